@@ -1,0 +1,21 @@
+"""Every event of the record, by its stored name."""
+
+from typing import get_args
+
+from minutebook_events.account import AccountEvent
+from minutebook_events.base import Event, JsonObject
+from minutebook_events.chat.events import ChatEvent
+
+EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(ChatEvent | AccountEvent)}
+
+
+class TooNew(Exception):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"The log holds {what}, which a newer minutebook wrote. Upgrade this one.")
+
+
+def read_event(name: str, version: int, fields: JsonObject) -> Event:
+    event = EVENTS.get(name)
+    if event is None or version > event.version:
+        raise TooNew(f"version {version} of the event {name}")
+    return event.model_validate(fields)

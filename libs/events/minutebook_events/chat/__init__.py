@@ -1,0 +1,1 @@
+"""A chat: its commands, its events, its state, and the two functions between them."""

@@ -1,0 +1,154 @@
+"""The rules of a chat: given its state, a command gives events, nothing, or a refusal."""
+
+from typing import TypeVar
+
+from minutebook_events.base import Event
+from minutebook_events.chat.commands import (
+    AddMessages,
+    CancelReply,
+    ChatCommand,
+    CreateChat,
+    EndCompletion,
+    Parent,
+    Place,
+    RequestReply,
+)
+from minutebook_events.chat.events import (
+    CancelRequested,
+    ChatCreated,
+    CompletionEnded,
+    CompletionRequested,
+    EndStatus,
+    MessageAdded,
+    ReplyEnded,
+    ReplyStarted,
+)
+from minutebook_events.chat.state import Chat, ChatSummary
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal, not_found
+from minutebook_events.options import NamedTool, Options
+from minutebook_events.outcome import FinishReason
+
+_C = TypeVar("_C", bound=ChatSummary)
+_STATUS: dict[FinishReason, EndStatus] = {"cancelled": "cancelled", "error": "failed"}
+
+
+def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]:
+    if isinstance(command, CreateChat):
+        return _create(command, chat, actor)
+    chat = visible(chat, actor)
+    match command:
+        case AddMessages():
+            return _add_messages(command, chat)
+        case RequestReply():
+            return _request_reply(command, chat)
+        case CancelReply():
+            return _cancel(command, chat)
+        case EndCompletion():
+            return _end_completion(command, chat)
+
+
+def visible(chat: _C | None, actor: Actor) -> _C:
+    """Another owner's chat looks exactly like a missing one, to an admin too."""
+    if chat is None or (actor.kind == "account" and actor.id != chat.owner):
+        raise Refusal("not_found", "There is no such chat.")
+    return chat
+
+
+def _create(command: CreateChat, chat: Chat | None, actor: Actor) -> list[Event]:
+    if chat is None:
+        return [ChatCreated(owner=actor.id, **vars(command))]
+    if (visible(chat, actor).door, chat.title) != (command.door, command.title):
+        raise _reused()
+    return []
+
+
+def _add_messages(command: AddMessages, chat: Chat) -> list[Event]:
+    events: list[Event] = []
+    parent_id = _parent_id(command.parent, chat)
+    for message_id, draft in command.drafts.items():
+        stored = chat.messages.get(message_id)
+        if stored is None:
+            events.append(MessageAdded(message_id=message_id, parent_id=parent_id, **vars(draft)))
+        elif (stored.role, stored.parts, stored.name) != (draft.role, draft.parts, draft.name):
+            raise _reused()
+        parent_id = message_id
+    return events
+
+
+def _request_reply(command: RequestReply, chat: Chat) -> list[Event]:
+    if stored := chat.messages.get(command.reply_id):
+        if stored.reply is None or stored.reply.fingerprint != command.fingerprint:
+            raise _reused()
+        return []
+    parent_id = _parent_id(command.parent, chat)
+    if parent_id is None:
+        raise Refusal("invalid_request", "There is no message to reply to.")
+    check_options(command.options)
+    return [
+        ReplyStarted(
+            reply_id=command.reply_id, parent_id=parent_id, model=command.model, fingerprint=command.fingerprint
+        ),
+        CompletionRequested(
+            reply_id=command.reply_id,
+            completion_id=command.completion_id,
+            model=command.model,
+            unfinished=chat.active,
+            options=command.options,
+            seed=command.seed if command.options.seed is None else command.options.seed,
+        ),
+    ]
+
+
+def check_options(options: Options) -> None:
+    names = [tool.get("name") for tool in options.tools]
+    if not all(isinstance(name, str) and name for name in names):
+        raise Refusal("invalid_request", "Every tool needs a name.", param="tools")
+    if not all(isinstance(tool.get("parameters"), dict | None) for tool in options.tools):
+        raise Refusal("invalid_request", "A tool's parameters must be a JSON Schema object.", param="tools")
+    if options.tool_choice == "required" and not names:
+        raise Refusal("invalid_request", "tool_choice requires a call, but no tools are offered.", param="tool_choice")
+    if isinstance(options.tool_choice, NamedTool) and options.tool_choice.name not in names:
+        message = f"tool_choice names {options.tool_choice.name!r}, which is not among the tools."
+        raise Refusal("invalid_request", message, param="tool_choice")
+
+
+def _cancel(command: CancelReply, chat: Chat) -> list[Event]:
+    reply = chat.reply(command.reply_id)
+    if reply.status != "active" or reply.cancel_requested:
+        return []  # A cancel can race the last token, and losing is no error.
+    return [CancelRequested(reply_id=command.reply_id, reason=command.reason)]
+
+
+def _end_completion(command: EndCompletion, chat: Chat) -> list[Event]:
+    completion, run = chat.reply(command.reply_id).running, command.run
+    if completion is None or completion.id != command.completion_id or run.closed is None:
+        return []  # Whoever finds a close records it, so several may try.
+    ended = CompletionEnded(
+        reply_id=command.reply_id,
+        completion_id=completion.id,
+        model=completion.model,
+        reason=run.closed.reason,
+        usage=run.usage,
+        timings=run.timings(run.closed),
+        claims=run.claims,
+        provenance=run.prompt.provenance if run.prompt else None,
+        parts=run.parts,
+        stop_string=run.closed.stop_string,
+        problem=run.closed.problem,
+    )
+    return [ended, ReplyEnded(reply_id=command.reply_id, status=_STATUS.get(ended.reason, "finished"))]
+
+
+def _parent_id(parent: Parent, chat: Chat) -> str | None:
+    if parent is Place.HEAD:
+        return chat.head
+    if parent is Place.BESIDE_HEAD:
+        return chat.messages[chat.head].parent_id if chat.head else None
+    if parent is not None and parent not in chat.messages:
+        raise not_found("message", parent)
+    return parent
+
+
+def _reused() -> Refusal:
+    return Refusal("idempotency_key_reused", "This Idempotency-Key was already used for a different request.")

@@ -1,0 +1,96 @@
+"""A chat as it stands: a tree of messages, some of which are replies."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from minutebook_events.base import JsonObject, Value
+from minutebook_events.chat.events import EndStatus
+from minutebook_events.errors import Problem, not_found
+from minutebook_events.options import Options
+from minutebook_events.outcome import Claim, FinishReason, Provenance, Timings, Usage
+from minutebook_events.parts import Part, Role
+
+
+class Outcome(Value):
+    reason: FinishReason
+    usage: Usage
+    timings: Timings
+    claims: tuple[Claim, ...]
+    provenance: Provenance | None
+    stop_string: str | None
+    problem: Problem | None
+
+
+class Completion(Value):
+    """One run of a model."""
+
+    id: str
+    model: str
+    options: Options
+    seed: int
+    unfinished: tuple[str, ...]
+    outcome: Outcome | None = None
+
+
+class Reply(Value):
+    """One assistant turn."""
+
+    model: str
+    status: Literal["active"] | EndStatus = "active"
+    cancel_requested: bool = False
+    fingerprint: str | None = None
+    completions: tuple[Completion, ...] = ()
+
+    @property
+    def running(self) -> Completion | None:
+        return next((completion for completion in self.completions if completion.outcome is None), None)
+
+
+class Message(Value):
+    id: str
+    parent_id: str | None
+    role: Role
+    parts: tuple[Part, ...] = ()
+    name: str | None = None
+    created_at: datetime
+    reply: Reply | None = None
+
+
+class ChatSummary(Value):
+    id: str
+    owner: str
+    door: str
+    title: str | None = None
+    extras: JsonObject = Field(default_factory=dict)
+    created_at: datetime
+    updated_at: datetime
+    head: str | None = Field(None, description="The newest message, where the next one goes unless told otherwise.")
+    active: tuple[str, ...] = Field((), description="The replies that have not ended.")
+
+
+class Chat(ChatSummary):
+    messages: dict[str, Message] = Field(default_factory=dict)
+
+    def reply(self, reply_id: str) -> Reply:
+        message = self.messages.get(reply_id)
+        if message is None or message.reply is None:
+            raise not_found("reply", reply_id)
+        return message.reply
+
+    def path(self, message_id: str | None) -> list[Message]:
+        """The messages from the root down to this one."""
+        path = []
+        while message_id is not None:
+            path.append(self.messages[message_id])
+            message_id = path[-1].parent_id
+        return path[::-1]
+
+    def prompt(self, reply_id: str, completion: Completion) -> list[Message]:
+        """What the model is shown: the same at every takeover, whatever has ended since the request."""
+        return [
+            message
+            for message in self.path(reply_id)
+            if message.id not in completion.unfinished and (message.parts or message.reply is None)
+        ]

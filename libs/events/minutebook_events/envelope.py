@@ -1,0 +1,48 @@
+"""The envelope round the events of one command, and the hash chain that links a subject's entries."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import sha256
+from typing import Literal
+
+from minutebook_events.base import Event, JsonObject, Value
+
+FORMAT = 1
+
+
+class Actor(Value):
+    """Who acted: an account, through one of its keys, or one of our own services."""
+
+    kind: Literal["account", "service"]
+    id: str
+    key_id: str | None = None
+
+
+class Envelope(Value):
+    """Always stored in clear. `number` counts a subject's entries from 1; `previous` is the hash of the one before."""
+
+    format: int = FORMAT
+    subject: str
+    number: int
+    previous: str | None
+    time: datetime
+    actor: Actor
+
+
+class Unreadable(Event):
+    """Stands for an event whose key is gone. It is never stored."""
+
+    name: str
+    clear: JsonObject
+
+
+@dataclass(frozen=True)
+class Entry:
+    envelope: Envelope
+    events: tuple[Event, ...]
+    hash: str
+
+
+def hash_of(stored: bytes) -> str:
+    """The chain covers the encrypted bytes, so it still verifies when a key has been erased."""
+    return sha256(stored).hexdigest()

@@ -1,0 +1,48 @@
+"""Why a request is refused, or a completion fails. Each door words these in its own shape."""
+
+from typing import Literal, TypeAlias
+
+from minutebook_events.base import Value
+
+Code: TypeAlias = Literal[
+    "invalid_request",
+    "context_length_exceeded",
+    "invalid_api_key",
+    "forbidden",
+    "not_found",
+    "model_not_found",
+    "request_too_large",
+    "idempotency_key_reused",
+    "rate_limit_exceeded",
+    "queue_full",
+    "no_worker",
+    "unavailable",
+    "storage_full",
+    "upstream_refused",
+    "upstream_error",
+    "interrupted",
+    "cancelled",
+    "worker_crashed",
+    "internal_error",
+]
+
+
+class Problem(Value):
+    code: Code
+    message: str
+    param: str | None = None
+    retry_after: float | None = None
+
+
+class Refusal(Exception):
+    def __init__(self, code: Code, message: str, *, param: str | None = None, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.problem = Problem(code=code, message=message, param=param, retry_after=retry_after)
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Refusal":
+        return cls(problem.code, problem.message, param=problem.param, retry_after=problem.retry_after)
+
+
+def not_found(kind: str, name: str) -> Refusal:
+    return Refusal("not_found", f"There is no {kind} {name[:100]!r}.")

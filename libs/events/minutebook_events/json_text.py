@@ -1,0 +1,46 @@
+"""JSON as clients and model servers really write it."""
+
+import json
+import math
+import re
+from typing import Any
+
+MAX_DEPTH = 64
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def parse_json(data: bytes | str) -> Any:
+    """Accepts a BOM and UTF-16, and turns lone surrogates into U+FFFD. Raises ValueError with the cause."""
+    try:
+        return cleaned(json.loads(data))
+    except RecursionError:
+        raise _too_deep() from None
+    except UnicodeDecodeError as error:
+        raise ValueError(f"it is not UTF-8 at byte {error.start}") from None
+
+
+def cleaned(value: Any, depth: int = 0) -> Any:
+    """The value as it can be stored: bounded in depth, with finite numbers and whole characters."""
+    if depth > MAX_DEPTH:
+        raise _too_deep()
+    if isinstance(value, str):
+        return whole_characters(value)
+    if isinstance(value, dict):
+        return {whole_characters(key): cleaned(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [cleaned(item, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("it holds a number that is not finite")
+    return value
+
+
+def whole_characters(text: str) -> str:
+    """Joins surrogate pairs and replaces lone halves, which UTF-8 cannot hold."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def _too_deep() -> ValueError:
+    return ValueError(f"it is nested more than {MAX_DEPTH} levels deep")

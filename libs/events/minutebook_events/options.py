@@ -1,0 +1,63 @@
+"""What a completion asks of its model. Every door translates into this one shape."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import ConfigDict, Field
+
+from minutebook_events.base import JsonObject, Value
+
+DEFAULT_MAX_TOKENS = 32_768
+
+Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Penalty: TypeAlias = Annotated[float, Field(ge=-2, le=2)]
+StopString: TypeAlias = Annotated[str, Field(min_length=1, max_length=1024)]
+
+
+class NamedTool(Value):
+    name: str
+
+
+class OutputFormat(Value):
+    """JSON that fits `json_schema`, or any JSON object without one."""
+
+    json_schema: JsonObject | None = None
+    name: str | None = None
+    description: str | None = None
+    strict: bool | None = None
+
+
+class Sampling(Value):
+    """How tokens are drawn, under the names that OpenAI-compatible servers use. None leaves it to the model."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    max_tokens: int | None = Field(None, ge=1, lt=2**31)
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, ge=0, le=1)
+    top_k: int | None = Field(None, ge=-1, lt=2**31)
+    min_p: float | None = Field(None, ge=0, le=1)
+    seed: int | None = Field(None, ge=-(2**63), lt=2**64)
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
+    repetition_penalty: float | None = Field(None, gt=0, le=10)
+    logit_bias: dict[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=-100, le=100)]] | None = None
+    ignore_eos: bool | None = None
+
+
+class Options(Sampling):
+    stop: tuple[StopString, ...] = Field((), max_length=64)
+    logprobs: int | None = Field(None, ge=0, le=20, description="Report log-probabilities, with this many rivals.")
+    tools: tuple[JsonObject, ...] = Field((), description="Functions: `name`, `description`, `parameters`, `strict`.")
+    tool_choice: Literal["auto", "none", "required"] | NamedTool | None = None
+    parallel_tool_calls: bool | None = None
+    output_format: OutputFormat | None = None
+    reasoning_effort: Effort | None = None
+    thinking: bool | None = Field(None, description="Turns reasoning on or off, ahead of the effort.")
+    template_arguments: JsonObject = Field(default_factory=dict)
+    continue_last: bool = Field(False, description="Go on with the last message, which is the assistant's.")
+    raw: bool = Field(False, description="The last message's text is the whole prompt, and the output is not parsed.")
+    extra_body: JsonObject = Field(default_factory=dict, description="Further fields for an upstream.")
+
+    @property
+    def offered_tools(self) -> tuple[JsonObject, ...]:
+        return () if self.tool_choice == "none" else self.tools

@@ -1,0 +1,54 @@
+"""How a completion ended, and what it took."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from pydantic import Field
+
+from minutebook_events.base import Value
+
+FinishReason: TypeAlias = Literal["stop", "length", "tool_calls", "content_filter", "cancelled", "error"]
+
+
+class Usage(Value):
+    """Cached and reasoning tokens are shares of the totals."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    estimated: bool = Field(False, description="Some count comes from the length of a text, not from a tokenizer.")
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
+            estimated=self.estimated or other.estimated,
+        )
+
+
+class Provenance(Value):
+    """Which model ran, exactly."""
+
+    engine: Literal["local", "upstream"]
+    model: str
+    revision: str | None = None
+    template_sha256: str | None = None
+    quantize: str | None = None
+
+
+class Claim(Value):
+    worker: str
+    at: datetime
+
+
+class Timings(Value):
+    first_output_at: datetime | None = None
+    closed_at: datetime
+
+
+def estimate_tokens(characters: int) -> int:
+    """For models whose tokenizer is out of reach: English runs to about four characters a token."""
+    return -(-characters // 4)

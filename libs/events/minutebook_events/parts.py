@@ -1,0 +1,83 @@
+"""The typed pieces that a message is made of."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from minutebook_events.base import JsonObject, Value
+
+Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
+
+
+class Text(Value):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class Reasoning(Value):
+    type: Literal["reasoning"] = "reasoning"
+    text: str
+
+
+class Image(Value):
+    type: Literal["image"] = "image"
+    url: str
+    detail: str | None = None
+
+
+class File(Value):
+    type: Literal["file"] = "file"
+    url: str
+    name: str | None = None
+
+
+class ToolCall(Value):
+    type: Literal["tool_call"] = "tool_call"
+    id: str
+    name: str
+    arguments: str = Field(description="JSON text, exactly as the model wrote it.")
+
+
+class ToolResult(Value):
+    type: Literal["tool_result"] = "tool_result"
+    call_id: str
+    content: tuple[Annotated[Text | Image | File, Field(discriminator="type")], ...]
+    is_error: bool = False
+
+
+class Widget(Value):
+    type: Literal["widget"] = "widget"
+    id: str
+    tree: JsonObject
+
+
+class Citation(Value):
+    """A source for a span of the text part before it."""
+
+    type: Literal["citation"] = "citation"
+    title: str
+    url: str | None = None
+    start: int | None = None
+    end: int | None = None
+
+
+class HiddenContext(Value):
+    """Given to the model, and never shown to the user."""
+
+    type: Literal["hidden_context"] = "hidden_context"
+    content: Any
+
+
+Part: TypeAlias = Annotated[
+    Text | Reasoning | Image | File | ToolCall | ToolResult | Widget | Citation | HiddenContext,
+    Field(discriminator="type"),
+]
+
+
+def text_of(parts: Iterable[Part]) -> str:
+    return "".join(part.text for part in parts if isinstance(part, Text))
+
+
+def reasoning_of(parts: Iterable[Part]) -> str:
+    return "".join(part.text for part in parts if isinstance(part, Reasoning))

@@ -1,0 +1,91 @@
+"""The events of one running completion. They are kept for days; its outcome in the record is kept for ever."""
+
+from datetime import datetime
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from minutebook_events.base import Value
+from minutebook_events.errors import Problem
+from minutebook_events.outcome import FinishReason, Provenance, Usage
+
+
+class CompletionClaimed(Value):
+    """A worker took the completion, and shut out any worker before it."""
+
+    type: Literal["CompletionClaimed"] = "CompletionClaimed"
+    worker: str
+    at: datetime
+
+
+class CompletionReleased(Value):
+    """The worker handed the completion over of its own will."""
+
+    type: Literal["CompletionReleased"] = "CompletionReleased"
+
+
+class PromptRead(Value):
+    """The model accepted the prompt. It comes with the first output."""
+
+    type: Literal["PromptRead"] = "PromptRead"
+    at: datetime
+    provenance: Provenance
+    usage: Usage
+
+
+class Logprob(Value):
+    token: str
+    logprob: float
+    bytes: tuple[int, ...] | None = None
+
+
+class TokenLogprob(Logprob):
+    top_logprobs: tuple[Logprob, ...] = ()
+
+
+class TokensGenerated(Value):
+    """Output before parsing: what a successor needs in order to go on. An upstream gives no `ids`."""
+
+    type: Literal["TokensGenerated"] = "TokensGenerated"
+    ids: tuple[int, ...] = ()
+    text: str = ""
+    logprobs: tuple[TokenLogprob, ...] = ()
+
+
+class TextDelta(Value):
+    type: Literal["TextDelta"] = "TextDelta"
+    text: str
+
+
+class ReasoningDelta(Value):
+    type: Literal["ReasoningDelta"] = "ReasoningDelta"
+    text: str
+
+
+class ToolCallDelta(Value):
+    """`index` counts this completion's calls from 0. A call's first delta has its id and name."""
+
+    type: Literal["ToolCallDelta"] = "ToolCallDelta"
+    index: int
+    id: str | None = None
+    name: str | None = None
+    arguments: str = ""
+
+
+class CompletionClosed(Value):
+    """The last event: the text is frozen. Without `usage`, it is counted from the events before."""
+
+    type: Literal["CompletionClosed"] = "CompletionClosed"
+    at: datetime
+    reason: FinishReason
+    stop_string: str | None = None
+    problem: Problem | None = None
+    usage: Usage | None = None
+
+
+Delta: TypeAlias = TextDelta | ReasoningDelta | ToolCallDelta
+
+Progress: TypeAlias = Annotated[
+    CompletionClaimed | CompletionReleased | PromptRead | TokensGenerated | Delta | CompletionClosed,
+    Field(discriminator="type"),
+]

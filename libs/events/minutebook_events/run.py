@@ -1,0 +1,164 @@
+"""What a completion's progress adds up to, and the rules for taking one over."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, groupby
+from typing import TypeVar
+
+from minutebook_events.outcome import Claim, Timings, Usage, estimate_tokens
+from minutebook_events.parts import Part, Reasoning, Text, ToolCall
+from minutebook_events.progress import (
+    CompletionClaimed,
+    CompletionClosed,
+    CompletionReleased,
+    Delta,
+    Progress,
+    PromptRead,
+    ReasoningDelta,
+    TextDelta,
+    TokensGenerated,
+    ToolCallDelta,
+)
+
+DEATHS_BEFORE_RUNNING_ALONE = 2
+DEATHS_BEFORE_FAILING = 3
+
+_E = TypeVar("_E")
+
+
+@dataclass(frozen=True)
+class Run:
+    """The stored progress of one completion, across every worker that has held it."""
+
+    events: Sequence[Progress] = ()
+
+    def all(self, kind: type[_E]) -> list[_E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def closed(self) -> CompletionClosed | None:
+        return self.events[-1] if self.events and isinstance(self.events[-1], CompletionClosed) else None
+
+    @property
+    def prompt(self) -> PromptRead | None:
+        return next((event for event in self.events if isinstance(event, PromptRead)), None)
+
+    @property
+    def claims(self) -> tuple[Claim, ...]:
+        return tuple(Claim(worker=claim.worker, at=claim.at) for claim in self.all(CompletionClaimed))
+
+    @property
+    def holder(self) -> str | None:
+        """The worker with the last claim, unless it has let go. It may be dead."""
+        for event in reversed(self.events):
+            if isinstance(event, CompletionClaimed):
+                return event.worker
+            if isinstance(event, CompletionReleased | CompletionClosed):
+                break
+        return None
+
+    @property
+    def deaths(self) -> int:
+        """For a successor: how many workers in a row claimed this, then vanished with nothing stored."""
+        count = 0
+        for event in self.events:
+            if isinstance(event, CompletionClaimed):
+                count += 1
+            elif isinstance(event, CompletionReleased):
+                count = max(count - 1, 0)
+            elif not isinstance(event, PromptRead):
+                count = 0
+        return count
+
+    @cached_property
+    def token_ids(self) -> list[int]:
+        return [token for event in self.all(TokensGenerated) for token in event.ids]
+
+    @cached_property
+    def raw_text(self) -> str:
+        return "".join(event.text for event in self.all(TokensGenerated))
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        return parts_of(event for event in self.events if isinstance(event, Delta))
+
+    @property
+    def usage(self) -> Usage:
+        if self.closed and self.closed.usage:
+            return self.closed.usage
+        read = self.prompt.usage if self.prompt else Usage()
+        if self.token_ids or not self.parts:
+            return read + Usage(output_tokens=len(self.token_ids))
+        return read + Usage(output_tokens=estimate_tokens(sum(map(_length, self.parts))), estimated=True)
+
+    def timings(self, closed: CompletionClosed) -> Timings:
+        return Timings(first_output_at=self.prompt.at if self.prompt else None, closed_at=closed.at)
+
+
+def parts_of(deltas: Iterable[Delta]) -> tuple[Part, ...]:
+    """Text grows the last part if that is of its kind. The pieces of a call find their call, wherever it is."""
+    groups: list[list[Delta]] = []
+    calls: dict[int, list[Delta]] = {}
+    for delta in deltas:
+        if isinstance(delta, ToolCallDelta):
+            if delta.index not in calls:
+                groups.append(calls.setdefault(delta.index, []))
+            calls[delta.index].append(delta)
+        elif groups and type(groups[-1][0]) is type(delta):
+            groups[-1].append(delta)
+        else:
+            groups.append([delta])
+    return tuple(map(_part, groups))
+
+
+def merged(events: Iterable[Progress]) -> list[Progress]:
+    """The same progress in fewer events: tokens joined, and neighbouring text joined."""
+    result: list[Progress] = []
+    for is_output, group in groupby(events, lambda event: isinstance(event, TokensGenerated | Delta)):
+        neighbours = list(group)
+        result += _merged_output(neighbours) if is_output else neighbours
+    return result
+
+
+def _merged_output(events: list[Progress]) -> list[Progress]:
+    tokens = [event for event in events if isinstance(event, TokensGenerated)]
+    result: list[Progress] = [_joined(tokens)] if tokens else []
+    for kind, group in groupby((event for event in events if isinstance(event, Delta)), type):
+        deltas = list(group)
+        if kind is ToolCallDelta or len(deltas) == 1:
+            result += deltas
+        else:
+            result.append(deltas[0].model_copy(update={"text": "".join(map(_piece, deltas))}))
+    return result
+
+
+def _joined(tokens: list[TokensGenerated]) -> TokensGenerated:
+    if len(tokens) == 1:
+        return tokens[0]
+    return TokensGenerated(
+        ids=tuple(chain.from_iterable(event.ids for event in tokens)),
+        text="".join(event.text for event in tokens),
+        logprobs=tuple(chain.from_iterable(event.logprobs for event in tokens)),
+    )
+
+
+def _part(deltas: list[Delta]) -> Part:
+    text = "".join(map(_piece, deltas))
+    match deltas[0]:
+        case TextDelta():
+            return Text(text=text)
+        case ReasoningDelta():
+            return Reasoning(text=text)
+        case ToolCallDelta() as call:
+            return ToolCall(id=call.id or "", name=call.name or "", arguments=text)
+
+
+def _piece(delta: Delta) -> str:
+    return delta.arguments if isinstance(delta, ToolCallDelta) else delta.text
+
+
+def _length(part: Part) -> int:
+    if isinstance(part, ToolCall):
+        return len(part.name) + len(part.arguments)
+    return len(part.text) if isinstance(part, Text | Reasoning) else 0

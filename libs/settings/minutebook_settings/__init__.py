@@ -1,0 +1,22 @@
+"""The typed configuration."""
+
+from minutebook_settings.loading import ConfigError, load, stack_file
+from minutebook_settings.models import DEFAULT_CHECKPOINT, LocalModel, Model, Models, UpstreamModel, find_model
+from minutebook_settings.schema import GatewaySettings, NatsSettings, PostgresSettings, Settings, WorkerSettings
+
+__all__ = [
+    "DEFAULT_CHECKPOINT",
+    "ConfigError",
+    "GatewaySettings",
+    "LocalModel",
+    "Model",
+    "Models",
+    "NatsSettings",
+    "PostgresSettings",
+    "Settings",
+    "UpstreamModel",
+    "WorkerSettings",
+    "find_model",
+    "load",
+    "stack_file",
+]

@@ -1,0 +1,67 @@
+"""Every setting, with its default. docs/configuration.md says what each does."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_settings import NoDecode
+
+from minutebook_settings.models import Models, Table
+
+MIB = 2**20
+
+
+def _split(value: Any) -> Any:
+    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+
+
+CommaSeparated: TypeAlias = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class NatsSettings(Table):
+    url: CommaSeparated = Field((), repr=False)
+    user: str | None = None
+    password: str | None = Field(None, repr=False)
+    token: str | None = Field(None, repr=False)
+    credentials: AbsolutePath | None = None
+    tls_ca: AbsolutePath | None = None
+    tls_cert: AbsolutePath | None = None
+    tls_key: AbsolutePath | None = None
+    tls_hostname: str | None = None
+    replicas: int = Field(1, ge=1, le=5)
+    max_record_mb: int | None = Field(None, ge=1)
+    delta_days: float = Field(3, gt=0)
+    # These three configure the embedded server alone.
+    listen: str | None = None
+    advertise: CommaSeparated = ()
+    sync_always: bool = True
+
+
+class PostgresSettings(Table):
+    url: str | None = Field(None, pattern=r"^postgres(ql)?(\+asyncpg)?://", repr=False)
+
+
+class GatewaySettings(Table):
+    max_body_mb: int = Field(32, ge=1)
+    worker_wait: float = Field(15, ge=0)
+    min_free_disk_mb: int = Field(256, ge=0)
+
+
+class WorkerSettings(Table):
+    drain_timeout: float = Field(300, ge=0)
+    orphan_timeout: float = Field(60, gt=0)
+
+
+class Settings(Table):
+    config: AbsolutePath | None = None
+    data: AbsolutePath = Field(default_factory=lambda: user_data_path("minutebook"))
+    host: str = "127.0.0.1"
+    port: int = Field(8600, ge=0, le=65535)
+    admin_key: str | None = Field(None, min_length=16, repr=False)
+    nats: NatsSettings = NatsSettings()
+    postgres: PostgresSettings = PostgresSettings()
+    gateway: GatewaySettings = GatewaySettings()
+    worker: WorkerSettings = WorkerSettings()
+    models: Models = Field(default_factory=dict)

@@ -1,0 +1,56 @@
+"""What the worker needs of an engine."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from minutebook_events.chat.state import Message
+from minutebook_events.options import Options
+from minutebook_events.progress import Progress
+from minutebook_events.run import Run
+
+
+@dataclass(frozen=True)
+class Task:
+    """One completion to run. `so_far` is what earlier workers stored: go on from there, and repeat none of it."""
+
+    id: str
+    owner: str
+    messages: Sequence[Message]
+    options: Options
+    seed: int
+    so_far: Run
+
+
+@dataclass(frozen=True)
+class Capacity:
+    device: str
+    slots: int
+    context_length: int | None
+
+
+class Engine(Protocol):
+    async def start(self) -> Capacity:
+        """Loads the model. Raises ConfigError for what the operator must fix."""
+
+    async def stop(self) -> None: ...
+
+    async def wait_until_dead(self) -> str:
+        """Returns the reason if the engine ever breaks. The worker then exits, and others take its completions."""
+
+    def can_resume(self, run: Run) -> bool:
+        """Whether another worker could go on from here."""
+
+    def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:
+        """Yields batches, each stored whole or not at all. Closing the generator stops the model at once.
+
+        The first batch begins with PromptRead, unless `so_far` has one. The last ends with CompletionClosed.
+        Raises Refusal to fail the completion, and EngineDied if the engine broke under it.
+        """
+
+    async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
+        """The length of this prompt, or an estimate where there is no tokenizer."""
+
+
+class EngineDied(Exception):
+    """No fault of the completion, as far as anyone knows: it stays open for another worker."""
