@@ -36,6 +36,8 @@ class Loaded:
     slots: int
     vocabulary_size: int
     stop_tokens: tuple[int, ...]
+    cache_tokens: int = 0
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,149 @@
+"""The worker's handle on an engine process. Importing this does not import torch."""
+
+import asyncio
+import itertools
+import logging
+import os
+import signal
+import sys
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Self
+
+from minutebook_engine import wire
+from minutebook_engine.messages import EngineError, EngineOptions, Loaded, Request, RequestError, Token
+
+logger = logging.getLogger(__name__)
+
+
+class _Inbox:
+    """What has arrived for one request and has not been read yet."""
+
+    def __init__(self) -> None:
+        self._tokens: list[Token] = []
+        self._error: Exception | None = None
+        self._arrived = asyncio.Event()
+
+    def put(self, item: Token | Exception) -> None:
+        if isinstance(item, Token):
+            self._tokens.append(item)
+        elif self._error is None:
+            self._error = item
+        self._arrived.set()
+
+    async def take(self) -> list[Token]:
+        while not self._tokens:
+            if self._error:
+                raise self._error
+            self._arrived.clear()
+            await self._arrived.wait()
+        tokens, self._tokens = self._tokens, []
+        return tokens
+
+
+class EngineProcess:
+    def __init__(self, process: asyncio.subprocess.Process, loaded: Loaded) -> None:
+        self.loaded = loaded
+        self.pid = process.pid
+        self._process = process
+        self._ids = itertools.count()
+        self._inboxes: dict[int, _Inbox] = {}
+        self._listener = asyncio.create_task(self._listen())
+
+    @classmethod
+    async def start(cls, options: EngineOptions) -> Self:
+        process = await _spawn()
+        try:
+            _send(process, options)
+            loaded = await _receive(process)
+        except BaseException:
+            await _kill(process)
+            raise
+        assert isinstance(loaded, Loaded)
+        for notice in loaded.notices:
+            logger.warning("%s", notice)
+        return cls(process, loaded)
+
+    async def generate(self, request: Request) -> AsyncGenerator[list[Token]]:
+        """Yields whatever has arrived since the last read. Closing or cancelling it aborts the request."""
+        if self._listener.done():
+            raise EngineError(self._listener.result())
+        id, finished = next(self._ids), False
+        inbox = self._inboxes[id] = _Inbox()
+        try:
+            _send(self._process, wire.Start(id, request))
+            while not finished:
+                tokens = await inbox.take()
+                finished = tokens[-1].finish is not None
+                yield tokens
+        finally:
+            del self._inboxes[id]
+            if not finished:
+                _send(self._process, wire.Abort(id))
+
+    async def wait_until_dead(self) -> str:
+        """Returns the cause."""
+        return await asyncio.shield(self._listener)
+
+    async def stop(self) -> None:
+        await _kill(self._process)  # It holds nothing that needs saving.
+        await self.wait_until_dead()
+
+    async def _listen(self) -> str:
+        try:
+            while True:
+                updates = await _receive(self._process)
+                assert isinstance(updates, list)
+                self._deliver(updates)
+        except EngineError as error:
+            await _kill(self._process)
+            for inbox in self._inboxes.values():
+                inbox.put(EngineError(str(error)))
+            return str(error)
+
+    def _deliver(self, updates: list[tuple[int, Token | RequestError]]) -> None:
+        for id, item in updates:
+            if inbox := self._inboxes.get(id):
+                inbox.put(item)
+
+
+async def _spawn() -> asyncio.subprocess.Process:
+    # In a session of its own, a Ctrl-C cannot reach it even in the moment before it starts to ignore signals.
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "minutebook_engine"),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+        start_new_session=True,
+    )
+
+
+def _send(process: asyncio.subprocess.Process, message: object) -> None:
+    assert process.stdin
+    if not process.stdin.is_closing():
+        process.stdin.write(wire.encode(message))
+
+
+async def _receive(process: asyncio.subprocess.Process) -> object:
+    assert process.stdout
+    try:
+        message = await wire.receive(process.stdout)
+    except (EOFError, ConnectionError):
+        raise EngineError(_describe_exit(await process.wait())) from None
+    if isinstance(message, EngineError):
+        raise message
+    return message
+
+
+async def _kill(process: asyncio.subprocess.Process) -> None:
+    assert process.stdin
+    with suppress(ProcessLookupError):
+        process.kill()
+    process.stdin.close()
+    await process.wait()
+
+
+def _describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"The engine's process exited with status {code}."
+    return f"The engine's process was ended by signal {-code} ({signal.strsignal(-code)})."

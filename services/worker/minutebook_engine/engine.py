@@ -1,0 +1,61 @@
+"""Joins the scheduler to a back end."""
+
+from minutebook_engine.backends.base import Backend, Draws
+from minutebook_engine.messages import Loaded, Request, RequestError, Token
+from minutebook_engine.sampling.grammar import Grammars
+from minutebook_engine.scheduling.batch import Batch
+from minutebook_engine.scheduling.scheduler import Scheduler
+from minutebook_engine.scheduling.sequence import Sequence
+from minutebook_engine.validation import validate
+from minutebook_engine.wire import Update
+
+
+class Engine:
+    def __init__(self, backend: Backend, loaded: Loaded, grammars: Grammars) -> None:
+        self.backend = backend
+        self.loaded = loaded
+        self.scheduler = Scheduler(backend.capacity)
+        self._grammars = grammars
+        self._live: dict[int, Sequence] = {}
+        self._unread: Draws | None = None
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._live)
+
+    def prepare(self, id: int, request: Request) -> Sequence:
+        """Checks a request and compiles its grammar. Unlike the rest, this may run on another thread."""
+        validate(request, self.loaded)
+        grammar = None if request.grammar is None else self._grammars.compile(request.grammar, request.generated)
+        return Sequence(id, request, self.loaded, grammar)
+
+    def add(self, sequence: Sequence) -> None:
+        self._live[sequence.id] = sequence
+        self.scheduler.add(sequence)
+
+    def abort(self, id: int) -> None:
+        if sequence := self._live.pop(id, None):
+            self.scheduler.remove(sequence)
+
+    def step(self) -> list[Update]:
+        """A back end that runs ahead is given this step before the last one's tokens are read."""
+        chunks = self.scheduler.plan()
+        if chunks:
+            self.backend.forward(Batch.of(chunks))
+        due = self.scheduler.commit(chunks)
+        updates = self._read_draws()
+        # Sampling waits until here because a grammar's mask depends on the token before.
+        if rows := {row: sequence for row, sequence in enumerate(due) if sequence.id in self._live}:
+            self._unread = self.backend.sample(rows)
+        return updates if self.backend.runs_ahead else self._read_draws()
+
+    def _read_draws(self) -> list[Update]:
+        unread, self._unread = self._unread, None
+        drawn = unread() if unread else []
+        return [self._accept(sequence, draw) for sequence, draw in drawn if sequence.id in self._live]
+
+    def _accept(self, sequence: Sequence, draw: Token | RequestError) -> Update:
+        outcome = draw if isinstance(draw, RequestError) else sequence.accept(draw)
+        if isinstance(outcome, RequestError) or outcome.finish:
+            self.abort(sequence.id)
+        return sequence.id, outcome

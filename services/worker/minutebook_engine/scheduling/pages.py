@@ -1,0 +1,68 @@
+"""Who holds which page of the KV cache, and which pages may be found again by their content."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Iterable, Reversible
+
+
+class PagePool:
+    """A page is blank, or held by one sequence or more, or idle: held by none, but still worth finding."""
+
+    def __init__(self, size: int) -> None:
+        # A stack, so that memory which was never needed is never touched.
+        self._blank = list(reversed(range(size)))
+        self._holders: Counter[int] = Counter()
+        self._idle: OrderedDict[int, None] = OrderedDict()
+        self._page_by_key: dict[bytes, int] = {}
+        self._key_by_page: dict[int, bytes] = {}
+
+    @property
+    def available(self) -> int:
+        return len(self._blank) + len(self._idle)
+
+    def take(self) -> int:
+        page = self._blank.pop() if self._blank else self._evict()
+        self._holders[page] = 1
+        return page
+
+    def find(self, keys: Iterable[bytes]) -> list[int]:
+        """The pages of the longest prefix that is cached."""
+        pages = []
+        for key in keys:
+            if key not in self._page_by_key:
+                break
+            pages.append(self._page_by_key[key])
+        return pages
+
+    def acquire(self, found: list[int], total: int) -> list[int] | None:
+        """`found` followed by new pages, `total` in all; or None, with nothing changed, if they cannot be had."""
+        missing = total - len(found)
+        if missing + sum(page in self._idle for page in found) > self.available:
+            return None
+        for page in found:
+            self._idle.pop(page, None)
+            self._holders[page] += 1
+        return found + [self.take() for _ in range(missing)]
+
+    def publish(self, page: int, key: bytes) -> None:
+        """Lets later sequences find a page that is full, and so will not be written again."""
+        if key not in self._page_by_key:
+            self._page_by_key[key], self._key_by_page[page] = page, key
+
+    def release(self, pages: Reversible[int]) -> None:
+        # Last page first, so that eviction shortens a prefix instead of cutting off its start.
+        for page in reversed(pages):
+            self._holders[page] -= 1
+            if not self._holders[page]:
+                self._retire(page)
+
+    def _retire(self, page: int) -> None:
+        del self._holders[page]
+        if page in self._key_by_page:
+            self._idle[page] = None
+        else:
+            self._blank.append(page)
+
+    def _evict(self) -> int:
+        page, _ = self._idle.popitem(last=False)
+        del self._page_by_key[self._key_by_page.pop(page)]
+        return page

@@ -1,0 +1,95 @@
+"""Continuous batching: every step decodes all that can, then prefills up to a budget."""
+
+from array import array
+from collections import deque
+
+from minutebook_engine.scheduling.batch import Chunk
+from minutebook_engine.scheduling.capacity import PAGE, Capacity, pages_for
+from minutebook_engine.scheduling.pages import PagePool
+from minutebook_engine.scheduling.sequence import Sequence
+
+
+class Scheduler:
+    def __init__(self, capacity: Capacity) -> None:
+        self.pool = PagePool(capacity.pages)
+        self.waiting: deque[Sequence] = deque()
+        self.running: list[Sequence] = []
+        self._budget = capacity.prefill_budget
+        self._free_slots = list(reversed(range(capacity.slots)))
+
+    def add(self, sequence: Sequence) -> None:
+        self.waiting.append(sequence)
+
+    def remove(self, sequence: Sequence) -> None:
+        if sequence.slot < 0:
+            self.waiting.remove(sequence)
+        else:
+            self._vacate(sequence)
+
+    def plan(self) -> list[Chunk]:
+        preempted = self._grow()
+        unfinished = [sequence for sequence in self.running if sequence.length < sequence.max_length]
+        decodes = [Chunk(sequence, 1) for sequence in unfinished if sequence.uncomputed == 1]
+        prompts = deque(sequence for sequence in unfinished if sequence.uncomputed > 1)
+        return decodes + self._prefill(prompts, may_admit=not preempted)
+
+    def commit(self, chunks: list[Chunk]) -> list[Sequence]:
+        """Counts a plan as computed. Returns the sequences that are due a token, in the order of their logits."""
+        due = []
+        for sequence, size in chunks:
+            sequence.computed += size
+            self._publish(sequence)
+            if not sequence.uncomputed:
+                sequence.length += 1
+                due.append(sequence)
+        return due
+
+    def _grow(self) -> bool:
+        """Gives each sequence a page for its next token, at the cost of the youngest. Says whether any had to go."""
+        before = len(self.running)
+        for sequence in list(self.running):
+            while sequence.slot >= 0 and len(sequence.pages) * PAGE < sequence.length < sequence.max_length:
+                if self.pool.available:
+                    sequence.pages.append(self.pool.take())
+                else:
+                    self.waiting.appendleft(self._vacate(self.running[-1]))
+        return len(self.running) < before
+
+    def _prefill(self, prompts: deque[Sequence], may_admit: bool) -> list[Chunk]:
+        chunks, room = [], self._budget
+        while room and (sequence := prompts.popleft() if prompts else self._admit() if may_admit else None):
+            # A long prompt leaves half of the step to whoever is behind it.
+            contested = sequence.uncomputed > self._budget and (prompts or (self.waiting and self._free_slots))
+            chunks.append(Chunk(sequence, min(sequence.uncomputed, room, -(-self._budget // (2 if contested else 1)))))
+            room -= chunks[-1].size
+        return chunks
+
+    def _admit(self) -> Sequence | None:
+        """Pages are set aside for the prompt only: most replies end long before their limit."""
+        if not (self.waiting and self._free_slots):
+            return None
+        sequence = self.waiting[0]
+        # The last token is always computed, because its logits are needed.
+        found = self.pool.find(map(sequence.page_key, range((sequence.length - 1) // PAGE)))
+        pages = self.pool.acquire(found, total=pages_for(sequence.length))
+        if pages is None:
+            return None
+        sequence.slot, sequence.pages = self._free_slots.pop(), array("i", pages)
+        sequence.computed, sequence.published_pages = len(found) * PAGE, len(found)
+        if sequence.cached_tokens is None:
+            sequence.cached_tokens = min(sequence.computed, len(sequence.request.prompt))
+        self.running.append(self.waiting.popleft())
+        return sequence
+
+    def _publish(self, sequence: Sequence) -> None:
+        full_pages = min(sequence.computed, len(sequence.tokens)) // PAGE
+        for index in range(sequence.published_pages, full_pages):
+            self.pool.publish(sequence.pages[index], sequence.page_key(index))
+        sequence.published_pages = full_pages
+
+    def _vacate(self, sequence: Sequence) -> Sequence:
+        self.running.remove(sequence)
+        self.pool.release(sequence.pages)
+        self._free_slots.append(sequence.slot)
+        sequence.slot, sequence.pages, sequence.computed = -1, array("i"), 0
+        return sequence

@@ -1,0 +1,53 @@
+"""The pipe between the worker and its engine: pickles, each after its length.
+
+The worker sends `EngineOptions`, then any number of `Start` and `Abort`. The engine answers with `Loaded`, then
+with one list of `Update` a step. An `EngineError` is its last word.
+"""
+
+import pickle
+import struct
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Protocol, TypeAlias
+
+from minutebook_engine.messages import Request, RequestError, Token
+
+_LENGTH = struct.Struct("<Q")
+
+Update: TypeAlias = tuple[int, Token | RequestError]
+
+
+@dataclass(frozen=True)
+class Start:
+    id: int
+    request: Request
+
+
+@dataclass(frozen=True)
+class Abort:
+    id: int
+
+
+class _Stream(Protocol):
+    async def readexactly(self, n: int) -> bytes: ...
+
+
+def encode(message: object) -> bytes:
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return _LENGTH.pack(len(body)) + body
+
+
+def read(pipe: BinaryIO) -> Any:
+    (length,) = _LENGTH.unpack(_read_exactly(pipe, _LENGTH.size))
+    return pickle.loads(_read_exactly(pipe, length))
+
+
+async def receive(pipe: _Stream) -> Any:
+    (length,) = _LENGTH.unpack(await pipe.readexactly(_LENGTH.size))
+    return pickle.loads(await pipe.readexactly(length))
+
+
+def _read_exactly(pipe: BinaryIO, length: int) -> bytes:
+    data = pipe.read(length)
+    if len(data) < length:
+        raise EOFError
+    return data
