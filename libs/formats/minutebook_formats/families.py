@@ -1,0 +1,171 @@
+"""How each family of models marks its reasoning and its tool calls. A new family is a new row."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+
+class Pair(NamedTuple):
+    opener: str
+    closer: str
+
+
+@dataclass(frozen=True)
+class Headed:
+    """A call written as PREFIX NAME SEPARATOR ARGS. A `numbered` name ends in `:INDEX`."""
+
+    separator: str
+    prefix: str = ""
+    numbered: bool = False
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """A call whose arguments are tags that look like XML, and are not."""
+
+    name: Pair
+    key: Pair
+    value: Pair
+    end: str
+    self_closing: str = ""
+    says_if_string: bool = False
+    values_on_own_lines: bool = False
+    end_closes_last_value: bool = False
+
+
+Syntax: TypeAlias = (
+    Headed | Tagged | Literal["json_object", "json_array", "json_series", "mistral", "gemma", "python", "harmony"]
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    """`call` goes round each call, and one of `wrappers` round them all. `unmarked` is where no opener is needed."""
+
+    syntax: Syntax
+    call: Pair
+    wrappers: tuple[Pair, ...] = ()
+    unmarked: Literal["nowhere", "at_start", "anywhere"] = "nowhere"
+    specials: tuple[str, ...] = ()
+    reasoning: Pair | None = None
+    calls_end_reasoning: bool = True
+    prompt_opens_reasoning: Literal["never", "if_thinking", "always"] = "never"
+    thinks_unasked: Literal["never", "with_tools", "always"] = "never"
+
+
+_THINK = Pair("<think>", "</think>")
+_TOOL_CALL = Pair("<tool_call>", "</tool_call>")
+_CHATML_SPECIALS = ("<|im_end|>", "<|endoftext|>")
+_DEEPSEEK_SPECIALS = ("<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>")
+
+FAMILIES: dict[str, Family] = {
+    "hermes": Family(
+        syntax="json_object",
+        call=_TOOL_CALL,
+        specials=_CHATML_SPECIALS,
+        reasoning=_THINK,
+        prompt_opens_reasoning="if_thinking",
+    ),
+    "qwen3_coder": Family(
+        syntax=Tagged(
+            name=Pair("<function=", ">"),
+            key=Pair("<parameter=", ">"),
+            value=Pair("", "</parameter>"),
+            end="</function>",
+            values_on_own_lines=True,
+        ),
+        call=_TOOL_CALL,
+        unmarked="anywhere",
+        specials=_CHATML_SPECIALS,
+        reasoning=_THINK,
+        prompt_opens_reasoning="if_thinking",
+    ),
+    "llama3": Family(
+        syntax="json_series",
+        call=Pair("<|python_tag|>", ""),
+        unmarked="at_start",
+        specials=("<|eot_id|>", "<|eom_id|>", "<|end_of_text|>"),
+    ),
+    "mistral": Family(
+        syntax="mistral",
+        call=Pair("[TOOL_CALLS]", ""),
+        specials=("</s>",),
+        reasoning=Pair("[THINK]", "[/THINK]"),
+        calls_end_reasoning=False,
+    ),
+    "gpt_oss": Family(syntax="harmony", call=Pair("to=functions.", "<|call|>")),
+    "deepseek_v3": Family(
+        syntax=Headed("<｜tool▁sep｜>"),
+        call=Pair("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"),
+        wrappers=(Pair("<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"),),
+        specials=_DEEPSEEK_SPECIALS,
+        reasoning=_THINK,
+        prompt_opens_reasoning="if_thinking",
+    ),
+    "deepseek_dsml": Family(
+        syntax=Tagged(
+            name=Pair('name="', '">'),
+            key=Pair('<｜DSML｜parameter name="', '"'),
+            value=Pair(">", "</｜DSML｜parameter>"),
+            end="</｜DSML｜invoke>",
+            self_closing="/>",
+            says_if_string=True,
+        ),
+        call=Pair("<｜DSML｜invoke ", ""),
+        wrappers=(
+            Pair("<｜DSML｜function_calls>", "</｜DSML｜function_calls>"),
+            Pair("<｜DSML｜tool_calls>", "</｜DSML｜tool_calls>"),
+        ),
+        specials=_DEEPSEEK_SPECIALS,
+        reasoning=_THINK,
+        prompt_opens_reasoning="if_thinking",
+        thinks_unasked="with_tools",
+    ),
+    "glm": Family(
+        syntax=Tagged(
+            name=Pair("", ""),
+            key=Pair("<arg_key>", "</arg_key>"),
+            value=Pair("<arg_value>", "</arg_value>"),
+            end="</tool_call>",
+            end_closes_last_value=True,
+        ),
+        call=_TOOL_CALL,
+        specials=("<|user|>", "<|observation|>", "<|endoftext|>"),
+        reasoning=_THINK,
+        prompt_opens_reasoning="if_thinking",
+        thinks_unasked="always",
+    ),
+    "kimi_k2": Family(
+        syntax=Headed("<|tool_call_argument_begin|>", prefix="functions.", numbered=True),
+        call=Pair("<|tool_call_begin|>", "<|tool_call_end|>"),
+        wrappers=(Pair("<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"),),
+        specials=("<|im_end|>",),
+        reasoning=_THINK,
+        prompt_opens_reasoning="if_thinking",
+    ),
+    "minimax": Family(
+        syntax=Tagged(
+            name=Pair('name="', '">'),
+            key=Pair('<parameter name="', '"'),
+            value=Pair(">", "</parameter>"),
+            end="</invoke>",
+        ),
+        call=Pair("<invoke ", ""),
+        wrappers=(Pair("<minimax:tool_call>", "</minimax:tool_call>"),),
+        specials=("[e~[",),
+        reasoning=_THINK,
+        prompt_opens_reasoning="always",
+    ),
+    "gemma": Family(
+        syntax="gemma",
+        call=Pair("<|tool_call>", "<tool_call|>"),
+        specials=("<turn|>", "<|tool_response>", "<eos>"),
+        reasoning=Pair("<|channel>thought\n", "<channel|>"),
+    ),
+    "pythonic": Family(
+        syntax="python",
+        call=Pair("<|python_start|>", "<|python_end|>"),
+        unmarked="at_start",
+        specials=("<|eot|>", "<|eom|>", "<|eot_id|>"),
+    ),
+    "smollm2": Family(syntax="json_array", call=_TOOL_CALL, specials=_CHATML_SPECIALS),
+}

@@ -1,0 +1,52 @@
+"""Turns a model's raw text into reasoning, content and tool calls, with one result however the text is cut."""
+
+from collections.abc import Sequence
+
+from minutebook_events.base import JsonObject
+from minutebook_formats.families import FAMILIES
+from minutebook_formats.parser.cursor import Cursor
+from minutebook_formats.parser.harmony import HarmonyMachine
+from minutebook_formats.parser.machine import Machine
+from minutebook_formats.parser.output import Call, Content, Output, Piece, Thought
+
+__all__ = ["Call", "Content", "Parser", "Piece", "Thought"]
+
+
+class Parser:
+    """Calls are looked for only if there are `tools`, each a function's `name` and `parameters`.
+
+    With `json_content`, markers inside the content's JSON strings are data.
+    With `mid_text`, the output goes on from earlier text, so its leading whitespace is kept.
+    """
+
+    def __init__(
+        self,
+        family: str,
+        tools: Sequence[JsonObject] = (),
+        *,
+        in_reasoning: bool = False,
+        json_content: bool = False,
+        mid_text: bool = False,
+    ) -> None:
+        row = FAMILIES[family]
+        self._cursor = Cursor()
+        self._output = Output(in_reasoning=in_reasoning and row.reasoning is not None, mid_text=mid_text)
+        machine = HarmonyMachine if row.syntax == "harmony" else Machine
+        offered = {str(tool.get("name")): tool for tool in tools}
+        self._steps = machine(row, offered, self._cursor, self._output, json_content=json_content).run()
+
+    def feed(self, text: str) -> list[Piece]:
+        self._cursor.add(text)
+        next(self._steps, None)
+        return self._output.drain()
+
+    def finish(self, *, cut_off: bool) -> list[Piece]:
+        """Settles what was held back. `cut_off` says that the model did not end of its own will."""
+        self._cursor.end(cut_off=cut_off)
+        next(self._steps, None)
+        return self._output.drain()
+
+    @property
+    def reasoning_spans(self) -> Sequence[range]:
+        """Where in the finished raw text the reasoning lies, with its markers."""
+        return self._output.reasoning_spans

@@ -1,0 +1,61 @@
+"""From the text of arguments to their values."""
+
+from typing import Any
+
+from minutebook_events.base import JsonObject
+from minutebook_events.json_text import cleaned, parse_json
+from minutebook_formats.parser.output import Call
+from minutebook_formats.parser.scanner import NAME, Mismatch
+
+_PYTHON_BOOLEANS = {"True": True, "False": False}
+
+
+def checked_call(name: object, arguments: object) -> Call:
+    """A call that can be stored and sent as JSON."""
+    if not isinstance(name, str) or not NAME.fullmatch(name) or not isinstance(arguments, dict):
+        raise Mismatch
+    try:
+        return Call(name, cleaned(arguments))
+    except ValueError:
+        raise Mismatch from None
+
+
+def json_arguments(text: str) -> JsonObject:
+    try:
+        value = parse_json(text)
+    except ValueError:
+        raise Mismatch from None
+    if not isinstance(value, dict):
+        raise Mismatch
+    return value
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError:
+        return text
+
+
+def typed_by_schema(text: str, tool: JsonObject | None, key: str) -> Any:
+    types = declared_types(_field(_field(_field(tool, "parameters"), "properties"), key))
+    if "null" in types and text.strip() in ("null", "None"):
+        return None
+    if "string" in types:
+        return text
+    if types and text.strip() in _PYTHON_BOOLEANS:
+        return _PYTHON_BOOLEANS[text.strip()]
+    return json_or_text(text)
+
+
+def declared_types(schema: object) -> set[str]:
+    declared = _field(schema, "type")
+    types = {kind for kind in (declared if isinstance(declared, list) else [declared]) if isinstance(kind, str)}
+    for keyword in ("anyOf", "oneOf"):
+        if isinstance(choices := _field(schema, keyword), list):
+            types.update(*map(declared_types, choices))
+    return types
+
+
+def _field(value: object, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None
