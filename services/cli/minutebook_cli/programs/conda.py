@@ -1,0 +1,27 @@
+"""Packages from the conda-forge channel."""
+
+import asyncio
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from minutebook_cli.programs.cache import FetchError
+
+
+def install_conda_package(spec: str, prefix: Path) -> None:
+    # In a thread, because the caller's may already run an event loop.
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads, ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(asyncio.run, _install(spec, prefix, Path(downloads))).result()
+        except Exception as error:  # Rattler's errors share no base class.
+            raise FetchError(f"conda-forge: {' '.join(str(error).split())}") from error
+
+
+async def _install(spec: str, prefix: Path, downloads: Path) -> None:
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    show_progress = sys.stderr.isatty()
+    gateway = Gateway(cache_dir=downloads / "index", show_progress=show_progress)
+    records = await solve(["conda-forge"], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, cache_dir=downloads / "packages", show_progress=show_progress)

@@ -1,0 +1,43 @@
+"""The embedded NATS server, which holds the log."""
+
+import json
+import signal
+import socket
+from pathlib import Path
+from typing import Any
+
+from minutebook_cli.private import write_private
+from minutebook_cli.programs.nats import nats_program
+from minutebook_cli.servers.access import USER, kept_access
+from minutebook_cli.servers.base import Process, Server
+from minutebook_cli.servers.ports import LOOPBACK, address, reachable
+from minutebook_settings import NatsSettings
+
+
+class NatsServer(Server):
+    role = "nats"
+    stop_signal = signal.SIGINT
+
+    def __init__(self, folder: Path, wanted: NatsSettings) -> None:
+        super().__init__(folder)
+        self._program = nats_program()
+        access = kept_access(folder)
+        self.host, self.port = LOOPBACK, access.port
+        self.config: dict[str, Any] = {
+            "listen": address(self.host, self.port),
+            "authorization": {"user": USER, "password": access.password, "timeout": 10},
+            "jetstream": {"store_dir": ".", "sync_interval": "always" if wanted.sync_always else "2m"},
+        }
+        url = f"nats://{address(self.host, self.port)}"
+        self.settings = wanted.model_copy(update={"url": (url,), "user": USER, "password": access.password})
+
+    def spawn(self) -> Process:
+        write_private(self.folder / "nats.conf", json.dumps(self.config, ensure_ascii=False, indent=2))
+        return self._spawn([self._program, "--config", "nats.conf"], cwd=self.folder)
+
+    def answers(self) -> bool:
+        try:
+            with socket.create_connection((reachable(self.host), self.port), timeout=1) as connection:
+                return connection.recv(4096).startswith(b"INFO")
+        except OSError:
+            return False
