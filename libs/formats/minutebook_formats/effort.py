@@ -1,8 +1,11 @@
 """One request for more or less reasoning, in every dialect that chat templates read."""
 
+from collections.abc import Collection
+
 from minutebook_events.base import JsonObject
 from minutebook_formats.families import FAMILIES
 
+LEVELS = ("minimal", "low", "medium", "high", "xhigh", "max")
 THINKING_KEYS = ("enable_thinking", "thinking", "thinking_mode", "reasoning_effort")
 
 _ON = {"enable_thinking": True, "thinking_mode": "enabled"}
@@ -20,6 +23,13 @@ def template_arguments(effort: str | None, thinking: bool | None, given: JsonObj
     if thinking is None:
         return dict(given)
     return {**given, **_ON, **level} if thinking else {**given, **_OFF}
+
+
+def nearest_level(effort: str, accepted: Collection[str]) -> str | None:
+    """Of two that are as near, the higher. Never `max` unless that was asked for: it can cost many times more."""
+    asked = LEVELS.index(effort) if effort in LEVELS else 0
+    levels = [level for level in reversed(LEVELS) if level in accepted and (level != "max" or effort == "max")]
+    return min(levels, key=lambda level: abs(LEVELS.index(level) - asked), default=None)
 
 
 def thinking_flag(arguments: JsonObject) -> bool | None:

@@ -1,6 +1,7 @@
 """How each family of models marks its reasoning and its tool calls. A new family is a new row."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 
@@ -50,6 +51,19 @@ class Family:
     calls_end_reasoning: bool = True
     prompt_opens_reasoning: Literal["never", "if_thinking", "always"] = "never"
     thinks_unasked: Literal["never", "with_tools", "always"] = "never"
+    inner_markers: tuple[str, ...] = ()
+
+    def writes(self, token: str) -> bool:
+        """Whether this special token is part of the family's markup, so that the parser must see it."""
+        return any(token in text for text in _strings(astuple(self)))
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _strings(item)
 
 
 _THINK = Pair("<think>", "</think>")
@@ -91,8 +105,13 @@ FAMILIES: dict[str, Family] = {
         specials=("</s>",),
         reasoning=Pair("[THINK]", "[/THINK]"),
         calls_end_reasoning=False,
+        inner_markers=("[ARGS]", "[CALL_ID]"),
     ),
-    "gpt_oss": Family(syntax="harmony", call=Pair("to=functions.", "<|call|>")),
+    "gpt_oss": Family(
+        syntax="harmony",
+        call=Pair("to=functions.", "<|call|>"),
+        inner_markers=("<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>", "<|return|>"),
+    ),
     "deepseek_v3": Family(
         syntax=Headed("<｜tool▁sep｜>"),
         call=Pair("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"),
@@ -160,6 +179,7 @@ FAMILIES: dict[str, Family] = {
         call=Pair("<|tool_call>", "<tool_call|>"),
         specials=("<turn|>", "<|tool_response>", "<eos>"),
         reasoning=Pair("<|channel>thought\n", "<channel|>"),
+        inner_markers=('<|"|>',),
     ),
     "pythonic": Family(
         syntax="python",

@@ -1,0 +1,1 @@
+"""From messages to the text that a checkpoint was trained on."""

@@ -1,0 +1,57 @@
+"""Tools, calls and results as ordinary turns, for a template that ignores them."""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+
+from minutebook_events.base import JsonObject
+from minutebook_formats.families import Family
+from minutebook_formats.parser import Call
+from minutebook_formats.prompt.turns import decoded_arguments
+from minutebook_formats.spelling import write_calls
+
+_INSTRUCTIONS = """\
+You are a helpful assistant who can call functions. These are the functions that you have:
+<tools>{tools}</tools>
+
+When the user asks for something that one of these functions does, reply with the call and no other text, \
+in exactly this format:
+{example}
+
+When no function is needed, answer the user in plain words."""
+
+_RESULT = "The function {name} returned: {content}"
+_AFTER_RESULTS = "Use this to answer my last message in plain words."
+_EXAMPLE = Call("function_name", {"argument_name": "value"})
+
+
+def with_tool_prompt(turns: Sequence[JsonObject], tools: Sequence[JsonObject], family: Family) -> list[JsonObject]:
+    prompt = _INSTRUCTIONS.format(tools=json.dumps(tools, ensure_ascii=False), example=write_calls(family, [_EXAMPLE]))
+    if turns and turns[0]["role"] == "system":
+        return [turns[0] | {"content": f"{turns[0]['content']}\n\n{prompt}"}, *turns[1:]]
+    return [{"role": "system", "content": prompt}, *turns]
+
+
+def with_calls_as_text(turns: Sequence[JsonObject], family: Family) -> list[JsonObject]:
+    names = {call["id"]: call["function"]["name"] for turn in turns for call in turn.get("tool_calls", ())}
+    written: list[JsonObject] = []
+    for are_results, group in groupby(turns, lambda turn: turn["role"] == "tool"):
+        neighbours = list(group)
+        written += [_results(neighbours, names)] if are_results else [_calls(turn, family) for turn in neighbours]
+    return written
+
+
+def _calls(turn: JsonObject, family: Family) -> JsonObject:
+    functions = [call["function"] for call in turn.get("tool_calls", ())]
+    if not functions:
+        return turn
+    calls = [Call(function["name"], decoded_arguments(function["arguments"]) or {}) for function in functions]
+    content = "\n".join(filter(None, (turn["content"], write_calls(family, calls))))
+    return {key: value for key, value in turn.items() if key != "tool_calls"} | {"content": content}
+
+
+def _results(turns: Sequence[JsonObject], names: dict[str, str]) -> JsonObject:
+    lines = [
+        _RESULT.format(name=names.get(turn.get("tool_call_id", ""), "call"), content=turn["content"]) for turn in turns
+    ]
+    return {"role": "user", "content": "\n".join(lines) + f"\n\n{_AFTER_RESULTS}"}

@@ -1,0 +1,94 @@
+"""The worker's engine for a checkpoint that we run ourselves."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+from minutebook_engine.client import EngineProcess
+from minutebook_engine.messages import EngineError, EngineOptions, Request, RequestError
+from minutebook_events.chat.state import Message
+from minutebook_events.errors import Refusal
+from minutebook_events.options import Options
+from minutebook_events.progress import Progress
+from minutebook_events.run import Run
+from minutebook_settings.loading import ConfigError
+from minutebook_settings.models import LocalModel
+from minutebook_worker.engines.base import Capacity, EngineDied, Task
+from minutebook_worker.engines.local.checkpoint import Checkpoint, find_checkpoint
+from minutebook_worker.engines.local.prompting import TextModel
+from minutebook_worker.engines.local.refusals import refuse_unsupported_fields
+from minutebook_worker.engines.local.requests import request_for
+from minutebook_worker.engines.local.threads import in_daemon_thread
+from minutebook_worker.engines.local.transcript import Transcript
+
+
+class LocalEngine:
+    _text: TextModel
+    _process: EngineProcess
+
+    def __init__(self, model: LocalModel) -> None:
+        self._model = model
+        self._started = False
+
+    async def start(self) -> Capacity:
+        try:
+            await self._load(await in_daemon_thread(lambda: find_checkpoint(self._model)))
+        except EngineError as error:
+            raise ConfigError(f"Cannot load {self._model.checkpoint}. {error}") from None
+        loaded = self._process.loaded
+        self._text.provenance = self._text.provenance.model_copy(update={"quantize": loaded.quantize})
+        return Capacity(loaded.device, loaded.slots, loaded.context_length)
+
+    async def stop(self) -> None:
+        if self._started:
+            await self._process.stop()
+
+    async def wait_until_dead(self) -> str:
+        return await self._process.wait_until_dead()
+
+    def can_resume(self, run: Run) -> bool:
+        return bool(run.token_ids) or not (run.raw_text or run.parts)
+
+    async def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:
+        request, transcript = await asyncio.to_thread(self._prepare, task)
+        if len(request.generated) >= request.max_tokens:
+            yield transcript.close("length")
+            return
+        try:
+            async with aclosing(self._process.generate(request)) as batches:
+                async for tokens in batches:
+                    events = transcript.add(tokens)
+                    if transcript.closed:
+                        break
+                    yield events
+        except RequestError as error:
+            raise Refusal("invalid_request", str(error)) from None
+        except EngineError as error:
+            raise EngineDied(str(error)) from None
+        yield events
+
+    async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
+        return await asyncio.to_thread(self._text.count, messages, options)
+
+    async def _load(self, checkpoint: Checkpoint) -> None:
+        """The tokenizer loads while the weights do."""
+        settings = self._model.model_dump(
+            include={"quantize", "device", "context_length", "slots", "threads", "cache_mb"}
+        )
+        text = asyncio.ensure_future(asyncio.to_thread(TextModel, checkpoint, self._model.format))
+        try:
+            self._process = await EngineProcess.start(EngineOptions(str(checkpoint.folder), **settings))
+            self._started = True
+            self._text = await text
+        except BaseException:
+            text.cancel()
+            await self.stop()
+            raise
+
+    def _prepare(self, task: Task) -> tuple[Request, Transcript]:
+        refuse_unsupported_fields(task.options.extra_body)
+        context_length = self._process.loaded.context_length
+        prompt = self._text.encode(task.messages, task.options, context_length)
+        grammar = None
+        request = request_for(task, prompt.ids, grammar, context_length, self._text.generation_config)
+        return request, Transcript(self._text, prompt, task.options, task.so_far)
