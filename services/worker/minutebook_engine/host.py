@@ -16,6 +16,15 @@ def usable_cores() -> int:
     return cores
 
 
+def cpu_features() -> set[str]:
+    return set(_words(Path("/proc/cpuinfo")))
+
+
+def has_gpu_driver() -> bool:
+    """The second device is WSL's."""
+    return Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists()
+
+
 def available_memory() -> int:
     meminfo = _words(Path("/proc/meminfo"))
     if "MemAvailable:" in meminfo:

@@ -1,47 +1,57 @@
-"""Chooses a back end and builds the engine around it."""
+"""Chooses a back end and builds the engine around it. torch takes seconds and 200 MB, so it is imported only if used."""
 
 from pathlib import Path
 
 from minutebook_engine.backends.base import Backend
-from minutebook_engine.checkpoint.config import ModelConfig, read_config
-from minutebook_engine.checkpoint.parts import model_parts
-from minutebook_engine.checkpoint.stop_tokens import read_stop_tokens
-from minutebook_engine.checkpoint.tensors import find_tensors
+from minutebook_engine.backends.cpu.library import CannotBuild
+from minutebook_engine.backends.cpu.loading import load_int8
+from minutebook_engine.checkpoint.folder import Checkpoint
 from minutebook_engine.engine import Engine
-from minutebook_engine.messages import EngineError, EngineOptions, Loaded
+from minutebook_engine.host import has_gpu_driver
+from minutebook_engine.messages import EngineOptions, Loaded
 from minutebook_engine.sampling.grammar import Grammars
 from minutebook_engine.scheduling.capacity import PAGE
-from minutebook_engine.sizing import cpu_capacity
 
 
 def load_engine(options: EngineOptions) -> Engine:
-    import torch
-
-    from minutebook_engine.backends.plain.backend import TorchBackend
-    from minutebook_engine.backends.plain.model import Model
-
-    folder = Path(options.folder)
-    if not folder.is_dir():
-        raise EngineError(f"There is no checkpoint folder at {folder}.")
-    if options.device not in (None, "cpu"):
-        raise EngineError(f"There is no device {options.device}.")
-    config = read_config(folder)
-    torch.set_num_threads(options.threads or 1)
-    model = Model.load(config, find_tensors(folder, model_parts(config)), "cpu", torch.float32)
-    backend = TorchBackend(model, cpu_capacity(config, options, 4 * config.cached_values_per_token))
-    return assemble(backend, config, folder)
+    checkpoint, notices = Checkpoint.open(Path(options.folder)), list[str]()
+    backend = _load_backend(checkpoint, options, notices)
+    loaded = describe(backend, checkpoint.config.vocabulary, checkpoint.stop_tokens, tuple(notices))
+    return Engine(backend, loaded, Grammars(checkpoint.folder, loaded))
 
 
-def assemble(backend: Backend, config: ModelConfig, folder: Path, notices: tuple[str, ...] = ()) -> Engine:
-    loaded = Loaded(
+def describe(backend: Backend, vocabulary: int, stop_tokens: tuple[int, ...], notices: tuple[str, ...] = ()) -> Loaded:
+    return Loaded(
         device=backend.device,
         backend=backend.name,
         quantize=backend.quantize,
         context_length=backend.capacity.context_length,
         slots=backend.capacity.slots,
-        vocabulary_size=config.vocabulary,
-        stop_tokens=read_stop_tokens(folder, config.vocabulary),
+        vocabulary_size=vocabulary,
+        stop_tokens=stop_tokens,
         cache_tokens=backend.capacity.pages * PAGE,
         notices=notices,
     )
-    return Engine(backend, loaded, Grammars(folder, loaded))
+
+
+def _load_backend(checkpoint: Checkpoint, options: EngineOptions, notices: list[str]) -> Backend:
+    if _wants_gpu(options):
+        from minutebook_engine.backends.cuda.loading import load_on_gpu
+
+        return load_on_gpu(checkpoint, options, notices)
+    if options.quantize != "none":
+        try:
+            return load_int8(checkpoint, options, notices)
+        except CannotBuild as reason:
+            notices.append(f"Using torch in float32, which is several times slower than int8, because {reason}.")
+    from minutebook_engine.backends.plain.loading import load_on_cpu
+
+    return load_on_cpu(checkpoint, options)
+
+
+def _wants_gpu(options: EngineOptions) -> bool:
+    if options.device or not has_gpu_driver():
+        return options.device not in (None, "cpu")
+    import torch
+
+    return torch.cuda.is_available()

@@ -14,17 +14,27 @@ _CPU_PREFILL_WORK = 14e9
 def cpu_capacity(config: ModelConfig, options: EngineOptions, token_bytes: int) -> Capacity:
     """Pages take memory only once used, so workers cannot see each other's caches: each keeps to a small share."""
     available = available_memory()
-    one_context = pages_for(context_length(config, options)) * PAGE * token_bytes
+    one_context = pages_for(_context_length(config, options)) * PAGE * token_bytes
     memory = max(available // 8, min(one_context, available // 3))
     budget = min(256, max(32, int(_CPU_PREFILL_WORK / config.layer_parameters) // PAGE * PAGE))
-    return fit(config, options, token_bytes, memory, options.slots or _CPU_SLOTS, budget)
+    return _fit(config, options, token_bytes, memory, options.slots or _CPU_SLOTS, budget)
 
 
-def fit(
+def gpu_capacity(config: ModelConfig, options: EngineOptions, free_memory: int) -> Capacity:
+    """A worker has its GPU to itself, and fills what the weights and a step leave."""
+    slots = options.slots or (256 if free_memory > 8192 * MB else 64)
+    budget = 4096 if free_memory > 8192 * MB else 1024
+    activations = (slots + budget) * 2 * (3 * config.mlp + 8 * config.hidden)
+    sampler = slots * config.vocabulary * 20
+    memory = int(0.9 * free_memory) - 3 * activations - sampler - 256 * MB
+    return _fit(config, options, 2 * config.cached_values_per_token, memory, slots, budget)
+
+
+def _fit(
     config: ModelConfig, options: EngineOptions, token_bytes: int, memory: int, slots: int, prefill_budget: int
 ) -> Capacity:
     """The longest sequence always fits the cache alone, so preempting the others always lets it go on."""
-    context, page_bytes = context_length(config, options), token_bytes * PAGE
+    context, page_bytes = _context_length(config, options), token_bytes * PAGE
     if options.cache_mb:
         pages = options.cache_mb * MB // page_bytes
     else:
@@ -38,7 +48,7 @@ def fit(
     return Capacity(slots, pages, min(context, pages * PAGE), prefill_budget)
 
 
-def context_length(config: ModelConfig, options: EngineOptions) -> int:
+def _context_length(config: ModelConfig, options: EngineOptions) -> int:
     if (options.context_length or 0) > config.context_length:
         raise EngineError(f"context_length is {options.context_length}, but the model allows {config.context_length}.")
     return options.context_length or config.context_length

@@ -13,7 +13,7 @@ from minutebook_engine.checkpoint.files import read_json
 from minutebook_engine.checkpoint.parts import Part, Shape
 from minutebook_engine.messages import EngineError
 
-_STORAGE = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
+_STORAGE: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
 _MAX_HEADER = 100_000_000
 
 
@@ -35,7 +35,7 @@ class StoredTensor:
     def floats(self, start: int = 0, stop: int | None = None) -> NDArray[np.float32]:
         raw = self.raw(start, stop)
         if self.dtype == "BF16":
-            return np.left_shift(raw, 16, dtype=np.uint32).view(np.float32)
+            raw = np.left_shift(raw, 16, dtype=np.uint32).view(np.float32)
         return raw.astype(np.float32, copy=False)
 
 

@@ -23,6 +23,11 @@ def is_greedy(request: Request) -> bool:
     return request.temperature < 1e-5 or request.top_k == 1 or request.top_p == 0
 
 
+def cooling(request: Request) -> float:
+    """What scores are multiplied by. It is never zero, so that a masked token stays masked."""
+    return 1 / min(request.temperature, 1e30)
+
+
 def draw(logits: Floats, sequence: Sequence) -> Token | RequestError:
     if not np.isfinite(logits).all():
         return RequestError(NOT_FINITE)
@@ -57,7 +62,7 @@ def _floats(values: Collection[float]) -> Floats:
 
 def _sample(gaps: Floats, request: Request, position: int) -> int:
     """`gaps` are scores less the best one."""
-    scaled = gaps * np.float32(1 / min(request.temperature, 1e30))
+    scaled = gaps * np.float32(cooling(request))
     tokens = np.flatnonzero(scaled >= _cutoff(scaled, request))
     noise = gumbel(noise_key(request.seed, position), tokens.astype(np.uint32))
     return int(tokens[(scaled[tokens] + noise).argmax()])

@@ -70,7 +70,7 @@ class Model:
         residual = torch.zeros_like(x)
         for layer, cache in zip(self.layers, caches, strict=True):
             x, residual = operations.add_and_norm(x, residual, layer.attention_norm)
-            qkv = linear(x, layer.qkv, layer.qkv_bias).unflatten(1, (-1, self.config.head_size))
+            qkv = linear(x, layer.qkv, layer.qkv_bias).view(len(x), -1, self.config.head_size)
             attended = operations.attend(operations.rotate_and_store(qkv, layer, cache), cache)
             x = linear(attended.flatten(1), layer.output, layer.output_bias)
             x, residual = operations.add_and_norm(x, residual, layer.mlp_norm)

@@ -1,0 +1,1 @@
+"""Triton kernels, replayed as CUDA graphs, one step ahead of the host."""

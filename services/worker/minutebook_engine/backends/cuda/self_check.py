@@ -1,0 +1,66 @@
+"""Holds a back end against plain torch before it may serve anyone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from minutebook_engine.backends.base import Backend
+from minutebook_engine.backends.plain.backend import TorchBackend
+from minutebook_engine.backends.plain.model import Model
+from minutebook_engine.messages import Loaded, Request, Token
+from minutebook_engine.sampling.sampler import Floats, draw
+from minutebook_engine.scheduling.batch import Batch
+from minutebook_engine.scheduling.capacity import Capacity, pages_for
+from minutebook_engine.scheduling.scheduler import Scheduler
+from minutebook_engine.scheduling.sequence import Sequence
+
+_PROMPT_LENGTHS = (70, 1, 17)
+_NEW_TOKENS = 3
+_TOLERANCE = 0.15
+"""bfloat16's rounding adds up to a few hundredths over many layers. A wrong kernel is off by about 1."""
+
+
+class Mismatch(Exception):
+    pass
+
+
+def self_check(backend: Backend, model: Model) -> None:
+    """Runs a few overlapping requests through both, and compares logits and draws."""
+    limits = backend.capacity
+    pages = min(limits.pages, sum(pages_for(length + _NEW_TOKENS) for length in _PROMPT_LENGTHS))
+    capacity = Capacity(limits.slots, pages, limits.context_length, limits.prefill_budget)
+    reference, scheduler = TorchBackend(model, capacity), Scheduler(capacity)
+    for sequence in _sequences(capacity, model.config.vocabulary):
+        scheduler.add(sequence)
+    while chunks := scheduler.plan():
+        batch = Batch.of(chunks)
+        backend.forward(batch)
+        reference.forward(batch)
+        _compare_logits(backend.logits(), reference.logits())
+        for sequence, token in _checked_draws(backend, scheduler.commit(chunks)):
+            sequence.accept(token)
+            if sequence.length == sequence.max_length:
+                scheduler.remove(sequence)
+
+
+def _sequences(capacity: Capacity, vocabulary: int) -> Iterator[Sequence]:
+    loaded = Loaded("", "", "none", capacity.context_length, capacity.slots, vocabulary, stop_tokens=())
+    random = np.random.default_rng(0)
+    for index, length in enumerate(_PROMPT_LENGTHS):
+        prompt = random.integers(vocabulary, size=min(length, capacity.context_length - 1)).tolist()
+        request = Request("", prompt, _NEW_TOKENS, seed=index, temperature=index / 2, top_p=0.9, frequency_penalty=0.5)
+        yield Sequence(~index, request, loaded)  # No real request has a negative id.
+
+
+def _compare_logits(found: Floats, expected: Floats) -> None:
+    errors = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
+    if not (errors < _TOLERANCE).all():
+        raise Mismatch(f"its logits differ from torch's by {errors.max():.0%}")
+
+
+def _checked_draws(backend: Backend, due: list[Sequence]) -> Iterator[tuple[Sequence, Token]]:
+    logits = backend.logits()
+    for row, (sequence, token) in enumerate(backend.sample(dict(enumerate(due)))() if due else []):
+        if not isinstance(token, Token) or token != draw(logits[row], sequence):
+            raise Mismatch("it draws other tokens than the host does from the same logits")
+        yield sequence, token
