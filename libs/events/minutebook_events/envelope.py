@@ -24,7 +24,7 @@ class Envelope(Value):
     format: int = FORMAT
     subject: str
     number: int
-    previous: str | None
+    previous: str | None = None
     time: datetime
     actor: Actor
 

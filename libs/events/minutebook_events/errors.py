@@ -21,7 +21,6 @@ Code: TypeAlias = Literal[
     "upstream_refused",
     "upstream_error",
     "interrupted",
-    "cancelled",
     "worker_crashed",
     "internal_error",
 ]

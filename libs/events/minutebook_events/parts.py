@@ -66,7 +66,7 @@ class HiddenContext(Value):
     """Given to the model, and never shown to the user."""
 
     type: Literal["hidden_context"] = "hidden_context"
-    content: Any
+    content: Any = None
 
 
 Part: TypeAlias = Annotated[

@@ -1,15 +1,17 @@
 """What each running service says about itself."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from minutebook_events.base import Value
+
+Role: TypeAlias = Literal["gateway", "worker", "projector"]
 
 
 class Presence(Value):
     """A worker process has one for each model that it serves."""
 
     id: str
-    role: Literal["gateway", "worker", "projector"]
+    role: Role
     host: str
     pid: int
     state: Literal["starting", "ready", "draining", "gone"] = "starting"

@@ -24,7 +24,7 @@ class ChatCreated(Event):
 
 class MessageAdded(Event):
     message_id: Clear[str]
-    parent_id: Clear[str | None]
+    parent_id: Clear[str | None] = None
     role: Clear[Role]
     parts: tuple[Part, ...]
     name: str | None = None
@@ -34,7 +34,7 @@ class ReplyStarted(Event):
     """Adds an empty assistant message, whose id is the reply's."""
 
     reply_id: Clear[str]
-    parent_id: Clear[str | None]
+    parent_id: Clear[str]
     model: Clear[str]
     fingerprint: str | None = Field(None, description="Tells a retried request from another with the same key.")
 

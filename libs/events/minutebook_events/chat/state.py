@@ -18,9 +18,9 @@ class Outcome(Value):
     usage: Usage
     timings: Timings
     claims: tuple[Claim, ...]
-    provenance: Provenance | None
-    stop_string: str | None
-    problem: Problem | None
+    provenance: Provenance | None = None
+    stop_string: str | None = None
+    problem: Problem | None = None
 
 
 class Completion(Value):
@@ -50,7 +50,7 @@ class Reply(Value):
 
 class Message(Value):
     id: str
-    parent_id: str | None
+    parent_id: str | None = None
     role: Role
     parts: tuple[Part, ...] = ()
     name: str | None = None

@@ -38,7 +38,7 @@ class Engine(Protocol):
     async def wait_until_dead(self) -> str:
         """Returns the reason if the engine ever breaks. The worker then exits, and others take its completions."""
 
-    def can_resume(self, run: Run) -> bool:
+    def can_resume(self, run: Run, options: Options) -> bool:
         """Whether another worker could go on from here."""
 
     def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:

@@ -1,0 +1,49 @@
+"""Who gets into a model's queue, and in what order.
+
+Workers take from the `ready` lane alone. No owner has much more there than the workers can run at once; the rest of
+a flood is `held`, and moves up as that owner's work ends. So a newcomer waits behind a few jobs, never a flood.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Literal, NamedTuple, TypeAlias
+
+from minutebook_events.errors import Refusal
+
+Lane: TypeAlias = Literal["ready", "held"]
+
+
+class Seat(NamedTuple):
+    """One job's place. A running job keeps its seat in the ready lane."""
+
+    lane: Lane
+    owner: str
+
+
+def share(slots: int) -> int:
+    """A little over the workers' slots, so that none idles while the next job moves up."""
+    return slots + max(1, slots // 8)
+
+
+def admit(seats: Collection[Seat], owner: str, count: int, *, slots: int, max_queue: int) -> list[Lane]:
+    """The lanes for `count` new jobs. A full queue still admits owners with little in it, up to twice its size."""
+    taken = Counter(seats)
+    ready, held = taken[Seat("ready", owner)], taken[Seat("held", owner)]
+    waiting = len(seats) + count - slots
+    others = len({seat.owner for seat in taken} - {owner})
+    has_little = others > 0 and ready + held + count <= max(1, max_queue // (2 * others))
+    if waiting > (2 * max_queue if has_little else max_queue):
+        raise Refusal("queue_full", "This model's queue is full. Try again shortly.", retry_after=1)
+    room = 0 if held else share(slots) - ready
+    return ["ready" if index < room else "held" for index in range(count)]
+
+
+def promotions(seats: Collection[Seat], *, slots: int) -> dict[str, int]:
+    """How many held jobs of each owner may move up now."""
+    taken = Counter(seats)
+    room = {
+        seat.owner: min(held, share(slots) - taken[Seat("ready", seat.owner)])
+        for seat, held in taken.items()
+        if seat.lane == "held"
+    }
+    return {owner: count for owner, count in room.items() if count > 0}

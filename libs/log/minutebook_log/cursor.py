@@ -1,0 +1,57 @@
+"""A place in a chat's feed: one in its record, and one in each completion that was open there."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from minutebook_events.base import Event
+from minutebook_events.chat.events import CompletionEnded, CompletionRequested
+from minutebook_events.envelope import Envelope
+from minutebook_events.errors import Refusal
+from minutebook_events.progress import Progress
+
+_MARK = r"\d{1,18}\.\d{1,9}"
+_CURSOR = re.compile(rf"{_MARK}(~[A-Za-z0-9_-]{{1,80}}\.{_MARK}){{0,512}}", re.ASCII)
+
+
+class Mark(NamedTuple):
+    """Reading goes on at the message with this sequence, or the next there is, past its first `seen` events."""
+
+    sequence: int = 0
+    seen: int = 0
+
+
+class Item(NamedTuple):
+    """An event of the record, with its `envelope`, or the progress of the completion `completion_id`."""
+
+    event: Event | Progress
+    mark: Mark
+    envelope: Envelope | None = None
+    completion_id: str | None = None
+
+
+@dataclass
+class Cursor:
+    record: Mark = field(default_factory=Mark)
+    completions: dict[str, Mark] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str) -> "Cursor":
+        if not _CURSOR.fullmatch(text):
+            raise Refusal("invalid_request", "That is not a cursor of ours: send an event's `id` as it came.")
+        record, *completions = (place.split(".") for place in text.split("~"))
+        return cls(Mark(*map(int, record)), {id: Mark(*map(int, mark)) for id, *mark in completions})
+
+    def __str__(self) -> str:
+        places = (f"~{id}.{mark.sequence}.{mark.seen}" for id, mark in self.completions.items())
+        return f"{self.record.sequence}.{self.record.seen}{''.join(places)}"
+
+    def advance(self, item: Item) -> None:
+        if item.completion_id:
+            self.completions[item.completion_id] = item.mark
+            return
+        self.record = item.mark
+        if isinstance(item.event, CompletionRequested):
+            self.completions[item.event.completion_id] = Mark()
+        elif isinstance(item.event, CompletionEnded):
+            self.completions.pop(item.event.completion_id, None)

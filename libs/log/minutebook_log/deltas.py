@@ -1,0 +1,50 @@
+"""The progress of running completions: one subject each, where the last conditional append decides who may write."""
+
+from dataclasses import dataclass, field
+
+from minutebook_events.progress import Progress
+from minutebook_events.run import Run
+from minutebook_log.keys import ContentKey, Keys
+from minutebook_log.mapper import damaged, decode_progress, encode_progress
+from minutebook_log.stream import Stored, Stream
+
+
+@dataclass
+class RunLog:
+    """One completion's subject, as far as this process has read or written it."""
+
+    stream: Stream
+    subject: str
+    key: ContentKey
+    events: list[Progress] = field(default_factory=list)
+    sequence: int = 0
+
+    @property
+    def run(self) -> Run:
+        return Run(tuple(self.events))
+
+    def decode(self, stored: Stored) -> list[Progress]:
+        return decode_progress(self.subject, stored.data, self.key)
+
+    async def catch_up(self) -> Run:
+        async for batch in self.stream.read(self.subject, after=self.sequence):
+            for stored in batch:
+                self.events += self.decode(stored)
+                self.sequence = stored.sequence
+        return self.run
+
+    async def append(self, *events: Progress) -> None:
+        """Raises Conflict if anyone else has written since: a successor's claim, or a close."""
+        data = encode_progress(self.subject, list(events), self.key)
+        self.sequence = await self.stream.append(self.subject, data, after=self.sequence)
+        self.events += events
+
+
+class Deltas:
+    def __init__(self, stream: Stream, keys: Keys) -> None:
+        self._stream, self._keys = stream, keys
+
+    async def of(self, chat_id: str, completion_id: str) -> RunLog:
+        if (key := await self._keys.get(f"chat.{chat_id}")) is None:
+            raise damaged(f"chat.{chat_id}")
+        return RunLog(self._stream, f"{chat_id}.{completion_id}", key)

@@ -1,0 +1,128 @@
+"""A chat's record and the progress of its completions, as one ordered stream that can be resumed anywhere."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+
+from minutebook_events.chat.events import CompletionEnded, CompletionRequested
+from minutebook_events.errors import Refusal
+from minutebook_events.progress import CompletionClosed
+from minutebook_log.cursor import Cursor, Item, Mark
+from minutebook_log.deltas import Deltas, RunLog
+from minutebook_log.keys import ContentKey
+from minutebook_log.mapper import decode_entry
+from minutebook_log.record import Record
+from minutebook_log.service import wait_for
+from minutebook_log.stream import Stream
+from minutebook_log.tail import Tail
+
+_QUIET = 1.0
+
+
+@dataclass
+class _Open:
+    log: RunLog
+    tail: Tail
+    start: Mark
+    closed: bool = False
+
+
+class Feed:
+    """A completion's progress comes after its request and before its outcome."""
+
+    _entries: Tail
+
+    def __init__(self, record: Record, deltas: Deltas, chat_id: str, start: Cursor, *, with_deltas: bool) -> None:
+        self._record, self._deltas, self._chat_id, self._with_deltas = record, deltas, chat_id, with_deltas
+        self._start, self._to_open = start.record, dict(start.completions) if with_deltas else {}
+        self._subject = f"chat.{chat_id}"
+        self._key: ContentKey | None = None
+        self._wake = asyncio.Event()
+        self._pending: deque[Item] = deque()
+        self._open: dict[str, _Open] = {}
+
+    async def batches(self, *, follow: bool = True) -> AsyncGenerator[list[Item]]:
+        """Ends at the present unless it is to `follow`. Then an empty batch marks each quiet second."""
+        self._entries = await self._tail(self._record.stream, self._subject, self._start)
+        try:
+            while True:
+                if batch := await self._next_batch(follow):
+                    yield batch
+                elif not follow:
+                    return
+                elif not await wait_for(self._wake, _QUIET):
+                    for tail in self._tails():
+                        tail.doubt()
+                    yield []
+        finally:
+            for tail in self._tails():
+                await tail.close()
+
+    async def _tail(self, stream: Stream, subject: str, start: Mark) -> Tail:
+        return await Tail.open(stream, subject, after=max(start.sequence - 1, 0), wake=self._wake)
+
+    def _tails(self) -> list[Tail]:
+        return [self._entries, *(completion.tail for completion in self._open.values())]
+
+    async def _next_batch(self, patient: bool) -> list[Item]:
+        try:
+            return await self._recorded() or await self._progress()
+        except Refusal as refusal:
+            if patient and refusal.problem.code == "unavailable":
+                return []  # An open stream outlasts NATS. Nothing was consumed, so the next try starts here again.
+            raise
+
+    async def _recorded(self) -> list[Item]:
+        await self._open_completions()
+        self._key = self._key or await self._record.keys.get(self._subject)
+        while not self._pending and (batch := await self._entries.take()):
+            for stored in batch:
+                entry = decode_entry(self._subject, stored.data, self._key)
+                marked = [(event, Mark(stored.sequence, seen)) for seen, event in enumerate(entry.events, 1)]
+                self._pending += (Item(event, mark, entry.envelope) for event, mark in marked if mark > self._start)
+        items: list[Item] = []
+        while self._pending and not self._to_open:
+            event = self._pending[0].event
+            if isinstance(event, CompletionEnded) and event.completion_id in self._open:
+                if rest := items or await self._rest_of(event.completion_id):
+                    return rest
+            elif isinstance(event, CompletionRequested) and self._with_deltas:
+                self._to_open[event.completion_id] = Mark()
+            items.append(self._pending.popleft())
+        return items
+
+    async def _open_completions(self) -> None:
+        for completion_id, start in list(self._to_open.items()):
+            log = await self._deltas.of(self._chat_id, completion_id)
+            self._open[completion_id] = _Open(log, await self._tail(log.stream, log.subject, start), start)
+            del self._to_open[completion_id]
+
+    async def _rest_of(self, completion_id: str) -> list[Item]:
+        """What is left of an ended completion. With nothing left, it is forgotten."""
+        completion = self._open[completion_id]
+        if items := await self._take(completion_id):
+            return items
+        if not completion.closed:
+            completion.tail.doubt()
+            if items := await self._take(completion_id):
+                return items
+        await self._open.pop(completion_id).tail.close()
+        return []
+
+    async def _progress(self) -> list[Item]:
+        for completion_id in list(self._open):
+            if items := await self._take(completion_id):
+                self._open[completion_id] = self._open.pop(completion_id)  # The others go first next time.
+                return items
+        return []
+
+    async def _take(self, completion_id: str) -> list[Item]:
+        completion, items = self._open[completion_id], list[Item]()
+        while not items and not completion.closed and (batch := await completion.tail.take()):
+            for stored in batch:
+                for seen, event in enumerate(completion.log.decode(stored), 1):
+                    completion.closed = isinstance(event, CompletionClosed)
+                    if (mark := Mark(stored.sequence, seen)) > completion.start:
+                        items.append(Item(event, mark, None, completion_id))
+        return items

@@ -1,0 +1,78 @@
+"""The queue of each model. A job only points at a completion; having its own subject, it is never queued twice."""
+
+from contextlib import AbstractAsyncContextManager, suppress
+
+from nats.js.api import AckPolicy, ConsumerConfig
+
+from minutebook_events.base import Value
+from minutebook_events.queueing import Lane, Seat, promotions
+from minutebook_log.layout import model_token, stored_subject, stream_name
+from minutebook_log.pull import Puller
+from minutebook_log.stream import Conflict, Stream
+
+ACK_WAIT = 2.0
+"""Seconds without a heartbeat, after which a job goes to another worker."""
+
+
+class Job(Value):
+    model: str
+    owner: str
+    chat_id: str
+    reply_id: str
+    completion_id: str
+    prefer: str | None = None
+
+
+class Jobs:
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    async def publish(self, job: Job, lane: Lane) -> None:
+        with suppress(Conflict):
+            await self._stream.append(_subject(job, lane), job.model_dump_json().encode(), after=0)
+
+    async def remove(self, job: Job) -> None:
+        for lane in ("held", "ready"):
+            if sequence := await self._stream.last_sequence(_subject(job, lane)):
+                await self._stream.delete(sequence)
+
+    async def seats(self, model: str) -> dict[str, Seat]:
+        """Every job of the model, waiting or running, by its completion's id."""
+        places = (subject.split(".") for subject in await self._stream.subjects(f"{model_token(model)}.>"))
+        return {id: Seat("held" if lane == "held" else "ready", owner) for _, lane, owner, id in places}
+
+    async def waiting(self, model: str) -> int:
+        """How many jobs no worker has taken."""
+        bus, jobs = self._stream.bus, len(await self.seats(model))
+        if not jobs:
+            return 0
+        await self.prepare(model)
+        consumer = await bus.call(lambda: bus.js.consumer_info(stream_name("jobs"), model_token(model)))
+        return max(jobs - (consumer.num_ack_pending or 0), 0)
+
+    async def promote(self, model: str, slots: int) -> None:
+        """Moves held jobs up, oldest first, as far as each owner's share allows."""
+        if not await self._stream.subjects(f"{model_token(model)}.held.>"):
+            return
+        for owner, count in promotions((await self.seats(model)).values(), slots=slots).items():
+            for _ in range(count):
+                if held := await self._stream.first(f"{model_token(model)}.held.{owner}.*"):
+                    await self.publish(Job.model_validate_json(held.data), "ready")
+                    await self._stream.delete(held.sequence)
+
+    async def prepare(self, model: str) -> None:
+        config = ConsumerConfig(
+            durable_name=model_token(model),
+            filter_subject=stored_subject("jobs", f"{model_token(model)}.ready.>"),
+            ack_policy=AckPolicy.EXPLICIT,
+            ack_wait=ACK_WAIT,
+            max_ack_pending=-1,
+        )
+        await self._stream.bus.call(lambda: self._stream.bus.js.add_consumer(stream_name("jobs"), config))
+
+    def puller(self, model: str) -> AbstractAsyncContextManager[Puller]:
+        return Puller.open(self._stream.bus, stream_name("jobs"), model_token(model))
+
+
+def _subject(job: Job, lane: str) -> str:
+    return f"{model_token(job.model)}.{lane}.{job.owner}.{job.completion_id}"

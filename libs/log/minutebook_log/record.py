@@ -1,0 +1,126 @@
+"""The record: each subject's state is the fold of its entries, and changes only by a conditional append."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+
+from minutebook_events.base import Event
+from minutebook_events.envelope import Actor, Entry, Envelope, hash_of
+from minutebook_events.errors import Refusal
+from minutebook_log.keys import Keys
+from minutebook_log.layout import is_id
+from minutebook_log.mapper import damaged, decode_entry, encode_entry
+from minutebook_log.stream import Conflict, Stored, Stream
+
+State = TypeVar("State")
+Command = TypeVar("Command")
+
+_CACHE_BYTES = 48 * 2**20
+_BYTES_PER_EVENT = 1500  # What a folded event costs in memory, beyond its text.
+
+
+@dataclass(frozen=True)
+class Loaded(Generic[State]):
+    """A state, and the last entry that went into it."""
+
+    state: State | None = None
+    sequence: int = 0
+    number: int = 0
+    hash: str | None = None
+    size: int = 0
+
+
+class Record:
+    def __init__(self, stream: Stream, keys: Keys) -> None:
+        self.stream, self.keys = stream, keys
+
+    async def entry(self, stored: Stored) -> Entry:
+        return decode_entry(stored.subject, stored.data, await self.keys.get(stored.subject))
+
+
+class Subjects(Generic[State, Command]):
+    """The subjects of one kind, such as chats, with their rules."""
+
+    def __init__(
+        self,
+        record: Record,
+        kind: str,
+        decide: Callable[[Command, State | None, Actor], list[Event]],
+        evolve: Callable[[State | None, Iterable[Event], datetime], State | None],
+    ) -> None:
+        self._record, self._kind, self._decide, self._evolve = record, kind, decide, evolve
+        self._recent: LRUCache[str, Loaded[State]] = LRUCache(_CACHE_BYTES, lambda loaded: _weight(loaded.size))
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def subject(self, id: str) -> str:
+        if not is_id(id):
+            raise Refusal("not_found", f"There is no such {self._kind}.")
+        return f"{self._kind}.{id}"
+
+    async def load(self, id: str) -> Loaded[State]:
+        """The state as of now. Only entries that this process has not yet seen are read."""
+        subject = self.subject(id)
+        async with self._locks.setdefault(subject, asyncio.Lock()):
+            return await self._caught_up(subject)
+
+    async def execute(self, id: str, actor: Actor, *commands: Command) -> Loaded[State]:
+        """Appends the commands' events as one entry, or nothing at all."""
+        subject = self.subject(id)
+        async with self._locks.setdefault(subject, asyncio.Lock()):
+            # The append itself proves that the remembered state was current, which saves a read.
+            try:
+                if appended := await self._try(subject, self._recent.get(subject, Loaded()), actor, commands):
+                    return appended
+            except Conflict:
+                pass
+            except Refusal as refusal:
+                if refusal.problem.retry_after:
+                    raise
+            while True:
+                current = await self._caught_up(subject)
+                try:
+                    return await self._try(subject, current, actor, commands) or current
+                except Conflict:
+                    continue
+
+    async def _try(
+        self, subject: str, current: Loaded[State], actor: Actor, commands: Sequence[Command]
+    ) -> Loaded[State] | None:
+        state, events, now = current.state, list[Event](), datetime.now(UTC)
+        for command in commands:
+            if decided := self._decide(command, state, actor):
+                state = self._evolve(state, decided, now)
+                events += decided
+        if not events:
+            return None
+        keys = self._record.keys
+        if (key := await (keys.get(subject) if current.number else keys.ensure(subject))) is None:
+            raise damaged(subject)
+        envelope = Envelope(subject=subject, number=current.number + 1, previous=current.hash, time=now, actor=actor)
+        data = encode_entry(envelope, events, key)
+        sequence = await self._record.stream.append(subject, data, after=current.sequence)
+        size = current.size + len(data) + _BYTES_PER_EVENT * len(events)
+        self._recent[subject] = loaded = Loaded(state, sequence, envelope.number, hash_of(data), size)
+        return loaded
+
+    async def _caught_up(self, subject: str) -> Loaded[State]:
+        loaded = self._recent.get(subject, Loaded())
+        async for batch in self._record.stream.read(subject, after=loaded.sequence):
+            for stored in batch:
+                entry = await self._record.entry(stored)
+                if entry.envelope.previous != loaded.hash:
+                    raise damaged(subject)
+                state = self._evolve(loaded.state, entry.events, entry.envelope.time)
+                size = loaded.size + len(stored.data) + _BYTES_PER_EVENT * len(entry.events)
+                self._recent[subject] = loaded = Loaded(state, stored.sequence, entry.envelope.number, entry.hash, size)
+        return loaded
+
+
+def _weight(size: int) -> int:
+    """A huge subject is kept too, since it is the dearest to read again, but it never empties the cache."""
+    return min(size, _CACHE_BYTES // 3)

@@ -1,0 +1,84 @@
+"""Connections to Postgres. When it is away, callers get one refusal that says so."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import NoReturn
+
+import asyncpg
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from minutebook_events.errors import Refusal
+from minutebook_settings import ConfigError
+
+MOVED = "minutebook_position"
+"""The channel on which the projector says that it has committed."""
+
+_CONNECT_TIMEOUT = 3
+_FAILURES = (OSError, SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+
+
+class Database:
+    def __init__(self, url: str | None) -> None:
+        if not url:
+            raise ConfigError("No stack is running in the data folder, and postgres.url is not set.")
+        self._url = url.replace("+asyncpg://", "://", 1)
+        self.moved = asyncio.Event()
+        # asyncpg reads the URL itself, so libpq's options such as `sslmode` work. Errors never quote parameters.
+        self.engine: AsyncEngine = create_async_engine(
+            "postgresql+asyncpg://", async_creator=self.connect, pool_pre_ping=True, hide_parameters=True
+        )
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str | None) -> AsyncIterator["Database"]:
+        database = cls(url)
+        try:
+            yield database
+        finally:
+            await database.engine.dispose()
+
+    async def connect(self) -> "asyncpg.Connection[asyncpg.Record]":
+        try:
+            return await asyncpg.connect(self._url, timeout=_CONNECT_TIMEOUT)
+        except (ValueError, asyncpg.ClientConfigurationError):
+            raise ConfigError("postgres.url is not a valid address. Escape any of @ : / ? # in its password.") from None
+
+    @asynccontextmanager
+    async def transaction(self, *, snapshot: bool = False, timeout: float | None = None) -> AsyncIterator[AsyncSession]:
+        """With `snapshot`, every query sees the same moment."""
+        try:
+            async with asyncio.timeout(timeout), AsyncSession(self.engine, expire_on_commit=False) as session:
+                if snapshot:
+                    await session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+                yield session
+                await session.commit()
+        except _FAILURES as error:
+            raise unavailable(error) from None
+
+    async def listen(self) -> NoReturn:
+        """Sets `moved`, and replaces it, at each commit of the projector."""
+        while True:
+            with suppress(*_FAILURES):
+                await self._listen_until_lost()
+            await asyncio.sleep(1)
+
+    async def _listen_until_lost(self) -> None:
+        connection, lost = await self.connect(), asyncio.Event()
+        try:
+            connection.add_termination_listener(lambda _: lost.set())
+            await connection.add_listener(MOVED, self._on_moved)
+            await lost.wait()
+        finally:
+            connection.terminate()
+
+    def _on_moved(self, *_: object) -> None:
+        moved, self.moved = self.moved, asyncio.Event()
+        moved.set()
+
+
+def unavailable(error: Exception) -> Refusal:
+    cause = type(getattr(getattr(error, "orig", None), "__cause__", None) or error).__name__
+    return Refusal("unavailable", f"The views (Postgres) are not answering: {cause}.", retry_after=2)

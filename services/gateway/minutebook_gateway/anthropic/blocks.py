@@ -1,0 +1,108 @@
+"""Anthropic's content blocks, as our parts."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import Draft
+from minutebook_events.parts import File, Image, Reasoning, Text, ToolCall, ToolResult
+from minutebook_gateway.web.fields import Lenient, text_as_list
+
+
+class TextBlock(Lenient):
+    type: Literal["text"]
+    text: str
+
+    def part(self) -> Text:
+        return Text(text=self.text)
+
+
+class InlineSource(Lenient):
+    type: Literal["base64", "text"]
+    media_type: str
+    data: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
+
+class UrlSource(Lenient):
+    type: Literal["url"]
+    url: str
+
+
+Source: TypeAlias = Annotated[InlineSource | UrlSource, Field(discriminator="type")]
+
+
+class ImageBlock(Lenient):
+    type: Literal["image"]
+    source: Source
+
+    def part(self) -> Image:
+        return Image(url=self.source.url)
+
+
+class DocumentBlock(Lenient):
+    type: Literal["document"]
+    source: Source
+    title: str | None = None
+
+    def part(self) -> Text | File:
+        if self.source.type == "text":
+            return Text(text=f"{self.title}\n\n{self.source.data}" if self.title else self.source.data)
+        return File(url=self.source.url, name=self.title)
+
+
+class ThinkingBlock(Lenient):
+    type: Literal["thinking", "redacted_thinking"]
+    thinking: str = ""
+
+    def part(self) -> Reasoning:
+        return Reasoning(text=self.thinking)
+
+
+class ToolUseBlock(Lenient):
+    type: Literal["tool_use"]
+    id: str
+    name: str
+    input: JsonObject = Field(default_factory=dict)
+
+    def part(self) -> ToolCall:
+        return ToolCall(id=self.id, name=self.name, arguments=json.dumps(self.input, ensure_ascii=False))
+
+
+ResultBlock: TypeAlias = Annotated[TextBlock | ImageBlock | DocumentBlock, Field(discriminator="type")]
+
+
+class ToolResultBlock(Lenient):
+    type: Literal["tool_result"]
+    tool_use_id: str
+    content: Annotated[list[ResultBlock], BeforeValidator(text_as_list)] = Field(default_factory=list)
+    is_error: bool = False
+
+    def part(self) -> ToolResult:
+        content = tuple(block.part() for block in self.content)
+        return ToolResult(call_id=self.tool_use_id, content=content, is_error=self.is_error)
+
+
+Block: TypeAlias = Annotated[
+    TextBlock | ImageBlock | DocumentBlock | ThinkingBlock | ToolUseBlock | ToolResultBlock, Field(discriminator="type")
+]
+
+
+class Turn(Lenient):
+    role: Literal["user", "assistant", "system"]
+    content: Annotated[list[Block], BeforeValidator(text_as_list)]
+
+    def drafts(self) -> Iterator[Draft]:
+        """Results ride in a user's turn there, and are messages of their own here."""
+        parts = [block.part() for block in self.content]
+        if not parts:
+            yield Draft(self.role, ())
+        for are_results, group in groupby(parts, lambda part: isinstance(part, ToolResult)):
+            yield Draft("tool" if are_results else self.role, tuple(group))

@@ -1,0 +1,1 @@
+"""What every door needs of the log, with no HTTP in it."""

@@ -1,0 +1,58 @@
+"""Lets jobs into a model's queue, from a recent census of it and what this gateway has added since."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from minutebook_events.errors import Refusal
+from minutebook_events.queueing import Lane, Seat, admit
+from minutebook_log import Log
+
+_CENSUS_LIFE = 0.25
+
+
+class Admission:
+    """One model's."""
+
+    def __init__(self, log: Log, model: str, max_queue: int) -> None:
+        self._log, self._model, self._max_queue = log, model, max_queue
+        self._seats: dict[str, Seat] = {}
+        self._queued_at: dict[str, float] = {}
+        self._counted_at = -math.inf
+        self._counting = asyncio.Lock()
+
+    @asynccontextmanager
+    async def seats_for(self, owner: str, completion_ids: Sequence[str]) -> AsyncIterator[list[Lane]]:
+        """Holds the seats while the block records and queues the jobs. Raises Refusal if the queue is full."""
+        lanes = await self._lanes(owner, len(completion_ids))
+        for id, lane in zip(completion_ids, lanes, strict=True):
+            self._seats[id], self._queued_at[id] = Seat(lane, owner), math.inf
+        try:
+            yield lanes
+        finally:
+            self._queued_at |= dict.fromkeys(completion_ids, time.monotonic())
+
+    async def _lanes(self, owner: str, count: int) -> list[Lane]:
+        now = time.monotonic()
+        await self._count(since=now - _CENSUS_LIFE)
+        with suppress(Refusal):
+            if "held" not in (lanes := self._admit(owner, count)):
+                return lanes
+        await self._count(since=now)  # An old census misses the jobs that have ended, so it may only say yes.
+        return self._admit(owner, count)
+
+    def _admit(self, owner: str, count: int) -> list[Lane]:
+        slots = self._log.roster.slots(self._model)
+        return admit(self._seats.values(), owner, count, slots=slots, max_queue=self._max_queue)
+
+    async def _count(self, *, since: float) -> None:
+        async with self._counting:
+            if self._counted_at >= since:
+                return
+            began = time.monotonic()
+            counted = await self._log.jobs.seats(self._model)
+            self._queued_at = {id: at for id, at in self._queued_at.items() if at >= began}
+            self._seats = {id: self._seats[id] for id in self._queued_at} | counted
+            self._counted_at = began

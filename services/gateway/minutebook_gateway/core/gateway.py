@@ -1,0 +1,50 @@
+"""One gateway's parts, wired together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from minutebook_gateway.core.access import Access
+from minutebook_gateway.core.reading import Reading
+from minutebook_gateway.core.storage import Storage
+from minutebook_gateway.core.turns import Turns
+from minutebook_log import Log
+from minutebook_log.roster import new_presence
+from minutebook_log.service import in_background, repeat
+from minutebook_settings import Settings
+from minutebook_views.database import Database
+from minutebook_views.queries import Views
+
+
+class Gateway:
+    def __init__(self, settings: Settings, log: Log, database: Database, secret: bytes) -> None:
+        self.settings, self.log, self.secret = settings, log, secret
+        self.views = Views(database)
+        self.access = Access(log, secret, settings.admin_key)
+        self.storage = Storage(log, settings)
+        self.turns = Turns(log, settings, self.storage)
+        self.reading = Reading(log, self.views)
+        self.stopping = asyncio.Event()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, settings: Settings) -> AsyncIterator["Gateway"]:
+        async with Database.open(settings.postgres.url) as database, Log.open(settings.nats) as log:
+            await log.prepare(update=True)
+            await log.publish_models(settings.models)
+            gateway = cls(settings, log, database, (await log.keys.ensure("system")).secret)
+            await gateway.access.make_first_admin()
+            await gateway.storage.measure()
+            me = new_presence("gateway").model_copy(update={"state": "ready"})
+            async with (
+                log.roster.announcing(lambda: me),
+                in_background(
+                    repeat(gateway.access.follow, 0.5), repeat(gateway.storage.measure, 1), database.listen()
+                ),
+            ):
+                yield gateway
+
+    def context_length(self, model: str) -> int | None:
+        """As a worker found it, or else as configured."""
+        lengths = (worker.context_length for worker in self.log.roster.workers(model))
+        return min(filter(None, lengths), default=self.settings.models[model].context_length)

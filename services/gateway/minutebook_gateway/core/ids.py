@@ -1,0 +1,27 @@
+"""The ids of one request. Under an idempotency key they come out the same each time, and so a retry adds nothing."""
+
+import hmac
+import os
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Ids:
+    """`fingerprint` is set under a key alone, and tells a true retry from another request with the same key."""
+
+    root: bytes = field(default_factory=lambda: os.urandom(16))
+    fingerprint: str | None = None
+
+    @classmethod
+    def derived(cls, secret: bytes, *scope: str, body: bytes = b"") -> "Ids":
+        root = hmac.digest(secret, repr(scope).encode(), "sha256")
+        return cls(root, hmac.digest(root, body, "sha256").hex())
+
+    def make(self, kind: str, index: int = 0) -> str:
+        return f"{kind}_{self._digest(kind, index)[:12].hex()}"
+
+    def seed(self, index: int) -> int:
+        return int.from_bytes(self._digest("seed", index)[:6])
+
+    def _digest(self, kind: str, index: int) -> bytes:
+        return hmac.digest(self.root, f"{kind} {index}".encode(), "sha256")

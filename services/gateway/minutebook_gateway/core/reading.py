@@ -1,0 +1,35 @@
+"""Reads that show every acknowledged write: ask the log where it ends, then wait for the views to get there."""
+
+from collections.abc import Sequence
+
+from minutebook_events.chat.decide import visible
+from minutebook_events.chat.state import Chat, ChatSummary
+from minutebook_events.envelope import Actor
+from minutebook_log import Log
+from minutebook_log.cursor import Cursor, Mark
+from minutebook_views.queries import Views
+from minutebook_views.tables import ActiveReply
+
+
+class Reading:
+    def __init__(self, log: Log, views: Views) -> None:
+        self._log, self._views, self._record = log, views, log.record.stream
+
+    async def chat(self, chat_id: str, actor: Actor) -> tuple[Chat, Cursor]:
+        """The chat, with the text so far of its running replies, and the cursor that goes on from there."""
+        last = await self._record.last_sequence(self._log.chats.subject(chat_id))
+        stored, sequence = await self._views.chat(chat_id, as_of=last)
+        chat, cursor = visible(stored, actor), Cursor(Mark(sequence + 1))
+        for reply_id in chat.active:
+            if completion := chat.reply(reply_id).running:
+                run_log, message = await self._log.deltas.of(chat_id, completion.id), chat.messages[reply_id]
+                parts = message.parts + (await run_log.catch_up()).parts
+                chat.messages[reply_id] = message.model_copy(update={"parts": parts})
+                cursor.completions[completion.id] = Mark(run_log.sequence + 1)
+        return chat, cursor
+
+    async def chats(self, actor: Actor, *, before: int | None, limit: int) -> list[tuple[ChatSummary, int]]:
+        return await self._views.chats(actor.id, before=before, limit=limit, as_of=await self._record.last_sequence())
+
+    async def active_replies(self, actor: Actor) -> Sequence[ActiveReply]:
+        return await self._views.active_replies(actor.id, as_of=await self._record.last_sequence())

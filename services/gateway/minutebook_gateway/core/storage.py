@@ -1,0 +1,41 @@
+"""Refuses new work while there is still room to finish the old."""
+
+import shutil
+from contextlib import suppress
+
+from minutebook_events.errors import Refusal
+from minutebook_log import Log
+from minutebook_log.bus import storage_full
+from minutebook_settings import Settings
+
+_MIB = 2**20
+
+
+class Storage:
+    def __init__(self, log: Log, settings: Settings) -> None:
+        self._log, self._settings = log, settings
+        self._shortage: str | None = None
+
+    async def measure(self) -> None:
+        self._shortage = self._disk_shortage() or await self._record_shortage()
+
+    def check(self) -> None:
+        if self._shortage:
+            raise storage_full(self._shortage)
+        for projector in self._log.roster.present("projector"):
+            if projector.fault:
+                raise Refusal("unavailable", f"Writes are refused. {projector.fault}", retry_after=60)
+
+    def _disk_shortage(self) -> str | None:
+        floor = self._settings.gateway.min_free_disk_mb
+        with suppress(OSError):  # No data folder: NATS is elsewhere, and refuses for itself.
+            if shutil.disk_usage(self._settings.data).free < floor * _MIB:
+                return f"the disk has under {floor} MiB free"
+        return None
+
+    async def _record_shortage(self) -> str | None:
+        # Not the stream's own max_bytes: lowering that would make NATS delete the oldest entries.
+        limit = self._settings.nats.max_record_mb
+        if limit and await self._log.record.stream.size() >= limit * _MIB:
+            return f"the record has reached its limit of {limit} MiB"
+        return None

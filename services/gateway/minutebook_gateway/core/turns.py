@@ -1,0 +1,144 @@
+"""Starts a turn: messages and replies go into the record as one entry, and their jobs into the queue."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from minutebook_events.chat.commands import AddMessages, ChatCommand, CreateChat, Draft, Parent, Place, RequestReply
+from minutebook_events.chat.decide import check_options, visible
+from minutebook_events.chat.events import ReplyStarted
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.options import Options
+from minutebook_events.queueing import Lane
+from minutebook_gateway.core.admission import Admission
+from minutebook_gateway.core.affinity import Affinity
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.storage import Storage
+from minutebook_log import Log
+from minutebook_log.cursor import Cursor, Mark
+from minutebook_log.endings import job_of
+from minutebook_log.jobs import Job
+from minutebook_settings import Settings, find_model
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Messages, and `count` sibling replies to them, in a new chat or one that exists."""
+
+    chat: CreateChat | str
+    drafts: Sequence[Draft]
+    model: str | None
+    options: Options
+    count: int = 1
+    parent: Parent = Place.HEAD
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`cursor` is just past the request, where its replies begin."""
+
+    chat_id: str
+    message_ids: Sequence[str]
+    jobs: Sequence[Job]
+    cursor: Cursor
+    started_at: datetime
+    reports_cached_tokens: bool
+
+
+class Turns:
+    def __init__(self, log: Log, settings: Settings, storage: Storage) -> None:
+        self._log, self._settings, self._storage = log, settings, storage
+        self._admissions = {name: Admission(log, name, model.max_queue) for name, model in settings.models.items()}
+        self.affinity = Affinity()
+
+    def model(self, asked: str | None) -> str:
+        if (name := find_model(self._settings.models, asked)) is None:
+            served = ", ".join(list(self._settings.models)[:20])
+            message = f"There is no model {(asked or '')[:100]!r}. This server has: {served}."
+            raise Refusal("model_not_found", message, param="model")
+        return name
+
+    async def served_model(self, asked: str | None) -> str:
+        model = self.model(asked)
+        if not await self._log.roster.wait_for_worker(model, self._settings.gateway.worker_wait):
+            raise no_worker(model)
+        return model
+
+    async def start(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
+        """Every refusal comes before anything is stored."""
+        chat_id = ask.chat if isinstance(ask.chat, str) else ask.chat.chat_id
+        messages = AddMessages({ids.make("msg", index): draft for index, draft in enumerate(ask.drafts)}, ask.parent)
+        replies = _replies(ask, self.model(ask.model), ids)
+        commands: list[ChatCommand] = [*([] if isinstance(ask.chat, str) else [ask.chat]), messages, *replies]
+        check_options(ask.options)
+        if await self._is_retry(chat_id, actor, ask, ids, replies[0]):
+            chat = visible((await self._log.chats.execute(chat_id, actor, *commands)).state, actor)
+            return self._turn(chat, messages, replies, await self._entry_of(chat_id, replies[0].reply_id))
+        self._storage.check()
+        admission = self._admissions[await self.served_model(ask.model)]
+        async with admission.seats_for(actor.id, [reply.completion_id for reply in replies]) as lanes:
+            loaded = await self._log.chats.execute(chat_id, actor, *commands)
+            chat = visible(loaded.state, actor)
+            await self._queue(chat, replies, lanes)
+        # Under a key, a twin of this request may have got in first.
+        entry = await self._entry_of(chat_id, replies[0].reply_id) if ids.fingerprint else loaded.sequence
+        return self._turn(chat, messages, replies, entry)
+
+    def _turn(self, chat: Chat, messages: AddMessages, replies: Sequence[RequestReply], entry: int) -> Turn:
+        jobs = [
+            Job(model=r.model, owner=chat.owner, chat_id=chat.id, reply_id=r.reply_id, completion_id=r.completion_id)
+            for r in replies
+        ]
+        cursor = Cursor(Mark(entry + 1), {job.completion_id: Mark() for job in jobs})
+        started_at, model = chat.messages[replies[0].reply_id].created_at, self._settings.models[replies[0].model]
+        return Turn(chat.id, list(messages.drafts), jobs, cursor, started_at, model.report_cached_tokens)
+
+    async def _is_retry(self, chat_id: str, actor: Actor, ask: Ask, ids: Ids, first: RequestReply) -> bool:
+        if isinstance(ask.chat, str):
+            return first.reply_id in visible((await self._log.chats.load(chat_id)).state, actor).messages
+        return ids.fingerprint is not None and (await self._log.chats.load(chat_id)).state is not None
+
+    async def _queue(self, chat: Chat, replies: Sequence[RequestReply], lanes: Sequence[Lane]) -> None:
+        with suppress(Refusal):  # Only a shortcut: the sweeper queues whatever the record says is waiting.
+            for reply, lane in zip(replies, lanes, strict=True):
+                if job := job_of(chat, reply.reply_id, self.affinity.preferred(chat, reply.reply_id)):
+                    await self._log.jobs.publish(job, lane)
+
+    async def _entry_of(self, chat_id: str, reply_id: str) -> int:
+        """Walks back to the entry that started the reply, which is seldom far."""
+        stream = self._log.record.stream
+        stored = await stream.last(self._log.chats.subject(chat_id))
+        while stored:
+            events = (await self._log.record.entry(stored)).events
+            if any(isinstance(event, ReplyStarted) and event.reply_id == reply_id for event in events):
+                return stored.sequence
+            stored = await stream.at(stored.after) if stored.after else None
+        raise LookupError(reply_id)
+
+
+def no_worker(model: str) -> Refusal:
+    return Refusal("no_worker", f"No worker is ready for the model {model!r}.", retry_after=5)
+
+
+def _replies(ask: Ask, model: str, ids: Ids) -> list[RequestReply]:
+    first_parent = Place.HEAD if ask.drafts else ask.parent
+    return [
+        RequestReply(
+            reply_id=ids.make("reply", index),
+            completion_id=ids.make("cmpl", index),
+            model=model,
+            options=_for_sibling(ask.options, index),
+            seed=ids.seed(index),
+            parent=Place.BESIDE_HEAD if index else first_parent,
+            fingerprint=ids.fingerprint,
+        )
+        for index in range(ask.count)
+    ]
+
+
+def _for_sibling(options: Options, index: int) -> Options:
+    """With one seed for all, every sibling would say the same."""
+    return options.model_copy(update={"seed": options.seed ^ index}) if options.seed is not None else options

@@ -1,0 +1,72 @@
+"""Runs the gateway on uvicorn."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import uvicorn
+
+from minutebook_events.errors import Refusal
+from minutebook_gateway.app import create_app
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_log.service import Shutdown, race, stop
+from minutebook_settings import ConfigError, Settings
+
+logger = logging.getLogger(__name__)
+
+_DRAIN_TIMEOUT = 30
+_KEEP_ALIVE = 75  # Longer than clients and proxies keep a connection, so that they are the ones to close it.
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # Shutdown has them.
+
+
+async def serve(settings: Settings) -> None:
+    if not settings.models:
+        raise ConfigError("No models are configured. Add a [models.NAME] table, or join a running stack.")
+    with _bind(settings.host, settings.port) as listener:
+        try:
+            await Shutdown.run(partial(_serve, settings, listener))
+        except Refusal as refusal:
+            raise ConfigError(str(refusal)) from None
+
+
+async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown) -> None:
+    async with Gateway.open(settings) as gateway:
+        config = uvicorn.Config(
+            create_app(gateway),
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE,
+            timeout_graceful_shutdown=_DRAIN_TIMEOUT,
+        )
+        server = _Server(config)
+        serving = asyncio.create_task(server.serve([listener]))
+        logger.info("Listening on %s port %d.", *listener.getsockname()[:2])
+        try:
+            await race(shutdown.asked(), asyncio.wait([serving]))
+            gateway.stopping.set()
+            server.should_exit = True
+            await serving
+        finally:
+            await stop(serving, *server.server_state.tasks)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise ConfigError(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
+    return listener

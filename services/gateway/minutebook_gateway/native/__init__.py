@@ -1,0 +1,13 @@
+"""minutebook's own API."""
+
+from litestar import Router
+
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Problem
+from minutebook_gateway.native import chats, events, keys, replies
+
+router = Router("/minutebook", route_handlers=[chats.router, replies.router, events.follow_chat, keys.router])
+
+
+def error_body(problem: Problem) -> JsonObject:
+    return {"error": problem.model_dump(include={"code", "message", "param"})}

@@ -1,0 +1,63 @@
+"""Making, listing and reading chats."""
+
+from typing import Annotated
+
+from litestar import Router, get, post
+from litestar.params import FromPath, QueryParameter
+from pydantic import BaseModel, Field
+
+from minutebook_events.chat.commands import CreateChat
+from minutebook_events.chat.decide import visible
+from minutebook_events.chat.state import Chat, ChatSummary, Message
+from minutebook_gateway.web.call import Call
+from minutebook_log.cursor import Cursor, Mark
+
+
+class NewChat(BaseModel):
+    title: str | None = Field(None, max_length=1000)
+
+
+class WholeChat(ChatSummary):
+    messages: list[Message] = Field(description="Oldest first. A running reply has its text so far.")
+    cursor: str = Field(description="Follow the events from here to miss nothing, and see nothing twice.")
+
+    @classmethod
+    def of(cls, chat: Chat, cursor: Cursor) -> "WholeChat":
+        return cls(**dict(chat) | {"messages": list(chat.messages.values()), "cursor": str(cursor)})
+
+
+class ChatPage(BaseModel):
+    data: list[ChatSummary]
+    next: int | None = Field(description="Send this as `before` for the next page.")
+
+
+@post()
+async def create_chat(request: Call, data: NewChat | None = None) -> WholeChat:
+    """Makes an empty chat."""
+    request.gateway.storage.check()
+    command = CreateChat((await request.ids()).make("chat"), door="native", title=data.title if data else None)
+    loaded = await request.gateway.log.chats.execute(command.chat_id, request.actor, command)
+    chat = visible(loaded.state, request.actor)
+    if chat.messages:  # A late retry: the chat has moved on.
+        return WholeChat.of(*await request.gateway.reading.chat(chat.id, request.actor))
+    return WholeChat.of(chat, Cursor(Mark(loaded.sequence + 1)))
+
+
+@get()
+async def list_chats(
+    request: Call,
+    limit: Annotated[int, QueryParameter(ge=1, le=1000)] = 100,
+    before: Annotated[int | None, QueryParameter(ge=0, le=2**62)] = None,
+) -> ChatPage:
+    """The caller's chats from every door, the most recently changed first."""
+    rows = await request.gateway.reading.chats(request.actor, before=before, limit=limit + 1)
+    return ChatPage(data=[chat for chat, _ in rows[:limit]], next=rows[limit - 1][1] if len(rows) > limit else None)
+
+
+@get("/{chat_id:str}")
+async def read_chat(request: Call, chat_id: FromPath[str]) -> WholeChat:
+    """A chat with its whole tree."""
+    return WholeChat.of(*await request.gateway.reading.chat(chat_id, request.actor))
+
+
+router = Router("/chats", route_handlers=[create_chat, list_chats, read_chat], tags=["Chats"])

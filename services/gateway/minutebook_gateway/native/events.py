@@ -1,0 +1,79 @@
+"""A chat's log and live deltas, as server-sent events."""
+
+from contextlib import aclosing
+from typing import Annotated
+
+from litestar import get
+from litestar.params import FromPath, FromQuery, HeaderParameter
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from minutebook_events.chat.decide import visible
+from minutebook_events.chat.events import CompletionRequested
+from minutebook_events.chat.state import Chat
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.errors import problem_of
+from minutebook_gateway.web.wire import Wire, frame
+from minutebook_log.cursor import Cursor, Item
+from minutebook_log.feed import Feed
+
+
+@get("/chats/{chat_id:str}/events", media_type="text/event-stream", tags=["Chats"])
+async def follow_chat(
+    request: Call,
+    chat_id: FromPath[str],
+    last_event_id: Annotated[str | None, HeaderParameter(name="Last-Event-ID")] = None,
+    cursor: FromQuery[str | None] = None,
+    follow: FromQuery[bool] = True,
+    deltas: FromQuery[bool] = True,
+) -> ASGIApp:
+    """Every event of the chat, from its start or from a cursor. `follow=false` ends at the present."""
+    log = request.gateway.log
+    chat = visible((await log.chats.load(chat_id)).state, request.actor)
+    given = last_event_id or cursor
+    start = Cursor.parse(given) if given else Cursor()
+    frames = _Frames(chat, start)
+    feed = log.feed(chat_id, start, with_deltas=deltas)
+
+    async def respond(_: Scope, receive: Receive, send: Send) -> None:
+        wire = Wire(receive, send, {})
+        await wire.serve(_write(request, wire, feed, frames, follow))
+
+    return respond
+
+
+async def _write(request: Call, wire: Wire, feed: Feed, frames: "_Frames", follow: bool) -> None:
+    gateway, last_words = request.gateway, []
+    await wire.stream(())
+    try:
+        async with aclosing(feed.batches(follow=follow)) as batches:
+            async for batch in batches:
+                if gateway.access.known(request.auth) is None or (follow and gateway.stopping.is_set()):
+                    break
+                await wire.stream(map(frames.of, batch))
+    except Exception as error:
+        last_words = [frame({"error": problem_of(request, error)}, event="error")]
+    await wire.stream(last_words, last=True)
+
+
+class _Frames:
+    def __init__(self, chat: Chat, cursor: Cursor) -> None:
+        self._cursor = cursor
+        replies = ((message.id, message.reply) for message in chat.messages.values() if message.reply)
+        self._reply_ids = {
+            completion.id: id
+            for id, reply in replies
+            for completion in reply.completions
+            if completion.id in cursor.completions
+        }
+        cursor.completions = {id: mark for id, mark in cursor.completions.items() if id in self._reply_ids}
+
+    def of(self, item: Item) -> bytes:
+        self._cursor.advance(item)
+        name, data = type(item.event).__name__, item.event.model_dump(mode="json")
+        if isinstance(item.event, CompletionRequested):
+            self._reply_ids[item.event.completion_id] = item.event.reply_id
+        if item.completion_id:
+            data |= {"reply_id": self._reply_ids[item.completion_id], "completion_id": item.completion_id}
+        else:
+            data |= {"envelope": item.envelope}
+        return frame({"type": name} | data, event=name, id=str(self._cursor))

@@ -1,0 +1,76 @@
+"""`POST /v1/chat/completions`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from litestar import post
+from litestar.types import ASGIApp
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.parts import ToolCall, reasoning_of, text_of
+from minutebook_events.progress import ReasoningDelta, TextDelta, TokenLogprob, ToolCallDelta
+from minutebook_gateway.core.turns import Turn
+from minutebook_gateway.core.watching import Output
+from minutebook_gateway.openai.chat_request import ChatRequest
+from minutebook_gateway.openai.voice import ChoicesVoice, finish_reason
+from minutebook_gateway.web.answering import Answer, answer
+from minutebook_gateway.web.call import Call
+
+
+@post("/chat/completions")
+async def create_chat_completion(request: Call) -> ASGIApp:
+    body, ids = await request.parsed(ChatRequest), await request.ids()
+    return await answer(request, body.as_ask(ids), ids, partial(ChatVoice, body), stream=body.stream)
+
+
+class ChatVoice(ChoicesVoice):
+    id_prefix, whole_object, chunk_object = "chatcmpl-", "chat.completion", "chat.completion.chunk"
+
+    def __init__(self, request: ChatRequest, turn: Turn) -> None:
+        super().__init__(request, turn)
+        self._begun: set[int] = set()
+
+    def _whole_choice(self, answer: Answer) -> JsonObject:
+        parts = answer.ended.parts
+        message: JsonObject = {"role": "assistant", "content": text_of(parts)}
+        if reasoning := reasoning_of(parts):
+            message["reasoning_content"] = reasoning
+        if calls := [_call(part.id, part.name, part.arguments) for part in parts if isinstance(part, ToolCall)]:
+            message["tool_calls"] = calls
+        return {
+            "message": message,
+            "logprobs": _logprobs(answer.logprobs),
+            "finish_reason": finish_reason(answer.ended),
+        }
+
+    def _chunk_choices(self, index: int, output: Output) -> Iterator[JsonObject]:
+        if index not in self._begun:
+            self._begun.add(index)
+            yield {"delta": {"role": "assistant", "content": ""}}
+        if (delta := _delta(output)) is not None:
+            ending = {"finish_reason": finish_reason(output)} if isinstance(output, CompletionEnded) else {}
+            yield {"delta": delta, "logprobs": _logprobs(self._unsent_logprobs(index)), **ending}
+
+
+def _delta(output: Output) -> JsonObject | None:
+    match output:
+        case TextDelta():
+            return {"content": output.text}
+        case ReasoningDelta():
+            return {"reasoning_content": output.text}
+        case ToolCallDelta(id=None):
+            return {"tool_calls": [{"index": output.index, "function": {"arguments": output.arguments}}]}
+        case ToolCallDelta():
+            return {"tool_calls": [{"index": output.index} | _call(output.id, output.name, output.arguments)]}
+        case CompletionEnded():
+            return {}
+    return None
+
+
+def _call(id: str | None, name: str | None, arguments: str) -> JsonObject:
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def _logprobs(tokens: list[TokenLogprob]) -> JsonObject | None:
+    return {"content": tokens, "refusal": None} if tokens else None

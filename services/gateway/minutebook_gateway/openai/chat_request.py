@@ -1,0 +1,116 @@
+"""A Chat Completions request, as ours."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from minutebook_events.base import JsonObject
+from minutebook_events.options import NamedTool, OutputFormat
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.turns import Ask
+from minutebook_gateway.openai.messages import ChatMessage
+from minutebook_gateway.openai.request import GenerationRequest
+from minutebook_gateway.web.fields import AnyCaseEffort, Lenient
+
+
+class Tool(Lenient):
+    type: Literal["function"] = "function"
+    function: JsonObject
+
+
+class NamedChoice(Lenient):
+    type: Literal["function"]
+    function: NamedTool
+
+
+class Allowed(Lenient):
+    mode: Literal["auto", "required"] = "auto"
+    tools: list[NamedChoice]
+
+
+class AllowedChoice(Lenient):
+    type: Literal["allowed_tools"]
+    allowed_tools: Allowed
+
+
+class Schema(Lenient):
+    json_schema: JsonObject = Field(default_factory=dict, alias="schema")
+    name: str | None = None
+    description: str | None = None
+    strict: bool | None = None
+
+
+class ResponseFormat(Lenient):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    json_schema: Schema | None = None
+
+    @model_validator(mode="after")
+    def _has_its_schema(self) -> "ResponseFormat":
+        if self.type == "json_schema" and self.json_schema is None:
+            raise ValueError("the type json_schema needs the field `json_schema`")
+        return self
+
+    def ours(self) -> OutputFormat | None:
+        if self.type == "json_schema":
+            return OutputFormat.model_validate(self.json_schema, from_attributes=True)
+        return OutputFormat() if self.type == "json_object" else None
+
+
+class Thinking(Lenient):
+    type: Literal["enabled", "adaptive", "disabled"]
+
+
+class ReasoningObject(Lenient):
+    effort: AnyCaseEffort | None = None
+
+
+class ChatRequest(GenerationRequest):
+    messages: list[ChatMessage] = Field(min_length=1, max_length=20_000)
+    tools: list[Tool] = Field(default_factory=list)
+    tool_choice: (
+        Literal["auto", "none", "required"] | Annotated[NamedChoice | AllowedChoice, Field(discriminator="type")] | None
+    ) = None
+    parallel_tool_calls: bool | None = None
+    response_format: ResponseFormat = ResponseFormat()
+    logprobs: bool = False
+    top_logprobs: int = Field(0, ge=0, le=20)
+    reasoning_effort: AnyCaseEffort | None = None
+    reasoning: ReasoningObject = ReasoningObject()
+    thinking: Thinking | None = None
+    chat_template_kwargs: JsonObject = Field(default_factory=dict)
+    continue_final_message: bool = False
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "ChatRequest":
+        if self.top_logprobs and not self.logprobs:
+            raise ValueError("top_logprobs needs `logprobs: true`")
+        if self.continue_final_message and self.messages[-1].role != "assistant":
+            raise ValueError("continue_final_message needs the last message to be the assistant's")
+        if (
+            self.extras("add_generation_prompt").get("add_generation_prompt") is False
+            and not self.continue_final_message
+        ):
+            raise ValueError("`add_generation_prompt: false` is supported only with continue_final_message")
+        return self
+
+    def as_ask(self, ids: Ids) -> Ask:
+        return self.ask(
+            ids,
+            [message.draft() for message in self.messages],
+            **self._tool_options(),
+            parallel_tool_calls=self.parallel_tool_calls,
+            output_format=self.response_format.ours(),
+            logprobs=self.top_logprobs if self.logprobs else None,
+            reasoning_effort=self.reasoning_effort or self.reasoning.effort,
+            thinking=self.thinking and self.thinking.type != "disabled",
+            template_arguments=self.chat_template_kwargs,
+            continue_last=self.continue_final_message,
+        )
+
+    def _tool_options(self) -> dict[str, Any]:
+        tools, choice = [tool.function for tool in self.tools], self.tool_choice
+        if isinstance(choice, AllowedChoice):
+            names = [tool.function.name for tool in choice.allowed_tools.tools]
+            allowed = [tool for tool in tools if tool.get("name") in names]
+            return {"tools": allowed, "tool_choice": choice.allowed_tools.mode}
+        return {"tools": tools, "tool_choice": choice.function if isinstance(choice, NamedChoice) else choice}

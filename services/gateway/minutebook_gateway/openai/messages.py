@@ -1,0 +1,89 @@
+"""Chat Completions messages, as ours."""
+
+import json
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
+
+from minutebook_events.chat.commands import Draft
+from minutebook_events.parts import File, Image, Part, Reasoning, Role, Text, ToolCall, ToolResult
+from minutebook_gateway.web.fields import Lenient, text_as_list
+
+
+class TextPiece(Lenient):
+    type: Literal["text", "refusal"]
+    text: str = Field(validation_alias=AliasChoices("text", "refusal"))
+
+    def part(self) -> Text:
+        return Text(text=self.text)
+
+
+class ImageUrl(Lenient):
+    url: str
+    detail: str | None = None
+
+
+class ImagePiece(Lenient):
+    type: Literal["image_url"]
+    image_url: Annotated[ImageUrl, BeforeValidator(lambda value: {"url": value} if isinstance(value, str) else value)]
+
+    def part(self) -> Image:
+        return Image(url=self.image_url.url, detail=self.image_url.detail)
+
+
+class FileData(Lenient):
+    file_data: str
+    filename: str | None = None
+
+
+class FilePiece(Lenient):
+    type: Literal["file"]
+    file: FileData
+
+    def part(self) -> File:
+        return File(url=self.file.file_data, name=self.file.filename)
+
+
+Piece: TypeAlias = Annotated[TextPiece | ImagePiece | FilePiece, Field(discriminator="type")]
+
+
+class Function(Lenient):
+    name: str
+    arguments: str = "{}"
+
+    @field_validator("arguments", mode="before")
+    @classmethod
+    def _as_text(cls, arguments: Any) -> Any:
+        return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
+
+
+class Call(Lenient):
+    id: str = ""
+    function: Function
+
+
+class ChatMessage(Lenient):
+    role: Role
+    content: Annotated[list[Piece], BeforeValidator(text_as_list)] | None = None
+    name: str | None = None
+    reasoning: str = Field("", validation_alias=AliasChoices("reasoning_content", "reasoning", "thinking"))
+    tool_calls: list[Call] = Field(default_factory=list)
+    tool_call_id: str | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> "ChatMessage":
+        if self.role == "tool" and self.tool_call_id is None:
+            raise ValueError("a tool message needs `tool_call_id`")
+        if self.role not in ("assistant", "tool") and self.content is None:
+            raise ValueError(f"a {self.role} message needs `content`")
+        return self
+
+    def draft(self) -> Draft:
+        content = tuple(piece.part() for piece in self.content or ())
+        if self.role == "tool":
+            return Draft("tool", (ToolResult(call_id=self.tool_call_id or "", content=content),), self.name)
+        reasoning: tuple[Part, ...] = (Reasoning(text=self.reasoning),) if self.reasoning else ()
+        calls = (
+            ToolCall(id=call.id, name=call.function.name, arguments=call.function.arguments) for call in self.tool_calls
+        )
+        return Draft(self.role, (*reasoning, *content, *calls), self.name)

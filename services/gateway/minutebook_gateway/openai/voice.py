@@ -1,0 +1,95 @@
+"""What Chat Completions and Completions answers have in common: the frame round the choices, usage, and errors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.errors import Problem
+from minutebook_events.outcome import Usage
+from minutebook_events.progress import TokenLogprob, TokensGenerated
+from minutebook_gateway.core.turns import Turn
+from minutebook_gateway.core.watching import Output
+from minutebook_gateway.openai.request import GenerationRequest
+from minutebook_gateway.web.answering import Answer
+from minutebook_gateway.web.errors import STATUS
+from minutebook_gateway.web.wire import frame
+
+_DONE = b"data: [DONE]\n\n"
+
+
+def error_body(problem: Problem) -> JsonObject:
+    status = STATUS[problem.code]
+    kind = "rate_limit_error" if status == 429 else "invalid_request_error" if status < 500 else "server_error"
+    return {"error": {"message": problem.message, "type": kind, "param": problem.param, "code": problem.code}}
+
+
+def finish_reason(ended: CompletionEnded) -> str:
+    """The protocol has no word for a reply that its owner cancelled from elsewhere."""
+    return "stop" if ended.reason == "cancelled" else ended.reason
+
+
+class ChoicesVoice(ABC):
+    id_prefix: ClassVar[str]
+    whole_object: ClassVar[str]
+    chunk_object: ClassVar[str]
+
+    def __init__(self, request: GenerationRequest, turn: Turn) -> None:
+        self._request, self._report_cached = request, turn.reports_cached_tokens
+        self._head = {
+            "id": self.id_prefix + turn.jobs[0].reply_id.partition("_")[2],
+            "created": int(turn.started_at.timestamp()),
+            "model": request.model or turn.jobs[0].model,
+        }
+        self._usages: list[Usage] = []
+        self._logprobs: dict[int, list[TokenLogprob]] = {}
+
+    @abstractmethod
+    def _whole_choice(self, answer: Answer) -> JsonObject: ...
+
+    @abstractmethod
+    def _chunk_choices(self, index: int, output: Output) -> Iterator[JsonObject]: ...
+
+    def whole(self, answers: Sequence[Answer]) -> JsonObject:
+        choices = [{"index": index} | self._whole_choice(answer) for index, answer in enumerate(answers)]
+        usage = self._usage([answer.ended.usage for answer in answers])
+        return self._head | {"object": self.whole_object, "choices": choices, "usage": usage}
+
+    def frames(self, index: int, output: Output) -> Iterator[bytes]:
+        if isinstance(output, TokensGenerated):
+            self._logprobs.setdefault(index, []).extend(output.logprobs)
+            return
+        if isinstance(output, CompletionEnded):
+            self._usages.append(output.usage)
+        for choice in self._chunk_choices(index, output):
+            yield self._chunk(choices=[{"index": index, "finish_reason": None} | choice])
+
+    def last_frames(self) -> Iterator[bytes]:
+        if self._request.stream_options.include_usage:
+            yield self._chunk(choices=[], usage=self._usage(self._usages))
+        yield _DONE
+
+    def failure_frames(self, problem: Problem) -> Iterator[bytes]:
+        yield from (frame(error_body(problem)), _DONE)
+
+    def _unsent_logprobs(self, index: int) -> list[TokenLogprob]:
+        """They go with the next chunk, since a token may be held back, or show as no text at all."""
+        return self._logprobs.pop(index, [])
+
+    def _chunk(self, **fields: object) -> bytes:
+        return frame(self._head | {"object": self.chunk_object} | fields)
+
+    def _usage(self, usages: Sequence[Usage]) -> JsonObject:
+        """Choices share one prompt, which counts once."""
+        prompt, total = usages[0], sum(usages, Usage())
+        usage: JsonObject = {
+            "prompt_tokens": prompt.input_tokens,
+            "completion_tokens": total.output_tokens,
+            "total_tokens": prompt.input_tokens + total.output_tokens,
+        }
+        if self._report_cached and (cached := min(each.cached_tokens for each in usages)):
+            usage["prompt_tokens_details"] = {"cached_tokens": cached}
+        if total.reasoning_tokens:
+            usage["completion_tokens_details"] = {"reasoning_tokens": total.reasoning_tokens}
+        return usage

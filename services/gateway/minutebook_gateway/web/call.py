@@ -1,0 +1,89 @@
+"""A request, as every door sees it: its caller, its JSON, and the ids that it may use."""
+
+import json
+from typing import Any, TypeVar
+
+from litestar import Request
+from litestar.connection import ASGIConnection
+from litestar.datastructures import State
+from litestar.exceptions import InternalServerException
+from litestar.middleware import AbstractAuthenticationMiddleware, AuthenticationResult
+from pydantic import BaseModel, ValidationError
+
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.json_text import parse_json
+from minutebook_gateway.core.access import Caller
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.core.ids import Ids
+
+_Body = TypeVar("_Body", bound=BaseModel)
+_LONGEST_IDEMPOTENCY_KEY = 256
+
+
+class Call(Request[Caller, str, State]):
+    @property
+    def gateway(self) -> Gateway:
+        gateway: Gateway = self.app.state.gateway
+        return gateway
+
+    @property
+    def actor(self) -> Actor:
+        return self.user.actor
+
+    async def json(self) -> Any:
+        try:
+            return parse_json(await self.body())
+        except InternalServerException:
+            raise Refusal("invalid_request", "The connection closed before the body ended.") from None
+        except ValueError as error:
+            raise Refusal("invalid_request", f"The body is not valid JSON: {error}.") from None
+
+    async def parsed(self, model: type[_Body]) -> _Body:
+        if not isinstance(body := await self.json(), dict):
+            raise Refusal("invalid_request", "The body must be a JSON object.")
+        return validated(model, body)
+
+    async def ids(self) -> Ids:
+        """An `Idempotency-Key` belongs to one account and one path."""
+        if not (key := self.headers.get("idempotency-key")):
+            return Ids()
+        if len(key) > _LONGEST_IDEMPOTENCY_KEY:
+            raise Refusal("invalid_request", f"Idempotency-Key is over {_LONGEST_IDEMPOTENCY_KEY} characters long.")
+        body = json.dumps(await self.json() if await self.body() else None, sort_keys=True).encode()
+        return Ids.derived(self.gateway.secret, self.actor.id, self.scope["path"], key, body=body)
+
+
+class Authentication(AbstractAuthenticationMiddleware):
+    """Guards every route that does not opt out, before its body is read."""
+
+    async def authenticate_request(self, connection: ASGIConnection[Any, Any, Any, Any]) -> AuthenticationResult:
+        scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+        key = connection.headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
+        return AuthenticationResult(user=await connection.app.state.gateway.access.caller(key), auth=key)
+
+
+def validated(model: type[_Body], fields: dict[str, Any]) -> _Body:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as errors:
+        # Of a union's several complaints, the deepest is about the shape that was meant.
+        first = errors.errors()[0]["loc"][:1]
+        error = max((each for each in errors.errors() if each["loc"][:1] == first), key=lambda each: len(each["loc"]))
+        param = _place(fields, error["loc"], missing=error["type"] == "missing")
+        message = error["msg"].removeprefix("Value error, ")[:500]
+        raise Refusal("invalid_request", f"{param or 'body'}: {message}.", param=param or None) from None
+
+
+def _place(value: Any, location: tuple[int | str, ...], *, missing: bool) -> str:
+    """The path through the JSON, without the tags and type names that pydantic adds for a union."""
+    steps, tagged = [], None
+    for index, step in enumerate(location):
+        if isinstance(value, dict) and value.get("type") == step and value is not tagged:
+            tagged = value
+        elif (isinstance(value, dict) and step in value) or (isinstance(value, list) and isinstance(step, int)):
+            value = value[step]  # type: ignore[index]
+            steps.append(str(step)[:100])
+        elif missing and index == len(location) - 1:
+            steps.append(str(step))
+    return ".".join(steps)

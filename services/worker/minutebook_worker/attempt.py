@@ -1,0 +1,151 @@
+"""One worker's go at one completion: check, claim, generate, close, record."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from minutebook_events.chat.state import Chat, Completion
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Problem, Refusal
+from minutebook_events.options import Options
+from minutebook_events.progress import CompletionClaimed, CompletionReleased, Progress
+from minutebook_events.run import DEATHS_BEFORE_FAILING, DEATHS_BEFORE_RUNNING_ALONE, Run
+from minutebook_log import Log
+from minutebook_log.deltas import RunLog
+from minutebook_log.endings import closing
+from minutebook_log.service import race, stop, without_content
+from minutebook_log.stream import Conflict
+from minutebook_worker.appender import Appender
+from minutebook_worker.engines.base import Engine, EngineDied, Task
+from minutebook_worker.peers import Peers
+from minutebook_worker.slots import Slots
+from minutebook_worker.ticket import Ticket
+
+logger = logging.getLogger(__name__)
+
+_LOOK_AGAIN = 1.0
+_CRASHED = Problem(
+    code="worker_crashed",
+    message=f"{DEATHS_BEFORE_FAILING} workers in a row died on this request, the last with nothing else to run.",
+)
+_INTERRUPTED = Problem(
+    code="interrupted", message="The worker was lost, and this model cannot go on from part of a reply."
+)
+_BUG = Problem(code="internal_error", message="The worker failed on this request. Its log has the details.")
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What every attempt of one worker shares."""
+
+    id: str
+    log: Log
+    engine: Engine
+    slots: Slots
+    peers: Peers
+
+
+class Attempt:
+    def __init__(self, bench: Bench, ticket: Ticket) -> None:
+        self._bench, self._bus, self._job = bench, bench.log.bus, ticket.job
+        self.ticket = ticket
+        self._options = Options()
+        self._output: list[Progress] = []
+        self._stopped = asyncio.Event()
+        self._leaving = False
+
+    def stop(self) -> None:
+        """Someone else is ending this completion."""
+        self._stopped.set()
+
+    def hand_over(self, *, even_if_lost: bool = False) -> None:
+        """Lets another worker go on, unless none could."""
+        if even_if_lost or self._bench.engine.can_resume(Run(self._output), self._options):
+            self._leaving = True
+            self._stopped.set()
+
+    async def run(self) -> None:
+        try:
+            await self._run()
+        except Conflict:
+            pass  # Shut out, by a successor or a cancel. The job is theirs now.
+        except Refusal as refusal:
+            logger.warning("Cannot work on %s: %s", self._job.completion_id, refusal)
+            await self.ticket.put_back(self._bus, 5)
+
+    async def _run(self) -> None:
+        log, job = self._bench.log, self._job
+        chat = (await log.chats.load(job.chat_id)).state
+        completion = chat.reply(job.reply_id).running if chat else None
+        if chat is None or completion is None or completion.id != job.completion_id:
+            return await self.ticket.done(self._bus)
+        run_log = await log.deltas.of(job.chat_id, job.completion_id)
+        run = await run_log.catch_up()
+        if not run.closed:
+            if chat.reply(job.reply_id).cancel_requested:
+                await run_log.append(closing())
+            elif await self._is_held_elsewhere(run):
+                return await self.ticket.put_back(self._bus, _LOOK_AGAIN)
+            elif problem := self._why_not(run, completion.options):
+                await run_log.append(closing(problem))
+            else:
+                await self._take(run_log, self._task(chat, completion, run))
+        if not run_log.run.closed:
+            return await self.ticket.put_back(self._bus, 0 if self._leaving else _LOOK_AGAIN)
+        await log.endings.record(job, run_log.run, Actor(kind="service", id=self._bench.id))
+        return await self.ticket.done(self._bus)
+
+    async def _is_held_elsewhere(self, run: Run) -> bool:
+        if run.holder is None or run.holder == self._bench.id:
+            return False
+        return await self._bench.peers.may_hold(run.holder, self._job.completion_id)
+
+    def _why_not(self, run: Run, options: Options) -> Problem | None:
+        if run.deaths >= DEATHS_BEFORE_FAILING:
+            return _CRASHED
+        return None if self._bench.engine.can_resume(run, options) else _INTERRUPTED
+
+    def _task(self, chat: Chat, completion: Completion, run: Run) -> Task:
+        messages = chat.prompt(self._job.reply_id, completion)
+        return Task(completion.id, chat.owner, messages, completion.options, completion.seed, run)
+
+    async def _take(self, run_log: RunLog, task: Task) -> None:
+        async with AsyncExitStack() as stack:
+            if task.so_far.deaths >= DEATHS_BEFORE_RUNNING_ALONE:
+                await race(stack.enter_async_context(self._bench.slots.alone()), self._stopped.wait())
+            if not self._stopped.is_set():
+                await run_log.append(CompletionClaimed(worker=self._bench.id, at=datetime.now(UTC)))
+                self._options, self._output = task.options, list(run_log.events)
+                await self._generate(Appender(run_log), task)
+
+    async def _generate(self, appender: Appender, task: Task) -> None:
+        feeding = asyncio.create_task(self._feed(appender, task))
+        try:
+            await appender.run()
+        finally:
+            await stop(feeding)
+
+    async def _feed(self, appender: Appender, task: Task) -> None:
+        try:
+            await race(self._pump(appender, task), self._stopped.wait())
+            ending: Progress | None = CompletionReleased() if self._leaving else None
+        except Refusal as refusal:
+            ending = closing(refusal.problem)
+        except EngineDied:
+            ending = None
+        except Exception as error:
+            logger.error("Failed on %s: %s", task.id, without_content(error))
+            ending = closing(_BUG)
+        if ending and not Run(self._output).closed:
+            appender.add([ending])
+        appender.end()
+
+    async def _pump(self, appender: Appender, task: Task) -> None:
+        async with aclosing(self._bench.engine.generate(task)) as batches:
+            async for batch in batches:
+                if self._stopped.is_set():
+                    return
+                self._output += batch
+                appender.add(batch)

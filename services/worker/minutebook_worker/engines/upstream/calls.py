@@ -1,0 +1,69 @@
+"""Puts an upstream's tool-call fragments in order. Servers differ on indexes, ids, and when the name comes."""
+
+import json
+from dataclasses import dataclass
+from secrets import token_hex
+from typing import Any
+
+from minutebook_events.json_text import whole_characters
+from minutebook_events.progress import ToolCallDelta
+from minutebook_worker.engines.upstream.characters import Characters
+
+
+@dataclass
+class _Call:
+    id: str | None
+    characters: Characters
+    name: str = ""
+    held: str = ""
+    index: int | None = None
+    has_arguments: bool = False
+
+
+class Calls:
+    def __init__(self) -> None:
+        self._all: list[_Call] = []
+        self._by_their_index: dict[Any, _Call] = {}
+        self._ids: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._ids)
+
+    def feed(self, fragment: dict[str, Any]) -> list[ToolCallDelta]:
+        function = fragment.get("function") or {}
+        name, arguments = function.get("name") or "", function.get("arguments")
+        call = self._call_for(fragment.get("index"), fragment.get("id") or None, name)
+        if call.index is None and name != call.name:
+            call.name += name
+        call.held += call.characters.feed(arguments if isinstance(arguments, str | None) else json.dumps(arguments))
+        # The name may come in pieces, so it is taken as whole only once arguments begin, here or in a later call.
+        if not (call.name and call.held):
+            return []
+        earlier = [each for each in self._all[: self._all.index(call)] if each.name and each.index is None]
+        return [self._release(each) for each in (*earlier, call)]
+
+    def finish(self, *, cut: bool) -> list[ToolCallDelta]:
+        for call in self._all:
+            call.held += call.characters.finish()
+            if not (call.has_arguments or call.held or cut):
+                call.held = "{}"
+        return [self._release(call) for call in self._all if call.name and call.held]
+
+    def _call_for(self, index: Any, id: str | None, name: str) -> _Call:
+        call = self._by_their_index.get(index)
+        is_next = call is not None and name and (id != call.id if id and call.id else index is None and call.name)
+        if call is None or is_next:
+            call = self._by_their_index[index] = _Call(id, Characters())
+            self._all.append(call)
+        call.id = call.id or id
+        return call
+
+    def _release(self, call: _Call) -> ToolCallDelta:
+        arguments, call.held = call.held, ""
+        call.has_arguments |= bool(arguments)
+        if call.index is not None:
+            return ToolCallDelta(index=call.index, arguments=arguments)
+        id = whole_characters(call.id) if call.id and call.id not in self._ids else f"call_{token_hex(12)}"
+        call.index = len(self._ids)
+        self._ids.add(id)
+        return ToolCallDelta(index=call.index, id=id, name=whole_characters(call.name), arguments=arguments)

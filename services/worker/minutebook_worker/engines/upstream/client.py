@@ -1,0 +1,74 @@
+"""One streamed request to an upstream, as JSON chunks."""
+
+import json
+from collections.abc import AsyncGenerator
+from typing import Any
+
+import aiohttp
+
+from minutebook_events.base import JsonObject
+from minutebook_worker.engines.upstream.failures import broken, from_response
+from minutebook_worker.engines.upstream.sse import EventReader
+
+DONE: JsonObject = {"done": True}
+
+_CONNECT_TIMEOUT = 10
+_LONGEST_ERROR = 2**16
+
+
+class Client:
+    def __init__(self, api_key: str | None, silence_timeout: float) -> None:
+        self._silence_timeout = silence_timeout
+        self._session = aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=silence_timeout),
+            # Shorter than uvicorn's five seconds, so that we never write to a connection as it is being closed.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            trust_env=False,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def chunks(self, url: str, body: JsonObject) -> AsyncGenerator[JsonObject]:
+        """A stream that ends properly ends with DONE."""
+        try:
+            async with self._session.post(url, json=body, allow_redirects=False) as response:
+                if response.status != 200:
+                    raise from_response(response.status, response.headers, await _error_body(response))
+                if response.content_type == "application/json":
+                    yield _chunk(await response.read())
+                    yield DONE
+                    return
+                events = EventReader()
+                async for data in response.content.iter_any():
+                    for event in events.feed(data):
+                        yield _chunk(event)
+                for event in events.finish():
+                    yield _chunk(event)
+        except aiohttp.SocketTimeoutError:
+            raise broken(f"was silent for {self._silence_timeout:g} s") from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise broken(f"cannot be reached ({type(error.__cause__ or error).__name__})") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise broken(f"broke the connection ({type(error).__name__})") from None
+
+
+def _chunk(data: bytes) -> JsonObject:
+    if data.strip() == b"[DONE]":
+        return DONE
+    try:
+        chunk: Any = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+    except (ValueError, RecursionError):
+        chunk = None
+    if not isinstance(chunk, dict):
+        raise broken("sent something that is not a JSON object")
+    return chunk
+
+
+async def _error_body(response: aiohttp.ClientResponse) -> bytes:
+    body = b""
+    while len(body) < _LONGEST_ERROR and (more := await response.content.read(_LONGEST_ERROR)):
+        body += more
+    return body

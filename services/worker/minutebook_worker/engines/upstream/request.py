@@ -1,0 +1,103 @@
+"""The body that an upstream gets."""
+
+import json
+from collections.abc import Sequence
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.state import Message
+from minutebook_events.options import DEFAULT_MAX_TOKENS, NamedTool, Options, OutputFormat, Sampling
+from minutebook_events.outcome import estimate_tokens
+from minutebook_events.parts import text_of
+from minutebook_events.run import Run
+from minutebook_formats.effort import template_arguments
+from minutebook_settings import UpstreamModel
+from minutebook_worker.engines.conversation import chat_messages, chat_tools
+
+_TEMPLATE_ALLOWANCE = 1024
+_TOKENS_PER_ATTACHMENT = 1000
+
+
+def request_body(model: UpstreamModel, messages: Sequence[Message], options: Options, so_far: Run) -> JsonObject:
+    body = model.extra_body | options.extra_body | _sampling(options)
+    if options.raw:
+        body |= {"prompt": text_of(messages[-1].parts) + so_far.raw_text} | _given(logprobs=options.logprobs)
+    else:
+        body |= _conversation(messages, options, so_far.raw_text) | _features(options) | _thinking(model, options)
+    if "max_tokens" not in body and "max_completion_tokens" not in body:
+        body |= _default_limit(model.context_length, body)
+    if so_far.raw_text and body.get("max_tokens"):
+        body["max_tokens"] = max(body["max_tokens"] - so_far.usage.output_tokens, 1)
+    return body | {"model": model.upstream_model, "stream": True, "stream_options": {"include_usage": True}}
+
+
+def arguments_for_template(model: UpstreamModel, options: Options) -> JsonObject:
+    asked = template_arguments(options.reasoning_effort, options.thinking, options.template_arguments)
+    return {**model.extra_body.get("chat_template_kwargs", {}), **asked}
+
+
+def estimate_prompt(messages: Sequence[Message], options: Options) -> int:
+    characters, attachments = len(json.dumps(options.offered_tools)) if options.offered_tools else 0, 0
+    for turn in chat_messages(messages):
+        pieces = turn["content"] if isinstance(turn["content"], list) else [{"text": turn["content"]}]
+        characters += sum(len(piece.get("text", "")) for piece in pieces) + len(str(turn.get("tool_calls", "")))
+        attachments += sum("text" not in piece for piece in pieces)
+    return estimate_tokens(characters) + 4 * len(messages) + _TOKENS_PER_ATTACHMENT * attachments
+
+
+def _given(**fields: object) -> JsonObject:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _sampling(options: Options) -> JsonObject:
+    sampling = options.model_dump(mode="json", include=set(Sampling.model_fields), exclude_none=True)
+    return sampling | _given(stop=list(options.stop) or None)
+
+
+def _conversation(messages: Sequence[Message], options: Options, written: str) -> JsonObject:
+    turns = chat_messages(messages)
+    if not (written or options.continue_last):
+        return {"messages": turns}
+    begun = turns.pop() if options.continue_last else {"role": "assistant", "content": ""}
+    begun["content"] = (text_of(messages[-1].parts) if options.continue_last else "") + written
+    return {"messages": [*turns, begun], "continue_final_message": True, "add_generation_prompt": False}
+
+
+def _features(options: Options) -> JsonObject:
+    features = _given(response_format=options.output_format and _response_format(options.output_format))
+    if options.logprobs is not None:
+        features |= {"logprobs": True} | _given(top_logprobs=options.logprobs or None)
+    if options.tools:
+        choice = options.tool_choice
+        named = {"type": "function", "function": {"name": choice.name}} if isinstance(choice, NamedTool) else choice
+        tools = chat_tools(options.tools)
+        features |= _given(tools=tools, tool_choice=named, parallel_tool_calls=options.parallel_tool_calls)
+    return features
+
+
+def _response_format(format: OutputFormat) -> JsonObject:
+    if format.json_schema is None:
+        return {"type": "json_object"}
+    described = _given(name=format.name or "output", description=format.description, strict=format.strict)
+    return {"type": "json_schema", "json_schema": described | {"schema": format.json_schema}}
+
+
+def _thinking(model: UpstreamModel, options: Options) -> JsonObject:
+    if not model.send_template_arguments:
+        own = model.extra_body.get("chat_template_kwargs", {}) | options.template_arguments
+        return _given(reasoning_effort=options.reasoning_effort, chat_template_kwargs=own or None)
+    arguments = arguments_for_template(model, options)
+    # Servers merge the top-level effort into the template's arguments, so it goes only where it agrees with them.
+    effort = options.reasoning_effort if arguments.get("reasoning_effort") == options.reasoning_effort else None
+    if options.reasoning_effort == "none" and arguments.get("thinking_mode") == "disabled":
+        effort = "none"
+    return _given(reasoning_effort=effort, chat_template_kwargs=arguments or None)
+
+
+def _default_limit(context_length: int | None, body: JsonObject) -> JsonObject:
+    """Servers refuse a limit that does not fit, so ours goes only where it surely does: a token is a byte at least."""
+    sent = json.dumps(body, ensure_ascii=False)
+    room = (context_length or 0) - len(sent.encode()) - _TEMPLATE_ALLOWANCE
+    if room >= DEFAULT_MAX_TOKENS and '"image_url"' not in sent:
+        return {"max_tokens": DEFAULT_MAX_TOKENS}
+    # Left out of a text completion, the limit would be 16.
+    return {"max_tokens": None} if "prompt" in body else {}

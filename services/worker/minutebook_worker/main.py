@@ -1,0 +1,66 @@
+"""Wires the workers of one process up, and runs them."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from minutebook_log import Log
+from minutebook_log.service import Shutdown, stop
+from minutebook_settings import ConfigError, LocalModel, Model, Models, Settings
+from minutebook_worker.engines.base import Engine, EngineDied
+from minutebook_worker.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+
+async def serve(settings: Settings, names: Sequence[str] = (), device: str | None = None) -> None:
+    """Serves the named models, or all of them."""
+    try:
+        await Shutdown.run(partial(_serve, settings, names, device))
+    except EngineDied as error:
+        raise SystemExit(str(error)) from None
+
+
+async def _serve(settings: Settings, names: Sequence[str], device: str | None, shutdown: Shutdown) -> None:
+    async with Log.open(settings.nats, patience=math.inf) as log:
+        await log.prepare()
+        models = _chosen(settings.models or await _published_models(log), names)
+        workers = [
+            Worker(log, name, _engine(name, model, device), settings.worker.drain_timeout)
+            for name, model in models.items()
+        ]
+        log.bus.broker.include_routers(*(worker.router for worker in workers))
+        await log.bus.broker.start()
+        tasks = [asyncio.create_task(worker.run(shutdown)) for worker in workers]
+        try:
+            await asyncio.gather(*map(asyncio.shield, tasks))
+        finally:
+            await stop(*tasks)
+
+
+async def _published_models(log: Log) -> Models:
+    if not await log.published_models():
+        logger.info("No models are configured here. Waiting for a gateway to name some.")
+    while not (models := await log.published_models()):  # noqa: ASYNC110
+        await asyncio.sleep(0.5)
+    return models
+
+
+def _chosen(models: Models, names: Sequence[str]) -> Models:
+    for name in names:
+        if name not in models:
+            raise ConfigError(f"There is no model {name!r}. The models are {', '.join(models)}.")
+    return {name: models[name] for name in names or models}
+
+
+def _engine(name: str, model: Model, device: str | None) -> Engine:
+    # Each engine's libraries are loaded only by the workers that use it.
+    if isinstance(model, LocalModel):
+        from minutebook_worker.engines.local import LocalEngine
+
+        return LocalEngine(model.model_copy(update={"device": device or model.device}))
+    from minutebook_worker.engines.upstream import UpstreamEngine
+
+    return UpstreamEngine(name, model)

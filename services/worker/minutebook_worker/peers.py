@@ -1,0 +1,60 @@
+"""What workers ask of each other, over plain NATS."""
+
+from collections.abc import Callable
+
+from faststream.nats import NatsRouter
+
+from minutebook_log import Log
+from minutebook_log.endings import STOP
+from minutebook_log.layout import ROOT
+from minutebook_worker.ticket import Ticket
+
+_YES = b"yes"
+_HOLDS_TIMEOUT = 1.0
+_OFFER_TIMEOUT = 0.25
+_RECONNECT_GRACE = 2.0
+
+
+def answers(
+    worker_id: str, *, holds: Callable[[str], bool], accept: Callable[[Ticket], bool], stop: Callable[[str], None]
+) -> NatsRouter:
+    router = NatsRouter()
+
+    @router.subscriber(_subject(worker_id, "holds"))
+    async def on_holds(completion_id: bytes) -> bytes:
+        return _YES if holds(completion_id.decode()) else b"no"
+
+    @router.subscriber(_subject(worker_id, "offer"))
+    async def on_offer(ticket: Ticket) -> bytes:
+        return _YES if accept(ticket) else b"no"
+
+    @router.subscriber(STOP)
+    async def on_stop(completion_id: bytes) -> None:
+        stop(completion_id.decode())
+
+    return router
+
+
+class Peers:
+    def __init__(self, log: Log) -> None:
+        self._bus, self._roster = log.bus, log.roster
+
+    async def may_hold(self, worker_id: str, completion_id: str) -> bool:
+        """A wrong "no" is safe, since a claim shuts the holder out, but it costs a reply that cannot be resumed."""
+        answer = await self._bus.ask(_subject(worker_id, "holds"), completion_id.encode(), _HOLDS_TIMEOUT)
+        if answer is None:
+            # After NATS comes back, the holder may simply be slower to reconnect than we were.
+            return self._bus.client.stats["reconnects"] > 0 and self._bus.steady_for < _RECONNECT_GRACE
+        return answer == _YES
+
+    async def pass_to_preferred(self, ticket: Ticket) -> bool:
+        """Whether the worker with this chat's prefix in its cache has taken the job."""
+        preferred = ticket.job.prefer
+        if preferred is None or all(worker.id != preferred for worker in self._roster.workers(ticket.job.model)):
+            return False
+        offer = ticket.model_dump_json().encode()
+        return await self._bus.ask(_subject(preferred, "offer"), offer, _OFFER_TIMEOUT) == _YES
+
+
+def _subject(worker_id: str, question: str) -> str:
+    return f"{ROOT}.worker.{worker_id}.{question}"

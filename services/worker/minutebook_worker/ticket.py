@@ -1,0 +1,24 @@
+"""A delivered job, with the means to answer for it."""
+
+from minutebook_events.base import Value
+from minutebook_log.bus import Bus
+from minutebook_log.jobs import Job
+
+
+class Ticket(Value):
+    """JetStream takes an answer from anyone, so a ticket can be passed to another worker.
+
+    For the same reason a worker that was shut out must never say `done`: that would delete its successor's job.
+    """
+
+    job: Job
+    answer_to: str
+
+    async def working(self, bus: Bus) -> None:
+        await bus.tell(self.answer_to, b"+WPI")
+
+    async def done(self, bus: Bus) -> None:
+        await bus.tell(self.answer_to, b"+ACK")
+
+    async def put_back(self, bus: Bus, delay: float = 0) -> None:
+        await bus.tell(self.answer_to, b'-NAK {"delay": %d}' % int(delay * 1e9) if delay else b"-NAK")

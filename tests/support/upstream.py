@@ -1,0 +1,172 @@
+"""A scripted OpenAI-compatible model server.
+
+The last user message is its script: see `script`. Any other message gets "Hello from the script.".
+Run alone, for benchmarks, with `python -m tests.support.upstream PORT`.
+"""
+
+import asyncio
+import json
+import sys
+import threading
+import uuid
+from collections import Counter, defaultdict
+from contextlib import suppress
+
+from aiohttp import web
+
+GREETING = "Hello from the script."
+
+
+def script(**steps):
+    """A prompt that tells the server what to do.
+
+    words: say `text(words)`, a word a chunk, going on after any words in a trailing assistant message.
+    pace: seconds between chunks.  hold: wait before this chunk until `release`.
+    deltas: send these deltas instead; a string is content.  raw: send these pieces of the body as they are.
+    finish, usage: what to end with; a usage of None sends none.  choice: more fields for the last choice.
+    fail: what goes wrong on each attempt in turn: {"status", "headers", "body"}, {"cut": N} or {"error": N}.
+    """
+    return json.dumps({"id": uuid.uuid4().hex, **steps})
+
+
+def text(words):
+    return "".join(f"w{index} " for index in range(words))
+
+
+class Upstream:
+    """Runs in a thread of its own for the length of a `with` block."""
+
+    def __init__(self, models=("scripted",), port=0):
+        self.models, self._port = models, port
+        self.requests = []
+        self.headers = []
+        self._asked = defaultdict(list)
+        self._open = Counter()
+        self._gates = defaultdict(asyncio.Event)
+
+    def asked(self, prompt):
+        """The bodies of the requests that carried this script."""
+        return self._asked[_id(prompt)]
+
+    def connections(self, prompt):
+        return self._open[_id(prompt)]
+
+    def release(self, *prompts):
+        for prompt in prompts:
+            self._loop.call_soon_threadsafe(lambda id: self._gates[id].set(), _id(prompt))
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**27)
+        app.router.add_get("/v1/models", self._list_models)
+        app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/v1/completions", self._complete)
+        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+
+    async def _list_models(self, _):
+        cards = [{"id": name, "object": "model", "max_model_len": 4096} for name in self.models]
+        return web.json_response({"object": "list", "data": cards})
+
+    async def _complete(self, request):
+        body = await request.json()
+        steps, written = _read(body)
+        id = steps.get("id")
+        self.requests.append(body)
+        self.headers.append(request.headers)
+        self._asked[id].append(body)
+        failures, attempt = steps.get("fail", []), len(self._asked[id]) - 1
+        failure = failures[attempt] if attempt < len(failures) else {}
+        if "status" in failure:
+            error = failure.get("body", {"error": {"message": "scripted failure"}})
+            return web.json_response(error, status=failure["status"], headers=failure.get("headers"))
+        self._open[id] += 1
+        try:
+            response = web.StreamResponse(headers={"content-type": steps.get("content_type", "text/event-stream")})
+            with suppress(ConnectionError):
+                await response.prepare(request)
+                await self._stream(request, response, body, steps, written, failure)
+            return response
+        finally:
+            self._open[id] -= 1
+
+    async def _stream(self, request, response, body, steps, written, failure):
+        if "raw" in steps:
+            for piece in steps["raw"]:
+                await response.write(piece.encode())
+            return None
+        deltas = steps.get("deltas") or [f"w{index} " for index in range(steps.get("words", 0))]
+        first = _already_said(deltas, written)
+        began = asyncio.get_running_loop().time()
+        for index, delta in enumerate(deltas[first:], first):
+            if index == steps.get("hold"):
+                await self._gates[steps["id"]].wait()
+            if index == failure.get("cut"):
+                request.transport.close()
+                return
+            if index == failure.get("error"):
+                await response.write(_frame({"error": {"message": "scripted failure", "code": 500}}))
+                return
+            if pace := steps.get("pace"):
+                await asyncio.sleep(began + (index - first + 1) * pace - asyncio.get_running_loop().time())
+            await response.write(_frame({"choices": [_choice(body, delta)]}))
+        ending = {"index": 0, "delta": {}, "finish_reason": steps.get("finish", "stop"), **steps.get("choice", {})}
+        usage = steps.get("usage", {"prompt_tokens": 10 + first, "completion_tokens": len(deltas) - first})
+        await response.write(
+            _frame({"choices": [ending]}) + _frame({"choices": [], "usage": usage}) + b"data: [DONE]\n\n"
+        )
+
+
+def _id(prompt):
+    return json.loads(prompt)["id"]
+
+
+def _read(body):
+    """The script, and what a continued reply has already said."""
+    messages = body.get("messages") or [{"role": "user", "content": body["prompt"]}]
+    prompt = next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")
+    prompt = prompt if isinstance(prompt, str) else prompt[0].get("text", "")
+    with suppress(ValueError, RecursionError):
+        steps, end = json.JSONDecoder().raw_decode(prompt)
+        if isinstance(steps, dict) and "id" in steps:
+            return steps, messages[-1]["content"] if body.get("continue_final_message") else prompt[end:]
+    return {"deltas": [GREETING[:5], GREETING[5:]]}, ""
+
+
+def _already_said(deltas, written):
+    count = length = 0
+    while length < len(written) and count < len(deltas):
+        length += len(deltas[count]) if isinstance(deltas[count], str) else 0
+        count += 1
+    return count
+
+
+def _choice(body, delta):
+    if "prompt" in body:
+        return {"index": 0, "text": delta}
+    delta = {"content": delta} if isinstance(delta, str) else dict(delta)
+    return {"index": 0, "logprobs": delta.pop("logprobs", None), "delta": delta}
+
+
+def _frame(chunk):
+    return f"data: {json.dumps(chunk)}\n\n".encode()
+
+
+if __name__ == "__main__":
+    with Upstream(port=int(sys.argv[1])) as upstream:
+        print(upstream.url, flush=True)
+        threading.Event().wait()
