@@ -69,6 +69,7 @@ class UpstreamModel(_Model):
     api_key_env: str | None = None
     can_continue: bool = False
     thinking: bool | None = None
+    send_template_arguments: bool = True
     extra_body: dict[str, Any] = Field(default_factory=dict)
     slots: int = Field(256, ge=1)
     silence_timeout: float = Field(300, gt=0)
