@@ -48,7 +48,9 @@ class _Embedded:
     def start(self):
         if not self.running:
             self._process = self._server.spawn()
-            self._server.wait_for(self._process)
+            while not self._server.answers():
+                assert self.running, self._server.failure()
+                time.sleep(0.02)
         return self
 
     def stop(self):
@@ -82,7 +84,7 @@ class Nats(_Embedded):
 
 class Postgres(_Embedded):
     def __init__(self, folder):
-        server = PostgresServer(Path(folder))
+        server = _in_thread(PostgresServer, Path(folder))
         self.url = server.url
         super().__init__(server)
 
@@ -186,6 +188,11 @@ def _new_database(url):
         await connection.execute(f"CREATE DATABASE {name}")
         await connection.close()
 
-    with ThreadPoolExecutor(1) as thread:  # The caller's thread may already run an event loop.
-        thread.submit(asyncio.run, create()).result()
+    _in_thread(asyncio.run, create())
     return f"{url.rpartition('/')[0]}/{name}"
+
+
+def _in_thread(function, *arguments):
+    """For what runs an event loop, as the caller's thread may be doing already."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function, *arguments).result()

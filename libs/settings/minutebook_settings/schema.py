@@ -1,10 +1,12 @@
 """Every setting, with its default. docs/configuration.md says what each does."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from pydantic_settings import NoDecode
 
 from minutebook_settings.models import Models, Table
@@ -14,6 +16,14 @@ MIB = 2**20
 
 def _split(value: Any) -> Any:
     return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+
+
+def _host_and_port(text: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        address = urlsplit(f"//{text}")
+        if address.netloc == text and address.hostname and address.port:
+            return address.hostname, address.port
+    raise ValueError('must be a host and a port, such as "0.0.0.0:4222"')
 
 
 CommaSeparated: TypeAlias = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
@@ -37,6 +47,17 @@ class NatsSettings(Table):
     listen: str | None = None
     advertise: CommaSeparated = ()
     sync_always: bool = True
+
+    @property
+    def listen_address(self) -> tuple[str, int]:
+        return _host_and_port(self.listen or "")
+
+    @field_validator("listen")
+    @classmethod
+    def _is_an_address(cls, listen: str | None) -> str | None:
+        if listen is not None:
+            _host_and_port(listen)
+        return listen
 
 
 class PostgresSettings(Table):

@@ -1,23 +1,62 @@
-"""Ending processes for certain."""
+"""Recognising processes, and ending them for certain."""
 
+import signal
 import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 
+def birthmark(pid: int) -> str | None:
+    """Tells a process from a later one with the same pid. None once it is gone."""
+    try:
+        if not psutil.LINUX:
+            return str(psutil.Process(pid).create_time())
+        # On Linux, `create_time` moves whenever the clock is set.
+        ticks_since_boot = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19]
+        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{int(ticks_since_boot)}"
+    except (OSError, psutil.Error):
+        return None
+
+
 def is_alive(process: psutil.Process) -> bool:
-    """A zombie counts as dead: in a container, nothing may ever collect it."""
+    """A zombie counts as dead once its last thread is: in a container, nothing may ever collect it."""
     try:
         return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
     except psutil.NoSuchProcess:
         return False
 
 
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return process.children(recursive=True)
+    except psutil.NoSuchProcess:
+        return []
+
+
+def stop(processes: Collection[psutil.Process], steps: Iterable[tuple[signal.Signals, float]]) -> None:
+    """Sends each step's signal and waits its seconds. Whatever is left then is killed, descendants included."""
+    family = set(processes)
+    for number, seconds in steps:
+        family.update(*map(descendants, processes))
+        _send(processes, number)
+        _send(processes, signal.SIGCONT)
+        deadline = time.monotonic() + seconds
+        while any(map(is_alive, processes)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    kill(*family.union(*map(descendants, processes)))
+
+
 def kill(*processes: psutil.Process) -> None:
     """Returns once they have let go of their ports and files."""
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+    _send(processes, signal.SIGKILL)
     while any(map(is_alive, processes)):
         time.sleep(0.01)
+
+
+def _send(processes: Iterable[psutil.Process], number: signal.Signals) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)

@@ -3,17 +3,15 @@
 import asyncio
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from minutebook_cli.programs.cache import FetchError
 
 
 def install_conda_package(spec: str, prefix: Path) -> None:
-    # In a thread, because the caller's may already run an event loop.
-    with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads, ThreadPoolExecutor(1) as thread:
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
         try:
-            thread.submit(asyncio.run, _install(spec, prefix, Path(downloads))).result()
+            asyncio.run(_install(spec, prefix, Path(downloads)))
         except Exception as error:  # Rattler's errors share no base class.
             raise FetchError(f"conda-forge: {' '.join(str(error).split())}") from error
 

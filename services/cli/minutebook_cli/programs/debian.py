@@ -60,5 +60,5 @@ def _unpack(package: str, source: str, state: Path, into: Path) -> None:
 def _run(*command: str, cwd: Path | None = None) -> str:
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
     if done.returncode:
-        raise FetchError(f"Debian: {done.stderr.strip().rpartition(chr(10))[2]}")
+        raise FetchError(f"Debian: {' '.join(done.stderr.splitlines()[-1:])}")
     return done.stdout

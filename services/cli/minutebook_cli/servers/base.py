@@ -1,13 +1,10 @@
-"""What the stack needs of a program that it runs."""
+"""What the embedded servers have in common."""
 
 import signal
 import subprocess
-import time
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, TypeAlias
-
-from minutebook_settings import ConfigError
 
 Process: TypeAlias = "subprocess.Popen[bytes]"
 
@@ -16,7 +13,7 @@ class Server(ABC):
     """Keeps its data and its log in one folder, and comes back on the same port with the same password."""
 
     role: str
-    stop_signal: signal.Signals
+    stop_signal = signal.SIGINT  # Postgres takes SIGTERM to mean "once every client has left".
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -28,16 +25,10 @@ class Server(ABC):
     @abstractmethod
     def answers(self) -> bool: ...
 
-    def wait_for(self, process: Process) -> None:
-        while not self.answers():
-            if process.poll() is not None:
-                raise ConfigError(self.failure())
-            time.sleep(0.02)
-
     def failure(self) -> str:
         lines = self.log.read_text(errors="replace").strip().splitlines() or ["it said nothing"]
         fatal = [line for line in lines if "FATAL" in line or "[FTL]" in line or "PANIC" in line]
-        return f"{self.role} stopped: {(fatal or lines)[-1]} (see {self.log})."
+        return f"{(fatal or lines)[-1]} (see {self.log})"
 
     def _spawn(self, command: list[Any], **options: Any) -> Process:
         if self.log.exists():

@@ -1,7 +1,6 @@
 """The embedded NATS server, which holds the log."""
 
 import json
-import signal
 import socket
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,11 @@ from minutebook_cli.servers.base import Process, Server
 from minutebook_cli.servers.ports import LOOPBACK, address, reachable
 from minutebook_settings import NatsSettings
 
+_LOGIN = {"url", "user", "password", "token", "credentials", "tls_ca", "tls_cert", "tls_key", "tls_hostname"}
+
 
 class NatsServer(Server):
     role = "nats"
-    stop_signal = signal.SIGINT
 
     def __init__(self, folder: Path, wanted: NatsSettings) -> None:
         super().__init__(folder)
@@ -29,7 +29,8 @@ class NatsServer(Server):
             "jetstream": {"store_dir": ".", "sync_interval": "always" if wanted.sync_always else "2m"},
         }
         url = f"nats://{address(self.host, self.port)}"
-        self.settings = wanted.model_copy(update={"url": (url,), "user": USER, "password": access.password})
+        kept = wanted.model_dump(exclude=_LOGIN)
+        self.settings = NatsSettings(url=(url,), user=USER, password=access.password, **kept)
 
     def spawn(self) -> Process:
         write_private(self.folder / "nats.conf", json.dumps(self.config, ensure_ascii=False, indent=2))

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,7 +32,6 @@ _SETTINGS = {
 
 class PostgresServer(Server):
     role = "postgres"
-    stop_signal = signal.SIGINT  # Postgres takes SIGTERM to mean "once every client has left".
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -65,7 +63,7 @@ class PostgresServer(Server):
         shutil.rmtree(self._home, ignore_errors=True)
         write_private(self._home / "password", self._access.password)
         with self._entered() as (home, options):
-            command = [self._programs / "initdb", *_INITDB, f"--pwfile={home / 'password'}", home / "draft"]
+            command = [f"{self._programs}/initdb", *_INITDB, f"--pwfile={home}/password", f"{home}/draft"]
             done = subprocess.run(command, capture_output=True, text=True, **options)
         (self._home / "password").unlink()
         if done.returncode:

@@ -1,0 +1,3 @@
+from minutebook_cli.main import main
+
+main()

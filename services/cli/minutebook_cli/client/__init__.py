@@ -1,0 +1,1 @@
+"""Talks to a gateway, through the native API."""

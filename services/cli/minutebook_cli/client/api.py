@@ -1,0 +1,72 @@
+"""Calls to the native API, whose failures become one plain sentence."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx2
+
+from minutebook_cli.admin_key import find_admin_key
+from minutebook_cli.errors import CommandError
+from minutebook_cli.servers.ports import address, reachable
+from minutebook_settings import ConfigError, Settings
+
+
+class Unavailable(CommandError):
+    """The gateway could not be reached, or cannot answer just now."""
+
+
+def gateway_url(settings: Settings) -> str:
+    return f"http://{address(reachable(settings.host), settings.port)}"
+
+
+class Api:
+    def __init__(self, settings: Settings, url: str | None = None, key: str | None = None) -> None:
+        self._url = (url or gateway_url(settings)).rstrip("/")
+        if not self._url.startswith(("http://", "https://")):
+            raise ConfigError("--url must begin with http:// or https://.")
+        if not (key := key or find_admin_key(settings)):
+            raise ConfigError(f"There is no key in {settings.data}. Run `minutebook up`, or set MINUTEBOOK_ADMIN_KEY.")
+        headers = {b"Authorization": f"Bearer {key}".encode()}
+        # A proxy is for other hosts, and the local key is not for its eyes.
+        self._client = httpx2.Client(headers=headers, timeout=60, trust_env=bool(url))
+
+    def call(self, method: str, path: str, **body: Any) -> Any:
+        """Fields that are None are left out."""
+        given = {name: value for name, value in body.items() if value is not None}
+        with self._connection():
+            response = self._client.request(method, self._at(path), json=given if method == "POST" else None)
+        _raise_for_refusal(response)
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise CommandError(f"{self._url} did not answer as a minutebook gateway does.") from None
+
+    def events(self, path: str, cursor: str) -> Iterator[httpx2.ServerSentEvent]:
+        with (
+            self._connection(),
+            self._client.sse(self._at(path), headers={"Last-Event-ID": cursor}, max_event_size=None) as events,
+        ):
+            _raise_for_refusal(events.response)
+            yield from events
+
+    def _at(self, path: str) -> str:
+        return f"{self._url}/minutebook{path}"
+
+    @contextmanager
+    def _connection(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx2.TransportError, httpx2.InvalidURL) as error:
+            raise Unavailable(f"Cannot reach the gateway at {self._url}: {error}.") from None
+
+
+def _raise_for_refusal(response: httpx2.Response) -> None:
+    if response.is_success:
+        return
+    response.read()
+    try:
+        message = response.json()["error"]["message"]
+    except (ValueError, LookupError, TypeError):
+        message = f"{response.url} answered {response.status_code} {response.reason_phrase}."
+    raise (Unavailable if response.is_server_error else CommandError)(message)

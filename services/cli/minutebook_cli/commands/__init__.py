@@ -1,0 +1,1 @@
+"""The subcommands. Their docstrings are their help."""

@@ -1,0 +1,127 @@
+"""The commands that run one service each, as `up`, compose and systemd do."""
+
+import logging
+import os
+import sys
+from collections.abc import Coroutine
+from typing import Annotated, Any
+
+import uvloop
+from cyclopts import Parameter
+
+from minutebook_cli.admin_key import key_file, with_admin_key
+from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, Host, Port, Upstream
+from minutebook_cli.errors import FAILED
+from minutebook_cli.models import with_models
+from minutebook_cli.servers.ports import require_free
+from minutebook_settings import ConfigError, LocalModel, Settings, load
+
+
+def gateway(
+    *,
+    config: Config = None,
+    data: Data = None,
+    host: Host = None,
+    port: Port = None,
+    model: Checkpoint = None,
+    upstream: Upstream = None,
+    api_key_env: ApiKeyEnv = None,
+) -> None:
+    """Run one gateway, which serves the HTTP APIs."""
+    settings = load(config=config, data=data, host=host, port=port)
+    require_free(settings.host, settings.port, "Choose another with --port.")
+    _require(settings, "nats", "postgres")
+    # There is no default model here: a gateway publishes its models to every worker, so a guess would spread.
+    if not (settings.models or model or upstream):
+        raise ConfigError("No models are named. Give --config, --model or --upstream.")
+    settings, key_is_new = with_admin_key(with_models(settings, model, upstream, api_key_env))
+    if key_is_new:
+        print(f"The admin key is {settings.admin_key} (kept in {key_file(settings.data)}).", flush=True)
+
+    from minutebook_gateway.main import serve
+
+    _run("gateway", serve(settings))
+
+
+def worker(
+    *,
+    config: Config = None,
+    data: Data = None,
+    model: tuple[str, ...] = (),
+    device: str | None = None,
+    nats: str | None = None,
+    threads: Annotated[int | None, Parameter(show=False)] = None,
+) -> None:
+    """Run one worker, which runs models.
+
+    Args:
+        model: The name of a model to serve; may be repeated. Without it, every model is served.
+        device: Where local models run: cpu, cuda or cuda:N.
+        nats: The address of a stack on another host. Its credential goes in MINUTEBOOK_JOIN.
+    """
+    settings = load(config=config, data=data, nats=_joining(nats, load(join=False, config=config, data=data)))
+    _require(settings, "nats")
+
+    from minutebook_worker.main import serve
+
+    _run("worker", serve(_with_threads(settings, threads) if threads else settings, model, device))
+
+
+def projector(*, config: Config = None, data: Data = None) -> None:
+    """Run one projector, which folds the log into Postgres."""
+    settings = load(config=config, data=data)
+    _require(settings, "nats", "postgres")
+
+    from minutebook_projector.main import serve
+
+    _run("projector", serve(settings))
+
+
+def migrate(*, config: Config = None, data: Data = None) -> None:
+    """Bring the Postgres tables up to date."""
+    settings = load(config=config, data=data)
+    _require(settings, "postgres")
+
+    import minutebook_migrations
+
+    _run("migrate", minutebook_migrations.migrate(settings.postgres.url))
+
+
+def _require(settings: Settings, *servers: str) -> None:
+    for server in servers:
+        if not getattr(settings, server).url:
+            raise ConfigError(f"No stack is running in {settings.data}, and {server}.url is not set.")
+
+
+def _joining(url: str | None, settings: Settings) -> dict[str, Any]:
+    login: dict[str, Any] = {"url": url} if url else {}
+    if credential := os.environ.get("MINUTEBOOK_JOIN"):
+        from minutebook_cli.join import redeem
+
+        login |= redeem(credential, settings.data)
+    return login
+
+
+def _with_threads(settings: Settings, threads: int) -> Settings:
+    """`up` passes a worker's share of the cores as a flag: in a model's table, it would reach other hosts too."""
+    models = {
+        name: model.model_copy(update={"threads": threads}) if isinstance(model, LocalModel) else model
+        for name, model in settings.models.items()
+    }
+    return settings.model_copy(update={"models": models})
+
+
+def _run(role: str, service: Coroutine[Any, Any, None]) -> None:
+    from minutebook_log.service import without_content
+
+    handler = logging.StreamHandler()
+    handler.addFilter(lambda record: record.name.startswith("minutebook") or record.levelno >= logging.WARNING)
+    line = f"%(asctime)s {role}[%(process)d] %(levelname)s %(message)s"
+    logging.basicConfig(format=line, datefmt="%Y-%m-%d %H:%M:%S", level=logging.INFO, handlers=[handler])
+    try:
+        uvloop.run(service)
+    except ConfigError:
+        raise
+    except Exception as error:
+        logging.getLogger(__name__).critical("Crashed with %s", without_content(error))
+        sys.exit(FAILED)

@@ -1,0 +1,97 @@
+"""`minutebook up`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from minutebook_cli.admin_key import with_admin_key
+from minutebook_cli.client.api import gateway_url
+from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, Host, Port, Upstream
+from minutebook_cli.models import with_models
+from minutebook_cli.private import write_private
+from minutebook_cli.servers.ports import free_port, require_free
+from minutebook_cli.stack.banner import welcome
+from minutebook_cli.stack.embedded import prepare_servers
+from minutebook_cli.stack.gpus import count_gpus
+from minutebook_cli.stack.lock import locked
+from minutebook_cli.stack.plan import plan_workers
+from minutebook_cli.stack.readiness import Readiness
+from minutebook_cli.stack.register import Register
+from minutebook_cli.stack.service import Service
+from minutebook_cli.stack.signals import interrupt, on_stop_signal
+from minutebook_cli.stack.supervisor import Supervisor, stop_members
+from minutebook_cli.terminal import note
+from minutebook_engine.host import usable_cores
+from minutebook_settings import ConfigError, LocalModel, Settings, load, stack_file
+
+
+def up(
+    *,
+    config: Config = None,
+    data: Data = None,
+    host: Host = None,
+    port: Port = None,
+    workers: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 1,
+    model: Checkpoint = None,
+    upstream: Upstream = None,
+    api_key_env: ApiKeyEnv = None,
+) -> None:
+    """Run the whole stack in the foreground, with its own NATS and Postgres unless the config names others.
+
+    Args:
+        workers: How many workers to run for each model.
+    """
+    on_stop_signal(interrupt)
+    settings = load(join=False, config=config, data=data, host=host, port=port)
+    with suppress(KeyboardInterrupt), locked(settings.data):
+        _stop_orphans(settings)
+        _run(with_models(_with_free_ports(settings), model, upstream, api_key_env), workers)
+
+
+def _stop_orphans(settings: Settings) -> None:
+    if orphans := [member for member in Register(settings.data).living() if member.role != "up"]:
+        note(f"Stopping {len(orphans)} processes that the last run left behind.")
+        stop_members(orphans)
+
+
+def _with_free_ports(settings: Settings) -> Settings:
+    port, nats = settings.port or free_port(), settings.nats
+    require_free(settings.host, port, "Choose another with --port.")
+    if nats.listen and not nats.url:
+        require_free(*nats.listen_address, "Change nats.listen.")
+    if nats.replicas > 1 and not nats.url:
+        raise ConfigError(f"nats.replicas is {nats.replicas}, but the embedded NATS is one server. Set nats.url.")
+    return settings.model_copy(update={"port": port})
+
+
+def _run(wanted: Settings, workers: int) -> None:
+    note(f"Starting minutebook in {wanted.data}")
+    embedded = prepare_servers(wanted)
+    settings, key_is_new = with_admin_key(embedded.settings)
+    with _published(settings), Supervisor(Register(settings.data)).in_charge() as supervisor:
+        supervisor.start(embedded.servers)
+        supervisor.wait_until(embedded.answer)
+        supervisor.start(_services(settings, workers))
+        # With no workers of its own, the stack is as ready as it can make itself once the gateway answers.
+        supervisor.wait_until(Readiness(f"{gateway_url(settings)}/{'ready' if workers else 'health'}"))
+        print(welcome(settings, key_is_given=bool(wanted.admin_key), key_is_new=key_is_new))
+        print(f"{embedded.invitation}Ctrl-C stops everything.", flush=True)
+        supervisor.serve()
+
+
+def _services(settings: Settings, workers: int) -> list[Service]:
+    gpus = count_gpus() if any(isinstance(model, LocalModel) for model in settings.models.values()) else 0
+    planned = plan_workers(settings, workers, gpus=gpus, cores=usable_cores())
+    return [*planned, Service("gateway", settings.data), Service("projector", settings.data)]
+
+
+@contextmanager
+def _published(settings: Settings) -> Iterator[None]:
+    path = stack_file(settings.data)
+    write_private(path, settings.model_dump_json(indent=2, exclude_none=True))
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)

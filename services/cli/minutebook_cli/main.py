@@ -1,0 +1,55 @@
+"""The `minutebook` command. Each subcommand is imported only when it runs."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import NoReturn
+
+from cyclopts import App, Parameter
+
+from minutebook_cli.errors import FAILED, INTERRUPTED, MISCONFIGURED, CommandError
+from minutebook_cli.terminal import note
+from minutebook_settings import ConfigError
+
+_COMMANDS = {
+    "up": ("up:up", "Run the whole stack in the foreground."),
+    "status": ("status:status", "Show what is running, and each model's queue."),
+    "chat": ("chat:chat", "Talk to a model."),
+    "keys": ("keys:app", "Make, list and revoke API keys."),
+    "gateway": ("services:gateway", "Run one gateway, which serves the HTTP APIs."),
+    "worker": ("services:worker", "Run one worker, which runs models."),
+    "projector": ("services:projector", "Run one projector, which folds the log into Postgres."),
+    "migrate": ("services:migrate", "Bring the Postgres tables up to date."),
+}
+
+app = App(
+    name="minutebook",
+    help="A self-hosted LLM chat server that keeps the minutes.",
+    version=lambda: version("minutebook"),
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+)
+for order, (name, (target, summary)) in enumerate(_COMMANDS.items()):
+    app.command(f"minutebook_cli.commands.{target}", name=name, help=summary, sort_key=order)
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except ConfigError as error:
+        _fail(str(error), MISCONFIGURED)
+    except CommandError as error:
+        _fail(str(error), FAILED)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python's last flush fails too.
+        sys.exit(FAILED)
+    except OSError as error:
+        _fail(f"Cannot use {error.filename}: {error.strerror}." if error.filename else str(error), FAILED)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    note(f"minutebook: {' '.join(message.splitlines())}")
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""What `minutebook up` runs, and how it keeps it running."""

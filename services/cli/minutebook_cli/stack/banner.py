@@ -1,0 +1,48 @@
+"""What `up` prints once it is ready."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from minutebook_cli.admin_key import key_file
+from minutebook_cli.client.api import gateway_url
+from minutebook_cli.terminal import harmless
+from minutebook_settings import Settings
+
+_MODELS_SHOWN = 8
+
+
+def welcome(settings: Settings, *, key_is_given: bool, key_is_new: bool) -> str:
+    url, names = gateway_url(settings), list(settings.models)
+    key = "$MINUTEBOOK_ADMIN_KEY" if key_is_given else secret(key_file(settings.data), is_new=key_is_new)
+    more = f" and {len(names) - _MODELS_SHOWN} more" if len(names) > _MODELS_SHOWN else ""
+    body = json.dumps({"model": names[0], "messages": [{"role": "user", "content": "Hello!"}]})
+    return harmless(f"""
+minutebook is ready.
+
+  Address    {url}  (for OpenAI clients, {url}/v1)
+  Admin key  {"the one that you set" if key_is_given else key}
+  Models     {", ".join(names[:_MODELS_SHOWN])}{more}
+  Data       {settings.data}
+
+Try it:
+
+  curl {url}/v1/chat/completions \\
+    -H "Authorization: Bearer {key}" \\
+    -H "Content-Type: application/json" \\
+    -d {shlex.quote(body)}
+""")
+
+
+def invitation(url: str, credential: Path, *, is_new: bool) -> str:
+    return f"""A worker on another host joins with:
+
+  MINUTEBOOK_JOIN={secret(credential, is_new=is_new)} minutebook worker --nats {shlex.quote(url)}
+
+"""
+
+
+def secret(path: Path, *, is_new: bool) -> str:
+    """Output that is not a terminal is likely a log. It gets a secret once, and after that a way to read it."""
+    return path.read_text().strip() if is_new or sys.stdout.isatty() else f"$(cat {shlex.quote(str(path))})"

@@ -1,0 +1,59 @@
+"""One supervised process, through all its restarts."""
+
+import signal
+import time
+
+import psutil
+
+from minutebook_cli.processes import birthmark, descendants, kill
+from minutebook_cli.servers.base import Process, Server
+from minutebook_cli.stack.register import Member
+from minutebook_cli.stack.service import Service
+
+_LONGEST_PAUSE = 30.0
+# The seconds after which a child counts as having worked. One that was stopped from outside is trusted sooner.
+_STEADY_IF_STOPPED, _STEADY_IF_FAILED = 2.0, 60.0
+
+
+class Child:
+    def __init__(self, program: Server | Service) -> None:
+        self.program = program
+        self.deaths_in_a_row = 0
+        self.start()
+
+    def start(self) -> None:
+        process = self.program.spawn()
+        self._process: Process | None = process
+        self._started_at = time.monotonic()
+        self._handle = psutil.Process(process.pid)
+        self._descendants: list[psutil.Process] = []
+        models = self.program.models if isinstance(self.program, Service) else ()
+        self.member = Member(role=self.program.role, pid=process.pid, birthmark=birthmark(process.pid), models=models)
+
+    @property
+    def is_due(self) -> bool:
+        return self._process is None and time.monotonic() >= self._restart_at
+
+    @property
+    def pause(self) -> float:
+        return 0 if self.deaths_in_a_row < 2 else min(2 ** min(self.deaths_in_a_row, 10) / 16, _LONGEST_PAUSE)
+
+    def note_descendants(self) -> None:
+        """Once a process has died, nothing says whose children its orphans were."""
+        if isinstance(self.program, Service):
+            self._descendants = descendants(self._handle) or self._descendants
+
+    def collect(self) -> int | None:
+        """The exit status, if it has died since the last call."""
+        if self._process is None or (status := self._process.poll()) is None:
+            return None
+        kill(*self._descendants)
+        steady = time.monotonic() - self._started_at > (_STEADY_IF_FAILED if status > 0 else _STEADY_IF_STOPPED)
+        self.deaths_in_a_row = 1 if steady else self.deaths_in_a_row + 1
+        self._process, self._restart_at = None, time.monotonic() + self.pause
+        return status
+
+    def obituary(self, status: int) -> str:
+        how = f"exited with status {status}" if status >= 0 else f"was ended by a signal ({signal.strsignal(-status)})"
+        cause = f": {self.program.failure()}" if isinstance(self.program, Server) and status > 0 else ""
+        return f"{self.program.role} (pid {self.member.pid}) {how}{cause}"

@@ -1,0 +1,104 @@
+"""Starts children, restarts those that die, and stops them all in order."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from minutebook_cli.errors import MISCONFIGURED, CommandError
+from minutebook_cli.processes import birthmark, stop
+from minutebook_cli.servers.base import Server
+from minutebook_cli.stack.child import Child
+from minutebook_cli.stack.register import Member, Register
+from minutebook_cli.stack.service import Service
+from minutebook_cli.stack.signals import on_stop_signal
+from minutebook_cli.terminal import note
+
+_TICK = 0.1
+_TRIES_AT_START = 3
+_SERVERS = ("nats", "postgres")
+# The second SIGTERM tells a worker to stop draining: whatever it leaves is taken up after the next start.
+_STOP_SERVICES = ((signal.SIGTERM, 2), (signal.SIGTERM, 5))
+_STOP_SERVERS = ((Server.stop_signal, 30),)
+
+
+class Supervisor:
+    def __init__(self, register: Register) -> None:
+        self._register = register
+        self._children: list[Child] = []
+        self._serving = False
+        self._asked_to_stop = False
+        self._next_census = 0.0
+
+    @contextmanager
+    def in_charge(self) -> Iterator["Supervisor"]:
+        # A signal only leaves a mark: an exception could strike between a child's birth and our note of it.
+        on_stop_signal(self._ask_to_stop)
+        try:
+            yield self
+        finally:
+            stop_members([child.member for child in self._children])
+            for child in self._children:
+                child.collect()
+
+    def start(self, programs: Iterable[Server | Service]) -> None:
+        for program in programs:
+            self._children.append(Child(program))
+            self._write_register()
+
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        """Raises KeyboardInterrupt when asked to stop."""
+        while not self._asked_to_stop:
+            self._tend()
+            if condition():
+                return
+            time.sleep(_TICK)
+        note("Stopping.")
+        raise KeyboardInterrupt
+
+    def serve(self) -> None:
+        """From here on no failure ends the stack, since what is left of it may still be of use."""
+        self._serving = True
+        self.wait_until(lambda: False)
+
+    def _tend(self) -> None:
+        if time.monotonic() >= self._next_census:
+            self._next_census = time.monotonic() + 1
+            for child in self._children:
+                child.note_descendants()
+        for child in self._children:
+            if (status := child.collect()) is not None:
+                self._mourn(child, status)
+            if child.is_due:
+                self._restart(child)
+
+    def _mourn(self, child: Child, status: int) -> None:
+        if not self._serving and status == MISCONFIGURED:
+            sys.exit(MISCONFIGURED)  # The child has said why.
+        if not self._serving and child.deaths_in_a_row >= _TRIES_AT_START:
+            raise CommandError(f"The stack cannot start: {child.obituary(status)}.")
+        note(f"{child.obituary(status)}. Restarting it{f' in {child.pause:g} s' if child.pause else ''}.")
+
+    def _restart(self, child: Child) -> None:
+        try:
+            child.start()
+            self._write_register()
+        except OSError as error:  # A full disk, say, which may pass.
+            note(f"While restarting {child.program.role}: {error}")
+            time.sleep(1)
+
+    def _write_register(self) -> None:
+        myself = Member(role="up", pid=os.getpid(), birthmark=birthmark(os.getpid()))
+        self._register.write([myself, *(child.member for child in self._children)])
+
+    def _ask_to_stop(self) -> None:
+        self._asked_to_stop = True
+
+
+def stop_members(members: Sequence[Member]) -> None:
+    """The services go first, while the log can still take their last words."""
+    for are_servers, steps in ((False, _STOP_SERVICES), (True, _STOP_SERVERS)):
+        processes = (member.process() for member in members if (member.role in _SERVERS) == are_servers)
+        stop([process for process in processes if process], steps)

@@ -1,0 +1,31 @@
+"""Writing to the terminal."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"}
+_CONTROLS: dict[int, int | None] = {**_PICTURES, **dict.fromkeys(range(0x7F, 0xA0), 0xFFFD), ord("\r"): None}
+
+
+def harmless(text: str) -> str:
+    """Shows control characters as symbols, so that text from a model or a server cannot command the terminal."""
+    return text.translate(_CONTROLS)
+
+
+def note(text: str) -> None:
+    """A remark beside a command's output. A terminal that has been closed must not stop a shutdown."""
+    with suppress(OSError):
+        print(harmless(text), file=sys.stderr, flush=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Never wraps or cuts a cell, since ids are there to be copied."""
+    lines = [[_cell(value) for value in row] for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else " ".join(harmless(str(value)).split())
