@@ -1,4 +1,4 @@
-"""Chooses a back end and builds the engine around it. torch takes seconds and 200 MB, so it is imported only if used."""
+"""Chooses a back end and builds the engine around it. torch is slow to import, so it is imported only if used."""
 
 from pathlib import Path
 
