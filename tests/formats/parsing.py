@@ -4,6 +4,7 @@ import json
 from itertools import pairwise
 from typing import NamedTuple
 
+from minutebook_formats.families import FAMILIES
 from minutebook_formats.parser import Call, Content, Parser, Thought
 
 
@@ -42,3 +43,38 @@ def chunkings(text):
         yield cut(text, [place])
     for size in (1, 2, 3, 5, 7):
         yield cut(text, range(size, len(text), size))
+
+
+TOOLS = [
+    {
+        "name": "f",
+        "parameters": {
+            "properties": {
+                "s": {"type": "string"},
+                "n": {"type": "integer"},
+                "b": {"type": "boolean"},
+                "maybe": {"type": ["string", "null"]},
+                "any_of": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+                "one_of": {"oneOf": [{"type": "integer"}, {"type": "string"}]},
+            }
+        },
+    },
+    {"name": "g"},
+]
+
+
+def check(family, raw, *, reasoning="", content="", calls=(), tools=TOOLS, **settings):
+    """`calls` are pairs of a name and its arguments. The result must be the same at every chunking."""
+    expected = Parsed(reasoning, content, tuple((name, exactly(arguments)) for name, arguments in calls))
+    for chunks in chunkings(raw):
+        assert parse(family, chunks, tools, **settings) == expected, chunks
+
+
+def check_is_text(family, raw, **settings):
+    check(family, raw, content=raw, **settings)
+
+
+def words_of(family):
+    """Its markers, and the punctuation that matters to any of the readers."""
+    punctuation = [*"{}[]()\"'\\,;:= \n", '"name"', '"arguments"', "f", "call:", "```json", "'''", 'string="true"']
+    return [*filter(None, FAMILIES[family].markers), *punctuation]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 
@@ -53,9 +54,25 @@ class Family:
     thinks_unasked: Literal["never", "with_tools", "always"] = "never"
     inner_markers: tuple[str, ...] = ()
 
+    @property
+    def unmarked_opener(self) -> str:
+        """What starts a call anywhere in the text, even without the usual opener."""
+        return self.syntax.name.opener if self.unmarked == "anywhere" and isinstance(self.syntax, Tagged) else ""
+
+    @property
+    def openers(self) -> tuple[str, ...]:
+        """Everything in free text that may start a call."""
+        wrapped = tuple(wrapper.opener for wrapper in self.wrappers)
+        return wrapped or tuple(filter(None, (self.call.opener, self.unmarked_opener)))
+
+    @cached_property
+    def markers(self) -> tuple[str, ...]:
+        syntax = () if isinstance(self.syntax, str) else astuple(self.syntax)
+        return tuple(_strings((syntax, self.call, self.wrappers, self.reasoning, self.specials, self.inner_markers)))
+
     def writes(self, token: str) -> bool:
         """Whether this special token is part of the family's markup, so that the parser must see it."""
-        return any(token in text for text in _strings(astuple(self)))
+        return any(token in marker for marker in self.markers)
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -77,7 +77,7 @@ def _arguments(family: Family, arguments: JsonObject) -> str:
         case Tagged() as syntax:
             return "".join(_tagged(syntax, key, value) for key, value in arguments.items())
         case "python":
-            return ", ".join(f"{key}={value!r}" for key, value in arguments.items())
+            return ", ".join(f"{key}={_python(value)}" for key, value in arguments.items())
         case "gemma":
             return _gemma(arguments)
     return json.dumps(arguments, ensure_ascii=False)
@@ -86,6 +86,17 @@ def _arguments(family: Family, arguments: JsonObject) -> str:
 def _tagged(syntax: Tagged, key: str, value: Any) -> str:
     opener, closer = around_value(syntax, key, is_string=isinstance(value, str))
     return opener + (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) + closer
+
+
+def _python(value: Any) -> str:
+    match value:
+        case str():
+            return json.dumps(value, ensure_ascii=False)
+        case list():
+            return f"[{', '.join(map(_python, value))}]"
+        case dict():
+            return "{" + ", ".join(f"{_python(key)}: {_python(item)}" for key, item in value.items()) + "}"
+    return repr(value)
 
 
 def _gemma(value: Any) -> str:

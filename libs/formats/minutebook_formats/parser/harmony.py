@@ -42,7 +42,7 @@ class HarmonyMachine(Scanner):
         start = self.cursor.offset
         self.cursor.ran_out = False
         if not (yield from self.sees(*_HEADER_STARTS)):
-            if not self.cursor.ran_out or not start:
+            if not (self.cursor.ran_out and (start or self.cursor.cut_off)):
                 return ""
             self.cursor.skip_rest()
         yield from self.cursor.seek(any_of("<|message|>", *_TERMINATORS))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from minutebook_events.base import JsonObject
-from minutebook_formats.families import Family, Pair, Tagged
+from minutebook_formats.families import Family, Pair
 from minutebook_formats.parser.attempt import Attempt
 from minutebook_formats.parser.cursor import Cursor, Markers, Step, any_of
 from minutebook_formats.parser.output import Output
@@ -22,7 +22,6 @@ class Machine(Scanner):
         self._reasoning = family.reasoning or Pair("", "")
         self._wrapper_openers = tuple(wrapper.opener for wrapper in family.wrappers)
         self._wrapper_closers = tuple(wrapper.closer for wrapper in family.wrappers)
-        self._unmarked_opener = _unmarked_opener(family)
         self._in_wrapper = False
         self._wrapper_has_call = False
         self._reasoning_closer_is_due = False
@@ -47,7 +46,7 @@ class Machine(Scanner):
             return ()
         if self._in_wrapper:
             return (*self._wrapper_openers, self.family.call.opener, *self._wrapper_closers)
-        return self._wrapper_openers or (self.family.call.opener, self._unmarked_opener)
+        return self.family.openers
 
     def _at(self, marker: str) -> Step[None]:
         if marker in self.family.specials:
@@ -78,7 +77,7 @@ class Machine(Scanner):
 
     def _try_calls(self, opener: str) -> Step[None]:
         start = self.cursor.offset
-        marked = opener not in ("", self._unmarked_opener)
+        marked = opener not in ("", self.family.unmarked_opener)
         attempt = Attempt(
             self.family,
             self.cursor,
@@ -133,7 +132,3 @@ class Machine(Scanner):
     def _drop_late_reasoning_closer(self) -> Step[None]:
         if self._reasoning_closer_is_due and (yield from self.accept(self._reasoning.closer)):
             self._reasoning_closer_is_due = False
-
-
-def _unmarked_opener(family: Family) -> str:
-    return family.syntax.name.opener if family.unmarked == "anywhere" and isinstance(family.syntax, Tagged) else ""

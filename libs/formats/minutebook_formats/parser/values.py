@@ -39,7 +39,7 @@ def json_or_text(text: str) -> Any:
 
 def typed_by_schema(text: str, tool: JsonObject | None, key: str) -> Any:
     types = declared_types(_field(_field(_field(tool, "parameters"), "properties"), key))
-    if "null" in types and text.strip() in ("null", "None"):
+    if "null" in types and (text if "string" in types else text.strip()) in ("null", "None"):
         return None
     if "string" in types:
         return text

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_formats.effort import LEVELS, template_arguments
@@ -43,6 +44,7 @@ class Traits:
     family: str | None
     renders_calls: bool
     wants_decoded_arguments: bool
+    knows_developer: bool
     effort_levels: tuple[str, ...]
 
 
@@ -57,7 +59,9 @@ def probe(template: Template, *, family: str | None = None, vocabulary: Containe
             (each for each in candidates if not renders_calls or _reads(each, decoded) or _reads(each, encoded)), None
         )
     only_encoded_works = not decoded or (family and not _reads(family, decoded) and _reads(family, encoded))
-    return Traits(family, renders_calls, not only_encoded_works, _effort_levels(template, family))
+    return Traits(
+        family, renders_calls, not only_encoded_works, _knows_developer(template), _effort_levels(template, family)
+    )
 
 
 def _candidates(template: Template, vocabulary: Container[str], name: str) -> Iterator[str]:
@@ -72,10 +76,7 @@ def _rendered_call(template: Template, arguments: JsonObject | str) -> str:
     """What follows the question, or nothing if the template leaves the call out."""
     call = {"id": _id_for(template), "type": "function", "function": {"name": _CALL.name, "arguments": arguments}}
     turns: list[JsonObject] = [_QUESTION, {"role": "assistant", "content": "", "tool_calls": [call]}]
-    try:
-        text = template.render(turns, [{"type": "function", "function": _TOOL}], add_generation_prompt=False)
-    except TemplateFailed:
-        return ""
+    text = _rendered(template, turns, tools=[{"type": "function", "function": _TOOL}], add_generation_prompt=False)
     reply = text.rpartition(_QUESTION["content"])[2]
     return reply if "Annex" in reply else ""
 
@@ -95,15 +96,22 @@ def _parsed(family: str, text: str) -> list[object]:
     return [*parser.feed(text), *parser.finish(cut_off=False)]
 
 
+def _knows_developer(template: Template) -> bool:
+    """Many templates copy any role into the prompt, and some name this one but drop what it says."""
+    named = any(f"{quote}developer{quote}" in template.source for quote in "'\"")
+    return named and "Be brief." in _rendered(template, [{"role": "developer", "content": "Be brief."}, _QUESTION])
+
+
 def _effort_levels(template: Template, family: str | None) -> tuple[str, ...]:
     if family == "gpt_oss":
         return ("low", "medium", "high")  # Its template copies any word into the prompt.
-    return tuple(level for level in LEVELS if _accepts(template, template_arguments(level, None, {})))
+    return tuple(
+        level for level in LEVELS if _rendered(template, [_QUESTION], arguments=template_arguments(level, None, {}))
+    )
 
 
-def _accepts(template: Template, arguments: JsonObject) -> bool:
+def _rendered(template: Template, turns: list[JsonObject], **settings: Any) -> str:
     try:
-        template.render([_QUESTION], arguments=arguments)
+        return template.render(turns, **settings)
     except TemplateFailed:
-        return False
-    return True
+        return ""

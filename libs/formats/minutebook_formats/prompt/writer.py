@@ -35,7 +35,6 @@ class PromptWriter:
         self._seal = seal
         self._family = FAMILIES[traits.family] if traits.family else None
         self._reasoning = self._family.reasoning if self._family else None
-        self._knows_developer = any(f"{quote}developer{quote}" in template.source for quote in "'\"")
 
     def write(self, messages: Sequence[JsonObject], options: Options, now: datetime) -> Prompt:
         """`messages` are in the shape of Chat Completions, with text only. `now` is the date that the prompt shows."""
@@ -61,7 +60,7 @@ class PromptWriter:
         return Prompt(text, in_reasoning=tail.rfind(opener) > tail.rfind(closer), may_open_reasoning=False)
 
     def _turns(self, messages: Sequence[JsonObject], tools: list[JsonObject], options: Options) -> list[JsonObject]:
-        turns = [shapes.plain(message, knows_developer=self._knows_developer) for message in messages]
+        turns = [shapes.plain(message, knows_developer=self._traits.knows_developer) for message in messages]
         if tools and "tools" not in self._template.variables:
             turns = self._with_tool_prompt(turns, tools, options)
         if not self._traits.renders_calls:

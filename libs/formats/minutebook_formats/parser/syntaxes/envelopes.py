@@ -10,6 +10,7 @@ from minutebook_formats.parser.scanner import NAME, Mismatch
 from minutebook_formats.parser.values import checked_call, json_arguments
 
 _NAME_FIELD = re.compile(rf'"name"\s*:\s*"({NAME.pattern})"')
+_ARGUMENTS_FIELD = re.compile(r'"(?:parameters|arguments)"\s*:\s*\{')
 
 
 def read_object(attempt: Attempt) -> Step[None]:
@@ -67,7 +68,8 @@ def _read_unmarked(attempt: Attempt) -> Step[None]:
     try:
         envelope = json_arguments((yield from attempt.bracketed()))
     except Mismatch:
-        if attempt.cursor.ran_out and (named := _NAME_FIELD.search(attempt.cursor.since(start))):
+        fragment = attempt.cursor.since(start)
+        if attempt.cursor.ran_out and _ARGUMENTS_FIELD.search(fragment) and (named := _NAME_FIELD.search(fragment)):
             attempt.head(named[1])
         raise
     call = checked_call(envelope.get("name"), _arguments(envelope))

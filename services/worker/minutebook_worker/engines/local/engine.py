@@ -46,7 +46,7 @@ class LocalEngine:
     async def wait_until_dead(self) -> str:
         return await self._process.wait_until_dead()
 
-    def can_resume(self, run: Run) -> bool:
+    def can_resume(self, run: Run, options: Options) -> bool:
         return bool(run.token_ids) or not (run.raw_text or run.parts)
 
     async def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:
@@ -89,6 +89,6 @@ class LocalEngine:
         refuse_unsupported_fields(task.options.extra_body)
         context_length = self._process.loaded.context_length
         prompt = self._text.encode(task.messages, task.options, context_length)
-        grammar = None
+        grammar = self._text.grammar(prompt, task.options)
         request = request_for(task, prompt.ids, grammar, context_length, self._text.generation_config)
         return request, Transcript(self._text, prompt, task.options, task.so_far)

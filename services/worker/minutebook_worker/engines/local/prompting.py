@@ -11,6 +11,7 @@ from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance
 from minutebook_events.parts import text_of
 from minutebook_formats.families import FAMILIES
+from minutebook_formats.grammar import grammar_for
 from minutebook_formats.prompt.probing import probe
 from minutebook_formats.prompt.template import Template, TemplateFailed
 from minutebook_formats.prompt.writer import Prompt, PromptWriter
@@ -67,6 +68,15 @@ class TextModel:
         if len(ids) >= context_length:
             raise too_long(str(len(ids)), context_length)
         return EncodedPrompt(ids, prompt.in_reasoning, prompt.may_open_reasoning)
+
+    def grammar(self, prompt: EncodedPrompt, options: Options) -> str | None:
+        return grammar_for(
+            options,
+            self.family,
+            self.vocabulary.control_tokens,
+            in_reasoning=prompt.in_reasoning,
+            may_open_reasoning=prompt.may_open_reasoning,
+        )
 
     def count(self, messages: Sequence[Message], options: Options) -> int:
         """Exact up to a million characters. Beyond that it is counted in slices, which bounds the memory."""

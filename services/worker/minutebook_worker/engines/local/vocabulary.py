@@ -31,10 +31,9 @@ class Vocabulary:
         added = self._tokenizer.get_added_tokens_decoder()
         self._added = {id: token.content for id, token in added.items()}
         self.special_tokens = {id: token.content for id, token in added.items() if token.special}
-        self.added_ids = {text: id for id, text in self._added.items()}
-        controls = {text: id for id, text in self._added.items() if self._is_control(id)}
-        self.seal = Seal(controls, _secret())
-        self._sealed = _SealedTokenizer(description, controls)
+        self.control_tokens = {text: id for id, text in self._added.items() if self._is_control(id)}
+        self.seal = Seal(self.control_tokens, _secret())
+        self._sealed = _SealedTokenizer(description, self.control_tokens)
         self._is_byte_level = _uses(description.get("decoder"), "ByteLevel")
         self.pads_first_word = not self._is_byte_level
 

@@ -1,0 +1,5 @@
+"""Structured output: the llguidance grammar that holds a reply to a schema, or to its tools."""
+
+from minutebook_formats.grammar.reply import grammar_for
+
+__all__ = ["grammar_for"]
