@@ -1,9 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
 
 from tests.engine.support import write_checkpoint
+
+# Triton reads this when it is first imported, and importing transformers may do that.
+os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(scope="session")
