@@ -22,7 +22,7 @@ def script(**steps):
 
     words: say `text(words)`, a word a chunk, going on after any words in a trailing assistant message.
     pace: seconds between chunks.  hold: wait before this chunk until `release`.
-    deltas: send these deltas instead; a string is content.  raw: send these pieces of the body as they are.
+    deltas: send these instead, `repeat` times; a string is content.  raw: send these pieces of the body as they are.
     finish, usage: what to end with; a usage of None sends none.  choice: more fields for the last choice.
     fail: what goes wrong on each attempt in turn: {"status", "headers", "body"}, {"cut": N} or {"error": N}.
     """
@@ -108,8 +108,10 @@ class Upstream:
         if "raw" in steps:
             for piece in steps["raw"]:
                 await response.write(piece.encode())
-            return None
-        deltas = steps.get("deltas") or [f"w{index} " for index in range(steps.get("words", 0))]
+            return
+        deltas = steps.get("deltas", []) * steps.get("repeat", 1) or [
+            f"w{index} " for index in range(steps.get("words", 0))
+        ]
         first = _already_said(deltas, written)
         began = asyncio.get_running_loop().time()
         for index, delta in enumerate(deltas[first:], first):

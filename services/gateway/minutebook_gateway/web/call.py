@@ -10,6 +10,7 @@ from litestar.exceptions import InternalServerException
 from litestar.middleware import AbstractAuthenticationMiddleware, AuthenticationResult
 from pydantic import BaseModel, ValidationError
 
+from minutebook_events.base import JsonObject
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.json_text import parse_json
@@ -31,18 +32,19 @@ class Call(Request[Caller, str, State]):
     def actor(self) -> Actor:
         return self.user.actor
 
-    async def json(self) -> Any:
+    async def json(self) -> JsonObject:
         try:
-            return parse_json(await self.body())
+            body = parse_json(await self.body())
         except InternalServerException:
             raise Refusal("invalid_request", "The connection closed before the body ended.") from None
         except ValueError as error:
             raise Refusal("invalid_request", f"The body is not valid JSON: {error}.") from None
+        if not isinstance(body, dict):
+            raise Refusal("invalid_request", "The body must be a JSON object.")
+        return body
 
     async def parsed(self, model: type[_Body]) -> _Body:
-        if not isinstance(body := await self.json(), dict):
-            raise Refusal("invalid_request", "The body must be a JSON object.")
-        return validated(model, body)
+        return validated(model, await self.json())
 
     async def ids(self) -> Ids:
         """An `Idempotency-Key` belongs to one account and one path."""

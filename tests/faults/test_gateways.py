@@ -1,0 +1,83 @@
+import httpx
+import pytest
+
+from minutebook_events.chat.commands import AddMessages, CancelReply, Draft, RequestReply
+from minutebook_events.envelope import Actor
+from minutebook_events.options import Options
+from minutebook_events.parts import Text
+from minutebook_log.endings import closing
+from tests.support.api import Api, ended, frames, said, take_until, text_of
+from tests.support.upstream import GREETING, script, text
+from tests.support.waiting import wait_until
+
+SOMEONE = Actor(kind="service", id="a gateway that died")
+
+
+def test_replies_outlive_their_gateway_and_resume_on_another(deploy, upstream):
+    stack, prompt = deploy(), script(words=6, hold=3)
+    other = stack.add("gateway").api
+    sent = stack.api.send(prompt)
+    with stack.api.events(sent["chat_id"], sent["cursor"]) as stream, stack.api.streaming(prompt) as stateless:
+        seen = take_until(stream, said)
+        stack.gateway.crash()
+        with pytest.raises(httpx.TransportError):
+            list(frames(stateless))
+
+    upstream.release(prompt)
+    with other.events(sent["chat_id"], seen[-1].id) as stream:
+        seen += take_until(stream, ended)
+
+    assert said(seen) == text(6)
+    wait_until(lambda: not other.get("/replies")["data"])
+    assert text_of(other.get(f"/chats/{stateless.headers['x-chat-id']}")["messages"][1]) == text(6)
+
+
+def test_a_gateway_that_is_told_to_stop_finishes_its_calls_and_sends_followers_elsewhere(deploy, upstream):
+    stack, prompt = deploy(), script(words=6, hold=3)
+    with stack.api.streaming(prompt) as call, stack.api.events(call.headers["x-chat-id"]) as follower:
+        stack.gateway.terminate()
+        assert "ReplyEnded" not in [frame.event for frame in follower]
+        upstream.release(prompt)
+        *chunks, _ = frames(call)
+
+    assert "".join(chunk.data["choices"][0]["delta"].get("content", "") for chunk in chunks) == text(6)
+    assert stack.gateway.wait() == 0
+
+
+def test_what_one_gateway_acknowledged_the_other_shows_at_once(deploy, upstream):
+    stack = deploy()
+    other = stack.add("gateway").api
+    for index in range(10):
+        key = stack.api.post("/keys", name=f"user {index}")["key"]
+        here, there = Api(stack.api.url, key), Api(other.url, key)
+        assert there.get("/chats")["data"] == []
+        sent = here.send(script(words=1, hold=0))
+        assert [reply["reply_id"] for reply in there.get("/replies")["data"]] == [sent["reply_id"]]
+        there.cancel(sent)
+        assert here.reply(sent)["reply"]["status"] == "cancelled"
+        assert here.get("/replies")["data"] == []
+
+
+def test_work_that_a_dead_process_left_half_done_is_finished(deploy):
+    stack = deploy()
+    chat_id = stack.api.post("/chats")["id"]
+
+    def request(name):
+        return RequestReply(name, f"cmpl_{name}", "m", Options(), seed=0, parent="question")
+
+    async def die_between_steps(log):
+        await (await log.deltas.of(chat_id, "cmpl_closed")).append(closing())
+        question = AddMessages({"question": Draft("user", (Text(text="Hi"),))})
+        requests = map(request, ["unqueued", "cancelled", "closed"])
+        await log.chats.execute(chat_id, SOMEONE, question, *requests, CancelReply("cancelled"))
+
+    stack.on_log(die_between_steps)
+
+    replies = [
+        stack.api.finished({"chat_id": chat_id, "reply_id": name}) for name in ("unqueued", "cancelled", "closed")
+    ]
+    assert [(reply["reply"]["status"], text_of(reply)) for reply in replies] == [
+        ("finished", GREETING),
+        ("cancelled", ""),
+        ("cancelled", ""),
+    ]

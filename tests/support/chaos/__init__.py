@@ -1,0 +1,1 @@
+"""Seeded faults under many streams, and a checker of what the clients were shown."""

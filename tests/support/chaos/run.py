@@ -1,0 +1,66 @@
+"""One chaos run, on servers and services of its own."""
+
+import asyncio
+import time
+from collections import Counter
+from dataclasses import dataclass
+from random import Random
+
+import aiohttp
+
+from tests.support.chaos.checker import check
+from tests.support.chaos.clients import Client
+from tests.support.chaos.faults import KINDS, Faults
+from tests.support.deployment import ADMIN_KEY, Deployment
+from tests.support.servers import Nats, Postgres, Servers
+from tests.support.waiting import PATIENCE, wait_until
+
+
+@dataclass
+class Report:
+    injected: Counter
+    replies: Counter
+    faults: list[str]
+
+
+def run_chaos(folder, upstream, *, seed, faults, replies=0, streams=50, kinds=KINDS, words=(10, 60), fenced=True):
+    """The seed fixes the faults and each client's choices, though not the machine's timing."""
+    random, witnesses = Random(seed), []
+    plan = [kind for _ in range(0, faults, len(kinds)) for kind in random.sample(kinds, len(kinds))][:faults]
+    models = {"m": {"upstream": upstream.url, "can_continue": True, "slots": streams}}
+    program = ("-m", "minutebook_cli" if fenced else "tests.support.chaos.unfenced")
+    with (
+        Nats(folder / "nats") as nats,
+        Postgres(folder / "postgres") as postgres,
+        Deployment(Servers(nats.settings, postgres.url), folder, models) as stack,
+    ):
+        breaker = Faults(stack.start(workers=0), nats, postgres, random, program)
+
+        def inject():
+            for kind in plan:
+                time.sleep(random.uniform(0.2, 1))
+                getattr(breaker, kind)()
+            wait_until(lambda: sum(witness.saw_the_end for witness in witnesses) >= replies)
+
+        urls = [gateway.api.url for gateway in breaker.gateways]
+        stuck = asyncio.run(
+            _under_load(inject, urls, [Random(f"{seed} {i}") for i in range(streams)], words, witnesses)
+        )
+        deadline = time.monotonic() + PATIENCE
+        while breaker.gateways[0].api.get("/replies")["data"] and time.monotonic() < deadline:
+            time.sleep(0.1)
+        found, tally = stack.on_log(lambda log: check(log, postgres.url, witnesses))
+        return Report(Counter(plan), tally, stuck + found + breaker.unexpected_deaths())
+
+
+async def _under_load(inject, urls, randoms, words, witnesses):
+    headers, connector = {"authorization": f"Bearer {ADMIN_KEY}"}, aiohttp.TCPConnector(limit=0)
+    async with aiohttp.ClientSession(headers=headers, connector=connector) as session:
+        injecting = asyncio.create_task(asyncio.to_thread(inject))
+        clients = [Client(session, urls, random, words).converse(witnesses, injecting.done) for random in randoms]
+        tasks = list(map(asyncio.create_task, clients))
+        await injecting
+        finished, stuck = await asyncio.wait(tasks, timeout=PATIENCE)
+        for task in finished:
+            task.result()
+        return ["stuck: a client never saw its reply end" for task in stuck if task.cancel()]

@@ -1,0 +1,20 @@
+"""The `minutebook` command with fencing off: a worker's deltas are appended whoever wrote last."""
+
+from minutebook_cli.main import main
+from minutebook_log.stream import Conflict, Stream
+
+append = Stream.append
+
+
+async def append_regardless(stream, subject, data, *, after):
+    try:
+        return await append(stream, subject, data, after=after)
+    except Conflict:
+        if stream.name != "deltas":
+            raise
+        return await append_regardless(stream, subject, data, after=await stream.last_sequence(subject))
+
+
+if __name__ == "__main__":
+    Stream.append = append_regardless
+    main()
