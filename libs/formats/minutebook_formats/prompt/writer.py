@@ -112,16 +112,17 @@ class PromptWriter:
         if reserved := next((key for key in _RESERVED_ARGUMENTS if key in given), None):
             message = f"A template argument cannot be named {reserved!r}."
             raise Refusal("invalid_request", message, param="chat_template_kwargs")
-        arguments = template_arguments(self._effort(options), options.thinking, given)
+        arguments = template_arguments(*self._effort(options), given)
         flag = thinking_flag(arguments)
         reads_only_thinking = self._template.variables & {"thinking", "enable_thinking"} == {"thinking"}
         return {"thinking": flag} | arguments if reads_only_thinking and flag is not None else arguments
 
-    def _effort(self, options: Options) -> str | None:
+    def _effort(self, options: Options) -> tuple[str | None, bool | None]:
+        """The level and the switch. Thinking is on even where the template accepts no level that is near."""
         effort = options.reasoning_effort
         if effort is None or (effort == "none" and self._traits.family != "gpt_oss"):
-            return effort
-        return nearest_level(effort, self._traits.effort_levels)
+            return effort, options.thinking
+        return nearest_level(effort, self._traits.effort_levels), options.thinking is not False
 
 
 def _without_preamble(turn: JsonObject) -> JsonObject:
