@@ -35,7 +35,11 @@ def load(*, join: bool = True, **flags: Any) -> Settings:
     if given.get("config"):
         given = _merged(_read_config(Path(given["config"]).expanduser()), given)
     settings = _validated(given)
-    return _validated(_merged(_read_stack(settings), given)) if join else settings
+    if not join:
+        return settings
+    if settings.port == 0 and flags.get("port") is None:
+        given.pop("port")  # It told the stack to choose one, and the stack knows which it chose.
+    return _validated(_merged({"port": settings.port} | _read_stack(settings), given))
 
 
 def _environment() -> dict[str, Any]:
@@ -58,7 +62,16 @@ def _read_config(path: Path) -> dict[str, Any]:
     if isinstance(models := config.get("models"), dict):
         for table in models.values():
             _anchor_checkpoint(table, path.parent)
+    _anchor_paths(config, ("data",), path.parent)
+    _anchor_paths(config.get("nats"), ("credentials", "tls_ca", "tls_cert", "tls_key"), path.parent)
     return config
+
+
+def _anchor_paths(table: Any, names: tuple[str, ...], folder: Path) -> None:
+    """Every command must find the same files, whatever its working directory."""
+    for name in names:
+        if isinstance(table, dict) and isinstance(table.get(name), str):
+            table[name] = folder / Path(table[name]).expanduser()
 
 
 def _anchor_checkpoint(table: Any, folder: Path) -> None:

@@ -5,6 +5,9 @@ MISCONFIGURED = 78
 """EX_CONFIG: running the command again is no use until the operator has acted."""
 INTERRUPTED = 130
 
+COMPLAINT_VARIABLE = "MINUTEBOOK_COMPLAINT_FD"
+"""A child of `up` writes its last words to this descriptor, so that ten workers with one fault make one message."""
+
 
 class CommandError(Exception):
     """The command could not do its job, and the message says why."""

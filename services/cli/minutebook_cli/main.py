@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from cyclopts import App, Parameter
 
-from minutebook_cli.errors import FAILED, INTERRUPTED, MISCONFIGURED, CommandError
+from minutebook_cli.errors import COMPLAINT_VARIABLE, FAILED, INTERRUPTED, MISCONFIGURED, CommandError
 from minutebook_cli.terminal import note
 from minutebook_settings import ConfigError
 
@@ -51,5 +51,9 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    note(f"minutebook: {' '.join(message.splitlines())}")
+    line = " ".join(message.splitlines())
+    if descriptor := os.environ.get(COMPLAINT_VARIABLE):
+        os.write(int(descriptor), line.encode(errors="replace"))
+    else:
+        note(f"minutebook: {line}")
     sys.exit(status)

@@ -29,7 +29,7 @@ def chat(
     """Talk to a model, with the key in MINUTEBOOK_API_KEY or else the admin's. Ctrl-C cancels a reply.
 
     Args:
-        message: Send this one message and exit; a lone - stands for standard input. Piped input is one message too.
+        message: Send this one message and exit. Without it, piped input is the message.
         model: The model to answer; the server's default unless set.
         chat_id: Go on with this chat.
     """
@@ -37,14 +37,10 @@ def chat(
     conversation = Conversation(api, model, chat_id)
     if not message and sys.stdin.isatty():
         return _converse(conversation)
-    text = " ".join(_piped() if word == "-" else word for word in message or ("-",)).strip()
+    text = (" ".join(message) if message else sys.stdin.buffer.read().decode(errors="replace")).strip()
     if not text:
         raise CommandError("There is no message to send.")
     return _take_turn(conversation, text)
-
-
-def _piped() -> str:
-    return sys.stdin.buffer.read().decode(errors="replace")
 
 
 def _converse(conversation: Conversation) -> None:

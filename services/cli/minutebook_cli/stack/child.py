@@ -55,5 +55,5 @@ class Child:
 
     def obituary(self, status: int) -> str:
         how = f"exited with status {status}" if status >= 0 else f"was ended by a signal ({signal.strsignal(-status)})"
-        cause = f": {self.program.failure()}" if isinstance(self.program, Server) and status > 0 else ""
-        return f"{self.program.role} (pid {self.member.pid}) {how}{cause}"
+        cause = self.program.failure().removesuffix(".") if status > 0 else ""
+        return f"{self.program.role} (pid {self.member.pid}) {how}{cause and ': '}{cause}"

@@ -40,5 +40,5 @@ class Register:
     def living(self) -> list[Member]:
         try:
             return [member for member in _MEMBERS.validate_json(self._path.read_bytes()) if member.process()]
-        except (FileNotFoundError, ValidationError):
+        except (FileNotFoundError, NotADirectoryError, ValidationError):
             return []

@@ -1,27 +1,40 @@
 """One of our own services, as a child of `up`."""
 
 import os
+import select
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from minutebook_cli.errors import COMPLAINT_VARIABLE
 from minutebook_cli.servers.base import Process
 from minutebook_settings import Settings
 
 
-@dataclass(frozen=True)
+@dataclass
 class Service:
     role: str
     data: Path
     flags: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    _complaints: tuple[int, int] | None = field(default=None, init=False)
 
     def spawn(self) -> Process:
         """In a session of its own, so that Ctrl-C reaches only `up`, which stops everything in order."""
         command = [sys.executable, "-P", "-m", "minutebook_cli", self.role, *self.flags]
         command += [f"--model={name}" for name in self.models]
-        return subprocess.Popen(command, env=self._environment(), stdin=subprocess.DEVNULL, start_new_session=True)
+        _, complaint = self._complaints = self._complaints or os.pipe()
+        environment = self._environment() | {COMPLAINT_VARIABLE: str(complaint)}
+        return subprocess.Popen(
+            command, env=environment, stdin=subprocess.DEVNULL, pass_fds=[complaint], start_new_session=True
+        )
+
+    def failure(self) -> str:
+        """What it said as it gave up, if anything."""
+        if not (self._complaints and select.select(self._complaints[:1], [], [], 0)[0]):
+            return ""
+        return os.read(self._complaints[0], 2**16).decode(errors="replace")
 
     def _environment(self) -> dict[str, str]:
         """Its settings come from the stack's file alone, where flags have already overruled these variables."""

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from minutebook_cli.stack.register import Member, Register
 from minutebook_cli.stack.service import Service
 from minutebook_cli.stack.signals import on_stop_signal
 from minutebook_cli.terminal import note
+from minutebook_settings import ConfigError
 
 _TICK = 0.1
 _TRIES_AT_START = 3
@@ -76,7 +76,7 @@ class Supervisor:
 
     def _mourn(self, child: Child, status: int) -> None:
         if not self._serving and status == MISCONFIGURED:
-            sys.exit(MISCONFIGURED)  # The child has said why.
+            raise ConfigError(child.program.failure())
         if not self._serving and child.deaths_in_a_row >= _TRIES_AT_START:
             raise CommandError(f"The stack cannot start: {child.obituary(status)}.")
         note(f"{child.obituary(status)}. Restarting it{f' in {child.pause:g} s' if child.pause else ''}.")
