@@ -25,6 +25,10 @@ def test_workers_spread_over_the_gpus():
     assert plan(3, gpus=2, a=LOCAL) == ["a --device=cuda:0", "a --device=cuda:1", "a --device=cuda:0"]
 
 
+def test_with_one_gpu_the_choice_stays_with_the_engine_which_can_fall_back_to_the_cpu():
+    assert plan(gpus=1, a=LOCAL) == ["a"]
+
+
 def test_a_gpu_that_a_table_names_is_the_last_that_others_get():
     planned = plan(gpus=2, a=LOCAL | {"device": "cuda"}, b=LOCAL | {"device": "cuda:0"}, c=LOCAL | {"device": "cpu"})
     assert planned == ["a --device=cuda:1", "b", "c"]

@@ -52,8 +52,8 @@ def main() -> None:
 
 def _fail(message: str, status: int) -> NoReturn:
     line = " ".join(message.splitlines())
-    if descriptor := os.environ.get(COMPLAINT_VARIABLE):
-        os.write(int(descriptor), line.encode(errors="replace"))
-    else:
+    try:
+        os.write(int(os.environ[COMPLAINT_VARIABLE]), line.encode(errors="replace")[:4096])
+    except (KeyError, OSError):  # No `up` is listening.
         note(f"minutebook: {line}")
     sys.exit(status)

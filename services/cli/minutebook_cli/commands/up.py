@@ -82,8 +82,10 @@ def _run(wanted: Settings, workers: int) -> None:
 
 
 def _services(settings: Settings, workers: int) -> list[Service]:
-    gpus = count_gpus() if any(isinstance(model, LocalModel) for model in settings.models.values()) else 0
-    planned = plan_workers(settings, workers, gpus=gpus, cores=usable_cores())
+    local = [name for name, model in settings.models.items() if isinstance(model, LocalModel) and workers]
+    if local:
+        note(f"Loading {', '.join(local)}")
+    planned = plan_workers(settings, workers, gpus=count_gpus() if local else 0, cores=usable_cores())
     return [*planned, Service("gateway", settings.data), Service("projector", settings.data)]
 
 

@@ -26,7 +26,7 @@ def _place(workers: list[tuple[str, LocalModel]], gpus: int, cores: int) -> list
     def flags(model: LocalModel) -> tuple[str, ...]:
         if model in on_cpu:
             return () if model.threads or len(on_cpu) == 1 else (f"--threads={max(1, cores // len(on_cpu))}",)
-        if model.device in pinned or not gpus:
+        if model.device in pinned or gpus < 2:
             return ()
         device = min(load, key=load.__getitem__)
         load[device] += 1

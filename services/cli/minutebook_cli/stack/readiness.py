@@ -7,7 +7,7 @@ import httpx2
 
 from minutebook_cli.terminal import note
 
-_REMIND_EVERY = 10.0
+_REMIND_EVERY = 5.0
 
 
 class Readiness:
