@@ -5,6 +5,10 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import groupby
 from typing import Any
 
+_KEYS_THAT_TEMPLATES_READ = frozenset(
+    ("arguments", "content", "description", "function", "name", "parameters", "reasoning", "role", "thinking", "type")
+)
+
 
 class Seal:
     """Breaks each control token in a client's text with `secret`, which comes out again after rendering.
@@ -21,7 +25,8 @@ class Seal:
         self._longest = max(map(len, control_tokens), default=0)
 
     def text(self, text: str) -> str:
-        text = self._starts.sub(lambda start: start[0] + self.secret, text)
+        if self.pattern.search(text):
+            text = self._starts.sub(lambda start: start[0] + self.secret, text)
         # What the template writes next could finish a token that the text only begins.
         end = len(text.rstrip())
         for start in range(max(end - self._longest, 0), end):
@@ -46,11 +51,6 @@ class Seal:
     def _key(self, key: str) -> str:
         # Some templates write a schema's keys as tags.
         return key + self.secret if key in self._insides and key not in _KEYS_THAT_TEMPLATES_READ else self.text(key)
-
-
-_KEYS_THAT_TEMPLATES_READ = frozenset(
-    ("arguments", "content", "description", "function", "name", "parameters", "reasoning", "role", "thinking", "type")
-)
 
 
 def _any_of(words: Iterable[str]) -> str:

@@ -10,15 +10,21 @@ from minutebook_formats.parser import Call
 from minutebook_formats.prompt.turns import decoded_arguments
 from minutebook_formats.spelling import write_calls
 
+# Without the two examples, SmolLM2-1.7B answers even a greeting with a call.
 _INSTRUCTIONS = """\
-You are a helpful assistant who can call functions. These are the functions that you have:
+You are a helpful assistant. Answer greetings and general questions yourself, in plain words.
+
+You also have these functions:
 <tools>{tools}</tools>
 
-When the user asks for something that one of these functions does, reply with the call and no other text, \
-in exactly this format:
+Only if the user's request is about what a function describes, reply with just a call, like this:
 {example}
 
-When no function is needed, answer the user in plain words."""
+Examples that need no function:
+User: Hi there!
+Assistant: Hello! How can I help?
+User: Who painted the Mona Lisa?
+Assistant: Leonardo da Vinci painted it."""
 
 _RESULT = "The function {name} returned: {content}"
 _AFTER_RESULTS = "Use this to answer my last message in plain words."

@@ -18,7 +18,7 @@ from minutebook_formats.prompt.writer import Prompt, PromptWriter
 from minutebook_settings.loading import ConfigError
 from minutebook_worker.engines.conversation import chat_messages
 from minutebook_worker.engines.local.checkpoint import Checkpoint
-from minutebook_worker.engines.local.refusals import refuse_attachments, too_long
+from minutebook_worker.engines.local.refusals import contents_of, refuse_attachments, too_long
 from minutebook_worker.engines.local.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -59,11 +59,11 @@ class TextModel:
 
     def encode(self, messages: Sequence[Message], options: Options, context_length: int) -> EncodedPrompt:
         """Refuses a prompt that leaves no room for a reply, after reading no more of it than is needed."""
-        contents = "".join(text_of(message.parts) for message in messages)
+        contents = "".join(text_of(contents_of(message)) for message in messages)
         if len(contents) > _HUGE:
             _refuse_if_far_too_long(contents, self.vocabulary.encode, context_length)
         prompt, encode = self._prompt(messages, options), self._encoder(options)
-        _refuse_if_far_too_long(prompt.sealed, self.vocabulary.encode, context_length, self.vocabulary.seal.secret)
+        _refuse_if_far_too_long(self.vocabulary.seal.open(prompt.sealed), self.vocabulary.encode, context_length)
         ids = encode(prompt.sealed)
         if len(ids) >= context_length:
             raise too_long(str(len(ids)), context_length)
@@ -102,10 +102,9 @@ def _template(checkpoint: Checkpoint) -> Template:
         raise ConfigError(f"The chat template of {checkpoint.name} is not valid Jinja: {failure}") from None
 
 
-def _refuse_if_far_too_long(text: str, encode: Callable[[str], list[int]], limit: int, secret: str = "") -> None:
+def _refuse_if_far_too_long(text: str, encode: Callable[[str], list[int]], limit: int) -> None:
     if len(text) <= _SLICE:
         return
-    text = text.replace(secret, "") if secret else text
     tokens = 0
     for read, piece in enumerate(_slices(text, _SLICE), 1):
         tokens += len(encode(piece))

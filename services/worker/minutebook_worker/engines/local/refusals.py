@@ -1,11 +1,11 @@
 """What the local engine cannot do, said clearly and never ignored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Refusal
-from minutebook_events.parts import File, Image, ToolResult
+from minutebook_events.parts import File, Image, Part, ToolResult
 
 # Fields of other servers that would change the answer, each with the values at which it does nothing.
 _NEUTRAL_VALUES: dict[str, tuple[object, ...]] = {
@@ -38,10 +38,15 @@ def refuse_unsupported_fields(extra_body: JsonObject) -> None:
 
 
 def refuse_attachments(messages: Iterable[Message]) -> None:
-    for part in (part for message in messages for part in message.parts):
-        for each in part.content if isinstance(part, ToolResult) else (part,):
-            if isinstance(each, Image | File):
-                raise Refusal("invalid_request", f"This model reads text only, not {each.type}s.", param="messages")
+    for part in (part for message in messages for part in contents_of(message)):
+        if isinstance(part, Image | File):
+            raise Refusal("invalid_request", f"This model reads text only, not {part.type}s.", param="messages")
+
+
+def contents_of(message: Message) -> Iterator[Part]:
+    """Its parts, with those of each tool result in that result's place."""
+    for part in message.parts:
+        yield from part.content if isinstance(part, ToolResult) else (part,)
 
 
 def too_long(tokens: str, context_length: int) -> Refusal:
