@@ -48,9 +48,11 @@ def _sources(pattern: str) -> list[Path]:
 
 def _build(output: Path, flags: tuple[str, ...]) -> None:
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    command = [*compiler, *flags, *map(str, _sources("*.c")), "-o", str(output), "-lm"]
+    command = [*compiler, *flags, f"-I{SOURCES}", "-x", "c", "-", "-o", str(output), "-lm"]
+    # As one unit it builds in half the time: most goes into reading the processor's headers.
+    unit = "".join(f'#include "{path.name}"\n' for path in _sources("*.c"))
     try:
-        subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
+        subprocess.run(command, input=unit, capture_output=True, text=True, check=True)
     except FileNotFoundError:
         raise CannotBuild(f"there is no C compiler ({compiler[0]})") from None
     except subprocess.CalledProcessError as error:

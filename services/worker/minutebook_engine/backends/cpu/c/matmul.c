@@ -1,21 +1,20 @@
 // Within a block the sums are exact integers, so a row's result does not depend on which rows are beside it.
 #include "matmul.h"
 
-#ifndef TR
-#define TR 4
-#endif
-enum { TILE_ROWS = TR, STRIP_VECTORS = BLOCK_OUTPUTS / LANES };
+// Memory serves a core a third faster from two places at once than from one, so an item of work is a strip from each
+// half of the matrix.
+enum { STREAMS = 2, STRIP_VECTORS = BLOCK_OUTPUTS / LANES, BLOCKS_AHEAD = 3 };
 
 #ifdef USE_AVX2
 
-INLINE void dot_block(int rows, const Block *block, const int16_t *x, int width, ints sums[][STRIP_VECTORS]) {
+INLINE void dot_block(int rows, const Block *block, const int16_t *x, ints sums[][STRIP_VECTORS]) {
     UNROLLED for (int pair = 0; pair < BLOCK_PAIRS; pair++) {
         const __m128i *weights = (const __m128i *)block->values[pair];
         __m256i low = _mm256_cvtepi8_epi16(_mm_loadu_si128(weights));
         __m256i high = _mm256_cvtepi8_epi16(_mm_loadu_si128(weights + 1));
         UNROLLED for (int row = 0; row < rows; row++) {
             int32_t both;
-            memcpy(&both, x + row * width + 2 * pair, sizeof both);
+            memcpy(&both, x + row * BLOCK_INPUTS + 2 * pair, sizeof both);
             sums[row][0] += (ints)_mm256_madd_epi16(low, _mm256_set1_epi32(both));
             sums[row][1] += (ints)_mm256_madd_epi16(high, _mm256_set1_epi32(both));
             // Without this the compiler regroups the additions, and runs out of registers.
@@ -26,8 +25,8 @@ INLINE void dot_block(int rows, const Block *block, const int16_t *x, int width,
 
 #else
 
-INLINE void dot_block(int rows, const Block *block, const int16_t *x, int width, ints sums[][STRIP_VECTORS]) {
-    for (int row = 0; row < rows; row++, x += width) {
+INLINE void dot_block(int rows, const Block *block, const int16_t *x, ints sums[][STRIP_VECTORS]) {
+    for (int row = 0; row < rows; row++, x += BLOCK_INPUTS) {
         int32_t sum[BLOCK_OUTPUTS] = {0};
         for (int pair = 0; pair < BLOCK_PAIRS; pair++)
             for (int output = 0; output < BLOCK_OUTPUTS; output++) {
@@ -40,21 +39,41 @@ INLINE void dot_block(int rows, const Block *block, const int16_t *x, int width,
 
 #endif
 
-// Asks memory for the next strip a little at a time, spread over all the work on this one.
 typedef struct {
-    uintptr_t address;
-    int bytes_per_block;
-} Lookahead;
+    const Block *blocks;
+    int first_output;
+    uintptr_t upcoming;  // may lie past the matrix, as it is only prefetched
+    int prefetch_per_block;
+} Strip;
 
-INLINE void look_ahead(Lookahead *ahead) {
-    for (int offset = 0; offset < ahead->bytes_per_block; offset += CACHE_LINE)
-        __builtin_prefetch((const void *)(ahead->address + offset));
-    ahead->address += ahead->bytes_per_block;
+// With one tile of rows, weights are asked for just before their use. With more, the next strip is asked for, a little
+// at a time over all the work on this one.
+static Strip find_strip(const Product *product, int index) {
+    int length = product->inputs.width / BLOCK_INPUTS, tiles = divide_up(product->rows, TILE_ROWS);
+    const Block *blocks = product->weights.blocks + (size_t)index * length;
+    size_t lead = sizeof(Block) * (tiles == 1 ? BLOCKS_AHEAD : length);
+    return (Strip){blocks, index * BLOCK_OUTPUTS, (uintptr_t)blocks + lead, divide_up(sizeof(Block), tiles)};
 }
 
-INLINE void write_row(const Product *product, int row, int strip, const floats totals[STRIP_VECTORS]) {
+INLINE void prefetch(Strip *strip) {
+    for (int offset = 0; offset < strip->prefetch_per_block; offset += CACHE_LINE)
+        __builtin_prefetch((const void *)(strip->upcoming + offset));
+    strip->upcoming += strip->prefetch_per_block;
+}
+
+INLINE void add_block(int rows, const Block *block, const int16_t *x, floats totals[][STRIP_VECTORS]) {
+    ints sums[TILE_ROWS][STRIP_VECTORS] = {0};
+    dot_block(rows, block, x, sums);
     UNROLLED for (int part = 0; part < STRIP_VECTORS; part++) {
-        int output = strip * BLOCK_OUTPUTS + part * LANES;
+        floats scales = load_halves(block->scales + part * LANES);
+        UNROLLED for (int row = 0; row < rows; row++)
+            totals[row][part] = multiply_add(__builtin_convertvector(sums[row][part], floats), scales, totals[row][part]);
+    }
+}
+
+INLINE void write_row(const Product *product, int row, int first_output, const floats totals[STRIP_VECTORS]) {
+    UNROLLED for (int part = 0; part < STRIP_VECTORS; part++) {
+        int output = first_output + part * LANES;
         float *to = product->outputs + (size_t)row * product->stride + output;
         floats base = product->accumulate ? load(to) : splat(0);
         if (product->weights.bias) base += load(product->weights.bias + output);
@@ -63,48 +82,42 @@ INLINE void write_row(const Product *product, int row, int strip, const floats t
 }
 
 // `rows` is a constant wherever this is inlined, which keeps the sums in registers.
-INLINE void multiply_tile(int rows, const Product *product, int first_row, int strip, Lookahead *ahead) {
-    int width = product->inputs.width;
-    const Block *block = product->weights.blocks + (size_t)strip * (width / BLOCK_INPUTS);
-    const int16_t *x = product->inputs.values + (size_t)first_row * width;
-    floats totals[TILE_ROWS][STRIP_VECTORS] = {0};
-    for (int input = 0; input < width; input += BLOCK_INPUTS, block++) {
-        ints sums[TILE_ROWS][STRIP_VECTORS] = {0};
-        look_ahead(ahead);
-        dot_block(rows, block, x + input, width, sums);
-        UNROLLED for (int part = 0; part < STRIP_VECTORS; part++) {
-            floats scales = load_halves(block->scales + part * LANES);
-            UNROLLED for (int row = 0; row < rows; row++)
-                totals[row][part] =
-                    multiply_add(__builtin_convertvector(sums[row][part], floats), scales, totals[row][part]);
+INLINE void multiply_tile(int rows, const Product *product, int first_row, Strip *strips, int strip_count) {
+    floats totals[STREAMS][TILE_ROWS][STRIP_VECTORS];
+    for (int s = 0; s < strip_count; s++)
+        UNROLLED for (int row = 0; row < rows; row++) totals[s][row][0] = totals[s][row][1] = splat(0);
+    for (int block = 0; block < product->inputs.width / BLOCK_INPUTS; block++)
+        for (int s = 0; s < strip_count; s++) {
+            const int16_t *x = inputs_at(&product->inputs, first_row, block);
+            __asm__ volatile("" : "+r"(x));  // Or the compiler hoists the broadcasts out of this loop, and spills them.
+            prefetch(&strips[s]);
+            add_block(rows, strips[s].blocks + block, x, totals[s]);
         }
-    }
-    UNROLLED for (int row = 0; row < rows; row++) write_row(product, first_row + row, strip, totals[row]);
+    for (int s = 0; s < strip_count; s++)
+        UNROLLED for (int row = 0; row < rows; row++)
+            write_row(product, first_row + row, strips[s].first_output, totals[s][row]);
 }
 
-static void multiply_strips(const void *context, int begin, int end, int thread) {
-    const Product *product = context;
-    size_t strip_bytes = packed_size(BLOCK_OUTPUTS, product->inputs.width);
-    int bytes_per_block = divide_up(sizeof(Block), divide_up(product->rows, TILE_ROWS));
-    for (int strip = begin; strip < end; strip++) {
-        Lookahead ahead = {(uintptr_t)product->weights.blocks + (strip + 1) * strip_bytes, bytes_per_block};
-        for (int row = 0; row < product->rows; row += TILE_ROWS) {
-            switch (product->rows - row) {
-                case 1: multiply_tile(1, product, row, strip, &ahead); break;
-                case 2: multiply_tile(2, product, row, strip, &ahead); break;
-                case 3: multiply_tile(3, product, row, strip, &ahead); break;
-#if TR > 4
-                case 4: multiply_tile(4, product, row, strip, &ahead); break;
-#endif
-#if TR > 5
-                case 5: multiply_tile(5, product, row, strip, &ahead); break;
-#endif
-                default: multiply_tile(TILE_ROWS, product, row, strip, &ahead);
-            }
-        }
+static int item_count(const Product *product) { return divide_up(product->width, STREAMS * BLOCK_OUTPUTS); }
+
+// A full tile is bound by arithmetic, and does best with one strip. A smaller one is bound by memory, and takes both.
+static void multiply_item(const Product *product, int item) {
+    Strip strips[STREAMS];
+    int count = 0, left_over = product->rows % TILE_ROWS, tiled = product->rows - left_over;
+    for (int index = item; index * BLOCK_OUTPUTS < product->width; index += item_count(product)) {
+        Strip strip = find_strip(product, index);
+        for (int row = 0; row < tiled; row += TILE_ROWS) multiply_tile(TILE_ROWS, product, row, &strip, 1);
+        strips[count++] = strip;
+    }
+    switch (left_over) {
+        case 1: multiply_tile(1, product, tiled, strips, count); break;
+        case 2: multiply_tile(2, product, tiled, strips, count); break;
+        case 3: multiply_tile(3, product, tiled, strips, count); break;
     }
 }
 
-void multiply(Pool *pool, const Product *product) {
-    pool_run(pool, multiply_strips, product, divide_up(product->width, BLOCK_OUTPUTS));
+static void multiply_items(const void *product, int begin, int end, int thread) {
+    for (int item = begin; item < end; item++) multiply_item(product, item);
 }
+
+void multiply(Pool *pool, const Product *product) { pool_run(pool, multiply_items, product, item_count(product)); }

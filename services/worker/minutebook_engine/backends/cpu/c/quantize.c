@@ -46,9 +46,8 @@ INLINE shorts narrow(ints x) {
 
 void quantize_row(const Activations *to, int row, const float *x) {
     float scale = to->scales[row] = (peak(x, to->width) + 1e-20f) / INT16_MAX, inverse = 1 / scale;
-    int16_t *values = to->values + (size_t)row * to->width;
     for (int i = 0; i < to->width; i += LANES) {
         shorts rounded = narrow(nearest(load(x + i) * inverse));
-        memcpy(values + i, &rounded, sizeof rounded);
+        memcpy(inputs_at(to, row, i / BLOCK_INPUTS) + i % BLOCK_INPUTS, &rounded, sizeof rounded);
     }
 }

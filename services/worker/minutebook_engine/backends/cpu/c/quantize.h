@@ -5,7 +5,7 @@
 
 #include "vectors.h"
 
-enum { BLOCK_OUTPUTS = 16, BLOCK_INPUTS = 32, BLOCK_PAIRS = BLOCK_INPUTS / 2 };
+enum { BLOCK_OUTPUTS = 16, BLOCK_INPUTS = 32, BLOCK_PAIRS = BLOCK_INPUTS / 2, TILE_ROWS = 4 };
 
 // A matrix is a series of strips of 16 outputs, and a strip is a series of these, in the order they are read.
 // Inputs come in pairs because one instruction multiplies two neighbours and adds the products.
@@ -20,6 +20,12 @@ typedef struct {
     float *scales;
     int width;
 } Activations;
+
+// Rows are multiplied a tile at a time, so they are stored as [tile][block][row of the tile][input].
+INLINE int16_t *inputs_at(const Activations *activations, int row, int block) {
+    int16_t *tile = activations->values + (size_t)(row - row % TILE_ROWS) * activations->width;
+    return tile + (block * TILE_ROWS + row % TILE_ROWS) * BLOCK_INPUTS;
+}
 
 size_t packed_size(int outputs, int inputs);
 

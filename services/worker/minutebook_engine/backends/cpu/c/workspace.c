@@ -29,7 +29,7 @@ Workspace *workspace_create(const Model *model) {
     w->rotations = new_rows(tokens, model->head_size, &failed);
     w->scratch = new_rows(model->threads, scratch_floats(model->head_size, model->context_length), &failed);
     size_t widest = MAX(w->residual.stride, MAX(w->attended.stride, w->activated.stride));
-    w->quantized.values = zeroed(tokens * widest, sizeof(int16_t), &failed);
+    w->quantized.values = zeroed(round_up(tokens, TILE_ROWS) * widest, sizeof(int16_t), &failed);
     w->quantized.scales = zeroed(tokens, sizeof(float), &failed);
     w->token_pages = zeroed(tokens, sizeof(int32_t), &failed);
     w->tiles = zeroed((size_t)tokens * model->heads / model->kv_heads, sizeof(QueryTile), &failed);
