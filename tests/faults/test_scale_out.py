@@ -1,4 +1,4 @@
-import socket
+from http.client import HTTPConnection
 from itertools import pairwise
 
 import psutil
@@ -84,10 +84,10 @@ def test_readers_that_never_read_cost_little_and_hold_nobody_up(deploy, upstream
     stack, piece, readers = deploy(), "x" * 20_000, []
     prompt = script(deltas=[piece], repeat=500, pace=0.002, hold=0)
     sent = stack.api.send(prompt)
-    request = f"GET /minutebook/chats/{sent['chat_id']}/events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {stack.api.key}\r\n\r\n"
+    path, headers = f"/minutebook/chats/{sent['chat_id']}/events", {"authorization": f"Bearer {stack.api.key}"}
     for _ in range(20):
-        readers.append(socket.create_connection(("127.0.0.1", stack.gateway.port)))
-        readers[-1].sendall(request.encode())
+        readers.append(HTTPConnection("127.0.0.1", stack.gateway.port))
+        readers[-1].request("GET", path, headers=headers)
     before = psutil.Process(stack.gateway.pid).memory_info().rss
 
     with stack.api.events(sent["chat_id"], sent["cursor"]) as stream:

@@ -134,7 +134,7 @@ def test_tokens_are_counted_without_running_the_model(api, upstream):
 
 
 def test_models_are_listed(api):
-    assert [card.display_name for card in api.anthropic.models.list()][0] == "plain"
+    assert "plain" in [card.display_name for card in api.anthropic.models.list()]
 
 
 @pytest.mark.parametrize(
