@@ -1,4 +1,4 @@
-FROM python:3.12-slim-bookworm
+FROM python:3.11-slim-bookworm
 
 # The engine compiles its CPU step, and Triton its launcher, on the machine that runs them.
 RUN apt-get update \

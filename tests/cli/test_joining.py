@@ -2,6 +2,7 @@ import re
 import shlex
 import socket
 import ssl
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -86,6 +87,12 @@ def test_the_certificate_passes_strict_checks_under_every_advertised_name(open_n
         with socket.create_connection(("127.0.0.1", server.port)) as connection:
             assert b'"tls_required":true' in connection.makefile("rb").readline()
             context.wrap_socket(connection, server_hostname=name).close()
+
+
+def test_a_server_on_every_interface_is_reached_locally_by_loopback_and_advertised_by_another_address(tmp_path):
+    server = OpenNatsServer(tmp_path, NatsSettings(listen="0.0.0.0:4222"))
+    assert server.settings.url == ("tls://127.0.0.1:4222",)
+    assert urlsplit(server.public_url).hostname not in ("0.0.0.0", "127.0.0.1")
 
 
 def test_a_credential_outlives_a_restart_and_a_change_of_address(tmp_path):
