@@ -17,12 +17,14 @@ from triton.testing import do_bench
 from benchmarks.engine.random_model import SHAPES, random_model
 from minutebook_engine.backends.cuda.backend import TritonBackend
 from minutebook_engine.backends.cuda.self_check import self_check
+from minutebook_engine.backends.plain.model import Model
 from minutebook_engine.checkpoint.config import ModelConfig
 from minutebook_engine.engine import Engine
 from minutebook_engine.loading import describe
 from minutebook_engine.messages import EngineOptions, Request
 from minutebook_engine.sampling.grammar import Grammars
 from minutebook_engine.scheduling.batch import Batch
+from minutebook_engine.scheduling.capacity import Capacity
 from minutebook_engine.sizing import gpu_capacity
 
 CONTEXT, DECODE_STEPS = 1024, 64
@@ -52,7 +54,9 @@ class Limits:
 
 
 class RecordingBackend(TritonBackend):
-    batches: list[Batch]
+    def __init__(self, model: Model, capacity: Capacity) -> None:
+        super().__init__(model, capacity)
+        self.batches: list[Batch] = []
 
     def forward(self, batch: Batch) -> None:
         self.batches.append(batch)
@@ -66,12 +70,12 @@ class Bench:
         self._engine = Engine(backend, loaded, Grammars(Path(), loaded))
         self._ids, self._random = itertools.count(), np.random.default_rng(0)
 
-    def rows(self, context: int = CONTEXT, batches: tuple[int, ...] = (1, 32, 256)) -> Iterator[str]:
+    def rows(self, context: int = CONTEXT, batches: tuple[int, ...] = (1, 32, 256), prompts: int = 32) -> Iterator[str]:
         for batch in batches:
-            prompts = self._prompts([context - DECODE_STEPS // 2] * batch)
-            self._run([(prompt, 1) for prompt in prompts])  # Caches them, so that the replies run in step.
-            yield self._row(f"Decoding, batch {batch}", [([*prompt, 0], DECODE_STEPS) for prompt in prompts])
-        yield self._row("Prefill, 32 prompts", [(prompt, 1) for prompt in self._prompts([context] * 32)])
+            texts = self._prompts([context - DECODE_STEPS // 2] * batch)
+            self._run([(text, 1) for text in texts])  # Caches them, so that the replies run in step.
+            yield self._row(f"Decoding, batch {batch}", [([*text, 0], DECODE_STEPS) for text in texts])
+        yield self._row("Prefill", [(prompt, 1) for prompt in self._prompts([context] * prompts)])
         lengths = random.Random(0).choices(range(context // 10, context), k=2 * batches[-1])
         yield self._row("Mixed", list(zip(self._prompts(lengths[::2]), lengths[1::2], strict=True)))
 
@@ -98,7 +102,6 @@ class Bench:
 def report(shape: str, limits: Limits) -> None:
     model, start = random_model(SHAPES[shape], "cuda"), perf_counter()
     backend = RecordingBackend(model, gpu_capacity(model.config, EngineOptions(""), torch.cuda.mem_get_info()[0]))
-    backend.batches = []
     self_check(backend, model)
     print(f"\n{shape}: compiled, recorded and checked in {perf_counter() - start:.1f} s\n")
     print("| Work | ms a step | Tokens computed a second | Floor / time |\n|---|---|---|---|")

@@ -74,6 +74,7 @@ async def test_each_bad_request_is_refused_with_its_cause_while_a_neighbour_runs
         "repetition_penalty": greedy([1], repetition_penalty=0),
         "logprobs": greedy([1], logprobs=-1),
         "cannot follow a grammar": greedy([1], grammar='start: "a"'),
+        "grammar has 2000000 characters": greedy([1], grammar=" " * 2_000_000),
         "not a finite number": greedy([POISON]),
     }
     engine = await start()
@@ -95,6 +96,12 @@ async def test_a_grammar_is_enforced_and_may_be_abandoned_while_it_compiles(star
     await asyncio.wait([abandoned], timeout=0)
     abandoned.cancel()
     assert await ids(engine, greedy([1], grammar="start: <[1000]> <[2000]>")) == [1000, 2000, 2]
+
+
+async def test_a_grammar_too_deep_for_an_ordinary_stack_does_not_end_the_process(start, smol):
+    chain = "".join(f"r{link}: r{link + 1}\n" for link in range(20_000))
+    grammar = f"start: r0\n{chain}r20000: <[1000]>"
+    assert await ids(await start(smol), greedy([1], grammar=grammar)) == [1000, 2]
 
 
 async def test_a_failed_start_gives_one_line_and_leaves_no_process(start, tmp_path, capfd):

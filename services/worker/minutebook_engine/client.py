@@ -15,6 +15,13 @@ from minutebook_engine.messages import EngineError, EngineOptions, Loaded, Reque
 
 logger = logging.getLogger(__name__)
 
+_TUNING = {
+    "OPENBLAS_NUM_THREADS": "1",  # numpy would start a thread a core, and we never use them.
+    # glibc would hand the sampler's arrays back to the kernel after every token, which triples its time.
+    "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
+}
+
 
 class _Inbox:
     """What has arrived for one request and has not been read yet."""
@@ -113,7 +120,7 @@ async def _spawn() -> asyncio.subprocess.Process:
         *(sys.executable, "-P", "-m", "minutebook_engine"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
-        env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+        env=_TUNING | os.environ,
         start_new_session=True,
     )
 
@@ -137,8 +144,9 @@ async def _receive(process: asyncio.subprocess.Process) -> object:
 
 async def _kill(process: asyncio.subprocess.Process) -> None:
     assert process.stdin
-    with suppress(ProcessLookupError):
-        process.kill()
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies.
+            os.killpg(process.pid, signal.SIGKILL)  # The group, because it may be running a compiler.
     process.stdin.close()
     await process.wait()
 

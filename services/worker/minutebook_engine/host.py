@@ -10,10 +10,8 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if _words(Path("/sys/devices/system/cpu/smt/active")) == ["1"] and cores > 4:
         cores //= 2  # Two threads of a core share its vector units.
-    match _words(_CGROUP / "cpu.max"):
-        case [quota, period] if quota.isdigit():
-            return max(1, min(cores, int(quota) // int(period)))
-    return cores
+    quotas = [int(limit[0]) // int(limit[1]) for limit in _limits("cpu.max")]
+    return max(1, min([cores, *quotas]))
 
 
 def cpu_features() -> set[str]:
@@ -31,8 +29,15 @@ def available_memory() -> int:
         available = int(meminfo[meminfo.index("MemAvailable:") + 1]) * 1024
     else:
         available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-    limits = _words(_CGROUP / "memory.max") + _words(_CGROUP / "memory/memory.limit_in_bytes")
-    return min([available, *(int(limit) for limit in limits if limit.isdigit())])
+    limits = _limits("memory.max") + _limits("memory/memory.limit_in_bytes")
+    return min([available, *(int(limit[0]) for limit in limits)])
+
+
+def _limits(name: str) -> list[list[str]]:
+    """That file in our control group and in each one above it, wherever it sets a limit."""
+    own = Path(next((line[4:] for line in _words(Path("/proc/self/cgroup")) if line.startswith("0::/")), ""))
+    found = [_words(_CGROUP / group / name) for group in (own, *own.parents)]
+    return [words for words in found if words and words[0].isdigit()]
 
 
 def _words(path: Path) -> list[str]:

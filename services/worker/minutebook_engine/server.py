@@ -6,13 +6,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Thread
+from threading import Thread, stack_size
 from typing import Any, BinaryIO, NoReturn
 
 from minutebook_engine import wire
 from minutebook_engine.engine import Engine
 from minutebook_engine.loading import load_engine
 from minutebook_engine.messages import EngineError, RequestError
+from minutebook_engine.sampling.grammar import STACK_BYTES
 from minutebook_engine.scheduling.sequence import Sequence
 
 
@@ -26,26 +27,28 @@ class Server:
     def __init__(self, pipe_in: BinaryIO, pipe_out: BinaryIO) -> None:
         self._pipe_in, self._pipe_out = pipe_in, pipe_out
         self._orders: SimpleQueue[Any] = SimpleQueue()
-        self._grammar_thread = ThreadPoolExecutor(max_workers=1)
+        self._compilers = ThreadPoolExecutor(max_workers=4)
         self._preparing: dict[int, Future[Sequence]] = {}
 
     def run(self) -> NoReturn:
-        Thread(target=self._listen, daemon=True).start()
-        try:
-            engine = load_engine(self._orders.get())
-            self._send(engine.loaded)
-            self._serve(engine)
-        except Exception as error:
-            self._send(_explain(error))
-        os._exit(1)
-
-    def _listen(self) -> None:
         """The pipe closes when the worker dies, however it dies, and that ends us even in mid-load."""
+        stack_size(STACK_BYTES)
+        Thread(target=self._work, daemon=True).start()
         try:
             while True:
                 self._orders.put(wire.read(self._pipe_in))
         finally:
             os._exit(0)
+
+    def _work(self) -> NoReturn:
+        try:
+            engine = load_engine(self._orders.get())
+            self._send(engine.loaded)
+            self._serve(engine)
+        except BaseException as error:  # A panic in a Rust library is no `Exception`.
+            self._send(_explain(error))
+        finally:
+            os._exit(1)
 
     def _serve(self, engine: Engine) -> None:
         while True:
@@ -61,7 +64,7 @@ class Server:
                     engine.add(engine.prepare(id, request))
                 case wire.Start(id, request):
                     # A large grammar takes a second to compile, and the running streams must not wait for it.
-                    self._preparing[id] = self._grammar_thread.submit(engine.prepare, id, request)
+                    self._preparing[id] = self._compilers.submit(engine.prepare, id, request)
                     self._preparing[id].add_done_callback(lambda future: self._orders.put(_Prepared(id, future)))
                 case _Prepared(id, sequence) if self._preparing.pop(id, None):
                     engine.add(sequence.result())
@@ -80,7 +83,7 @@ class Server:
             os._exit(0)
 
 
-def _explain(error: Exception) -> EngineError:
+def _explain(error: BaseException) -> EngineError:
     """The text of an arbitrary exception may quote token ids, so only that of a resource failure is passed on."""
     if isinstance(error, EngineError):
         return error

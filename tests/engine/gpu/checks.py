@@ -46,7 +46,8 @@ class Rig:
 
 def logits_match_torch(rig, shape, lengths):
     write_checkpoint(rig.folder, **SHAPES[shape])
-    texts, capacity = [prompt(length, seed=length) for length in lengths], replace(ROOMY, slots=len(lengths))
+    texts = [prompt(length, seed=length) for length in lengths]
+    capacity = replace(ROOMY, slots=len(lengths), prefill_budget=max(48, 12 * len(lengths)))
     expected = logits_along(engine_on(torch_backend(rig.folder)), texts, 2)
     assert worst_error(logits_along(engine_on(rig.backend(capacity)), texts, 2), expected) < TOLERANCES[rig.dtype]
 

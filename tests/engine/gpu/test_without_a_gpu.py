@@ -12,8 +12,9 @@ pytest.importorskip("triton")
 
 import torch
 
+from benchmarks.engine.gpu import Bench, Limits, RecordingBackend
 from minutebook_engine.backends.cuda import backend as triton_backend
-from minutebook_engine.backends.cuda import sampler
+from minutebook_engine.backends.cuda import operations, sampler
 from minutebook_engine.backends.cuda.loading import fastest_backend
 from minutebook_engine.backends.cuda.operations import TritonOperations
 from minutebook_engine.backends.plain.operations import TorchOperations
@@ -31,8 +32,9 @@ def rig(tmp_path):
     return checks.Rig(tmp_path, "cpu", "float32")
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_interpreted_kernels_match_torch_for_any_head_shape(rig, shape):
+@pytest.mark.parametrize(("shape", "splits"), list(zip(SHAPES, [4, 1, 2, 1], strict=True)))
+def test_interpreted_kernels_match_torch_for_any_head_shape(rig, monkeypatch, shape, splits):
+    monkeypatch.setattr(operations, "context_splits", lambda programs: splits)
     checks.logits_match_torch(rig, shape, lengths=[3, 70])
 
 
@@ -94,6 +96,13 @@ def test_a_wrong_sampler_falls_back_too(tiny, monkeypatch):
     monkeypatch.setattr(sampler, "noise_key", lambda seed, position: (0, 0))
     assert fastest_backend(torch_model(tiny), ROOMY, notices := []).name == "torch"
     assert "draws other tokens" in notices[0]
+
+
+@pytest.mark.usefixtures("quick_operations")
+def test_the_gpu_benchmark_runs(tiny, monkeypatch):
+    monkeypatch.setattr("benchmarks.engine.gpu.DECODE_STEPS", 2)
+    rows = Bench(RecordingBackend(torch_model(tiny), ROOMY), Limits(1e9, 1e9)).rows(context=17, batches=(2,), prompts=1)
+    assert [row.split(" | ")[0] for row in rows] == ["| Decoding, batch 2", "| Prefill", "| Mixed"]
 
 
 def test_a_step_never_waits_for_the_device_and_every_kernel_compiles_for_one():

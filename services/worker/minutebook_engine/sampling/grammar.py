@@ -11,6 +11,11 @@ from minutebook_engine.messages import Loaded, RequestError
 if TYPE_CHECKING:
     from llguidance import LLMatcher, LLTokenizer
 
+MAX_LENGTH = 2**20
+STACK_BYTES = 2**30
+"""llguidance recurses along a chain of rules, and an overflow would end every reply. This holds the longest chain that
+fits in `MAX_LENGTH` characters, and takes memory only as far as it is used."""
+
 
 class Grammar:
     """One reply's place in its grammar. `mask` has a bit for each token, set if it may come next."""
@@ -26,7 +31,7 @@ class Grammar:
 
     @property
     def error(self) -> RequestError | None:
-        reason = self._matcher.get_error().strip()
+        reason = self._matcher.get_error().strip()[:500]
         return RequestError(f"The grammar cannot be enforced: {reason}") if reason else None
 
 
@@ -37,6 +42,8 @@ class Grammars:
     def compile(self, text: str, generated: list[int]) -> Grammar:
         from llguidance import LLMatcher, LLParserLimits
 
+        if len(text) > MAX_LENGTH:
+            raise RequestError(f"The grammar has {len(text)} characters, and may have {MAX_LENGTH}.")
         try:
             matcher = LLMatcher(self._tokenizer, text, log_level=0, limits=LLParserLimits(verbose_errors=False))
         except ValueError as error:

@@ -82,7 +82,7 @@ class Int8Backend(Backend):
             frequencies=self._frequencies.ctypes.data,
             final_norm=self._address("final_norm"),
             layers=addressof(self._layers),
-            head=self._linear("head"),
+            head=self._linear("embedding" if config.tied_head else "head"),
             cache=self.cache.ctypes.data,
             logits=self._logits.ctypes.data,
         )

@@ -1,7 +1,10 @@
 """The weights as the C step reads them, in one file that every worker maps and so shares."""
 
 import mmap
+import os
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from ctypes import CDLL
 from dataclasses import dataclass
 from hashlib import sha256
@@ -25,9 +28,8 @@ _VALUES_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class _Entry:
-    """The embedding is kept in float16, a vector in float32, and any other matrix in int8 blocks."""
+    """A vector is kept in float32, and a matrix in int8 blocks."""
 
-    name: str
     tensors: list[StoredTensor]
     library: CDLL
 
@@ -36,8 +38,6 @@ class _Entry:
         rows, first = sum(tensor.shape[0] for tensor in self.tensors), self.tensors[0]
         if len(first.shape) == 1:
             return 4 * padded(rows)
-        if self.name == "embedding":
-            return 2 * rows * first.shape[1]
         return int(self.library.packed_size(rows, first.shape[1]))
 
     def pack(self) -> NDArray[np.uint8]:
@@ -45,8 +45,6 @@ class _Entry:
         for piece in self._pieces():
             if piece.ndim == 1:
                 packed.view(np.float32)[row : row + len(piece)] = piece
-            elif self.name == "embedding":
-                packed.view(np.float16)[row * piece.shape[1] :][: piece.size] = piece.ravel()
             else:
                 self.library.pack_rows(packed.ctypes.data, piece.shape[1], row, len(piece), piece.ctypes.data)
             row += len(piece)
@@ -59,7 +57,7 @@ class _Entry:
 
 
 def load_packed(folder: Path, library: CDLL, stored: dict[str, list[StoredTensor]]) -> Packed:
-    entries = [_Entry(name, tensors, library) for name, tensors in ({"head": stored["embedding"]} | stored).items()]
+    entries = [_Entry(tensors, library) for tensors in stored.values()]
     starts = np.cumsum([0, *(padded(entry.size, _ALIGNMENT) for entry in entries)]).tolist()
     path = kept(
         folder / f"weights-{_fingerprint(stored)}.int8",
@@ -67,7 +65,7 @@ def load_packed(folder: Path, library: CDLL, stored: dict[str, list[StoredTensor
         is_whole=lambda found: found.stat().st_size == starts[-1],
     )
     content = _map(path)
-    return {entry.name: content[start : start + entry.size] for entry, start in zip(entries, starts, strict=False)}
+    return {name: content[at : at + entry.size] for name, entry, at in zip(stored, entries, starts, strict=False)}
 
 
 def _fingerprint(stored: dict[str, list[StoredTensor]]) -> str:
@@ -81,8 +79,18 @@ def _write(path: Path, entries: list[_Entry]) -> None:
     with path.open("wb") as file:
         for entry in entries:
             file.write(entry.pack().data)
+        file.flush()
+        if sys.platform == "linux":  # What was just written is cached in small pages, and would be mapped so.
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _map(path: Path) -> NDArray[np.uint8]:
     with path.open("rb") as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if sys.platform == "linux":
+        with suppress(OSError):  # Huge pages make decoding a tenth faster, where the kernel has them.
+            mapping.madvise(mmap.MADV_HUGEPAGE)
+    content = np.frombuffer(mapping, np.uint8)
+    content[:: mmap.PAGESIZE].max()  # Reads it all in now, so that the first reply does not wait for the disk.
+    return content

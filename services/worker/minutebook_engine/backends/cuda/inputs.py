@@ -51,11 +51,7 @@ class InputBuffers:
         ends = list(accumulate(-(-size // 4) * 4 for size in sizes.values()))  # Kernels assume 16-byte alignment.
         self._slices = {name: slice(start, end) for name, start, end in zip(sizes, [0, *ends], ends, strict=False)}
         self._upload = Upload(ends[-1], device)
-        self.clear()
-
-    def clear(self) -> None:
-        """Makes every token padding."""
-        self._send({"pages": np.zeros(0, np.int32)})
+        self._send({"pages": np.zeros(0, np.int32)})  # Every token starts as padding.
 
     def stage(self, batch: Batch) -> Bucket:
         decodes = int(np.cumprod(batch.spans[:, 1] == 1).sum())

@@ -55,10 +55,8 @@ class TritonOperations:
         return outputs
 
     def _attend_decodes(self, queries: Tensor, cache: Tensor, outputs: Tensor) -> None:
-        """A small batch has too few tiles to fill the device, so each context is split between programs."""
         config, tiles = self._config, self._inputs.decode_tiles
-        programs, group = len(tiles) * config.kv_heads, _dot_block(config.heads // config.kv_heads)
-        splits = 16 if programs <= 32 else 4 if programs < 256 else 1
+        splits, group = context_splits(len(tiles) * config.kv_heads), _dot_block(config.heads // config.kv_heads)
         if splits == 1:
             self._launch(queries, cache, outputs, None, tiles, group, splits, warps=4)
             return
@@ -91,6 +89,11 @@ class TritonOperations:
             num_stages=3,
             **self._heads,
         )
+
+
+def context_splits(programs: int) -> int:
+    """A small batch has too few programs to fill the device, so each context is split between several."""
+    return 16 if programs <= 32 else 4 if programs < 256 else 1
 
 
 def _dot_block(size: int) -> int:

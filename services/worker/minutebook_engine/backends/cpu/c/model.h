@@ -14,7 +14,7 @@ typedef struct {
     int32_t layer_count, hidden, mlp, heads, kv_heads, head_size, vocabulary;
     int32_t pages, context_length, max_tokens, max_picks, threads;
     float norm_epsilon;
-    const half *embedding;
+    const Block *embedding;
     const float *frequencies, *final_norm;
     const Layer *layers;
     Linear head;

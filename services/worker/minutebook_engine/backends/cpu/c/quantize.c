@@ -36,6 +36,14 @@ void pack_rows(Block *matrix, int inputs, int first, int count, const float *wei
     }
 }
 
+void unpack_row(const Block *matrix, int inputs, int row, float *weights) {
+    const Block *strip = matrix + (size_t)(row / BLOCK_OUTPUTS) * divide_up(inputs, BLOCK_INPUTS);
+    for (int input = 0, output = row % BLOCK_OUTPUTS; input < inputs; input++) {
+        const Block *block = strip + input / BLOCK_INPUTS;
+        weights[input] = block->values[input % BLOCK_INPUTS / 2][output][input % 2] * from_half(block->scales[output]);
+    }
+}
+
 INLINE shorts narrow(ints x) {
 #ifdef USE_AVX2
     return (shorts)_mm_packs_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));

@@ -32,5 +32,7 @@ size_t packed_size(int outputs, int inputs);
 // Quantises `count` rows of weights into a zeroed matrix, from its row `first` on.
 void pack_rows(Block *matrix, int inputs, int first, int count, const float *weights);
 
+void unpack_row(const Block *matrix, int inputs, int row, float *weights);
+
 // Reads `x` up to the row's padded width.
 void quantize_row(const Activations *to, int row, const float *x);

@@ -25,9 +25,7 @@ static void embed(const void *context, int begin, int end, int thread) {
     const Step *step = context;
     const Model *model = step->model;
     for (int token = begin; token < end; token++) {
-        const half *embedding = model->embedding + (size_t)step->batch->tokens[token] * model->hidden;
-        float *residual = row_of(step->w->residual, token);
-        for (int i = 0; i < step->w->residual.stride; i++) residual[i] = i < model->hidden ? from_half(embedding[i]) : 0;
+        unpack_row(model->embedding, model->hidden, step->batch->tokens[token], row_of(step->w->residual, token));
         find_rotation(row_of(step->w->rotations, token), step->batch->positions[token], model->frequencies,
                       model->head_size / 2);
     }
