@@ -39,7 +39,7 @@ class Stack:
         seconds = perf_counter() - start
         for usage in usages:
             assert (usage["prompt_tokens"], usage["completion_tokens"]) == (PROMPT_TOKENS, NEW_TOKENS), usage
-            assert usage["prompt_tokens_details"]["cached_tokens"] == 0, usage
+            assert not usage.get("prompt_tokens_details", {}).get("cached_tokens"), usage
         return clients * NEW_TOKENS / seconds
 
     def worker_memory(self) -> int:
