@@ -6,16 +6,20 @@ from hypothesis import strategies as st
 
 from minutebook_events.chat.commands import (
     AddMessages,
+    AnnotateChat,
     CancelReply,
     CreateChat,
     Draft,
     EndCompletion,
+    HideReply,
     Place,
+    RemoveMessage,
     RequestReply,
 )
 from minutebook_events.chat.decide import decide
 from minutebook_events.chat.events import CancelRequested, ReplyEnded
 from minutebook_events.chat.evolve import changed_message, evolve
+from minutebook_events.chat.prompt import prompt
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
@@ -36,8 +40,8 @@ def request(id, parent=Place.HEAD, **more):
     return RequestReply(id, f"{id}-1", "model", more.pop("options", Options()), seed=5, parent=parent, **more)
 
 
-def end(id, reason="stop"):
-    return EndCompletion(id, f"{id}-1", Run([TextDelta(text=id), CompletionClosed(at=NOW, reason=reason)]))
+def end(id, reason="stop", step=""):
+    return EndCompletion(id, f"{id}-1{step}", Run([TextDelta(text=id), CompletionClosed(at=NOW, reason=reason)]))
 
 
 def after(*commands):
@@ -47,8 +51,8 @@ def after(*commands):
     return chat
 
 
-def prompt(chat, reply_id):
-    return [text_of(message.parts) for message in chat.prompt(reply_id, chat.reply(reply_id).completions[0])]
+def shown(chat, reply_id):
+    return [text_of(message.parts) for message in prompt(chat, reply_id, chat.reply(reply_id).completions[-1])[0]]
 
 
 def test_a_cancel_is_recorded_once_and_not_after_the_end():
@@ -77,9 +81,21 @@ def test_a_prompt_does_not_change_when_an_earlier_reply_ends():
     before = after(say("q1"), request("r1"), say("q2"), request("r2"))
     later = after(say("q1"), request("r1"), say("q2"), request("r2"), end("r1"), end("r2"), say("q3"), request("r3"))
 
-    assert prompt(before, "r2") == ["q1", "q2"]
-    assert prompt(later, "r2")[:2] == ["q1", "q2"]
-    assert prompt(later, "r3") == ["q1", "r1", "q2", "r2", "q3"]
+    assert shown(before, "r2") == shown(later, "r2") == ["q1", "q2"]
+    assert shown(later, "r3") == ["q1", "r1", "q2", "r2", "q3"]
+
+
+def test_a_cancel_between_a_summary_and_its_answer_ends_the_reply():
+    asked = say("q"), request("r", purpose="summary_then_answer")
+
+    assert after(*asked, end("r")).reply("r").running.purpose == "answer"
+    assert after(*asked, CancelReply("r"), end("r")).reply("r").status == "cancelled"
+
+
+def test_a_summary_with_no_text_is_a_failure():
+    empty = EndCompletion("r", "r-1", Run([CompletionClosed(at=NOW, reason="length")]))
+
+    assert after(say("q"), request("r", purpose="summary_then_answer"), empty).reply("r").status == "failed"
 
 
 def test_a_clients_seed_wins_over_the_drawn_one():
@@ -110,9 +126,12 @@ parents = st.one_of(st.sampled_from([*Place, None]), message_ids, reply_ids)
 commands = st.one_of(
     st.just(CREATE),
     st.builds(say, message_ids, parents),
-    st.builds(request, reply_ids, parents),
+    st.builds(request, reply_ids, parents, purpose=st.sampled_from(["answer", "summary", "summary_then_answer"])),
+    st.builds(RemoveMessage, message_ids | reply_ids, st.sampled_from([None, 0, 1])),
+    st.builds(HideReply, reply_ids),
+    st.builds(AnnotateChat, st.dictionaries(message_ids, st.booleans())),
     st.builds(CancelReply, reply_ids),
-    st.builds(end, reply_ids, st.sampled_from(["stop", "cancelled", "error"])),
+    st.builds(end, reply_ids, st.sampled_from(["stop", "cancelled", "error"]), st.sampled_from(["", "_answer"])),
 )
 
 
@@ -159,3 +178,14 @@ def test_evolve_changes_nothing_in_place_and_needs_only_the_named_messages(histo
 
         assert before == copy
         assert whole == partial.model_copy(update={"messages": before.messages | partial.messages})
+
+
+@given(st.lists(commands, min_size=10, max_size=40))
+def test_nothing_that_happens_later_changes_a_prompt(history):
+    prompts = {}
+    for _, before, events in steps(history):
+        chat = evolve(before, events, NOW)
+        for message in chat.messages.values():
+            for completion in message.reply.completions if message.reply else ():
+                said = [(each.role, each.parts) for each in prompt(chat, message.id, completion)[0]]
+                assert prompts.setdefault(completion.id, said) == said

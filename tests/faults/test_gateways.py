@@ -1,3 +1,5 @@
+import json
+
 import httpx
 import pytest
 
@@ -6,6 +8,7 @@ from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
 from minutebook_events.parts import Text
 from minutebook_log.endings import closing
+from tests.gateway.responses.scripts import opened, replayed
 from tests.support.api import Api, ended, frames, said, take_until, text_of
 from tests.support.upstream import GREETING, script, text
 from tests.support.waiting import wait_until
@@ -81,3 +84,29 @@ def test_work_that_a_dead_process_left_half_done_is_finished(deploy):
         ("cancelled", ""),
         ("cancelled", ""),
     ]
+
+
+def test_a_response_has_the_same_events_and_chain_everywhere_after_its_worker_and_gateway_die(deploy, upstream):
+    stack, prompt, follow_up = deploy(workers=2), script(words=6, hold=3), script(words=1)
+    with stack.api.http.stream("POST", "/v1/responses", json={"input": prompt, "stream": True}) as response:
+        seen = [frame.data for frame in take_until(frames(response), lambda seen: "delta" in seen[-1].data)]
+        stack.holder({"chat_id": response.headers["x-chat-id"]}).crash()
+        stack.gateway.crash()
+    api, id = stack.add("gateway").api, seen[0]["response"]["id"]
+    upstream.release(prompt)
+
+    seen += replayed(api, id, starting_after=seen[-1]["sequence_number"])
+    api.openai.responses.create(model="m", input=follow_up, previous_response_id=id)
+
+    assert seen == replayed(api, id)
+    assert "".join(event.get("delta", "") for event in seen) == text(6)
+    assert [message["content"] for message in upstream.asked(follow_up)[0]["messages"]] == [prompt, text(6), follow_up]
+
+
+def test_a_socket_is_closed_with_a_reason_when_its_time_is_up(deploy):
+    stack = deploy(gateway={"socket_minutes": 0.001})
+
+    with opened(stack.api) as socket:
+        (farewell,) = map(json.loads, socket)
+
+    assert farewell["error"]["code"] == "websocket_connection_limit_reached"

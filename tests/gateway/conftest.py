@@ -20,6 +20,8 @@ def deployment(tmp_path_factory, upstream, replica):
     models = {
         "plain": {**served, "upstream_model": "org/plain", "aliases": ["gpt-4o"], "retries": 2},
         "llama3.1:latest/x y*": {**served, "context_length": 131_072, "report_cached_tokens": False},
+        "priced": {**served, "price": {"input": 1000, "output": 2000, "cached_input": 100}},
+        "small": {**served, "context_length": 400},
         "continuing": {**served, "can_continue": True},
         "hermes": {**served, "format": "hermes", "can_continue": True, "extra_body": {"skip_special_tokens": False}},
         "vendor": {**served, "api_key_env": "UPSTREAM_KEY", "send_template_arguments": False},

@@ -40,7 +40,7 @@ def test_the_events_are_the_log_with_the_deltas_in_their_place(api):
 
     assert [frame.event for frame in history] == [
         *("ChatCreated", "MessageAdded", "ReplyStarted", "CompletionRequested"),
-        *("CompletionClaimed", "PromptRead", "TokensGenerated", "TextDelta", "CompletionClosed"),
+        *("CompletionClaimed", "CompletionAccepted", "PromptRead", "TokensGenerated", "TextDelta", "CompletionClosed"),
         *("CompletionEnded", "ReplyEnded"),
     ]
     assert {frame.data["reply_id"] for frame in history[2:]} == {sent["reply_id"]}

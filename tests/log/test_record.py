@@ -55,7 +55,7 @@ def test_only_ids_and_counts_are_stored_in_clear():
     clear = set().union(*(event.clear_fields() for event in EVENTS.values()))
 
     assert {name for name in clear if not name.endswith("_id")} == {
-        *("owner", "door", "role", "model", "unfinished", "reason", "status"),
+        *("owner", "door", "role", "model", "purpose", "price", "cost", "pending_on", "part_index", "reason", "status"),
         *("usage", "timings", "claims", "provenance"),
     }
 

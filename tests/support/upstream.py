@@ -24,6 +24,7 @@ def script(**steps):
     pace: seconds between chunks.  hold: wait before this chunk until `release`.
     deltas: send these instead, `repeat` times; a string is content.  raw: send these pieces of the body as they are.
     finish, usage: what to end with; a usage of None sends none.  choice: more fields for the last choice.
+    after_tools: steps that replace these when the last message is a tool's result.
     fail: what goes wrong on each attempt in turn: {"status", "headers", "body"}, {"cut": N} or {"error": N}.
     """
     return json.dumps({"id": uuid.uuid4().hex, **steps})
@@ -145,6 +146,7 @@ def _read(body):
     with suppress(ValueError, RecursionError):
         steps, end = json.JSONDecoder().raw_decode(prompt)
         if isinstance(steps, dict) and "id" in steps:
+            steps |= steps.get("after_tools", {}) if messages[-1]["role"] == "tool" else {}
             return steps, messages[-1]["content"] if body.get("continue_final_message") else prompt[end:]
     return {"deltas": [GREETING[:5], GREETING[5:]]}, ""
 

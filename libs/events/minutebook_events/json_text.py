@@ -20,6 +20,15 @@ def parse_json(data: bytes | str) -> Any:
         raise ValueError(f"it is not UTF-8 at byte {error.start}") from None
 
 
+def object_in(text: str) -> dict[str, Any] | None:
+    """The JSON object that the text holds, if it holds one."""
+    try:
+        value = parse_json(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
 def cleaned(value: Any, depth: int = 0) -> Any:
     """The value as it can be stored: bounded in depth, with finite numbers and whole characters."""
     if depth > MAX_DEPTH:

@@ -29,6 +29,29 @@ class Usage(Value):
         )
 
 
+class Price(Value):
+    """For a million tokens, in the operator's currency."""
+
+    input: float
+    output: float
+    cached_input: float | None = None
+
+    def of(self, usage: Usage) -> float:
+        cached_price = self.input if self.cached_input is None else self.cached_input
+        fresh = (usage.input_tokens - usage.cached_tokens) * self.input
+        return (fresh + usage.cached_tokens * cached_price + usage.output_tokens * self.output) / 1e6
+
+
+class Logprob(Value):
+    token: str
+    logprob: float
+    bytes: tuple[int, ...] | None = None
+
+
+class TokenLogprob(Logprob):
+    top_logprobs: tuple[Logprob, ...] = ()
+
+
 class Provenance(Value):
     """Which model ran, exactly."""
 

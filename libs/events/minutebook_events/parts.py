@@ -69,8 +69,15 @@ class HiddenContext(Value):
     content: Any = None
 
 
+class Summary(Value):
+    """In a prompt, it stands in for everything before it."""
+
+    type: Literal["summary"] = "summary"
+    text: str
+
+
 Part: TypeAlias = Annotated[
-    Text | Reasoning | Image | File | ToolCall | ToolResult | Widget | Citation | HiddenContext,
+    Text | Reasoning | Image | File | ToolCall | ToolResult | Widget | Citation | HiddenContext | Summary,
     Field(discriminator="type"),
 ]
 

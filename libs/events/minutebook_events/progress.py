@@ -7,7 +7,7 @@ from pydantic import Field
 
 from minutebook_events.base import Value
 from minutebook_events.errors import Problem
-from minutebook_events.outcome import FinishReason, Provenance, Usage
+from minutebook_events.outcome import FinishReason, Provenance, TokenLogprob, Usage
 
 
 class CompletionClaimed(Value):
@@ -24,6 +24,12 @@ class CompletionReleased(Value):
     type: Literal["CompletionReleased"] = "CompletionReleased"
 
 
+class CompletionAccepted(Value):
+    """An upstream has taken the request. Its first output may be a while yet."""
+
+    type: Literal["CompletionAccepted"] = "CompletionAccepted"
+
+
 class PromptRead(Value):
     """The model accepted the prompt. It comes with the first output."""
 
@@ -31,16 +37,6 @@ class PromptRead(Value):
     at: datetime
     provenance: Provenance
     usage: Usage
-
-
-class Logprob(Value):
-    token: str
-    logprob: float
-    bytes: tuple[int, ...] | None = None
-
-
-class TokenLogprob(Logprob):
-    top_logprobs: tuple[Logprob, ...] = ()
 
 
 class TokensGenerated(Value):
@@ -86,6 +82,12 @@ class CompletionClosed(Value):
 Delta: TypeAlias = TextDelta | ReasoningDelta | ToolCallDelta
 
 Progress: TypeAlias = Annotated[
-    CompletionClaimed | CompletionReleased | PromptRead | TokensGenerated | Delta | CompletionClosed,
+    CompletionClaimed
+    | CompletionReleased
+    | CompletionAccepted
+    | PromptRead
+    | TokensGenerated
+    | Delta
+    | CompletionClosed,
     Field(discriminator="type"),
 ]

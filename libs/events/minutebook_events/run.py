@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, groupby
 from typing import TypeVar
 
-from minutebook_events.outcome import Claim, Timings, Usage, estimate_tokens
+from minutebook_events.outcome import Claim, Timings, TokenLogprob, Usage, estimate_tokens
 from minutebook_events.parts import Part, Reasoning, Text, ToolCall
 from minutebook_events.progress import (
     CompletionClaimed,
@@ -67,7 +67,7 @@ class Run:
                 count += 1
             elif isinstance(event, CompletionReleased):
                 count = max(count - 1, 0)
-            elif not isinstance(event, PromptRead):
+            elif isinstance(event, TokensGenerated | Delta):
                 count = 0
         return count
 
@@ -78,6 +78,10 @@ class Run:
     @cached_property
     def raw_text(self) -> str:
         return "".join(event.text for event in self.all(TokensGenerated))
+
+    @property
+    def logprobs(self) -> tuple[TokenLogprob, ...]:
+        return tuple(token for event in self.all(TokensGenerated) for token in event.logprobs)
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:

@@ -10,6 +10,7 @@ from nats.aio.msg import Msg
 
 from minutebook_events.base import Value
 from minutebook_events.chat.commands import Draft
+from minutebook_events.chat.prompt import shown
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
@@ -55,7 +56,7 @@ async def answering(
     async def on_question(message: Msg) -> None:
         question = _Question.model_validate_json(zlib.decompress(message.data))
         try:
-            answer = _Answer(tokens=await count(question.messages, question.options))
+            answer = _Answer(tokens=await count(shown(question.messages, question.options), question.options))
         except Refusal as refusal:
             answer = _Answer(problem=refusal.problem)
         await bus.tell(message.reply, answer.model_dump_json().encode())

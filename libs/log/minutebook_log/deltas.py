@@ -33,6 +33,11 @@ class RunLog:
                 self.sequence = stored.sequence
         return self.run
 
+    async def is_begun(self) -> bool:
+        """Whether its first message is there: it has been claimed or closed, and none of it has aged out."""
+        first = await self.stream.first(self.subject)
+        return first is not None and first.after == 0
+
     async def append(self, *events: Progress) -> None:
         """Raises Conflict if anyone else has written since: a successor's claim, or a close."""
         data = encode_progress(self.subject, list(events), self.key)

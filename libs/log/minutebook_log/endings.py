@@ -51,7 +51,12 @@ class Endings:
         await self._jobs.remove(job)
 
     async def record(self, job: Job, run: Run, actor: Actor) -> None:
-        await self._chats.execute(job.chat_id, actor, EndCompletion(job.reply_id, job.completion_id, run))
+        """Records the outcome with the reply's next step, and queues that step if it is another completion."""
+        chat = (
+            await self._chats.execute(job.chat_id, actor, EndCompletion(job.reply_id, job.completion_id, run))
+        ).state
+        if chat and (next_job := job_of(chat, job.reply_id)):
+            await self._jobs.publish(next_job, "ready")
 
 
 def job_of(chat: Chat, reply_id: str, prefer: str | None = None) -> Job | None:

@@ -10,7 +10,7 @@ from nats.aio.msg import Msg
 
 from minutebook_log.bus import Bus
 
-_MAX_BYTES = 4 * 2**20
+_MAX_BYTES = 300 * 1024  # Room for the largest message that is stored inline.
 _LONG_POLL = 1.0
 _GRACE = 2.0
 

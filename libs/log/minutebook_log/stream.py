@@ -21,7 +21,7 @@ _WRONG_LAST_SEQUENCE = {10071, 10164}
 _NO_MESSAGE = 10037
 _WALK_BACK = 8
 _BATCH = 512
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 256 * 1024
 
 
 class Conflict(Exception):
@@ -97,7 +97,7 @@ class Stream:
         if last is None:
             return
         newest = [last]
-        while newest[-1].after > after and len(newest) < _WALK_BACK and len(newest[-1].data) < _BATCH_BYTES:
+        while newest[-1].after > after and len(newest) < _WALK_BACK and _size(newest) < _BATCH_BYTES:
             if (earlier := await self.at(newest[-1].after)) is None:
                 break  # The rest has aged out.
             newest.append(earlier)
@@ -174,6 +174,10 @@ class Stream:
             if self.bus.client.is_connected:
                 delete = f"$JS.API.CONSUMER.DELETE.{self._stream}.{name}"
                 await self.bus.client.publish(delete, reply=self.bus.client.new_inbox())
+
+
+def _size(messages: list[Stored]) -> int:
+    return sum(len(stored.data) for stored in messages)
 
 
 def _sequences(message: Msg) -> tuple[int, int]:

@@ -41,11 +41,20 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class Prices(Table):
+    """For a million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+    cached_input: float | None = Field(None, ge=0, allow_inf_nan=False)
+
+
 class _Model(Table):
     aliases: Strings = ()
     context_length: int | None = Field(None, ge=1)
     format: Family | None = None
     report_cached_tokens: bool = True
+    price: Prices | None = None
     max_queue: int = Field(1024, ge=0)
 
 

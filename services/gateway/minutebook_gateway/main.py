@@ -42,6 +42,8 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
         config = uvicorn.Config(
             create_app(gateway),
             lifespan="off",
+            ws="websockets-sansio",
+            ws_max_size=settings.gateway.max_body_mb * 2**20,
             log_config=None,
             log_level="warning",
             access_log=False,

@@ -1,22 +1,26 @@
 """Stores an engine's output. One append is in flight; what arrives meanwhile merges into the next."""
 
 import asyncio
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Sequence
 
 from minutebook_events.progress import Progress
 from minutebook_events.run import merged
 from minutebook_log.deltas import RunLog
 
+_LARGEST_MERGE = 64 * 1024  # Characters. Every reader holds a whole append in memory.
+
 
 class Appender:
     def __init__(self, log: RunLog) -> None:
         self._log = log
-        self._waiting: list[Progress] = []
+        self._waiting: deque[Sequence[Progress]] = deque()
         self._wake = asyncio.Event()
         self._ending = False
 
-    def add(self, events: Iterable[Progress]) -> None:
-        self._waiting += events
+    def add(self, events: Sequence[Progress]) -> None:
+        if events:
+            self._waiting.append(events)
         self._wake.set()
 
     def end(self) -> None:
@@ -27,8 +31,15 @@ class Appender:
         """Returns once everything before `end` is stored. Raises Conflict if this worker has been shut out."""
         while self._waiting or not self._ending:
             if self._waiting:
-                batch, self._waiting = self._waiting, []
-                await self._log.append(*merged(batch))
+                await self._log.append(*merged(self._take()))
             else:
                 self._wake.clear()
                 await self._wake.wait()
+
+    def _take(self) -> list[Progress]:
+        events, size = list[Progress](), 0
+        while self._waiting and size < _LARGEST_MERGE:
+            batch = self._waiting.popleft()
+            events += batch
+            size += sum(len(getattr(event, "text", "")) + 16 for event in batch)
+        return events

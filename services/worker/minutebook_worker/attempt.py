@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from minutebook_events.chat.state import Chat, Completion
+from minutebook_events.chat.prompt import prompt
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
@@ -22,6 +22,7 @@ from minutebook_worker.engines.base import Engine, EngineDied, Task
 from minutebook_worker.peers import Peers
 from minutebook_worker.slots import Slots
 from minutebook_worker.ticket import Ticket
+from minutebook_worker.truncation import generate_truncated
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ _INTERRUPTED = Problem(
 _BUG = Problem(code="internal_error", message="The worker failed on this request. Its log has the details.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bench:
     """What every attempt of one worker shares."""
 
@@ -45,6 +46,7 @@ class Bench:
     engine: Engine
     slots: Slots
     peers: Peers
+    context_length: int | None = None
 
 
 class Attempt:
@@ -88,10 +90,9 @@ class Attempt:
                 await run_log.append(closing())
             elif await self._is_held_elsewhere(run):
                 return await self.ticket.put_back(self._bus, _LOOK_AGAIN)
-            elif problem := self._why_not(run, completion.options):
-                await run_log.append(closing(problem))
             else:
-                await self._take(run_log, self._task(chat, completion, run))
+                messages, options = prompt(chat, job.reply_id, completion)
+                await self._take(run_log, Task(completion.id, chat.owner, messages, options, completion.seed, run))
         if not run_log.run.closed:
             return await self.ticket.put_back(self._bus, 0 if self._leaving else _LOOK_AGAIN)
         await log.endings.record(job, run_log.run, Actor(kind="service", id=self._bench.id))
@@ -102,16 +103,14 @@ class Attempt:
             return False
         return await self._bench.peers.may_hold(run.holder, self._job.completion_id)
 
-    def _why_not(self, run: Run, options: Options) -> Problem | None:
-        if run.deaths >= DEATHS_BEFORE_FAILING:
-            return _CRASHED
-        return None if self._bench.engine.can_resume(run, options) else _INTERRUPTED
-
-    def _task(self, chat: Chat, completion: Completion, run: Run) -> Task:
-        messages = chat.prompt(self._job.reply_id, completion)
-        return Task(completion.id, chat.owner, messages, completion.options, completion.seed, run)
-
     async def _take(self, run_log: RunLog, task: Task) -> None:
+        if task.so_far.deaths >= DEATHS_BEFORE_FAILING:
+            return await run_log.append(closing(_CRASHED))
+        if not self._bench.engine.can_resume(task.so_far, task.options):
+            return await run_log.append(closing(_INTERRUPTED))
+        return await self._claim_and_generate(run_log, task)
+
+    async def _claim_and_generate(self, run_log: RunLog, task: Task) -> None:
         async with AsyncExitStack() as stack:
             if task.so_far.deaths >= DEATHS_BEFORE_RUNNING_ALONE:
                 await race(stack.enter_async_context(self._bench.slots.alone()), self._stopped.wait())
@@ -143,7 +142,9 @@ class Attempt:
         appender.end()
 
     async def _pump(self, appender: Appender, task: Task) -> None:
-        async with aclosing(self._bench.engine.generate(task)) as batches:
+        engine, context_length = self._bench.engine, self._bench.context_length
+        batches = generate_truncated(engine, task, context_length) if task.options.truncate else engine.generate(task)
+        async with aclosing(batches):
             async for batch in batches:
                 if self._stopped.is_set():
                     return

@@ -38,7 +38,7 @@ class Worker:
         async with self._log.roster.announcing(self._describe):
             try:
                 capacity = await engine.start()
-                self._bench.slots.size = capacity.slots
+                self._bench.slots.size, self._bench.context_length = capacity.slots, capacity.context_length
                 await self._log.jobs.prepare(self._model)
                 await self._become(state="ready", **vars(capacity))
                 logger.info("Serving %s on %s, with %d slots.", self._model, capacity.device, capacity.slots)

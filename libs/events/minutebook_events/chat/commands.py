@@ -5,8 +5,9 @@ from enum import Enum
 from typing import TypeAlias
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.events import CancelReason
+from minutebook_events.chat.events import CancelReason, Purpose
 from minutebook_events.options import Options
+from minutebook_events.outcome import Price
 from minutebook_events.parts import Part, Role
 from minutebook_events.run import Run
 
@@ -28,10 +29,21 @@ class CreateChat:
 
 
 @dataclass(frozen=True)
+class AnnotateChat:
+    extras: JsonObject
+
+
+@dataclass(frozen=True)
+class HideChat:
+    pass
+
+
+@dataclass(frozen=True)
 class Draft:
     role: Role
     parts: tuple[Part, ...]
     name: str | None = None
+    extras: JsonObject = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,13 @@ class AddMessages:
 
     drafts: dict[str, Draft]
     parent: Parent = Place.HEAD
+    pending_on: str | None = None
+
+
+@dataclass(frozen=True)
+class RemoveMessage:
+    message_id: str
+    part_index: int | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +70,14 @@ class RequestReply:
     seed: int
     parent: Parent = Place.HEAD
     fingerprint: str | None = None
+    purpose: Purpose = "answer"
+    price: Price | None = None
+    extras: JsonObject = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class HideReply:
+    reply_id: str
 
 
 @dataclass(frozen=True)
@@ -66,4 +93,14 @@ class EndCompletion:
     run: Run
 
 
-ChatCommand: TypeAlias = CreateChat | AddMessages | RequestReply | CancelReply | EndCompletion
+ChatCommand: TypeAlias = (
+    CreateChat
+    | AnnotateChat
+    | HideChat
+    | AddMessages
+    | RemoveMessage
+    | RequestReply
+    | HideReply
+    | CancelReply
+    | EndCompletion
+)

@@ -7,15 +7,19 @@ from typing import Any
 from minutebook_events.base import Event
 from minutebook_events.chat.events import (
     CancelRequested,
+    ChatAnnotated,
     ChatCreated,
+    ChatHidden,
     CompletionEnded,
     CompletionRequested,
     MessageAdded,
+    MessageRemoved,
     ReplyEnded,
     ReplyEvent,
+    ReplyHidden,
     ReplyStarted,
 )
-from minutebook_events.chat.state import Chat, Completion, Message, Outcome, Reply
+from minutebook_events.chat.state import Chat, Completion, Message, Outcome, Removal, Reply
 
 
 def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | None:
@@ -23,58 +27,68 @@ def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | N
     fields: dict[str, Any] = {**dict(chat), "messages": dict(chat.messages)} if chat else {}
     for event in events:
         if isinstance(event, ChatCreated):
-            fields = dict(Chat(id=event.chat_id, created_at=at, updated_at=at, **event.model_dump(exclude={"chat_id"})))
-        elif not fields:
-            continue  # Its key is gone, so the chat never began.
-        elif isinstance(event, MessageAdded | ReplyStarted):
-            message = _new_message(event, at)
-            fields["messages"][message.id] = message
-            fields["head"] = message.id
-            fields["active"] += (message.id,) if message.reply else ()
-        elif isinstance(event, ReplyEvent):
-            fields["messages"][event.reply_id] = _changed_reply(fields["messages"][event.reply_id], event)
-            if isinstance(event, ReplyEnded):
-                fields["active"] = tuple(reply_id for reply_id in fields["active"] if reply_id != event.reply_id)
-    if not fields:
-        return None
-    fields["updated_at"] = at
-    return Chat.model_construct(**fields)
+            fields = dict(Chat(id=event.chat_id, created_at=at, updated_at=at, **dict(event)))
+        if fields:  # Otherwise its key is gone, and the chat never began.
+            fields["revision"] += 1
+            fields["updated_at"] = at
+            _apply(fields, event, at)
+    return Chat.model_construct(**fields) if fields else None
 
 
 def changed_message(event: Event) -> str | None:
     """The id of the existing message that this event changes, if any."""
+    if isinstance(event, MessageRemoved):
+        return event.message_id
     return event.reply_id if isinstance(event, ReplyEvent) else None
 
 
+def _apply(chat: dict[str, Any], event: Event, at: datetime) -> None:
+    """Changes `evolve`'s own copy, so that an entry of many events copies the messages once."""
+    messages: dict[str, Message] = chat["messages"]
+    if isinstance(event, ChatAnnotated):
+        chat["extras"] = chat["extras"] | event.extras
+    elif isinstance(event, ChatHidden):
+        chat["hidden"] = True
+    elif isinstance(event, MessageAdded | ReplyStarted):
+        message = _new_message(event, at)
+        messages[message.id], chat["head"] = message, message.id
+        chat["active"] += (message.id,) if message.reply else ()
+    elif isinstance(event, MessageRemoved):
+        removals = (
+            *messages[event.message_id].removals,
+            Removal(part_index=event.part_index, revision=chat["revision"]),
+        )
+        messages[event.message_id] = messages[event.message_id].model_copy(update={"removals": removals})
+    elif isinstance(event, ReplyEvent):
+        messages[event.reply_id] = _changed_reply(messages[event.reply_id], event, chat["revision"])
+        if isinstance(event, ReplyEnded):
+            chat["active"] = tuple(reply_id for reply_id in chat["active"] if reply_id != event.reply_id)
+
+
 def _new_message(event: MessageAdded | ReplyStarted, at: datetime) -> Message:
-    if isinstance(event, ReplyStarted):
-        reply = Reply(model=event.model, fingerprint=event.fingerprint)
-        return Message(id=event.reply_id, parent_id=event.parent_id, role="assistant", created_at=at, reply=reply)
-    return Message(
-        id=event.message_id,
-        parent_id=event.parent_id,
-        role=event.role,
-        parts=event.parts,
-        name=event.name,
-        created_at=at,
-    )
+    if isinstance(event, MessageAdded):
+        return Message(id=event.message_id, created_at=at, **dict(event))
+    return Message(id=event.reply_id, role="assistant", created_at=at, reply=Reply(**dict(event)), **dict(event))
 
 
-def _changed_reply(message: Message, event: ReplyEvent) -> Message:
+def _changed_reply(message: Message, event: ReplyEvent, revision: int) -> Message:
     assert message.reply is not None
-    reply = message.reply.model_copy(update=_reply_changes(message.reply, event))
+    reply = message.reply.model_copy(update=_reply_changes(message.reply, event, revision, len(message.parts)))
     parts = message.parts + event.parts if isinstance(event, CompletionEnded) else message.parts
     return message.model_copy(update={"reply": reply, "parts": parts})
 
 
-def _reply_changes(reply: Reply, event: ReplyEvent) -> dict[str, Any]:
+def _reply_changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict[str, Any]:
     match event:
         case CompletionRequested():
-            return {"completions": (*reply.completions, Completion(id=event.completion_id, **dict(event)))}
+            completion = Completion(id=event.completion_id, revision=revision, first_part=parts, **dict(event))
+            return {"completions": (*reply.completions, completion)}
         case CompletionEnded():
             ended = reply.completions[-1].model_copy(update={"outcome": Outcome(**dict(event))})
             return {"completions": (*reply.completions[:-1], ended)}
         case CancelRequested():
             return {"cancel_requested": True}
         case ReplyEnded():
-            return {"status": event.status}
+            return {"status": event.status, "ended_in": revision}
+        case ReplyHidden():
+            return {"hidden": True}

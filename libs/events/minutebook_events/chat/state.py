@@ -6,19 +6,21 @@ from typing import Literal
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
-from minutebook_events.chat.events import EndStatus
+from minutebook_events.chat.events import EndStatus, Purpose
 from minutebook_events.errors import Problem, not_found
 from minutebook_events.options import Options
-from minutebook_events.outcome import Claim, FinishReason, Provenance, Timings, Usage
+from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
 from minutebook_events.parts import Part, Role
 
 
 class Outcome(Value):
     reason: FinishReason
     usage: Usage
+    cost: float | None = None
     timings: Timings
     claims: tuple[Claim, ...]
     provenance: Provenance | None = None
+    logprobs: tuple[TokenLogprob, ...] = ()
     stop_string: str | None = None
     problem: Problem | None = None
 
@@ -30,7 +32,10 @@ class Completion(Value):
     model: str
     options: Options
     seed: int
-    unfinished: tuple[str, ...]
+    purpose: Purpose
+    price: Price | None = None
+    revision: int
+    first_part: int = Field(description="How many parts its reply had before it.")
     outcome: Outcome | None = None
 
 
@@ -39,7 +44,9 @@ class Reply(Value):
 
     model: str
     status: Literal["active"] | EndStatus = "active"
+    ended_in: int | None = None
     cancel_requested: bool = False
+    hidden: bool = False
     fingerprint: str | None = None
     completions: tuple[Completion, ...] = ()
 
@@ -48,14 +55,33 @@ class Reply(Value):
         return next((completion for completion in self.completions if completion.outcome is None), None)
 
 
+class Removal(Value):
+    part_index: int | None = None
+    revision: int
+
+
 class Message(Value):
     id: str
     parent_id: str | None = None
     role: Role
     parts: tuple[Part, ...] = ()
     name: str | None = None
+    extras: JsonObject = Field(default_factory=dict)
     created_at: datetime
+    pending_on: str | None = None
+    removals: tuple[Removal, ...] = ()
     reply: Reply | None = None
+
+    def removed(self, revision: int) -> set[int | None]:
+        """The indexes of the parts that were gone by then. None stands for the whole message."""
+        return {removal.part_index for removal in self.removals if removal.revision <= revision}
+
+    def as_of(self, revision: int) -> "Message | None":
+        if not self.removals:
+            return self
+        removed = self.removed(revision)
+        parts = tuple(part for index, part in enumerate(self.parts) if index not in removed)
+        return None if None in removed else self.model_copy(update={"parts": parts})
 
 
 class ChatSummary(Value):
@@ -66,6 +92,8 @@ class ChatSummary(Value):
     extras: JsonObject = Field(default_factory=dict)
     created_at: datetime
     updated_at: datetime
+    revision: int = Field(0, description="How many events the chat has had.")
+    hidden: bool = False
     head: str | None = Field(None, description="The newest message, where the next one goes unless told otherwise.")
     active: tuple[str, ...] = Field((), description="The replies that have not ended.")
 
@@ -86,11 +114,3 @@ class Chat(ChatSummary):
             path.append(self.messages[message_id])
             message_id = path[-1].parent_id
         return path[::-1]
-
-    def prompt(self, reply_id: str, completion: Completion) -> list[Message]:
-        """What the model is shown: the same at every takeover, whatever has ended since the request."""
-        return [
-            message
-            for message in self.path(reply_id)
-            if message.id not in completion.unfinished and (message.parts or message.reply is None)
-        ]

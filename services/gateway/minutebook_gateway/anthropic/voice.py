@@ -9,14 +9,13 @@ from pydantic_core import to_json
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.errors import Problem
-from minutebook_events.json_text import parse_json
+from minutebook_events.json_text import object_in
 from minutebook_events.outcome import Usage
 from minutebook_events.parts import Reasoning, Text, ToolCall
 from minutebook_events.progress import PromptRead, ReasoningDelta, TextDelta
 from minutebook_gateway.anthropic.request import MessageRequest
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.core.watching import Output
-from minutebook_gateway.web.answering import Answer
 from minutebook_gateway.web.errors import STATUS
 from minutebook_gateway.web.wire import frame
 
@@ -48,8 +47,8 @@ class MessageVoice:
         self._open: str | None = None
         self._index = -1
 
-    def whole(self, answers: Sequence[Answer]) -> JsonObject:
-        ended = answers[0].ended
+    def whole(self, outcomes: Sequence[CompletionEnded]) -> JsonObject:
+        ended = outcomes[0]
         spoken = (part for part in ended.parts if isinstance(part, Text | Reasoning))
         blocks = [
             self._block("text" if kind is Text else "thinking", "".join(part.text for part in parts))
@@ -133,19 +132,11 @@ def _calls(ended: CompletionEnded) -> list[JsonObject]:
     """`input` must be an object. An upstream's call without one is dropped if it was cut off, and otherwise is text."""
     blocks: list[JsonObject] = []
     for call in (part for part in ended.parts if isinstance(part, ToolCall)):
-        if (arguments := _object(call.arguments)) is not None:
+        if (arguments := object_in(call.arguments)) is not None:
             blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
         elif ended.reason not in ("length", "cancelled"):
             blocks.append({"type": "text", "text": f"{call.name}({call.arguments})"})
     return blocks
-
-
-def _object(text: str) -> JsonObject | None:
-    try:
-        value = parse_json(text)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def _event(type: str, **fields: object) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from minutebook_events.chat.decide import visible
-from minutebook_events.chat.state import Chat, ChatSummary
+from minutebook_events.chat.state import Chat, ChatSummary, Message
 from minutebook_events.envelope import Actor
 from minutebook_log import Log
 from minutebook_log.cursor import Cursor, Mark
@@ -21,12 +21,21 @@ class Reading:
         stored, sequence = await self._views.chat(chat_id, as_of=last)
         chat, cursor = visible(stored, actor), Cursor(Mark(sequence + 1))
         for reply_id in chat.active:
-            if completion := chat.reply(reply_id).running:
-                run_log, message = await self._log.deltas.of(chat_id, completion.id), chat.messages[reply_id]
-                parts = message.parts + (await run_log.catch_up()).parts
-                chat.messages[reply_id] = message.model_copy(update={"parts": parts})
-                cursor.completions[completion.id] = Mark(run_log.sequence + 1)
+            chat.messages[reply_id] = await self.so_far(chat, reply_id, cursor)
         return chat, cursor
+
+    async def so_far(self, chat: Chat, reply_id: str, cursor: Cursor | None = None) -> Message:
+        """A reply with whatever its running completion has said. The cursor is moved past that."""
+        message, completion = chat.messages[reply_id], chat.reply(reply_id).running
+        if completion is None:
+            return message
+        run_log = await self._log.deltas.of(chat.id, completion.id)
+        run = await run_log.catch_up()
+        if cursor:
+            cursor.completions[completion.id] = Mark(run_log.sequence + 1)
+        return message.model_copy(
+            update={"parts": message.parts + (run.parts if completion.purpose == "answer" else ())}
+        )
 
     async def chats(self, actor: Actor, *, before: int | None, limit: int) -> list[tuple[ChatSummary, int]]:
         return await self._views.chats(actor.id, before=before, limit=limit, as_of=await self._record.last_sequence())

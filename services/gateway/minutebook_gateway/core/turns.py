@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from itertools import islice
 
+from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import AddMessages, ChatCommand, CreateChat, Draft, Parent, Place, RequestReply
 from minutebook_events.chat.decide import check_options, visible
-from minutebook_events.chat.events import ReplyStarted
-from minutebook_events.chat.state import Chat
+from minutebook_events.chat.events import Purpose, ReplyStarted
+from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
+from minutebook_events.outcome import Price
 from minutebook_events.queueing import Lane
 from minutebook_gateway.core.admission import Admission
 from minutebook_gateway.core.affinity import Affinity
@@ -26,7 +28,10 @@ from minutebook_settings import Settings, find_model
 
 @dataclass(frozen=True)
 class Ask:
-    """Messages, and `count` sibling replies to them, in a new chat or one that exists."""
+    """Messages, and `count` sibling replies to them, in a new chat or one that exists.
+
+    The last `pending` of the messages stand or fall with the reply.
+    """
 
     chat: CreateChat | str
     drafts: Sequence[Draft]
@@ -34,6 +39,9 @@ class Ask:
     options: Options
     count: int = 1
     parent: Parent = Place.HEAD
+    purpose: Purpose = "answer"
+    extras: JsonObject = field(default_factory=dict)
+    pending: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ class Turn:
     message_ids: Sequence[str]
     jobs: Sequence[Job]
     cursor: Cursor
-    started_at: datetime
+    first_reply: Message
     reports_cached_tokens: bool
 
 
@@ -70,31 +78,71 @@ class Turns:
     async def start(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """Every refusal comes before anything is stored."""
         chat_id = ask.chat if isinstance(ask.chat, str) else ask.chat.chat_id
-        messages = AddMessages({ids.make("msg", index): draft for index, draft in enumerate(ask.drafts)}, ask.parent)
-        replies = _replies(ask, self.model(ask.model), ids)
-        commands: list[ChatCommand] = [*([] if isinstance(ask.chat, str) else [ask.chat]), messages, *replies]
+        replies = self._replies(ask, self.model(ask.model), ids)
+        drafts = {ids.make("msg", index): draft for index, draft in enumerate(ask.drafts)}
+        reply_ids, settled = [reply.reply_id for reply in replies], len(drafts) - ask.pending
+        commands: list[ChatCommand] = [
+            *([] if isinstance(ask.chat, str) else [ask.chat]),
+            AddMessages(dict(islice(drafts.items(), settled)), ask.parent),
+            AddMessages(
+                dict(islice(drafts.items(), settled, None)), Place.HEAD if settled else ask.parent, reply_ids[0]
+            ),
+            *replies,
+        ]
         check_options(ask.options)
         if await self._is_retry(chat_id, actor, ask, ids, replies[0]):
             chat = visible((await self._log.chats.execute(chat_id, actor, *commands)).state, actor)
-            return self._turn(chat, messages, replies, await self._entry_of(chat_id, replies[0].reply_id))
+            return await self.rejoin(chat, reply_ids, list(drafts))
         self._storage.check()
         admission = self._admissions[await self.served_model(ask.model)]
         async with admission.seats_for(actor.id, [reply.completion_id for reply in replies]) as lanes:
             loaded = await self._log.chats.execute(chat_id, actor, *commands)
             chat = visible(loaded.state, actor)
             await self._queue(chat, replies, lanes)
-        # Under a key, a twin of this request may have got in first.
-        entry = await self._entry_of(chat_id, replies[0].reply_id) if ids.fingerprint else loaded.sequence
-        return self._turn(chat, messages, replies, entry)
+        if ids.fingerprint:  # A twin of this request may have got in first.
+            return await self.rejoin(chat, reply_ids, list(drafts))
+        return self._turn(chat, reply_ids, list(drafts), loaded.sequence)
 
-    def _turn(self, chat: Chat, messages: AddMessages, replies: Sequence[RequestReply], entry: int) -> Turn:
+    async def rejoin(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str] = ()) -> Turn:
+        """A turn that was started earlier."""
+        return self._turn(chat, reply_ids, message_ids, await self._entry_of(chat.id, reply_ids[0]))
+
+    async def abandon(self, turn: Turn, actor: Actor) -> None:
+        """Cancels what is left of a turn that nobody is waiting for."""
+        with suppress(Refusal):
+            for job in turn.jobs:
+                await self._log.endings.cancel(turn.chat_id, job.reply_id, actor, "hung_up")
+
+    def reports_cached_tokens(self, model: str) -> bool:
+        return model not in self._settings.models or self._settings.models[model].report_cached_tokens
+
+    def _replies(self, ask: Ask, model: str, ids: Ids) -> list[RequestReply]:
+        first_parent, price = Place.HEAD if ask.drafts else ask.parent, self._settings.models[model].price
+        return [
+            RequestReply(
+                reply_id=ids.make("reply", index),
+                completion_id=ids.make("cmpl", index),
+                model=model,
+                options=_for_sibling(ask.options, index),
+                seed=ids.seed(index),
+                parent=Place.BESIDE_HEAD if index else first_parent,
+                fingerprint=ids.fingerprint,
+                purpose=ask.purpose,
+                price=Price(**dict(price)) if price else None,
+                extras=ask.extras,
+            )
+            for index in range(ask.count)
+        ]
+
+    def _turn(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str], entry: int) -> Turn:
+        firsts = {id: chat.reply(id).completions[0] for id in reply_ids}
         jobs = [
-            Job(model=r.model, owner=chat.owner, chat_id=chat.id, reply_id=r.reply_id, completion_id=r.completion_id)
-            for r in replies
+            Job(model=first.model, owner=chat.owner, chat_id=chat.id, reply_id=id, completion_id=first.id)
+            for id, first in firsts.items()
         ]
         cursor = Cursor(Mark(entry + 1), {job.completion_id: Mark() for job in jobs})
-        started_at, model = chat.messages[replies[0].reply_id].created_at, self._settings.models[replies[0].model]
-        return Turn(chat.id, list(messages.drafts), jobs, cursor, started_at, model.report_cached_tokens)
+        first = chat.messages[reply_ids[0]]
+        return Turn(chat.id, message_ids, jobs, cursor, first, self.reports_cached_tokens(jobs[0].model))
 
     async def _is_retry(self, chat_id: str, actor: Actor, ask: Ask, ids: Ids, first: RequestReply) -> bool:
         if isinstance(ask.chat, str):
@@ -121,22 +169,6 @@ class Turns:
 
 def no_worker(model: str) -> Refusal:
     return Refusal("no_worker", f"No worker is ready for the model {model!r}.", retry_after=5)
-
-
-def _replies(ask: Ask, model: str, ids: Ids) -> list[RequestReply]:
-    first_parent = Place.HEAD if ask.drafts else ask.parent
-    return [
-        RequestReply(
-            reply_id=ids.make("reply", index),
-            completion_id=ids.make("cmpl", index),
-            model=model,
-            options=_for_sibling(ask.options, index),
-            seed=ids.seed(index),
-            parent=Place.BESIDE_HEAD if index else first_parent,
-            fingerprint=ids.fingerprint,
-        )
-        for index in range(ask.count)
-    ]
 
 
 def _for_sibling(options: Options, index: int) -> Options:

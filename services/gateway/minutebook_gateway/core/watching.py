@@ -5,10 +5,13 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import TypeAlias
 
-from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.chat.events import CompletionEnded, CompletionRequested, ReplyEnded
 from minutebook_events.envelope import Actor
 from minutebook_events.parts import Reasoning, Text, ToolCall
 from minutebook_events.progress import (
+    CompletionAccepted,
+    CompletionClaimed,
+    CompletionClosed,
     Delta,
     PromptRead,
     ReasoningDelta,
@@ -16,57 +19,75 @@ from minutebook_events.progress import (
     TokensGenerated,
     ToolCallDelta,
 )
+from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.turns import Turn, no_worker
-from minutebook_log import Log
 from minutebook_log.cursor import Item
 from minutebook_log.endings import closing
 
-Output: TypeAlias = PromptRead | TokensGenerated | Delta | CompletionEnded
+Output: TypeAlias = CompletionAccepted | PromptRead | TokensGenerated | Delta | CompletionEnded
 Batch: TypeAlias = list[tuple[int, Output]]
 """Each output comes with the index of its reply within the turn."""
 
 _GATEWAY = Actor(kind="service", id="gateway")
+_QUEUED_WAIT = 1.5
+_CLAIMED_WAIT = 15.0
 
 
 class Watch:
-    def __init__(self, log: Log, turn: Turn, worker_wait: float) -> None:
-        self._log, self._turn, self._worker_wait = log, turn, worker_wait
-        self._running = {job.completion_id: index for index, job in enumerate(turn.jobs)}
-        self._begun: set[int] = set()
-        self._served_at = time.monotonic()
+    def __init__(self, gateway: Gateway, turn: Turn) -> None:
+        self._gateway, self._log, self._turn = gateway, gateway.log, turn
+        self._replies = {job.reply_id: index for index, job in enumerate(turn.jobs)}
+        self._completions = {job.completion_id: index for index, job in enumerate(turn.jobs)}
+        self._begun: set[str] = set()
+        self._started_at = self._served_at = time.monotonic()
+        self._wait = _QUEUED_WAIT
 
     async def batches(self) -> AsyncGenerator[Batch]:
-        """Ends once every outcome is in the record. An empty batch marks a quiet second."""
+        """Ends once every reply's end is in the record. An empty batch marks a quiet second."""
         async with aclosing(self._log.feed(self._turn.chat_id, self._turn.cursor).batches()) as feed:
             async for items in feed:
-                if not items:
-                    await self._fail_if_unserved()
-                yield [output for item in items for output in self._outputs(item)]
-                if not self._running:
+                yield self._batch(items) if items else await self._quiet()
+                if not self._replies:
                     return
+
+    def _batch(self, items: list[Item]) -> Batch:
+        batch = [output for item in items for output in self._outputs(item)]
+        if not self._begun and any(isinstance(item.event, CompletionClosed) for item in items):
+            # Accepted, and refused in the same breath: the refusal can still be a status.
+            return [(index, output) for index, output in batch if not isinstance(output, CompletionAccepted)]
+        return batch
 
     def _outputs(self, item: Item) -> Iterator[tuple[int, Output]]:
         event = item.event
-        if isinstance(event, CompletionEnded) and event.completion_id in self._running:
-            index = self._running.pop(event.completion_id)
-            if index not in self._begun:
-                yield from ((index, delta) for delta in _as_deltas(event))
-            yield index, event
-        elif item.completion_id in self._running and isinstance(event, Output):
-            index = self._running[item.completion_id]
-            if isinstance(event, PromptRead):
-                self._begun.add(index)
-            # Without their beginning the deltas have aged out, and the outcome stands in for them.
-            if index in self._begun:
-                yield index, event
+        if item.completion_id in self._completions:
+            if isinstance(event, CompletionClaimed):
+                self._wait = _CLAIMED_WAIT
+            elif isinstance(event, PromptRead):
+                self._begun.add(item.completion_id)
+            # Deltas without their beginning have aged out, and the outcome will stand in for them.
+            if isinstance(event, Output) and (
+                item.completion_id in self._begun or isinstance(event, CompletionAccepted)
+            ):
+                yield self._completions[item.completion_id], event
+        elif isinstance(event, CompletionRequested) and event.reply_id in self._replies:
+            self._completions[event.completion_id] = self._replies[event.reply_id]
+        elif isinstance(event, CompletionEnded) and event.completion_id in self._completions:
+            self._gateway.turns.affinity.remember(self._turn.jobs[0].owner, event.parts, event.claims)
+            stand_ins = () if event.completion_id in self._begun else _as_deltas(event)
+            yield from ((self._completions[event.completion_id], output) for output in (*stand_ins, event))
+        elif isinstance(event, ReplyEnded):
+            self._replies.pop(event.reply_id, None)
 
-    async def _fail_if_unserved(self) -> None:
+    async def _quiet(self) -> Batch:
+        """A stream waits for the model's verdict on the prompt, but not through a long queue or a long prefill."""
         model, now = self._turn.jobs[0].model, time.monotonic()
         if self._begun or self._log.roster.workers(model, ready=False):
             self._served_at = now
-        elif min(now - self._served_at, self._log.bus.steady_for) > self._worker_wait:
+            return [(0, CompletionAccepted())] if not self._begun and now - self._started_at > self._wait else []
+        if min(now - self._served_at, self._log.bus.steady_for) > self._gateway.settings.gateway.worker_wait:
             for job in self._turn.jobs:
                 await self._log.endings.end(job, closing(no_worker(model).problem), _GATEWAY)
+        return []
 
 
 def _as_deltas(ended: CompletionEnded) -> Iterator[Delta]:

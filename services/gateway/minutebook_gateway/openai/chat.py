@@ -8,13 +8,14 @@ from litestar.types import ASGIApp
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.outcome import TokenLogprob
 from minutebook_events.parts import ToolCall, reasoning_of, text_of
-from minutebook_events.progress import ReasoningDelta, TextDelta, TokenLogprob, ToolCallDelta
+from minutebook_events.progress import ReasoningDelta, TextDelta, ToolCallDelta
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.core.watching import Output
 from minutebook_gateway.openai.chat_request import ChatRequest
 from minutebook_gateway.openai.voice import ChoicesVoice, finish_reason
-from minutebook_gateway.web.answering import Answer, answer
+from minutebook_gateway.web.answering import answer
 from minutebook_gateway.web.call import Call
 
 
@@ -31,8 +32,8 @@ class ChatVoice(ChoicesVoice):
         super().__init__(request, turn)
         self._begun: set[int] = set()
 
-    def _whole_choice(self, answer: Answer) -> JsonObject:
-        parts = answer.ended.parts
+    def _whole_choice(self, ended: CompletionEnded) -> JsonObject:
+        parts = ended.parts
         message: JsonObject = {"role": "assistant", "content": text_of(parts)}
         if reasoning := reasoning_of(parts):
             message["reasoning_content"] = reasoning
@@ -40,8 +41,8 @@ class ChatVoice(ChoicesVoice):
             message["tool_calls"] = calls
         return {
             "message": message,
-            "logprobs": _logprobs(answer.logprobs),
-            "finish_reason": finish_reason(answer.ended),
+            "logprobs": _logprobs(list(ended.logprobs)),
+            "finish_reason": finish_reason(ended),
         }
 
     def _chunk_choices(self, index: int, output: Output) -> Iterator[JsonObject]:

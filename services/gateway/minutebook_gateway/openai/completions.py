@@ -12,14 +12,15 @@ from pydantic import field_validator
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import Draft
 from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.outcome import TokenLogprob
 from minutebook_events.parts import Text, text_of
-from minutebook_events.progress import TextDelta, TokenLogprob
+from minutebook_events.progress import TextDelta
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.core.watching import Output
 from minutebook_gateway.openai.chat_request import ResponseFormat
 from minutebook_gateway.openai.request import GenerationRequest
 from minutebook_gateway.openai.voice import ChoicesVoice, finish_reason
-from minutebook_gateway.web.answering import Answer, answer
+from minutebook_gateway.web.answering import answer
 from minutebook_gateway.web.call import Call
 
 
@@ -55,9 +56,9 @@ class TextVoice(ChoicesVoice):
         super().__init__(request, turn)
         self._offsets = [0] * request.n
 
-    def _whole_choice(self, answer: Answer) -> JsonObject:
-        logprobs = _logprobs(answer.logprobs, 0)
-        return {"text": text_of(answer.ended.parts), "logprobs": logprobs, "finish_reason": finish_reason(answer.ended)}
+    def _whole_choice(self, ended: CompletionEnded) -> JsonObject:
+        logprobs = _logprobs(list(ended.logprobs), 0)
+        return {"text": text_of(ended.parts), "logprobs": logprobs, "finish_reason": finish_reason(ended)}
 
     def _chunk_choices(self, index: int, output: Output) -> Iterator[JsonObject]:
         if isinstance(output, TextDelta | CompletionEnded):

@@ -7,12 +7,11 @@ from typing import ClassVar
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.errors import Problem
-from minutebook_events.outcome import Usage
-from minutebook_events.progress import TokenLogprob, TokensGenerated
+from minutebook_events.outcome import TokenLogprob, Usage
+from minutebook_events.progress import TokensGenerated
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.core.watching import Output
 from minutebook_gateway.openai.request import GenerationRequest
-from minutebook_gateway.web.answering import Answer
 from minutebook_gateway.web.errors import STATUS
 from minutebook_gateway.web.wire import frame
 
@@ -39,21 +38,21 @@ class ChoicesVoice(ABC):
         self._request, self._report_cached = request, turn.reports_cached_tokens
         self._head = {
             "id": self.id_prefix + turn.jobs[0].reply_id.partition("_")[2],
-            "created": int(turn.started_at.timestamp()),
+            "created": int(turn.first_reply.created_at.timestamp()),
             "model": request.model or turn.jobs[0].model,
         }
         self._usages: list[Usage] = []
         self._logprobs: dict[int, list[TokenLogprob]] = {}
 
     @abstractmethod
-    def _whole_choice(self, answer: Answer) -> JsonObject: ...
+    def _whole_choice(self, ended: CompletionEnded) -> JsonObject: ...
 
     @abstractmethod
     def _chunk_choices(self, index: int, output: Output) -> Iterator[JsonObject]: ...
 
-    def whole(self, answers: Sequence[Answer]) -> JsonObject:
-        choices = [{"index": index} | self._whole_choice(answer) for index, answer in enumerate(answers)]
-        usage = self._usage([answer.ended.usage for answer in answers])
+    def whole(self, outcomes: Sequence[CompletionEnded]) -> JsonObject:
+        choices = [{"index": index} | self._whole_choice(ended) for index, ended in enumerate(outcomes)]
+        usage = self._usage([ended.usage for ended in outcomes])
         return self._head | {"object": self.whole_object, "choices": choices, "usage": usage}
 
     def frames(self, index: int, output: Output) -> Iterator[bytes]:

@@ -1,16 +1,16 @@
 """Answers a stateless call: starts its turn, waits on the line, and cancels it if the caller leaves."""
 
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Sequence
+from contextlib import aclosing
+from typing import Any, Protocol
 
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
-from minutebook_events.progress import TokenLogprob, TokensGenerated
+from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.turns import Ask, Turn
 from minutebook_gateway.core.watching import Batch, Output, Watch
@@ -19,16 +19,10 @@ from minutebook_gateway.web.errors import problem_of
 from minutebook_gateway.web.wire import Wire
 
 
-@dataclass
-class Answer:
-    ended: CompletionEnded
-    logprobs: list[TokenLogprob] = field(default_factory=list)
-
-
 class Voice(Protocol):
     """How one wire protocol words a turn."""
 
-    def whole(self, answers: Sequence[Answer]) -> JsonObject: ...
+    def whole(self, outcomes: Sequence[CompletionEnded]) -> JsonObject: ...
 
     def frames(self, index: int, output: Output) -> Iterable[bytes]: ...
 
@@ -39,48 +33,48 @@ class Voice(Protocol):
 
 async def answer(call: Call, ask: Ask, ids: Ids, voice_for: Callable[[Turn], Voice], *, stream: bool) -> ASGIApp:
     turn = await call.gateway.turns.start(call.actor, ask, ids)
+    voice = voice_for(turn)
+
+    async def write(wire: Wire) -> None:
+        async with aclosing(outputs(call.gateway, turn, call.actor)) as batches:
+            await (_stream(call, wire, voice, batches) if stream else _whole(wire, voice, batches))
+
+    return on_the_line(call, turn, write, hang_up_cancels=ids.fingerprint is None)
+
+
+def on_the_line(
+    call: Call, turn: Turn, write: Callable[[Wire], Coroutine[Any, Any, None]], *, hang_up_cancels: bool
+) -> ASGIApp:
+    """A caller with an idempotency key can come back for the rest. A gateway that stops never cancels a reply."""
     call.state.headers = {"x-chat-id": turn.chat_id, "x-request-id": turn.jobs[0].reply_id}
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:
-        wire, voice, batches = Wire(receive, send, call.state.headers), voice_for(turn), _batches(call, turn)
-        async with aclosing(batches):
-            writer = _stream(call, wire, voice, batches) if stream else _whole(wire, voice, batches)
-            # With a key the caller can come back for the rest. A gateway that stops cancels this task, not the reply.
-            if not await wire.serve(writer) and ids.fingerprint is None:
-                await _cancel(call, turn)
+        wire = Wire(receive, send, call.state.headers)
+        if not await wire.serve(write(wire)) and hang_up_cancels:
+            await call.gateway.turns.abandon(turn, call.actor)
 
     return respond
 
 
-async def _batches(call: Call, turn: Turn) -> AsyncGenerator[Batch]:
+async def outputs(gateway: Gateway, turn: Turn, actor: Actor) -> AsyncGenerator[Batch]:
     """Raises Refusal as soon as one reply fails, after the output that came before it."""
-    gateway = call.gateway
-    async with aclosing(Watch(gateway.log, turn, gateway.settings.gateway.worker_wait).batches()) as batches:
+    async with aclosing(Watch(gateway, turn).batches()) as batches:
         async for batch in batches:
             for position, (_, output) in enumerate(batch):
-                if isinstance(output, CompletionEnded):
-                    if output.problem:
-                        yield batch[:position]
-                        await _cancel(call, turn)
-                        raise Refusal.of(output.problem)
-                    gateway.turns.affinity.remember(call.actor.id, output.parts, output.claims)
+                if isinstance(output, CompletionEnded) and output.problem:
+                    yield batch[:position]
+                    await gateway.turns.abandon(turn, actor)
+                    raise Refusal.of(output.problem)
             yield batch
 
 
 async def _whole(wire: Wire, voice: Voice, batches: AsyncGenerator[Batch]) -> None:
-    answers: dict[int, Answer] = {}
-    logprobs: dict[int, list[TokenLogprob]] = {}
-    async for batch in batches:
-        for index, output in batch:
-            if isinstance(output, TokensGenerated):
-                logprobs.setdefault(index, []).extend(output.logprobs)
-            elif isinstance(output, CompletionEnded):
-                answers[index] = Answer(output, logprobs.get(index, []))
-    await wire.whole(voice.whole([answers[index] for index in sorted(answers)]))
+    ended = {index: output async for batch in batches for index, output in batch if isinstance(output, CompletionEnded)}
+    await wire.whole(voice.whole([ended[index] for index in sorted(ended)]))
 
 
 async def _stream(call: Call, wire: Wire, voice: Voice, batches: AsyncGenerator[Batch]) -> None:
-    """The stream opens with the first output, so that a model's refusal can still be a status."""
+    """The stream opens once the model has the request, so that its refusal can still be a status."""
     try:
         async for batch in batches:
             if batch or wire.streaming:
@@ -90,9 +84,3 @@ async def _stream(call: Call, wire: Wire, voice: Voice, batches: AsyncGenerator[
         if not wire.streaming:
             raise
         await wire.stream(voice.failure_frames(problem_of(call, error)), last=True)
-
-
-async def _cancel(call: Call, turn: Turn) -> None:
-    with suppress(Refusal):
-        for job in turn.jobs:
-            await call.gateway.log.endings.cancel(turn.chat_id, job.reply_id, call.actor, "hung_up")

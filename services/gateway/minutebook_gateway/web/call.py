@@ -34,14 +34,9 @@ class Call(Request[Caller, str, State]):
 
     async def json(self) -> JsonObject:
         try:
-            body = parse_json(await self.body())
+            return json_object(await self.body())
         except InternalServerException:
             raise Refusal("invalid_request", "The connection closed before the body ended.") from None
-        except ValueError as error:
-            raise Refusal("invalid_request", f"The body is not valid JSON: {error}.") from None
-        if not isinstance(body, dict):
-            raise Refusal("invalid_request", "The body must be a JSON object.")
-        return body
 
     async def parsed(self, model: type[_Body]) -> _Body:
         return validated(model, await self.json())
@@ -63,6 +58,16 @@ class Authentication(AbstractAuthenticationMiddleware):
         scheme, _, token = connection.headers.get("authorization", "").partition(" ")
         key = connection.headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
         return AuthenticationResult(user=await connection.app.state.gateway.access.caller(key), auth=key)
+
+
+def json_object(data: bytes | str) -> JsonObject:
+    try:
+        body = parse_json(data)
+    except ValueError as error:
+        raise Refusal("invalid_request", f"The body is not valid JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise Refusal("invalid_request", "The body must be a JSON object.")
+    return body
 
 
 def validated(model: type[_Body], fields: dict[str, Any]) -> _Body:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from litestar import Request, Response
+from litestar.connection import ASGIConnection
 from litestar.exceptions import HTTPException, ValidationException
 
 from minutebook_events.base import JsonObject
@@ -20,6 +21,9 @@ Shape: TypeAlias = Callable[[Problem], JsonObject]
 STATUS: dict[Code, int] = {
     "invalid_request": 400,
     "context_length_exceeded": 400,
+    "previous_response_not_found": 400,
+    "events_expired": 400,
+    "websocket_connection_limit_reached": 400,
     "invalid_api_key": 401,
     "forbidden": 403,
     "not_found": 404,
@@ -54,8 +58,8 @@ def error_response(request: Request[Any, Any, Any], error: Exception, shape: Sha
     return Response(shape(problem), status_code=STATUS[problem.code], headers=headers, media_type="application/json")
 
 
-def problem_of(request: Request[Any, Any, Any], error: Exception) -> Problem:
-    route = f"{request.method} {request.scope['path'][:200]}"
+def problem_of(request: ASGIConnection[Any, Any, Any, Any], error: Exception) -> Problem:
+    route = f"{request.scope.get('method', 'GET')} {request.scope['path'][:200]}"
     match error:
         case Refusal():
             return error.problem

@@ -4,7 +4,7 @@ import time
 from collections.abc import Coroutine, Iterable, Mapping
 from typing import Any
 
-from litestar.types import Receive, Send
+from litestar.types import ASGIApp, Receive, Scope, Send
 from pydantic_core import to_json
 
 from minutebook_log.service import race
@@ -22,6 +22,15 @@ def frame(data: Any, *, event: str | None = None, id: str | None = None) -> byte
             encoded = encoded.replace(bare, escaped)
     head = (f"event: {event}\n" if event else "") + (f"id: {id}\n" if id else "")
     return b"%bdata: %b\n\n" % (head.encode(), encoded)
+
+
+def whole(body: Any) -> ASGIApp:
+    """A plain JSON answer, for a route that may also stream."""
+
+    async def respond(_: Scope, receive: Receive, send: Send) -> None:
+        await Wire(receive, send, {}).whole(body)
+
+    return respond
 
 
 class Wire:

@@ -44,7 +44,7 @@ class Engine(Protocol):
     def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:
         """Yields batches, each stored whole or not at all. Closing the generator stops the model at once.
 
-        The first batch begins with PromptRead, unless `so_far` has one. The last ends with CompletionClosed.
+        The first output begins with PromptRead, unless `so_far` has one. The last ends with CompletionClosed.
         Raises Refusal to fail the completion, and EngineDied if the engine broke under it.
         """
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
@@ -11,7 +11,13 @@ from minutebook_events.parts import File, HiddenContext, Image, Part, Text, Tool
 
 def chat_messages(messages: Iterable[Message]) -> list[JsonObject]:
     """Content is a string, unless there are several pieces or a picture. No field is null."""
-    return [turn for message in messages for turn in _turns(message)]
+    turns: list[JsonObject] = []
+    for turn in chain.from_iterable(map(_turns, messages)):
+        if turns and _is_one_turn(turns[-1], turn):
+            turns[-1] = _joined(turns[-1], turn)
+        else:
+            turns.append(turn)
+    return turns
 
 
 def chat_tools(tools: Iterable[JsonObject]) -> list[JsonObject]:
@@ -27,6 +33,28 @@ def _turns(message: Message) -> Iterator[JsonObject]:
             yield from (_result(part) | named for part in parts if isinstance(part, ToolResult))
         else:
             yield _turn(message, list(parts)) | named
+
+
+def _is_one_turn(first: JsonObject, second: JsonObject) -> bool:
+    """Some doors keep a turn's reasoning, text and calls as a message each. Two plain answers stay two."""
+    if first["role"] != "assistant" or second["role"] != "assistant":
+        return False
+    return "tool_calls" in first or "tool_calls" in second or ("reasoning_content" in first and not first["content"])
+
+
+def _joined(first: JsonObject, second: JsonObject) -> JsonObject:
+    joined = first | second
+    for name in ("content", "reasoning_content", "tool_calls"):
+        values = [turn[name] for turn in (first, second) if turn.get(name)]
+        if values and all(isinstance(value, str) for value in values):
+            joined[name] = "\n\n".join(values)
+        elif values:
+            joined[name] = [item for value in values for item in _listed(value)]
+    return joined
+
+
+def _listed(value: str | list[JsonObject]) -> list[JsonObject]:
+    return [{"type": "text", "text": value}] if isinstance(value, str) else value
 
 
 def _turn(message: Message, parts: Sequence[Part]) -> JsonObject:

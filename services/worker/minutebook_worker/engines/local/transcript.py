@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from minutebook_engine.messages import Token
 from minutebook_events.options import Options
-from minutebook_events.outcome import FinishReason, Usage
-from minutebook_events.progress import CompletionClosed, Logprob, Progress, PromptRead, TokenLogprob, TokensGenerated
+from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob, Usage
+from minutebook_events.progress import CompletionClosed, Progress, PromptRead, TokensGenerated
 from minutebook_events.run import Run
 from minutebook_worker.engines.local.detokenizer import Detokenizer
 from minutebook_worker.engines.local.prompting import EncodedPrompt, TextModel

@@ -6,8 +6,8 @@ from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import whole_characters
-from minutebook_events.outcome import FinishReason, Usage
-from minutebook_events.progress import Logprob, Progress, ReasoningDelta, TokenLogprob, TokensGenerated
+from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob, Usage
+from minutebook_events.progress import Progress, ReasoningDelta, TokensGenerated
 from minutebook_worker.engines.parsing import OutputParser
 from minutebook_worker.engines.upstream.calls import Calls
 from minutebook_worker.engines.upstream.characters import Characters

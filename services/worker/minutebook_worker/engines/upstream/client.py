@@ -10,6 +10,7 @@ from minutebook_events.base import JsonObject
 from minutebook_worker.engines.upstream.failures import broken, from_response
 from minutebook_worker.engines.upstream.sse import EventReader
 
+ACCEPTED: JsonObject = {"accepted": True}
 DONE: JsonObject = {"done": True}
 
 _CONNECT_TIMEOUT = 10
@@ -32,7 +33,7 @@ class Client:
         await self._session.close()
 
     async def chunks(self, url: str, body: JsonObject) -> AsyncGenerator[JsonObject]:
-        """A stream that ends properly ends with DONE."""
+        """A stream begins with ACCEPTED and, if it ends properly, ends with DONE."""
         try:
             async with self._session.post(url, json=body, allow_redirects=False) as response:
                 if response.status != 200:
@@ -41,6 +42,7 @@ class Client:
                     yield _chunk(await response.read())
                     yield DONE
                     return
+                yield ACCEPTED
                 events = EventReader()
                 async for data in response.content.iter_any():
                     for event in events.feed(data):

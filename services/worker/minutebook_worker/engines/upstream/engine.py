@@ -13,14 +13,14 @@ from minutebook_events.json_text import whole_characters
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance, Usage
 from minutebook_events.parts import Text
-from minutebook_events.progress import CompletionClosed, Progress, PromptRead
+from minutebook_events.progress import CompletionAccepted, CompletionClosed, Progress, PromptRead
 from minutebook_events.run import Run
 from minutebook_formats.effort import starts_in_reasoning
 from minutebook_settings import ConfigError, UpstreamModel
 from minutebook_worker.engines.base import Capacity, Task
 from minutebook_worker.engines.parsing import OutputParser
 from minutebook_worker.engines.upstream.chunks import ChunkReader
-from minutebook_worker.engines.upstream.client import DONE, Client
+from minutebook_worker.engines.upstream.client import ACCEPTED, DONE, Client
 from minutebook_worker.engines.upstream.failures import Passing, broken
 from minutebook_worker.engines.upstream.replicas import Replicas
 from minutebook_worker.engines.upstream.request import arguments_for_template, estimate_prompt, request_body
@@ -70,16 +70,16 @@ class UpstreamEngine:
             raise Refusal("invalid_request", "This model cannot go on from a last message of the assistant's.")
         events, failures = list(task.so_far.events), 0
         while True:
-            before = len(events)
+            before = Run(tuple(events))
             try:
                 with self._replicas.one() as replica:
-                    async with aclosing(self._ask(replica.url, task, Run(tuple(events)))) as batches:
+                    async with aclosing(self._ask(replica.url, task, before)) as batches:
                         async for batch in batches:
                             events += batch
                             yield batch
                 return
             except Passing as failure:
-                failures = 1 if len(events) > before else failures + 1
+                failures = 1 if Run(events).raw_text != before.raw_text else failures + 1
                 asked_pause = failure.problem.retry_after or 0
                 replica.rest(max(asked_pause, _REPLICA_REST))
                 hopeless = failures > self._model.retries or not self.can_resume(Run(events), task.options)
@@ -101,6 +101,8 @@ class UpstreamEngine:
                 async for chunk in chunks:
                     if done := chunk is DONE:
                         break
+                    if chunk is ACCEPTED and not so_far.all(CompletionAccepted):
+                        yield [CompletionAccepted()]
                     if events := _read(reader, chunk):
                         yield [self._prompt_read(task, reader), *events] if unread else events
                         unread = False

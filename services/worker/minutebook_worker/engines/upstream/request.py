@@ -23,6 +23,8 @@ def request_body(model: UpstreamModel, messages: Sequence[Message], options: Opt
         body |= {"prompt": text_of(messages[-1].parts) + so_far.raw_text} | _given(logprobs=options.logprobs)
     else:
         body |= _conversation(messages, options, so_far.raw_text) | _features(options) | _thinking(model, options)
+    if options.tool_choice == "auto" and options.tools and "tool_choice" in model.extra_body:
+        body["tool_choice"] = model.extra_body["tool_choice"]  # How the operator keeps the server from parsing calls.
     if "max_tokens" not in body and "max_completion_tokens" not in body:
         body |= _default_limit(model.context_length, body)
     if so_far.raw_text and body.get("max_tokens"):

@@ -1,0 +1,116 @@
+"""Where a request's turn goes, and what comes before it."""
+
+from dataclasses import dataclass, replace
+
+from minutebook_events.chat.commands import CreateChat, Draft, Parent, Place
+from minutebook_events.chat.events import Purpose
+from minutebook_events.chat.prompt import history
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.errors import Refusal
+from minutebook_events.parts import Summary, ToolCall, ToolResult
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.turns import Ask
+from minutebook_gateway.responses.request import Request
+from minutebook_gateway.responses.response import outcomes_of
+from minutebook_gateway.responses.shelf import DOOR, Shelf, draft_of, is_conversation
+from minutebook_log import counting
+
+_COMPACT_AT = 0.8  # Of the context, when the request names no threshold.
+
+
+@dataclass(frozen=True)
+class Context:
+    shelf: Shelf
+    request: Request
+    drafts: list[Draft]
+    earlier: list[Message]
+    chat: Chat | None = None
+    parent: Parent = Place.HEAD
+
+    @classmethod
+    async def of(cls, shelf: Shelf, request: Request, *, remembered: str | None = None) -> "Context":
+        """`remembered` is a response that may be a parent although it was not stored."""
+        shelf.gateway.turns.model(request.model)
+        context = cls(shelf, request, await shelf.drafts(request.input, request.toolbox), [])
+        if request.conversation is not None:
+            chat = await shelf.conversation(request.conversation)
+            context = replace(context, chat=chat, earlier=history(chat, chat.head, chat.revision))
+        elif (parent_id := request.previous_response_id) is not None:
+            chat, parent = await _parent(shelf, parent_id, even_unstored=parent_id == remembered)
+            context = replace(context, chat=chat, earlier=history(chat, parent.id, chat.revision), parent=parent.id)
+        if not (context.drafts or context.earlier):
+            raise Refusal("invalid_request", "input: there is nothing to respond to.", param="input")
+        check_results(context.earlier, context.drafts)
+        return context
+
+    async def ask(self, ids: Ids, purpose: Purpose | None = None) -> Ask:
+        request = self.request
+        extras = {"request": request.echo(), "more_tools": request.more_tools} if purpose is None else {}
+        ask = Ask(
+            self.chat.id if self.chat else CreateChat(ids.make("chat"), DOOR),
+            self.drafts,
+            request.model,
+            request.options,
+            parent=self.parent,
+            purpose=purpose or ("summary_then_answer" if await self._needs_compacting() else "answer"),
+            extras=extras,
+            pending=len(self.drafts),
+        )
+        if self.chat and is_conversation(self.chat) and (request.conversation is None or purpose):
+            # A conversation is one line of items, so a branch from it starts a chat of its own.
+            copied = [*map(draft_of, self.earlier), *self.drafts]
+            return replace(ask, chat=CreateChat(ids.make("chat"), DOOR), drafts=copied, parent=Place.HEAD)
+        return ask
+
+    async def count_tokens(self) -> int:
+        gateway, drafts = self.shelf.gateway, [*map(draft_of, self.earlier), *self.drafts]
+        model = await gateway.turns.served_model(self.request.model)
+        return await counting.count_tokens(gateway.log.bus, model, drafts, self.request.options)
+
+    async def _needs_compacting(self) -> bool:
+        if not self.request.context_management:
+            return False
+        gateway = self.shelf.gateway
+        length = gateway.context_length(gateway.turns.model(self.request.model))
+        threshold = self.request.context_management[0].compact_threshold or (length and length * _COMPACT_AT)
+        try:
+            return bool(threshold and (self._last_reported_size() > threshold or await self.count_tokens() > threshold))
+        except Refusal as refusal:
+            if refusal.problem.code != "request_too_large":
+                raise
+            return True
+
+    def _last_reported_size(self) -> int:
+        """An upstream's own count of the chain so far is better than our estimate."""
+        outcomes = outcomes_of(self.earlier[-1]) if self.earlier else []
+        if not outcomes or any(isinstance(part, Summary) for draft in self.drafts for part in draft.parts):
+            return 0
+        return outcomes[-1].usage.input_tokens + outcomes[-1].usage.output_tokens
+
+
+def check_results(earlier: list[Message], drafts: list[Draft]) -> None:
+    calls = {part.id for message in earlier for part in message.parts if isinstance(part, ToolCall)}
+    for part in (part for draft in drafts for part in draft.parts):
+        if isinstance(part, ToolCall):
+            calls.add(part.id)
+        elif isinstance(part, ToolResult) and part.call_id not in calls:
+            message = f"No tool call found for the output with call_id {part.call_id[:100]!r}."
+            raise Refusal("invalid_request", message, param="input")
+
+
+async def _parent(shelf: Shelf, id: str, *, even_unstored: bool) -> tuple[Chat, Message]:
+    def refused(why: str) -> Refusal:
+        return Refusal(
+            "previous_response_not_found", f"Previous response {id[:100]!r} {why}.", param="previous_response_id"
+        )
+
+    try:
+        chat, parent = await shelf.response(id, even_unstored=even_unstored)
+    except Refusal as refusal:
+        raise refused("not found") if refusal.problem.code == "not_found" else refusal from None
+    if chat.hidden or any(message.reply and message.reply.hidden for message in chat.path(parent.id)):
+        raise refused("cannot be continued: an earlier part of it was deleted")
+    if (status := chat.reply(parent.id).status) in ("active", "failed"):
+        state = "is still in progress" if status == "active" else "failed"
+        raise Refusal("invalid_request", f"Previous response {id!r} {state}.", param="previous_response_id")
+    return chat, parent

@@ -1,0 +1,82 @@
+"""The routes that take a whole request: create, compact, and count."""
+
+from contextlib import aclosing
+
+from litestar import post
+from litestar.types import ASGIApp
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.decide import visible
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.turns import Turn
+from minutebook_gateway.responses.context import Context
+from minutebook_gateway.responses.ids import response_id
+from minutebook_gateway.responses.items import items_of
+from minutebook_gateway.responses.request import Request
+from minutebook_gateway.responses.response import outcomes_of, unanswered, usage_of
+from minutebook_gateway.responses.shelf import Shelf
+from minutebook_gateway.responses.streaming import write_events
+from minutebook_gateway.web.answering import on_the_line, outputs
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.wire import Wire
+
+
+@post("/responses")
+async def create_response(request: Call) -> ASGIApp:
+    body, ids, shelf = await request.parsed(Request), await request.ids(), Shelf(request.gateway, request.actor)
+    context = await Context.of(shelf, body)
+    turn = await request.gateway.turns.start(request.actor, await context.ask(ids), ids)
+
+    async def write(wire: Wire) -> None:
+        if body.stream:
+            await write_events(request, turn, wire, at_once=body.background)
+        elif body.background and ids.fingerprint is None:
+            await wire.whole(unanswered(turn.chat_id, turn.first_reply, "queued"))
+        else:
+            if not body.background:
+                await _wait_out(request, turn)
+            await wire.whole(await shelf.current(turn.chat_id, turn.first_reply.id))
+
+    return on_the_line(request, turn, write, hang_up_cancels=not body.background and ids.fingerprint is None)
+
+
+@post("/responses/compact")
+async def compact(request: Call) -> ASGIApp:
+    body, ids, gateway = await request.parsed(Request), await request.ids(), request.gateway
+    if body.model is None:
+        raise Refusal("invalid_request", "model: Field required.", param="model")
+    context = await Context.of(Shelf(gateway, request.actor), body)
+    turn = await gateway.turns.start(request.actor, await context.ask(ids, "summary"), ids)
+
+    async def write(wire: Wire) -> None:
+        await _wait_out(request, turn)
+        reply = visible((await gateway.log.chats.load(turn.chat_id)).state, request.actor).messages[turn.first_reply.id]
+        if not reply.parts:
+            raise Refusal("invalid_request", "The compaction was cancelled.")
+        await wire.whole(
+            {
+                "id": response_id(turn.chat_id, reply.id),
+                "object": "response.compaction",
+                "created_at": int(reply.created_at.timestamp()),
+                "output": [item for _, item in items_of(turn.chat_id, reply)],
+                "usage": usage_of(outcomes_of(reply), report_cached=turn.reports_cached_tokens),
+            }
+        )
+
+    return on_the_line(request, turn, write, hang_up_cancels=ids.fingerprint is None)
+
+
+@post("/responses/input_tokens", status_code=200)
+async def count_input_tokens(request: Call) -> JsonObject:
+    context = await Context.of(Shelf(request.gateway, request.actor), await request.parsed(Request))
+    return {"object": "response.input_tokens", "input_tokens": await context.count_tokens()}
+
+
+async def _wait_out(request: Call, turn: Turn) -> None:
+    """Raises Refusal if the reply fails."""
+    async with aclosing(outputs(request.gateway, turn, request.actor)) as batches:
+        async for _ in batches:
+            pass
+
+
+routes = [create_response, compact, count_input_tokens]

@@ -1,0 +1,152 @@
+"""The items that clients send, each as one message. What only this door knows of an item rides in its extras."""
+
+import json
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import Draft
+from minutebook_events.parts import File, Image, Reasoning, Text, ToolCall, ToolResult
+from minutebook_gateway.responses.tools import Callee, Kind, Toolbox
+from minutebook_gateway.web.fields import Lenient, text_as_list
+
+KINDS: dict[str, Kind] = {
+    "function_call": "function",
+    "custom_tool_call": "custom",
+    "shell_call": "shell",
+    "local_shell_call": "local_shell",
+}
+
+
+class TextPart(Lenient):
+    type: Literal["input_text", "output_text", "text", "refusal", "reasoning_text", "summary_text"]
+    text: str = Field(validation_alias=AliasChoices("text", "refusal"))
+
+    def part(self) -> Text:
+        return Text(text=self.text)
+
+
+class ImagePart(Lenient):
+    type: Literal["input_image"]
+    image_url: str
+    detail: str | None = None
+
+    def part(self) -> Image:
+        return Image(url=self.image_url, detail=self.detail)
+
+
+class FilePart(Lenient):
+    type: Literal["input_file"]
+    file_data: str = Field(validation_alias=AliasChoices("file_data", "file_url"))
+    filename: str | None = None
+
+    def part(self) -> File:
+        return File(url=self.file_data, name=self.filename)
+
+
+Content: TypeAlias = Annotated[
+    list[Annotated[TextPart | ImagePart | FilePart, Field(discriminator="type")]], BeforeValidator(text_as_list)
+]
+
+
+class MessageItem(Lenient):
+    type: Literal["message"]
+    role: Literal["user", "assistant", "system", "developer"]
+    content: Content
+    phase: Literal["commentary", "final_answer"] | None = None
+
+    def draft(self, _: Toolbox) -> Draft:
+        parts = tuple(piece.part() for piece in self.content)
+        return Draft(self.role, parts, extras={"phase": self.phase} if self.phase else {})
+
+
+class ReasoningItem(Lenient):
+    type: Literal["reasoning"]
+    content: list[TextPart] = Field(default_factory=list)
+    summary: list[TextPart] = Field(default_factory=list)
+
+    def draft(self, _: Toolbox) -> Draft:
+        return Draft("assistant", (Reasoning(text="\n\n".join(part.text for part in self.content or self.summary)),))
+
+
+class CallItem(Lenient):
+    type: Literal["function_call", "custom_tool_call", "shell_call", "local_shell_call"]
+    call_id: str
+    name: str = ""
+    namespace: str | None = None
+    arguments: str = "{}"
+    input: str = ""
+    action: JsonObject = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_named(self) -> "CallItem":
+        if not self.name and "shell" not in self.type:
+            raise ValueError("a call needs a `name`")
+        return self
+
+    def draft(self, toolbox: Toolbox) -> Draft:
+        callee = Callee(kind := KINDS[self.type], kind if "shell" in kind else self.name, self.namespace)
+        given = {"input": self.input} if kind == "custom" else {k: v for k, v in self.action.items() if "command" in k}
+        arguments = self.arguments if kind == "function" else json.dumps(given, ensure_ascii=False)
+        call = ToolCall(id=self.call_id, name=toolbox.name_of(callee), arguments=arguments)
+        return Draft("assistant", (call,), extras={"callee": callee._asdict()})
+
+
+class OutputItem(Lenient):
+    type: Literal["function_call_output", "custom_tool_call_output", "local_shell_call_output"]
+    call_id: str = Field(validation_alias=AliasChoices("call_id", "id"))
+    output: Content
+
+    def draft(self, _: Toolbox) -> Draft:
+        result = ToolResult(call_id=self.call_id, content=tuple(piece.part() for piece in self.output))
+        return Draft("tool", (result,), extras={"type": self.type})
+
+
+class ShellOutputItem(Lenient):
+    type: Literal["shell_call_output"]
+    call_id: str
+    output: list[JsonObject]
+
+    def draft(self, _: Toolbox) -> Draft:
+        result = ToolResult(call_id=self.call_id, content=(Text(text=json.dumps(self.output, ensure_ascii=False)),))
+        return Draft("tool", (result,), extras={"type": self.type})
+
+
+class Reference(Lenient):
+    type: Literal["item_reference"]
+    id: str
+
+
+class Compaction(Lenient):
+    type: Literal["compaction"]
+    encrypted_content: str
+
+
+class MoreTools(Lenient):
+    type: Literal["additional_tools", "tool_search_output"]
+    tools: list[JsonObject]
+
+
+class ElsewhereItem(Lenient):
+    """A trace of a hosted tool that another server ran. It holds nothing that a model could use."""
+
+    type: Literal["web_search_call", "tool_search_call"]
+
+
+def _typed(item: Any) -> Any:
+    if not isinstance(item, dict) or item.get("type"):
+        return item
+    return item | {"type": "item_reference" if "id" in item and "role" not in item else "message"}
+
+
+Spoken: TypeAlias = MessageItem | ReasoningItem | CallItem | OutputItem | ShellOutputItem
+Item: TypeAlias = Annotated[
+    Annotated[Spoken | Reference | Compaction | MoreTools | ElsewhereItem, Field(discriminator="type")],
+    BeforeValidator(_typed),
+]
+Items: TypeAlias = Annotated[
+    list[Item],
+    Field(max_length=20_000),
+    BeforeValidator(lambda given: [{"role": "user", "content": given}] if isinstance(given, str) else given),
+]

@@ -1,0 +1,140 @@
+"""Our parts and messages, as this API's items."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.state import Message
+from minutebook_events.json_text import object_in
+from minutebook_events.outcome import Logprob, TokenLogprob
+from minutebook_events.parts import File, Image, Part, Reasoning, Summary, Text, ToolCall, ToolResult, text_of
+from minutebook_gateway.responses.ids import Place
+from minutebook_gateway.responses.tools import Callee, Toolbox
+
+
+def toolbox_of(reply: Message) -> Toolbox:
+    return Toolbox([*reply.extras.get("request", {}).get("tools", ()), *reply.extras.get("more_tools", ())])
+
+
+def items_of(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject]]:
+    """An item for each part of a reply, or one for a message that a client sent."""
+    if message.reply is None:
+        place = Place(chat_id, message.id)
+        yield place, _input_item(place, message)
+        return
+    toolbox, outcome = toolbox_of(message), message.reply.completions[-1].outcome
+    is_whole = outcome is not None and outcome.reason in ("stop", "tool_calls")
+    last_text = max((index for index, part in enumerate(message.parts) if isinstance(part, Text)), default=None)
+    for index, part in enumerate(message.parts):
+        place, status = Place(chat_id, message.id, index), "completed"
+        if not is_whole and (index == len(message.parts) - 1 or not can_be_whole(part)):
+            status = "incomplete" if outcome else "in_progress"
+        logprobs = outcome.logprobs if outcome and index == last_text else ()
+        yield place, output_item(place, part, toolbox, status, logprobs)
+
+
+def can_be_whole(part: Part) -> bool:
+    return not isinstance(part, ToolCall) or object_in(part.arguments) is not None
+
+
+def output_item(
+    place: Place, part: Part, toolbox: Toolbox, status: str, logprobs: Sequence[TokenLogprob] = ()
+) -> JsonObject:
+    if isinstance(part, ToolCall):
+        return _call(place, part, toolbox.callee(part.name)) | {"status": status}
+    if isinstance(part, Summary):
+        # The content is only a pointer: the summary stays in its owner's chat, where no one else can reach it.
+        return {"type": "compaction", "id": place.item_id("cmp"), "encrypted_content": place.item_id("summary")}
+    if isinstance(part, Reasoning):
+        content = [{"type": "reasoning_text", "text": part.text}]
+        return {"type": "reasoning", "id": place.item_id("rs"), "summary": [], "content": content, "status": status}
+    said = _output_text(text_of([part]), logprobs)
+    return {"type": "message", "id": place.item_id("msg"), "role": "assistant", "content": [said], "status": status}
+
+
+def logprobs_of(tokens: Sequence[TokenLogprob]) -> list[JsonObject]:
+    def one(token: Logprob) -> JsonObject:
+        return {"token": token.token, "logprob": token.logprob, "bytes": list(token.bytes or token.token.encode())}
+
+    return [one(token) | {"top_logprobs": list(map(one, token.top_logprobs))} for token in tokens]
+
+
+def _input_item(place: Place, message: Message) -> JsonObject:
+    match message.parts:
+        case (ToolCall() as call,):
+            callee = Callee(**message.extras.get("callee", {"kind": "function", "name": call.name}))
+            return _call(place, call, callee) | {"status": "completed"}
+        case (ToolResult() as result,):
+            return _result(place, result, message.extras.get("type", "function_call_output"))
+        case (Reasoning() | Summary() as part,):
+            return output_item(place, part, Toolbox([]), "completed")
+    content = [_content(part, message.role) for part in message.parts if isinstance(part, Text | Image | File)]
+    phase = {"phase": message.extras["phase"]} if "phase" in message.extras else {}
+    return {
+        "type": "message",
+        "id": place.item_id("msg"),
+        "role": message.role,
+        "content": content,
+        "status": "completed",
+    } | phase
+
+
+def _call(place: Place, call: ToolCall, callee: Callee) -> JsonObject:
+    named = {"call_id": call.id, "name": callee.name} | ({"namespace": callee.namespace} if callee.namespace else {})
+    if callee.kind == "function":
+        return {"type": "function_call", "id": place.item_id("fc"), **named, "arguments": call.arguments}
+    given = _only_argument(call.arguments)
+    if callee.kind == "custom":
+        text = given if isinstance(given, str) else call.arguments
+        return {"type": "custom_tool_call", "id": place.item_id("ctc"), **named, "input": text}
+    words = [str(word) for word in given] if isinstance(given, list) else [given] if isinstance(given, str) else []
+    if callee.kind == "shell":
+        action: JsonObject = {"commands": words, "timeout_ms": None, "max_output_length": None}
+        return {
+            "type": "shell_call",
+            "id": place.item_id("sh"),
+            "call_id": call.id,
+            "action": action,
+            "environment": {"type": "local"},
+        }
+    action = {"type": "exec", "command": words, "env": {}}
+    return {"type": "local_shell_call", "id": place.item_id("lsh"), "call_id": call.id, "action": action}
+
+
+def _only_argument(arguments: str) -> Any:
+    """These tools were offered with one argument. Small models misname it, and add others."""
+    given = object_in(arguments) or {}
+    named = (given[name] for name in ("input", "commands", "command") if name in given)
+    return next(named, next(iter(given.values())) if len(given) == 1 else None)
+
+
+def _result(place: Place, result: ToolResult, type: str) -> JsonObject:
+    output: Any = text_of(result.content)
+    if type == "shell_call_output":
+        output = json.loads(output)
+    elif not all(isinstance(part, Text) for part in result.content):
+        output = [_content(part, "tool") for part in result.content]
+    return {
+        "type": type,
+        "id": place.item_id("out"),
+        "call_id": result.call_id,
+        "output": output,
+        "status": "completed",
+    }
+
+
+def _content(part: Text | Image | File, role: str) -> JsonObject:
+    if isinstance(part, Text):
+        return _output_text(part.text, ()) if role == "assistant" else {"type": "input_text", "text": part.text}
+    if isinstance(part, Image):
+        return {"type": "input_image", "image_url": part.url, "detail": part.detail or "auto"}
+    return {
+        "type": "input_file",
+        "file_url" if part.url.startswith("http") else "file_data": part.url,
+        "filename": part.name,
+    }
+
+
+def _output_text(text: str, logprobs: Sequence[TokenLogprob]) -> JsonObject:
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": logprobs_of(logprobs)}

@@ -1,0 +1,33 @@
+"""Lists of items."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import Field
+
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Refusal
+from minutebook_gateway.web.call import Call, validated
+from minutebook_gateway.web.fields import Lenient
+
+
+class _Paging(Lenient):
+    after: str | None = None
+    limit: int = Field(20, ge=1, le=100)
+    order: Literal["asc", "desc"] = "desc"
+
+
+def page(request: Call, oldest_first: Iterable[JsonObject]) -> JsonObject:
+    paging = validated(_Paging, dict(request.query_params))
+    items = list(oldest_first)[:: 1 if paging.order == "asc" else -1]
+    if paging.after:
+        start = next((index for index, item in enumerate(items, 1) if item["id"] == paging.after), None)
+        if start is None:
+            raise Refusal("not_found", f"There is no item {paging.after[:100]!r} in this list.", param="after")
+        items = items[start:]
+    return listed(items[: paging.limit], has_more=len(items) > paging.limit)
+
+
+def listed(items: list[JsonObject], *, has_more: bool = False) -> JsonObject:
+    first, last = (items[0]["id"], items[-1]["id"]) if items else (None, None)
+    return {"object": "list", "data": items, "first_id": first, "last_id": last, "has_more": has_more}

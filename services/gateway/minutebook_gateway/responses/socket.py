@@ -1,0 +1,110 @@
+"""WebSocket mode: create bodies come in, events go out, and turns run one at a time."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from typing import Any
+
+from litestar import WebSocket, websocket
+from litestar.exceptions import WebSocketDisconnect
+from pydantic_core import to_json
+
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Problem, Refusal
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.turns import Turn
+from minutebook_gateway.openai import error_body
+from minutebook_gateway.responses.context import Context
+from minutebook_gateway.responses.request import Request
+from minutebook_gateway.responses.shelf import Shelf
+from minutebook_gateway.responses.streaming import response_events
+from minutebook_gateway.web.call import json_object, validated
+from minutebook_gateway.web.errors import STATUS, problem_of
+from minutebook_log.service import race
+
+_MOST_WAITING = 8
+
+
+@websocket("/responses")
+async def serve(socket: WebSocket[Any, Any, Any]) -> None:
+    await socket.accept()
+    line = _Line(socket)
+    with suppress(WebSocketDisconnect):
+        await race(line.listen(), line.answer())
+    await line.abandon()
+
+
+class _Line:
+    def __init__(self, socket: WebSocket[Any, Any, Any]) -> None:
+        self._socket = socket
+        self._gateway: Gateway = socket.app.state.gateway
+        self._shelf = Shelf(self._gateway, socket.user.actor)
+        self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue()
+        self._remembered: str | None = None
+        self._starting: asyncio.Task[Turn] | None = None
+
+    async def listen(self) -> None:
+        """Reads on while a turn runs, which is how a hang-up is noticed."""
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            if self._waiting.qsize() < _MOST_WAITING:
+                self._waiting.put_nowait(message.get("text") or message.get("bytes") or "")
+            else:
+                await self._refuse(
+                    Problem(code="queue_full", message=f"{_MOST_WAITING} turns are waiting on this socket.")
+                )
+
+    async def answer(self) -> None:
+        minutes = self._gateway.settings.gateway.socket_minutes
+        ends_at = asyncio.get_running_loop().time() + 60 * minutes
+        while asyncio.get_running_loop().time() < ends_at:
+            try:
+                async with asyncio.timeout_at(ends_at):
+                    data = await self._waiting.get()
+            except TimeoutError:
+                break
+            await self._take_turn(data)
+        message = f"This connection has reached its limit of {minutes:g} minutes. Open another."
+        await self._refuse(Problem(code="websocket_connection_limit_reached", message=message))
+        await self._socket.close()
+
+    async def abandon(self) -> None:
+        """A client that leaves cancels its turn. A gateway that stops does not."""
+        if self._starting and not self._gateway.stopping.is_set():
+            with suppress(Refusal):
+                await self._gateway.turns.abandon(await self._starting, self._shelf.actor)
+
+    async def _take_turn(self, data: str | bytes) -> None:
+        body: JsonObject = {}
+        ending: JsonObject = {}
+        try:
+            body = json_object(data)
+            self._starting = asyncio.create_task(self._start(body))
+            turn = await asyncio.shield(self._starting)
+            async with aclosing(response_events(self._shelf, turn, at_once=False)) as batches:
+                async for events in batches:
+                    for ending in events:
+                        await self._send(ending, body)
+        except WebSocketDisconnect:
+            raise
+        except Exception as error:
+            await self._refuse(problem_of(self._socket, error), body)
+        self._starting = None
+        if ending.get("type") in ("response.completed", "response.incomplete"):
+            self._remembered = ending["response"]["id"]
+        elif body.get("previous_response_id") == self._remembered:
+            self._remembered = None
+
+    async def _start(self, body: JsonObject) -> Turn:
+        await self._gateway.access.caller(self._socket.auth)  # The key may have been revoked since.
+        if body.get("type") != "response.create":
+            raise Refusal("invalid_request", "The only type of message is `response.create`.", param="type")
+        request, ids = validated(Request, body | {"background": None}), Ids()
+        context = await Context.of(self._shelf, request, remembered=self._remembered)
+        return await self._gateway.turns.start(self._shelf.actor, await context.ask(ids), ids)
+
+    async def _refuse(self, problem: Problem, body: JsonObject | None = None) -> None:
+        await self._send({"type": "error", "status": STATUS[problem.code]} | error_body(problem), body or {})
+
+    async def _send(self, event: JsonObject, body: JsonObject) -> None:
+        lane = {"stream_id": body["stream_id"]} if body.get("stream_id") else {}
+        await self._socket.send_text(to_json(event | lane).decode())

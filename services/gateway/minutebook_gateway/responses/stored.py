@@ -1,0 +1,68 @@
+"""The routes on a stored response."""
+
+from functools import partial
+
+from litestar import delete, get, post
+from litestar.params import FromPath, FromQuery
+from litestar.types import ASGIApp
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import HideReply
+from minutebook_events.chat.state import Chat
+from minutebook_events.errors import Refusal
+from minutebook_gateway.responses.items import items_of
+from minutebook_gateway.responses.paging import page
+from minutebook_gateway.responses.shelf import Shelf, input_of
+from minutebook_gateway.responses.streaming import write_events
+from minutebook_gateway.web.answering import on_the_line
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.wire import whole
+
+
+@get("/responses/{id:str}")
+async def read_response(
+    request: Call, id: FromPath[str], stream: FromQuery[bool] = False, starting_after: FromQuery[int | None] = None
+) -> ASGIApp:
+    shelf = Shelf(request.gateway, request.actor)
+    chat, reply = await shelf.response(id)
+    if not stream:
+        return whole(await shelf.current(chat.id, reply.id))
+    if starting_after is not None and await _has_aged_out(request, chat, reply.id):
+        message = "This response's events have aged out, so the cursor is void. Stream it again without starting_after."
+        raise Refusal("events_expired", message, param="starting_after")
+    turn = await request.gateway.turns.rejoin(chat, [reply.id])
+    write = partial(write_events, request, turn, at_once=True, after=-1 if starting_after is None else starting_after)
+    return on_the_line(request, turn, write, hang_up_cancels=False)
+
+
+@delete("/responses/{id:str}", status_code=200)
+async def delete_response(request: Call, id: FromPath[str]) -> JsonObject:
+    log, (chat, reply) = request.gateway.log, await Shelf(request.gateway, request.actor).response(id)
+    await log.endings.cancel(chat.id, reply.id, request.actor)
+    await log.chats.execute(chat.id, request.actor, HideReply(reply.id))
+    return {"id": id, "object": "response", "deleted": True}
+
+
+@post("/responses/{id:str}/cancel", status_code=200)
+async def cancel_response(request: Call, id: FromPath[str]) -> JsonObject:
+    shelf = Shelf(request.gateway, request.actor)
+    chat, reply = await shelf.response(id)
+    await request.gateway.log.endings.cancel(chat.id, reply.id, request.actor)
+    response = await shelf.current(chat.id, reply.id)
+    if response["status"] != "cancelled":
+        raise Refusal("invalid_request", f"Cannot cancel a completed response. Its status is {response['status']!r}.")
+    return response
+
+
+@get("/responses/{id:str}/input_items")
+async def list_input_items(request: Call, id: FromPath[str]) -> JsonObject:
+    chat, reply = await Shelf(request.gateway, request.actor).response(id)
+    return page(request, (item for message in input_of(chat, reply) for _, item in items_of(chat.id, message)))
+
+
+async def _has_aged_out(request: Call, chat: Chat, reply_id: str) -> bool:
+    first = chat.reply(reply_id).completions[0]
+    return first.outcome is not None and not await (await request.gateway.log.deltas.of(chat.id, first.id)).is_begun()
+
+
+routes = [read_response, delete_response, cancel_response, list_input_items]
