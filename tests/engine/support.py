@@ -47,13 +47,22 @@ SHAPES = {
 }
 
 
+def random_weight(random, name, shape):
+    """Matrices are exact in int8 and in bfloat16, so that no tolerance has to be wide enough to hide a mistake."""
+    steps = random.normal(0, 24, shape).round().clip(-126, 126)
+    if len(shape) == 2:
+        steps[:, ::32] = random.choice([-127, 127], steps[:, ::32].shape)
+    return (steps / 256 + ("norm" in name)).astype(np.float32)
+
+
 def write_checkpoint(folder, seed=0, **changes):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(TINY | changes))
     random = np.random.default_rng(seed)
     shapes = {name: shape for part in model_parts(read_config(folder)).values() for name, shape in part.sources.items()}
-    weights = {name: random.normal("norm" in name, shape[-1] ** -0.5, shape) for name, shape in shapes.items()}
-    save_file({name: weight.astype(np.float32) for name, weight in weights.items()}, folder / "model.safetensors")
+    save_file(
+        {name: random_weight(random, name, shape) for name, shape in shapes.items()}, folder / "model.safetensors"
+    )
     return folder
 
 

@@ -36,7 +36,7 @@ def test_logits_match_torch_for_any_head_shape(tmp_path, shape, flags):
     backend = int8_backend(folder, flags=flags)
     backend.cache.fill(np.nan)
     expected = logits_along(engine_on(torch_backend(folder)), TEXTS, 5)
-    assert worst_error(logits_along(engine_on(backend), TEXTS, 5), expected) < 0.04
+    assert worst_error(logits_along(engine_on(backend), TEXTS, 5), expected) < 0.005
 
 
 @PATHS

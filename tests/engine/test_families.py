@@ -9,7 +9,7 @@ import transformers
 
 from minutebook_engine.checkpoint.config import read_config
 from tests.engine.backends import int8_backend, torch_backend
-from tests.engine.support import TINY, engine_on, logits_along, prompt, worst_error, write_checkpoint
+from tests.engine.support import TINY, engine_on, logits_along, prompt, random_weight, worst_error, write_checkpoint
 
 LLAMA3_ROPE = {
     "rope_type": "llama3",
@@ -41,19 +41,19 @@ TAIL = 6
 @pytest.fixture(scope="module", params=FAMILIES)
 def family(request, tmp_path_factory):
     name, dtype, changes = FAMILIES[request.param]
-    torch.manual_seed(0)
+    random = np.random.default_rng(0)
     model = getattr(transformers, f"{name}ForCausalLM")(getattr(transformers, f"{name}Config")(**TINY | changes)).eval()
     folder = tmp_path_factory.mktemp(request.param)
     with torch.no_grad():
         for key, weight in model.named_parameters():  # Fresh biases are 0 and norms 1, which would hide mistakes.
-            weight.data = torch.normal(float("norm" in key), weight.shape[-1] ** -0.5, weight.shape).to(dtype)
+            weight.data = torch.from_numpy(random_weight(random, key, weight.shape)).to(dtype)
         model.save_pretrained(folder, max_shard_size="60KB")
         expected = [model.float()(torch.tensor([text])).logits[0, -TAIL:].numpy() for text in TEXTS]
     assert len(list(folder.glob("*.safetensors"))) > 1
     return folder, np.array(expected)
 
 
-@pytest.mark.parametrize(("backend", "tolerance"), [(torch_backend, 1e-4), (int8_backend, 0.04)])
+@pytest.mark.parametrize(("backend", "tolerance"), [(torch_backend, 1e-4), (int8_backend, 0.005)])
 def test_logits_match_transformers(family, backend, tolerance):
     folder, expected = family
     assert worst_error(logits_along(engine_on(backend(folder)), TEXTS, TAIL), expected) < tolerance

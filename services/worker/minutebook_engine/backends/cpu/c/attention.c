@@ -13,11 +13,14 @@ void remember(HeadCache cache, int page, int offset, const float *key, const flo
     }
 }
 
-// sums[query] += factors[query][row] * rows[row], over the rows, while fetching as many from `upcoming`.
+// sums[query] += factors[query][row] * rows[row], over the rows, while fetching as many from each of `upcoming`.
 INLINE void add_rows(int queries, floats sums[][ROW_VECTORS], const float *factors, int stride, const half *rows,
-                     int count, const half *upcoming) {
+                     int count, const half *const upcoming[2]) {
     for (int row = 0; row < count; row++) {
-        __builtin_prefetch(upcoming + row * PAGE);
+        if (upcoming) {
+            __builtin_prefetch(upcoming[0] + row * PAGE);
+            __builtin_prefetch(upcoming[1] + row * PAGE);
+        }
         floats low = load_halves(rows + row * PAGE), high = load_halves(rows + row * PAGE + LANES);
         UNROLLED for (int query = 0; query < queries; query++) {
             floats factor = splat(factors[query * stride + row]);
@@ -31,7 +34,7 @@ INLINE void score(int count, HeadCache cache, const int32_t *table, const float 
     int pages = stride / PAGE;
     for (int page = 0; page < pages; page++) {
         floats sums[MAX_QUERIES][ROW_VECTORS] = {0};
-        const half *upcoming = page + 1 < pages ? keys_of(cache, table[page + 1]) : values_of(cache, table[0]);
+        const half *upcoming[] = {keys_of(cache, table[MIN(page + 1, pages - 1)]), values_of(cache, table[page])};
         add_rows(count, sums, vectors, cache.head_size, keys_of(cache, table[page]), cache.head_size, upcoming);
         UNROLLED for (int query = 0; query < count; query++) {
             store(scores + query * stride + page * PAGE, sums[query][0]);
@@ -62,8 +65,7 @@ INLINE void mix(int count, HeadCache cache, const Queries *queries, const float 
         floats sums[MAX_QUERIES][ROW_VECTORS] = {0};
         for (int page = 0; page < pages; page++) {
             const half *rows = values_of(cache, queries->page_table[page]) + d * PAGE;
-            add_rows(count, sums, weights + page * PAGE, stride, rows, MIN(PAGE, length - page * PAGE),
-                     rows + PAGE * PAGE);
+            add_rows(count, sums, weights + page * PAGE, stride, rows, MIN(PAGE, length - page * PAGE), NULL);
         }
         UNROLLED for (int query = 0; query < count; query++) {
             floats mixed[ROW_VECTORS] = {sums[query][0] / totals[query], sums[query][1] / totals[query]};

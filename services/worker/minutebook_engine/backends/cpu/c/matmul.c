@@ -1,43 +1,10 @@
-// Within a block the sums are exact integers, so a row's result does not depend on which rows are beside it.
 #include "matmul.h"
+
+#include "dot.h"
 
 // Memory serves a core a third faster from two places at once than from one, so an item of work is a strip from each
 // half of the matrix.
-enum { STREAMS = 2, STRIP_VECTORS = BLOCK_OUTPUTS / LANES, BLOCKS_AHEAD = 3 };
-
-#ifdef USE_AVX2
-
-INLINE void dot_block(int rows, const Block *block, const int16_t *x, ints sums[][STRIP_VECTORS]) {
-    UNROLLED for (int pair = 0; pair < BLOCK_PAIRS; pair++) {
-        const __m128i *weights = (const __m128i *)block->values[pair];
-        __m256i low = _mm256_cvtepi8_epi16(_mm_loadu_si128(weights));
-        __m256i high = _mm256_cvtepi8_epi16(_mm_loadu_si128(weights + 1));
-        UNROLLED for (int row = 0; row < rows; row++) {
-            int32_t both;
-            memcpy(&both, x + row * BLOCK_INPUTS + 2 * pair, sizeof both);
-            sums[row][0] += (ints)_mm256_madd_epi16(low, _mm256_set1_epi32(both));
-            sums[row][1] += (ints)_mm256_madd_epi16(high, _mm256_set1_epi32(both));
-            // Without this the compiler regroups the additions, and runs out of registers.
-            __asm__("" : "+x"(sums[row][0]), "+x"(sums[row][1]));
-        }
-    }
-}
-
-#else
-
-INLINE void dot_block(int rows, const Block *block, const int16_t *x, ints sums[][STRIP_VECTORS]) {
-    for (int row = 0; row < rows; row++, x += BLOCK_INPUTS) {
-        int32_t sum[BLOCK_OUTPUTS] = {0};
-        for (int pair = 0; pair < BLOCK_PAIRS; pair++)
-            for (int output = 0; output < BLOCK_OUTPUTS; output++) {
-                const int8_t *weights = block->values[pair][output];
-                sum[output] += weights[0] * x[2 * pair] + weights[1] * x[2 * pair + 1];
-            }
-        memcpy(sums[row], sum, sizeof sum);
-    }
-}
-
-#endif
+enum { STREAMS = 2, BLOCKS_AHEAD = 2 };
 
 typedef struct {
     const Block *blocks;
@@ -67,7 +34,7 @@ INLINE void add_block(int rows, const Block *block, const int16_t *x, floats tot
     UNROLLED for (int part = 0; part < STRIP_VECTORS; part++) {
         floats scales = load_halves(block->scales + part * LANES);
         UNROLLED for (int row = 0; row < rows; row++)
-            totals[row][part] = multiply_add(__builtin_convertvector(sums[row][part], floats), scales, totals[row][part]);
+            totals[row][part] = multiply_add(to_floats(sums[row][part]), scales, totals[row][part]);
     }
 }
 

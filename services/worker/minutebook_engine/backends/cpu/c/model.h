@@ -1,4 +1,4 @@
-// What Python hands over. `structures.py` mirrors the first four structures, field for field.
+// What Python hands over. `structures.py` mirrors Layer, Model and Batch, field for field.
 #pragma once
 
 #include "attention.h"

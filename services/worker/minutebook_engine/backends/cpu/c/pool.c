@@ -12,7 +12,7 @@
 #include "vectors.h"
 
 // A helper stays awake between two steps. The leader soon gives up its core, so that a late helper can have it.
-static const double HELPER_PATIENCE = 400e-6, LEADER_PATIENCE = 100e-6;
+static const double HELPER_PATIENCE = 1e-3, LEADER_PATIENCE = 100e-6;
 enum { SPINS = 64 };
 
 typedef struct {

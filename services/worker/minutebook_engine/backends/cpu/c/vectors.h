@@ -27,6 +27,7 @@ INLINE int round_up(int n, int unit) { return divide_up(n, unit) * unit; }
 
 INLINE floats splat(float x) { return (floats){x, x, x, x, x, x, x, x}; }
 INLINE floats choose(ints mask, floats yes, floats no) { return (floats)((mask & (ints)yes) | (~mask & (ints)no)); }
+INLINE floats to_floats(ints x) { return __builtin_convertvector(x, floats); }
 INLINE void store(float *to, floats x) { memcpy(to, &x, sizeof x); }
 
 INLINE floats load(const float *from) {
@@ -85,7 +86,7 @@ INLINE ints nearest(floats x) { return (ints)((bits)(x + ROUNDER) - (bits)splat(
 INLINE floats exponential(floats x) {
     x = choose(x > 80.0f, splat(80), x);
     ints n = nearest(x * 1.44269504f);
-    floats whole = __builtin_convertvector(n, floats);
+    floats whole = to_floats(n);
     floats r = multiply_add(whole, splat(2.12194440e-4f), multiply_add(whole, splat(-0.693359375f), x));
     static const float taylor[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 1.0f / 2, 1, 1};
     floats series = splat(1.0f / 720);
