@@ -19,7 +19,7 @@ class Peer:
         context = batch * (PROMPT_TOKENS + NEW_TOKENS)
         settings = {"-t": self.threads, "-c": context, "-npp": PROMPT_TOKENS, "-ntg": NEW_TOKENS, "-npl": batch}
         process = await asyncio.create_subprocess_exec(
-            *(self.program, "-m", self.model, "--output-format", "jsonl", *self.flags),
+            *(str(self.program), "-m", str(self.model), "--output-format", "jsonl", *self.flags),
             *(str(word) for setting in settings.items() for word in setting),
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
