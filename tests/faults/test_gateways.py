@@ -89,7 +89,8 @@ def test_work_that_a_dead_process_left_half_done_is_finished(deploy):
 def test_a_response_has_the_same_events_and_chain_everywhere_after_its_worker_and_gateway_die(deploy, upstream):
     stack, prompt, follow_up = deploy(workers=2), script(words=6, hold=3), script(words=1)
     with stack.api.http.stream("POST", "/v1/responses", json={"input": prompt, "stream": True}) as response:
-        seen = [frame.data for frame in take_until(frames(response), lambda seen: "delta" in seen[-1].data)]
+        stream = frames(response)
+        seen = [frame.data for frame in take_until(stream, lambda seen: "delta" in seen[-1].data)]
         stack.holder({"chat_id": response.headers["x-chat-id"]}).crash()
         stack.gateway.crash()
     api, id = stack.add("gateway").api, seen[0]["response"]["id"]

@@ -95,6 +95,6 @@ def test_readers_that_never_read_cost_little_and_hold_nobody_up(deploy, upstream
         assert said(take_until(stream, ended)) == piece * 500
 
     # Each reader is owed 30 MB: the tokens, the text, and the outcome.
-    assert psutil.Process(stack.gateway.pid).memory_info().rss - before < 300 * 2**20
+    assert psutil.Process(stack.gateway.pid).memory_info().rss - before < 150 * 2**20
     for reader in readers:
         reader.close()

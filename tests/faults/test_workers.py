@@ -6,7 +6,7 @@ from tests.support.api import ended, outcome_of, pids_of, said, take_until, text
 from tests.support.upstream import script, text
 from tests.support.waiting import wait_until
 
-POISONED = ("-m", "tests.faults.poisoned_worker")
+POISONED = "tests.faults.poisoned_worker"
 SMOL = {"checkpoint": "HuggingFaceTB/SmolLM2-135M-Instruct", "threads": 1}
 
 

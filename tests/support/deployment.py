@@ -3,31 +3,15 @@
 import asyncio
 import json
 import os
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 from minutebook_cli.servers.ports import free_port
 from minutebook_log import Log
 from tests.support.api import Api
+from tests.support.service import Service
 from tests.support.waiting import wait_until
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
-
-
-class Service(subprocess.Popen):
-    api = None
-
-    def crash(self):
-        self.kill()
-        self.wait()
-
-    def pause(self):
-        self.send_signal(signal.SIGSTOP)
-
-    def wake(self):
-        self.send_signal(signal.SIGCONT)
 
 
 class Deployment:
@@ -58,18 +42,14 @@ class Deployment:
             wait_until(self.api.is_ready)
         return self
 
-    def spawn(self, role, *flags, program=("-m", "minutebook_cli"), **environment):
+    def spawn(self, role, *flags, program="minutebook_cli", **environment):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("MINUTEBOOK_")} | {
             "MINUTEBOOK_CONFIG": str(self._config),
             "MINUTEBOOK_DATA": str(self.folder),
             "MINUTEBOOK_ADMIN_KEY": ADMIN_KEY,
             **environment,
         }
-        with (self.folder / "services.log").open("ab") as log:
-            command = [sys.executable, *program, role, *flags]
-            self.services.append(
-                Service(command, env=environment, stdout=log, stderr=log, cwd=Path(__file__).parents[2])
-            )
+        self.services.append(Service(program, role, flags, environment, self.folder / "services.log"))
         return self.services[-1]
 
     def spawn_gateway(self, port=None, **environment):

@@ -88,3 +88,10 @@ def text_of(parts: Iterable[Part]) -> str:
 
 def reasoning_of(parts: Iterable[Part]) -> str:
     return "".join(part.text for part in parts if isinstance(part, Reasoning))
+
+
+def length_of(part: Part) -> int:
+    """How many characters a model wrote, or would read, for this part itself."""
+    if isinstance(part, Text | Reasoning):
+        return len(part.text)
+    return len(part.name) + len(part.arguments) if isinstance(part, ToolCall) else 0

@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import TypeVar
 
 from minutebook_events.outcome import Claim, Timings, TokenLogprob, Usage, estimate_tokens
-from minutebook_events.parts import Part, Reasoning, Text, ToolCall
+from minutebook_events.parts import Part, Reasoning, Text, ToolCall, length_of
 from minutebook_events.progress import (
     CompletionClaimed,
     CompletionClosed,
@@ -94,7 +94,7 @@ class Run:
         read = self.prompt.usage if self.prompt else Usage()
         if self.token_ids or not self.parts:
             return read + Usage(output_tokens=len(self.token_ids))
-        return read + Usage(output_tokens=estimate_tokens(sum(map(_length, self.parts))), estimated=True)
+        return read + Usage(output_tokens=estimate_tokens(sum(map(length_of, self.parts))), estimated=True)
 
     def timings(self, closed: CompletionClosed) -> Timings:
         return Timings(first_output_at=self.prompt.at if self.prompt else None, closed_at=closed.at)
@@ -160,9 +160,3 @@ def _part(deltas: list[Delta]) -> Part:
 
 def _piece(delta: Delta) -> str:
     return delta.arguments if isinstance(delta, ToolCallDelta) else delta.text
-
-
-def _length(part: Part) -> int:
-    if isinstance(part, ToolCall):
-        return len(part.name) + len(part.arguments)
-    return len(part.text) if isinstance(part, Text | Reasoning) else 0

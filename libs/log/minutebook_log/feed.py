@@ -67,14 +67,15 @@ class Feed:
 
     async def _next_batch(self, patient: bool) -> list[Item]:
         try:
-            return await self._recorded() or await self._progress()
+            await self._open_completions()
+            # Progress first: a reader that is behind must not hold an outcome, with all its text, while it catches up.
+            return await self._progress() or await self._recorded()
         except Refusal as refusal:
             if patient and refusal.problem.code == "unavailable":
                 return []  # An open stream outlasts NATS. Nothing was consumed, so the next try starts here again.
             raise
 
     async def _recorded(self) -> list[Item]:
-        await self._open_completions()
         self._key = self._key or await self._record.keys.get(self._subject)
         while not self._pending and (batch := await self._entries.take()):
             for stored in batch:

@@ -44,7 +44,7 @@ class Faults:
 
     def unexpected_deaths(self):
         services = [*self.gateways, *self._workers, self._projector]
-        return [f"{service.args[3]} died by itself" for service in services if service.poll() is not None]
+        return [f"{service.role} died by itself" for service in services if service.poll() is not None]
 
     def _replace_worker(self, how):
         running = self._stack.running()

@@ -28,7 +28,7 @@ def run_chaos(folder, upstream, *, seed, faults, replies=0, streams=50, kinds=KI
     random, witnesses = Random(seed), []
     plan = [kind for _ in range(0, faults, len(kinds)) for kind in random.sample(kinds, len(kinds))][:faults]
     models = {"m": {"upstream": upstream.url, "can_continue": True, "slots": streams}}
-    program = ("-m", "minutebook_cli" if fenced else "tests.support.chaos.unfenced")
+    program = "minutebook_cli" if fenced else "tests.support.chaos.unfenced"
     with (
         Nats(folder / "nats") as nats,
         Postgres(folder / "postgres") as postgres,

@@ -6,7 +6,7 @@ from itertools import chain, groupby
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
-from minutebook_events.parts import File, HiddenContext, Image, Part, Text, ToolCall, ToolResult, reasoning_of
+from minutebook_events.parts import File, HiddenContext, Image, Part, Text, ToolCall, ToolResult, reasoning_of, text_of
 
 
 def chat_messages(messages: Iterable[Message]) -> list[JsonObject]:
@@ -26,8 +26,10 @@ def chat_tools(tools: Iterable[JsonObject]) -> list[JsonObject]:
 
 def _turns(message: Message) -> Iterator[JsonObject]:
     named = {"name": message.name} if message.name else {}
-    if not message.parts:
-        yield {"role": message.role, "content": "", **named}
+    match message.parts:
+        case () | (Text(),):  # Nearly every message, and a long chat has thousands.
+            yield {"role": message.role, "content": text_of(message.parts), **named}
+            return
     for are_results, parts in groupby(message.parts, lambda part: isinstance(part, ToolResult)):
         if are_results:
             yield from (_result(part) | named for part in parts if isinstance(part, ToolResult))

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Sequence
 
+from pydantic_core import to_json
+
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_events.options import DEFAULT_MAX_TOKENS, NamedTool, Options, OutputFormat, Sampling
 from minutebook_events.outcome import estimate_tokens
-from minutebook_events.parts import text_of
+from minutebook_events.parts import File, Image, ToolResult, length_of, text_of
 from minutebook_events.run import Run
 from minutebook_formats.effort import template_arguments
 from minutebook_settings import UpstreamModel
@@ -38,11 +40,10 @@ def arguments_for_template(model: UpstreamModel, options: Options) -> JsonObject
 
 
 def estimate_prompt(messages: Sequence[Message], options: Options) -> int:
-    characters, attachments = len(json.dumps(options.offered_tools)) if options.offered_tools else 0, 0
-    for turn in chat_messages(messages):
-        pieces = turn["content"] if isinstance(turn["content"], list) else [{"text": turn["content"]}]
-        characters += sum(len(piece.get("text", "")) for piece in pieces) + len(str(turn.get("tool_calls", "")))
-        attachments += sum("text" not in piece for piece in pieces)
+    parts = [part for message in messages for part in message.parts]
+    parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.content]
+    characters = sum(map(length_of, parts)) + (len(json.dumps(options.offered_tools)) if options.offered_tools else 0)
+    attachments = sum(isinstance(part, Image | File) for part in parts)
     return estimate_tokens(characters) + 4 * len(messages) + _TOKENS_PER_ATTACHMENT * attachments
 
 
@@ -97,9 +98,9 @@ def _thinking(model: UpstreamModel, options: Options) -> JsonObject:
 
 def _default_limit(context_length: int | None, body: JsonObject) -> JsonObject:
     """Servers refuse a limit that does not fit, so ours goes only where it surely does: a token is a byte at least."""
-    sent = json.dumps(body, ensure_ascii=False)
-    room = (context_length or 0) - len(sent.encode()) - _TEMPLATE_ALLOWANCE
-    if room >= DEFAULT_MAX_TOKENS and '"image_url"' not in sent:
-        return {"max_tokens": DEFAULT_MAX_TOKENS}
+    if context_length and context_length > DEFAULT_MAX_TOKENS:
+        sent = to_json(body)
+        if context_length - len(sent) - _TEMPLATE_ALLOWANCE >= DEFAULT_MAX_TOKENS and b'"image_url"' not in sent:
+            return {"max_tokens": DEFAULT_MAX_TOKENS}
     # Left out of a text completion, the limit would be 16.
     return {"max_tokens": None} if "prompt" in body else {}

@@ -1,0 +1,64 @@
+"""A service as a real process, forked from one that has done the imports: they take longer than most tests."""
+
+import multiprocessing
+import os
+import runpy
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [
+        *("minutebook_cli.main", "minutebook_cli.commands.services", "minutebook_gateway.main"),
+        *("minutebook_projector.main", "minutebook_worker.main", "minutebook_worker.engines.upstream"),
+    ]
+)
+
+
+class Service:
+    """Runs as `python -m PROGRAM ROLE FLAGS` would."""
+
+    api = None
+
+    def __init__(self, program, role, flags, environment, log):
+        self.role = role
+        self._process = _FORKS.Process(target=_run, args=(program, [role, *flags], environment, log))
+        self._process.start()
+        self.pid = self._process.pid
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self):
+        self._process.join()
+        return self.poll()
+
+    def terminate(self):
+        self._signal(signal.SIGTERM)
+
+    def crash(self):
+        self._signal(signal.SIGKILL)
+        self.wait()
+
+    def pause(self):
+        self._signal(signal.SIGSTOP)
+
+    def wake(self):
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+
+def _run(program, arguments, environment, log):
+    with Path(log).open("ab") as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.argv = [program, *arguments]
+    runpy.run_module(program, run_name="__main__")
