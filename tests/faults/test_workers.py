@@ -113,7 +113,7 @@ def test_with_no_worker_left_calls_get_a_503_and_no_reply_stays_listed(deploy, u
     wait_until(lambda: text_of(stack.api.reply(sent)) == text(3))
 
     with ThreadPoolExecutor() as threads:
-        queued = threads.submit(stack.api.complete, "Hi", stream=True)
+        queued = threads.submit(stack.api.complete, "Hi")
         wait_until(lambda: len(stack.api.get("/replies")["data"]) == 2)
         stack.workers[0].crash()
         orphan = stack.api.finished(sent)

@@ -68,7 +68,12 @@ def test_a_whole_tool_round_reaches_the_model(ask, upstream):
     messages = [
         *user([{"type": "text", "text": "Here?", **cached}, picture]),
         {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm.", "signature": "x"}, use]},
-        *user([{"type": "tool_result", "tool_use_id": "a", "content": "Rain"}, {"type": "text", "text": prompt}]),
+        *user(
+            [
+                {"type": "tool_result", "tool_use_id": "a", "content": "Rain", "is_error": True},
+                {"type": "text", "text": prompt},
+            ]
+        ),
     ]
 
     ask(
@@ -94,9 +99,10 @@ def test_a_whole_tool_round_reaches_the_model(ask, upstream):
             "role": "assistant",
             "content": "",
             "reasoning_content": "Hm.",
+            "thinking": "Hm.",
             "tool_calls": [{"id": "a", "type": "function", "function": function}],
         },
-        {"role": "tool", "tool_call_id": "a", "content": "Rain"},
+        {"role": "tool", "tool_call_id": "a", "content": "The tool failed.\n\nRain"},
         *user(prompt),
     ]
     assert body["tools"][0]["function"] == {

@@ -128,14 +128,20 @@ def test_the_history_reaches_the_upstream_as_it_was_sent(api, upstream):
     messages = [
         {"role": "developer", "content": "Be brief."},
         {"role": "user", "name": "first", "content": [{"type": "text", "text": "What is this?"}, picture]},
-        {"role": "assistant", "content": None, "thinking": "Look it up.", "tool_calls": calls},
+        {"role": "assistant", "content": None, "reasoning_content": "", "thinking": "Look it up.", "tool_calls": calls},
         {"role": "tool", "tool_call_id": "call_a", "content": "Rain"},
         *user(prompt),
     ]
 
     api.openai.chat.completions.create(model="gpt-4o", messages=messages, tools=[WEATHER])
 
-    messages[2] = {"role": "assistant", "content": "", "reasoning_content": "Look it up.", "tool_calls": calls}
+    messages[2] = {
+        "role": "assistant",
+        "content": "",
+        "reasoning_content": "Look it up.",
+        "thinking": "Look it up.",
+        "tool_calls": calls,
+    }
     (body,) = upstream.asked(prompt)
     assert (body["model"], body["messages"], body["tools"]) == ("org/plain", messages, [WEATHER])
 
@@ -309,3 +315,47 @@ def test_a_prompt_of_token_ids_is_refused(api, prompt):
         api.openai.completions.create(model="plain", prompt=prompt)
 
     assert refusal.value.type == "invalid_request_error"
+
+
+@pytest.mark.parametrize("model", ["plain", "hermes"])
+def test_a_call_outside_the_allowed_tools_is_dropped(api, model):
+    marked = '<tool_call>{"name": "weather", "arguments": {}}</tool_call>'
+    prompt = script(deltas=["So.", marked if model == "hermes" else call(0, "{}", id="a", name="weather")])
+    other = {"type": "function", "function": {"name": "other"}}
+    choice = {"type": "allowed_tools", "allowed_tools": {"tools": [other]}}
+
+    (answer,) = api.complete(prompt, model=model, tools=[WEATHER, other], tool_choice=choice).json()["choices"]
+
+    assert (answer["message"], answer["finish_reason"]) == ({"role": "assistant", "content": "So."}, "stop")
+
+
+def test_a_server_that_does_not_parse_gets_no_tools_under_none(api, upstream):
+    assert "tools" not in sent_upstream(api, upstream, model="hermes", tools=[WEATHER], tool_choice="none")
+
+
+def test_strict_roles_give_one_system_message_and_alternating_turns(api, upstream):
+    said = [("developer", "a"), ("system", "b"), ("user", "c"), ("user", "d")]
+
+    api.openai.chat.completions.create(model="strict", messages=[{"role": r, "content": c} for r, c in said])
+
+    assert upstream.requests[-1]["messages"] == [{"role": "system", "content": "a\n\nb"}, *user("c\n\nd")]
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/messages", "/v1/responses"])
+def test_every_door_honours_the_same_extensions(api, upstream, path):
+    prompt = script(words=1)
+    extras = {"seed": 3, "min_p": 0.5, "stop": ["x"], "top_n_sigma": 2, "chat_template_kwargs": {"a": 1}}
+    asked = {"messages": user(prompt), "input": prompt, "max_tokens": 5}
+
+    api.http.post(path, json=asked | extras).raise_for_status()
+
+    assert {name: upstream.asked(prompt)[0].get(name) for name in extras} == extras
+    assert api.http.post(path, json=asked | {"lora_path": "/x"}).status_code == 400
+
+
+def test_the_native_api_cannot_send_an_upstream_what_it_likes(api, upstream):
+    prompt = script(words=1)
+
+    api.finished(api.send(prompt, options={"extra_body": {"api_base": "elsewhere", "min_tokens": 2}}))
+
+    assert {"api_base", "min_tokens"} & set(upstream.asked(prompt)[0]) == {"min_tokens"}

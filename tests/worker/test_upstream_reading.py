@@ -59,7 +59,7 @@ def fragment(name=None, arguments=None, **fields):
     ids=["usual", "one index for all", "no index", "name in pieces", "repeated heads and ids"],
 )
 def test_every_servers_way_of_sending_calls_gives_the_same_calls(fragments):
-    calls = Calls()
+    calls = Calls(may_call=bool)
 
     parts = parts_of([*(delta for each in fragments for delta in calls.feed(each)), *calls.finish(cut=False)])
 

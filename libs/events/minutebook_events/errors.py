@@ -48,3 +48,11 @@ class Refusal(Exception):
 
 def not_found(kind: str, name: str) -> Refusal:
     return Refusal("not_found", f"There is no {kind} {name[:100]!r}.")
+
+
+def too_long(tokens: str, context_length: int) -> Refusal:
+    message = (
+        f"This model's maximum context length is {context_length} tokens, for the prompt and the reply together. "
+        f"The prompt has {tokens} tokens."
+    )
+    return Refusal("context_length_exceeded", message, param="messages")

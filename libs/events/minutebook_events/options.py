@@ -51,6 +51,7 @@ class Options(Sampling):
     logprobs: int | None = Field(None, ge=0, le=20, description="Report log-probabilities, with this many rivals.")
     tools: tuple[JsonObject, ...] = Field((), description="Functions: `name`, `description`, `parameters`, `strict`.")
     tool_choice: Literal["auto", "none", "required"] | NamedTool | None = None
+    allowed_tools: tuple[str, ...] | None = Field(None, description="Only these are offered, or may be called.")
     parallel_tool_calls: bool | None = None
     output_format: OutputFormat | None = None
     reasoning_effort: Effort | None = None
@@ -58,8 +59,14 @@ class Options(Sampling):
     template_arguments: JsonObject = Field(default_factory=dict)
     continue_last: bool = Field(False, description="Go on with the last message, which is the assistant's.")
     raw: bool = Field(False, description="The last message's text is the whole prompt, and the output is not parsed.")
-    extra_body: JsonObject = Field(default_factory=dict, description="Further fields for an upstream.")
+    extra_body: JsonObject = Field(
+        default_factory=dict, description="Other servers' well-known fields, for an upstream."
+    )
 
     @property
     def offered_tools(self) -> tuple[JsonObject, ...]:
-        return () if self.tool_choice == "none" else self.tools
+        return tuple(tool for tool in self.tools if self.may_call(tool.get("name")))
+
+    def may_call(self, name: object) -> bool:
+        """A call to a tool that was merely not offered is passed on. One that the caller has ruled out is dropped."""
+        return self.tool_choice != "none" and (self.allowed_tools is None or name in self.allowed_tools)

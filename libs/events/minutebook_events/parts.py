@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
+from minutebook_events.json_text import object_in
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
 
@@ -95,3 +96,8 @@ def length_of(part: Part) -> int:
     if isinstance(part, Text | Reasoning):
         return len(part.text)
     return len(part.name) + len(part.arguments) if isinstance(part, ToolCall) else 0
+
+
+def can_be_whole(part: Part) -> bool:
+    """False for a call whose arguments were cut off, or never were a JSON object."""
+    return not isinstance(part, ToolCall) or object_in(part.arguments) is not None

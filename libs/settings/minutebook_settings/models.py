@@ -79,6 +79,7 @@ class UpstreamModel(_Model):
     can_continue: bool = False
     thinking: bool | None = None
     send_template_arguments: bool = True
+    strict_roles: bool = False
     extra_body: dict[str, Any] = Field(default_factory=dict)
     slots: int = Field(256, ge=1)
     silence_timeout: float = Field(300, gt=0)

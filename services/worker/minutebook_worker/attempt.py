@@ -91,7 +91,7 @@ class Attempt:
             elif await self._is_held_elsewhere(run):
                 return await self.ticket.put_back(self._bus, _LOOK_AGAIN)
             else:
-                messages, options = prompt(chat, job.reply_id, completion)
+                messages, options = prompt(chat, job.reply_id, completion, self._bench.context_length)
                 await self._take(run_log, Task(completion.id, chat.owner, messages, options, completion.seed, run))
         if not run_log.run.closed:
             return await self.ticket.put_back(self._bus, 0 if self._leaving else _LOOK_AGAIN)

@@ -16,7 +16,12 @@ async def generate_truncated(
 ) -> AsyncGenerator[Sequence[Progress]]:
     """Counts where the context's size is known, and otherwise believes the model when it refuses."""
     cuts, begun = _cuts(task.messages), False
-    level = await _first_that_fits(engine, task, cuts, context_length) if context_length else 0
+    level = 0
+    if context_length:
+        level = await _first_that_fits(engine, task, cuts, context_length)
+        left = context_length - await engine.count_tokens(_from(task.messages, cuts[level]), task.options)
+        if (task.options.max_tokens or 0) > left:  # With no limit, the model gets what the context has left.
+            task = replace(task, options=task.options.model_copy(update={"max_tokens": None}))
     while True:
         try:
             async with aclosing(engine.generate(replace(task, messages=_from(task.messages, cuts[level])))) as batches:
@@ -31,7 +36,7 @@ async def generate_truncated(
 
 
 async def _first_that_fits(engine: Engine, task: Task, cuts: Sequence[int], context_length: int) -> int:
-    room = context_length - min(task.options.max_tokens or context_length // 8, context_length // 2)
+    room = context_length - min(task.options.max_tokens or context_length, context_length // 8)
     low, high = 0, len(cuts) - 1
     while low < high:
         middle = (low + high) // 2

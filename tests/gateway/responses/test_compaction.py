@@ -1,7 +1,7 @@
 import openai
 import pytest
 
-from tests.gateway.responses.scripts import replayed, streamed, turns
+from tests.gateway.responses.scripts import call, replayed, streamed, turns
 from tests.support.upstream import GREETING, script, text
 
 HISTORY = [
@@ -69,3 +69,21 @@ def test_a_stateless_client_may_send_the_output_back_with_or_without_what_came_b
     assert_summarised(turns(upstream, prompt), ("user", "Go on."), *ending)
     create(input=[*output, {"role": "user", "content": prompt}])
     assert_summarised(turns(upstream, prompt), *ending)
+
+
+def test_a_summary_sees_all_of_a_history_that_fits_and_asks_for_no_more_than_is_left(client, upstream):
+    history = [{"role": role, "content": "x" * 200} for role in ("user", "assistant") * 2]
+
+    client.responses.compact(model="small", input=history)
+
+    assert (upstream.requests[-1]["messages"][:4], upstream.requests[-1]["max_tokens"]) == (history, 50)
+
+
+def test_a_call_that_was_open_at_the_compaction_can_still_be_answered(client, create, upstream):
+    first = create(input=script(deltas=[call("weather", {})]))
+    output = client.responses.compact(model="plain", previous_response_id=first.id).output
+    assert "tool_calls" not in str(upstream.requests[-1]["messages"][1:])
+
+    create(input=[*output, {"type": "function_call_output", "call_id": "call_0", "output": "Rain"}])
+
+    assert [message["role"] for message in upstream.requests[-1]["messages"]][-2:] == ["assistant", "tool"]

@@ -1,7 +1,7 @@
 import openai
 import pytest
 
-from tests.gateway.responses.scripts import turns
+from tests.gateway.responses.scripts import call, turns
 from tests.support.upstream import GREETING, script, text
 from tests.support.waiting import wait_until
 
@@ -81,3 +81,36 @@ def test_a_chain_from_one_of_its_responses_does_not_change_it(client, create, up
 def test_more_than_twenty_items_at_once_are_refused(client):
     with pytest.raises(openai.BadRequestError, match="20"):
         client.conversations.items.create(client.conversations.create().id, items=[message("x")] * 21)
+
+
+def test_items_can_be_deleted_while_paging(client):
+    made = client.conversations.create(items=[message(str(index)) for index in range(5)])
+
+    for item in client.conversations.items.list(made.id, limit=2):
+        client.conversations.items.delete(item.id, conversation_id=made.id)
+
+    assert texts(client, made) == []
+
+
+def test_a_cut_call_and_a_result_whose_call_was_deleted_never_reach_the_model(client, create, upstream):
+    made, prompt = client.conversations.create(), script(words=1)
+    called = create(input=script(deltas=[call("weather", {})], after_tools={"deltas": ["Wet."]}), conversation=made.id)
+    create(input=[{"type": "function_call_output", "call_id": "call_0", "output": "Rain"}], conversation=made.id)
+    create(input=script(deltas=[call("weather", '{"a":')], finish="length"), conversation=made.id)
+    client.conversations.items.delete(called.output[0].id, conversation_id=made.id)
+
+    create(input=prompt, conversation=made.id)
+
+    assert [role for role, _ in turns(upstream, prompt)] == ["user", "assistant", "user", "user"]
+
+
+def test_a_chain_never_sees_a_turn_that_ran_beside_its_parent(client, create, upstream):
+    made, slow, prompt = client.conversations.create(), script(words=1, hold=0), script(words=1)
+    beside = create(input=slow, conversation=made.id, background=True)
+    parent = create(input="One", conversation=made.id)
+    upstream.release(slow)
+    wait_until(lambda: client.responses.retrieve(beside.id).status == "completed")
+
+    create(input=prompt, previous_response_id=parent.id)
+
+    assert turns(upstream, prompt) == [("user", "One"), ("assistant", GREETING), ("user", prompt)]

@@ -208,3 +208,17 @@ def test_a_refusal_names_its_cause_and_leaves_nothing(api, body, cause):
     assert response.status_code == 400
     assert cause in response.json()["error"]["message"]
     assert api.get("/chats", limit=1)["data"] == before
+
+
+def test_a_whole_call_is_completed_even_when_the_limit_cut_what_followed(create):
+    response = create(input=script(deltas=[call("weather", {})], finish="length"))
+
+    assert (response.status, response.output[0].status) == ("incomplete", "completed")
+
+
+def test_truncation_keeps_a_prompt_that_fits_and_drops_a_limit_that_does_not(create, upstream):
+    prompt = script(words=1)
+
+    create(model="small", input=long_history(prompt)[-9:], truncation="auto", max_output_tokens=32_000)
+
+    assert (len(turns(upstream, prompt)), upstream.asked(prompt)[0].get("max_tokens")) == (9, None)

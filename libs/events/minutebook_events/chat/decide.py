@@ -34,6 +34,7 @@ from minutebook_events.chat.events import (
 from minutebook_events.chat.state import Chat, ChatSummary, Completion
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal, not_found
+from minutebook_events.foreign import foreign_options
 from minutebook_events.options import NamedTool, Options
 from minutebook_events.outcome import FinishReason
 from minutebook_events.parts import Summary, text_of
@@ -127,7 +128,10 @@ def check_options(options: Options) -> None:
         raise Refusal("invalid_request", "Every tool needs a name.", param="tools")
     if not all(isinstance(tool.get("parameters"), dict | None) for tool in options.tools):
         raise Refusal("invalid_request", "A tool's parameters must be a JSON Schema object.", param="tools")
-    if options.tool_choice == "required" and not names:
+    if not all(isinstance(tool.get("description"), str | None) for tool in options.tools):
+        raise Refusal("invalid_request", "A tool's description must be a string.", param="tools")
+    foreign_options(options.extra_body)
+    if options.tool_choice == "required" and not options.offered_tools:
         raise Refusal("invalid_request", "tool_choice requires a call, but no tools are offered.", param="tool_choice")
     if isinstance(options.tool_choice, NamedTool) and options.tool_choice.name not in names:
         message = f"tool_choice names {options.tool_choice.name!r}, which is not among the tools."

@@ -1,10 +1,10 @@
 """What a model is shown: the path from the root, as it stood when the completion was requested."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from minutebook_events.chat.state import Chat, Completion, Message
 from minutebook_events.options import Options
-from minutebook_events.parts import Part, Role, Summary, Text
+from minutebook_events.parts import Part, Role, Summary, Text, ToolCall, ToolResult, can_be_whole
 
 _SUMMARY_TOKENS = 4096
 _SUMMARISE = (
@@ -15,7 +15,9 @@ _SUMMARISE = (
 _SUMMARY_FOLLOWS = "The earlier part of this conversation was replaced by this summary of it:\n\n"
 
 
-def prompt(chat: Chat, reply_id: str, completion: Completion) -> tuple[list[Message], Options]:
+def prompt(
+    chat: Chat, reply_id: str, completion: Completion, context_length: int | None = None
+) -> tuple[list[Message], Options]:
     """The same at every takeover and every replay, whatever has happened to the chat since."""
     reply = chat.messages[reply_id]
     messages = history(chat, reply.parent_id, completion.revision, turn=reply_id)
@@ -24,8 +26,12 @@ def prompt(chat: Chat, reply_id: str, completion: Completion) -> tuple[list[Mess
     messages = shown(messages, completion.options)
     if completion.purpose == "answer":
         return messages, completion.options
-    ask = _written(reply, "user", _SUMMARISE)
-    return [*messages, ask], Options(max_tokens=_SUMMARY_TOKENS, truncate=True)
+    answered = {part.call_id for message in messages for part in message.parts if isinstance(part, ToolResult)}
+    settled = _keeping(messages, lambda _, part: not isinstance(part, ToolCall) or part.id in answered)
+    limit = min(_SUMMARY_TOKENS, context_length // 8) if context_length else None
+    # Nothing is dropped to make a summary fit, unless the caller asked for truncation.
+    options = Options(max_tokens=limit or None, truncate=completion.options.truncate)
+    return [*settled, _written(reply, "user", _SUMMARISE)], options
 
 
 def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | None = None) -> list[Message]:
@@ -35,8 +41,21 @@ def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | No
         reply_id = message.id if message.reply else message.pending_on
         return reply_id is None or reply_id == turn or has_standing(chat, reply_id, revision)
 
-    kept = (message.as_of(revision) for message in chat.path(message_id) if stands(message))
-    return [message for message in kept if message and (message.parts or message.reply is None)]
+    path = [message for message in chat.path(message_id) if stands(message)]
+    lost: set[str] = set()
+
+    def is_kept(message: Message, part: Part) -> bool:
+        """Servers refuse a call that was cut off, and a result whose call is gone."""
+        if isinstance(part, ToolResult):
+            return part.call_id not in lost and not _is_removed(message, part, revision)
+        kept = not _is_removed(message, part, revision) and (
+            not isinstance(part, ToolCall) or not _was_cut(message) or can_be_whole(part)
+        )
+        if isinstance(part, ToolCall):
+            (lost.discard if kept else lost.add)(part.id)
+        return kept
+
+    return [m for m in _keeping(path, is_kept) if m.parts or not (m.reply or None in m.removed(revision))]
 
 
 def has_standing(chat: Chat, reply_id: str, revision: int) -> bool:
@@ -69,6 +88,27 @@ def _from_summary(before: Sequence[Message], holder: Message, after: Sequence[Me
     if not following or following[0].role == "assistant":
         yield from [message for message in before if message.role == "user"][-1:]  # The question that it answers.
     yield from following
+
+
+def _keeping(messages: Sequence[Message], is_kept: Callable[[Message, Part], bool]) -> Iterator[Message]:
+    """The messages with only those parts, and without any that this leaves empty."""
+    for message in messages:
+        parts = tuple(part for part in message.parts if is_kept(message, part))
+        if len(parts) == len(message.parts):
+            yield message
+        elif parts:
+            yield message.model_copy(update={"parts": parts})
+
+
+def _is_removed(message: Message, part: Part, revision: int) -> bool:
+    return bool(message.removals) and any(
+        index is None or message.parts[index] is part for index in message.removed(revision)
+    )
+
+
+def _was_cut(message: Message) -> bool:
+    outcome = message.reply.completions[-1].outcome if message.reply else None
+    return outcome is not None and outcome.reason not in ("stop", "tool_calls")
 
 
 def _written(beside: Message, role: Role, text: str) -> Message:

@@ -76,13 +76,6 @@ class Message(Value):
         """The indexes of the parts that were gone by then. None stands for the whole message."""
         return {removal.part_index for removal in self.removals if removal.revision <= revision}
 
-    def as_of(self, revision: int) -> "Message | None":
-        if not self.removals:
-            return self
-        removed = self.removed(revision)
-        parts = tuple(part for index, part in enumerate(self.parts) if index not in removed)
-        return None if None in removed else self.model_copy(update={"parts": parts})
-
 
 class ChatSummary(Value):
     id: str

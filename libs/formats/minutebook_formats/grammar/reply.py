@@ -1,5 +1,6 @@
 """The grammar of a whole reply: any reasoning, then an answer or calls."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from minutebook_formats.families import FAMILIES, Family, Pair
 from minutebook_formats.grammar.calls import Calls
 from minutebook_formats.grammar.lark import Lark, Unenforceable, check_schema, either
 
+_NO_FORCING = '%llguidance {"no_forcing": true}\n'
 _GAP = r"/[ \n]{1,2}/?"
 _HARMONY_ANALYSIS = Pair("<|channel|>analysis<|message|>", "<|end|><|start|>assistant")
 _HARMONY_FINAL = "<|channel|>final<|message|>"
@@ -23,6 +25,19 @@ def grammar_for(
         return None
     if options.continue_last:
         raise Refusal("invalid_request", "Structured output cannot go on from the middle of a message.")
+    # llguidance tokenises text that the grammar forces, and would turn a spelled control token into a real one.
+    asked = json.dumps(
+        [options.offered_tools, options.output_format and options.output_format.json_schema], ensure_ascii=False
+    )
+    preamble = _NO_FORCING if any(text in asked for text in tokens) else ""
+    return preamble + _grammar(
+        options, family, tokens, in_reasoning=in_reasoning, may_open_reasoning=may_open_reasoning
+    )
+
+
+def _grammar(
+    options: Options, family: str | None, tokens: Mapping[str, int], *, in_reasoning: bool, may_open_reasoning: bool
+) -> str:
     if family is None or options.raw:
         return _without_family(options)
     row = FAMILIES[family]

@@ -61,19 +61,30 @@ def with_family_ids(turns: Sequence[JsonObject], family: str | None) -> list[Jso
 def arrangements(turns: Sequence[JsonObject]) -> Iterator[Sequence[JsonObject]]:
     """The turns as they are, then ever more changed to suit a template that is strict about their order."""
     yield turns
-    yield _merged(sorted(turns, key=lambda turn: turn["role"] != "system"))
+    yield alternating(turns)
     as_user = _merged([turn | {"role": "user"} if turn["role"] == "system" else turn for turn in turns])
     yield as_user
     if as_user and as_user[0]["role"] == "assistant":
         yield [{"role": "user", "content": ""}, *as_user]
 
 
+def alternating(turns: Sequence[JsonObject]) -> list[JsonObject]:
+    """One system message, first, and no two turns in a row from one side."""
+    return _merged(sorted(turns, key=lambda turn: turn["role"] != "system"))
+
+
+def joined_content(first: str | list[JsonObject], second: str | list[JsonObject]) -> str | list[JsonObject]:
+    if isinstance(first, str) and isinstance(second, str):
+        return "\n\n".join(filter(None, (first, second)))
+    pieces = ([{"type": "text", "text": each}] if isinstance(each, str) else each for each in (first, second) if each)
+    return [piece for each in pieces for piece in each]
+
+
 def _merged(turns: Sequence[JsonObject]) -> list[JsonObject]:
     merged: list[JsonObject] = []
     for turn in turns:
         if merged and merged[-1]["role"] == turn["role"] != "tool" and "tool_calls" not in merged[-1]:
-            content = "\n\n".join(filter(None, (merged[-1]["content"], turn["content"])))
-            merged[-1] = merged[-1] | turn | {"content": content}
+            merged[-1] = merged[-1] | turn | {"content": joined_content(merged[-1]["content"], turn["content"])}
         else:
             merged.append(turn)
     return merged

@@ -9,8 +9,7 @@ from minutebook_events.chat.commands import Draft
 from minutebook_events.options import NamedTool, Options, OutputFormat, StopString
 from minutebook_events.parts import text_of
 from minutebook_gateway.anthropic.blocks import TextBlock, Turn
-from minutebook_gateway.web.call import validated
-from minutebook_gateway.web.fields import AnyCaseEffort, Lenient, text_as_list
+from minutebook_gateway.web.fields import AnyCaseEffort, Lenient, Tunable, text_as_list
 
 
 class Tool(Lenient):
@@ -46,10 +45,6 @@ class ToolChoice(Lenient):
         return {"tool_choice": choice, "parallel_tool_calls": False if self.disable_parallel_tool_use else None}
 
 
-class Thinking(Lenient):
-    type: Literal["enabled", "adaptive", "disabled"]
-
-
 class Format(Lenient):
     type: Literal["json_schema"]
     json_schema: JsonObject = Field(alias="schema")
@@ -60,13 +55,12 @@ class OutputConfig(Lenient):
     format: Format | None = None
 
 
-class Prompt(Lenient):
+class Prompt(Tunable):
     model: str | None = None
     system: Annotated[list[TextBlock], BeforeValidator(text_as_list)] = Field(default_factory=list)
     messages: list[Turn] = Field(min_length=1, max_length=20_000)
     tools: list[Tool] = Field(default_factory=list)
     tool_choice: ToolChoice | None = None
-    thinking: Thinking | None = None
     output_config: OutputConfig = OutputConfig()
     output_format: Format | None = None
     stop_sequences: list[StopString] = Field(default_factory=list, max_length=64)
@@ -78,16 +72,15 @@ class Prompt(Lenient):
 
     def options(self, **more: Any) -> Options:
         format = self.output_config.format or self.output_format
-        options = {
-            "tools": [tool.function() for tool in self.tools],
-            "stop": self.stop_sequences,
-            "thinking": self.thinking and self.thinking.type != "disabled",
-            "reasoning_effort": self.output_config.effort,
-            "output_format": format and OutputFormat(json_schema=format.json_schema, strict=True),
-            "continue_last": self.messages[-1].role == "assistant",
-        }
-        choice = self.tool_choice.options() if self.tool_choice else {}
-        return validated(Options, options | choice | self.extras("temperature", "top_p", "top_k") | more)
+        return self.tuned(
+            tools=[tool.function() for tool in self.tools],
+            stop=self.stop_sequences or None,
+            reasoning_effort=self.output_config.effort,
+            output_format=format and OutputFormat(json_schema=format.json_schema, strict=True),
+            continue_last=self.messages[-1].role == "assistant",
+            **(self.tool_choice.options() if self.tool_choice else {}),
+            **more,
+        )
 
 
 class MessageRequest(Prompt):

@@ -40,7 +40,7 @@ class Watch:
         self._completions = {job.completion_id: index for index, job in enumerate(turn.jobs)}
         self._begun: set[str] = set()
         self._started_at = self._served_at = time.monotonic()
-        self._wait = _QUEUED_WAIT
+        self._claimed = False
 
     async def batches(self) -> AsyncGenerator[Batch]:
         """Ends once every reply's end is in the record. An empty batch marks a quiet second."""
@@ -61,7 +61,7 @@ class Watch:
         event = item.event
         if item.completion_id in self._completions:
             if isinstance(event, CompletionClaimed):
-                self._wait = _CLAIMED_WAIT
+                self._claimed = True
             elif isinstance(event, PromptRead):
                 self._begun.add(item.completion_id)
             # Deltas without their beginning have aged out, and the outcome will stand in for them.
@@ -83,7 +83,10 @@ class Watch:
         model, now = self._turn.jobs[0].model, time.monotonic()
         if self._begun or self._log.roster.workers(model, ready=False):
             self._served_at = now
-            return [(0, CompletionAccepted())] if not self._begun and now - self._started_at > self._wait else []
+            # An idle worker that takes nothing has probably died, and that should end in a 503.
+            is_queued = all(worker.running >= worker.slots for worker in self._log.roster.workers(model))
+            wait = _QUEUED_WAIT if is_queued and not self._claimed else _CLAIMED_WAIT
+            return [(0, CompletionAccepted())] if not self._begun and now - self._started_at > wait else []
         if min(now - self._served_at, self._log.bus.steady_for) > self._gateway.settings.gateway.worker_wait:
             for job in self._turn.jobs:
                 await self._log.endings.end(job, closing(no_worker(model).problem), _GATEWAY)

@@ -56,10 +56,6 @@ class ResponseFormat(Lenient):
         return OutputFormat() if self.type == "json_object" else None
 
 
-class Thinking(Lenient):
-    type: Literal["enabled", "adaptive", "disabled"]
-
-
 class ReasoningObject(Lenient):
     effort: AnyCaseEffort | None = None
 
@@ -74,10 +70,7 @@ class ChatRequest(GenerationRequest):
     response_format: ResponseFormat = ResponseFormat()
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=20)
-    reasoning_effort: AnyCaseEffort | None = None
     reasoning: ReasoningObject = ReasoningObject()
-    thinking: Thinking | None = None
-    chat_template_kwargs: JsonObject = Field(default_factory=dict)
     continue_final_message: bool = False
 
     @model_validator(mode="after")
@@ -102,8 +95,6 @@ class ChatRequest(GenerationRequest):
             output_format=self.response_format.ours(),
             logprobs=self.top_logprobs if self.logprobs else None,
             reasoning_effort=self.reasoning_effort or self.reasoning.effort,
-            thinking=self.thinking and self.thinking.type != "disabled",
-            template_arguments=self.chat_template_kwargs,
             continue_last=self.continue_final_message,
         )
 
@@ -111,6 +102,5 @@ class ChatRequest(GenerationRequest):
         tools, choice = [tool.function for tool in self.tools], self.tool_choice
         if isinstance(choice, AllowedChoice):
             names = [tool.function.name for tool in choice.allowed_tools.tools]
-            allowed = [tool for tool in tools if tool.get("name") in names]
-            return {"tools": allowed, "tool_choice": choice.allowed_tools.mode}
+            return {"tools": tools, "allowed_tools": names, "tool_choice": choice.allowed_tools.mode}
         return {"tools": tools, "tool_choice": choice.function if isinstance(choice, NamedChoice) else choice}

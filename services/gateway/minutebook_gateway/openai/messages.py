@@ -66,7 +66,9 @@ class ChatMessage(Lenient):
     role: Role
     content: Annotated[list[Piece], BeforeValidator(text_as_list)] | None = None
     name: str | None = None
-    reasoning: str = Field("", validation_alias=AliasChoices("reasoning_content", "reasoning", "thinking"))
+    reasoning_content: str = ""
+    reasoning: str = ""
+    thinking: str = ""
     tool_calls: list[Call] = Field(default_factory=list)
     tool_call_id: str | None = None
 
@@ -82,7 +84,8 @@ class ChatMessage(Lenient):
         content = tuple(piece.part() for piece in self.content or ())
         if self.role == "tool":
             return Draft("tool", (ToolResult(call_id=self.tool_call_id or "", content=content),), self.name)
-        reasoning: tuple[Part, ...] = (Reasoning(text=self.reasoning),) if self.reasoning else ()
+        thought = self.reasoning_content or self.reasoning or self.thinking
+        reasoning: tuple[Part, ...] = (Reasoning(text=thought),) if thought else ()
         calls = (
             ToolCall(id=call.id, name=call.function.name, arguments=call.function.arguments) for call in self.tool_calls
         )

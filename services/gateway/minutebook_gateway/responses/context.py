@@ -6,7 +6,7 @@ from minutebook_events.chat.commands import CreateChat, Draft, Parent, Place
 from minutebook_events.chat.events import Purpose
 from minutebook_events.chat.prompt import history
 from minutebook_events.chat.state import Chat, Message
-from minutebook_events.errors import Refusal
+from minutebook_events.errors import Refusal, too_long
 from minutebook_events.parts import Summary, ToolCall, ToolResult
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.turns import Ask
@@ -14,6 +14,7 @@ from minutebook_gateway.responses.request import Request
 from minutebook_gateway.responses.response import outcomes_of
 from minutebook_gateway.responses.shelf import DOOR, Shelf, draft_of, is_conversation
 from minutebook_log import counting
+from minutebook_settings import LocalModel
 
 _COMPACT_AT = 0.8  # Of the context, when the request names no threshold.
 
@@ -37,7 +38,7 @@ class Context:
             context = replace(context, chat=chat, earlier=history(chat, chat.head, chat.revision))
         elif (parent_id := request.previous_response_id) is not None:
             chat, parent = await _parent(shelf, parent_id, even_unstored=parent_id == remembered)
-            context = replace(context, chat=chat, earlier=history(chat, parent.id, chat.revision), parent=parent.id)
+            context = replace(context, chat=chat, earlier=_chain(chat, parent), parent=parent.id)
         if not (context.drafts or context.earlier):
             raise Refusal("invalid_request", "input: there is nothing to respond to.", param="input")
         check_results(context.earlier, context.drafts)
@@ -66,6 +67,16 @@ class Context:
         gateway, drafts = self.shelf.gateway, [*map(draft_of, self.earlier), *self.drafts]
         model = await gateway.turns.served_model(self.request.model)
         return await counting.count_tokens(gateway.log.bus, model, drafts, self.request.options)
+
+    async def check_fits(self) -> None:
+        """For a caller that will not wait for the model's verdict. Only a local model's count is exact."""
+        gateway, request = self.shelf.gateway, self.request
+        model = await gateway.turns.served_model(request.model)
+        may_shrink = request.truncation == "auto" or request.context_management
+        if isinstance(gateway.settings.models[model], LocalModel) and (length := gateway.context_length(model)):
+            tokens = await self.count_tokens()
+            if tokens >= length and not may_shrink:
+                raise too_long(str(tokens), length)
 
     async def _needs_compacting(self) -> bool:
         if not self.request.context_management:
@@ -96,6 +107,16 @@ def check_results(earlier: list[Message], drafts: list[Draft]) -> None:
         elif isinstance(part, ToolResult) and part.call_id not in calls:
             message = f"No tool call found for the output with call_id {part.call_id[:100]!r}."
             raise Refusal("invalid_request", message, param="input")
+
+
+def _chain(chat: Chat, parent: Message) -> list[Message]:
+    messages = history(chat, parent.id, chat.revision)
+    if not is_conversation(chat):
+        return messages
+    # There, another turn may have been running beside the parent, which never saw it.
+    seen = history(chat, parent.id, chat.reply(parent.id).completions[0].revision, turn=parent.id)
+    seen_ids = {message.id for message in seen}
+    return [message for message in messages if message.id in seen_ids]
 
 
 async def _parent(shelf: Shelf, id: str, *, even_unstored: bool) -> tuple[Chat, Message]:

@@ -66,7 +66,8 @@ async def delete_conversation(request: Call, id: FromPath[str]) -> JsonObject:
 
 @get("/conversations/{id:str}/items")
 async def list_items(request: Call, id: FromPath[str]) -> JsonObject:
-    return page(request, (item for _, item in conversation_items(await _find(request, id))))
+    items = list(conversation_items(await _find(request, id)))
+    return page(request, (item for _, item, _ in items), {item["id"] for _, item, deleted in items if deleted})
 
 
 @post("/conversations/{id:str}/items", status_code=200)
@@ -104,8 +105,8 @@ async def _write(request: Call, chat_id: str, *commands: ChatCommand) -> Chat:
 
 
 def _item(chat: Chat, item_id: str) -> tuple[Place, JsonObject]:
-    for place, item in conversation_items(chat):
-        if item["id"] == item_id:
+    for place, item, deleted in conversation_items(chat):
+        if item["id"] == item_id and not deleted:
             return place, item
     raise not_found("item", item_id)
 

@@ -25,6 +25,8 @@ from minutebook_gateway.web.wire import Wire
 async def create_response(request: Call) -> ASGIApp:
     body, ids, shelf = await request.parsed(Request), await request.ids(), Shelf(request.gateway, request.actor)
     context = await Context.of(shelf, body)
+    if body.background:
+        await context.check_fits()
     turn = await request.gateway.turns.start(request.actor, await context.ask(ids), ids)
 
     async def write(wire: Wire) -> None:

@@ -9,12 +9,12 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.chat.state import Message
 from minutebook_events.outcome import TokenLogprob
-from minutebook_events.parts import Part, Summary
+from minutebook_events.parts import Part, Summary, can_be_whole
 from minutebook_events.progress import Delta, TokensGenerated, ToolCallDelta
 from minutebook_events.run import parts_of
 from minutebook_gateway.core.watching import Output
 from minutebook_gateway.responses.ids import Place
-from minutebook_gateway.responses.items import can_be_whole, logprobs_of, output_item, toolbox_of
+from minutebook_gateway.responses.items import logprobs_of, output_item, toolbox_of
 from minutebook_gateway.responses.response import unanswered
 
 # By the type of an item: its own events' name, and the field that they fill.

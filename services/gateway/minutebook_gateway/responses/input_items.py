@@ -90,7 +90,11 @@ class CallItem(Lenient):
         given = {"input": self.input} if kind == "custom" else {k: v for k, v in self.action.items() if "command" in k}
         arguments = self.arguments if kind == "function" else json.dumps(given, ensure_ascii=False)
         call = ToolCall(id=self.call_id, name=toolbox.name_of(callee), arguments=arguments)
-        return Draft("assistant", (call,), extras={"callee": callee._asdict()})
+        return Draft(
+            "assistant",
+            (call,),
+            extras={"callee": callee._asdict(), "as_sent": {"action": self.action} if self.action else {}},
+        )
 
 
 class OutputItem(Lenient):

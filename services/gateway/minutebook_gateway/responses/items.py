@@ -8,7 +8,18 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_events.json_text import object_in
 from minutebook_events.outcome import Logprob, TokenLogprob
-from minutebook_events.parts import File, Image, Part, Reasoning, Summary, Text, ToolCall, ToolResult, text_of
+from minutebook_events.parts import (
+    File,
+    Image,
+    Part,
+    Reasoning,
+    Summary,
+    Text,
+    ToolCall,
+    ToolResult,
+    can_be_whole,
+    text_of,
+)
 from minutebook_gateway.responses.ids import Place
 from minutebook_gateway.responses.tools import Callee, Toolbox
 
@@ -28,21 +39,20 @@ def items_of(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject
     last_text = max((index for index, part in enumerate(message.parts) if isinstance(part, Text)), default=None)
     for index, part in enumerate(message.parts):
         place, status = Place(chat_id, message.id, index), "completed"
-        if not is_whole and (index == len(message.parts) - 1 or not can_be_whole(part)):
+        may_grow = index == len(message.parts) - 1 and not (outcome and isinstance(part, ToolCall))
+        if not is_whole and (may_grow or not can_be_whole(part)):
             status = "incomplete" if outcome else "in_progress"
         logprobs = outcome.logprobs if outcome and index == last_text else ()
         yield place, output_item(place, part, toolbox, status, logprobs)
-
-
-def can_be_whole(part: Part) -> bool:
-    return not isinstance(part, ToolCall) or object_in(part.arguments) is not None
 
 
 def output_item(
     place: Place, part: Part, toolbox: Toolbox, status: str, logprobs: Sequence[TokenLogprob] = ()
 ) -> JsonObject:
     if isinstance(part, ToolCall):
-        return _call(place, part, toolbox.callee(part.name)) | {"status": status}
+        item = _call(place, part, toolbox.callee(part.name))
+        has_no_command = "action" in item and not (item["action"].get("commands") or item["action"].get("command"))
+        return item | {"status": "incomplete" if has_no_command and status == "completed" else status}
     if isinstance(part, Summary):
         # The content is only a pointer: the summary stays in its owner's chat, where no one else can reach it.
         return {"type": "compaction", "id": place.item_id("cmp"), "encrypted_content": place.item_id("summary")}
@@ -64,7 +74,7 @@ def _input_item(place: Place, message: Message) -> JsonObject:
     match message.parts:
         case (ToolCall() as call,):
             callee = Callee(**message.extras.get("callee", {"kind": "function", "name": call.name}))
-            return _call(place, call, callee) | {"status": "completed"}
+            return _call(place, call, callee) | {"status": "completed"} | message.extras.get("as_sent", {})
         case (ToolResult() as result,):
             return _result(place, result, message.extras.get("type", "function_call_output"))
         case (Reasoning() | Summary() as part,):
@@ -98,14 +108,14 @@ def _call(place: Place, call: ToolCall, callee: Callee) -> JsonObject:
             "action": action,
             "environment": {"type": "local"},
         }
-    action = {"type": "exec", "command": words, "env": {}}
+    action = {"type": "exec", "command": ["sh", "-c", given] if isinstance(given, str) else words, "env": {}}
     return {"type": "local_shell_call", "id": place.item_id("lsh"), "call_id": call.id, "action": action}
 
 
 def _only_argument(arguments: str) -> Any:
     """These tools were offered with one argument. Small models misname it, and add others."""
     given = object_in(arguments) or {}
-    named = (given[name] for name in ("input", "commands", "command") if name in given)
+    named = (given[name] for name in ("input", "commands", "command", "cmd") if name in given)
     return next(named, next(iter(given.values())) if len(given) == 1 else None)
 
 

@@ -1,6 +1,6 @@
 """Lists of items."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Literal
 
 from pydantic import Field
@@ -17,7 +17,8 @@ class _Paging(Lenient):
     order: Literal["asc", "desc"] = "desc"
 
 
-def page(request: Call, oldest_first: Iterable[JsonObject]) -> JsonObject:
+def page(request: Call, oldest_first: Iterable[JsonObject], removed: Container[str] = ()) -> JsonObject:
+    """A `removed` item is not listed, but still serves as a cursor: clients delete as they page."""
     paging = validated(_Paging, dict(request.query_params))
     items = list(oldest_first)[:: 1 if paging.order == "asc" else -1]
     if paging.after:
@@ -25,6 +26,7 @@ def page(request: Call, oldest_first: Iterable[JsonObject]) -> JsonObject:
         if start is None:
             raise Refusal("not_found", f"There is no item {paging.after[:100]!r} in this list.", param="after")
         items = items[start:]
+    items = [item for item in items if item["id"] not in removed]
     return listed(items[: paging.limit], has_more=len(items) > paging.limit)
 
 

@@ -1,16 +1,15 @@
 """A request to create a response: the options that it sets, and the fields that the response echoes."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from minutebook_events.base import JsonObject
-from minutebook_events.options import Options, OutputFormat, Sampling
+from minutebook_events.options import Options, OutputFormat
 from minutebook_gateway.responses.input_items import Items, MoreTools
 from minutebook_gateway.responses.tools import Toolbox, echoed
-from minutebook_gateway.web.call import validated
-from minutebook_gateway.web.fields import AnyCaseEffort, Lenient
+from minutebook_gateway.web.fields import AnyCaseEffort, Lenient, Tunable
 
 Metadata: TypeAlias = Annotated[
     dict[Annotated[str, StringConstraints(max_length=64)], Annotated[str, StringConstraints(max_length=512)]],
@@ -58,7 +57,7 @@ class ContextRule(Lenient):
     compact_threshold: int | None = Field(None, ge=1)
 
 
-class Request(Lenient):
+class Request(Tunable):
     model: str | None = None
     input: Items = Field(default_factory=list)
     instructions: str | None = None
@@ -89,6 +88,8 @@ class Request(Lenient):
             raise ValueError("`conversation` and `previous_response_id` exclude each other")
         if self.background and not self.store:
             raise ValueError("`background` needs `store`")
+        if self.extras("response_format"):
+            raise ValueError("`response_format` is `text.format` in this API")
         if self.extras("prompt"):
             raise ValueError("a stored `prompt` is not supported")
         if self.extras("generate").get("generate") is False:
@@ -106,18 +107,16 @@ class Request(Lenient):
     @cached_property
     def options(self) -> Options:
         wants_logprobs = self.top_logprobs or "message.output_text.logprobs" in self.include
-        options: dict[str, Any] = {
-            "max_tokens": self.max_output_tokens,
-            "instructions": self.instructions,
-            "truncate": self.truncation == "auto",
-            "parallel_tool_calls": None if self.parallel_tool_calls else False,
-            "output_format": self.text.format.ours(),
-            "reasoning_effort": self.reasoning.effort,
-            "logprobs": self.top_logprobs if wants_logprobs else None,
-            "template_arguments": self.extras("chat_template_kwargs").get("chat_template_kwargs", {}),
-        }
-        given = {name: value for name, value in options.items() if value is not None}
-        return validated(Options, self.extras(*Sampling.model_fields) | given | self.toolbox.options(self.tool_choice))
+        return self.tuned(
+            max_tokens=self.max_output_tokens,
+            instructions=self.instructions,
+            truncate=self.truncation == "auto",
+            parallel_tool_calls=None if self.parallel_tool_calls else False,
+            output_format=self.text.format.ours(),
+            reasoning_effort=self.reasoning.effort,
+            logprobs=self.top_logprobs if wants_logprobs else None,
+            **self.toolbox.options(self.tool_choice),
+        )
 
     def echo(self) -> JsonObject:
         options, choice = self.options, self.tool_choice

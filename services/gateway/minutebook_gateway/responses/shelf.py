@@ -11,7 +11,15 @@ from minutebook_events.errors import Refusal, not_found
 from minutebook_events.parts import Summary, ToolCall
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.responses import ids
-from minutebook_gateway.responses.input_items import Compaction, Item, Reference, Spoken
+from minutebook_gateway.responses.input_items import (
+    CallItem,
+    Compaction,
+    Item,
+    OutputItem,
+    Reference,
+    ShellOutputItem,
+    Spoken,
+)
 from minutebook_gateway.responses.items import items_of, toolbox_of
 from minutebook_gateway.responses.response import response_of
 from minutebook_gateway.responses.tools import Toolbox
@@ -59,7 +67,7 @@ class Shelf:
             elif isinstance(item, Reference):
                 drafts.append(await self._referred_to(item.id))
             elif isinstance(item, Compaction):
-                drafts += await self._summary(item.encrypted_content)
+                drafts += await self._summary(item.encrypted_content, _awaited_calls(items))
         return drafts
 
     async def _referred_to(self, id: str) -> Draft:
@@ -73,14 +81,16 @@ class Shelf:
         extras = {"callee": toolbox_of(message).callee(part.name)._asdict()} if isinstance(part, ToolCall) else {}
         return Draft("assistant", (part,), extras=extras)
 
-    async def _summary(self, pointer: str) -> list[Draft]:
-        """The summary, after the system messages that it did not cover."""
+    async def _summary(self, pointer: str, awaited: set[str]) -> list[Draft]:
+        """The summary, between the system messages that it did not cover and any calls that are answered only now."""
         if found := await self._item(pointer):
             chat, message, index = found
             is_deleted = message.reply is not None and message.reply.hidden
             if not is_deleted and (parts := message.parts[index or 0 :]) and isinstance(parts[0], Summary):
-                orders = filter(is_standing_order, history(chat, message.parent_id, chat.revision))
-                return [*map(draft_of, orders), Draft("assistant", parts[:1])]
+                covered = history(chat, message.parent_id, chat.revision, turn=message.id)
+                calls = {p.id: p for m in covered for p in m.parts if isinstance(p, ToolCall) and p.id in awaited}
+                rest = (Draft("assistant", (part,)) for part in (parts[0], *calls.values()))
+                return [*map(draft_of, filter(is_standing_order, covered)), *rest]
         raise Refusal(
             "invalid_request", "That compaction item was not made here for you, or has been deleted.", param="input"
         )
@@ -110,11 +120,18 @@ def input_of(chat: Chat, reply: Message) -> list[Message]:
     return [message for message in chat.path(reply.parent_id) if message.pending_on == reply.id]
 
 
-def conversation_items(chat: Chat) -> Iterator[tuple[ids.Place, JsonObject]]:
+def conversation_items(chat: Chat) -> Iterator[tuple[ids.Place, JsonObject, bool]]:
+    """Each item that has ever been in the conversation, and whether it has been deleted."""
     for message in chat.path(chat.head):
         turn, removed = message.id if message.reply else message.pending_on, message.removed(chat.revision)
-        if None not in removed and (turn is None or has_standing(chat, turn, chat.revision)):
-            yield from ((place, item) for place, item in items_of(chat.id, message) if place.part_index not in removed)
+        if turn is None or has_standing(chat, turn, chat.revision):
+            for place, item in items_of(chat.id, message):
+                yield place, item, bool(removed & {None, place.part_index})
+
+
+def _awaited_calls(items: Sequence[Item]) -> set[str]:
+    answered = {item.call_id for item in items if isinstance(item, OutputItem | ShellOutputItem)}
+    return answered - {item.call_id for item in items if isinstance(item, CallItem)}
 
 
 def _is_readable(chat: Chat, message: Message, index: int | None) -> bool:

@@ -45,11 +45,8 @@ class Toolbox:
             return {"tools": self.functions, "tool_choice": NamedTool(name=self._chosen(choice)[0])}
         if not isinstance(listed := choice.get("tools"), list):
             raise _refused("allowed_tools needs a list of `tools`", "tool_choice")
-        allowed = {name for tool in listed if not _is_left_out(tool) for name in self._chosen(tool)}
-        return {
-            "tools": [f for f in self.functions if f["name"] in allowed],
-            "tool_choice": choice.get("mode") or "auto",
-        }
+        allowed = [name for tool in listed if not _is_left_out(tool) for name in self._chosen(tool)]
+        return {"tools": self.functions, "allowed_tools": allowed, "tool_choice": choice.get("mode") or "auto"}
 
     def _chosen(self, choice: Any) -> list[str]:
         fields = choice if isinstance(choice, dict) else {}
@@ -115,7 +112,8 @@ def _name(tool: JsonObject) -> str:
 
 
 def _qualified(callee: Callee) -> str:
-    return f"{callee.namespace}__{callee.name}" if callee.namespace else callee.name
+    prefix = callee.namespace or (None if callee.kind == "function" else callee.kind)
+    return f"{prefix}__{callee.name}" if prefix else callee.name
 
 
 def _taking(argument: str, schema: JsonObject, description: str) -> JsonObject:

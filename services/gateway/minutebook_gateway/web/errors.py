@@ -49,7 +49,8 @@ def error_response(request: Request[Any, Any, Any], error: Exception, shape: Sha
     headers = dict(request.state.get("headers", {}))
     if problem.retry_after is not None or STATUS[problem.code] in (429, 503):
         headers["retry-after"] = str(max(math.ceil(problem.retry_after or 1), 1))
-    if problem.code in _HOPELESS:
+    # Under a key, a retry would only replay the reply that failed.
+    if problem.code in _HOPELESS or ("x-chat-id" in headers and "idempotency-key" in request.headers):
         headers["x-should-retry"] = "false"
     if problem.code == "invalid_api_key":
         headers["www-authenticate"] = "Bearer"

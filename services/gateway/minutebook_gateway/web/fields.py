@@ -1,10 +1,13 @@
 """Request models for other people's protocols, which must take what their clients really send."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from minutebook_events.options import Effort
+from minutebook_events.base import JsonObject
+from minutebook_events.foreign import foreign_options
+from minutebook_events.options import Effort, Options, Sampling
+from minutebook_gateway.web.call import validated
 
 
 class Lenient(BaseModel):
@@ -32,3 +35,28 @@ def text_as_list(value: Any) -> Any:
 
 
 AnyCaseEffort: TypeAlias = Annotated[Effort, BeforeValidator(_effort)]
+
+
+class Thinking(Lenient):
+    type: Literal["enabled", "adaptive", "disabled"]
+
+
+class Tunable(Lenient):
+    """Clients send the same few extensions to every door, whichever protocol it speaks."""
+
+    stop: str | list[str] = Field(default_factory=list)
+    reasoning_effort: AnyCaseEffort | None = None
+    thinking: Thinking | None = None
+    enable_thinking: bool | None = None
+    chat_template_kwargs: JsonObject = Field(default_factory=dict)
+
+    def tuned(self, **own: Any) -> Options:
+        """The door's `own` options win, where they are set."""
+        shared = self.extras(*Sampling.model_fields) | {
+            "stop": [stop for stop in ([self.stop] if isinstance(self.stop, str) else self.stop) if stop],
+            "reasoning_effort": self.reasoning_effort,
+            "thinking": self.thinking.type != "disabled" if self.thinking else self.enable_thinking,
+            "template_arguments": self.chat_template_kwargs,
+            "extra_body": foreign_options(self.model_extra or {}),
+        }
+        return validated(Options, shared | {name: value for name, value in own.items() if value is not None})

@@ -7,6 +7,7 @@ from itertools import chain, groupby
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_events.parts import File, HiddenContext, Image, Part, Text, ToolCall, ToolResult, reasoning_of, text_of
+from minutebook_formats.prompt.turns import joined_content
 
 
 def chat_messages(messages: Iterable[Message]) -> list[JsonObject]:
@@ -45,18 +46,11 @@ def _is_one_turn(first: JsonObject, second: JsonObject) -> bool:
 
 
 def _joined(first: JsonObject, second: JsonObject) -> JsonObject:
-    joined = first | second
-    for name in ("content", "reasoning_content", "tool_calls"):
-        values = [turn[name] for turn in (first, second) if turn.get(name)]
-        if values and all(isinstance(value, str) for value in values):
-            joined[name] = "\n\n".join(values)
-        elif values:
-            joined[name] = [item for value in values for item in _listed(value)]
-    return joined
-
-
-def _listed(value: str | list[JsonObject]) -> list[JsonObject]:
-    return [{"type": "text", "text": value}] if isinstance(value, str) else value
+    texts = {
+        name: joined_content(first.get(name, ""), second.get(name, "")) for name in ("content", "reasoning_content")
+    }
+    lists = {"tool_calls": first.get("tool_calls", []) + second.get("tool_calls", [])}
+    return first | second | {name: value for name, value in (texts | lists).items() if value}
 
 
 def _turn(message: Message, parts: Sequence[Part]) -> JsonObject:
@@ -73,7 +67,9 @@ def _call(call: ToolCall) -> JsonObject:
 
 
 def _result(result: ToolResult) -> JsonObject:
-    return {"role": "tool", "tool_call_id": result.call_id, "content": _content(result.content)}
+    content = _content(result.content)
+    content = joined_content("The tool failed.", content) if result.is_error else content
+    return {"role": "tool", "tool_call_id": result.call_id, "content": content}
 
 
 def _content(parts: Sequence[Part]) -> str | list[JsonObject]:

@@ -17,6 +17,7 @@ class OutputParser:
     def __init__(self, family: str | None, options: Options, *, in_reasoning: bool, so_far: Run) -> None:
         self._parser = _parser(family, options, in_reasoning)
         self._one_call_only = options.parallel_tool_calls is False
+        self._may_call = options.may_call
         self._calls = 0
         self._stored_calls = len({delta.index for delta in so_far.all(ToolCallDelta)})
         self._stored_characters = {
@@ -52,6 +53,8 @@ class OutputParser:
         return ReasoningDelta(text=text) if isinstance(piece, Thought) else TextDelta(text=text)
 
     def _call(self, call: Call) -> Delta | None:
+        if not self._may_call(call.name):
+            return None
         index, self._calls = self._calls, self._calls + 1
         if index < self._stored_calls or (index and self._one_call_only):
             return None

@@ -68,6 +68,7 @@ class LocalEngine:
         yield events
 
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
+        refuse_unsupported_fields(options.extra_body)
         return await asyncio.to_thread(self._text.count, messages, options)
 
     async def _load(self, checkpoint: Checkpoint) -> None:

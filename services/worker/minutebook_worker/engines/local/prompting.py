@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from minutebook_events.chat.state import Message
+from minutebook_events.errors import too_long
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance
 from minutebook_events.parts import text_of
@@ -18,7 +19,7 @@ from minutebook_formats.prompt.writer import Prompt, PromptWriter
 from minutebook_settings.loading import ConfigError
 from minutebook_worker.engines.conversation import chat_messages
 from minutebook_worker.engines.local.checkpoint import Checkpoint
-from minutebook_worker.engines.local.refusals import contents_of, refuse_attachments, too_long
+from minutebook_worker.engines.local.refusals import contents_of, refuse_attachments
 from minutebook_worker.engines.local.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class TextModel:
             raise too_long(str(len(ids)), context_length)
         return EncodedPrompt(ids, prompt.in_reasoning, prompt.may_open_reasoning)
 
-    def grammar(self, prompt: EncodedPrompt, options: Options) -> str | None:
+    def grammar(self, prompt: Prompt | EncodedPrompt, options: Options) -> str | None:
         return grammar_for(
             options,
             self.family,
@@ -80,8 +81,9 @@ class TextModel:
 
     def count(self, messages: Sequence[Message], options: Options) -> int:
         """Exact up to a million characters. Beyond that it is counted in slices, which bounds the memory."""
-        text, encode = self._prompt(messages, options).sealed, self._encoder(options)
-        return sum(len(encode(piece)) for piece in _slices(text, _HUGE))
+        prompt, encode = self._prompt(messages, options), self._encoder(options)
+        self.grammar(prompt, options)  # So that counting refuses whatever running would.
+        return sum(len(encode(piece)) for piece in _slices(prompt.sealed, _HUGE))
 
     def _prompt(self, messages: Sequence[Message], options: Options) -> Prompt:
         refuse_attachments(messages)

@@ -1,6 +1,7 @@
 """Puts an upstream's tool-call fragments in order. Servers differ on indexes, ids, and when the name comes."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from secrets import token_hex
 from typing import Any
@@ -21,7 +22,8 @@ class _Call:
 
 
 class Calls:
-    def __init__(self) -> None:
+    def __init__(self, may_call: Callable[[str], bool]) -> None:
+        self._may_call = may_call
         self._all: list[_Call] = []
         self._by_their_index: dict[Any, _Call] = {}
         self._ids: set[str] = set()
@@ -40,14 +42,14 @@ class Calls:
         if not (call.name and call.held):
             return []
         earlier = [each for each in self._all[: self._all.index(call)] if each.name and each.index is None]
-        return [self._release(each) for each in (*earlier, call)]
+        return [self._release(each) for each in (*earlier, call) if self._may_call(each.name)]
 
     def finish(self, *, cut: bool) -> list[ToolCallDelta]:
         for call in self._all:
             call.held += call.characters.finish()
             if not (call.has_arguments or call.held or cut):
                 call.held = "{}"
-        return [self._release(call) for call in self._all if call.name and call.held]
+        return [self._release(call) for call in self._all if call.name and call.held and self._may_call(call.name)]
 
     def _call_for(self, index: Any, id: str | None, name: str) -> _Call:
         call = self._by_their_index.get(index)

@@ -6,6 +6,7 @@ from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import whole_characters
+from minutebook_events.options import Options
 from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob, Usage
 from minutebook_events.progress import Progress, ReasoningDelta, TokensGenerated
 from minutebook_worker.engines.parsing import OutputParser
@@ -20,8 +21,8 @@ _IMPOSSIBLE = -9999.0
 class ChunkReader:
     """Reads one response. A whole answer is a stream of one chunk."""
 
-    def __init__(self, parser: OutputParser) -> None:
-        self._parser, self._calls = parser, Calls()
+    def __init__(self, parser: OutputParser, options: Options) -> None:
+        self._parser, self._calls = parser, Calls(options.may_call)
         self._content, self._reasoning = Characters(), Characters()
         self.reason: FinishReason | None = None
         self.stop_string: str | None = None

@@ -93,7 +93,11 @@ class UpstreamEngine:
 
     async def _ask(self, url: str, task: Task, so_far: Run) -> AsyncGenerator[list[Progress]]:
         assert self._client is not None
-        reader, unread, done = ChunkReader(self._parser(task.options, so_far)), so_far.prompt is None, False
+        reader, unread, done = (
+            ChunkReader(self._parser(task.options, so_far), task.options),
+            so_far.prompt is None,
+            False,
+        )
         url += "/completions" if task.options.raw else "/chat/completions"
         try:
             body = request_body(self._model, task.messages, task.options, so_far)

@@ -7,26 +7,30 @@ from pydantic_core import to_json
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
+from minutebook_events.foreign import foreign_options
 from minutebook_events.options import DEFAULT_MAX_TOKENS, NamedTool, Options, OutputFormat, Sampling
 from minutebook_events.outcome import estimate_tokens
 from minutebook_events.parts import File, Image, ToolResult, length_of, text_of
 from minutebook_events.run import Run
 from minutebook_formats.effort import template_arguments
 from minutebook_settings import UpstreamModel
-from minutebook_worker.engines.conversation import chat_messages, chat_tools
+from minutebook_worker.engines.conversation import chat_tools
+from minutebook_worker.engines.upstream.turns import upstream_turns
 
 _TEMPLATE_ALLOWANCE = 1024
 _TOKENS_PER_ATTACHMENT = 1000
 
 
 def request_body(model: UpstreamModel, messages: Sequence[Message], options: Options, so_far: Run) -> JsonObject:
-    body = model.extra_body | options.extra_body | _sampling(options)
+    body = model.extra_body | foreign_options(options.extra_body) | _sampling(options)
     if options.raw:
         body |= {"prompt": text_of(messages[-1].parts) + so_far.raw_text} | _given(logprobs=options.logprobs)
     else:
-        body |= _conversation(messages, options, so_far.raw_text) | _features(options) | _thinking(model, options)
-    if options.tool_choice == "auto" and options.tools and "tool_choice" in model.extra_body:
-        body["tool_choice"] = model.extra_body["tool_choice"]  # How the operator keeps the server from parsing calls.
+        body |= (
+            _conversation(model, messages, options, so_far.raw_text)
+            | _features(model, options)
+            | _thinking(model, options)
+        )
     if "max_tokens" not in body and "max_completion_tokens" not in body:
         body |= _default_limit(model.context_length, body)
     if so_far.raw_text and body.get("max_tokens"):
@@ -56,8 +60,8 @@ def _sampling(options: Options) -> JsonObject:
     return sampling | _given(stop=list(options.stop) or None)
 
 
-def _conversation(messages: Sequence[Message], options: Options, written: str) -> JsonObject:
-    turns = chat_messages(messages)
+def _conversation(model: UpstreamModel, messages: Sequence[Message], options: Options, written: str) -> JsonObject:
+    turns = upstream_turns(model, messages)
     if not (written or options.continue_last):
         return {"messages": turns}
     begun = turns.pop() if options.continue_last else {"role": "assistant", "content": ""}
@@ -65,15 +69,17 @@ def _conversation(messages: Sequence[Message], options: Options, written: str) -
     return {"messages": [*turns, begun], "continue_final_message": True, "add_generation_prompt": False}
 
 
-def _features(options: Options) -> JsonObject:
+def _features(model: UpstreamModel, options: Options) -> JsonObject:
     features = _given(response_format=options.output_format and _response_format(options.output_format))
     if options.logprobs is not None:
         features |= {"logprobs": True} | _given(top_logprobs=options.logprobs or None)
-    if options.tools:
+    # A server that does not parse calls may put tools in the prompt even under "none", so it gets none of them.
+    if tools := options.tools if options.tool_choice == "none" and not model.format else options.offered_tools:
         choice = options.tool_choice
         named = {"type": "function", "function": {"name": choice.name}} if isinstance(choice, NamedTool) else choice
-        tools = chat_tools(options.tools)
-        features |= _given(tools=tools, tool_choice=named, parallel_tool_calls=options.parallel_tool_calls)
+        if choice == "auto" and "tool_choice" in model.extra_body:
+            named = None  # The operator's own choice is what keeps the server from parsing calls.
+        features |= _given(tools=chat_tools(tools), tool_choice=named, parallel_tool_calls=options.parallel_tool_calls)
     return features
 
 

@@ -1,0 +1,25 @@
+"""The messages that an upstream gets, in the shapes that its template needs."""
+
+from collections.abc import Sequence
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.state import Message
+from minutebook_formats.prompt.turns import alternating, plain
+from minutebook_settings import UpstreamModel
+from minutebook_worker.engines.conversation import chat_messages
+
+
+def upstream_turns(model: UpstreamModel, messages: Sequence[Message]) -> list[JsonObject]:
+    turns = chat_messages(messages)
+    if model.strict_roles:
+        turns = alternating([plain(turn, knows_developer=False) if _is_text(turn) else turn for turn in turns])
+    for turn in turns:
+        turn.pop("thinking", None)
+        refused = model.format == "gpt_oss" and turn["content"] and "tool_calls" in turn  # By Harmony's template.
+        if "reasoning_content" in turn and model.send_template_arguments and not refused:
+            turn["thinking"] = turn["reasoning_content"]
+    return turns
+
+
+def _is_text(turn: JsonObject) -> bool:
+    return isinstance(turn["content"], str) or all("text" in piece for piece in turn["content"])
