@@ -126,7 +126,7 @@ configs:
       listen: 0.0.0.0:4222
       http: 127.0.0.1:8222
       authorization { user: minutebook, password: $$NATS_PASSWORD }
-      jetstream { store_dir: "/data", sync_interval: always }
+      jetstream { store_dir: "/data", sync_interval: always, max_file_store: 1000TB }
 
 volumes:
   log:

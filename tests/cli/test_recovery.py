@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from minutebook_cli.processes import birthmark, kill
 from minutebook_cli.stack.register import Member, Register
 from minutebook_settings import stack_file
 from tests.cli.stack import survivors
-from tests.support.upstream import GREETING, script
+from tests.support.upstream import GREETING, script, text
 
 
 def test_a_start_after_a_crash_recovers_by_itself_and_ctrl_c_leaves_nothing(stack, upstream):
@@ -38,6 +39,27 @@ def test_a_start_after_a_crash_recovers_by_itself_and_ctrl_c_leaves_nothing(stac
     assert survivors(family) == []
     assert not stack_file(stack.data).exists()
     assert "Traceback" not in stack.supervisor.output
+
+
+def test_a_draining_worker_is_replaced_at_once_and_a_removed_database_is_rebuilt(stack, upstream):
+    stack.up("--upstream", upstream.url)
+    prompt, (leaving,) = script(words=2, hold=1), stack.pids("worker")
+    chat_id = stack.call("POST", "/minutebook/chats").json()["id"]
+    stack.call("POST", f"/minutebook/chats/{chat_id}/messages", content=prompt)
+    stack.supervisor.wait_until(lambda: stack.texts(chat_id)[1] == text(1))
+
+    os.kill(leaving, signal.SIGTERM)
+    stack.supervisor.wait_for("Starting another")
+    assert stack.ask()[0] == GREETING
+    upstream.release(prompt)
+    stack.supervisor.wait_until(lambda: leaving not in stack.pids("worker"))
+
+    (postgres,) = stack.pids("postgres")
+    (stack.data / "postgres").rename(stack.folder / "removed")
+    os.kill(postgres, signal.SIGINT)
+    stack.supervisor.wait_until(lambda: stack.pids("postgres") not in ([], [postgres]))
+    assert stack.texts(chat_id) == [prompt, text(2)]
+    assert len(stack.pids("worker")) == 1
 
 
 def postgres_user(stack):

@@ -125,6 +125,14 @@ async def test_the_death_of_the_process_reaches_everyone_who_waits(start):
         await ids(engine, SHORT)
 
 
+async def test_a_frozen_process_is_ended(start, monkeypatch):
+    monkeypatch.setattr("minutebook_engine.client.MISSED_PULSES", 2)
+    engine = await start()
+    os.kill(engine.pid, signal.SIGSTOP)
+    assert "no sign of life" in await engine.wait_until_dead()
+    assert not psutil.pid_exists(engine.pid)
+
+
 async def test_it_ignores_the_signals_that_stop_its_worker(start):
     engine = await start()
     os.kill(engine.pid, signal.SIGINT)

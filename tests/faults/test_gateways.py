@@ -1,8 +1,11 @@
+import asyncio
 import json
+from contextlib import suppress
 
 import httpx
 import pytest
 
+from minutebook_events.account import EnsureAccount
 from minutebook_events.chat.commands import AddMessages, CancelReply, Draft, RequestReply
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
@@ -111,3 +114,21 @@ def test_a_socket_is_closed_with_a_reason_when_its_time_is_up(deploy):
         (farewell,) = map(json.loads, socket)
 
     assert farewell["error"]["code"] == "websocket_connection_limit_reached"
+
+
+def test_a_starting_gateway_never_takes_a_revoked_key(deploy):
+    stack = deploy(workers=0)
+    key = stack.api.post("/keys", name="revoked")
+
+    async def many_accounts(log):
+        await asyncio.gather(*(log.accounts.execute(f"a{i}", SOMEONE, EnsureAccount(f"a{i}", "x")) for i in range(600)))
+
+    stack.on_log(many_accounts)
+    stack.api.http.delete(f"/minutebook/keys/{key['id']}")
+    starting = Api(stack.spawn_gateway().api.url, key["key"])
+
+    def first_answer():
+        with suppress(httpx.TransportError):
+            return starting.http.get("/v1/models").status_code
+
+    assert wait_until(first_answer) == 401

@@ -1,5 +1,8 @@
+import asyncio
 import shutil
 from dataclasses import replace
+
+import asyncpg
 
 from tests.support.api import ended, frames, said, take_until, text_of
 from tests.support.chaos.checker import mirror_faults
@@ -30,6 +33,19 @@ def test_no_row_is_lost_or_doubled_when_projectors_race_and_die(deploy):
     assert {text_of(stack.api.finished(each)) for each in sent} == {text(3)}
     assert sum(len(chat["messages"]) for chat in everything(stack.api)[0]) == 60
     assert stack.on_log(lambda log: mirror_faults(log, stack.servers.postgres_url)) == []
+
+
+def test_a_projector_that_hangs_with_the_lock_is_thrown_out(deploy):
+    stack = deploy()
+
+    async def hang_and_read():
+        rival = await asyncpg.connect(stack.servers.postgres_url)
+        await rival.execute("begin; select * from position for update")
+        chat_id = (await asyncio.to_thread(stack.api.complete, "Hi")).headers["x-chat-id"]
+        await asyncio.to_thread(wait_until, lambda: stack.api.http.get(f"/minutebook/chats/{chat_id}").is_success)
+        return rival.is_closed()
+
+    assert asyncio.run(hang_and_read())
 
 
 def test_without_postgres_streams_go_on_and_views_say_when_to_come_back(deploy, own_postgres, upstream):
@@ -92,6 +108,21 @@ def test_open_streams_go_on_when_nats_is_killed_and_restarted(deploy, own_nats, 
     assert all(service.poll() is None for service in stack.services)
 
 
+def test_work_goes_on_when_nats_comes_back_with_its_queue_numbered_anew(deploy, own_nats, tmp_path):
+    nats, servers = own_nats
+    stack = deploy(on=servers)
+    for _ in range(10):
+        stack.api.complete("Hi")
+
+    nats.stop()
+    (messages,) = (tmp_path / "nats").glob("jetstream/*/streams/minutebook_jobs/msgs")
+    for file in messages.iterdir():
+        file.unlink()
+    nats.start()
+
+    assert text_of(stack.api.finished(stack.api.send("Hi"))) == GREETING
+
+
 def test_a_cluster_loses_the_leader_of_its_deltas_in_mid_reply(deploy, servers, tmp_path, upstream, request):
     nodes = nats_cluster(tmp_path / "cluster")
     for node in nodes:
@@ -132,19 +163,24 @@ def test_at_the_records_limit_new_work_is_refused_and_running_work_finishes(depl
     assert text_of(stack.api.finished(sent)) == text(6)
 
 
-def test_a_stream_that_nats_calls_full_loses_nothing_and_recovers_when_given_room(deploy, upstream):
-    stack, prompt = deploy(), script(words=6, hold=3)
+async def leave_room(log, stream, room):
+    info = await log.bus.js.stream_info(f"minutebook_{stream}")
+    await log.bus.js.update_stream(replace(info.config, max_bytes=info.state.bytes + room))
+
+
+def test_streams_that_nats_calls_full_lose_nothing_and_recover_when_given_room(deploy, upstream):
+    stack, prompt = deploy(model={"can_continue": False}), script(words=6, hold=3)
     sent = stack.api.send(prompt)
+    wait_until(lambda: text_of(stack.api.reply(sent)) == text(3))
 
-    async def limit(log, room):
-        info = await log.bus.js.stream_info("minutebook_record")
-        await log.bus.js.update_stream(replace(info.config, max_bytes=info.state.bytes + room))
-
-    stack.on_log(lambda log: limit(log, 10))
-    assert_refused_as_full(stack.api)
+    for stream in ("record", "deltas"):
+        stack.on_log(lambda log, stream=stream: leave_room(log, stream, 10))
     upstream.release(prompt)
+    wait_until(lambda: upstream.connections(prompt) == 0)
+    assert_refused_as_full(stack.api)
+    stack.on_log(lambda log: leave_room(log, "deltas", 10**7))
     wait_until(lambda: text_of(stack.api.reply(sent)) == text(6))
-    stack.on_log(lambda log: limit(log, 10**7))
+    stack.on_log(lambda log: leave_room(log, "record", 10**7))
 
     assert stack.api.finished(sent)["reply"]["status"] == "finished"
     assert stack.api.complete("Hi").status_code == 200

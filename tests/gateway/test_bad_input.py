@@ -24,8 +24,9 @@ def post(api, content, path="/v1/chat/completions"):
         (b'{"a":' * 70 + b"1" + b"}" * 70, "nested more than 64"),
         (b'{"temperature": NaN}', "not finite"),
         (b"[1]", "object"),
+        (b'{"a": [' + b"0," * 500_000 + b"0]}", "more than 500,000 values"),
     ],
-    ids=["cut", "binary", "endless", "deep", "nan", "list"],
+    ids=["cut", "binary", "endless", "deep", "nan", "list", "wide"],
 )
 def test_a_body_that_is_no_json_object_is_told_why(api, path, body, cause):
     response = post(api, body, path)

@@ -85,3 +85,15 @@ def socket_request(api, body):
     connection = HTTPConnection(api.url.removeprefix("http://"))
     connection.request("POST", "/v1/chat/completions", json.dumps(body), {"authorization": f"Bearer {api.key}"})
     return closing(connection)
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/responses"])
+def test_a_retry_after_a_failure_that_may_pass_runs_again_and_then_stays(api, upstream, key, path):
+    prompt = script(words=1, fail=[{"status": 429, "headers": {"retry-after": "600"}}])
+    body = {"model": "vendor", "input": prompt, "messages": [{"role": "user", "content": prompt}]}
+
+    failed, *retries = (api.http.post(path, json=body, headers=key) for _ in range(3))
+
+    assert [response.status_code for response in (failed, *retries)] == [429, 200, 200]
+    assert retries[0].json() == retries[1].json()
+    assert [len(asked["messages"]) for asked in upstream.asked(prompt)] == [1, 1]

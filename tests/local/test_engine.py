@@ -23,6 +23,11 @@ WEATHER = {
     "parameters": {"type": "object", "properties": {"city": {"type": "string", "maxLength": 12}}, "required": ["city"]},
 }
 
+ENDLESS_CHAIN = {
+    "$ref": "#/$defs/0",
+    "$defs": {f"{index}": {"type": "array", "items": {"$ref": f"#/$defs/{index + 1}"}} for index in range(5000)},
+}
+
 
 async def test_a_completion_begins_with_its_provenance_and_ends_with_its_usage(engine, smol):
     # A bias towards the end of the turn keeps the answer short, whatever the arithmetic of the back end.
@@ -96,6 +101,7 @@ async def test_a_continued_message_goes_on_in_mid_sentence(engine):
         ("Hi", {"extra_body": {"min_tokens": 1}}, "min_tokens"),
         ("Hi", {"logit_bias": {10**6: 1}}, "logit_bias"),
         ("", {"raw": True}, "empty"),
+        ("Hi", {"output_format": OutputFormat(json_schema=ENDLESS_CHAIN)}, "references"),
         ("Hi", {"output_format": OutputFormat(json_schema={"not": {"type": "null"}})}, "cannot be enforced"),
     ],
 )
@@ -124,6 +130,22 @@ async def test_structured_output_is_valid_even_across_a_takeover(engine):
             jsonschema.validate(json.loads(text(result)), schema)
             valid += 1
     assert valid >= 5
+
+
+@pytest.mark.parametrize("value", ["<|im_end|>", "<filename>"])
+async def test_a_schema_may_force_the_spelling_of_a_control_token(engine, value):
+    schema = {
+        "type": "object",
+        "properties": {"a": {"enum": [value]}},
+        "required": ["a"],
+        "additionalProperties": False,
+    }
+
+    result = await run(
+        engine, "Give JSON.", output_format=OutputFormat(json_schema=schema), temperature=0, max_tokens=60
+    )
+
+    assert json.loads(text(result)) == {"a": value}
 
 
 async def test_a_named_tool_is_called_with_valid_arguments_even_across_a_takeover(engine):

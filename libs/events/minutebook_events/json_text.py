@@ -3,9 +3,12 @@
 import json
 import math
 import re
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 MAX_DEPTH = 64
+MAX_VALUES = 500_000
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -29,16 +32,22 @@ def object_in(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def cleaned(value: Any, depth: int = 0) -> Any:
-    """The value as it can be stored: bounded in depth, with finite numbers and whole characters."""
+def cleaned(value: Any) -> Any:
+    """The value as it can be stored: bounded in size, with finite numbers and whole characters."""
+    return _cleaned(value, 0, count())
+
+
+def _cleaned(value: Any, depth: int, seen: Iterator[int]) -> Any:
     if depth > MAX_DEPTH:
         raise _too_deep()
+    if next(seen) >= MAX_VALUES:
+        raise ValueError(f"it holds more than {MAX_VALUES:,} values")
     if isinstance(value, str):
         return whole_characters(value)
     if isinstance(value, dict):
-        return {whole_characters(key): cleaned(item, depth + 1) for key, item in value.items()}
+        return {whole_characters(key): _cleaned(item, depth + 1, seen) for key, item in value.items()}
     if isinstance(value, list):
-        return [cleaned(item, depth + 1) for item in value]
+        return [_cleaned(item, depth + 1, seen) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("it holds a number that is not finite")
     return value

@@ -120,7 +120,7 @@ class Bus:
         if isinstance(error, ssl.SSLError) or "authorization" in str(error).lower():
             self._turned_away.set()
         if self._connected_at and type(error) is not type(self._last_error):
-            logger.warning("NATS: %s", error or type(error).__name__)
+            logger.warning("NATS: %s", str(error) or type(error).__name__)
         self._last_error = error
 
     async def _on_reconnect(self) -> None:

@@ -13,7 +13,7 @@ from minutebook_log.deltas import Deltas, RunLog
 from minutebook_log.keys import ContentKey
 from minutebook_log.mapper import decode_entry
 from minutebook_log.record import Record
-from minutebook_log.service import wait_for
+from minutebook_log.service import aside_if_large, wait_for
 from minutebook_log.stream import Stream
 from minutebook_log.tail import Tail
 
@@ -79,7 +79,7 @@ class Feed:
         self._key = self._key or await self._record.keys.get(self._subject)
         while not self._pending and (batch := await self._entries.take()):
             for stored in batch:
-                entry = decode_entry(self._subject, stored.data, self._key)
+                entry = await aside_if_large(len(stored.data), decode_entry, self._subject, stored.data, self._key)
                 marked = [(event, Mark(stored.sequence, seen)) for seen, event in enumerate(entry.events, 1)]
                 self._pending += (Item(event, mark, entry.envelope) for event, mark in marked if mark > self._start)
         items: list[Item] = []

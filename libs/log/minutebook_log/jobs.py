@@ -1,14 +1,18 @@
 """The queue of each model. A job only points at a completion; having its own subject, it is never queued twice."""
 
+import logging
 from contextlib import AbstractAsyncContextManager, suppress
 
 from nats.js.api import AckPolicy, ConsumerConfig
+from nats.js.errors import NotFoundError
 
 from minutebook_events.base import Value
 from minutebook_events.queueing import Lane, Seat, promotions
 from minutebook_log.layout import model_token, stored_subject, stream_name
 from minutebook_log.pull import Puller
 from minutebook_log.stream import Conflict, Stream
+
+logger = logging.getLogger(__name__)
 
 ACK_WAIT = 2.0
 """Seconds without a heartbeat, after which a job goes to another worker."""
@@ -69,6 +73,24 @@ class Jobs:
             max_ack_pending=-1,
         )
         await self._stream.bus.call(lambda: self._stream.bus.js.add_consumer(stream_name("jobs"), config))
+
+    async def mend(self, model: str) -> None:
+        """Makes the model's consumer anew if it has lost sight of jobs.
+
+        After `kill -9`, NATS 2.10 may number an emptied queue from 1 again, and the consumer then skips what it
+        takes to be old. Jobs that are running are merely delivered once more.
+        """
+        bus, stream, pattern = self._stream.bus, stream_name("jobs"), f"{model_token(model)}.ready.>"
+        if not (before := await self._stream.subjects(pattern)):
+            return
+        with suppress(NotFoundError):  # Another worker is at it.
+            consumer = await bus.call(lambda: bus.js.consumer_info(stream, model_token(model)))
+            throughout = set(before).intersection(await self._stream.subjects(pattern))
+            is_ahead = consumer.delivered and consumer.delivered.stream_seq > await self._stream.last_sequence()
+            if is_ahead or len(throughout) > (consumer.num_pending or 0) + (consumer.num_ack_pending or 0):
+                logger.warning("The queue of %s had lost track of its jobs. Making its consumer anew.", model)
+                await bus.call(lambda: bus.js.delete_consumer(stream, model_token(model)))
+                await self.prepare(model)
 
     def puller(self, model: str) -> AbstractAsyncContextManager[Puller]:
         return Puller.open(self._stream.bus, stream_name("jobs"), model_token(model))

@@ -57,7 +57,9 @@ class Log:
     async def publish_models(self, models: Models) -> None:
         """Lets a worker join with nothing but an address and a credential."""
         subject, data = layout.stored_subject("config", "models"), _MODELS.dump_json(models, exclude_defaults=True)
-        await self.bus.call(lambda: self.bus.js.publish(subject, data))
+        stored = await Stream(self.bus, "config").last("models")
+        if stored is None or stored.data != data:  # So that a gateway can start, and serve reads, on a full store.
+            await self.bus.call(lambda: self.bus.js.publish(subject, data))
 
     async def published_models(self) -> Models:
         stored = await Stream(self.bus, "config").last("models")

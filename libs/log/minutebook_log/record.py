@@ -15,6 +15,7 @@ from minutebook_events.errors import Refusal
 from minutebook_log.keys import Keys
 from minutebook_log.layout import is_id
 from minutebook_log.mapper import damaged, decode_entry, encode_entry
+from minutebook_log.service import aside_if_large
 from minutebook_log.stream import Conflict, Stored, Stream
 
 State = TypeVar("State")
@@ -40,7 +41,8 @@ class Record:
         self.stream, self.keys = stream, keys
 
     async def entry(self, stored: Stored) -> Entry:
-        return decode_entry(stored.subject, stored.data, await self.keys.get(stored.subject))
+        key = await self.keys.get(stored.subject)
+        return await aside_if_large(len(stored.data), decode_entry, stored.subject, stored.data, key)
 
 
 class Subjects(Generic[State, Command]):
@@ -68,13 +70,13 @@ class Subjects(Generic[State, Command]):
         async with self._locks.setdefault(subject, asyncio.Lock()):
             return await self._caught_up(subject)
 
-    async def execute(self, id: str, actor: Actor, *commands: Command) -> Loaded[State]:
-        """Appends the commands' events as one entry, or nothing at all."""
+    async def execute(self, id: str, actor: Actor, *commands: Command, size: int = 0) -> Loaded[State]:
+        """Appends the commands' events as one entry, or nothing at all. `size` is about how many bytes they hold."""
         subject = self.subject(id)
         async with self._locks.setdefault(subject, asyncio.Lock()):
             # The append itself proves that the remembered state was current, which saves a read.
             try:
-                if appended := await self._try(subject, self._recent.get(subject, Loaded()), actor, commands):
+                if appended := await self._try(subject, self._recent.get(subject, Loaded()), actor, commands, size):
                     return appended
             except Conflict:
                 pass
@@ -84,29 +86,36 @@ class Subjects(Generic[State, Command]):
             while True:
                 current = await self._caught_up(subject)
                 try:
-                    return await self._try(subject, current, actor, commands) or current
+                    return await self._try(subject, current, actor, commands, size) or current
                 except Conflict:
                     continue
 
     async def _try(
-        self, subject: str, current: Loaded[State], actor: Actor, commands: Sequence[Command]
+        self, subject: str, current: Loaded[State], actor: Actor, commands: Sequence[Command], size: int
     ) -> Loaded[State] | None:
-        state, events, now = current.state, list[Event](), datetime.now(UTC)
-        for command in commands:
-            if decided := self._decide(command, state, actor):
-                state = self._evolve(state, decided, now)
-                events += decided
+        now = datetime.now(UTC)
+        state, events = await aside_if_large(size, self._decide_all, current.state, actor, commands, now)
         if not events:
             return None
         keys = self._record.keys
         if (key := await (keys.get(subject) if current.number else keys.ensure(subject))) is None:
             raise damaged(subject)
         envelope = Envelope(subject=subject, number=current.number + 1, previous=current.hash, time=now, actor=actor)
-        data = encode_entry(envelope, events, key)
+        data = await aside_if_large(size, encode_entry, envelope, events, key)
         sequence = await self._record.stream.append(subject, data, after=current.sequence)
-        size = current.size + len(data) + _BYTES_PER_EVENT * len(events)
-        self._recent[subject] = loaded = Loaded(state, sequence, envelope.number, hash_of(data), size)
+        held = current.size + len(data) + _BYTES_PER_EVENT * len(events)
+        self._recent[subject] = loaded = Loaded(state, sequence, envelope.number, hash_of(data), held)
         return loaded
+
+    def _decide_all(
+        self, state: State | None, actor: Actor, commands: Sequence[Command], now: datetime
+    ) -> tuple[State | None, list[Event]]:
+        events: list[Event] = []
+        for command in commands:
+            if decided := self._decide(command, state, actor):
+                state = self._evolve(state, decided, now)
+                events += decided
+        return state, events
 
     async def _caught_up(self, subject: str) -> Loaded[State]:
         loaded = self._recent.get(subject, Loaded())
@@ -115,7 +124,9 @@ class Subjects(Generic[State, Command]):
                 entry = await self._record.entry(stored)
                 if entry.envelope.previous != loaded.hash:
                     raise damaged(subject)
-                state = self._evolve(loaded.state, entry.events, entry.envelope.time)
+                state = await aside_if_large(
+                    len(stored.data), self._evolve, loaded.state, entry.events, entry.envelope.time
+                )
                 size = loaded.size + len(stored.data) + _BYTES_PER_EVENT * len(entry.events)
                 self._recent[subject] = loaded = Loaded(state, stored.sequence, entry.envelope.number, entry.hash, size)
         return loaded

@@ -6,11 +6,14 @@ import signal
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from minutebook_events.errors import Refusal
 
 logger = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+_LARGE = 256 * 1024
 
 
 class Shutdown:
@@ -65,6 +68,11 @@ async def in_background(*loops: Coroutine[Any, Any, Any]) -> AsyncIterator[None]
                 task.cancel()
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
+
+
+async def aside_if_large(size: int, work: Callable[..., _T], *arguments: Any) -> _T:
+    """Work on this many bytes goes to a thread if it could hold up other streams, and heartbeats with them."""
+    return await asyncio.to_thread(work, *arguments) if size > _LARGE else work(*arguments)
 
 
 async def wait_for(event: asyncio.Event, seconds: float) -> bool:

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import NoReturn
 
 import asyncpg
+from sqlalchemy import text
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from sqlmodel.ext.asyncio.session import AsyncSession
@@ -58,6 +59,11 @@ class Database:
         except _FAILURES as error:
             raise unavailable(error) from None
 
+    async def end_blockers_of(self, backend: int) -> None:
+        async with self.transaction() as session:
+            statement = text("select pg_terminate_backend(pid) from unnest(pg_blocking_pids(:backend)) as pid")
+            await (await session.connection()).execute(statement, {"backend": backend})
+
     async def listen(self) -> NoReturn:
         """Sets `moved`, and replaces it, at each commit of the projector."""
         while True:
@@ -77,6 +83,13 @@ class Database:
     def _on_moved(self, *_: object) -> None:
         moved, self.moved = self.moved, asyncio.Event()
         moved.set()
+
+
+async def backend_of(session: AsyncSession) -> int:
+    """The process id of the session's server."""
+    connection = (await (await session.connection()).get_raw_connection()).driver_connection
+    assert isinstance(connection, asyncpg.Connection)
+    return connection.get_server_pid()
 
 
 def unavailable(error: Exception) -> Refusal:

@@ -7,6 +7,10 @@ from pathlib import Path
 
 
 def write_private(path: Path, text: str) -> None:
+    """Leaves a file that is already so alone, which lets a server restart on a full disk."""
+    with suppress(OSError, ValueError):
+        if path.read_text(encoding="utf-8") == text and path.stat().st_mode & 0o777 == 0o600:
+            return
     _draft(path.parent, text).replace(path)
 
 
@@ -28,8 +32,13 @@ def make_private_folder(folder: Path) -> None:
 
 def _draft(folder: Path, text: str) -> Path:
     make_private_folder(folder)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder, delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    return Path(draft.name)
+    descriptor, name = tempfile.mkstemp(dir=folder)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as draft:
+            draft.write(text)
+            draft.flush()
+            os.fsync(descriptor)
+    except OSError:
+        Path(name).unlink()
+        raise
+    return Path(name)

@@ -15,6 +15,7 @@ from minutebook_engine.messages import EngineError, EngineOptions, Loaded, Reque
 
 logger = logging.getLogger(__name__)
 
+MISSED_PULSES = 20
 _TUNING = {
     "OPENBLAS_NUM_THREADS": "1",  # numpy would start a thread a core, and we never use them.
     # glibc would hand the sampler's arrays back to the kernel after every token, which triples its time.
@@ -99,7 +100,7 @@ class EngineProcess:
     async def _listen(self) -> str:
         try:
             while True:
-                updates = await _receive(self._process)
+                updates = await _receive_unless_frozen(self._process)
                 assert isinstance(updates, list)
                 self._deliver(updates)
         except EngineError as error:
@@ -140,6 +141,18 @@ async def _receive(process: asyncio.subprocess.Process) -> object:
     if isinstance(message, EngineError):
         raise message
     return message
+
+
+async def _receive_unless_frozen(process: asyncio.subprocess.Process) -> object:
+    """Counts pulses rather than time, so that a pause of this process is not held against the other."""
+    receiving = asyncio.create_task(_receive(process))
+    try:
+        for _ in range(MISSED_PULSES):
+            if (await asyncio.wait([receiving], timeout=wire.PULSE))[0]:
+                return receiving.result()
+    finally:
+        receiving.cancel()
+    raise EngineError(f"The engine's process gave no sign of life for {MISSED_PULSES * wire.PULSE:g} s.")
 
 
 async def _kill(process: asyncio.subprocess.Process) -> None:

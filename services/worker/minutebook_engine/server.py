@@ -1,12 +1,13 @@
 """The loop of the engine's process: take orders from the pipe, run a step, send its tokens."""
 
 import os
+import time
 import traceback
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Thread, stack_size
+from threading import Lock, Thread, stack_size
 from typing import Any, BinaryIO, NoReturn
 
 from minutebook_engine import wire
@@ -26,6 +27,7 @@ class _Prepared:
 class Server:
     def __init__(self, pipe_in: BinaryIO, pipe_out: BinaryIO) -> None:
         self._pipe_in, self._pipe_out = pipe_in, pipe_out
+        self._sending = Lock()
         self._orders: SimpleQueue[Any] = SimpleQueue()
         self._compilers = ThreadPoolExecutor(max_workers=4)
         self._preparing: dict[int, Future[Sequence]] = {}
@@ -44,11 +46,17 @@ class Server:
         try:
             engine = load_engine(self._orders.get())
             self._send(engine.loaded)
+            Thread(target=self._show_life, daemon=True).start()
             self._serve(engine)
         except BaseException as error:  # A panic in a Rust library is no `Exception`.
             self._send(_explain(error))
         finally:
             os._exit(1)
+
+    def _show_life(self) -> NoReturn:
+        while True:
+            time.sleep(wire.PULSE)
+            self._send([])
 
     def _serve(self, engine: Engine) -> None:
         while True:
@@ -77,8 +85,9 @@ class Server:
 
     def _send(self, message: object) -> None:
         try:
-            self._pipe_out.write(wire.encode(message))
-            self._pipe_out.flush()
+            with self._sending:
+                self._pipe_out.write(wire.encode(message))
+                self._pipe_out.flush()
         except BrokenPipeError:
             os._exit(0)
 

@@ -1,7 +1,8 @@
 """The pipe between the worker and its engine: pickles, each after its length.
 
 The worker sends `EngineOptions`, then any number of `Start` and `Abort`. The engine answers with `Loaded`, then
-with one list of `Update` a step. An `EngineError` is its last word.
+with one list of `Update` a step, and an empty one every `PULSE` seconds.
+An `EngineError` is its last word.
 """
 
 import pickle
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO, Protocol, TypeAlias
 
 from minutebook_engine.messages import Request, RequestError, Token
 
+PULSE = 1.0
 _LENGTH = struct.Struct("<Q")
 
 Update: TypeAlias = tuple[int, Token | RequestError]

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Sequence
 
+from minutebook_events.errors import Refusal
 from minutebook_events.progress import Progress
 from minutebook_events.run import merged
 from minutebook_log.deltas import RunLog
@@ -31,10 +32,20 @@ class Appender:
         """Returns once everything before `end` is stored. Raises Conflict if this worker has been shut out."""
         while self._waiting or not self._ending:
             if self._waiting:
-                await self._log.append(*merged(self._take()))
+                await self._store(merged(self._take()))
             else:
                 self._wake.clear()
                 await self._wake.wait()
+
+    async def _store(self, events: list[Progress]) -> None:
+        """Waits for room in a full store, since giving up would lose a reply that cannot be resumed."""
+        while True:
+            try:
+                return await self._log.append(*events)
+            except Refusal as refusal:
+                if refusal.problem.code != "storage_full":
+                    raise
+            await asyncio.sleep(1)
 
     def _take(self) -> list[Progress]:
         events, size = list[Progress](), 0

@@ -15,7 +15,7 @@ from minutebook_events.run import DEATHS_BEFORE_FAILING, DEATHS_BEFORE_RUNNING_A
 from minutebook_log import Log
 from minutebook_log.deltas import RunLog
 from minutebook_log.endings import closing
-from minutebook_log.service import race, stop, without_content
+from minutebook_log.service import aside_if_large, race, stop, without_content
 from minutebook_log.stream import Conflict
 from minutebook_worker.appender import Appender
 from minutebook_worker.engines.base import Engine, EngineDied, Task
@@ -27,6 +27,7 @@ from minutebook_worker.truncation import generate_truncated
 logger = logging.getLogger(__name__)
 
 _LOOK_AGAIN = 1.0
+_BYTES_PER_MESSAGE = 100
 _CRASHED = Problem(
     code="worker_crashed",
     message=f"{DEATHS_BEFORE_FAILING} workers in a row died on this request, the last with nothing else to run.",
@@ -88,27 +89,28 @@ class Attempt:
         if not run.closed:
             if chat.reply(job.reply_id).cancel_requested:
                 await run_log.append(closing())
-            elif await self._is_held_elsewhere(run):
-                return await self.ticket.put_back(self._bus, _LOOK_AGAIN)
             else:
-                messages, options = prompt(chat, job.reply_id, completion, self._bench.context_length)
+                context_length = self._bench.context_length
+                messages, options = await aside_if_large(
+                    len(chat.messages) * _BYTES_PER_MESSAGE, prompt, chat, job.reply_id, completion, context_length
+                )
                 await self._take(run_log, Task(completion.id, chat.owner, messages, options, completion.seed, run))
         if not run_log.run.closed:
             return await self.ticket.put_back(self._bus, 0 if self._leaving else _LOOK_AGAIN)
         await log.endings.record(job, run_log.run, Actor(kind="service", id=self._bench.id))
         return await self.ticket.done(self._bus)
 
-    async def _is_held_elsewhere(self, run: Run) -> bool:
-        if run.holder is None or run.holder == self._bench.id:
-            return False
-        return await self._bench.peers.may_hold(run.holder, self._job.completion_id)
-
     async def _take(self, run_log: RunLog, task: Task) -> None:
+        holder, resumable = task.so_far.holder, self._bench.engine.can_resume(task.so_far, task.options)
+        # There is no hurry to declare a holder lost when all that we could do is to fail its reply.
+        if holder and holder != self._bench.id and await self._bench.peers.may_hold(holder, task.id, hurry=resumable):
+            return
         if task.so_far.deaths >= DEATHS_BEFORE_FAILING:
-            return await run_log.append(closing(_CRASHED))
-        if not self._bench.engine.can_resume(task.so_far, task.options):
-            return await run_log.append(closing(_INTERRUPTED))
-        return await self._claim_and_generate(run_log, task)
+            await run_log.append(closing(_CRASHED))
+        elif not resumable:
+            await run_log.append(closing(_INTERRUPTED))
+        else:
+            await self._claim_and_generate(run_log, task)
 
     async def _claim_and_generate(self, run_log: RunLog, task: Task) -> None:
         async with AsyncExitStack() as stack:

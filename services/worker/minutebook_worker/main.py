@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from minutebook_log import Log
@@ -15,15 +15,22 @@ from minutebook_worker.worker import Worker
 logger = logging.getLogger(__name__)
 
 
-async def serve(settings: Settings, names: Sequence[str] = (), device: str | None = None) -> None:
-    """Serves the named models, or all of them."""
+async def serve(
+    settings: Settings,
+    names: Sequence[str] = (),
+    device: str | None = None,
+    on_lingering: Callable[[], None] = lambda: None,
+) -> None:
+    """Serves the named models, or all. `on_lingering` is called if, told to stop, it must first finish some replies."""
     try:
-        await Shutdown.run(partial(_serve, settings, names, device))
+        await Shutdown.run(partial(_serve, settings, names, device, on_lingering))
     except EngineDied as error:
         raise SystemExit(str(error)) from None
 
 
-async def _serve(settings: Settings, names: Sequence[str], device: str | None, shutdown: Shutdown) -> None:
+async def _serve(
+    settings: Settings, names: Sequence[str], device: str | None, on_lingering: Callable[[], None], shutdown: Shutdown
+) -> None:
     async with Log.open(settings.nats, patience=math.inf) as log:
         await log.prepare()
         models = _chosen(settings.models or await _published_models(log), names)
@@ -33,7 +40,7 @@ async def _serve(settings: Settings, names: Sequence[str], device: str | None, s
         ]
         log.bus.broker.include_routers(*(worker.router for worker in workers))
         await log.bus.broker.start()
-        tasks = [asyncio.create_task(worker.run(shutdown)) for worker in workers]
+        tasks = [asyncio.create_task(worker.run(shutdown, on_lingering)) for worker in workers]
         try:
             await asyncio.gather(*map(asyncio.shield, tasks))
         finally:

@@ -11,6 +11,7 @@ from minutebook_worker.ticket import Ticket
 
 _YES = b"yes"
 _HOLDS_TIMEOUT = 1.0
+_PATIENT_HOLDS_TIMEOUT = 8.0
 _OFFER_TIMEOUT = 0.25
 _RECONNECT_GRACE = 2.0
 
@@ -39,9 +40,10 @@ class Peers:
     def __init__(self, log: Log) -> None:
         self._bus, self._roster = log.bus, log.roster
 
-    async def may_hold(self, worker_id: str, completion_id: str) -> bool:
+    async def may_hold(self, worker_id: str, completion_id: str, *, hurry: bool) -> bool:
         """A wrong "no" is safe, since a claim shuts the holder out, but it costs a reply that cannot be resumed."""
-        answer = await self._bus.ask(_subject(worker_id, "holds"), completion_id.encode(), _HOLDS_TIMEOUT)
+        timeout = _HOLDS_TIMEOUT if hurry else _PATIENT_HOLDS_TIMEOUT
+        answer = await self._bus.ask(_subject(worker_id, "holds"), completion_id.encode(), timeout)
         if answer is None:
             # After NATS comes back, the holder may simply be slower to reconnect than we were.
             return self._bus.client.stats["reconnects"] > 0 and self._bus.steady_for < _RECONNECT_GRACE

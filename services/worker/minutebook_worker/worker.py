@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from minutebook_log import Log, counting
@@ -20,6 +22,7 @@ from minutebook_worker.ticket import Ticket
 logger = logging.getLogger(__name__)
 
 _FETCH = 4  # Few enough that a burst is shared out among the workers.
+_HANDOVER = 0.5
 _LAST_WORDS = 2.0
 
 
@@ -33,7 +36,7 @@ class Worker:
         self._one_ended = asyncio.Event()
         self.router = peers.answers(self._bench.id, holds=self._holds, accept=self._accept, stop=self._stop)
 
-    async def run(self, shutdown: Shutdown) -> None:
+    async def run(self, shutdown: Shutdown, on_lingering: Callable[[], None]) -> None:
         engine = self._bench.engine
         async with self._log.roster.announcing(self._describe):
             try:
@@ -46,17 +49,21 @@ class Worker:
                     in_background(repeat(self._heartbeat, ACK_WAIT / 3), self._watch_engine()),
                     counting.answering(self._log.bus, self._model, engine.count_tokens),
                 ):
-                    await self._serve(shutdown)
+                    await self._serve(shutdown, on_lingering)
             finally:
                 await stop(*self._tasks)
                 await engine.stop()
 
-    async def _serve(self, shutdown: Shutdown) -> None:
+    async def _serve(self, shutdown: Shutdown, on_lingering: Callable[[], None]) -> None:
         try:
-            await race(shutdown.asked(), self._fetch(), repeat(self._promote, 0.5, self._one_ended))
+            mending = repeat(partial(self._log.jobs.mend, self._model), 1)
+            await race(shutdown.asked(), self._fetch(), repeat(self._promote, 0.5, self._one_ended), mending)
             self._bench.slots.size = 0
             await self._become(state="draining")
-            await self._hand_over(self._drain_timeout, even_if_lost=False)
+            await self._hand_over(min(_HANDOVER, self._drain_timeout), even_if_lost=False)
+            if self._attempts:
+                on_lingering()
+                await self._hand_over(self._drain_timeout, even_if_lost=False)
         finally:
             await self._hand_over(_LAST_WORDS, even_if_lost=True)
 

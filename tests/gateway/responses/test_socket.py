@@ -47,7 +47,7 @@ def test_an_unstored_chain_works_on_its_socket_and_only_there(api, upstream):
 def test_errors_leave_the_socket_open_and_a_failed_turn_forgets_its_parent(api):
     with opened(api) as socket:
         socket.send("{")
-        assert "not valid JSON" in ending(socket)["error"]["message"]
+        assert "cannot be read as JSON" in ending(socket)["error"]["message"]
         assert turn(socket, type="response.steer")["error"]["param"] == "type"
         first = turn(socket, input="One", store=False)["response"]["id"]
         orphan = [{"type": "function_call_output", "call_id": "x", "output": ""}]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from llguidance import LLMatcher, LLParserLimits
 
@@ -10,6 +10,7 @@ from minutebook_events.base import JsonObject
 
 # With no whitespace small models write empty strings, and with no limit to it they may write nothing else.
 _JSON_OPTIONS = {"whitespace_pattern": r"[ \n\t]{1,40}", "json_allowed_escapes": 'nrbtf\\"u'}
+_LONGEST_DESCENT = 1500  # llguidance recurses along references, and overflows its stack at about 2,500 levels.
 _ANYTHING = "(?s:.*)"
 
 
@@ -70,10 +71,20 @@ def either(choices: Iterable[str]) -> str:
 
 
 def check_schema(schema: JsonObject) -> None:
+    references = dict(sorted(_references(schema, 1)))
+    if sum(references.values()) > _LONGEST_DESCENT:
+        raise Unenforceable(f"its {len(references)} references, each with its depth, add up to over {_LONGEST_DESCENT}")
     grammar = LLMatcher.grammar_from_json_schema(_with_options(schema))
     failed, messages = LLMatcher.validate_grammar_with_warnings(grammar, limits=LLParserLimits(verbose_errors=False))
     if failed:
         raise Unenforceable(" ".join(messages[0].split())[:300])
+
+
+def _references(value: object, depth: int) -> Iterator[tuple[str, int]]:
+    if isinstance(value, dict) and isinstance(value.get("$ref"), str):
+        yield value["$ref"], depth
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _references(inner, depth + 1)
 
 
 def _with_options(schema: JsonObject) -> str:

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Coroutine
+from functools import partial
 from typing import Annotated, Any
 
 import uvloop
@@ -14,6 +15,7 @@ from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, H
 from minutebook_cli.errors import FAILED
 from minutebook_cli.models import with_models
 from minutebook_cli.servers.ports import require_free
+from minutebook_cli.stack import lingering
 from minutebook_settings import ConfigError, LocalModel, Settings, load
 
 
@@ -64,7 +66,15 @@ def worker(
 
     from minutebook_worker.main import serve
 
-    _run("worker", serve(_with_threads(settings, threads) if threads else settings, model, device))
+    _run(
+        "worker",
+        serve(
+            _with_threads(settings, threads) if threads else settings,
+            model,
+            device,
+            partial(lingering.announce, settings.data),
+        ),
+    )
 
 
 def projector(*, config: Config = None, data: Data = None) -> None:

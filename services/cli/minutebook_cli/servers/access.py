@@ -10,6 +10,7 @@ from minutebook_cli.servers.ports import free_port
 from minutebook_settings import ConfigError
 
 USER = "minutebook"
+_FILE = "access.json"
 
 
 class Access(BaseModel):
@@ -19,11 +20,15 @@ class Access(BaseModel):
 
 def kept_access(folder: Path) -> Access:
     """The same as last time, unless another program has taken the port since."""
-    path = folder / "access.json"
+    path = folder / _FILE
     try:
         access = Access.model_validate_json(path.read_bytes()) if path.exists() else Access()
     except ValidationError:
         raise ConfigError(f"{path} is damaged. Restore it from a backup.") from None
     access.port = free_port(access.port)
-    write_private(path, access.model_dump_json())
+    keep_access(folder, access)
     return access
+
+
+def keep_access(folder: Path, access: Access) -> None:
+    write_private(folder / _FILE, access.model_dump_json())

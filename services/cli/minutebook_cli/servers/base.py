@@ -26,7 +26,8 @@ class Server(ABC):
     def answers(self) -> bool: ...
 
     def failure(self) -> str:
-        lines = self.log.read_text(errors="replace").strip().splitlines() or ["it said nothing"]
+        said = self.log.read_text(errors="replace") if self.log.exists() else ""
+        lines = said.strip().splitlines() or ["it said nothing"]
         fatal = [line for line in lines if "FATAL" in line or "[FTL]" in line or "PANIC" in line]
         return f"{(fatal or lines)[-1]} (see {self.log})"
 

@@ -13,6 +13,8 @@ from minutebook_cli.servers.ports import LOOPBACK, address, reachable
 from minutebook_settings import NatsSettings
 
 _LOGIN = {"url", "user", "password", "token", "credentials", "tls_ca", "tls_cert", "tls_key", "tls_hostname"}
+# Left unset, the limit is 75% of the space that is free at each start, and the log itself counts against it.
+_NO_LIMIT = 2**50
 
 
 class NatsServer(Server):
@@ -26,7 +28,11 @@ class NatsServer(Server):
         self.config: dict[str, Any] = {
             "listen": address(self.host, self.port),
             "authorization": {"user": USER, "password": access.password, "timeout": 10},
-            "jetstream": {"store_dir": ".", "sync_interval": "always" if wanted.sync_always else "2m"},
+            "jetstream": {
+                "store_dir": ".",
+                "sync_interval": "always" if wanted.sync_always else "2m",
+                "max_file_store": _NO_LIMIT,
+            },
         }
         url = f"nats://{address(self.host, self.port)}"
         kept = wanted.model_dump(exclude=_LOGIN)

@@ -13,7 +13,7 @@ import psutil
 from minutebook_cli.private import write_private
 from minutebook_cli.processes import kill
 from minutebook_cli.programs.postgres import postgres_programs, run_as
-from minutebook_cli.servers.access import USER, kept_access
+from minutebook_cli.servers.access import USER, keep_access, kept_access
 from minutebook_cli.servers.base import Process, Server
 from minutebook_cli.servers.ports import LOOPBACK
 from minutebook_settings import ConfigError
@@ -44,6 +44,9 @@ class PostgresServer(Server):
             self._create_cluster()
 
     def spawn(self) -> Process:
+        if not self._cluster.exists():  # Removed under a running stack. The projector will fill a new one.
+            keep_access(self.folder, self._access)
+            self._create_cluster()
         self._clear_remains()
         settings = [f"--{name}={value}" for name, value in (_SETTINGS | {"port": self._access.port}).items()]
         with self._entered() as (home, options):

@@ -7,6 +7,7 @@ import psutil
 
 from minutebook_cli.processes import birthmark, descendants, kill
 from minutebook_cli.servers.base import Process, Server
+from minutebook_cli.stack import lingering
 from minutebook_cli.stack.register import Member
 from minutebook_cli.stack.service import Service
 
@@ -19,6 +20,7 @@ class Child:
     def __init__(self, program: Server | Service) -> None:
         self.program = program
         self.deaths_in_a_row = 0
+        self.is_replaced = False
         self.start()
 
     def start(self) -> None:
@@ -37,6 +39,9 @@ class Child:
     @property
     def pause(self) -> float:
         return 0 if self.deaths_in_a_row < 2 else min(2 ** min(self.deaths_in_a_row, 10) / 16, _LONGEST_PAUSE)
+
+    def has_begun_to_linger(self) -> bool:
+        return isinstance(self.program, Service) and lingering.has_announced(self.program.data, self.member.pid)
 
     def note_descendants(self) -> None:
         """Once a process has died, nothing says whose children its orphans were."""

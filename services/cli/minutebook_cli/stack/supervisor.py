@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from minutebook_cli.errors import MISCONFIGURED, CommandError
 from minutebook_cli.processes import birthmark, stop
@@ -68,11 +68,22 @@ class Supervisor:
             self._next_census = time.monotonic() + 1
             for child in self._children:
                 child.note_descendants()
-        for child in self._children:
-            if (status := child.collect()) is not None:
+        for child in list(self._children):
+            if child.has_begun_to_linger() and not child.is_replaced:
+                self._replace(child)
+            if (status := child.collect()) is not None and child.is_replaced:
+                self._children.remove(child)
+            elif status is not None:
                 self._mourn(child, status)
-            if child.is_due:
+            if child.is_due and not child.is_replaced:
                 self._restart(child)
+
+    def _replace(self, child: Child) -> None:
+        note(f"{child.program.role} (pid {child.member.pid}) is finishing its last replies. Starting another.")
+        with suppress(OSError):  # Then it is restarted when it has gone.
+            self._children.append(Child(child.program))
+            child.is_replaced = True
+            self._write_register()
 
     def _mourn(self, child: Child, status: int) -> None:
         if not self._serving and status == MISCONFIGURED:
@@ -85,7 +96,7 @@ class Supervisor:
         try:
             child.start()
             self._write_register()
-        except OSError as error:  # A full disk, say, which may pass.
+        except (OSError, ConfigError) as error:  # A full disk, say, which may pass.
             note(f"While restarting {child.program.role}: {error}")
             time.sleep(1)
 

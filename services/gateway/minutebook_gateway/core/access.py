@@ -11,6 +11,7 @@ from minutebook_events.account import Account, AccountRole, EnsureAccount, Issue
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
 
 _ACCOUNTS = "account.*"
@@ -25,8 +26,8 @@ class Caller:
 
 
 class Access:
-    def __init__(self, log: Log, secret: bytes, admin_key: str | None) -> None:
-        self._log, self._secret = log, secret
+    def __init__(self, log: Log, storage: Storage, secret: bytes, admin_key: str | None) -> None:
+        self._log, self._storage, self._secret = log, storage, secret
         self._admin_digest = _digest(admin_key) if admin_key else None
         self._admin = Caller(Actor(kind="account", id=self._account_id(_FIRST_ADMIN)), is_admin=True)
         self._accounts: dict[str, Account] = {}
@@ -60,7 +61,7 @@ class Access:
         if not key:
             raise Refusal("invalid_api_key", "No key was sent. Send one as `Authorization: Bearer KEY`.")
         if self.known(key) is None:
-            await self._catch_up()  # Another gateway may have made it a moment ago.
+            await self.catch_up()  # Another gateway may have made it a moment ago.
         if (caller := self.known(key)) is None:
             raise Refusal("invalid_api_key", "The API key is wrong, or has been revoked.")
         return caller
@@ -70,6 +71,7 @@ class Access:
     ) -> tuple[Account, Key, str]:
         """Makes a key, and the named account if it is new. The key itself is given out this once."""
         _require_admin(by)
+        self._storage.check()
         account_id, key_id, secret = self._account_id(name), Ids().make("key"), f"sk-{secrets.token_hex(16)}"
         commands = EnsureAccount(account_id, name, role), IssueKey(key_id, _digest(secret), label)
         account = (await self._log.accounts.execute(account_id, by.actor, *commands)).state
@@ -78,7 +80,7 @@ class Access:
 
     async def keys(self, by: Caller) -> list[tuple[Account, Key]]:
         """An admin sees everyone's keys, and anyone else their own."""
-        await self._catch_up()
+        await self.catch_up()
         accounts = [account for account in self._accounts.values() if by.is_admin or account.id == by.actor.id]
         return [(account, key) for account in accounts for key in account.keys.values()]
 
@@ -87,11 +89,13 @@ class Access:
         if account is None:
             raise not_found("key", key_id)
         await self._log.accounts.execute(account.id, by.actor, RevokeKey(key_id))
-        await self._catch_up()
+        await self.catch_up()
         return account, self._accounts[account.id].keys[key_id]
 
     def _account_id(self, name: str) -> str:
         """Comes from the name, so two gateways cannot make one name twice; is keyed, so it does not reveal the name."""
+        if name.casefold() == _FIRST_ADMIN:
+            return f"acct_{_FIRST_ADMIN}"  # Needs no key from the log, so it reads its chats even if that is lost.
         return Ids.derived(self._secret, "account", name.casefold()).make("acct")
 
     def _learn(self, account: Account) -> None:
@@ -103,7 +107,7 @@ class Access:
                 actor = Actor(kind="account", id=account.id, key_id=key.id)
                 self._callers[key.sha256] = Caller(actor, account.role == "admin")
 
-    async def _catch_up(self) -> None:
+    async def catch_up(self) -> None:
         last = await self._log.record.stream.last_sequence(_ACCOUNTS)
         with suppress(TimeoutError):
             async with asyncio.timeout(_CATCH_UP_WAIT), self._moved:

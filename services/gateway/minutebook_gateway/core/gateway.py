@@ -4,6 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from minutebook_events.chat.commands import ChatCommand
+from minutebook_events.chat.decide import visible
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Actor
 from minutebook_gateway.core.access import Access
 from minutebook_gateway.core.reading import Reading
 from minutebook_gateway.core.storage import Storage
@@ -20,8 +24,8 @@ class Gateway:
     def __init__(self, settings: Settings, log: Log, database: Database, secret: bytes) -> None:
         self.settings, self.log, self.secret = settings, log, secret
         self.views = Views(database)
-        self.access = Access(log, secret, settings.admin_key)
         self.storage = Storage(log, settings)
+        self.access = Access(log, self.storage, secret, settings.admin_key)
         self.turns = Turns(log, settings, self.storage)
         self.reading = Reading(log, self.views)
         self.stopping = asyncio.Event()
@@ -42,7 +46,14 @@ class Gateway:
                     repeat(gateway.access.follow, 0.5), repeat(gateway.storage.measure, 1), database.listen()
                 ),
             ):
+                await gateway.access.catch_up()  # Or a key would work until its revocation had been read.
                 yield gateway
+
+    async def write(self, chat_id: str, actor: Actor, *commands: ChatCommand) -> tuple[Chat, int]:
+        """Adds to a chat without starting a reply. Gives the chat, and the sequence of its last entry."""
+        self.storage.check()
+        loaded = await self.log.chats.execute(chat_id, actor, *commands)
+        return visible(loaded.state, actor), loaded.sequence
 
     def context_length(self, model: str) -> int | None:
         """As a worker found it, or else as configured."""

@@ -17,6 +17,10 @@ class Ids:
         root = hmac.digest(secret, repr(scope).encode(), "sha256")
         return cls(root, hmac.digest(root, body, "sha256").hex())
 
+    def again(self) -> "Ids":
+        """For another go at the same request."""
+        return Ids(self._digest("again", 0), self.fingerprint)
+
     def make(self, kind: str, index: int = 0) -> str:
         return f"{kind}_{self._digest(kind, index)[:12].hex()}"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from minutebook_events.base import JsonObject
@@ -11,9 +11,10 @@ from minutebook_events.chat.decide import check_options, visible
 from minutebook_events.chat.events import Purpose, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
-from minutebook_events.errors import Refusal
+from minutebook_events.errors import Code, Refusal
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
+from minutebook_events.parts import length_of
 from minutebook_events.queueing import Lane
 from minutebook_gateway.core.admission import Admission
 from minutebook_gateway.core.affinity import Affinity
@@ -24,6 +25,9 @@ from minutebook_log.cursor import Cursor, Mark
 from minutebook_log.endings import job_of
 from minutebook_log.jobs import Job
 from minutebook_settings import Settings, find_model
+
+_BYTES_PER_PART = 500
+_PASSING: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,10 @@ class Ask:
     purpose: Purpose = "answer"
     extras: JsonObject = field(default_factory=dict)
     pending: int = 0
+
+    @property
+    def chat_id(self) -> str:
+        return self.chat if isinstance(self.chat, str) else self.chat.chat_id
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,7 @@ class Turns:
 
     async def start(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """Every refusal comes before anything is stored."""
-        chat_id = ask.chat if isinstance(ask.chat, str) else ask.chat.chat_id
+        chat_id = ask.chat_id
         replies = self._replies(ask, self.model(ask.model), ids)
         drafts = {ids.make("msg", index): draft for index, draft in enumerate(ask.drafts)}
         reply_ids, settled = [reply.reply_id for reply in replies], len(drafts) - ask.pending
@@ -91,17 +99,26 @@ class Turns:
         ]
         check_options(ask.options)
         if await self._is_retry(chat_id, actor, ask, ids, replies[0]):
-            chat = visible((await self._log.chats.execute(chat_id, actor, *commands)).state, actor)
+            chat = visible(
+                (await self._log.chats.execute(chat_id, actor, *commands, size=_size(ask.drafts))).state, actor
+            )
             return await self.rejoin(chat, reply_ids, list(drafts))
         self._storage.check()
         admission = self._admissions[await self.served_model(ask.model)]
         async with admission.seats_for(actor.id, [reply.completion_id for reply in replies]) as lanes:
-            loaded = await self._log.chats.execute(chat_id, actor, *commands)
+            loaded = await self._log.chats.execute(chat_id, actor, *commands, size=_size(ask.drafts))
             chat = visible(loaded.state, actor)
             await self._queue(chat, replies, lanes)
         if ids.fingerprint:  # A twin of this request may have got in first.
             return await self.rejoin(chat, reply_ids, list(drafts))
         return self._turn(chat, reply_ids, list(drafts), loaded.sequence)
+
+    async def start_or_try_again(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
+        """For a caller that is told to retry: a keyed request that failed before any output is run anew."""
+        chat = (await self._log.chats.load(ask.chat_id)).state if ids.fingerprint else None
+        while chat and _is_worth_another_go(chat.messages.get(ids.make("reply")), ids):
+            ids, ask = ids.again(), ask if isinstance(ask.chat, str) else replace(ask, parent=None)
+        return await self.start(actor, ask, ids)
 
     async def rejoin(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str] = ()) -> Turn:
         """A turn that was started earlier."""
@@ -145,9 +162,10 @@ class Turns:
         return Turn(chat.id, message_ids, jobs, cursor, first, self.reports_cached_tokens(jobs[0].model))
 
     async def _is_retry(self, chat_id: str, actor: Actor, ask: Ask, ids: Ids, first: RequestReply) -> bool:
-        if isinstance(ask.chat, str):
-            return first.reply_id in visible((await self._log.chats.load(chat_id)).state, actor).messages
-        return ids.fingerprint is not None and (await self._log.chats.load(chat_id)).state is not None
+        if not isinstance(ask.chat, str) and ids.fingerprint is None:
+            return False
+        chat = (await self._log.chats.load(chat_id)).state
+        return bool(chat or isinstance(ask.chat, str)) and first.reply_id in visible(chat, actor).messages
 
     async def _queue(self, chat: Chat, replies: Sequence[RequestReply], lanes: Sequence[Lane]) -> None:
         with suppress(Refusal):  # Only a shortcut: the sweeper queues whatever the record says is waiting.
@@ -171,6 +189,17 @@ def no_worker(model: str) -> Refusal:
     return Refusal("no_worker", f"No worker is ready for the model {model!r}.", retry_after=5)
 
 
+def _is_worth_another_go(message: Message | None, ids: Ids) -> bool:
+    if message is None or message.reply is None or message.parts or message.reply.fingerprint != ids.fingerprint:
+        return False
+    outcome = message.reply.completions[-1].outcome
+    return bool(outcome and outcome.problem and outcome.problem.code in _PASSING)
+
+
 def _for_sibling(options: Options, index: int) -> Options:
     """With one seed for all, every sibling would say the same."""
     return options.model_copy(update={"seed": options.seed ^ index}) if options.seed is not None else options
+
+
+def _size(drafts: Sequence[Draft]) -> int:
+    return sum(_BYTES_PER_PART + length_of(part) for draft in drafts for part in draft.parts)

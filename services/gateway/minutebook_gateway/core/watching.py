@@ -51,6 +51,7 @@ class Watch:
                     return
 
     def _batch(self, items: list[Item]) -> Batch:
+        self._served_at = time.monotonic()
         batch = [output for item in items for output in self._outputs(item)]
         if not self._begun and any(isinstance(item.event, CompletionClosed) for item in items):
             # Accepted, and refused in the same breath: the refusal can still be a status.
@@ -81,13 +82,15 @@ class Watch:
     async def _quiet(self) -> Batch:
         """A stream waits for the model's verdict on the prompt, but not through a long queue or a long prefill."""
         model, now = self._turn.jobs[0].model, time.monotonic()
-        if self._begun or self._log.roster.workers(model, ready=False):
+        if self._log.roster.workers(model, ready=False):
             self._served_at = now
             # An idle worker that takes nothing has probably died, and that should end in a 503.
             is_queued = all(worker.running >= worker.slots for worker in self._log.roster.workers(model))
             wait = _QUEUED_WAIT if is_queued and not self._claimed else _CLAIMED_WAIT
             return [(0, CompletionAccepted())] if not self._begun and now - self._started_at > wait else []
-        if min(now - self._served_at, self._log.bus.steady_for) > self._gateway.settings.gateway.worker_wait:
+        settings = self._gateway.settings
+        patience = settings.worker.orphan_timeout if self._begun else settings.gateway.worker_wait
+        if min(now - self._served_at, self._log.bus.steady_for) > patience:
             for job in self._turn.jobs:
                 await self._log.endings.end(job, closing(no_worker(model).problem), _GATEWAY)
         return []

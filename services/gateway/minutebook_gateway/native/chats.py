@@ -7,7 +7,6 @@ from litestar.params import FromPath, QueryParameter
 from pydantic import BaseModel, Field
 
 from minutebook_events.chat.commands import CreateChat
-from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Chat, ChatSummary, Message
 from minutebook_gateway.web.call import Call
 from minutebook_log.cursor import Cursor, Mark
@@ -34,13 +33,11 @@ class ChatPage(BaseModel):
 @post()
 async def create_chat(request: Call, data: NewChat | None = None) -> WholeChat:
     """Makes an empty chat."""
-    request.gateway.storage.check()
     command = CreateChat((await request.ids()).make("chat"), door="native", title=data.title if data else None)
-    loaded = await request.gateway.log.chats.execute(command.chat_id, request.actor, command)
-    chat = visible(loaded.state, request.actor)
+    chat, sequence = await request.gateway.write(command.chat_id, request.actor, command)
     if chat.messages:  # A late retry: the chat has moved on.
         return WholeChat.of(*await request.gateway.reading.chat(chat.id, request.actor))
-    return WholeChat.of(chat, Cursor(Mark(loaded.sequence + 1)))
+    return WholeChat.of(chat, Cursor(Mark(sequence + 1)))
 
 
 @get()

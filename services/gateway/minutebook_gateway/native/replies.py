@@ -5,15 +5,16 @@ from typing import Annotated
 
 from litestar import Response, Router, get, post
 from litestar.params import FromPath
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from minutebook_events.chat.commands import AddMessages, Draft, Parent, Place
 from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
-from minutebook_events.parts import Part, Role, Text
+from minutebook_events.parts import Part, Role
 from minutebook_gateway.core.turns import Ask
 from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.fields import text_as_list
 from minutebook_log.cursor import Cursor, Mark
 
 
@@ -34,13 +35,15 @@ class NewReply(BaseModel):
 
 
 class NewMessage(NewReply):
-    content: str | Annotated[list[Part], Field(min_length=1)]
+    content: Annotated[
+        list[Part], BeforeValidator(text_as_list), Field(min_length=1, description="Parts, or a string.")
+    ]
     role: Role = "user"
     reply: bool = Field(True, description="Whether the model is to answer.")
 
     @property
     def draft(self) -> Draft:
-        return Draft(self.role, (Text(text=self.content),) if isinstance(self.content, str) else tuple(self.content))
+        return Draft(self.role, tuple(self.content))
 
 
 class Accepted(BaseModel):
@@ -66,20 +69,18 @@ async def send_message(request: Call, chat_id: FromPath[str], data: NewMessage) 
     """Adds a message and starts the reply, which runs on whether or not anyone follows it."""
     if data.reply:
         return await _start(request, chat_id, data, data.draft)
-    request.gateway.storage.check()
     message_id = (await request.ids()).make("msg")
     command = AddMessages({message_id: data.draft}, data.parent)
-    loaded = await request.gateway.log.chats.execute(chat_id, request.actor, command)
-    chat = visible(loaded.state, request.actor)
+    chat, sequence = await request.gateway.write(chat_id, request.actor, command)
     running = filter(None, (chat.reply(reply_id).running for reply_id in chat.active))
-    cursor = Cursor(Mark(loaded.sequence + 1), {completion.id: Mark() for completion in running})
+    cursor = Cursor(Mark(sequence + 1), {completion.id: Mark() for completion in running})
     return Response(Accepted(chat_id=chat_id, message_id=message_id, reply_id=None, cursor=str(cursor)))
 
 
 @post("/chats/{chat_id:str}/replies")
-async def start_reply(request: Call, chat_id: FromPath[str], data: NewReply) -> Response[Accepted]:
+async def start_reply(request: Call, chat_id: FromPath[str], data: NewReply | None = None) -> Response[Accepted]:
     """Answers a message that is already there. A second reply to one message is a sibling of the first."""
-    return await _start(request, chat_id, data)
+    return await _start(request, chat_id, data or NewReply())
 
 
 @post("/chats/{chat_id:str}/replies/{reply_id:str}/cancel", status_code=200)

@@ -22,7 +22,8 @@ from minutebook_gateway.web.call import Call
 @post("/chat/completions")
 async def create_chat_completion(request: Call) -> ASGIApp:
     body, ids = await request.parsed(ChatRequest), await request.ids()
-    return await answer(request, body.as_ask(ids), ids, partial(ChatVoice, body), stream=body.stream)
+    ask = await request.aside_if_large(body.as_ask, ids)
+    return await answer(request, ask, ids, partial(ChatVoice, body), stream=body.stream)
 
 
 class ChatVoice(ChoicesVoice):

@@ -59,7 +59,7 @@ async def update_conversation(request: Call, id: FromPath[str]) -> JsonObject:
 @delete("/conversations/{id:str}", status_code=200)
 async def delete_conversation(request: Call, id: FromPath[str]) -> JsonObject:
     log, chat = request.gateway.log, await _find(request, id)
-    for reply_id in (await _write(request, chat.id, HideChat())).active:
+    for reply_id in visible((await log.chats.execute(chat.id, request.actor, HideChat())).state, request.actor).active:
         await log.endings.cancel(chat.id, reply_id, request.actor)
     return {"id": id, "object": "conversation.deleted", "deleted": True}
 
@@ -94,14 +94,13 @@ async def _find(request: Call, id: str) -> Chat:
 
 
 async def _adding(request: Call, chat: Chat | None, items: list[Item], ids: Ids) -> AddMessages:
-    request.gateway.storage.check()
     drafts = await Shelf(request.gateway, request.actor).drafts(items, Toolbox([]))
     check_results(history(chat, chat.head, chat.revision) if chat else [], drafts)
     return AddMessages({ids.make("msg", index): draft for index, draft in enumerate(drafts)})
 
 
 async def _write(request: Call, chat_id: str, *commands: ChatCommand) -> Chat:
-    return visible((await request.gateway.log.chats.execute(chat_id, request.actor, *commands)).state, request.actor)
+    return (await request.gateway.write(chat_id, request.actor, *commands))[0]
 
 
 def _item(chat: Chat, item_id: str) -> tuple[Place, JsonObject]:

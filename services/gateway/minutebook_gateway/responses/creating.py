@@ -27,7 +27,10 @@ async def create_response(request: Call) -> ASGIApp:
     context = await Context.of(shelf, body)
     if body.background:
         await context.check_fits()
-    turn = await request.gateway.turns.start(request.actor, await context.ask(ids), ids)
+    turns = request.gateway.turns
+    turn = await (turns.start if body.background else turns.start_or_try_again)(
+        request.actor, await context.ask(ids), ids
+    )
 
     async def write(wire: Wire) -> None:
         if body.stream:
@@ -48,7 +51,7 @@ async def compact(request: Call) -> ASGIApp:
     if body.model is None:
         raise Refusal("invalid_request", "model: Field required.", param="model")
     context = await Context.of(Shelf(gateway, request.actor), body)
-    turn = await gateway.turns.start(request.actor, await context.ask(ids, "summary"), ids)
+    turn = await gateway.turns.start_or_try_again(request.actor, await context.ask(ids, "summary"), ids)
 
     async def write(wire: Wire) -> None:
         await _wait_out(request, turn)

@@ -74,7 +74,7 @@ def _input_item(place: Place, message: Message) -> JsonObject:
     match message.parts:
         case (ToolCall() as call,):
             callee = Callee(**message.extras.get("callee", {"kind": "function", "name": call.name}))
-            return _call(place, call, callee) | {"status": "completed"} | message.extras.get("as_sent", {})
+            return {**_call(place, call, callee), "status": "completed", **message.extras.get("as_sent", {})}
         case (ToolResult() as result,):
             return _result(place, result, message.extras.get("type", "function_call_output"))
         case (Reasoning() | Summary() as part,):

@@ -1,6 +1,7 @@
 """A request, as every door sees it: its caller, its JSON, and the ids that it may use."""
 
 import json
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from litestar import Request
@@ -17,7 +18,9 @@ from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.access import Caller
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
+from minutebook_log.service import aside_if_large
 
+_T = TypeVar("_T")
 _Body = TypeVar("_Body", bound=BaseModel)
 _LONGEST_IDEMPOTENCY_KEY = 256
 
@@ -34,12 +37,16 @@ class Call(Request[Caller, str, State]):
 
     async def json(self) -> JsonObject:
         try:
-            return json_object(await self.body())
+            return await self.aside_if_large(json_object, await self.body())
         except InternalServerException:
             raise Refusal("invalid_request", "The connection closed before the body ended.") from None
 
     async def parsed(self, model: type[_Body]) -> _Body:
-        return validated(model, await self.json())
+        fields = await self.json()
+        return await self.aside_if_large(validated, model, fields)
+
+    async def aside_if_large(self, work: Callable[..., _T], *arguments: Any) -> _T:
+        return await aside_if_large(len(await self.body()), work, *arguments)
 
     async def ids(self) -> Ids:
         """An `Idempotency-Key` belongs to one account and one path."""
@@ -64,7 +71,7 @@ def json_object(data: bytes | str) -> JsonObject:
     try:
         body = parse_json(data)
     except ValueError as error:
-        raise Refusal("invalid_request", f"The body is not valid JSON: {error}.") from None
+        raise Refusal("invalid_request", f"The body cannot be read as JSON: {error}.") from None
     if not isinstance(body, dict):
         raise Refusal("invalid_request", "The body must be a JSON object.")
     return body

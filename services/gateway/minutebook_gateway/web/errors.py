@@ -49,8 +49,7 @@ def error_response(request: Request[Any, Any, Any], error: Exception, shape: Sha
     headers = dict(request.state.get("headers", {}))
     if problem.retry_after is not None or STATUS[problem.code] in (429, 503):
         headers["retry-after"] = str(max(math.ceil(problem.retry_after or 1), 1))
-    # Under a key, a retry would only replay the reply that failed.
-    if problem.code in _HOPELESS or ("x-chat-id" in headers and "idempotency-key" in request.headers):
+    if problem.code in _HOPELESS:
         headers["x-should-retry"] = "false"
     if problem.code == "invalid_api_key":
         headers["www-authenticate"] = "Bearer"
@@ -64,6 +63,8 @@ def problem_of(request: ASGIConnection[Any, Any, Any, Any], error: Exception) ->
     match error:
         case Refusal():
             return error.problem
+        case ValidationException(extra=[{"key": "data"}]):
+            return Problem(code="invalid_request", message="This route needs a JSON object as its body.")
         case ValidationException(extra=[{"key": key, "message": message}, *_]):
             return Problem(code="invalid_request", message=f"{key}: {message}.", param=key)
         case HTTPException(status_code=404):

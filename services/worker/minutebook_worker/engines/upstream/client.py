@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 import aiohttp
+from pydantic_core import to_json
 
 from minutebook_events.base import JsonObject
 from minutebook_worker.engines.upstream.failures import broken, from_response
@@ -13,6 +14,7 @@ from minutebook_worker.engines.upstream.sse import EventReader
 ACCEPTED: JsonObject = {"accepted": True}
 DONE: JsonObject = {"done": True}
 
+_JSON = {"Content-Type": "application/json"}
 _CONNECT_TIMEOUT = 10
 _LONGEST_ERROR = 2**16
 
@@ -35,7 +37,7 @@ class Client:
     async def chunks(self, url: str, body: JsonObject) -> AsyncGenerator[JsonObject]:
         """A stream begins with ACCEPTED and, if it ends properly, ends with DONE."""
         try:
-            async with self._session.post(url, json=body, allow_redirects=False) as response:
+            async with self._session.post(url, data=to_json(body), headers=_JSON, allow_redirects=False) as response:
                 if response.status != 200:
                     raise from_response(response.status, response.headers, await _error_body(response))
                 if response.content_type == "application/json":

@@ -16,6 +16,7 @@ from minutebook_events.parts import Text
 from minutebook_events.progress import CompletionAccepted, CompletionClosed, Progress, PromptRead
 from minutebook_events.run import Run
 from minutebook_formats.effort import starts_in_reasoning
+from minutebook_log.service import aside_if_large
 from minutebook_settings import ConfigError, UpstreamModel
 from minutebook_worker.engines.base import Capacity, Task
 from minutebook_worker.engines.parsing import OutputParser
@@ -27,6 +28,7 @@ from minutebook_worker.engines.upstream.request import arguments_for_template, e
 
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 60.0
+_BYTES_PER_PART = 100
 _REPLICA_REST = 5.0
 
 
@@ -100,7 +102,8 @@ class UpstreamEngine:
         )
         url += "/completions" if task.options.raw else "/chat/completions"
         try:
-            body = request_body(self._model, task.messages, task.options, so_far)
+            size = _BYTES_PER_PART * sum(len(message.parts) for message in task.messages)
+            body = await aside_if_large(size, request_body, self._model, task.messages, task.options, so_far)
             async with aclosing(self._client.chunks(url, body)) as chunks:
                 async for chunk in chunks:
                     if done := chunk is DONE:
