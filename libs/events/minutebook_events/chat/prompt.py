@@ -41,21 +41,7 @@ def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | No
         reply_id = message.id if message.reply else message.pending_on
         return reply_id is None or reply_id == turn or has_standing(chat, reply_id, revision)
 
-    path = [message for message in chat.path(message_id) if stands(message)]
-    lost: set[str] = set()
-
-    def is_kept(message: Message, part: Part) -> bool:
-        """Servers refuse a call that was cut off, and a result whose call is gone."""
-        if isinstance(part, ToolResult):
-            return part.call_id not in lost and not _is_removed(message, part, revision)
-        kept = not _is_removed(message, part, revision) and (
-            not isinstance(part, ToolCall) or not _was_cut(message) or can_be_whole(part)
-        )
-        if isinstance(part, ToolCall):
-            (lost.discard if kept else lost.add)(part.id)
-        return kept
-
-    return [m for m in _keeping(path, is_kept) if m.parts or not (m.reply or None in m.removed(revision))]
+    return _as_of([message for message in chat.path(message_id) if stands(message)], revision)
 
 
 def has_standing(chat: Chat, reply_id: str, revision: int) -> bool:
@@ -77,6 +63,20 @@ def shown(messages: Sequence[Message], options: Options) -> list[Message]:
 def is_standing_order(message: Message) -> bool:
     """Neither a summary nor a truncation ever drops these."""
     return message.role in ("system", "developer")
+
+
+def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
+    """Without removed parts. Servers also refuse a call that was cut off, and a result whose call is gone."""
+    lost_calls: set[str] = set()
+
+    def is_kept(message: Message, part: Part) -> bool:
+        kept = not _is_removed(message, part, revision)
+        if isinstance(part, ToolCall):
+            kept = kept and (not _was_cut(message) or can_be_whole(part))
+            (lost_calls.discard if kept else lost_calls.add)(part.id)
+        return kept and not (isinstance(part, ToolResult) and part.call_id in lost_calls)
+
+    return [m for m in _keeping(path, is_kept) if m.parts or not (m.reply or None in m.removed(revision))]
 
 
 def _from_summary(before: Sequence[Message], holder: Message, after: Sequence[Message]) -> Iterator[Message]:

@@ -10,7 +10,7 @@ from minutebook_events.chat.commands import CreateChat
 from minutebook_events.chat.decide import check_options
 from minutebook_gateway.anthropic.request import MessageRequest, Prompt
 from minutebook_gateway.anthropic.voice import MessageVoice
-from minutebook_gateway.core.turns import Ask
+from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.web.answering import answer
 from minutebook_gateway.web.call import Call
 from minutebook_log import counting

@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from dataclasses import dataclass, replace
+from functools import partial
 
-from minutebook_events.base import JsonObject
-from minutebook_events.chat.commands import AddMessages, ChatCommand, CreateChat, Draft, Parent, Place, RequestReply
 from minutebook_events.chat.decide import check_options, visible
-from minutebook_events.chat.events import Purpose, ReplyStarted
+from minutebook_events.chat.events import ReplyStarted
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
-from minutebook_events.options import Options
 from minutebook_events.outcome import Price
-from minutebook_events.parts import length_of
 from minutebook_events.queueing import Lane
 from minutebook_gateway.core.admission import Admission
 from minutebook_gateway.core.affinity import Affinity
+from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
@@ -26,30 +23,7 @@ from minutebook_log.endings import job_of
 from minutebook_log.jobs import Job
 from minutebook_settings import Settings, find_model
 
-_BYTES_PER_PART = 500
 _PASSING: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
-
-
-@dataclass(frozen=True)
-class Ask:
-    """Messages, and `count` sibling replies to them, in a new chat or one that exists.
-
-    The last `pending` of the messages stand or fall with the reply.
-    """
-
-    chat: CreateChat | str
-    drafts: Sequence[Draft]
-    model: str | None
-    options: Options
-    count: int = 1
-    parent: Parent = Place.HEAD
-    purpose: Purpose = "answer"
-    extras: JsonObject = field(default_factory=dict)
-    pending: int = 0
-
-    @property
-    def chat_id(self) -> str:
-        return self.chat if isinstance(self.chat, str) else self.chat.chat_id
 
 
 @dataclass(frozen=True)
@@ -85,33 +59,23 @@ class Turns:
 
     async def start(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """Every refusal comes before anything is stored."""
-        chat_id = ask.chat_id
-        replies = self._replies(ask, self.model(ask.model), ids)
-        drafts = {ids.make("msg", index): draft for index, draft in enumerate(ask.drafts)}
-        reply_ids, settled = [reply.reply_id for reply in replies], len(drafts) - ask.pending
-        commands: list[ChatCommand] = [
-            *([] if isinstance(ask.chat, str) else [ask.chat]),
-            AddMessages(dict(islice(drafts.items(), settled)), ask.parent),
-            AddMessages(
-                dict(islice(drafts.items(), settled, None)), Place.HEAD if settled else ask.parent, reply_ids[0]
-            ),
-            *replies,
-        ]
         check_options(ask.options)
-        if await self._is_retry(chat_id, actor, ask, ids, replies[0]):
-            chat = visible(
-                (await self._log.chats.execute(chat_id, actor, *commands, size=_size(ask.drafts))).state, actor
-            )
-            return await self.rejoin(chat, reply_ids, list(drafts))
-        self._storage.check()
-        admission = self._admissions[await self.served_model(ask.model)]
-        async with admission.seats_for(actor.id, [reply.completion_id for reply in replies]) as lanes:
-            loaded = await self._log.chats.execute(chat_id, actor, *commands, size=_size(ask.drafts))
-            chat = visible(loaded.state, actor)
-            await self._queue(chat, replies, lanes)
-        if ids.fingerprint:  # A twin of this request may have got in first.
-            return await self.rejoin(chat, reply_ids, list(drafts))
-        return self._turn(chat, reply_ids, list(drafts), loaded.sequence)
+        model = self.model(ask.model)
+        price = self._settings.models[model].price
+        plan = ask.plan(ids, model, Price(**dict(price)) if price else None)
+        append = partial(self._log.chats.execute, ask.chat_id, actor, *plan.commands, size=ask.size)
+        if await self._is_retry(actor, ask, ids):
+            loaded = await append()  # Stores nothing, but refuses a different request under the same key.
+        else:
+            self._storage.check()
+            await self.served_model(model)
+            async with self._admissions[model].seats_for(actor.id, plan.completion_ids) as lanes:
+                loaded = await append()
+                await self._queue(visible(loaded.state, actor), plan.reply_ids, lanes)
+        chat = visible(loaded.state, actor)
+        if ids.fingerprint:  # The entry may be an earlier twin's.
+            return await self.rejoin(chat, plan.reply_ids, plan.message_ids)
+        return self._turn(chat, plan.reply_ids, plan.message_ids, loaded.sequence)
 
     async def start_or_try_again(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """For a caller that is told to retry: a keyed request that failed before any output is run anew."""
@@ -133,24 +97,6 @@ class Turns:
     def reports_cached_tokens(self, model: str) -> bool:
         return model not in self._settings.models or self._settings.models[model].report_cached_tokens
 
-    def _replies(self, ask: Ask, model: str, ids: Ids) -> list[RequestReply]:
-        first_parent, price = Place.HEAD if ask.drafts else ask.parent, self._settings.models[model].price
-        return [
-            RequestReply(
-                reply_id=ids.make("reply", index),
-                completion_id=ids.make("cmpl", index),
-                model=model,
-                options=_for_sibling(ask.options, index),
-                seed=ids.seed(index),
-                parent=Place.BESIDE_HEAD if index else first_parent,
-                fingerprint=ids.fingerprint,
-                purpose=ask.purpose,
-                price=Price(**dict(price)) if price else None,
-                extras=ask.extras,
-            )
-            for index in range(ask.count)
-        ]
-
     def _turn(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str], entry: int) -> Turn:
         firsts = {id: chat.reply(id).completions[0] for id in reply_ids}
         jobs = [
@@ -161,16 +107,17 @@ class Turns:
         first = chat.messages[reply_ids[0]]
         return Turn(chat.id, message_ids, jobs, cursor, first, self.reports_cached_tokens(jobs[0].model))
 
-    async def _is_retry(self, chat_id: str, actor: Actor, ask: Ask, ids: Ids, first: RequestReply) -> bool:
+    async def _is_retry(self, actor: Actor, ask: Ask, ids: Ids) -> bool:
+        """Also refuses a missing chat, before any wait for a worker."""
         if not isinstance(ask.chat, str) and ids.fingerprint is None:
             return False
-        chat = (await self._log.chats.load(chat_id)).state
-        return bool(chat or isinstance(ask.chat, str)) and first.reply_id in visible(chat, actor).messages
+        chat = (await self._log.chats.load(ask.chat_id)).state
+        return bool(chat or isinstance(ask.chat, str)) and ids.make("reply") in visible(chat, actor).messages
 
-    async def _queue(self, chat: Chat, replies: Sequence[RequestReply], lanes: Sequence[Lane]) -> None:
+    async def _queue(self, chat: Chat, reply_ids: Sequence[str], lanes: Sequence[Lane]) -> None:
         with suppress(Refusal):  # Only a shortcut: the sweeper queues whatever the record says is waiting.
-            for reply, lane in zip(replies, lanes, strict=True):
-                if job := job_of(chat, reply.reply_id, self.affinity.preferred(chat, reply.reply_id)):
+            for reply_id, lane in zip(reply_ids, lanes, strict=True):
+                if job := job_of(chat, reply_id, self.affinity.preferred(chat, reply_id)):
                     await self._log.jobs.publish(job, lane)
 
     async def _entry_of(self, chat_id: str, reply_id: str) -> int:
@@ -194,12 +141,3 @@ def _is_worth_another_go(message: Message | None, ids: Ids) -> bool:
         return False
     outcome = message.reply.completions[-1].outcome
     return bool(outcome and outcome.problem and outcome.problem.code in _PASSING)
-
-
-def _for_sibling(options: Options, index: int) -> Options:
-    """With one seed for all, every sibling would say the same."""
-    return options.model_copy(update={"seed": options.seed ^ index}) if options.seed is not None else options
-
-
-def _size(drafts: Sequence[Draft]) -> int:
-    return sum(_BYTES_PER_PART + length_of(part) for draft in drafts for part in draft.parts)

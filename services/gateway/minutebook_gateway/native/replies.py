@@ -12,7 +12,7 @@ from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
 from minutebook_events.parts import Part, Role
-from minutebook_gateway.core.turns import Ask
+from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.fields import text_as_list
 from minutebook_log.cursor import Cursor, Mark

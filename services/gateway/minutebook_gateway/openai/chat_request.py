@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from minutebook_events.base import JsonObject
 from minutebook_events.options import NamedTool, OutputFormat
+from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.turns import Ask
 from minutebook_gateway.openai.messages import ChatMessage
 from minutebook_gateway.openai.request import GenerationRequest
 from minutebook_gateway.web.fields import AnyCaseEffort, Lenient

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import Field
 
 from minutebook_events.chat.commands import CreateChat, Draft
+from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.turns import Ask
 from minutebook_gateway.web.fields import Lenient, Tunable
 
 _RECORDED = ("user", "safety_identifier", "metadata", "store")

@@ -8,8 +8,8 @@ from minutebook_events.chat.prompt import history
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal, too_long
 from minutebook_events.parts import Summary, ToolCall, ToolResult
+from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.turns import Ask
 from minutebook_gateway.responses.request import Request
 from minutebook_gateway.responses.response import outcomes_of
 from minutebook_gateway.responses.shelf import DOOR, Shelf, draft_of, is_conversation

@@ -10,9 +10,10 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
+from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.turns import Ask, Turn
+from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.core.watching import Batch, Output, Watch
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import problem_of

@@ -1,0 +1,81 @@
+"""What a door asks for, and the commands that this comes to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import AddMessages, ChatCommand, CreateChat, Draft, Parent, Place, RequestReply
+from minutebook_events.chat.events import Purpose
+from minutebook_events.options import Options
+from minutebook_events.outcome import Price
+from minutebook_events.parts import length_of
+from minutebook_gateway.core.ids import Ids
+
+_BYTES_PER_PART = 500
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Messages, and `count` sibling replies to them, in a new chat or one that exists.
+
+    The last `pending` of the messages stand or fall with the reply.
+    """
+
+    chat: CreateChat | str
+    drafts: Sequence[Draft]
+    model: str | None
+    options: Options
+    count: int = 1
+    parent: Parent = Place.HEAD
+    purpose: Purpose = "answer"
+    extras: JsonObject = field(default_factory=dict)
+    pending: int = 0
+
+    @property
+    def chat_id(self) -> str:
+        return self.chat if isinstance(self.chat, str) else self.chat.chat_id
+
+    @property
+    def size(self) -> int:
+        return sum(_BYTES_PER_PART + length_of(part) for draft in self.drafts for part in draft.parts)
+
+    def plan(self, ids: Ids, model: str, price: Price | None) -> "Plan":
+        replies = [self._reply(ids, index, model, price) for index in range(self.count)]
+        drafts = {ids.make("msg", index): draft for index, draft in enumerate(self.drafts)}
+        settled = dict(islice(drafts.items(), len(drafts) - self.pending))
+        pending = dict(islice(drafts.items(), len(settled), None))
+        commands: list[ChatCommand] = [
+            *([] if isinstance(self.chat, str) else [self.chat]),
+            AddMessages(settled, self.parent),
+            AddMessages(pending, Place.HEAD if settled else self.parent, pending_on=replies[0].reply_id),
+            *replies,
+        ]
+        return Plan(
+            commands, list(drafts), [reply.reply_id for reply in replies], [reply.completion_id for reply in replies]
+        )
+
+    def _reply(self, ids: Ids, index: int, model: str, price: Price | None) -> RequestReply:
+        options, first_parent = self.options, Place.HEAD if self.drafts else self.parent
+        if options.seed is not None:  # With one seed for all, every sibling would say the same.
+            options = options.model_copy(update={"seed": options.seed ^ index})
+        return RequestReply(
+            reply_id=ids.make("reply", index),
+            completion_id=ids.make("cmpl", index),
+            model=model,
+            options=options,
+            seed=ids.seed(index),
+            parent=Place.BESIDE_HEAD if index else first_parent,
+            fingerprint=ids.fingerprint,
+            purpose=self.purpose,
+            price=price,
+            extras=self.extras,
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    commands: list[ChatCommand]
+    message_ids: list[str]
+    reply_ids: list[str]
+    completion_ids: list[str]
