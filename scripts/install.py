@@ -48,7 +48,10 @@ def install(extras: str, torch: str) -> None:
         install_cpu_torch()
     elif installed_torch().endswith("+cpu"):
         pip("uninstall", "--yes", "torch")
-    if not pip("install", "--constraint", CONSTRAINTS, "--editable", f".{extras}"):
+    # Compiling every file of the test clients takes longer than the tests that use them.
+    if not pip(
+        "install", *(["--no-compile"] if extras else []), "--constraint", CONSTRAINTS, "--editable", f".{extras}"
+    ):
         sys.exit("pip could not install minutebook. Its reason is above.")
 
 

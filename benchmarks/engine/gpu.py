@@ -86,7 +86,7 @@ class Bench:
         """Wall seconds, the host's work included."""
         self._backend.batches = []
         for id, (prompt, count) in zip(self._ids, work, strict=False):
-            self._engine.add(self._engine.prepare(id, Request("", prompt, count, seed=id, temperature=0.6)))
+            self._engine.add(self._engine.prepare(id, Request("", prompt, count, seed=id, temperature=0.6, top_p=0.9)))
         start = perf_counter()
         while self._engine.busy:
             self._engine.step()

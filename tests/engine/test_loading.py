@@ -78,6 +78,9 @@ def test_stop_tokens_are_gathered_from_every_file_that_names_one(tmp_path):
     tokens = {"5": {"content": "<end>"}, "6": {"content": "<pad>"}}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps({"eos_token": "<end>", "added_tokens_decoder": tokens}))
     assert load(tmp_path).loaded.stop_tokens == (4, 3, 5)
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"eos_token": "<end>"}))
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"added_tokens": [{"id": 7, "content": "<end>"}]}))
+    assert load(tmp_path).loaded.stop_tokens == (4, 3, 7)
 
 
 def test_a_small_cache_shortens_the_context_unless_one_was_asked_for(tmp_path):

@@ -80,8 +80,10 @@ def the_self_check_passes(rig):
 
 
 class Masked:
+    """Its mask is longer than the vocabulary needs, as llguidance's can be."""
+
     def __init__(self, allowed):
-        self.mask = np.packbits(np.resize(allowed, -(-len(allowed) // 32) * 32), bitorder="little").view(np.int32)
+        self.mask = np.packbits(np.resize(allowed, (len(allowed) // 32 + 2) * 32), bitorder="little").view(np.int32)
 
     def advance(self, token):
         return None

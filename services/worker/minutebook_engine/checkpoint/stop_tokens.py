@@ -18,4 +18,7 @@ def _by_text(folder: Path) -> list[int]:
     config = read_json(folder / "tokenizer_config.json", required=False)
     end = config.get("eos_token")
     text = end.get("content") if isinstance(end, dict) else end
-    return [int(id) for id, token in config.get("added_tokens_decoder", {}).items() if token.get("content") == text]
+    if decoder := config.get("added_tokens_decoder"):
+        return [int(id) for id, token in decoder.items() if token.get("content") == text]
+    added = read_json(folder / "tokenizer.json", required=False).get("added_tokens", ()) if text else ()
+    return [token["id"] for token in added if token.get("content") == text]

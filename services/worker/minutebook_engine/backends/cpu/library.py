@@ -53,7 +53,7 @@ def _build(output: Path, flags: tuple[str, ...]) -> None:
     unit = "".join(f'#include "{path.name}"\n' for path in _sources("*.c"))
     try:
         subprocess.run(command, input=unit, capture_output=True, text=True, check=True)
-    except FileNotFoundError:
+    except (FileNotFoundError, PermissionError):
         raise CannotBuild(f"there is no C compiler ({compiler[0]})") from None
     except subprocess.CalledProcessError as error:
         complaint = next((line for line in error.stderr.splitlines() if "error" in line), f"status {error.returncode}")

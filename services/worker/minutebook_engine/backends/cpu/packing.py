@@ -70,7 +70,8 @@ def load_packed(folder: Path, library: CDLL, stored: dict[str, list[StoredTensor
 
 def _fingerprint(stored: dict[str, list[StoredTensor]]) -> str:
     paths = sorted({tensor.path for tensors in stored.values() for tensor in tensors})
-    files = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+    # Not the modification time, which images and archives reset.
+    files = [(str(path.resolve()), path.stat().st_size, path.stat().st_ctime_ns) for path in paths]
     packer = [path.read_bytes() for path in sorted(SOURCES.glob("quantize.[ch]"))]
     return sha256(repr([_FORMAT, packer, files, list(stored)]).encode()).hexdigest()[:16]
 

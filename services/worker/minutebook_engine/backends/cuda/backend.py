@@ -1,3 +1,5 @@
+import gc
+
 import torch
 
 from minutebook_engine.backends.base import Backend, Draws
@@ -49,6 +51,7 @@ class TritonBackend(Backend):
 
     def _record_graphs(self) -> dict[Bucket, torch.cuda.CUDAGraph]:
         """The largest goes first, so that the rest fit into its memory. The inputs are still all padding."""
+        gc.collect()  # Freeing another back end's graphs in mid-recording would spoil it.
         graphs, memory = {}, torch.cuda.graph_pool_handle()
         torch.cuda.synchronize()
         with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]

@@ -1,6 +1,7 @@
 """Puts a model on a GPU, behind the kernels if they pass their check and behind plain torch if not."""
 
 import gc
+from dataclasses import replace
 
 import torch
 
@@ -12,6 +13,8 @@ from minutebook_engine.checkpoint.folder import Checkpoint
 from minutebook_engine.messages import EngineError, EngineOptions
 from minutebook_engine.scheduling.capacity import Capacity
 from minutebook_engine.sizing import gpu_capacity
+
+_PLAIN_PREFILL_BUDGET = 256
 
 
 def load_on_gpu(checkpoint: Checkpoint, options: EngineOptions, notices: list[str]) -> Backend:
@@ -32,12 +35,21 @@ def load_on_gpu(checkpoint: Checkpoint, options: EngineOptions, notices: list[st
 def fastest_backend(model: Model, capacity: Capacity, notices: list[str]) -> Backend:
     try:
         return _checked_kernels(model, capacity)
+    except torch.OutOfMemoryError:
+        raise
     except Exception as error:  # Triton may be missing, or lack a compiler, or fail in any way on a new device.
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        notices.append(f"THE GPU KERNELS FAILED THEIR SELF-CHECK ({cause}). Using plain torch, which is much slower.")
+    failure = f"THE GPU KERNELS FAILED THEIR SELF-CHECK ({cause})."
     gc.collect()
-    torch.cuda.empty_cache()
-    return TorchBackend(model, capacity)
+    if model.device.type == "cuda":
+        try:
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+        except RuntimeError:
+            raise EngineError(f"{failure} The fault has left the device unusable by this process.") from None
+    notices.append(f"{failure} Using plain torch, which is much slower.")
+    # Plain attention may hold all of a step's scores at once.
+    return TorchBackend(model, replace(capacity, prefill_budget=min(capacity.prefill_budget, _PLAIN_PREFILL_BUDGET)))
 
 
 def _checked_kernels(model: Model, capacity: Capacity) -> Backend:

@@ -30,6 +30,7 @@ class DeviceSampler:
         self._masks = Upload(slots * cdiv(vocabulary, 32), device)
         self._history = torch.zeros(slots, vocabulary, dtype=torch.int32, device=device)
         self._biases = torch.zeros(slots, vocabulary, dtype=torch.float32, device=device)
+        self._scores = torch.empty(slots, vocabulary, dtype=torch.float32, device=device)
         self._history_ends: dict[int, tuple[int, int]] = {}
 
     def sample(self, logits: Tensor, rows: dict[int, Sequence]) -> Draws:
@@ -60,7 +61,7 @@ class DeviceSampler:
         if grammars := {draw: sequence.grammar for draw, sequence in enumerate(rows.values()) if sequence.grammar}:
             masks = self._masks.begin().reshape(len(self.newest), -1)
             for draw, grammar in grammars.items():
-                masks[draw] = grammar.mask
+                masks[draw] = grammar.mask[: masks.shape[1]]  # llguidance's may have a word to spare.
             self._masks.send((max(grammars) + 1) * masks.shape[1])
 
     def _stage_history(self, sequence: Sequence) -> None:
@@ -80,7 +81,7 @@ class DeviceSampler:
             return torch.empty(draws, *shape, dtype=dtype, device=self._device)
 
         blocks, records, history = cdiv(self._vocabulary, _BLOCK), self._records.on_device, self._history
-        scores, peaks, leads, bests, cutoffs = new(self._vocabulary), new(blocks), new(blocks), new(), new()
+        scores, peaks, leads, bests, cutoffs = self._scores[:draws], new(blocks), new(blocks), new(), new()
         leaders, results = new(blocks, dtype=torch.int32), new(dtype=torch.int32)
         per_block, per_row = (self._vocabulary, _BLOCK), (self._vocabulary, _BLOCK, next_power_of_2(blocks))
         masks = self._masks.on_device

@@ -1,6 +1,7 @@
 """Holds a back end against plain torch before it may serve anyone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from minutebook_engine.backends.plain.backend import TorchBackend
 from minutebook_engine.backends.plain.model import Model
 from minutebook_engine.messages import Loaded, Request, Token
 from minutebook_engine.sampling.sampler import Floats, draw
-from minutebook_engine.scheduling.batch import Batch
+from minutebook_engine.scheduling.batch import Batch, Chunk
 from minutebook_engine.scheduling.capacity import Capacity, pages_for
 from minutebook_engine.scheduling.scheduler import Scheduler
 from minutebook_engine.scheduling.sequence import Sequence
@@ -17,7 +18,7 @@ from minutebook_engine.scheduling.sequence import Sequence
 _PROMPT_LENGTHS = (70, 1, 17)
 _NEW_TOKENS = 3
 _TOLERANCE = 0.15
-"""bfloat16's rounding adds up to a few hundredths over many layers. A wrong kernel is off by about 1."""
+"""bfloat16's rounding adds up to a few hundredths over many layers. A wrong kernel is off by a third or more."""
 
 
 class Mismatch(Exception):
@@ -30,17 +31,31 @@ def self_check(backend: Backend, model: Model) -> None:
     pages = min(limits.pages, sum(pages_for(length + _NEW_TOKENS) for length in _PROMPT_LENGTHS))
     capacity = Capacity(limits.slots, pages, limits.context_length, limits.prefill_budget)
     reference, scheduler = TorchBackend(model, capacity), Scheduler(capacity)
-    for sequence in _sequences(capacity, model.config.vocabulary):
+    *early, late = _sequences(capacity, model.config.vocabulary)
+    for sequence in early:
         scheduler.add(sequence)
+    latecomers, drawn_in = [late], dict[int, int]()
     while chunks := scheduler.plan():
         batch = Batch.of(chunks)
-        backend.forward(batch)
+        backend.forward(_fed_from_the_device(batch, chunks, drawn_in) if backend.runs_ahead else batch)
         reference.forward(batch)
         _compare_logits(backend.logits(), reference.logits())
         for sequence, token in _checked_draws(backend, scheduler.commit(chunks)):
             sequence.accept(token)
+            drawn_in[sequence.slot] = sequence.id
             if sequence.length == sequence.max_length:
                 scheduler.remove(sequence)
+        if latecomers:  # Its prompt shares a step with the others' decoding.
+            scheduler.add(latecomers.pop())
+
+
+def _fed_from_the_device(batch: Batch, chunks: list[Chunk], drawn_in: dict[int, int]) -> Batch:
+    """In service a decode reads its token where the sampler left it."""
+    tokens = batch.tokens.copy()
+    for (sequence, size), (first, _, _) in zip(chunks, batch.spans, strict=True):
+        if size == 1 and drawn_in.get(sequence.slot) == sequence.id and sequence.computed + 1 == sequence.length:
+            tokens[first] = ~sequence.slot
+    return replace(batch, tokens=tokens)
 
 
 def _sequences(capacity: Capacity, vocabulary: int) -> Iterator[Sequence]:
