@@ -2,12 +2,14 @@ import asyncio
 from uuid import uuid4
 
 import pytest
+import uvloop
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlmodel import SQLModel
 
+from minutebook_log import Log
 from minutebook_log.cursor import Cursor, Mark
 from minutebook_log.stream import Conflict, Stream
 from minutebook_log.tail import Tail
@@ -87,6 +89,20 @@ async def test_a_tail_that_was_not_read_for_long_fills_the_gap_from_the_stream(s
 
     assert taken == bodies
     await tail.close()
+
+
+def test_a_socket_that_uvloop_has_closed_is_a_lost_connection_and_no_crash(shared_servers):
+    async def write_before_the_reader_knows():
+        async with Log.open(shared_servers.nats) as log:
+            await log.prepare()
+            log.bus.client._reading_task.cancel()
+            log.bus.client._transport._io_writer.transport.abort()
+            for _ in range(5):
+                await log.bus.tell("hint")
+                await asyncio.sleep(0)
+            return await Stream(log.bus, "deltas").append(uuid4().hex, b"x", after=0)
+
+    assert uvloop.run(write_before_the_reader_knows()) > 0
 
 
 async def test_migrations_that_start_at_once_give_the_declared_tables(servers):

@@ -16,6 +16,7 @@ from faststream.nats.security import NatsCredentials, NatsSecurity, NatsToken, N
 from nats.aio.client import Client
 
 from minutebook_events.errors import Refusal
+from minutebook_log import transport
 from minutebook_log.service import race
 from minutebook_settings import ConfigError, NatsSettings
 
@@ -61,6 +62,7 @@ class Bus:
     async def open(cls, settings: NatsSettings, patience: float) -> AsyncIterator["Bus"]:
         if not settings.url:
             raise ConfigError("No stack is running in the data folder, and nats.url is not set.")
+        transport.install()
         bus = cls(settings, patience)
         await bus._connect()
         try:
