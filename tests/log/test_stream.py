@@ -95,8 +95,12 @@ def test_a_socket_that_uvloop_has_closed_is_a_lost_connection_and_no_crash(share
     async def write_before_the_reader_knows():
         async with Log.open(shared_servers.nats) as log:
             await log.prepare()
+            await log.bus.client.flush()
             log.bus.client._reading_task.cancel()
-            log.bus.client._transport._io_writer.transport.abort()
+            await asyncio.wait([log.bus.client._reading_task])
+            writer = log.bus.client._transport._io_writer
+            writer.transport.abort()
+            await writer.wait_closed()
             for _ in range(5):
                 await log.bus.tell("hint")
                 await asyncio.sleep(0)

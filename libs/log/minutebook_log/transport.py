@@ -11,7 +11,7 @@ from nats.aio.transport import TcpTransport
 class _Transport(TcpTransport):
     def writelines(self, payload: list[bytes]) -> None:
         try:
-            super().writelines(payload)
+            super().writelines(payload)  # type: ignore[no-untyped-call]
         except RuntimeError as error:
             raise ConnectionResetError("the connection was lost") from error
 
