@@ -3,6 +3,7 @@
 import json
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import anthropic
 import httpx
@@ -74,7 +75,9 @@ class Api:
         return anthropic.Anthropic(base_url=self.url, api_key=self.key, max_retries=0, _strict_response_validation=True)
 
     def get(self, path, **params):
-        return self.http.get(f"/minutebook{path}", params=params).raise_for_status().json()
+        """Like any client, it asks again while the views are catching up."""
+        ask = partial(self.http.get, f"/minutebook{path}", params=params)
+        return wait_until(lambda: (answer := ask()).status_code != 503 and answer).raise_for_status().json()
 
     def post(self, path, **body):
         return self.http.post(f"/minutebook{path}", json=body).raise_for_status().json()
