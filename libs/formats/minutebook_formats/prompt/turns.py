@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from minutebook_events.base import JsonObject
-from minutebook_events.json_text import parse_json
+from minutebook_events.json_text import object_in
 
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
@@ -23,11 +23,7 @@ def plain(message: JsonObject, *, knows_developer: bool) -> JsonObject:
 
 
 def decoded_arguments(text: str) -> JsonObject | None:
-    try:
-        arguments = parse_json(text.strip() or "{}")
-    except ValueError:
-        return None
-    return arguments if isinstance(arguments, dict) else None
+    return object_in(text.strip() or "{}")
 
 
 def with_decoded_arguments(turn: JsonObject) -> JsonObject:

@@ -24,6 +24,10 @@ class Reading:
             chat.messages[reply_id] = await self.so_far(chat, reply_id, cursor)
         return chat, cursor
 
+    async def from_the_log(self, chat_id: str, actor: Actor) -> Chat:
+        """The chat as recorded, which needs no Postgres."""
+        return visible((await self._log.chats.load(chat_id)).state, actor)
+
     async def so_far(self, chat: Chat, reply_id: str, cursor: Cursor | None = None) -> Message:
         """A reply with whatever its running completion has said. The cursor is moved past that."""
         message, completion = chat.messages[reply_id], chat.reply(reply_id).running

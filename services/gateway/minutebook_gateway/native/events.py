@@ -7,7 +7,6 @@ from litestar import get
 from litestar.params import FromPath, FromQuery, HeaderParameter
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from minutebook_events.chat.decide import visible
 from minutebook_events.chat.events import CompletionRequested
 from minutebook_events.chat.state import Chat
 from minutebook_gateway.web.call import Call
@@ -28,7 +27,7 @@ async def follow_chat(
 ) -> ASGIApp:
     """Every event of the chat, from its start or from a cursor. `follow=false` ends at the present."""
     log = request.gateway.log
-    chat = visible((await log.chats.load(chat_id)).state, request.actor)
+    chat = await request.gateway.reading.from_the_log(chat_id, request.actor)
     given = last_event_id or cursor
     start = Cursor.parse(given) if given else Cursor()
     frames = _Frames(chat, start)

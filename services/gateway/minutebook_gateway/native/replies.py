@@ -8,7 +8,6 @@ from litestar.params import FromPath
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from minutebook_events.chat.commands import AddMessages, Draft, Parent, Place
-from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
 from minutebook_events.parts import Part, Role
@@ -87,7 +86,7 @@ async def start_reply(request: Call, chat_id: FromPath[str], data: NewReply | No
 async def cancel_reply(request: Call, chat_id: FromPath[str], reply_id: FromPath[str]) -> Message:
     """Ends a reply and keeps its text. One that has already ended stays as it is."""
     await request.gateway.log.endings.cancel(chat_id, reply_id, request.actor)
-    return visible((await request.gateway.log.chats.load(chat_id)).state, request.actor).messages[reply_id]
+    return (await request.gateway.reading.from_the_log(chat_id, request.actor)).messages[reply_id]
 
 
 @get("/replies")

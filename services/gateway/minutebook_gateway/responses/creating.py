@@ -6,7 +6,6 @@ from litestar import post
 from litestar.types import ASGIApp
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.decide import visible
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.responses.context import Context
@@ -55,7 +54,7 @@ async def compact(request: Call) -> ASGIApp:
 
     async def write(wire: Wire) -> None:
         await _wait_out(request, turn)
-        reply = visible((await gateway.log.chats.load(turn.chat_id)).state, request.actor).messages[turn.first_reply.id]
+        reply = (await gateway.reading.from_the_log(turn.chat_id, request.actor)).messages[turn.first_reply.id]
         if not reply.parts:
             raise Refusal("invalid_request", "The compaction was cancelled.")
         await wire.whole(
