@@ -18,7 +18,7 @@ from minutebook_events.chat.commands import (
 )
 from minutebook_events.chat.decide import decide
 from minutebook_events.chat.events import CancelRequested, ReplyEnded
-from minutebook_events.chat.evolve import changed_message, evolve
+from minutebook_events.chat.evolve import changed_messages, evolve
 from minutebook_events.chat.prompt import prompt
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
@@ -171,7 +171,7 @@ def test_any_command_acts_once_and_never_for_a_stranger(history):
 @given(st.lists(commands, min_size=10, max_size=40))
 def test_evolve_changes_nothing_in_place_and_needs_only_the_named_messages(history):
     for _, before, events in steps(history):
-        copy, named = before.model_copy(deep=True), set(map(changed_message, events))
+        copy, named = before.model_copy(deep=True), {id for event in events for id in changed_messages(event)}
         few = before.model_copy(update={"messages": {id: m for id, m in before.messages.items() if id in named}})
 
         whole, partial = evolve(before, events, NOW), evolve(few, events, NOW)

@@ -148,7 +148,7 @@ def test_a_name_beats_an_alias_which_beats_the_star():
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
+    page = "".join(path.read_text() for path in (Path(__file__).parents[2] / "docs").glob("*.md"))
     tables = [field.annotation for field in Settings.model_fields.values() if isinstance(field.default, BaseModel)]
     names = {name for table in (Settings, LocalModel, UpstreamModel, *tables) for name in table.model_fields}
     assert {name for name in names if not re.search(rf"`\[?{name}[`\].]", page)} == set()

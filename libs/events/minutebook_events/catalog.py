@@ -4,9 +4,13 @@ from typing import get_args
 
 from minutebook_events.account import AccountEvent
 from minutebook_events.base import Event, JsonObject
+from minutebook_events.chat.editing import EditingEvent
 from minutebook_events.chat.events import ChatEvent
+from minutebook_events.chat.filing import FilingEvent
 
-EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(ChatEvent | AccountEvent)}
+_FAMILIES = ChatEvent | FilingEvent | EditingEvent | AccountEvent
+
+EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_FAMILIES)}
 
 
 class TooNew(Exception):

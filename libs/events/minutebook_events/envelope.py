@@ -11,9 +11,9 @@ FORMAT = 1
 
 
 class Actor(Value):
-    """Who acted: an account, through one of its keys, or one of our own services."""
+    """Who acted: an account, through one of its keys; one of our own services; or a system user, on the host."""
 
-    kind: Literal["account", "service"]
+    kind: Literal["account", "service", "host"]
     id: str
     key_id: str | None = None
 

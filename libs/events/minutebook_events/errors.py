@@ -14,6 +14,8 @@ Code: TypeAlias = Literal[
     "previous_response_not_found",
     "events_expired",
     "websocket_connection_limit_reached",
+    "conflict",
+    "guardrail_tripped",
     "request_too_large",
     "idempotency_key_reused",
     "rate_limit_exceeded",

@@ -22,15 +22,21 @@ class Reasoning(Value):
 
 
 class Image(Value):
+    """Here and in File, a `url` that begins `stored:` names bytes that are kept with the chat."""
+
     type: Literal["image"] = "image"
     url: str
     detail: str | None = None
+    id: str | None = Field(None, description="Of a generated image.")
 
 
 class File(Value):
     type: Literal["file"] = "file"
     url: str
     name: str | None = None
+
+
+Content: TypeAlias = Annotated[Text | Image | File, Field(discriminator="type")]
 
 
 class ToolCall(Value):
@@ -43,24 +49,46 @@ class ToolCall(Value):
 class ToolResult(Value):
     type: Literal["tool_result"] = "tool_result"
     call_id: str
-    content: tuple[Annotated[Text | Image | File, Field(discriminator="type")], ...]
+    content: tuple[Content, ...]
     is_error: bool = False
 
 
 class Widget(Value):
+    """One whose `id` came earlier on the path takes that one's place."""
+
     type: Literal["widget"] = "widget"
     id: str
     tree: JsonObject
+    copy_text: str | None = None
 
 
 class Citation(Value):
-    """A source for a span of the text part before it."""
+    """A source for a span of the text part before it or, if a tool cited it, for the answer that follows."""
 
     type: Literal["citation"] = "citation"
     title: str
     url: str | None = None
+    filename: str | None = None
+    description: str | None = None
     start: int | None = None
     end: int | None = None
+
+
+class Task(Value):
+    title: str
+    content: str | None = None
+    icon: str | None = None
+    done: bool = True
+
+
+class Workflow(Value):
+    """The tasks that a tool went through, under its own summary."""
+
+    type: Literal["workflow"] = "workflow"
+    id: str
+    tasks: tuple[Task, ...] = ()
+    summary: str | None = None
+    icon: str | None = None
 
 
 class HiddenContext(Value):
@@ -78,7 +106,7 @@ class Summary(Value):
 
 
 Part: TypeAlias = Annotated[
-    Text | Reasoning | Image | File | ToolCall | ToolResult | Widget | Citation | HiddenContext | Summary,
+    Text | Reasoning | Image | File | ToolCall | ToolResult | Widget | Workflow | Citation | HiddenContext | Summary,
     Field(discriminator="type"),
 ]
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from minutebook_events.base import Value
 from minutebook_events.errors import Problem
 from minutebook_events.outcome import FinishReason, Provenance, TokenLogprob, Usage
+from minutebook_events.tool_progress import ToolClosed, ToolProgress
 
 
 class CompletionClaimed(Value):
@@ -80,6 +81,7 @@ class CompletionClosed(Value):
 
 
 Delta: TypeAlias = TextDelta | ReasoningDelta | ToolCallDelta
+Closed: TypeAlias = CompletionClosed | ToolClosed
 
 Progress: TypeAlias = Annotated[
     CompletionClaimed
@@ -88,6 +90,7 @@ Progress: TypeAlias = Annotated[
     | PromptRead
     | TokensGenerated
     | Delta
-    | CompletionClosed,
+    | CompletionClosed
+    | ToolProgress,
     Field(discriminator="type"),
 ]

@@ -1,11 +1,12 @@
-"""A place in a chat's feed: one in its record, and one in each completion that was open there."""
+"""A place in a chat's feed: one in its record, and one in each step that was open there."""
 
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from minutebook_events.base import Event
-from minutebook_events.chat.events import CompletionEnded, CompletionRequested
+from minutebook_events.chat.events import ASIDES, CompletionEnded, CompletionRequested
+from minutebook_events.chat.step_events import ActionRequested, ToolCallEnded, ToolCallRequested
 from minutebook_events.envelope import Envelope
 from minutebook_events.errors import Refusal
 from minutebook_events.progress import Progress
@@ -22,36 +23,49 @@ class Mark(NamedTuple):
 
 
 class Item(NamedTuple):
-    """An event of the record, with its `envelope`, or the progress of the completion `completion_id`."""
+    """An event of the record, with its `envelope`, or the progress of the completion or call `step_id`."""
 
     event: Event | Progress
     mark: Mark
     envelope: Envelope | None = None
-    completion_id: str | None = None
+    step_id: str | None = None
 
 
 @dataclass
 class Cursor:
     record: Mark = field(default_factory=Mark)
-    completions: dict[str, Mark] = field(default_factory=dict)
+    steps: dict[str, Mark] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, text: str) -> "Cursor":
         if not _CURSOR.fullmatch(text):
             raise Refusal("invalid_request", "That is not a cursor of ours: send an event's `id` as it came.")
-        record, *completions = (place.split(".") for place in text.split("~"))
-        return cls(Mark(*map(int, record)), {id: Mark(*map(int, mark)) for id, *mark in completions})
+        record, *steps = (place.split(".") for place in text.split("~"))
+        return cls(Mark(*map(int, record)), {id: Mark(*map(int, mark)) for id, *mark in steps})
 
     def __str__(self) -> str:
-        places = (f"~{id}.{mark.sequence}.{mark.seen}" for id, mark in self.completions.items())
+        places = (f"~{id}.{mark.sequence}.{mark.seen}" for id, mark in self.steps.items())
         return f"{self.record.sequence}.{self.record.seen}{''.join(places)}"
 
     def advance(self, item: Item) -> None:
-        if item.completion_id:
-            self.completions[item.completion_id] = item.mark
+        if item.step_id:
+            self.steps[item.step_id] = item.mark
             return
         self.record = item.mark
-        if isinstance(item.event, CompletionRequested):
-            self.completions[item.event.completion_id] = Mark()
-        elif isinstance(item.event, CompletionEnded):
-            self.completions.pop(item.event.completion_id, None)
+        if step_id := opened_by(item.event):
+            self.steps[step_id] = Mark()
+        elif step_id := ended_by(item.event):
+            self.steps.pop(step_id, None)
+
+
+def opened_by(event: Event | Progress) -> str | None:
+    """The step whose progress follows this event. That of an aside is no part of a chat's feed."""
+    if isinstance(event, CompletionRequested):
+        return None if event.purpose in ASIDES else event.completion_id
+    return event.step_id if isinstance(event, ToolCallRequested | ActionRequested) else None
+
+
+def ended_by(event: Event | Progress) -> str | None:
+    if isinstance(event, CompletionEnded):
+        return event.completion_id
+    return event.step_id if isinstance(event, ToolCallEnded) else None

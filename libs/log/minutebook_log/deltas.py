@@ -1,8 +1,8 @@
-"""The progress of running completions: one subject each, where the last conditional append decides who may write."""
+"""The progress of running steps: one subject each, where the last conditional append decides who may write."""
 
 from dataclasses import dataclass, field
 
-from minutebook_events.progress import Progress
+from minutebook_events.progress import Closed, Progress
 from minutebook_events.run import Run
 from minutebook_log.keys import ContentKey, Keys
 from minutebook_log.mapper import damaged, decode_progress, encode_progress
@@ -11,7 +11,7 @@ from minutebook_log.stream import Stored, Stream
 
 @dataclass
 class RunLog:
-    """One completion's subject, as far as this process has read or written it."""
+    """One step's subject, as far as this process has read or written it."""
 
     stream: Stream
     subject: str
@@ -22,6 +22,10 @@ class RunLog:
     @property
     def run(self) -> Run:
         return Run(tuple(self.events))
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(self.events) and isinstance(self.events[-1], Closed)
 
     def decode(self, stored: Stored) -> list[Progress]:
         return decode_progress(self.subject, stored.data, self.key)
@@ -49,7 +53,7 @@ class Deltas:
     def __init__(self, stream: Stream, keys: Keys) -> None:
         self._stream, self._keys = stream, keys
 
-    async def of(self, chat_id: str, completion_id: str) -> RunLog:
+    async def of(self, chat_id: str, step_id: str) -> RunLog:
         if (key := await self._keys.get(f"chat.{chat_id}")) is None:
             raise damaged(f"chat.{chat_id}")
-        return RunLog(self._stream, f"{chat_id}.{completion_id}", key)
+        return RunLog(self._stream, f"{chat_id}.{step_id}", key)

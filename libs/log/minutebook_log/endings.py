@@ -1,18 +1,23 @@
-"""Ends replies, in two steps: close the completion's subject, which one writer wins, then record the outcome.
+"""Ends a reply's steps, each in two: close its subject, which one writer wins, then record the outcome.
 
-Anyone may take either step for anyone else, so a death between them loses nothing.
+Anyone may do either for anyone else, so a death between them loses nothing.
 """
 
+import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from minutebook_events.chat.commands import CancelReply, ChatCommand, EndCompletion
+from minutebook_events.chat.commands import CancelReply, ChatCommand, EndCall, EndCheck, EndCompletion, StepCommand
 from minutebook_events.chat.events import CancelReason
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem
-from minutebook_events.progress import CompletionClosed
+from minutebook_events.parts import Text
+from minutebook_events.progress import CompletionClosed, Progress
 from minutebook_events.run import Run
+from minutebook_events.tool_progress import ToolClosed
+from minutebook_events.tool_run import ToolRun
 from minutebook_log.bus import Bus
 from minutebook_log.deltas import Deltas
 from minutebook_log.jobs import Job, Jobs
@@ -21,7 +26,9 @@ from minutebook_log.record import Subjects
 from minutebook_log.stream import Conflict
 
 STOP = f"{ROOT}.stop"
-"""Tells whichever worker runs a completion to stop at once, so that it does not outrun the close."""
+"""Tells whichever process runs a step to stop at once, so that it does not outrun the close."""
+
+_CHECK_WAIT = 30.0
 
 
 def closing(problem: Problem | None = None) -> CompletionClosed:
@@ -34,40 +41,56 @@ class Endings:
         self._bus, self._chats, self._deltas, self._jobs = bus, chats, deltas, jobs
 
     async def cancel(self, chat_id: str, reply_id: str, actor: Actor, reason: CancelReason = "asked") -> None:
-        """Returns once the reply has ended, by this cancel or otherwise."""
-        chat = (await self._chats.execute(chat_id, actor, CancelReply(reply_id, reason))).state
-        if chat and (job := job_of(chat, reply_id)):
-            await self.end(job, closing(), actor)
+        """Returns once the reply has ended, by this cancel or otherwise. What it showed may first need its check."""
+        chat = await self.take(chat_id, actor, CancelReply(reply_id, reason))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CHECK_WAIT):
+                while chat and chat.reply(reply_id).status == "active":
+                    if (chat := (await self._chats.load(chat_id)).state) and chat.reply(reply_id).status == "active":
+                        await asyncio.sleep(0.02)
 
-    async def end(self, job: Job, closed: CompletionClosed, actor: Actor) -> None:
-        """Ends a completion from outside its worker. An earlier close stands."""
-        log = await self._deltas.of(job.chat_id, job.completion_id)
-        await self._bus.tell(STOP, job.completion_id.encode())
-        while not (await log.catch_up()).closed:
-            with suppress(Conflict):
-                await log.append(closed)
-                break
-        await self.record(job, log.run, actor)
+    async def take(self, chat_id: str, actor: Actor, command: StepCommand) -> Chat | None:
+        """Records the command with whatever follows from it, queues the new steps, and ends those that are doomed."""
+        chat = (await self._chats.execute(chat_id, actor, command)).state
+        if chat:
+            for job in jobs_of(chat, command.reply_id):
+                await (self.end(job, None, actor) if job.doomed else self._jobs.publish(job, "ready"))
+        return chat
+
+    async def end(self, job: Job, problem: Problem | None, actor: Actor) -> None:
+        """Fails a step from outside its process or, without a problem, cancels it. An earlier close stands."""
+        await self._bus.tell(STOP, job.step_id.encode())
+        if job.kind == "check":
+            tripped, reason = (problem.code, problem.message) if problem else (None, "")
+            await self.take(job.chat_id, actor, EndCheck(job.reply_id, job.step_id, datetime.now(UTC), tripped, reason))
+        else:
+            await self.record(job, await self._close(job, problem), actor)
         await self._jobs.remove(job)
 
-    async def record(self, job: Job, run: Run, actor: Actor) -> None:
-        """Records the outcome with the reply's next step, and queues that step if it is another completion."""
-        chat = (
-            await self._chats.execute(job.chat_id, actor, EndCompletion(job.reply_id, job.completion_id, run))
-        ).state
-        if chat and (next_job := job_of(chat, job.reply_id)):
-            await self._jobs.publish(next_job, "ready")
+    async def record(self, job: Job, events: Sequence[Progress], actor: Actor) -> None:
+        """Records the outcome of a completion or a call whose subject is closed."""
+        if job.kind == "call":
+            await self.take(job.chat_id, actor, EndCall(job.reply_id, job.step_id, ToolRun(events)))
+        else:
+            await self.take(job.chat_id, actor, EndCompletion(job.reply_id, job.step_id, Run(events)))
+
+    async def _close(self, job: Job, problem: Problem | None) -> Sequence[Progress]:
+        log = await self._deltas.of(job.chat_id, job.step_id)
+        await log.catch_up()
+        while not log.is_closed:
+            try:
+                await log.append(closing(problem) if job.kind == "completion" else _closing_call(problem))
+            except Conflict:
+                await log.catch_up()
+        return log.events
 
 
-def job_of(chat: Chat, reply_id: str, prefer: str | None = None) -> Job | None:
-    """The job for the reply's running completion, if it has one."""
-    if (completion := chat.reply(reply_id).running) is None:
-        return None
-    return Job(
-        model=completion.model,
-        owner=chat.owner,
-        chat_id=chat.id,
-        reply_id=reply_id,
-        completion_id=completion.id,
-        prefer=prefer,
-    )
+def jobs_of(chat: Chat, reply_id: str, prefer: str | None = None) -> list[Job]:
+    """One for each of the reply's steps that is under way."""
+    place = {"owner": chat.owner, "chat_id": chat.id, "reply_id": reply_id, "prefer": prefer}
+    return [Job(step_id=step.id, **dict(step), **place) for step in chat.reply(reply_id).steps]
+
+
+def _closing_call(problem: Problem | None) -> ToolClosed:
+    told = Text(text=problem.message if problem else "The call was cancelled before it ended.")
+    return ToolClosed(at=datetime.now(UTC), ending="unknown" if problem else "cancelled", content=(told,))

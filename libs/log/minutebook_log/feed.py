@@ -1,14 +1,13 @@
-"""A chat's record and the progress of its completions, as one ordered stream that can be resumed anywhere."""
+"""A chat's record and the progress of its steps, as one ordered stream that can be resumed anywhere."""
 
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
-from minutebook_events.chat.events import CompletionEnded, CompletionRequested
 from minutebook_events.errors import Refusal
-from minutebook_events.progress import CompletionClosed
-from minutebook_log.cursor import Cursor, Item, Mark
+from minutebook_events.progress import Closed
+from minutebook_log.cursor import Cursor, Item, Mark, ended_by, opened_by
 from minutebook_log.deltas import Deltas, RunLog
 from minutebook_log.keys import ContentKey
 from minutebook_log.mapper import decode_entry
@@ -29,13 +28,13 @@ class _Open:
 
 
 class Feed:
-    """A completion's progress comes after its request and before its outcome."""
+    """A step's progress comes after its request and before its outcome."""
 
     _entries: Tail
 
     def __init__(self, record: Record, deltas: Deltas, chat_id: str, start: Cursor, *, with_deltas: bool) -> None:
         self._record, self._deltas, self._chat_id, self._with_deltas = record, deltas, chat_id, with_deltas
-        self._start, self._to_open = start.record, dict(start.completions) if with_deltas else {}
+        self._start, self._to_open = start.record, dict(start.steps) if with_deltas else {}
         self._subject = f"chat.{chat_id}"
         self._key: ContentKey | None = None
         self._wake = asyncio.Event()
@@ -63,11 +62,11 @@ class Feed:
         return await Tail.open(stream, subject, after=max(start.sequence - 1, 0), wake=self._wake)
 
     def _tails(self) -> list[Tail]:
-        return [self._entries, *(completion.tail for completion in self._open.values())]
+        return [self._entries, *(step.tail for step in self._open.values())]
 
     async def _next_batch(self, patient: bool) -> list[Item]:
         try:
-            await self._open_completions()
+            await self._open_steps()
             # Progress first: a reader that is behind must not hold an outcome, with all its text, while it catches up.
             return await self._progress() or await self._recorded()
         except Refusal as refusal:
@@ -85,45 +84,45 @@ class Feed:
         items: list[Item] = []
         while self._pending and not self._to_open:
             event = self._pending[0].event
-            if isinstance(event, CompletionEnded) and event.completion_id in self._open:
-                if rest := items or await self._rest_of(event.completion_id):
+            if (ended := ended_by(event)) and ended in self._open:
+                if rest := items or await self._rest_of(ended):
                     return rest
-            elif isinstance(event, CompletionRequested) and self._with_deltas:
-                self._to_open[event.completion_id] = Mark()
+            elif (opened := opened_by(event)) and self._with_deltas:
+                self._to_open[opened] = Mark()
             items.append(self._pending.popleft())
         return items
 
-    async def _open_completions(self) -> None:
-        for completion_id, start in list(self._to_open.items()):
-            log = await self._deltas.of(self._chat_id, completion_id)
-            self._open[completion_id] = _Open(log, await self._tail(log.stream, log.subject, start), start)
-            del self._to_open[completion_id]
+    async def _open_steps(self) -> None:
+        for step_id, start in list(self._to_open.items()):
+            log = await self._deltas.of(self._chat_id, step_id)
+            self._open[step_id] = _Open(log, await self._tail(log.stream, log.subject, start), start)
+            del self._to_open[step_id]
 
-    async def _rest_of(self, completion_id: str) -> list[Item]:
-        """What is left of an ended completion. With nothing left, it is forgotten."""
-        completion = self._open[completion_id]
-        if items := await self._take(completion_id):
+    async def _rest_of(self, step_id: str) -> list[Item]:
+        """What is left of an ended step. With nothing left, it is forgotten."""
+        step = self._open[step_id]
+        if items := await self._take(step_id):
             return items
-        if not completion.closed:
-            completion.tail.doubt()
-            if items := await self._take(completion_id):
+        if not step.closed:
+            step.tail.doubt()
+            if items := await self._take(step_id):
                 return items
-        await self._open.pop(completion_id).tail.close()
+        await self._open.pop(step_id).tail.close()
         return []
 
     async def _progress(self) -> list[Item]:
-        for completion_id in list(self._open):
-            if items := await self._take(completion_id):
-                self._open[completion_id] = self._open.pop(completion_id)  # The others go first next time.
+        for step_id in list(self._open):
+            if items := await self._take(step_id):
+                self._open[step_id] = self._open.pop(step_id)  # The others go first next time.
                 return items
         return []
 
-    async def _take(self, completion_id: str) -> list[Item]:
-        completion, items = self._open[completion_id], list[Item]()
-        while not items and not completion.closed and (batch := await completion.tail.take()):
+    async def _take(self, step_id: str) -> list[Item]:
+        step, items = self._open[step_id], list[Item]()
+        while not items and not step.closed and (batch := await step.tail.take()):
             for stored in batch:
-                for seen, event in enumerate(completion.log.decode(stored), 1):
-                    completion.closed = isinstance(event, CompletionClosed)
-                    if (mark := Mark(stored.sequence, seen)) > completion.start:
-                        items.append(Item(event, mark, None, completion_id))
+                for seen, event in enumerate(step.log.decode(stored), 1):
+                    step.closed = isinstance(event, Closed)
+                    if (mark := Mark(stored.sequence, seen)) > step.start:
+                        items.append(Item(event, mark, None, step_id))
         return items

@@ -1,10 +1,12 @@
-"""The queue of each model. A job only points at a completion; having its own subject, it is never queued twice."""
+"""A queue for each model, and one for tools. A job points at a step, and with its own subject is queued once."""
 
 import logging
 from contextlib import AbstractAsyncContextManager, suppress
+from typing import Literal
 
 from nats.js.api import AckPolicy, ConsumerConfig
 from nats.js.errors import NotFoundError
+from pydantic import Field
 
 from minutebook_events.base import Value
 from minutebook_events.queueing import Lane, Seat, promotions
@@ -19,11 +21,13 @@ ACK_WAIT = 2.0
 
 
 class Job(Value):
-    model: str
+    kind: Literal["completion", "call", "check"] = "completion"
+    model: str | None = Field(description="None, here and below, stands for the tools service.")
     owner: str
     chat_id: str
     reply_id: str
-    completion_id: str
+    step_id: str
+    doomed: bool = False
     prefer: str | None = None
 
 
@@ -40,12 +44,12 @@ class Jobs:
             if sequence := await self._stream.last_sequence(_subject(job, lane)):
                 await self._stream.delete(sequence)
 
-    async def seats(self, model: str) -> dict[str, Seat]:
-        """Every job of the model, waiting or running, by its completion's id."""
+    async def seats(self, model: str | None) -> dict[str, Seat]:
+        """Every job of the model, waiting or running, by its step's id."""
         places = (subject.split(".") for subject in await self._stream.subjects(f"{model_token(model)}.>"))
         return {id: Seat("held" if lane == "held" else "ready", owner) for _, lane, owner, id in places}
 
-    async def waiting(self, model: str) -> int:
+    async def waiting(self, model: str | None) -> int:
         """How many jobs no worker has taken."""
         bus, jobs = self._stream.bus, len(await self.seats(model))
         if not jobs:
@@ -54,7 +58,7 @@ class Jobs:
         consumer = await bus.call(lambda: bus.js.consumer_info(stream_name("jobs"), model_token(model)))
         return max(jobs - (consumer.num_ack_pending or 0), 0)
 
-    async def promote(self, model: str, slots: int) -> None:
+    async def promote(self, model: str | None, slots: int) -> None:
         """Moves held jobs up, oldest first, as far as each owner's share allows."""
         if not await self._stream.subjects(f"{model_token(model)}.held.>"):
             return
@@ -64,7 +68,7 @@ class Jobs:
                     await self.publish(Job.model_validate_json(held.data), "ready")
                     await self._stream.delete(held.sequence)
 
-    async def prepare(self, model: str) -> None:
+    async def prepare(self, model: str | None) -> None:
         config = ConsumerConfig(
             durable_name=model_token(model),
             filter_subject=stored_subject("jobs", f"{model_token(model)}.ready.>"),
@@ -74,7 +78,7 @@ class Jobs:
         )
         await self._stream.bus.call(lambda: self._stream.bus.js.add_consumer(stream_name("jobs"), config))
 
-    async def mend(self, model: str) -> None:
+    async def mend(self, model: str | None) -> None:
         """Makes the model's consumer anew if it has lost sight of jobs.
 
         After `kill -9`, NATS 2.10 may number an emptied queue from 1 again, and the consumer then skips what it
@@ -88,13 +92,15 @@ class Jobs:
             throughout = set(before).intersection(await self._stream.subjects(pattern))
             is_ahead = consumer.delivered and consumer.delivered.stream_seq > await self._stream.last_sequence()
             if is_ahead or len(throughout) > (consumer.num_pending or 0) + (consumer.num_ack_pending or 0):
-                logger.warning("The queue of %s had lost track of its jobs. Making its consumer anew.", model)
+                logger.warning(
+                    "The queue of %s had lost track of its jobs. Making its consumer anew.", model or "tools"
+                )
                 await bus.call(lambda: bus.js.delete_consumer(stream, model_token(model)))
                 await self.prepare(model)
 
-    def puller(self, model: str) -> AbstractAsyncContextManager[Puller]:
+    def puller(self, model: str | None) -> AbstractAsyncContextManager[Puller]:
         return Puller.open(self._stream.bus, stream_name("jobs"), model_token(model))
 
 
 def _subject(job: Job, lane: str) -> str:
-    return f"{model_token(job.model)}.{lane}.{job.owner}.{job.completion_id}"
+    return f"{model_token(job.model)}.{lane}.{job.owner}.{job.step_id}"

@@ -24,8 +24,10 @@ def is_id(text: str) -> bool:
 
 
 @cache
-def model_token(model: str) -> str:
-    """A model's name may hold dots, spaces and wildcards, which a subject may not."""
+def model_token(model: str | None) -> str:
+    """A model's name may hold dots, spaces and wildcards, which a subject may not. None is for the tools service."""
+    if model is None:
+        return "tools"
     return f"{re.sub('[^A-Za-z0-9]+', '-', model)[-24:].strip('-')}_{sha256(model.encode()).hexdigest()[:10]}"
 
 

@@ -10,11 +10,13 @@ from minutebook_events.chat.decide import decide
 from minutebook_events.chat.evolve import evolve
 from minutebook_events.errors import Refusal
 from minutebook_log import layout
+from minutebook_log.bodies import Bodies
 from minutebook_log.bus import Bus
 from minutebook_log.cursor import Cursor
 from minutebook_log.deltas import Deltas
 from minutebook_log.endings import Endings
 from minutebook_log.feed import Feed
+from minutebook_log.files import Files
 from minutebook_log.jobs import Jobs
 from minutebook_log.keys import Keys
 from minutebook_log.record import Record, Subjects
@@ -33,6 +35,7 @@ class Log:
         self.chats = Subjects(self.record, "chat", decide, evolve)
         self.accounts = Subjects(self.record, "account", account.decide, account.evolve)
         self.deltas = Deltas(Stream(bus, "deltas"), self.keys)
+        self.files = Files(Bodies(bus), self.keys)
         self.jobs = Jobs(Stream(bus, "jobs"))
         self.endings = Endings(bus, self.chats, self.deltas, self.jobs)
         self.roster = Roster(bus)

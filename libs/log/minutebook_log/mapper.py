@@ -47,10 +47,26 @@ def encode_progress(subject: str, events: list[Progress], key: ContentKey) -> by
 
 
 def decode_progress(subject: str, stored: bytes, key: ContentKey) -> list[Progress]:
+    try:
+        return _PROGRESS.validate_json(_opened(subject, stored, key))
+    except ValueError:
+        raise damaged(subject) from None
+
+
+def encode_file(subject: str, media_type: str, data: bytes, key: ContentKey) -> bytes:
+    return _FORMAT_BYTE + key.seal(to_json(media_type) + b"\n" + data, subject.encode())
+
+
+def decode_file(subject: str, stored: bytes, key: ContentKey) -> tuple[str, bytes]:
+    media_type, _, data = _opened(subject, stored, key).partition(b"\n")
+    return from_json(media_type), data
+
+
+def _opened(subject: str, stored: bytes, key: ContentKey) -> bytes:
     if stored[:1] > _FORMAT_BYTE:
         raise TooNew(f"format {stored[0]}")
     try:
-        return _PROGRESS.validate_json(key.open(stored[1:], subject.encode()))
+        return key.open(stored[1:], subject.encode())
     except (InvalidTag, ValueError):
         raise damaged(subject) from None
 

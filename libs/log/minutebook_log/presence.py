@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from minutebook_events.base import Value
 
-Role: TypeAlias = Literal["gateway", "worker", "projector"]
+Role: TypeAlias = Literal["gateway", "worker", "projector", "tools"]
 
 
 class Presence(Value):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, TypeVar
@@ -69,6 +70,18 @@ class Subjects(Generic[State, Command]):
         subject = self.subject(id)
         async with self._locks.setdefault(subject, asyncio.Lock()):
             return await self._caught_up(subject)
+
+    async def as_of(self, id: str, events: int) -> State | None:
+        """The state after the subject's first so many events."""
+        state: State | None = None
+        async with aclosing(self._record.stream.read(self.subject(id))) as batches:
+            async for batch in batches:
+                for stored in batch:
+                    entry = await self._record.entry(stored)
+                    state = self._evolve(state, entry.events[:events], entry.envelope.time)
+                    if (events := events - len(entry.events)) <= 0:
+                        return state
+        return state
 
     async def execute(self, id: str, actor: Actor, *commands: Command, size: int = 0) -> Loaded[State]:
         """Appends the commands' events as one entry, or nothing at all. `size` is about how many bytes they hold."""

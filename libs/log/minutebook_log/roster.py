@@ -54,15 +54,15 @@ class Roster:
         self._heard = {id: heard for id, heard in self._heard.items() if heard[1] > horizon}
         return [presence for presence, _ in self._heard.values() if role in (None, presence.role)]
 
-    def workers(self, model: str, *, ready: bool = True) -> list[Presence]:
-        """Those that take work or, without `ready`, also those that are loading or draining."""
-        workers = [worker for worker in self.present("worker") if worker.model == model]
+    def workers(self, model: str | None, *, ready: bool = True) -> list[Presence]:
+        """Those that take work or, without `ready`, also those that are loading or draining. None: tools services."""
+        workers = [worker for worker in self.present("worker" if model else "tools") if worker.model == model]
         return [worker for worker in workers if worker.state == "ready"] if ready else workers
 
     def slots(self, model: str) -> int:
         return sum(worker.slots for worker in self.workers(model))
 
-    async def wait_for_worker(self, model: str, seconds: float) -> bool:
+    async def wait_for_worker(self, model: str | None, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         while not self.workers(model):
             if time.monotonic() >= deadline:

@@ -63,14 +63,13 @@ class MessageRow(SQLModel, table=True):
 
 
 class ActiveReply(SQLModel, table=True):
-    """A reply that is queued or running."""
+    """A reply that has not ended, or whose chores have not. `jobs` is a JSON list: none while it waits for input."""
 
     __tablename__ = "active_replies"
 
     chat_id: str = Field(primary_key=True, sa_type=Text)
     reply_id: str = Field(primary_key=True, sa_type=Text)
-    completion_id: str = Field(sa_type=Text)
     owner: str = Field(sa_type=Text)
     model: str = Field(sa_type=Text)
-    cancel_requested: bool
+    jobs: str = Field(sa_type=Text)
     started_at: datetime = Field(sa_type=_Time)

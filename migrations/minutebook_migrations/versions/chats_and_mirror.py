@@ -47,9 +47,8 @@ def upgrade() -> None:
         "active_replies",
         sa.Column("chat_id", sa.Text, primary_key=True),
         sa.Column("reply_id", sa.Text, primary_key=True),
-        sa.Column("completion_id", sa.Text, nullable=False),
         sa.Column("owner", sa.Text, nullable=False),
         sa.Column("model", sa.Text, nullable=False),
-        sa.Column("cancel_requested", sa.Boolean, nullable=False),
+        sa.Column("jobs", sa.Text, nullable=False),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
     )

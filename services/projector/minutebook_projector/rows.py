@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
 from sqlalchemy import Text, delete, func, literal, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlmodel import SQLModel, col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from minutebook_events.chat.evolve import changed_message, evolve
+from minutebook_events.chat.evolve import changed_messages, evolve
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Entry
+from minutebook_log.endings import jobs_of
 from minutebook_log.stream import Stored
 from minutebook_views.queries import whole_chat
 from minutebook_views.tables import ActiveReply, ChatRow, EntryRow, KeyRow, MessageRow
@@ -55,7 +57,8 @@ async def _chats_before(session: AsyncSession, by_chat: dict[str, list[Projected
         (chat_id, message_id)
         for chat_id, entries in continued.items()
         for projected in entries
-        for message_id in filter(None, map(changed_message, projected.entry.events))
+        for event in projected.entry.events
+        for message_id in changed_messages(event)
     }
     messages: dict[str, list[str]] = defaultdict(list)
     wanted = tuple_(col(MessageRow.chat_id), col(MessageRow.id)).in_(_pairs(changed))
@@ -91,15 +94,14 @@ class _Changes:
         self.messages.append(
             {"chat_id": chat.id, "id": message.id, "sequence": sequence, "place": place, "message": document}
         )
-        if (reply := message.reply) and reply.running:
+        if (reply := message.reply) and reply.is_busy:
             self.active.append(
                 {
                     "chat_id": chat.id,
                     "reply_id": message.id,
-                    "completion_id": reply.running.id,
                     "owner": chat.owner,
-                    "model": reply.running.model,
-                    "cancel_requested": reply.cancel_requested,
+                    "model": reply.model,
+                    "jobs": to_json(jobs_of(chat, message.id)).decode(),
                     "started_at": message.created_at,
                 }
             )
@@ -109,7 +111,7 @@ class _Changes:
     async def save(self, session: AsyncSession) -> None:
         await _upsert(session, ChatRow, self.chats, "sequence", "summary")
         await _upsert(session, MessageRow, self.messages, "message")
-        await _upsert(session, ActiveReply, self.active, "completion_id", "model", "cancel_requested")
+        await _upsert(session, ActiveReply, self.active, "jobs")
         if self.ended:
             ended = tuple_(col(ActiveReply.chat_id), col(ActiveReply.reply_id)).in_(_pairs(self.ended))
             await session.exec(delete(ActiveReply).where(ended))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from minutebook_events.chat.prompt import prompt
+from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
@@ -75,30 +76,32 @@ class Attempt:
         except Conflict:
             pass  # Shut out, by a successor or a cancel. The job is theirs now.
         except Refusal as refusal:
-            logger.warning("Cannot work on %s: %s", self._job.completion_id, refusal)
+            logger.warning("Cannot work on %s: %s", self._job.step_id, refusal)
             await self.ticket.put_back(self._bus, 5)
 
     async def _run(self) -> None:
         log, job = self._bench.log, self._job
         chat = (await log.chats.load(job.chat_id)).state
-        completion = chat.reply(job.reply_id).running if chat else None
-        if chat is None or completion is None or completion.id != job.completion_id:
+        if chat is None or (step := chat.reply(job.reply_id).step(job.step_id)) is None:
             return await self.ticket.done(self._bus)
-        run_log = await log.deltas.of(job.chat_id, job.completion_id)
+        run_log = await log.deltas.of(job.chat_id, job.step_id)
         run = await run_log.catch_up()
         if not run.closed:
-            if chat.reply(job.reply_id).cancel_requested:
-                await run_log.append(closing())
-            else:
-                context_length = self._bench.context_length
-                messages, options = await aside_if_large(
-                    len(chat.messages) * _BYTES_PER_MESSAGE, prompt, chat, job.reply_id, completion, context_length
-                )
-                await self._take(run_log, Task(completion.id, chat.owner, messages, options, completion.seed, run))
+            await (run_log.append(closing()) if step.doomed else self._take(run_log, await self._task(chat, run)))
         if not run_log.run.closed:
             return await self.ticket.put_back(self._bus, 0 if self._leaving else _LOOK_AGAIN)
-        await log.endings.record(job, run_log.run, Actor(kind="service", id=self._bench.id))
+        await log.endings.record(job, run_log.events, Actor(kind="service", id=self._bench.id))
         return await self.ticket.done(self._bus)
+
+    async def _task(self, chat: Chat, so_far: Run) -> Task:
+        log, reply_id = self._bench.log, self._job.reply_id
+        completion = chat.reply(reply_id).completion(self._job.step_id)
+        assert completion is not None
+        if chat.edited_in > completion.revision:
+            chat = await log.chats.as_of(chat.id, completion.revision) or chat
+        size = len(chat.messages) * _BYTES_PER_MESSAGE
+        messages, options = await aside_if_large(size, prompt, chat, reply_id, completion, self._bench.context_length)
+        return Task(completion.id, chat.owner, messages, options, completion.seed, so_far)
 
     async def _take(self, run_log: RunLog, task: Task) -> None:
         holder, resumable = task.so_far.holder, self._bench.engine.can_resume(task.so_far, task.options)

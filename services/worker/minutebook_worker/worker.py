@@ -96,23 +96,23 @@ class Worker:
         return [Ticket(job=Job.model_validate_json(message.data), answer_to=message.reply) for message in messages]
 
     async def _passed_on(self, ticket: Ticket) -> bool:
-        is_ours = ticket.job.prefer == self._bench.id or self._holds(ticket.job.completion_id)
+        is_ours = ticket.job.prefer == self._bench.id or self._holds(ticket.job.step_id)
         return not is_ours and await self._bench.peers.pass_to_preferred(ticket)
 
     def _accept(self, ticket: Ticket) -> bool:
-        if attempt := self._attempts.get(ticket.job.completion_id):
+        if attempt := self._attempts.get(ticket.job.step_id):
             attempt.ticket = ticket
             return True
         if not self._bench.slots.take():
             return False
-        attempt = self._attempts[ticket.job.completion_id] = Attempt(self._bench, ticket)
+        attempt = self._attempts[ticket.job.step_id] = Attempt(self._bench, ticket)
         task = asyncio.create_task(self._work(attempt))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return True
 
     async def _work(self, attempt: Attempt) -> None:
-        completion_id = attempt.ticket.job.completion_id
+        completion_id = attempt.ticket.job.step_id
         try:
             await attempt.run()
         except Exception as error:

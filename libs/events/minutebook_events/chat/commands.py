@@ -1,15 +1,21 @@
 """What can be asked of a chat. The caller chooses ids, so a command that is sent twice acts once."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum
 from typing import TypeAlias
 
+from minutebook_events.agenda import Action, Agenda
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.events import CancelReason, Purpose
+from minutebook_events.chat.editing import EditingCommand
+from minutebook_events.chat.events import CancelReason, Origin, Purpose
+from minutebook_events.chat.filing import FilingCommand
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import Part, Role
 from minutebook_events.run import Run
+from minutebook_events.tool_run import ToolRun
 
 
 class Place(Enum):
@@ -26,6 +32,8 @@ class CreateChat:
     door: str
     title: str | None = None
     extras: JsonObject = field(default_factory=dict)
+    origin: Origin | None = None
+    person: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class Draft:
     parts: tuple[Part, ...]
     name: str | None = None
     extras: JsonObject = field(default_factory=dict)
+    written_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,8 @@ class RemoveMessage:
 
 @dataclass(frozen=True)
 class RequestReply:
+    """With an `action`, the reply begins with that action's handler, and not with a completion."""
+
     reply_id: str
     completion_id: str
     model: str
@@ -73,6 +84,8 @@ class RequestReply:
     purpose: Purpose = "answer"
     price: Price | None = None
     extras: JsonObject = field(default_factory=dict)
+    agenda: Agenda | None = None
+    action: Action | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +106,52 @@ class EndCompletion:
     run: Run
 
 
+@dataclass(frozen=True)
+class EndCall:
+    reply_id: str
+    step_id: str
+    run: ToolRun
+
+
+@dataclass(frozen=True)
+class EndCheck:
+    """`tripped` names the guardrail that did, if any."""
+
+    reply_id: str
+    step_id: str
+    at: datetime
+    tripped: str | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class GiveInput:
+    """One of `approval`, `result` and `answers`: whichever the call waits for."""
+
+    reply_id: str
+    step_id: str
+    approval: bool | None = None
+    reason: str = ""
+    result: str | None = None
+    is_error: bool = False
+    answers: Mapping[str, Sequence[str]] | None = None
+
+
+@dataclass(frozen=True)
+class RequestAside:
+    """A running tool or check puts a question to a model."""
+
+    reply_id: str
+    for_step: str
+    completion_id: str
+    model: str
+    question: str
+    options: Options
+    seed: int
+    price: Price | None = None
+
+
+StepCommand: TypeAlias = CancelReply | EndCompletion | EndCall | EndCheck | GiveInput | RequestAside
 ChatCommand: TypeAlias = (
     CreateChat
     | AnnotateChat
@@ -101,6 +160,7 @@ ChatCommand: TypeAlias = (
     | RemoveMessage
     | RequestReply
     | HideReply
-    | CancelReply
-    | EndCompletion
+    | StepCommand
+    | FilingCommand
+    | EditingCommand
 )

@@ -1,62 +1,64 @@
 """The rules of a chat: given its state, a command gives events, nothing, or a refusal."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
+from minutebook_events.agenda import Agenda
 from minutebook_events.base import Event
+from minutebook_events.chat import editing, filing
 from minutebook_events.chat.commands import (
     AddMessages,
     AnnotateChat,
     CancelReply,
     ChatCommand,
     CreateChat,
-    EndCompletion,
+    GiveInput,
     HideChat,
     HideReply,
     Parent,
     Place,
     RemoveMessage,
     RequestReply,
+    StepCommand,
 )
+from minutebook_events.chat.decide_steps import decide_step
 from minutebook_events.chat.events import (
-    CancelRequested,
     ChatAnnotated,
     ChatCreated,
     ChatHidden,
-    CompletionEnded,
     CompletionRequested,
-    EndStatus,
     MessageAdded,
     MessageRemoved,
-    ReplyEnded,
     ReplyHidden,
     ReplyStarted,
 )
-from minutebook_events.chat.state import Chat, ChatSummary, Completion
+from minutebook_events.chat.state import Chat, ChatSummary
+from minutebook_events.chat.step_events import ActionRequested, CheckRequested
 from minutebook_events.envelope import Actor
-from minutebook_events.errors import Problem, Refusal, not_found
+from minutebook_events.errors import Refusal, not_found
 from minutebook_events.foreign import foreign_options
 from minutebook_events.options import NamedTool, Options
-from minutebook_events.outcome import FinishReason
-from minutebook_events.parts import Summary, text_of
-from minutebook_events.progress import CompletionClosed
-from minutebook_events.run import Run
 
 _C = TypeVar("_C", bound=ChatSummary)
-_STATUS: dict[FinishReason, EndStatus] = {"cancelled": "cancelled", "error": "failed"}
-_NO_SUMMARY = Problem(code="upstream_error", message="The model was asked for a summary, and wrote none.")
 
 
 def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]:
     if isinstance(command, CreateChat):
         return _create(command, chat, actor)
     chat = visible(chat, actor)
-    if chat.hidden and isinstance(command, AnnotateChat | AddMessages | RemoveMessage | RequestReply):
+    if chat.hidden and (isinstance(command, GiveInput) or not isinstance(command, StepCommand | HideChat | HideReply)):
         raise Refusal("not_found", "This chat has been deleted.")
+    if isinstance(command, StepCommand):
+        return decide_step(command, chat)
+    if isinstance(command, filing.FilingCommand):
+        return filing.decide(command, chat)
+    if isinstance(command, editing.EditingCommand):
+        return editing.decide(command, chat)
     match command:
         case AnnotateChat():
             return [] if chat.extras | command.extras == chat.extras else [ChatAnnotated(extras=command.extras)]
         case HideChat():
-            return [] if chat.hidden else [ChatHidden()]
+            return [] if chat.hidden else [ChatHidden(), *_give_up_waiting(chat, chat.active)]
         case HideReply():
             return [] if chat.reply(command.reply_id).hidden else [ReplyHidden(reply_id=command.reply_id)]
         case RemoveMessage():
@@ -65,10 +67,6 @@ def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]
             return _add_messages(command, chat)
         case RequestReply():
             return _request_reply(command, chat)
-        case CancelReply():
-            return _cancel(command, chat)
-        case EndCompletion():
-            return _end_completion(command, chat)
 
 
 def visible(chat: _C | None, actor: Actor) -> _C:
@@ -109,21 +107,41 @@ def _remove(command: RemoveMessage, chat: Chat) -> list[Event]:
 
 
 def _request_reply(command: RequestReply, chat: Chat) -> list[Event]:
-    if stored := chat.messages.get(command.reply_id):
-        if stored.reply is None or stored.reply.fingerprint != command.fingerprint:
+    stored = chat.messages.get(command.reply_id)
+    if stored and stored.reply:
+        if stored.reply.fingerprint != command.fingerprint:
             raise _reused()
         return []
     parent_id = _parent_id(command.parent, chat)
     if parent_id is None:
         raise Refusal("invalid_request", "There is no message to reply to.")
-    check_options(command.options)
+    path = {message.id for message in chat.path(parent_id)} if stored or chat.active else set()
+    if stored and (stored.role != "assistant" or stored.id in path):
+        raise Refusal("conflict", "A reply can take the place only of an assistant's message, below its question.")
+    check_options(command.options, command.agenda)
     seed = command.seed if command.options.seed is None else command.options.seed
     fields = vars(command) | {"parent_id": parent_id, "seed": seed}
-    return [ReplyStarted(**fields), CompletionRequested(**fields)]
+    # An action may be about something else, and so leaves an open question open.
+    superseded = () if command.action else (reply_id for reply_id in chat.active if reply_id in path)
+    events = [*_give_up_waiting(chat, superseded), ReplyStarted(**fields)]
+    if command.action:
+        return [*events, ActionRequested(step_id=command.completion_id, **fields)]
+    if command.agenda and command.agenda.input_guardrails:
+        events.append(CheckRequested(reply_id=command.reply_id, step_id=f"{command.reply_id}_input", stage="input"))
+    return [*events, CompletionRequested(**fields)]
 
 
-def check_options(options: Options) -> None:
+def _give_up_waiting(chat: Chat, reply_ids: Iterable[str]) -> list[Event]:
+    """The user has moved on, so the input that these replies wait for will never come."""
+    waiting = (reply_id for reply_id in reply_ids if chat.reply(reply_id).waiting)
+    return [event for reply_id in waiting for event in decide_step(CancelReply(reply_id, "superseded"), chat)]
+
+
+def check_options(options: Options, agenda: Agenda | None = None) -> None:
+    ours = [tool.name for tool in agenda.tools] if agenda else []
     names = [tool.get("name") for tool in options.tools]
+    if taken := next((name for name in ours if name in names or ours.count(name) > 1), None):
+        raise Refusal("invalid_request", f"Two of the tools are named {taken!r}.", param="tools")
     if not all(isinstance(name, str) and name for name in names):
         raise Refusal("invalid_request", "Every tool needs a name.", param="tools")
     if not all(isinstance(tool.get("parameters"), dict | None) for tool in options.tools):
@@ -131,57 +149,11 @@ def check_options(options: Options) -> None:
     if not all(isinstance(tool.get("description"), str | None) for tool in options.tools):
         raise Refusal("invalid_request", "A tool's description must be a string.", param="tools")
     foreign_options(options.extra_body)
-    if options.tool_choice == "required" and not options.offered_tools:
+    if options.tool_choice == "required" and not (options.offered_tools or ours):
         raise Refusal("invalid_request", "tool_choice requires a call, but no tools are offered.", param="tool_choice")
-    if isinstance(options.tool_choice, NamedTool) and options.tool_choice.name not in names:
+    if isinstance(options.tool_choice, NamedTool) and options.tool_choice.name not in (*names, *ours):
         message = f"tool_choice names {options.tool_choice.name!r}, which is not among the tools."
         raise Refusal("invalid_request", message, param="tool_choice")
-
-
-def _cancel(command: CancelReply, chat: Chat) -> list[Event]:
-    reply = chat.reply(command.reply_id)
-    if reply.status != "active" or reply.cancel_requested:
-        return []  # A cancel can race the last token, and losing is no error.
-    return [CancelRequested(reply_id=command.reply_id, reason=command.reason)]
-
-
-def _end_completion(command: EndCompletion, chat: Chat) -> list[Event]:
-    reply, run = chat.reply(command.reply_id), command.run
-    completion = reply.running
-    if completion is None or completion.id != command.completion_id or run.closed is None:
-        return []  # Whoever finds a close records it, so several may try.
-    ended = _outcome(command.reply_id, completion, run, run.closed)
-    status = _STATUS.get(ended.reason, "finished")
-    if status == "finished" and completion.purpose == "summary_then_answer":
-        if not reply.cancel_requested:
-            fields = dict(completion) | {"completion_id": f"{completion.id}_answer", "purpose": "answer"}
-            return [ended, CompletionRequested(reply_id=command.reply_id, **fields)]
-        status = "cancelled"
-    return [ended, ReplyEnded(reply_id=command.reply_id, status=status)]
-
-
-def _outcome(reply_id: str, completion: Completion, run: Run, closed: CompletionClosed) -> CompletionEnded:
-    parts = run.parts
-    if completion.purpose != "answer":
-        summary = "" if closed.reason in _STATUS else text_of(parts).strip()
-        parts = (Summary(text=summary),) if summary else ()
-        if not summary and closed.reason not in _STATUS:
-            closed = closed.model_copy(update={"reason": "error", "problem": _NO_SUMMARY})
-    return CompletionEnded(
-        reply_id=reply_id,
-        completion_id=completion.id,
-        model=completion.model,
-        reason=closed.reason,
-        usage=run.usage,
-        cost=completion.price.of(run.usage) if completion.price else None,
-        timings=run.timings(closed),
-        claims=run.claims,
-        provenance=run.prompt.provenance if run.prompt else None,
-        parts=parts,
-        logprobs=run.logprobs,
-        stop_string=closed.stop_string,
-        problem=closed.problem,
-    )
 
 
 def _parent_id(parent: Parent, chat: Chat) -> str | None:

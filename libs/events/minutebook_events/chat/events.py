@@ -1,18 +1,32 @@
 """The facts of a chat, as the record keeps them."""
 
-from typing import Literal, TypeAlias
+from datetime import datetime
+from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field
 
-from minutebook_events.base import Clear, Event, JsonObject
+from minutebook_events.agenda import Agenda, Chore
+from minutebook_events.base import Clear, Event, JsonObject, Value
+from minutebook_events.chat.step_events import StepEvent
 from minutebook_events.errors import Problem
 from minutebook_events.options import Options
 from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
 from minutebook_events.parts import Part, Role
 
 EndStatus: TypeAlias = Literal["finished", "failed", "cancelled"]
-CancelReason: TypeAlias = Literal["asked", "hung_up"]
-Purpose: TypeAlias = Literal["answer", "summary", "summary_then_answer"]
+CancelReason: TypeAlias = Literal["asked", "hung_up", "superseded"]
+Purpose: TypeAlias = Literal["answer", "summary", "summary_then_answer", "aside"] | Chore
+
+ASIDES = frozenset(("aside", *get_args(Chore)))
+"""The purposes of completions that add nothing to their reply."""
+
+
+class Origin(Value):
+    """The chat that this one was copied from, and the message at which."""
+
+    kind: Literal["clone", "fork"]
+    chat_id: str
+    message_id: str | None = None
 
 
 class ChatCreated(Event):
@@ -21,6 +35,8 @@ class ChatCreated(Event):
     chat_id: Clear[str]
     owner: Clear[str]
     door: Clear[str]
+    origin: Clear[Origin | None] = None
+    person: str | None = Field(None, description="Who is behind a shared key.")
     title: str | None = None
     extras: JsonObject = Field(default_factory=dict)
 
@@ -44,6 +60,7 @@ class MessageAdded(Event):
     role: Clear[Role]
     parts: tuple[Part, ...]
     name: str | None = None
+    written_at: datetime | None = Field(None, description="Of a message that was imported or copied.")
     extras: JsonObject = Field(default_factory=dict)
 
 
@@ -55,23 +72,26 @@ class MessageRemoved(Event):
 
 
 class ReplyStarted(Event):
-    """Adds an empty assistant message, whose id is the reply's."""
+    """Adds an empty assistant message, whose id is the reply's. It may take the place of one that no model wrote."""
 
     reply_id: Clear[str]
     parent_id: Clear[str]
     model: Clear[str]
     fingerprint: str | None = Field(None, description="Tells a retried request from another with the same key.")
+    agenda: Agenda | None = None
     extras: JsonObject = Field(default_factory=dict)
 
 
 class CompletionRequested(Event):
-    """The prompt is the path from the root to the reply, as it stands at this event."""
+    """The prompt is the path from the root to the reply, as it stands at this event. An aside has its `question`."""
 
     reply_id: Clear[str]
     completion_id: Clear[str]
     model: Clear[str]
     purpose: Clear[Purpose] = "answer"
     price: Clear[Price | None] = None
+    for_step: Clear[str | None] = None
+    question: str | None = None
     options: Options
     seed: int
 
@@ -85,6 +105,7 @@ class CompletionEnded(Event):
     reply_id: Clear[str]
     completion_id: Clear[str]
     model: Clear[str]
+    purpose: Clear[Purpose] = "answer"
     reason: Clear[FinishReason]
     usage: Clear[Usage]
     cost: Clear[float | None] = None
@@ -108,7 +129,7 @@ class ReplyHidden(Event):
     reply_id: Clear[str]
 
 
-ReplyEvent: TypeAlias = CompletionRequested | CancelRequested | CompletionEnded | ReplyEnded | ReplyHidden
+ReplyEvent: TypeAlias = CompletionRequested | CancelRequested | CompletionEnded | ReplyEnded | ReplyHidden | StepEvent
 ChatEvent: TypeAlias = (
     ChatCreated | ChatAnnotated | ChatHidden | MessageAdded | MessageRemoved | ReplyStarted | ReplyEvent
 )

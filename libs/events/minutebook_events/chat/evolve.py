@@ -5,21 +5,19 @@ from datetime import datetime
 from typing import Any
 
 from minutebook_events.base import Event
+from minutebook_events.chat import editing, filing
 from minutebook_events.chat.events import (
-    CancelRequested,
     ChatAnnotated,
     ChatCreated,
     ChatHidden,
-    CompletionEnded,
-    CompletionRequested,
     MessageAdded,
     MessageRemoved,
-    ReplyEnded,
     ReplyEvent,
-    ReplyHidden,
     ReplyStarted,
 )
-from minutebook_events.chat.state import Chat, Completion, Message, Outcome, Removal, Reply
+from minutebook_events.chat.evolve_reply import evolve_reply
+from minutebook_events.chat.reply import Reply
+from minutebook_events.chat.state import Chat, Message, Removal
 
 
 def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | None:
@@ -35,60 +33,53 @@ def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | N
     return Chat.model_construct(**fields) if fields else None
 
 
-def changed_message(event: Event) -> str | None:
-    """The id of the existing message that this event changes, if any."""
+def changed_messages(event: Event) -> tuple[str, ...]:
+    """The ids of the existing messages that this event may change."""
+    if isinstance(event, editing.EditingEvent):
+        return editing.changed_messages(event)
     if isinstance(event, MessageRemoved):
-        return event.message_id
-    return event.reply_id if isinstance(event, ReplyEvent) else None
+        return (event.message_id,)
+    return (event.reply_id,) if isinstance(event, ReplyEvent | ReplyStarted) else ()
 
 
 def _apply(chat: dict[str, Any], event: Event, at: datetime) -> None:
     """Changes `evolve`'s own copy, so that an entry of many events copies the messages once."""
     messages: dict[str, Message] = chat["messages"]
-    if isinstance(event, ChatAnnotated):
+    if isinstance(event, MessageAdded | ReplyStarted):
+        _add(chat, _new_message(event, at))
+    elif isinstance(event, ReplyEvent):
+        _put(chat, evolve_reply(messages[event.reply_id], event, chat["revision"]))
+    elif isinstance(event, MessageRemoved):
+        removal = Removal(part_index=event.part_index, revision=chat["revision"])
+        message = messages[event.message_id]
+        _put(chat, message.model_copy(update={"removals": (*message.removals, removal)}))
+    elif isinstance(event, ChatAnnotated):
         chat["extras"] = chat["extras"] | event.extras
     elif isinstance(event, ChatHidden):
         chat["hidden"] = True
-    elif isinstance(event, MessageAdded | ReplyStarted):
-        message = _new_message(event, at)
-        messages[message.id], chat["head"] = message, message.id
-        chat["active"] += (message.id,) if message.reply else ()
-    elif isinstance(event, MessageRemoved):
-        removals = (
-            *messages[event.message_id].removals,
-            Removal(part_index=event.part_index, revision=chat["revision"]),
-        )
-        messages[event.message_id] = messages[event.message_id].model_copy(update={"removals": removals})
-    elif isinstance(event, ReplyEvent):
-        messages[event.reply_id] = _changed_reply(messages[event.reply_id], event, chat["revision"])
-        if isinstance(event, ReplyEnded):
-            chat["active"] = tuple(reply_id for reply_id in chat["active"] if reply_id != event.reply_id)
+    elif isinstance(event, filing.FilingEvent):
+        chat |= filing.changes(event, chat["revision"])
+    elif isinstance(event, editing.EditingEvent):
+        editing.apply(chat, event)
 
 
 def _new_message(event: MessageAdded | ReplyStarted, at: datetime) -> Message:
     if isinstance(event, MessageAdded):
-        return Message(id=event.message_id, created_at=at, **dict(event))
-    return Message(id=event.reply_id, role="assistant", created_at=at, reply=Reply(**dict(event)), **dict(event))
+        return Message(id=event.message_id, created_at=event.written_at or at, **dict(event))
+    reply = Reply(**{name: value for name, value in event if value is not None})
+    return Message(id=event.reply_id, role="assistant", created_at=at, reply=reply, **dict(event))
 
 
-def _changed_reply(message: Message, event: ReplyEvent, revision: int) -> Message:
-    assert message.reply is not None
-    reply = message.reply.model_copy(update=_reply_changes(message.reply, event, revision, len(message.parts)))
-    parts = message.parts + event.parts if isinstance(event, CompletionEnded) else message.parts
-    return message.model_copy(update={"reply": reply, "parts": parts})
+def _add(chat: dict[str, Any], message: Message) -> None:
+    if placeholder := chat["messages"].get(message.id):
+        message = message.model_copy(update={"extras": placeholder.extras | message.extras})
+        chat["edited_in"] = chat["revision"]
+    chat["head"] = message.id
+    _put(chat, message)
 
 
-def _reply_changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict[str, Any]:
-    match event:
-        case CompletionRequested():
-            completion = Completion(id=event.completion_id, revision=revision, first_part=parts, **dict(event))
-            return {"completions": (*reply.completions, completion)}
-        case CompletionEnded():
-            ended = reply.completions[-1].model_copy(update={"outcome": Outcome(**dict(event))})
-            return {"completions": (*reply.completions[:-1], ended)}
-        case CancelRequested():
-            return {"cancel_requested": True}
-        case ReplyEnded():
-            return {"status": event.status, "ended_in": revision}
-        case ReplyHidden():
-            return {"hidden": True}
+def _put(chat: dict[str, Any], message: Message) -> None:
+    chat["messages"][message.id] = message
+    if message.reply and message.reply.is_busy != (message.id in chat["active"]):
+        others = tuple(reply_id for reply_id in chat["active"] if reply_id != message.id)
+        chat["active"] = (*others, message.id) if message.reply.is_busy else others

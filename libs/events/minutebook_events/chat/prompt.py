@@ -2,7 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from minutebook_events.chat.state import Chat, Completion, Message
+from minutebook_events.chat import chores
+from minutebook_events.chat.context import in_words
+from minutebook_events.chat.reply import Completion, Reply
+from minutebook_events.chat.rounds import in_rounds
+from minutebook_events.chat.state import Chat, Message
 from minutebook_events.options import Options
 from minutebook_events.parts import Part, Role, Summary, Text, ToolCall, ToolResult, can_be_whole
 
@@ -18,14 +22,19 @@ _SUMMARY_FOLLOWS = "The earlier part of this conversation was replaced by this s
 def prompt(
     chat: Chat, reply_id: str, completion: Completion, context_length: int | None = None
 ) -> tuple[list[Message], Options]:
-    """The same at every takeover and every replay, whatever has happened to the chat since."""
+    """The same at every takeover and every replay, given a chat that has not been edited since the request."""
     reply = chat.messages[reply_id]
+    if completion.purpose == "aside":
+        return shown([_written(reply, "user", completion.question or "")], completion.options), completion.options
     messages = history(chat, reply.parent_id, completion.revision, turn=reply_id)
     if completion.first_part:
-        messages.append(reply.model_copy(update={"parts": reply.parts[: completion.first_part]}))
+        messages += _as_of([reply.model_copy(update={"parts": reply.parts[: completion.first_part]})], 0)
+    if completion.purpose in ("title", "tags", "follow_ups"):
+        return [_written(reply, "user", chores.question(completion.purpose, messages))], completion.options
     messages = shown(messages, completion.options)
     if completion.purpose == "answer":
-        return messages, completion.options
+        ours = tuple(tool.function for tool in chat.reply(reply_id).agenda.tools)
+        return messages, completion.options.model_copy(update={"tools": completion.options.tools + ours})
     answered = {part.call_id for message in messages for part in message.parts if isinstance(part, ToolResult)}
     settled = _keeping(messages, lambda _, part: not isinstance(part, ToolCall) or part.id in answered)
     limit = min(_SUMMARY_TOKENS, context_length // 8) if context_length else None
@@ -41,7 +50,20 @@ def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | No
         reply_id = message.id if message.reply else message.pending_on
         return reply_id is None or reply_id == turn or has_standing(chat, reply_id, revision)
 
-    return _as_of([message for message in chat.path(message_id) if stands(message)], revision)
+    path = chat.path(message_id)
+    blocked = {each.id for message in path if _was_blocked(message) for each in input_of(chat, message.id)}
+    return _as_of([message for message in path if stands(message) and message.id not in blocked], revision)
+
+
+def input_of(chat: Chat, reply_id: str) -> list[Message]:
+    """What its input check looks at: the messages since the last reply on its path to have had a verdict."""
+    messages = []
+    for message in reversed(chat.path(chat.messages[reply_id].parent_id)):
+        if message.reply is None:
+            messages.append(message)
+        elif _has_verdict(message.reply):
+            break
+    return messages[::-1]
 
 
 def has_standing(chat: Chat, reply_id: str, revision: int) -> bool:
@@ -56,8 +78,8 @@ def shown(messages: Sequence[Message], options: Options) -> list[Message]:
     instructions = [_written(first, "system", options.instructions) for first in messages[:1] if options.instructions]
     for index in reversed(range(len(messages))):
         if any(isinstance(part, Summary) for part in messages[index].parts):
-            return [*instructions, *_from_summary(messages[:index], messages[index], messages[index + 1 :])]
-    return [*instructions, *messages]
+            return in_words([*instructions, *_from_summary(messages[:index], messages[index], messages[index + 1 :])])
+    return in_words([*instructions, *messages])
 
 
 def is_standing_order(message: Message) -> bool:
@@ -76,7 +98,27 @@ def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
             (lost_calls.discard if kept else lost_calls.add)(part.id)
         return kept and not (isinstance(part, ToolResult) and part.call_id in lost_calls)
 
-    return [m for m in _keeping(path, is_kept) if m.parts or not (m.reply or None in m.removed(revision))]
+    messages: list[Message] = []
+    for message in path:
+        if message.reply and message.reply.calls:
+            messages += in_rounds(message, {i for i, part in enumerate(message.parts) if is_kept(message, part)})
+        else:
+            messages += _keeping([message], is_kept)
+    return [m for m in messages if m.parts or not (m.reply or None in m.removed(revision))]
+
+
+def _was_blocked(message: Message) -> bool:
+    return bool(message.reply and message.reply.retraction and message.reply.retraction.stage == "input")
+
+
+def _has_verdict(reply: Reply) -> bool:
+    """Where there were no guardrails, what the model has answered counts as passed."""
+    check = reply.check("input")
+    return (
+        check.verdict in ("passed", "tripped")
+        if check
+        else bool(reply.completions) and not reply.agenda.input_guardrails
+    )
 
 
 def _from_summary(before: Sequence[Message], holder: Message, after: Sequence[Message]) -> Iterator[Message]:
@@ -107,7 +149,7 @@ def _is_removed(message: Message, part: Part, revision: int) -> bool:
 
 
 def _was_cut(message: Message) -> bool:
-    outcome = message.reply.completions[-1].outcome if message.reply else None
+    outcome = message.reply.outcome if message.reply else None
     return outcome is not None and outcome.reason not in ("stop", "tool_calls")
 
 

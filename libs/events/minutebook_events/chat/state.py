@@ -6,53 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
-from minutebook_events.chat.events import EndStatus, Purpose
-from minutebook_events.errors import Problem, not_found
-from minutebook_events.options import Options
-from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
+from minutebook_events.chat.events import Origin
+from minutebook_events.chat.reply import Reply
+from minutebook_events.errors import not_found
 from minutebook_events.parts import Part, Role
-
-
-class Outcome(Value):
-    reason: FinishReason
-    usage: Usage
-    cost: float | None = None
-    timings: Timings
-    claims: tuple[Claim, ...]
-    provenance: Provenance | None = None
-    logprobs: tuple[TokenLogprob, ...] = ()
-    stop_string: str | None = None
-    problem: Problem | None = None
-
-
-class Completion(Value):
-    """One run of a model."""
-
-    id: str
-    model: str
-    options: Options
-    seed: int
-    purpose: Purpose
-    price: Price | None = None
-    revision: int
-    first_part: int = Field(description="How many parts its reply had before it.")
-    outcome: Outcome | None = None
-
-
-class Reply(Value):
-    """One assistant turn."""
-
-    model: str
-    status: Literal["active"] | EndStatus = "active"
-    ended_in: int | None = None
-    cancel_requested: bool = False
-    hidden: bool = False
-    fingerprint: str | None = None
-    completions: tuple[Completion, ...] = ()
-
-    @property
-    def running(self) -> Completion | None:
-        return next((completion for completion in self.completions if completion.outcome is None), None)
 
 
 class Removal(Value):
@@ -70,6 +27,7 @@ class Message(Value):
     created_at: datetime
     pending_on: str | None = None
     removals: tuple[Removal, ...] = ()
+    feedback: Literal["positive", "negative"] | None = None
     reply: Reply | None = None
 
     def removed(self, revision: int) -> set[int | None]:
@@ -77,22 +35,41 @@ class Message(Value):
         return {removal.part_index for removal in self.removals if removal.revision <= revision}
 
 
+class Share(Value):
+    id: str
+    revision: int
+
+
 class ChatSummary(Value):
     id: str
     owner: str
     door: str
+    origin: Origin | None = None
+    person: str | None = None
     title: str | None = None
+    title_generated: bool = False
+    folder_id: str | None = None
+    pinned: bool = False
+    archived: bool = False
+    tags: tuple[str, ...] = ()
+    share: Share | None = None
     extras: JsonObject = Field(default_factory=dict)
     created_at: datetime
     updated_at: datetime
     revision: int = Field(0, description="How many events the chat has had.")
+    edited_in: int = Field(0, description="The last revision that rewrote a message, and with it past prompts.")
     hidden: bool = False
     head: str | None = Field(None, description="The newest message, where the next one goes unless told otherwise.")
-    active: tuple[str, ...] = Field((), description="The replies that have not ended.")
+    active: tuple[str, ...] = Field((), description="The replies that have not ended, or whose chores have not.")
 
 
 class Chat(ChatSummary):
     messages: dict[str, Message] = Field(default_factory=dict)
+
+    def message(self, message_id: str) -> Message:
+        if (message := self.messages.get(message_id)) is None:
+            raise not_found("message", message_id)
+        return message
 
     def reply(self, reply_id: str) -> Reply:
         message = self.messages.get(reply_id)

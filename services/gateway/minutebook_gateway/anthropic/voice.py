@@ -40,8 +40,8 @@ class MessageVoice:
 
     def __init__(self, request: MessageRequest, turn: Turn) -> None:
         self._stops, self._report_cached = request.stop_sequences, turn.reports_cached_tokens
-        id = f"msg_{turn.jobs[0].reply_id.partition('_')[2]}"
-        self._head = {"id": id, "type": "message", "role": "assistant", "model": request.model or turn.jobs[0].model}
+        id = f"msg_{turn.reply_ids[0].partition('_')[2]}"
+        self._head = {"id": id, "type": "message", "role": "assistant", "model": request.model or turn.model}
         self._signature = sha256(id.encode()).hexdigest()  # Clients require one. We never check it.
         self._begun = False
         self._open: str | None = None

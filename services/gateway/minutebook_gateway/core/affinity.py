@@ -23,7 +23,7 @@ class Affinity:
         while message.parent_id:
             message = chat.messages[message.parent_id]
             if message.reply:
-                outcome = message.reply.completions[-1].outcome
+                outcome = message.reply.outcome
                 return outcome.claims[-1].worker if outcome and outcome.claims else None
             if message.role == "assistant":
                 return self._by_answer.get(_key(chat.owner, message.parts))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from minutebook_events.agenda import Action, Agenda, Chore, OfferedTool
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import AddMessages, ChatCommand, CreateChat, Draft, Parent, Place, RequestReply
 from minutebook_events.chat.events import Purpose
@@ -19,7 +20,8 @@ _BYTES_PER_PART = 500
 class Ask:
     """Messages, and `count` sibling replies to them, in a new chat or one that exists.
 
-    The last `pending` of the messages stand or fall with the reply.
+    The last `pending` of the messages stand or fall with the reply. The commands in `first` go into the same
+    entry, ahead of the messages. `tools` are offered as they are, beside those that `tool_ids` name.
     """
 
     chat: CreateChat | str
@@ -31,6 +33,12 @@ class Ask:
     purpose: Purpose = "answer"
     extras: JsonObject = field(default_factory=dict)
     pending: int = 0
+    first: Sequence[ChatCommand] = ()
+    reply_ids: Sequence[str] = ()
+    tool_ids: Sequence[str] = ()
+    tools: Sequence[OfferedTool] = ()
+    chores: Sequence[Chore] = ()
+    action: Action | None = None
 
     @property
     def chat_id(self) -> str:
@@ -40,13 +48,17 @@ class Ask:
     def size(self) -> int:
         return sum(_BYTES_PER_PART + length_of(part) for draft in self.drafts for part in draft.parts)
 
-    def plan(self, ids: Ids, model: str, price: Price | None) -> "Plan":
-        replies = [self._reply(ids, index, model, price) for index in range(self.count)]
+    def reply_id(self, ids: Ids, index: int = 0) -> str:
+        return self.reply_ids[index] if self.reply_ids else ids.make("reply", index)
+
+    def plan(self, ids: Ids, model: str, price: Price | None, agenda: Agenda | None) -> "Plan":
+        replies = [self._reply(ids, index, model, price, agenda) for index in range(self.count)]
         drafts = {ids.make("msg", index): draft for index, draft in enumerate(self.drafts)}
         settled = dict(islice(drafts.items(), len(drafts) - self.pending))
         pending = dict(islice(drafts.items(), len(settled), None))
         commands: list[ChatCommand] = [
             *([] if isinstance(self.chat, str) else [self.chat]),
+            *self.first,
             AddMessages(settled, self.parent),
             AddMessages(pending, Place.HEAD if settled else self.parent, pending_on=replies[0].reply_id),
             *replies,
@@ -55,12 +67,12 @@ class Ask:
             commands, list(drafts), [reply.reply_id for reply in replies], [reply.completion_id for reply in replies]
         )
 
-    def _reply(self, ids: Ids, index: int, model: str, price: Price | None) -> RequestReply:
+    def _reply(self, ids: Ids, index: int, model: str, price: Price | None, agenda: Agenda | None) -> RequestReply:
         options, first_parent = self.options, Place.HEAD if self.drafts else self.parent
         if options.seed is not None:  # With one seed for all, every sibling would say the same.
             options = options.model_copy(update={"seed": options.seed ^ index})
         return RequestReply(
-            reply_id=ids.make("reply", index),
+            reply_id=self.reply_id(ids, index),
             completion_id=ids.make("cmpl", index),
             model=model,
             options=options,
@@ -70,6 +82,8 @@ class Ask:
             purpose=self.purpose,
             price=price,
             extras=self.extras,
+            agenda=agenda,
+            action=self.action,
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Chat, ChatSummary, Message
 from minutebook_events.envelope import Actor
+from minutebook_events.tool_run import ToolRun
 from minutebook_log import Log
 from minutebook_log.cursor import Cursor, Mark
 from minutebook_views.queries import Views
@@ -29,17 +30,19 @@ class Reading:
         return visible((await self._log.chats.load(chat_id)).state, actor)
 
     async def so_far(self, chat: Chat, reply_id: str, cursor: Cursor | None = None) -> Message:
-        """A reply with whatever its running completion has said. The cursor is moved past that."""
-        message, completion = chat.messages[reply_id], chat.reply(reply_id).running
-        if completion is None:
-            return message
-        run_log = await self._log.deltas.of(chat.id, completion.id)
-        run = await run_log.catch_up()
-        if cursor:
-            cursor.completions[completion.id] = Mark(run_log.sequence + 1)
-        return message.model_copy(
-            update={"parts": message.parts + (run.parts if completion.purpose == "answer" else ())}
-        )
+        """A reply with whatever its running steps have said or shown. The cursor is moved past that."""
+        message, reply = chat.messages[reply_id], chat.reply(reply_id)
+        parts = message.parts
+        for step_id in reply.streaming:
+            run_log = await self._log.deltas.of(chat.id, step_id)
+            run = await run_log.catch_up()
+            if cursor:
+                cursor.steps[step_id] = Mark(run_log.sequence + 1)
+            if reply.running is None:
+                parts += ToolRun(run.events).parts
+            elif reply.running.purpose == "answer":
+                parts += run.parts
+        return message.model_copy(update={"parts": parts})
 
     async def chats(self, actor: Actor, *, before: int | None, limit: int) -> list[tuple[ChatSummary, int]]:
         return await self._views.chats(actor.id, before=before, limit=limit, as_of=await self._record.last_sequence())

@@ -14,13 +14,13 @@ from minutebook_events.outcome import Price
 from minutebook_events.queueing import Lane
 from minutebook_gateway.core.admission import Admission
 from minutebook_gateway.core.affinity import Affinity
+from minutebook_gateway.core.agendas import Agendas
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
 from minutebook_log.cursor import Cursor, Mark
-from minutebook_log.endings import job_of
-from minutebook_log.jobs import Job
+from minutebook_log.endings import jobs_of
 from minutebook_settings import Settings, find_model
 
 _PASSING: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
@@ -31,8 +31,10 @@ class Turn:
     """`cursor` is just past the request, where its replies begin."""
 
     chat_id: str
+    owner: str
+    model: str
     message_ids: Sequence[str]
-    jobs: Sequence[Job]
+    reply_ids: Sequence[str]
     cursor: Cursor
     first_reply: Message
     reports_cached_tokens: bool
@@ -42,7 +44,7 @@ class Turns:
     def __init__(self, log: Log, settings: Settings, storage: Storage) -> None:
         self._log, self._settings, self._storage = log, settings, storage
         self._admissions = {name: Admission(log, name, model.max_queue) for name, model in settings.models.items()}
-        self.affinity = Affinity()
+        self.affinity, self.agendas = Affinity(), Agendas(log, settings)
 
     def model(self, asked: str | None) -> str:
         if (name := find_model(self._settings.models, asked)) is None:
@@ -59,10 +61,10 @@ class Turns:
 
     async def start(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """Every refusal comes before anything is stored."""
-        check_options(ask.options)
+        check_options(ask.options, agenda := await self.agendas.of(ask))
         model = self.model(ask.model)
         price = self._settings.models[model].price
-        plan = ask.plan(ids, model, Price(**dict(price)) if price else None)
+        plan = ask.plan(ids, model, Price(**dict(price)) if price else None, agenda)
         append = partial(self._log.chats.execute, ask.chat_id, actor, *plan.commands, size=ask.size)
         if await self._is_retry(actor, ask, ids):
             loaded = await append()  # Stores nothing, but refuses a different request under the same key.
@@ -91,34 +93,34 @@ class Turns:
     async def abandon(self, turn: Turn, actor: Actor) -> None:
         """Cancels what is left of a turn that nobody is waiting for."""
         with suppress(Refusal):
-            for job in turn.jobs:
-                await self._log.endings.cancel(turn.chat_id, job.reply_id, actor, "hung_up")
+            for reply_id in turn.reply_ids:
+                await self._log.endings.cancel(turn.chat_id, reply_id, actor, "hung_up")
 
     def reports_cached_tokens(self, model: str) -> bool:
         return model not in self._settings.models or self._settings.models[model].report_cached_tokens
 
     def _turn(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str], entry: int) -> Turn:
-        firsts = {id: chat.reply(id).completions[0] for id in reply_ids}
-        jobs = [
-            Job(model=first.model, owner=chat.owner, chat_id=chat.id, reply_id=id, completion_id=first.id)
-            for id, first in firsts.items()
-        ]
-        cursor = Cursor(Mark(entry + 1), {job.completion_id: Mark() for job in jobs})
-        first = chat.messages[reply_ids[0]]
-        return Turn(chat.id, message_ids, jobs, cursor, first, self.reports_cached_tokens(jobs[0].model))
+        replies, first = [chat.reply(id) for id in reply_ids], chat.messages[reply_ids[0]]
+        cursor, model = Cursor(Mark(entry + 1), {reply.first_step: Mark() for reply in replies}), replies[0].model
+        return Turn(
+            chat.id, chat.owner, model, message_ids, reply_ids, cursor, first, self.reports_cached_tokens(model)
+        )
 
     async def _is_retry(self, actor: Actor, ask: Ask, ids: Ids) -> bool:
         """Also refuses a missing chat, before any wait for a worker."""
         if not isinstance(ask.chat, str) and ids.fingerprint is None:
             return False
         chat = (await self._log.chats.load(ask.chat_id)).state
-        return bool(chat or isinstance(ask.chat, str)) and ids.make("reply") in visible(chat, actor).messages
+        if chat is None and not isinstance(ask.chat, str):
+            return False
+        stored = visible(chat, actor).messages.get(ask.reply_id(ids))
+        return bool(stored and stored.reply)
 
     async def _queue(self, chat: Chat, reply_ids: Sequence[str], lanes: Sequence[Lane]) -> None:
         with suppress(Refusal):  # Only a shortcut: the sweeper queues whatever the record says is waiting.
             for reply_id, lane in zip(reply_ids, lanes, strict=True):
-                if job := job_of(chat, reply_id, self.affinity.preferred(chat, reply_id)):
-                    await self._log.jobs.publish(job, lane)
+                for job in jobs_of(chat, reply_id, self.affinity.preferred(chat, reply_id)):
+                    await self._log.jobs.publish(job, lane if job.model else "ready")
 
     async def _entry_of(self, chat_id: str, reply_id: str) -> int:
         """Walks back to the entry that started the reply, which is seldom far."""
@@ -139,5 +141,5 @@ def no_worker(model: str) -> Refusal:
 def _is_worth_another_go(message: Message | None, ids: Ids) -> bool:
     if message is None or message.reply is None or message.parts or message.reply.fingerprint != ids.fingerprint:
         return False
-    outcome = message.reply.completions[-1].outcome
+    outcome = message.reply.outcome
     return bool(outcome and outcome.problem and outcome.problem.code in _PASSING)

@@ -21,8 +21,8 @@ from minutebook_events.progress import (
 )
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.turns import Turn, no_worker
-from minutebook_log.cursor import Item
-from minutebook_log.endings import closing
+from minutebook_log.cursor import Item, opened_by
+from minutebook_log.endings import jobs_of
 
 Output: TypeAlias = CompletionAccepted | PromptRead | TokensGenerated | Delta | CompletionEnded
 Batch: TypeAlias = list[tuple[int, Output]]
@@ -36,8 +36,8 @@ _CLAIMED_WAIT = 15.0
 class Watch:
     def __init__(self, gateway: Gateway, turn: Turn) -> None:
         self._gateway, self._log, self._turn = gateway, gateway.log, turn
-        self._replies = {job.reply_id: index for index, job in enumerate(turn.jobs)}
-        self._completions = {job.completion_id: index for index, job in enumerate(turn.jobs)}
+        self._replies = {reply_id: index for index, reply_id in enumerate(turn.reply_ids)}
+        self._completions = {step_id: index for index, step_id in enumerate(turn.cursor.steps)}
         self._begun: set[str] = set()
         self._started_at = self._served_at = time.monotonic()
         self._claimed = False
@@ -60,20 +60,18 @@ class Watch:
 
     def _outputs(self, item: Item) -> Iterator[tuple[int, Output]]:
         event = item.event
-        if item.completion_id in self._completions:
+        if item.step_id in self._completions:
             if isinstance(event, CompletionClaimed):
                 self._claimed = True
             elif isinstance(event, PromptRead):
-                self._begun.add(item.completion_id)
+                self._begun.add(item.step_id)
             # Deltas without their beginning have aged out, and the outcome will stand in for them.
-            if isinstance(event, Output) and (
-                item.completion_id in self._begun or isinstance(event, CompletionAccepted)
-            ):
-                yield self._completions[item.completion_id], event
-        elif isinstance(event, CompletionRequested) and event.reply_id in self._replies:
+            if isinstance(event, Output) and (item.step_id in self._begun or isinstance(event, CompletionAccepted)):
+                yield self._completions[item.step_id], event
+        elif isinstance(event, CompletionRequested) and event.reply_id in self._replies and opened_by(event):
             self._completions[event.completion_id] = self._replies[event.reply_id]
         elif isinstance(event, CompletionEnded) and event.completion_id in self._completions:
-            self._gateway.turns.affinity.remember(self._turn.jobs[0].owner, event.parts, event.claims)
+            self._gateway.turns.affinity.remember(self._turn.owner, event.parts, event.claims)
             stand_ins = () if event.completion_id in self._begun else _as_deltas(event)
             yield from ((self._completions[event.completion_id], output) for output in (*stand_ins, event))
         elif isinstance(event, ReplyEnded):
@@ -81,7 +79,7 @@ class Watch:
 
     async def _quiet(self) -> Batch:
         """A stream waits for the model's verdict on the prompt, but not through a long queue or a long prefill."""
-        model, now = self._turn.jobs[0].model, time.monotonic()
+        model, now = self._turn.model, time.monotonic()
         if self._log.roster.workers(model, ready=False):
             self._served_at = now
             # An idle worker that takes nothing has probably died, and that should end in a 503.
@@ -91,8 +89,9 @@ class Watch:
         settings = self._gateway.settings
         patience = settings.worker.orphan_timeout if self._begun else settings.gateway.worker_wait
         if min(now - self._served_at, self._log.bus.steady_for) > patience:
-            for job in self._turn.jobs:
-                await self._log.endings.end(job, closing(no_worker(model).problem), _GATEWAY)
+            chat = await self._gateway.reading.from_the_log(self._turn.chat_id, _GATEWAY)
+            for job in (job for reply_id in self._replies for job in jobs_of(chat, reply_id) if job.model == model):
+                await self._log.endings.end(job, no_worker(model).problem, _GATEWAY)
         return []
 
 

@@ -62,17 +62,17 @@ class _Frames:
             completion.id: id
             for id, reply in replies
             for completion in reply.completions
-            if completion.id in cursor.completions
+            if completion.id in cursor.steps
         }
-        cursor.completions = {id: mark for id, mark in cursor.completions.items() if id in self._reply_ids}
+        cursor.steps = {id: mark for id, mark in cursor.steps.items() if id in self._reply_ids}
 
     def of(self, item: Item) -> bytes:
         self._cursor.advance(item)
         name, data = type(item.event).__name__, item.event.model_dump(mode="json")
         if isinstance(item.event, CompletionRequested):
             self._reply_ids[item.event.completion_id] = item.event.reply_id
-        if item.completion_id:
-            data |= {"reply_id": self._reply_ids[item.completion_id], "completion_id": item.completion_id}
+        if item.step_id:
+            data |= {"reply_id": self._reply_ids[item.step_id], "completion_id": item.step_id}
         else:
             data |= {"envelope": item.envelope}
         return frame({"type": name} | data, event=name, id=str(self._cursor))

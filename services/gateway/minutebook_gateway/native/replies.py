@@ -71,8 +71,9 @@ async def send_message(request: Call, chat_id: FromPath[str], data: NewMessage) 
     message_id = (await request.ids()).make("msg")
     command = AddMessages({message_id: data.draft}, data.parent)
     chat, sequence = await request.gateway.write(chat_id, request.actor, command)
-    running = filter(None, (chat.reply(reply_id).running for reply_id in chat.active))
-    cursor = Cursor(Mark(sequence + 1), {completion.id: Mark() for completion in running})
+    cursor = Cursor(
+        Mark(sequence + 1), {id: Mark() for reply_id in chat.active for id in chat.reply(reply_id).streaming}
+    )
     return Response(Accepted(chat_id=chat_id, message_id=message_id, reply_id=None, cursor=str(cursor)))
 
 
@@ -100,7 +101,7 @@ async def _start(request: Call, chat_id: str, asked: NewReply, *drafts: Draft) -
     ask = Ask(chat_id, drafts, asked.model, Options(**dict(asked.options)), parent=asked.parent)
     turn = await request.gateway.turns.start(request.actor, ask, await request.ids())
     message_id = turn.message_ids[0] if drafts else None
-    accepted = Accepted(chat_id=chat_id, message_id=message_id, reply_id=turn.jobs[0].reply_id, cursor=str(turn.cursor))
+    accepted = Accepted(chat_id=chat_id, message_id=message_id, reply_id=turn.reply_ids[0], cursor=str(turn.cursor))
     return Response(accepted, headers={"x-chat-id": chat_id})
 
 

@@ -37,9 +37,9 @@ class ChoicesVoice(ABC):
     def __init__(self, request: GenerationRequest, turn: Turn) -> None:
         self._request, self._report_cached = request, turn.reports_cached_tokens
         self._head = {
-            "id": self.id_prefix + turn.jobs[0].reply_id.partition("_")[2],
+            "id": self.id_prefix + turn.reply_ids[0].partition("_")[2],
             "created": int(turn.first_reply.created_at.timestamp()),
-            "model": request.model or turn.jobs[0].model,
+            "model": request.model or turn.model,
         }
         self._usages: list[Usage] = []
         self._logprobs: dict[int, list[TokenLogprob]] = {}

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.state import Message, Outcome
+from minutebook_events.chat.reply import Outcome
+from minutebook_events.chat.state import Message
 from minutebook_events.errors import Code
 from minutebook_events.outcome import Usage
 from minutebook_gateway.responses.ids import response_id

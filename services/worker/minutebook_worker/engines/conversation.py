@@ -1,12 +1,11 @@
 """Our messages in the shape of Chat Completions, which upstreams and chat templates both read."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
-from minutebook_events.parts import File, HiddenContext, Image, Part, Text, ToolCall, ToolResult, reasoning_of, text_of
+from minutebook_events.parts import File, Image, Part, Text, ToolCall, ToolResult, reasoning_of, text_of
 from minutebook_formats.prompt.turns import joined_content
 
 
@@ -83,10 +82,8 @@ def _piece(part: Part) -> JsonObject | None:
     match part:
         case Text():
             return {"type": "text", "text": part.text}
-        case HiddenContext(content=content):
-            return {"type": "text", "text": content if isinstance(content, str) else json.dumps(content)}
         case Image():
-            return {"type": "image_url", "image_url": part.model_dump(exclude={"type"}, exclude_none=True)}
+            return {"type": "image_url", "image_url": part.model_dump(include={"url", "detail"}, exclude_none=True)}
         case File():
             return {"type": "file", "file": {"file_data": part.url, "filename": part.name or "file"}}
     return None

@@ -1,0 +1,75 @@
+"""Titles, tags and follow-ups: the completions that follow a reply, what they ask, and what is made of the answers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
+
+from minutebook_events.agenda import Chore
+from minutebook_events.base import Event, JsonObject
+from minutebook_events.chat import filing
+from minutebook_events.chat.events import CompletionEnded, CompletionRequested
+from minutebook_events.chat.reply import Reply
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.step_events import FollowUpsSuggested
+from minutebook_events.json_text import object_in
+from minutebook_events.options import Options, OutputFormat
+from minutebook_events.parts import text_of
+
+_MESSAGES_SHOWN, _CHARACTERS_SHOWN = 6, 800
+_LONGEST_TITLE, _LONGEST_FOLLOW_UP, _MOST_ITEMS = 100, 300, 5
+_LIST = {"type": "array", "items": {"type": "string"}, "maxItems": _MOST_ITEMS}
+_SHAPES: dict[Chore, JsonObject] = {"title": {"type": "string"}, "tags": _LIST, "follow_ups": _LIST}
+_ORDERS: dict[Chore, str] = {
+    "title": 'Give that conversation a title of two to six words. Answer in JSON: {"title": "..."}',
+    "tags": 'Give that conversation one to three tags for its topics. Answer in JSON: {"tags": ["..."]}',
+    "follow_ups": 'Suggest three follow-up questions for the user to ask. Answer in JSON: {"follow_ups": ["..."]}',
+}
+
+
+def requests(chat: Chat, reply_id: str, reply: Reply) -> Iterator[CompletionRequested]:
+    first = reply.completions[0]
+    for chore in dict.fromkeys(reply.agenda.chores):
+        if chore != "title" or filing.may_generate_title(chat):
+            schema = {"type": "object", "properties": {chore: _SHAPES[chore]}, "required": [chore]}
+            shape = OutputFormat(name=chore, json_schema=schema | {"additionalProperties": False})
+            options = Options(max_tokens=512, thinking=False, output_format=shape)
+            fields = {"completion_id": f"{first.id}_{chore}", "purpose": chore, "options": options}
+            yield CompletionRequested(reply_id=reply_id, **dict(first) | fields)
+
+
+def question(chore: Chore, history: Sequence[Message]) -> str:
+    said = [(each.role, text_of(each.parts)) for each in history if each.role in ("user", "assistant")]
+    lines = [f"{role.capitalize()}: {text[:_CHARACTERS_SHOWN]}" for role, text in said if text][-_MESSAGES_SHOWN:]
+    return "\n".join(("<conversation>", *lines, "</conversation>", "", _ORDERS[chore], "Keep to its language."))
+
+
+def results(chat: Chat, ended: CompletionEnded) -> list[Event]:
+    if ended.purpose not in get_args(Chore) or ended.reason == "cancelled" or chat.hidden:
+        return []
+    value = _answer(text_of(ended.parts)).get(ended.purpose)
+    if ended.purpose == "title":
+        title = _line(value, _LONGEST_TITLE) or (None if chat.title else opening_words(chat.path(ended.reply_id)))
+        return filing.decide(filing.TitleChat(title, generated=True), chat) if title else []
+    longest = filing.LONGEST_TAG if ended.purpose == "tags" else _LONGEST_FOLLOW_UP
+    items = (
+        tuple(filter(None, (_line(each, longest) for each in value)))[:_MOST_ITEMS] if isinstance(value, list) else ()
+    )
+    if ended.purpose == "tags":
+        tags = tuple(filter(filing.can_be_a_tag, items))[: filing.MOST_TAGS - len(chat.tags)]
+        return filing.decide(filing.TagChat(add=tags), chat)
+    return [FollowUpsSuggested(reply_id=ended.reply_id, follow_ups=items)] if items else []
+
+
+def opening_words(path: Sequence[Message]) -> str:
+    """The title of a chat for which no model has written one."""
+    return next((_line(text_of(each.parts), _LONGEST_TITLE) for each in path if each.role == "user"), "")
+
+
+def _answer(text: str) -> JsonObject:
+    """Models like to wrap their JSON in a fence, or a sentence."""
+    found = re.search(r"\{.*\}", text[:8192], re.DOTALL)
+    return (object_in(found[0]) if found else None) or {}
+
+
+def _line(value: Any, longest: int) -> str:
+    return " ".join(value.split())[:longest].strip() if isinstance(value, str) else ""

@@ -1,0 +1,151 @@
+"""The rules for ending a reply's steps, and for the input that a waiting one is given."""
+
+from datetime import datetime
+
+from minutebook_events.base import Event
+from minutebook_events.chat import chores
+from minutebook_events.chat.commands import (
+    CancelReply,
+    EndCall,
+    EndCheck,
+    EndCompletion,
+    GiveInput,
+    RequestAside,
+    StepCommand,
+)
+from minutebook_events.chat.course import Course
+from minutebook_events.chat.events import ASIDES, CancelRequested, CompletionEnded, CompletionRequested
+from minutebook_events.chat.reply import Call, Completion
+from minutebook_events.chat.state import Chat
+from minutebook_events.chat.step_events import CheckEnded, InputGiven, ReplyRetracted, ToolCallEnded, ToolCallRequested
+from minutebook_events.errors import Problem, Refusal, not_found
+from minutebook_events.options import Options
+from minutebook_events.outcome import FinishReason
+from minutebook_events.parts import Part, Summary, ToolResult, text_of
+from minutebook_events.progress import CompletionClosed
+from minutebook_events.questions import as_told, settled
+from minutebook_events.run import Run
+
+_UNFINISHED: tuple[FinishReason, ...] = ("cancelled", "error")
+_NO_SUMMARY = Problem(code="upstream_error", message="The model was asked for a summary, and wrote none.")
+_DENIED = "The user did not approve this call, so it was not made."
+
+
+def decide_step(command: StepCommand, chat: Chat) -> list[Event]:
+    """Whoever finds that a step is over records it, so several may try, and all but the first add nothing."""
+    course = Course(chat, command.reply_id)
+    match command:
+        case CancelReply() if course.reply.is_busy and not course.reply.cancel_requested:
+            course.add(CancelRequested, reason=command.reason)
+        case EndCompletion() if course.reply.step(command.completion_id) and command.run.closed:
+            return _end_completion(command, command.run.closed, chat, course)
+        case EndCall() if course.reply.step(command.step_id):
+            _end_call(command, course)
+        case EndCheck() if course.reply.step(command.step_id):
+            _end_check(command, course)
+        case GiveInput():
+            _give_input(command, course)
+        case RequestAside():
+            _request_aside(command, course)
+    return course.go_on() if course.events else []
+
+
+def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat, course: Course) -> list[Event]:
+    completion = course.reply.completion(command.completion_id)
+    assert completion is not None
+    course.record(ended := _outcome(command.reply_id, completion, command.run, closed))
+    if completion.purpose in ASIDES:
+        return [ended, *chores.results(chat, ended)]
+    if ended.reason not in _UNFINISHED and not course.reply.cancel_requested:
+        course.see_to_calls(completion)
+    return course.go_on()
+
+
+def _outcome(reply_id: str, completion: Completion, run: Run, closed: CompletionClosed) -> CompletionEnded:
+    parts = run.parts
+    if completion.purpose in ("summary", "summary_then_answer"):
+        summary = "" if closed.reason in _UNFINISHED else text_of(parts).strip()
+        parts = (Summary(text=summary),) if summary else ()
+        if not summary and closed.reason not in _UNFINISHED:
+            closed = closed.model_copy(update={"reason": "error", "problem": _NO_SUMMARY})
+    return CompletionEnded(
+        reply_id=reply_id,
+        completion_id=completion.id,
+        model=completion.model,
+        purpose=completion.purpose,
+        reason=closed.reason,
+        usage=run.usage,
+        cost=completion.price.of(run.usage) if completion.price else None,
+        timings=run.timings(closed),
+        claims=run.claims,
+        provenance=run.prompt.provenance if run.prompt else None,
+        parts=parts,
+        logprobs=run.logprobs,
+        stop_string=closed.stop_string,
+        problem=closed.problem,
+    )
+
+
+def _end_call(command: EndCall, course: Course) -> None:
+    call, closed = course.reply.call(command.step_id), command.run.closed
+    if call is None or closed is None:
+        return
+    parts: tuple[Part, ...] = command.run.parts
+    if call.action is None:
+        parts += (ToolResult(call_id=course.asked(call).id, content=closed.content, is_error=closed.ending != "done"),)
+    outcome = {"ending": closed.ending, "claims": command.run.claims, "details": closed.details}
+    course.add(ToolCallEnded, step_id=call.id, parts=parts, **outcome)
+    if call.action and closed.then_answer and not course.reply.cancel_requested:
+        request = {"model": course.reply.model, "options": Options(), "seed": call.seed, "price": call.price}
+        course.add(CompletionRequested, completion_id=f"{call.id}_0", **request)
+
+
+def _end_check(command: EndCheck, course: Course) -> None:
+    check = next(check for check in course.reply.checks if check.id == command.step_id)
+    is_called_off = course.reply.cancel_requested and check.stage == "input"
+    verdict = "tripped" if command.tripped else "cancelled" if is_called_off else "passed"
+    course.add(CheckEnded, step_id=check.id, verdict=verdict)
+    if command.tripped:
+        course.add(ReplyRetracted, stage=check.stage, guardrail=command.tripped, reason=command.reason)
+    if verdict != "passed":
+        _end_unrun_completion(course, command.at)
+
+
+def _end_unrun_completion(course: Course, at: datetime) -> None:
+    if completion := course.reply.running:
+        problem = course.reply.retraction and course.reply.retraction.problem
+        closed = CompletionClosed(at=at, reason="error" if problem else "cancelled", problem=problem)
+        course.record(_outcome(course.message.id, completion, Run(), closed))
+
+
+def _give_input(command: GiveInput, course: Course) -> None:
+    call = _waiting_call(command, course)
+    answers = settled(call.questions, command.answers or {})
+    course.add(InputGiven, step_id=call.id, approved=command.approval, answers=answers)
+    if command.approval:
+        course.add(ToolCallRequested, step_id=call.id, part_index=call.part_index)
+    elif call.awaits == "approval":
+        course.settle(call, "denied", f"{_DENIED} {command.reason}".strip())
+    elif call.awaits == "answers":
+        course.settle(call, "done", as_told(call.questions, answers))
+    else:
+        course.settle(call, "failed" if command.is_error else "done", command.result or "")
+
+
+def _waiting_call(command: GiveInput, course: Course) -> Call:
+    if (call := course.reply.call(command.step_id)) is None:
+        raise not_found("call", command.step_id)
+    if call.status != "waiting":
+        raise Refusal("conflict", "This call is not waiting for anything.")
+    given = [name for name in ("approval", "result", "answers") if getattr(command, name) is not None]
+    if given != [call.awaits]:
+        raise Refusal("invalid_request", f"This call waits for `{call.awaits}`, and nothing else.", param=call.awaits)
+    return call
+
+
+def _request_aside(command: RequestAside, course: Course) -> None:
+    asker = course.reply.step(command.for_step)
+    if asker is None or asker.doomed:
+        raise Refusal("conflict", "The step that asks has ended.")
+    if course.reply.completion(command.completion_id) is None:
+        course.add(CompletionRequested, purpose="aside", **vars(command))

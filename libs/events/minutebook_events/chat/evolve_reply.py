@@ -1,0 +1,115 @@
+"""How events change a reply, and the message that holds it."""
+
+from typing import Any, TypeVar
+
+from minutebook_events.chat.events import (
+    ASIDES,
+    CancelRequested,
+    CompletionEnded,
+    CompletionRequested,
+    ReplyEnded,
+    ReplyEvent,
+    ReplyHidden,
+)
+from minutebook_events.chat.reply import Call, Check, Completion, Outcome, Reply, Retraction
+from minutebook_events.chat.state import Message
+from minutebook_events.chat.step_events import (
+    ActionRequested,
+    CallEvent,
+    CheckEnded,
+    CheckRequested,
+    FollowUpsSuggested,
+    InputGiven,
+    InputRequested,
+    ReplyRetracted,
+    ToolCallEnded,
+    ToolCallRequested,
+)
+from minutebook_events.parts import text_of
+
+_Step = TypeVar("_Step", Completion, Call, Check)
+
+
+def evolve_reply(message: Message, event: ReplyEvent, revision: int) -> Message:
+    assert message.reply is not None
+    reply = message.reply.model_copy(update=_changes(message.reply, event, revision, len(message.parts)))
+    parts = () if isinstance(event, ReplyRetracted) else message.parts
+    if isinstance(event, ToolCallEnded) or (isinstance(event, CompletionEnded) and event.purpose not in ASIDES):
+        parts += event.parts
+    return message.model_copy(update={"reply": reply, "parts": parts})
+
+
+def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict[str, Any]:
+    match event:
+        case CompletionRequested():
+            completion = Completion(id=event.completion_id, revision=revision, first_part=parts, **dict(event))
+            kind = "asides" if event.purpose in ASIDES else "completions"
+            return {kind: (*getattr(reply, kind), completion)}
+        case CompletionEnded() if event.purpose in ASIDES:
+            outcome, text = Outcome(**dict(event)), text_of(event.parts)
+            ended = reply.model_copy(
+                update={"asides": _with(reply.asides, event.completion_id, outcome=outcome, text=text)}
+            )
+            return {"asides": _without_spent_text(ended)}
+        case CompletionEnded():
+            return {"completions": _with(reply.completions, event.completion_id, outcome=Outcome(**dict(event)))}
+        case CancelRequested():
+            return {"cancel_requested": True}
+        case ReplyEnded():
+            return {"status": event.status, "ended_in": revision, "asides": _without_spent_text(reply)}
+        case ReplyHidden():
+            return {"hidden": True}
+        case CheckRequested():
+            return {"checks": (*reply.checks, Check(id=event.step_id, stage=event.stage))}
+        case CheckEnded():
+            return {"checks": _with(reply.checks, event.step_id, verdict=event.verdict)}
+        case ReplyRetracted():
+            return _retracted(reply, event)
+        case FollowUpsSuggested():
+            return {"follow_ups": event.follow_ups}
+    return {"calls": _calls(reply, event, parts)}
+
+
+def _calls(reply: Reply, event: CallEvent, parts: int) -> tuple[Call, ...]:
+    match event:
+        case ToolCallRequested() if reply.call(event.step_id):
+            return _with(reply.calls, event.step_id, status="running")
+        case ToolCallRequested() | ActionRequested():
+            return (*reply.calls, Call(id=event.step_id, status="running", **dict(event)))
+        case InputRequested():
+            return (*reply.calls, Call(id=event.step_id, status="waiting", **dict(event)))
+        case InputGiven():
+            return _with(reply.calls, event.step_id, approved=event.approved, answers=event.answers)
+        case ToolCallEnded():
+            outcome = {"claims": event.claims, "details": event.details, "status": event.ending}
+            return _with(reply.calls, event.step_id, added_parts=(parts, parts + len(event.parts)), **outcome)
+
+
+def _retracted(reply: Reply, event: ReplyRetracted) -> dict[str, Any]:
+    """Nothing that the model or a tool wrote is left anywhere in the reply."""
+
+    def silent(completion: Completion) -> Completion:
+        outcome = completion.outcome and completion.outcome.model_copy(update={"logprobs": ()})
+        return completion.model_copy(update={"outcome": outcome, "text": None, "question": None, "first_part": 0})
+
+    return {
+        "retraction": Retraction(stage=event.stage, guardrail=event.guardrail),
+        "completions": tuple(map(silent, reply.completions)),
+        "asides": tuple(map(silent, reply.asides)),
+        "calls": (),
+    }
+
+
+def _without_spent_text(reply: Reply) -> tuple[Completion, ...]:
+    """An aside's words are for the step that asked. A guardrail's question, for one, is no business of the user's."""
+    running = {step.id for step in reply.steps} if reply.asides else set()
+    return tuple(
+        aside.model_copy(update={"text": None, "question": None})
+        if aside.outcome and aside.for_step not in running
+        else aside
+        for aside in reply.asides
+    )
+
+
+def _with(steps: tuple[_Step, ...], step_id: str, **changes: Any) -> tuple[_Step, ...]:
+    return tuple(step.model_copy(update=changes) if step.id == step_id else step for step in steps)

@@ -1,0 +1,136 @@
+"""How a chat is filed: its title, folder, pin, archive, tags and share."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from minutebook_events.base import Clear, Event
+from minutebook_events.chat.state import ChatSummary, Share
+from minutebook_events.errors import Refusal
+
+MOST_TAGS, LONGEST_TAG = 100, 100
+
+
+class ChatTitled(Event):
+    generated: Clear[bool] = False
+    title: str | None = None
+
+
+class ChatFiled(Event):
+    folder_id: Clear[str | None] = None
+
+
+class ChatPinned(Event):
+    pinned: Clear[bool]
+
+
+class ChatArchived(Event):
+    archived: Clear[bool]
+
+
+class ChatTagged(Event):
+    """All of its tags, as they now stand."""
+
+    tags: tuple[str, ...]
+
+
+class ChatShared(Event):
+    """Whoever has the id may see the chat as it stands at this event. With no id, the share is withdrawn."""
+
+    share_id: str | None = None
+
+
+FilingEvent: TypeAlias = ChatTitled | ChatFiled | ChatPinned | ChatArchived | ChatTagged | ChatShared
+
+
+@dataclass(frozen=True)
+class TitleChat:
+    title: str | None
+    generated: bool = False
+
+
+@dataclass(frozen=True)
+class FileChat:
+    folder_id: str | None
+
+
+@dataclass(frozen=True)
+class PinChat:
+    """None toggles, here and in ArchiveChat."""
+
+    pinned: bool | None = None
+
+
+@dataclass(frozen=True)
+class ArchiveChat:
+    archived: bool | None = None
+
+
+@dataclass(frozen=True)
+class TagChat:
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    replace: bool = False
+
+
+@dataclass(frozen=True)
+class ShareChat:
+    """A chat that is shared already keeps its id. None withdraws the share."""
+
+    share_id: str | None
+
+
+FilingCommand: TypeAlias = TitleChat | FileChat | PinChat | ArchiveChat | TagChat | ShareChat
+
+
+def decide(command: FilingCommand, chat: ChatSummary) -> list[Event]:
+    match command:
+        case TitleChat() if command.title != chat.title and (may_generate_title(chat) or not command.generated):
+            return [ChatTitled(**vars(command))]
+        case FileChat() if command.folder_id != chat.folder_id:
+            return [ChatFiled(folder_id=command.folder_id)]
+        case PinChat() if command.pinned != chat.pinned:
+            return [ChatPinned(pinned=not chat.pinned)]
+        case ArchiveChat() if command.archived != chat.archived:
+            return [ChatArchived(archived=not chat.archived)]
+        case TagChat() if (tags := _tags(command, chat)) != chat.tags:
+            return [ChatTagged(tags=tags)]
+        case ShareChat(share_id=str()):
+            return [ChatShared(share_id=chat.share.id if chat.share else command.share_id)]
+        case ShareChat() if chat.share:
+            return [ChatShared()]
+    return []
+
+
+def changes(event: FilingEvent, revision: int) -> dict[str, Any]:
+    if isinstance(event, ChatTitled):
+        return {"title": event.title, "title_generated": event.generated}
+    if isinstance(event, ChatShared):
+        return {"share": Share(id=event.share_id, revision=revision) if event.share_id else None}
+    return dict(event)
+
+
+def may_generate_title(chat: ChatSummary) -> bool:
+    return not chat.title or chat.title_generated
+
+
+def tag_id(name: str) -> str:
+    return "_".join(name.lower().split())
+
+
+def can_be_a_tag(name: str) -> bool:
+    """`tag:none` finds the chats that have no tag."""
+    return len(name) <= LONGEST_TAG and tag_id(name) not in ("", "none")
+
+
+def _tags(command: TagChat, chat: ChatSummary) -> tuple[str, ...]:
+    if not all(map(can_be_a_tag, command.add)):
+        message = f"A tag has 1 to {LONGEST_TAG} characters, and cannot be 'none'."
+        raise Refusal("invalid_request", message, param="name")
+    tags: dict[str, str] = {}
+    for name in (*(() if command.replace else chat.tags), *command.add):
+        tags.setdefault(tag_id(name), name.strip())
+    for name in command.remove:
+        tags.pop(tag_id(name), None)
+    if len(tags) > MOST_TAGS:
+        raise Refusal("invalid_request", f"A chat can have {MOST_TAGS} tags.", param="name")
+    return tuple(tags.values())

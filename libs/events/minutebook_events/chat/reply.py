@@ -1,0 +1,181 @@
+"""A reply as it stands: its steps, and which of them are under way."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from minutebook_events.agenda import Action, Agenda, Stage
+from minutebook_events.base import JsonObject, Value
+from minutebook_events.chat.events import EndStatus, Purpose
+from minutebook_events.chat.step_events import Awaited
+from minutebook_events.errors import Problem
+from minutebook_events.options import Options
+from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
+from minutebook_events.questions import Question
+from minutebook_events.tool_progress import Ending
+
+
+class Outcome(Value):
+    reason: FinishReason
+    usage: Usage
+    cost: float | None = None
+    timings: Timings
+    claims: tuple[Claim, ...]
+    provenance: Provenance | None = None
+    logprobs: tuple[TokenLogprob, ...] = ()
+    stop_string: str | None = None
+    problem: Problem | None = None
+
+
+class Completion(Value):
+    """One run of a model."""
+
+    id: str
+    model: str
+    options: Options
+    seed: int
+    purpose: Purpose
+    price: Price | None = None
+    revision: int
+    first_part: int = Field(description="How many parts its reply had before it.")
+    for_step: str | None = None
+    question: str | None = None
+    outcome: Outcome | None = None
+    text: str | None = Field(None, description="What an aside said, while the step that asked for it is running.")
+
+
+class Call(Value):
+    """One call of a tool that minutebook sees through, or a widget's action. A caller's own functions have none."""
+
+    id: str
+    status: Literal["waiting", "running"] | Ending
+    part_index: int | None = Field(None, description="Where the model's call is among the reply's parts.")
+    action: Action | None = None
+    seed: int | None = None
+    price: Price | None = None
+    awaits: Awaited | None = None
+    questions: tuple[Question, ...] = ()
+    approved: bool | None = None
+    answers: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    claims: tuple[Claim, ...] = ()
+    details: JsonObject = Field(default_factory=dict)
+    added_parts: tuple[int, int] = Field((0, 0), description="The range of the reply's parts that its outcome added.")
+
+
+class Check(Value):
+    id: str
+    stage: Stage
+    verdict: Literal["passed", "tripped", "cancelled"] | None = None
+
+
+class Retraction(Value):
+    """The reason is in the record alone, since it may quote what was retracted."""
+
+    stage: Stage
+    guardrail: str
+
+    @property
+    def problem(self) -> Problem:
+        what = "request" if self.stage == "input" else "reply"
+        return Problem(code="guardrail_tripped", message=f"The guardrail {self.guardrail!r} stopped this {what}.")
+
+
+class Step(Value):
+    """Work that some process should be doing now. One that is `doomed` is to be ended instead."""
+
+    kind: Literal["completion", "call", "check"]
+    id: str
+    model: str | None = Field(None, description="None: it is the tools service's.")
+    doomed: bool = False
+
+
+class Reply(Value):
+    """One assistant turn. `asides` are completions that add nothing to it: chores, and the questions of its steps."""
+
+    model: str
+    status: Literal["active"] | EndStatus = "active"
+    ended_in: int | None = None
+    cancel_requested: bool = False
+    hidden: bool = False
+    fingerprint: str | None = None
+    agenda: Agenda = Agenda()
+    completions: tuple[Completion, ...] = ()
+    calls: tuple[Call, ...] = ()
+    checks: tuple[Check, ...] = ()
+    asides: tuple[Completion, ...] = ()
+    retraction: Retraction | None = None
+    follow_ups: tuple[str, ...] = ()
+
+    @property
+    def running(self) -> Completion | None:
+        return next((completion for completion in self.completions if completion.outcome is None), None)
+
+    @property
+    def waiting(self) -> list[Call]:
+        return [call for call in self.calls if call.status == "waiting"]
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """That of its last completion."""
+        return self.completions[-1].outcome if self.completions else None
+
+    @property
+    def problem(self) -> Problem | None:
+        if self.retraction:
+            return self.retraction.problem
+        if self.status == "failed" and not self.completions:
+            return Problem(code="internal_error", message="The action's handler failed.")
+        return self.outcome.problem if self.outcome else None
+
+    @property
+    def usage(self) -> Usage:
+        return sum((each.outcome.usage for each in self.completions if each.outcome), Usage())
+
+    @property
+    def steps(self) -> list[Step]:
+        steps = list(self._own_steps())
+        askers = {None, *(step.id for step in steps if not step.doomed)}
+        for aside in self.asides:
+            if aside.outcome is None:
+                doomed = aside.for_step not in askers or (aside.for_step is None and self.cancel_requested)
+                steps.append(Step(kind="completion", id=aside.id, model=aside.model, doomed=doomed))
+        return steps
+
+    @property
+    def first_step(self) -> str:
+        actions = [call.id for call in self.calls if call.action]
+        # Retracting an action's reply forgets its call.
+        return next(iter(actions or [completion.id for completion in self.completions]), "")
+
+    @property
+    def streaming(self) -> list[str]:
+        """The steps whose progress a reader of the chat follows."""
+        return [self.running.id] if self.running else [call.id for call in self.calls if call.status == "running"]
+
+    @property
+    def is_busy(self) -> bool:
+        """Its chores go on after its end."""
+        return self.status == "active" or any(aside.outcome is None for aside in self.asides)
+
+    def step(self, step_id: str) -> Step | None:
+        return next((step for step in self.steps if step.id == step_id), None)
+
+    def completion(self, completion_id: str) -> Completion | None:
+        return next((each for each in (*self.completions, *self.asides) if each.id == completion_id), None)
+
+    def call(self, step_id: str) -> Call | None:
+        return next((call for call in self.calls if call.id == step_id), None)
+
+    def check(self, stage: Stage) -> Check | None:
+        return next((check for check in self.checks if check.stage == stage), None)
+
+    def _own_steps(self) -> Iterator[Step]:
+        if check := next((check for check in self.checks if check.verdict is None), None):
+            # Or a cancel in time would keep the text that the output check was about to retract.
+            yield Step(kind="check", id=check.id, doomed=self.cancel_requested and check.stage == "input")
+        elif completion := self.running:
+            yield Step(kind="completion", id=completion.id, model=completion.model, doomed=self.cancel_requested)
+        for call in self.calls:
+            if call.status == "running":
+                yield Step(kind="call", id=call.id, doomed=self.cancel_requested)

@@ -1,0 +1,92 @@
+"""The steps of a reply that are not completions: tool calls, waits for a person or a client, and checks."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import Field
+
+from minutebook_events.agenda import Action, Stage
+from minutebook_events.base import Clear, Event, JsonObject
+from minutebook_events.outcome import Claim, Price
+from minutebook_events.parts import Part
+from minutebook_events.questions import Question
+from minutebook_events.tool_progress import Ending
+
+Awaited: TypeAlias = Literal["approval", "result", "answers"]
+
+
+class ToolCallRequested(Event):
+    """The call is the reply's part at `part_index`."""
+
+    reply_id: Clear[str]
+    step_id: Clear[str]
+    part_index: Clear[int]
+
+
+class ActionRequested(Event):
+    """The reply begins with a plug-in's handler. The seed and price are for the answer, if it asks for one."""
+
+    reply_id: Clear[str]
+    step_id: Clear[str]
+    price: Clear[Price | None] = None
+    action: Action
+    seed: int
+
+
+class InputRequested(Event):
+    """The call at `part_index` waits for the user or their client. No process holds it meanwhile."""
+
+    reply_id: Clear[str]
+    step_id: Clear[str]
+    part_index: Clear[int]
+    awaits: Clear[Awaited]
+    questions: tuple[Question, ...] = ()
+
+
+class InputGiven(Event):
+    reply_id: Clear[str]
+    step_id: Clear[str]
+    approved: Clear[bool | None] = None
+    answers: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+
+class ToolCallEnded(Event):
+    """`parts` join the reply: what the tool showed, and then its result."""
+
+    reply_id: Clear[str]
+    step_id: Clear[str]
+    ending: Clear[Ending]
+    claims: Clear[tuple[Claim, ...]] = ()
+    parts: tuple[Part, ...] = ()
+    details: JsonObject = Field(default_factory=dict)
+
+
+class CheckRequested(Event):
+    """Until an input check has passed, no completion of the reply may run."""
+
+    reply_id: Clear[str]
+    step_id: Clear[str]
+    stage: Clear[Stage]
+
+
+class CheckEnded(Event):
+    reply_id: Clear[str]
+    step_id: Clear[str]
+    verdict: Clear[Literal["passed", "tripped", "cancelled"]]
+
+
+class ReplyRetracted(Event):
+    """A guardrail tripped. What the reply showed leaves every view and every later prompt, and stays in the record."""
+
+    reply_id: Clear[str]
+    stage: Clear[Stage]
+    guardrail: str
+    reason: str
+
+
+class FollowUpsSuggested(Event):
+    reply_id: Clear[str]
+    follow_ups: tuple[str, ...]
+
+
+CallEvent: TypeAlias = ToolCallRequested | ActionRequested | InputRequested | InputGiven | ToolCallEnded
+StepEvent: TypeAlias = CallEvent | CheckRequested | CheckEnded | ReplyRetracted | FollowUpsSuggested

@@ -1,0 +1,50 @@
+"""What a tool call's progress adds up to."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from minutebook_events.outcome import Claim
+from minutebook_events.parts import Image, Widget
+from minutebook_events.tool_progress import PartShown, Shown, ToolClaimed, ToolClosed, WidgetTextDelta
+
+
+class ToolRun:
+    def __init__(self, events: Iterable[object] = ()) -> None:
+        self.claims: tuple[Claim, ...] = ()
+        self.closed: ToolClosed | None = None
+        self._shown: dict[str | int, PartShown] = {}
+        for event in events:
+            self.add(event)
+
+    def add(self, event: object) -> None:
+        match event:
+            case ToolClaimed():
+                self.claims += (Claim(worker=event.worker, at=event.at),)
+                self._shown.clear()  # A call that is run again shows everything again.
+            case PartShown():
+                self._shown[getattr(event.part, "id", None) or len(self._shown)] = event
+            case WidgetTextDelta() if (shown := self._shown.get(event.widget_id)) and isinstance(shown.part, Widget):
+                grown = shown.part.model_copy(update={"tree": with_text(shown.part.tree, event.node_id, event.text)})
+                self._shown[event.widget_id] = shown.model_copy(update={"part": grown})
+            case ToolClosed():
+                self.closed = event
+
+    @property
+    def shown(self) -> list[PartShown]:
+        """The last state of each part, in the order of their first."""
+        return list(self._shown.values())
+
+    @property
+    def parts(self) -> tuple[Shown, ...]:
+        """What stays. A preview is not the image that was asked for."""
+        return tuple(each.part for each in self.shown if each.done or not isinstance(each.part, Image))
+
+
+def with_text(tree: Any, node_id: str, text: str) -> Any:
+    if isinstance(tree, list):
+        return [with_text(node, node_id, text) for node in tree]
+    if not isinstance(tree, dict):
+        return tree
+    if tree.get("id") == node_id:
+        return tree | {"value": f"{tree.get('value', '')}{text}"}
+    return tree | {"children": with_text(tree["children"], node_id, text)} if "children" in tree else tree

@@ -1,0 +1,41 @@
+"""Pictures and attachments: bytes in the object store, encrypted with the key of the subject that they belong to."""
+
+import re
+from typing import NamedTuple
+
+from nats.js.errors import NotFoundError
+
+from minutebook_events.errors import not_found
+from minutebook_log.bodies import Bodies
+from minutebook_log.keys import Keys
+from minutebook_log.mapper import decode_file, encode_file
+from minutebook_log.service import aside_if_large
+
+STORED = "stored:"
+"""Such a URL names no subject, so it can never reach another chat's bytes."""
+
+
+class StoredFile(NamedTuple):
+    media_type: str
+    data: bytes
+
+
+class Files:
+    def __init__(self, bodies: Bodies, keys: Keys) -> None:
+        self._bodies, self._keys = bodies, keys
+
+    async def put(self, subject: str, file: StoredFile) -> str:
+        """Gives its URL. `subject` is as in the record: `chat.ID`."""
+        key = await self._keys.ensure(subject)
+        sealed = await aside_if_large(len(file.data), encode_file, subject, file.media_type, file.data, key)
+        return STORED + (await self._bodies.put(subject, sealed)).rpartition("/")[2]
+
+    async def get(self, subject: str, url: str) -> StoredFile:
+        name = url.removeprefix(STORED)
+        try:
+            if re.fullmatch("[0-9a-f]{64}", name) and (key := await self._keys.get(subject)):
+                sealed = await self._bodies.get(f"{subject}/{name}")
+                return StoredFile(*await aside_if_large(len(sealed), decode_file, subject, sealed, key))
+        except NotFoundError:
+            pass
+        raise not_found("file", name)

@@ -1,0 +1,1 @@
+"""Runs server tools and guardrails. Plug-ins import what they need from here."""

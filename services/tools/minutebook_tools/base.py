@@ -1,0 +1,47 @@
+"""What the service needs of a tool, and what a tool may ask of the service."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from minutebook_events.base import JsonObject
+from minutebook_events.parts import Content
+from minutebook_events.tool_progress import PartShown, ToolProgressed, WidgetTextDelta
+
+
+class ToolError(Exception):
+    """The model is told this message, so it must hold no credential. Of any other error it learns only the type."""
+
+
+@dataclass(frozen=True)
+class Result:
+    content: tuple[Content, ...]
+    is_error: bool = False
+    details: JsonObject = field(default_factory=dict)
+
+
+class Running(Protocol):
+    """One call, as its tool sees it. `settings` are those of the OfferedTool."""
+
+    chat_id: str
+    owner: str
+    step_id: str
+    settings: JsonObject
+
+    def emit(self, event: ToolProgressed | PartShown | WidgetTextDelta) -> None:
+        """It goes to the log at once, in order."""
+
+    async def store(self, media_type: str, data: bytes) -> str:
+        """Keeps the bytes with the chat, and gives their `stored:` URL."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`run` gets arguments that fit `parameters`. It is cancelled at its time limit, or with its reply."""
+
+    name: str
+    description: str
+    parameters: JsonObject
+    run: Callable[[JsonObject, Running], Awaitable[Result]]
+    repeatable: bool = False
+    timeout: float | None = None
