@@ -5,6 +5,8 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Literal
 
+from pydantic import Field
+
 from minutebook_events.base import Event, JsonObject, Value
 
 FORMAT = 1
@@ -16,6 +18,7 @@ class Actor(Value):
     kind: Literal["account", "service", "host"]
     id: str
     key_id: str | None = None
+    person: str | None = Field(None, exclude=True, description="Who is behind a shared key. An envelope omits it.")
 
 
 class Envelope(Value):

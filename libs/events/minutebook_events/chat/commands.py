@@ -9,7 +9,7 @@ from typing import TypeAlias
 from minutebook_events.agenda import Action, Agenda
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.editing import EditingCommand
-from minutebook_events.chat.events import CancelReason, Origin, Purpose
+from minutebook_events.chat.events import CancelReason, Origin, Purpose, Thread
 from minutebook_events.chat.filing import FilingCommand
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
@@ -86,6 +86,8 @@ class RequestReply:
     extras: JsonObject = field(default_factory=dict)
     agenda: Agenda | None = None
     action: Action | None = None
+    thread: Thread | None = None
+    person: str | None = None
 
 
 @dataclass(frozen=True)

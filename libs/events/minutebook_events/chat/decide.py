@@ -66,7 +66,7 @@ def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]
         case AddMessages():
             return _add_messages(command, chat)
         case RequestReply():
-            return _request_reply(command, chat)
+            return _request_reply(command, chat, actor)
 
 
 def visible(chat: _C | None, actor: Actor) -> _C:
@@ -78,7 +78,7 @@ def visible(chat: _C | None, actor: Actor) -> _C:
 
 def _create(command: CreateChat, chat: Chat | None, actor: Actor) -> list[Event]:
     if chat is None:
-        return [ChatCreated(owner=actor.id, **vars(command))]
+        return [ChatCreated(owner=actor.id, **vars(command) | {"person": actor.person or command.person})]
     if (visible(chat, actor).door, chat.title) != (command.door, command.title):
         raise _reused()
     return []
@@ -106,7 +106,7 @@ def _remove(command: RemoveMessage, chat: Chat) -> list[Event]:
     return [] if message.removed(chat.revision) & {None, command.part_index} else [MessageRemoved(**vars(command))]
 
 
-def _request_reply(command: RequestReply, chat: Chat) -> list[Event]:
+def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Event]:
     stored = chat.messages.get(command.reply_id)
     if stored and stored.reply:
         if stored.reply.fingerprint != command.fingerprint:
@@ -120,7 +120,7 @@ def _request_reply(command: RequestReply, chat: Chat) -> list[Event]:
         raise Refusal("conflict", "A reply can take the place only of an assistant's message, below its question.")
     check_options(command.options, command.agenda)
     seed = command.seed if command.options.seed is None else command.options.seed
-    fields = vars(command) | {"parent_id": parent_id, "seed": seed}
+    fields = vars(command) | {"parent_id": parent_id, "seed": seed, "person": actor.person or command.person}
     # An action may be about something else, and so leaves an open question open.
     superseded = () if command.action else (reply_id for reply_id in chat.active if reply_id in path)
     events = [*_give_up_waiting(chat, superseded), ReplyStarted(**fields)]

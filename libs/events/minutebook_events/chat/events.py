@@ -29,6 +29,20 @@ class Origin(Value):
     message_id: str | None = None
 
 
+class Wording(Value):
+    role: Role
+    parts: tuple[Part, ...]
+    name: str | None = None
+    extras: JsonObject = Field(default_factory=dict)
+
+
+class Thread(Value):
+    """Of a request that carried its whole history. `reworded` has the turns that it put in new words, by their ids."""
+
+    mark: str
+    reworded: dict[str, tuple[Wording, ...]] = Field(default_factory=dict)
+
+
 class ChatCreated(Event):
     """Here and elsewhere, `extras` is the door's own data, which the core never reads."""
 
@@ -79,6 +93,8 @@ class ReplyStarted(Event):
     model: Clear[str]
     fingerprint: str | None = Field(None, description="Tells a retried request from another with the same key.")
     agenda: Agenda | None = None
+    thread: Thread | None = None
+    person: str | None = None
     extras: JsonObject = Field(default_factory=dict)
 
 

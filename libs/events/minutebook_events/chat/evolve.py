@@ -75,6 +75,7 @@ def _add(chat: dict[str, Any], message: Message) -> None:
         message = message.model_copy(update={"extras": placeholder.extras | message.extras})
         chat["edited_in"] = chat["revision"]
     chat["head"] = message.id
+    chat["person"] = chat["person"] or (message.reply.person if message.reply else None)
     _put(chat, message)
 
 

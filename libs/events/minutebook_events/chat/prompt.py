@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from minutebook_events.chat import chores
+from minutebook_events.chat import chores, threads
 from minutebook_events.chat.context import in_words
 from minutebook_events.chat.reply import Completion, Reply
 from minutebook_events.chat.rounds import in_rounds
@@ -26,7 +26,10 @@ def prompt(
     reply = chat.messages[reply_id]
     if completion.purpose == "aside":
         return shown([_written(reply, "user", completion.question or "")], completion.options), completion.options
-    messages = history(chat, reply.parent_id, completion.revision, turn=reply_id)
+    if chat.reply(reply_id).thread:
+        messages = threads.as_sent(chat, reply_id)
+    else:
+        messages = history(chat, reply.parent_id, completion.revision, turn=reply_id)
     if completion.first_part:
         messages += _as_of([reply.model_copy(update={"parts": reply.parts[: completion.first_part]})], 0)
     if completion.purpose in ("title", "tags", "follow_ups"):

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from minutebook_events.agenda import Action, Agenda, Stage
 from minutebook_events.base import JsonObject, Value
-from minutebook_events.chat.events import EndStatus, Purpose
+from minutebook_events.chat.events import EndStatus, Purpose, Thread
 from minutebook_events.chat.step_events import Awaited
 from minutebook_events.errors import Problem
 from minutebook_events.options import Options
@@ -100,6 +100,8 @@ class Reply(Value):
     hidden: bool = False
     fingerprint: str | None = None
     agenda: Agenda = Agenda()
+    thread: Thread | None = None
+    person: str | None = None
     completions: tuple[Completion, ...] = ()
     calls: tuple[Call, ...] = ()
     checks: tuple[Check, ...] = ()

@@ -1,13 +1,13 @@
 """What a door asks for, and the commands that this comes to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from minutebook_events.agenda import Action, Agenda, Chore, OfferedTool
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import AddMessages, ChatCommand, CreateChat, Draft, Parent, Place, RequestReply
-from minutebook_events.chat.events import Purpose
+from minutebook_events.chat.events import Purpose, Thread
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import length_of
@@ -39,6 +39,8 @@ class Ask:
     tools: Sequence[OfferedTool] = ()
     chores: Sequence[Chore] = ()
     action: Action | None = None
+    thread: Thread | None = None
+    person: str | None = None
 
     @property
     def chat_id(self) -> str:
@@ -57,7 +59,7 @@ class Ask:
         settled = dict(islice(drafts.items(), len(drafts) - self.pending))
         pending = dict(islice(drafts.items(), len(settled), None))
         commands: list[ChatCommand] = [
-            *([] if isinstance(self.chat, str) else [self.chat]),
+            *([] if isinstance(self.chat, str) else [replace(self.chat, person=self.person or self.chat.person)]),
             *self.first,
             AddMessages(settled, self.parent),
             AddMessages(pending, Place.HEAD if settled else self.parent, pending_on=replies[0].reply_id),
@@ -84,6 +86,8 @@ class Ask:
             extras=self.extras,
             agenda=agenda,
             action=self.action,
+            thread=self.thread,
+            person=self.person,
         )
 
 
