@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from minutebook_events.base import JsonObject
 from minutebook_events.parts import Content
@@ -45,3 +45,15 @@ class Tool:
     run: Callable[[JsonObject, Running], Awaitable[Result]]
     repeatable: bool = False
     timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Kit:
+    """The tools behind one entry of `tool_ids`."""
+
+    id: str
+    kind: Literal["builtin", "plugin", "mcp", "openapi"]
+    name: str
+    description: str
+    tools: tuple[Tool, ...]
+    needs_approval: bool = False
