@@ -1,0 +1,57 @@
+"""The tool servers that admins register. A change is answered once its tools can be used."""
+
+from collections.abc import Iterable
+
+from minutebook_events.errors import Refusal
+from minutebook_events.tool_servers import (
+    Contact,
+    RegisterServer,
+    RegistryCommand,
+    RemoveServer,
+    ReplaceServers,
+    ToolServer,
+)
+from minutebook_gateway.core.access import Caller
+from minutebook_gateway.core.storage import Storage
+from minutebook_log import Log
+from minutebook_log.tool_servers import ToolServerRegistry
+from minutebook_settings import Settings
+
+UNTRIED = Contact(problem="No tools service has tried it yet.")
+
+
+class ToolServers:
+    def __init__(self, log: Log, settings: Settings, storage: Storage) -> None:
+        self._registry, self._settings, self._storage = ToolServerRegistry(log), settings, storage
+
+    async def list(self, by: Caller) -> list[ToolServer]:
+        _require_admin(by)
+        return [*(await self._registry.load()).values()]
+
+    async def contacts(self, by: Caller) -> dict[str, Contact]:
+        _require_admin(by)
+        return await self._registry.contacts()
+
+    async def put(self, by: Caller, server: ToolServer) -> Contact:
+        """A server that is down is registered all the same, and tried again later."""
+        return (await self._change(by, RegisterServer(server), server)).get(server.id, UNTRIED)
+
+    async def remove(self, by: Caller, server_id: str) -> None:
+        await self._change(by, RemoveServer(server_id))
+
+    async def replace(self, by: Caller, servers: Iterable[ToolServer]) -> None:
+        wanted = tuple(servers)
+        await self._change(by, ReplaceServers(wanted), *wanted)
+
+    async def _change(self, by: Caller, command: RegistryCommand, *servers: ToolServer) -> dict[str, Contact]:
+        _require_admin(by)
+        if taken := next((server.id for server in servers if server.id in self._settings.tool_servers), None):
+            raise Refusal("invalid_request", f"The config file already has a tool server {taken!r}.", param="id")
+        self._storage.check()
+        await self._registry.execute(by.actor, command)
+        return await self._registry.contacts()
+
+
+def _require_admin(caller: Caller) -> None:
+    if not caller.is_admin:
+        raise Refusal("forbidden", "Only an admin may see or change the tool servers.")

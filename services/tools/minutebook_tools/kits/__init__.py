@@ -1,0 +1,6 @@
+"""The tools that come with minutebook, and those of MCP and OpenAPI servers."""
+
+from minutebook_tools.kits.kit import Kit
+from minutebook_tools.kits.kits import Kits
+
+__all__ = ["Kit", "Kits"]
