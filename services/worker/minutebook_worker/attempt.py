@@ -17,12 +17,11 @@ from minutebook_log import Log
 from minutebook_log.deltas import RunLog
 from minutebook_log.endings import closing
 from minutebook_log.service import aside_if_large, race, stop, without_content
-from minutebook_log.stream import Conflict
-from minutebook_worker.appender import Appender
+from minutebook_log.taking.appender import Appender
+from minutebook_log.taking.peers import Peers
+from minutebook_log.taking.slots import Slots
+from minutebook_log.taking.ticket import Ticket
 from minutebook_worker.engines.base import Engine, EngineDied, Task
-from minutebook_worker.peers import Peers
-from minutebook_worker.slots import Slots
-from minutebook_worker.ticket import Ticket
 from minutebook_worker.truncation import generate_truncated
 
 logger = logging.getLogger(__name__)
@@ -61,25 +60,14 @@ class Attempt:
         self._leaving = False
 
     def stop(self) -> None:
-        """Someone else is ending this completion."""
         self._stopped.set()
 
     def hand_over(self, *, even_if_lost: bool = False) -> None:
-        """Lets another worker go on, unless none could."""
         if even_if_lost or self._bench.engine.can_resume(Run(self._output), self._options):
             self._leaving = True
             self._stopped.set()
 
     async def run(self) -> None:
-        try:
-            await self._run()
-        except Conflict:
-            pass  # Shut out, by a successor or a cancel. The job is theirs now.
-        except Refusal as refusal:
-            logger.warning("Cannot work on %s: %s", self._job.step_id, refusal)
-            await self.ticket.put_back(self._bus, 5)
-
-    async def _run(self) -> None:
         log, job = self._bench.log, self._job
         chat = (await log.chats.load(job.chat_id)).state
         if chat is None or (step := chat.reply(job.reply_id).step(job.step_id)) is None:

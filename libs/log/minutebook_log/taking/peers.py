@@ -7,7 +7,7 @@ from faststream.nats import NatsRouter
 from minutebook_log import Log
 from minutebook_log.endings import STOP
 from minutebook_log.layout import ROOT
-from minutebook_worker.ticket import Ticket
+from minutebook_log.taking.ticket import Ticket
 
 _YES = b"yes"
 _HOLDS_TIMEOUT = 1.0
@@ -22,16 +22,16 @@ def answers(
     router = NatsRouter()
 
     @router.subscriber(_subject(worker_id, "holds"))
-    async def on_holds(completion_id: bytes) -> bytes:
-        return _YES if holds(completion_id.decode()) else b"no"
+    async def on_holds(step_id: bytes) -> bytes:
+        return _YES if holds(step_id.decode()) else b"no"
 
     @router.subscriber(_subject(worker_id, "offer"))
     async def on_offer(ticket: Ticket) -> bytes:
         return _YES if accept(ticket) else b"no"
 
     @router.subscriber(STOP)
-    async def on_stop(completion_id: bytes) -> None:
-        stop(completion_id.decode())
+    async def on_stop(step_id: bytes) -> None:
+        stop(step_id.decode())
 
     return router
 
@@ -40,10 +40,10 @@ class Peers:
     def __init__(self, log: Log) -> None:
         self._bus, self._roster = log.bus, log.roster
 
-    async def may_hold(self, worker_id: str, completion_id: str, *, hurry: bool) -> bool:
+    async def may_hold(self, worker_id: str, step_id: str, *, hurry: bool) -> bool:
         """A wrong "no" is safe, since a claim shuts the holder out, but it costs a reply that cannot be resumed."""
         timeout = _HOLDS_TIMEOUT if hurry else _PATIENT_HOLDS_TIMEOUT
-        answer = await self._bus.ask(_subject(worker_id, "holds"), completion_id.encode(), timeout)
+        answer = await self._bus.ask(_subject(worker_id, "holds"), step_id.encode(), timeout)
         if answer is None:
             # After NATS comes back, the holder may simply be slower to reconnect than we were.
             return self._bus.client.stats["reconnects"] > 0 and self._bus.steady_for < _RECONNECT_GRACE

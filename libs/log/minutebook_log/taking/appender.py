@@ -1,4 +1,4 @@
-"""Stores an engine's output. One append is in flight; what arrives meanwhile merges into the next."""
+"""Stores a step's progress. One append is in flight; what arrives meanwhile merges into the next."""
 
 import asyncio
 from collections import deque

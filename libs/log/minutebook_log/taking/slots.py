@@ -1,4 +1,4 @@
-"""A worker's room: how many completions it holds, and whether one of them has it to itself."""
+"""A worker's room: how many steps it holds, and whether one of them has it to itself."""
 
 import asyncio
 from collections.abc import AsyncIterator
