@@ -1,6 +1,7 @@
 """The `[tools.NAME]`, `[tool_limits]` and `[guardrails.NAME]` tables."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -66,3 +67,16 @@ def _with_callable_names(tools: dict[str, ToolSettings]) -> dict[str, ToolSettin
 
 Tools: TypeAlias = Annotated[dict[str, ToolSettings], AfterValidator(_with_callable_names)]
 Guardrails: TypeAlias = dict[str, GuardrailSettings]
+
+
+def anchored_plugins(plugins: Any, folder: Path) -> Any:
+    """A plug-in beside the config file is found from any working directory. Any other name is a module's."""
+
+    def anchored(name: Any) -> Any:
+        if not isinstance(name, str) or not name:
+            return name
+        path = folder / Path(name).expanduser()
+        beside = next((each for each in (path / "__init__.py", Path(f"{path}.py")) if each.is_file()), None)
+        return str((beside or path).absolute()) if beside or name.endswith(".py") else name
+
+    return [anchored(name) for name in plugins] if isinstance(plugins, list) else [anchored(plugins)]

@@ -87,6 +87,16 @@ def projector(*, config: Config = None, data: Data = None) -> None:
     _run("projector", serve(settings))
 
 
+def tools(*, config: Config = None, data: Data = None) -> None:
+    """Run one tools service, which runs tools and guardrails."""
+    settings = load(config=config, data=data)
+    _require(settings, "nats")
+
+    from minutebook_tools.main import serve
+
+    _run("tools", serve(settings, partial(lingering.announce, settings.data)))
+
+
 def migrate(*, config: Config = None, data: Data = None) -> None:
     """Bring the Postgres tables up to date."""
     settings = load(config=config, data=data)
