@@ -7,8 +7,9 @@ from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat.editing import EditingEvent
 from minutebook_events.chat.events import ChatEvent
 from minutebook_events.chat.filing import FilingEvent
+from minutebook_events.tool_servers import ToolServerEvent
 
-_FAMILIES = ChatEvent | FilingEvent | EditingEvent | AccountEvent
+_FAMILIES = ChatEvent | FilingEvent | EditingEvent | ToolServerEvent | AccountEvent
 
 EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_FAMILIES)}
 

@@ -9,6 +9,7 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from pydantic_settings import NoDecode
 
+from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models, Table
 
 MIB = 2**20
@@ -86,4 +87,8 @@ class Settings(Table):
     postgres: PostgresSettings = PostgresSettings()
     gateway: GatewaySettings = GatewaySettings()
     worker: WorkerSettings = WorkerSettings()
+    shell: ShellSettings = ShellSettings()
+    search: SearchSettings = SearchSettings()
+    images: ImagesSettings = ImagesSettings()
+    tool_servers: ToolServers = Field(default_factory=dict)
     models: Models = Field(default_factory=dict)

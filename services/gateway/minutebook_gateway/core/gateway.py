@@ -11,6 +11,7 @@ from minutebook_events.envelope import Actor
 from minutebook_gateway.core.access import Access
 from minutebook_gateway.core.reading import Reading
 from minutebook_gateway.core.storage import Storage
+from minutebook_gateway.core.tool_servers import ToolServers
 from minutebook_gateway.core.turns import Turns
 from minutebook_log import Log
 from minutebook_log.roster import new_presence
@@ -28,6 +29,7 @@ class Gateway:
         self.access = Access(log, self.storage, secret, settings.admin_key)
         self.turns = Turns(log, settings, self.storage)
         self.reading = Reading(log, self.views)
+        self.tool_servers = ToolServers(log, settings, self.storage)
         self.stopping = asyncio.Event()
 
     @classmethod
