@@ -12,6 +12,7 @@ from minutebook_events.errors import Refusal
 from minutebook_log import layout
 from minutebook_log.bodies import Bodies
 from minutebook_log.bus import Bus
+from minutebook_log.catalog import Catalog
 from minutebook_log.cursor import Cursor
 from minutebook_log.deltas import Deltas
 from minutebook_log.endings import Endings
@@ -39,6 +40,7 @@ class Log:
         self.jobs = Jobs(Stream(bus, "jobs"))
         self.endings = Endings(bus, self.chats, self.deltas, self.jobs)
         self.roster = Roster(bus)
+        self.catalog = Catalog(Stream(bus, "config"))
 
     @classmethod
     @asynccontextmanager

@@ -59,7 +59,7 @@ class Roster:
         workers = [worker for worker in self.present("worker" if model else "tools") if worker.model == model]
         return [worker for worker in workers if worker.state == "ready"] if ready else workers
 
-    def slots(self, model: str) -> int:
+    def slots(self, model: str | None) -> int:
         return sum(worker.slots for worker in self.workers(model))
 
     async def wait_for_worker(self, model: str | None, seconds: float) -> bool:

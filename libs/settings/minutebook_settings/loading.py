@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from minutebook_settings.kits import ToolServerSettings
 from minutebook_settings.models import LocalModel, UpstreamModel
 from minutebook_settings.schema import Settings
+from minutebook_settings.tools import anchored_plugins
 
 _MODEL_KINDS: dict[str | int, type[BaseModel]] = {"checkpoint": LocalModel, "upstream": UpstreamModel}
 
@@ -63,6 +64,8 @@ def _read_config(path: Path) -> dict[str, Any]:
     if isinstance(models := config.get("models"), dict):
         for table in models.values():
             _anchor_checkpoint(table, path.parent)
+    if "plugins" in config:
+        config["plugins"] = anchored_plugins(config["plugins"], path.parent)
     _anchor_paths(config, ("data",), path.parent)
     _anchor_paths(config.get("nats"), ("credentials", "tls_ca", "tls_cert", "tls_key"), path.parent)
     return config

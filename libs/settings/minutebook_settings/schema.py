@@ -11,6 +11,7 @@ from pydantic_settings import NoDecode
 
 from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models, Table
+from minutebook_settings.tools import Guardrails, ToolLimits, Tools
 
 MIB = 2**20
 
@@ -92,3 +93,7 @@ class Settings(Table):
     images: ImagesSettings = ImagesSettings()
     tool_servers: ToolServers = Field(default_factory=dict)
     models: Models = Field(default_factory=dict)
+    plugins: CommaSeparated = ()
+    tools: Tools = Field(default_factory=dict)
+    tool_limits: ToolLimits = ToolLimits()
+    guardrails: Guardrails = Field(default_factory=dict)

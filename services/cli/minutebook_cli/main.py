@@ -19,6 +19,7 @@ _COMMANDS = {
     "gateway": ("services:gateway", "Run one gateway, which serves the HTTP APIs."),
     "worker": ("services:worker", "Run one worker, which runs models."),
     "projector": ("services:projector", "Run one projector, which folds the log into Postgres."),
+    "tools": ("services:tools", "Run one tools service, which runs tools and guardrails."),
     "migrate": ("services:migrate", "Bring the Postgres tables up to date."),
 }
 
