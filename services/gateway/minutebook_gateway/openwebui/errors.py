@@ -1,0 +1,54 @@
+"""Open WebUI's errors: `{"detail": ...}`, under statuses that are not always the usual ones."""
+
+from typing import Any, TypeVar
+
+from litestar import Request, Response
+from litestar.exceptions import ValidationException
+from pydantic import BaseModel
+
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Code, Problem, Refusal
+from minutebook_gateway import openai
+from minutebook_gateway.web import errors
+from minutebook_gateway.web.call import Call
+
+_Form = TypeVar("_Form", bound=BaseModel)
+_STATUS: dict[Code, int] = {"forbidden": 401, "model_not_found": 400}
+
+
+class Declined(Refusal):
+    """A refusal to which this protocol gives a status of its own."""
+
+    def __init__(self, status: int, message: str, *, param: str | None = None) -> None:
+        super().__init__("invalid_request", message, param=param)
+        self.status = status
+
+
+async def form(request: Call, model: type[_Form]) -> _Form:
+    """The body. An empty one stands for `{}`, and a malformed one gets 422."""
+    try:
+        return await request.parsed(model) if await request.body() else model.model_validate({})
+    except Refusal as refusal:
+        raise Declined(422, refusal.problem.message, param=refusal.problem.param) from None
+    except ValueError:
+        raise Declined(422, "This route needs a JSON object as its body.") from None
+
+
+def error_response(request: Request[Any, Any, Any], error: Exception) -> Response[JsonObject]:
+    if "x-chat-id" in request.state.get("headers", {}):  # The reply had started, so the error is its model's.
+        return errors.error_response(request, error, openai.error_body)
+    if isinstance(error, ValidationException):
+        return _malformed("query", errors.problem_of(request, error))
+    if isinstance(error, Declined) and error.status == 422:
+        return _malformed("body", error.problem)
+    response = errors.error_response(request, error, lambda problem: {"detail": problem.message})
+    if isinstance(error, Refusal):
+        status = error.status if isinstance(error, Declined) else _STATUS.get(error.problem.code)
+        response.status_code = status or response.status_code
+    return response
+
+
+def _malformed(where: str, problem: Problem) -> Response[JsonObject]:
+    place = [where, *(problem.param.split(".") if problem.param else ())]
+    kind = "missing" if problem.message.endswith("Field required.") else "value_error"
+    return Response({"detail": [{"type": kind, "loc": place, "msg": problem.message}]}, status_code=422)
