@@ -11,7 +11,7 @@ from litestar.openapi.plugins import ScalarRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 
 from minutebook_events.base import JsonObject
-from minutebook_gateway import anthropic, health, native, openai, responses
+from minutebook_gateway import anthropic, health, native, openai, openwebui, responses
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.web.call import Authentication, Call
 from minutebook_gateway.web.errors import Shape, error_response
@@ -21,7 +21,14 @@ _DOCS = "/minutebook/docs"
 
 def create_app(gateway: Gateway) -> Litestar:
     return Litestar(
-        route_handlers=[health.router, native.router, openai.router, responses.router, anthropic.router],
+        route_handlers=[
+            health.router,
+            native.router,
+            openai.router,
+            responses.router,
+            anthropic.router,
+            openwebui.router,
+        ],
         state=State({"gateway": gateway}),
         request_class=Call,
         request_max_body_size=gateway.settings.gateway.max_body_mb * 2**20,
@@ -41,6 +48,8 @@ def create_app(gateway: Gateway) -> Litestar:
 
 
 def _on_error(request: Request[Any, Any, Any], error: Exception) -> Response[JsonObject]:
+    if f"{request.scope['path']}/".startswith("/api/"):
+        return openwebui.error_response(request, error)
     return error_response(request, error, _shape_for(request))
 
 

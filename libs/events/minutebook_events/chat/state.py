@@ -27,12 +27,20 @@ class Message(Value):
     created_at: datetime
     pending_on: str | None = None
     removals: tuple[Removal, ...] = ()
+    edited: bool = False
     feedback: Literal["positive", "negative"] | None = None
     reply: Reply | None = None
 
     def removed(self, revision: int) -> set[int | None]:
         """The indexes of the parts that were gone by then. None stands for the whole message."""
         return {removal.part_index for removal in self.removals if removal.revision <= revision}
+
+
+class Deleted(Value):
+    """Enough of a deleted message to know it in a stale copy of the chat. A reply has no `digest` of its text."""
+
+    parent_id: str | None = None
+    digest: str | None = None
 
 
 class Share(Value):
@@ -48,6 +56,8 @@ class ChatSummary(Value):
     person: str | None = None
     title: str | None = None
     title_generated: bool = False
+    former_titles: tuple[str, ...] = Field((), description="Their digests, so that no stale copy brings one back.")
+    deleted_messages: dict[str, Deleted] = Field(default_factory=dict)
     folder_id: str | None = None
     pinned: bool = False
     archived: bool = False
