@@ -1,9 +1,9 @@
 """What a completion's progress adds up to, and the rules for taking one over."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, count, groupby
 from typing import TypeVar
 
 from minutebook_events.outcome import Claim, Timings, TokenLogprob, Usage, estimate_tokens
@@ -114,6 +114,16 @@ def parts_of(deltas: Iterable[Delta]) -> tuple[Part, ...]:
         else:
             groups.append([delta])
     return tuple(map(_part, groups))
+
+
+def deltas_of(parts: Iterable[Part]) -> Iterator[Delta]:
+    """Stand-ins for a completion's deltas, once they have aged out."""
+    calls = count()
+    for part in parts:
+        if isinstance(part, ToolCall):
+            yield ToolCallDelta(index=next(calls), id=part.id, name=part.name, arguments=part.arguments)
+        elif isinstance(part, Text | Reasoning):
+            yield TextDelta(text=part.text) if isinstance(part, Text) else ReasoningDelta(text=part.text)
 
 
 def merged(events: Iterable[Progress]) -> list[Progress]:

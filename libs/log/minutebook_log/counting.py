@@ -1,9 +1,10 @@
-"""Asks a worker, which has the tokenizer, how long a prompt would be. No model runs, so nothing is recorded."""
+"""Asks a worker, which has the template and the tokenizer, about a prompt. No model runs, so nothing is recorded."""
 
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
+from typing import Protocol
 
 import nats.errors
 from nats.aio.msg import Msg
@@ -21,13 +22,21 @@ from minutebook_log.layout import ROOT, model_token
 _TIMEOUT = 30.0
 
 
+class PromptWriter(Protocol):
+    async def count_tokens(self, messages: Sequence[Message], options: Options) -> int: ...
+
+    async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None: ...
+
+
 class _Question(Value):
     messages: tuple[Message, ...]
     options: Options
+    template_sha256: str | None = None
 
 
 class _Answer(Value):
     tokens: int = 0
+    text: str | None = None
     problem: Problem | None = None
 
 
@@ -38,28 +47,46 @@ async def count_tokens(bus: Bus, model: str, drafts: Sequence[Draft], options: O
         )
         for d in drafts
     )
-    question = zlib.compress(_Question(messages=messages, options=options).model_dump_json().encode(), 1)
-    if len(question) > (limit := bus.client.max_payload):
+    return (await _ask(bus, model, _Question(messages=messages, options=options))).tokens
+
+
+async def prompt_text(
+    bus: Bus, model: str, messages: Sequence[Message], options: Options, template_sha256: str
+) -> str | None:
+    """The prompt as that template writes it, if a worker has that template."""
+    with suppress(Refusal):
+        question = _Question(messages=tuple(messages), options=options, template_sha256=template_sha256)
+        return (await _ask(bus, model, question)).text
+    return None
+
+
+async def _ask(bus: Bus, model: str, question: _Question) -> _Answer:
+    packed = zlib.compress(question.model_dump_json().encode(), 1)
+    if len(packed) > (limit := bus.client.max_payload):
         raise Refusal("request_too_large", f"A prompt to be counted must compress to under {limit:,} bytes.")
-    if (data := await bus.ask(_subject(model), question, _TIMEOUT)) is None:
+    if (data := await bus.ask(_subject(model), packed, _TIMEOUT)) is None:
         raise Refusal("no_worker", f"No worker answers for the model {model!r}.", retry_after=5)
-    answer = _Answer.model_validate_json(data)
+    answer = _Answer.model_validate_json(zlib.decompress(data))
     if answer.problem:
         raise Refusal.of(answer.problem)
-    return answer.tokens
+    return answer
 
 
 @asynccontextmanager
-async def answering(
-    bus: Bus, model: str, count: Callable[[Sequence[Message], Options], Awaitable[int]]
-) -> AsyncIterator[None]:
-    async def on_question(message: Msg) -> None:
-        question = _Question.model_validate_json(zlib.decompress(message.data))
+async def answering(bus: Bus, model: str, writer: PromptWriter) -> AsyncIterator[None]:
+    async def answer_to(question: _Question) -> _Answer:
+        messages, options = question.messages, question.options
         try:
-            answer = _Answer(tokens=await count(shown(question.messages, question.options), question.options))
+            if question.template_sha256:
+                return _Answer(text=await writer.prompt_text(messages, options, question.template_sha256))
+            return _Answer(tokens=await writer.count_tokens(shown(messages, options), options))
         except Refusal as refusal:
-            answer = _Answer(problem=refusal.problem)
-        await bus.tell(message.reply, answer.model_dump_json().encode())
+            return _Answer(problem=refusal.problem)
+
+    async def on_question(message: Msg) -> None:
+        answer = await answer_to(_Question.model_validate_json(zlib.decompress(message.data)))
+        packed = zlib.compress(answer.model_dump_json().encode(), 1)
+        await bus.tell(message.reply, packed if len(packed) <= bus.client.max_payload else zlib.compress(b"{}"))
 
     subscription = await bus.client.subscribe(_subject(model), queue="workers", cb=on_question)
     try:

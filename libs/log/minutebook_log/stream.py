@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
+from datetime import datetime
 from secrets import token_hex
 from typing import Any, NamedTuple
 
@@ -73,6 +74,13 @@ class Stream:
 
     async def at(self, sequence: int) -> Stored | None:
         return await self._get(seq=sequence)
+
+    async def time_of(self, sequence: int) -> datetime | None:
+        """When the server stored the message, if it still has it."""
+        try:
+            return (await self.bus.call(lambda: self.bus.js.get_msg(self._stream, seq=sequence))).time
+        except NotFoundError:
+            return None
 
     async def last_sequence(self, subject: str | None = None) -> int:
         if subject is None:

@@ -30,7 +30,7 @@ class Worker:
                 logger.info("Serving %s on %s, with %d slots.", self._model, capacity.device, capacity.slots)
                 async with (
                     in_background(self._watch_engine()),
-                    counting.answering(self._log.bus, self._model, engine.count_tokens),
+                    counting.answering(self._log.bus, self._model, engine),
                 ):
                     await self._taker.serve(shutdown, self._drain_timeout, on_lingering)
             finally:

@@ -28,12 +28,15 @@ Parent: TypeAlias = str | Place | None
 
 @dataclass(frozen=True)
 class CreateChat:
+    """An account makes chats for itself alone. A service, or the host, may name an `owner`."""
+
     chat_id: str
     door: str
     title: str | None = None
     extras: JsonObject = field(default_factory=dict)
     origin: Origin | None = None
     person: str | None = None
+    owner: str | None = None
 
 
 @dataclass(frozen=True)

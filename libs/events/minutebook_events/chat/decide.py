@@ -78,7 +78,8 @@ def visible(chat: _C | None, actor: Actor) -> _C:
 
 def _create(command: CreateChat, chat: Chat | None, actor: Actor) -> list[Event]:
     if chat is None:
-        return [ChatCreated(owner=actor.id, **vars(command) | {"person": actor.person or command.person})]
+        owner = command.owner if command.owner and actor.kind != "account" else actor.id
+        return [ChatCreated(**vars(command) | {"owner": owner, "person": actor.person or command.person})]
     if (visible(chat, actor).door, chat.title) != (command.door, command.title):
         raise _reused()
     return []

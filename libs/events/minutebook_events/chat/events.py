@@ -24,7 +24,7 @@ ASIDES = frozenset(("aside", *get_args(Chore)))
 class Origin(Value):
     """The chat that this one was copied from, and the message at which."""
 
-    kind: Literal["clone", "fork"]
+    kind: Literal["clone", "fork", "rerun"]
     chat_id: str
     message_id: str | None = None
 

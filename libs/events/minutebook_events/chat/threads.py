@@ -87,7 +87,8 @@ def _rewordings(path: Sequence[Message]) -> dict[str, tuple[Wording, ...]]:
 def _turns(messages: Iterable[_Said]) -> Iterator[list[_Said]]:
     """An assistant's messages in a row are one turn."""
     for is_assistant, group in groupby(messages, lambda message: message.role == "assistant"):
-        yield from [list(group)] if is_assistant else ([message] for message in group)
+        run = list(group)
+        yield from [run] if is_assistant else ([message] for message in run)
 
 
 def _letter(message: Draft | Message | Wording) -> tuple[str, tuple[Part, ...], str | None]:

@@ -51,6 +51,9 @@ class Engine(Protocol):
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         """The length of this prompt, or an estimate where there is no tokenizer."""
 
+    async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None:
+        """This prompt as the model reads it, or None unless the engine has that very template."""
+
 
 class EngineDied(Exception):
     """No fault of the completion, as far as anyone knows: it stays open for another worker."""

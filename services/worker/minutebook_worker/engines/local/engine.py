@@ -71,6 +71,11 @@ class LocalEngine:
         refuse_unsupported_fields(options.extra_body)
         return await asyncio.to_thread(self._text.count, messages, options)
 
+    async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None:
+        if template_sha256 != self._text.provenance.template_sha256:
+            return None
+        return await asyncio.to_thread(self._text.text, messages, options)
+
     async def _load(self, checkpoint: Checkpoint) -> None:
         """The tokenizer loads while the weights do."""
         settings = self._model.model_dump(

@@ -85,6 +85,10 @@ class TextModel:
         self.grammar(prompt, options)  # So that counting refuses whatever running would.
         return sum(len(encode(piece)) for piece in _slices(prompt.sealed, _HUGE))
 
+    def text(self, messages: Sequence[Message], options: Options) -> str:
+        written = self._prompt(messages, options).sealed
+        return written if options.raw else self.vocabulary.seal.open(written)
+
     def _prompt(self, messages: Sequence[Message], options: Options) -> Prompt:
         refuse_attachments(messages)
         if options.raw:

@@ -59,6 +59,9 @@ class UpstreamEngine:
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         return estimate_prompt(messages, options)
 
+    async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None:
+        return None
+
     def can_resume(self, run: Run, options: Options) -> bool:
         """Only text can be sent back for the model to go on with, and a server starts its grammar afresh."""
         if not (run.parts or run.raw_text):
