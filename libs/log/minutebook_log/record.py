@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Generic, TypeVar
-from weakref import WeakValueDictionary
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet, WeakValueDictionary
 
 from cachetools import LRUCache
 
+from minutebook_events.audit.erasure import Erased, Tombstone, erased, tombstone_of
 from minutebook_events.base import Event
 from minutebook_events.envelope import Actor, Entry, Envelope, hash_of
 from minutebook_events.errors import Refusal
-from minutebook_log.keys import Keys
+from minutebook_log.keys import ContentKey, Keys
 from minutebook_log.layout import is_id
 from minutebook_log.mapper import damaged, decode_entry, encode_entry
 from minutebook_log.service import aside_if_large
@@ -28,18 +29,26 @@ _BYTES_PER_EVENT = 1500  # What a folded event costs in memory, beyond its text.
 
 @dataclass(frozen=True)
 class Loaded(Generic[State]):
-    """A state, and the last entry that went into it."""
+    """A state, and the last entry that went into it. An erased subject has a tombstone, and no state."""
 
     state: State | None = None
     sequence: int = 0
     number: int = 0
     hash: str | None = None
     size: int = 0
+    tombstone: Tombstone | None = None
 
 
 class Record:
     def __init__(self, stream: Stream, keys: Keys) -> None:
         self.stream, self.keys = stream, keys
+        self.kinds: WeakSet[Subjects[Any, Any]] = WeakSet()
+
+    def forget(self, subject: str) -> None:
+        """Drops all that this process holds of an erased subject."""
+        self.keys.forget(subject)
+        for subjects in self.kinds:
+            subjects.forget(subject)
 
     async def entry(self, stored: Stored) -> Entry:
         key = await self.keys.get(stored.subject)
@@ -59,6 +68,10 @@ class Subjects(Generic[State, Command]):
         self._record, self._kind, self._decide, self._evolve = record, kind, decide, evolve
         self._recent: LRUCache[str, Loaded[State]] = LRUCache(_CACHE_BYTES, lambda loaded: _weight(loaded.size))
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        record.kinds.add(self)
+
+    def forget(self, subject: str) -> None:
+        self._recent.pop(subject, None)
 
     def subject(self, id: str) -> str:
         if not is_id(id):
@@ -103,16 +116,24 @@ class Subjects(Generic[State, Command]):
                 except Conflict:
                     continue
 
+    async def bury(self, id: str, actor: Actor, tombstone: Erased, after: Loaded[State]) -> None:
+        """Raises Conflict if anything has been added since `after`. It needs no key, which may have been lost."""
+        subject, now = self.subject(id), datetime.now(UTC)
+        envelope = Envelope(subject=subject, number=after.number + 1, previous=after.hash, time=now, actor=actor)
+        key = await self._record.keys.get(subject) or ContentKey.random()
+        await self._record.stream.append(subject, encode_entry(envelope, [tombstone], key), after=after.sequence)
+
     async def _try(
         self, subject: str, current: Loaded[State], actor: Actor, commands: Sequence[Command], size: int
     ) -> Loaded[State] | None:
+        if current.tombstone:
+            raise erased(subject)
         now = datetime.now(UTC)
         state, events = await aside_if_large(size, self._decide_all, current.state, actor, commands, now)
         if not events:
             return None
         keys = self._record.keys
-        if (key := await (keys.get(subject) if current.number else keys.ensure(subject))) is None:
-            raise damaged(subject)
+        key = await (keys.require(subject) if current.number else keys.ensure(subject))
         envelope = Envelope(subject=subject, number=current.number + 1, previous=current.hash, time=now, actor=actor)
         data = await aside_if_large(size, encode_entry, envelope, events, key)
         sequence = await self._record.stream.append(subject, data, after=current.sequence)
@@ -137,6 +158,12 @@ class Subjects(Generic[State, Command]):
                 entry = await self._record.entry(stored)
                 if entry.envelope.previous != loaded.hash:
                     raise damaged(subject)
+                if tombstone := tombstone_of(entry):
+                    buried = Loaded[State](
+                        None, stored.sequence, entry.envelope.number, entry.hash, _BYTES_PER_EVENT, tombstone
+                    )
+                    self._recent[subject] = buried
+                    return buried
                 state = await aside_if_large(
                     len(stored.data), self._evolve, loaded.state, entry.events, entry.envelope.time
                 )

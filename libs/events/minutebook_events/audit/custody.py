@@ -1,0 +1,145 @@
+"""Holds and orders to erase. They share one subject, so of a hold and an erasure that race, one is plainly first."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeAlias
+
+from minutebook_events.audit.erasure import Cause
+from minutebook_events.base import Clear, Event, Value
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal, not_found
+
+CUSTODY = "custody"
+
+
+class Scope(Value):
+    """One chat, with its owner and person; or all that an account has, or a person, or a person within an account."""
+
+    chat_id: str | None = None
+    account_id: str | None = None
+    person_id: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return f"chat.{self.chat_id}" if self.chat_id else f"account.{self.account_id}"
+
+    def covers(self, other: "Scope") -> bool:
+        if self.chat_id:
+            return self.chat_id == other.chat_id
+        return self.account_id in (None, other.account_id) and self.person_id in (None, other.person_id)
+
+
+class HoldPlaced(Event):
+    hold_id: Clear[str]
+    scopes: Clear[tuple[Scope, ...]]
+    by: Clear[Actor]
+    reason: str = ""
+
+
+class HoldReleased(Event):
+    hold_id: Clear[str]
+    reason: str = ""
+
+
+class ErasureOrdered(Event):
+    """From here on nothing stops it. Each of the `scopes` is a chat, or an account's own entries.
+
+    An order for `all_of` someone's chats erases nothing itself: it stays open until further orders have named them.
+    """
+
+    erasure_id: Clear[str]
+    cause: Clear[Cause]
+    reason: Clear[str] = ""
+    by: Clear[Actor]
+    scopes: Clear[tuple[Scope, ...]] = ()
+    all_of: Clear[Scope | None] = None
+
+
+class ErasureFinished(Event):
+    """Their keys are gone, and every process is to drop what it holds of them."""
+
+    erasure_id: Clear[str]
+    scopes: Clear[tuple[Scope, ...]] = ()
+
+    @property
+    def chat_ids(self) -> set[str]:
+        return {scope.chat_id for scope in self.scopes if scope.chat_id}
+
+    @property
+    def account_ids(self) -> set[str]:
+        return {scope.account_id for scope in self.scopes if scope.account_id and not scope.chat_id}
+
+    @property
+    def owners(self) -> set[str]:
+        return {scope.account_id for scope in self.scopes if scope.account_id}
+
+
+CustodyEvent: TypeAlias = HoldPlaced | HoldReleased | ErasureOrdered | ErasureFinished
+"""Each is also the command that asks for it."""
+
+
+class Hold(Value):
+    id: str
+    scopes: tuple[Scope, ...]
+    reason: str
+    by: Actor
+    placed_at: datetime
+
+
+@dataclass(frozen=True)
+class Custody:
+    """The holds that stand, and the orders that are not finished."""
+
+    holds: dict[str, Hold] = field(default_factory=dict)
+    orders: dict[str, ErasureOrdered] = field(default_factory=dict)
+
+    def holds_on(self, scope: Scope) -> list[str]:
+        """Holds on it, or on anything within it."""
+        holds = self.holds.values()
+        return [hold.id for hold in holds if any(held.covers(scope) or scope.covers(held) for held in hold.scopes)]
+
+
+def decide(wanted: CustodyEvent, custody: Custody | None, actor: Actor) -> list[Event]:
+    custody = custody or Custody()
+    match wanted:
+        case HoldPlaced() if wanted.hold_id not in custody.holds:
+            return [wanted]
+        case HoldReleased() if wanted.hold_id not in custody.holds:
+            raise not_found("hold", wanted.hold_id)
+        case HoldReleased():
+            return [wanted]
+        case ErasureOrdered() if wanted.erasure_id not in custody.orders:
+            return _order(wanted, custody)
+        case ErasureFinished() if order := custody.orders.get(wanted.erasure_id):
+            return [ErasureFinished(erasure_id=order.erasure_id, scopes=order.scopes)]
+    return []
+
+
+def _order(order: ErasureOrdered, custody: Custody) -> list[Event]:
+    """Whatever is held is left out."""
+    if order.all_of:
+        refuse_if_held(custody.holds_on(order.all_of))
+        return [order]
+    free = tuple(scope for scope in order.scopes if not custody.holds_on(scope))
+    return [order.model_copy(update={"scopes": free})] if free else []
+
+
+def refuse_if_held(hold_ids: Iterable[str]) -> None:
+    if named := ", ".join(sorted(set(hold_ids))[:10]):
+        raise Refusal("conflict", f"A legal hold blocks this erasure: {named}.")
+
+
+def evolve(custody: Custody | None, events: Iterable[Event], at: datetime) -> Custody:
+    holds, orders = (dict(custody.holds), dict(custody.orders)) if custody else ({}, {})
+    for event in events:
+        match event:
+            case HoldPlaced():
+                holds[event.hold_id] = Hold(id=event.hold_id, placed_at=at, **dict(event))
+            case HoldReleased():
+                del holds[event.hold_id]
+            case ErasureOrdered():
+                orders[event.erasure_id] = event
+            case ErasureFinished():
+                del orders[event.erasure_id]
+    return Custody(holds, orders)

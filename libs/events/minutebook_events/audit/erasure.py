@@ -1,0 +1,43 @@
+"""The tombstone: the last entry of a chat or an account, and all that can still be read of it."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from minutebook_events.base import Clear, Event, Value
+from minutebook_events.envelope import Actor, Entry, Unreadable
+from minutebook_events.errors import Refusal
+
+Cause: TypeAlias = Literal["request", "retention", "restore"]
+
+
+class Erased(Event):
+    """All in clear, the reason too, since it must outlast the key. `person_id` keeps the usage totals together."""
+
+    erasure_id: Clear[str]
+    cause: Clear[Cause]
+    reason: Clear[str] = ""
+    person_id: Clear[str | None] = None
+
+
+class Tombstone(Value):
+    subject: str
+    time: datetime
+    actor: Actor
+    erasure_id: str
+    cause: Cause
+    reason: str = ""
+    person_id: str | None = None
+
+
+def tombstone_of(entry: Entry) -> Tombstone | None:
+    match entry.events:
+        case [Erased() as event]:
+            return Tombstone(**dict(entry.envelope), **dict(event))
+        case [Unreadable(name="Erased", clear=fields)]:
+            return Tombstone(**dict(entry.envelope), **fields)
+    return None
+
+
+def erased(subject: str) -> Refusal:
+    """What every command gets after a tombstone."""
+    return Refusal("not_found", f"This {subject.partition('.')[0]} has been erased.")

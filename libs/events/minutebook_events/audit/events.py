@@ -1,0 +1,9 @@
+"""Every event of these rules."""
+
+from typing import TypeAlias
+
+from minutebook_events.audit.custody import CustodyEvent
+from minutebook_events.audit.erasure import Erased
+from minutebook_events.audit.looks import LookEvent
+
+AuditEvent: TypeAlias = Erased | CustodyEvent | LookEvent

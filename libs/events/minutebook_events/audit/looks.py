@@ -1,0 +1,96 @@
+"""Who may do what with other people's chats, and the event that each look leaves."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from minutebook_events.base import Clear, Event
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+
+How: TypeAlias = Literal["read", "replay", "rerun", "share"]
+
+LONGEST_REASON = 1000
+
+
+@dataclass(frozen=True)
+class Who:
+    """Someone on the host has no role, and may do everything."""
+
+    actor: Actor
+    role: str | None = None
+
+    def has(self, *roles: str) -> bool:
+        return self.actor.kind == "host" or self.role in roles
+
+    def require(self, *roles: str) -> None:
+        if not self.has(*roles):
+            raise Refusal("forbidden", f"Only an {' or an '.join(roles)} may do this.")
+
+    def owns(self, owner: str | None) -> bool:
+        return self.actor.kind == "account" and self.actor.id == owner
+
+
+class ChatSeen(Event):
+    chat_id: Clear[str]
+    owner: Clear[str]
+    how: Clear[How]
+    reason: str = ""
+
+
+class ChatsSought(Event):
+    """What was asked for. A person is named by pseudonym, so that erasing them leaves no name here."""
+
+    chat_id: Clear[str | None] = None
+    account_id: Clear[str | None] = None
+    person_id: Clear[str | None] = None
+    model: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    text: str | None = None
+    reason: str = ""
+
+
+class ChatsSearched(ChatsSought):
+    """`chat_ids` are the ones that were listed."""
+
+    chat_ids: Clear[tuple[str, ...]] = ()
+
+
+class ChatsExported(ChatsSought):
+    pass
+
+
+LookEvent: TypeAlias = ChatSeen | ChatsSearched | ChatsExported
+
+
+def permitted(who: Who, look: LookEvent) -> list[LookEvent]:
+    """What to record before anything is shown: nothing for one's own chats. Refuses a look that is not allowed."""
+    if isinstance(look, ChatSeen):
+        if who.owns(look.owner):
+            return []
+        if look.how == "share":
+            return [look]
+        if not who.has("auditor"):
+            raise Refusal("not_found", "There is no such chat.")
+    elif who.owns(look.account_id):
+        return []
+    who.require("auditor")
+    check_reason(look.reason, required=who.actor.kind != "host")
+    return [look]
+
+
+def check_reason(reason: str, *, required: bool = False) -> None:
+    if required and not reason.strip():
+        raise Refusal("invalid_request", "Give a `reason`. It is kept in the record.", param="reason")
+    if len(reason) > LONGEST_REASON:
+        raise Refusal("invalid_request", f"A reason can have {LONGEST_REASON} characters.", param="reason")
+
+
+def decide(look: LookEvent, _: None, actor: Actor) -> list[Event]:
+    return [look]
+
+
+def evolve(_: None, events: Iterable[Event], at: datetime) -> None:
+    """No look depends on an earlier one."""
