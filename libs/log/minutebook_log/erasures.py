@@ -67,7 +67,8 @@ class Erasures:
 
     def _forget(self, finished: ErasureFinished) -> None:
         for scope in finished.scopes:
-            self._record.forget(scope.subject)
+            for subject in scope.subjects:
+                self._record.forget(subject)
 
     async def _on_repeat(self, _: Msg) -> None:
         self._wake.set()

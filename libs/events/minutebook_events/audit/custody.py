@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeAlias
 
+from pydantic import Field
+
 from minutebook_events.audit.erasure import Cause
 from minutebook_events.base import Clear, Event, Value
 from minutebook_events.envelope import Actor
@@ -19,10 +21,18 @@ class Scope(Value):
     chat_id: str | None = None
     account_id: str | None = None
     person_id: str | None = None
+    owner: str | None = Field(None, description="The account itself, or one user of its minted tokens.")
 
     @property
-    def subject(self) -> str:
-        return f"chat.{self.chat_id}" if self.chat_id else f"account.{self.account_id}"
+    def subjects(self) -> list[str]:
+        """Those whose keys go, when an order names this scope."""
+        if self.chat_id:
+            return [f"chat.{self.chat_id}"]
+        return [*([f"folders.{self.owner}"] if self.is_account else []), f"account.{self.owner}"]
+
+    @property
+    def is_account(self) -> bool:
+        return self.chat_id is None and self.owner == self.account_id
 
     def covers(self, other: "Scope") -> bool:
         if self.chat_id:
@@ -43,7 +53,7 @@ class HoldReleased(Event):
 
 
 class ErasureOrdered(Event):
-    """From here on nothing stops it. Each of the `scopes` is a chat, or an account's own entries.
+    """From here on nothing stops it. Each of the `scopes` is a chat, or what an owner has besides chats.
 
     An order for `all_of` someone's chats erases nothing itself: it stays open until further orders have named them.
     """
@@ -68,11 +78,11 @@ class ErasureFinished(Event):
 
     @property
     def account_ids(self) -> set[str]:
-        return {scope.account_id for scope in self.scopes if scope.account_id and not scope.chat_id}
+        return {scope.account_id for scope in self.scopes if scope.account_id and scope.is_account}
 
     @property
     def owners(self) -> set[str]:
-        return {scope.account_id for scope in self.scopes if scope.account_id}
+        return {scope.owner for scope in self.scopes if scope.owner}
 
 
 CustodyEvent: TypeAlias = HoldPlaced | HoldReleased | ErasureOrdered | ErasureFinished
