@@ -30,6 +30,7 @@ class Envelope(Value):
     previous: str | None = None
     time: datetime
     actor: Actor
+    person_id: str | None = Field(None, description="The pseudonym of the person whom its events name.")
 
 
 class Unreadable(Event):

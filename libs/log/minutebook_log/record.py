@@ -11,6 +11,7 @@ from weakref import WeakSet, WeakValueDictionary
 from cachetools import LRUCache
 
 from minutebook_events.audit.erasure import Erased, Tombstone, erased, tombstone_of
+from minutebook_events.audit.people import person_in, pseudonym
 from minutebook_events.base import Event
 from minutebook_events.envelope import Actor, Entry, Envelope, hash_of
 from minutebook_events.errors import Refusal
@@ -38,6 +39,10 @@ class Loaded(Generic[State]):
     size: int = 0
     tombstone: Tombstone | None = None
 
+    def next_envelope(self, subject: str, time: datetime, actor: Actor, person_id: str | None = None) -> Envelope:
+        number = self.number + 1
+        return Envelope(subject=subject, number=number, previous=self.hash, time=time, actor=actor, person_id=person_id)
+
 
 class Record:
     def __init__(self, stream: Stream, keys: Keys) -> None:
@@ -49,6 +54,9 @@ class Record:
         self.keys.forget(subject)
         for subjects in self.kinds:
             subjects.forget(subject)
+
+    async def person_id(self, name: str) -> str:
+        return pseudonym((await self.keys.ensure("system")).secret, name)
 
     async def entry(self, stored: Stored) -> Entry:
         key = await self.keys.get(stored.subject)
@@ -118,8 +126,8 @@ class Subjects(Generic[State, Command]):
 
     async def bury(self, id: str, actor: Actor, tombstone: Erased, after: Loaded[State]) -> None:
         """Raises Conflict if anything has been added since `after`. It needs no key, which may have been lost."""
-        subject, now = self.subject(id), datetime.now(UTC)
-        envelope = Envelope(subject=subject, number=after.number + 1, previous=after.hash, time=now, actor=actor)
+        subject = self.subject(id)
+        envelope = after.next_envelope(subject, datetime.now(UTC), actor)
         key = await self._record.keys.get(subject) or ContentKey.random()
         await self._record.stream.append(subject, encode_entry(envelope, [tombstone], key), after=after.sequence)
 
@@ -134,7 +142,8 @@ class Subjects(Generic[State, Command]):
             return None
         keys = self._record.keys
         key = await (keys.require(subject) if current.number else keys.ensure(subject))
-        envelope = Envelope(subject=subject, number=current.number + 1, previous=current.hash, time=now, actor=actor)
+        person_id = await self._record.person_id(person) if (person := person_in(events)) else None
+        envelope = current.next_envelope(subject, now, actor, person_id)
         data = await aside_if_large(size, encode_entry, envelope, events, key)
         sequence = await self._record.stream.append(subject, data, after=current.sequence)
         held = current.size + len(data) + _BYTES_PER_EVENT * len(events)

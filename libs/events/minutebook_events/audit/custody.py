@@ -16,11 +16,11 @@ CUSTODY = "custody"
 
 
 class Scope(Value):
-    """One chat, with its owner and person; or all that an account has, or a person, or a person within an account."""
+    """One chat, with its owner and people; or all that an account has, or a person, or a person within an account."""
 
     chat_id: str | None = None
     account_id: str | None = None
-    person_id: str | None = None
+    person_ids: tuple[str, ...] = ()
     owner: str | None = Field(None, description="The account itself, or one user of its minted tokens.")
 
     @property
@@ -37,7 +37,7 @@ class Scope(Value):
     def covers(self, other: "Scope") -> bool:
         if self.chat_id:
             return self.chat_id == other.chat_id
-        return self.account_id in (None, other.account_id) and self.person_id in (None, other.person_id)
+        return self.account_id in (None, other.account_id) and set(self.person_ids) <= set(other.person_ids)
 
 
 class HoldPlaced(Event):

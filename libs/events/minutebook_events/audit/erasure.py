@@ -11,12 +11,11 @@ Cause: TypeAlias = Literal["request", "retention", "restore"]
 
 
 class Erased(Event):
-    """All in clear, the reason too, since it must outlast the key. `person_id` keeps the usage totals together."""
+    """All in clear, the reason too, since it must outlast the key."""
 
     erasure_id: Clear[str]
     cause: Clear[Cause]
     reason: Clear[str] = ""
-    person_id: Clear[str | None] = None
 
 
 class Tombstone(Value):
@@ -26,7 +25,6 @@ class Tombstone(Value):
     erasure_id: str
     cause: Cause
     reason: str = ""
-    person_id: str | None = None
 
 
 def tombstone_of(entry: Entry) -> Tombstone | None:
