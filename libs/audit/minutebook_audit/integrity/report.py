@@ -1,0 +1,66 @@
+"""What a check found, and how long work says how far it has come."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, computed_field
+
+from minutebook_events.base import Value
+from minutebook_events.errors import Refusal
+
+Store: TypeAlias = Literal["log", "keys", "objects", "seals", "mirror", "views", "file"]
+Kind: TypeAlias = Literal["edited", "missing", "reordered", "inserted", "removed", "cut_off", "forged", "disagrees"]
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Is told the stage, how much of it is done, and how much there is."""
+
+MOST_LISTED = 1000
+
+
+def quietly(stage: str, done: int, total: int) -> None:
+    """Progress that nobody watches."""
+
+
+class Finding(Value):
+    """`number` counts the subject's entries from 1, and `sequence` is the place in the whole record."""
+
+    store: Store
+    kind: Kind
+    message: str
+    subject: str | None = None
+    number: int | None = None
+    sequence: int | None = None
+
+    def __str__(self) -> str:
+        named = (self.subject and self.subject.replace(".", " ", 1), self.number and f"entry {self.number}")
+        place = ", ".join(filter(None, (*named, self.sequence and f"sequence {self.sequence}")))
+        return f"{place or self.store}: {self.message}"
+
+
+class Report(BaseModel):
+    """`damage` counts the findings in each store, listed or not. `sealed` is the last sequence under a seal."""
+
+    entries: int = 0
+    events: int = 0
+    seals: int = 0
+    sealed: int = 0
+    damage: dict[Store, int] = {}
+    findings: list[Finding] = []
+    notes: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def intact(self) -> bool:
+        return not self.damage
+
+    def add(self, finding: Finding) -> None:
+        self.damage[finding.store] = count = self.damage.get(finding.store, 0) + 1
+        if count <= MOST_LISTED:
+            self.findings.append(finding)
+
+    def first(self, *stores: Store) -> Finding | None:
+        return next((finding for finding in self.findings if finding.store in stores), None)
+
+    def refuse_if_damaged(self, consequence: str) -> None:
+        if finding := self.first("log", "keys"):
+            advice = "`minutebook verify` lists the damage, and `minutebook repair` mends it."
+            raise Refusal("conflict", f"The log is damaged, so {consequence}. First: {finding} {advice}")
