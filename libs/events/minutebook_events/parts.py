@@ -10,6 +10,9 @@ from minutebook_events.json_text import object_in
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
 
+STORED = "stored:"
+"""Begins the URL of bytes that are kept with the chat. It names no chat, so it can never reach another's bytes."""
+
 
 class Text(Value):
     type: Literal["text"] = "text"
@@ -22,18 +25,41 @@ class Reasoning(Value):
 
 
 class Image(Value):
-    """Here and in File, a `url` that begins `stored:` names bytes that are kept with the chat."""
-
     type: Literal["image"] = "image"
     url: str
     detail: str | None = None
     id: str | None = Field(None, description="Of a generated image.")
+    shown_url: str | None = Field(None, description="Where a plug-in has put it for the user to see.")
+    name: str | None = None
+    media_type: str | None = None
+    attachment_id: str | None = None
 
 
 class File(Value):
     type: Literal["file"] = "file"
     url: str
     name: str | None = None
+    media_type: str | None = None
+    attachment_id: str | None = None
+
+
+class Quote(Value):
+    """Earlier text that the user is asking about."""
+
+    type: Literal["quote"] = "quote"
+    text: str
+
+
+class Mention(Value):
+    """Something of the user's that they named with an @."""
+
+    type: Literal["mention"] = "mention"
+    id: str
+    text: str
+    data: JsonObject = Field(default_factory=dict)
+    group: str | None = None
+    interactive: bool = False
+    resolved: str | None = Field(None, description="What a plug-in says it stands for.")
 
 
 Content: TypeAlias = Annotated[Text | Image | File, Field(discriminator="type")]
@@ -63,12 +89,18 @@ class Widget(Value):
 
 
 class Citation(Value):
-    """A source for a span of the text part before it or, if a tool cited it, for the answer that follows."""
+    """A source for a span of the text before it or, if a tool cited it, for the answer that follows.
+
+    `start` and `end` count characters over the text parts since the last run of citations, within one completion.
+    """
 
     type: Literal["citation"] = "citation"
     title: str
     url: str | None = None
     filename: str | None = None
+    file_id: str | None = None
+    entity_id: str | None = Field(None, description="Of a source that only the client's own code can open.")
+    data: JsonObject | None = None
     description: str | None = None
     start: int | None = None
     end: int | None = None
@@ -96,6 +128,7 @@ class HiddenContext(Value):
 
     type: Literal["hidden_context"] = "hidden_context"
     content: Any = None
+    text: str | None = Field(None, description="A plug-in's wording of it.")
 
 
 class Summary(Value):
@@ -106,13 +139,30 @@ class Summary(Value):
 
 
 Part: TypeAlias = Annotated[
-    Text | Reasoning | Image | File | ToolCall | ToolResult | Widget | Workflow | Citation | HiddenContext | Summary,
+    Text
+    | Reasoning
+    | Image
+    | File
+    | Quote
+    | Mention
+    | ToolCall
+    | ToolResult
+    | Widget
+    | Workflow
+    | Citation
+    | HiddenContext
+    | Summary,
     Field(discriminator="type"),
 ]
 
 
 def text_of(parts: Iterable[Part]) -> str:
     return "".join(part.text for part in parts if isinstance(part, Text))
+
+
+def written(parts: Iterable[Part]) -> str:
+    """The text as its writer saw it, with its mentions in place."""
+    return "".join(f"@{part.text}" if isinstance(part, Mention) else text_of([part]) for part in parts)
 
 
 def reasoning_of(parts: Iterable[Part]) -> str:

@@ -8,6 +8,7 @@ from pydantic import Field
 from minutebook_events.base import Value
 from minutebook_events.errors import Problem
 from minutebook_events.outcome import FinishReason, Provenance, TokenLogprob, Usage
+from minutebook_events.parts import Citation
 from minutebook_events.tool_progress import ToolClosed, ToolProgress
 
 
@@ -69,6 +70,18 @@ class ToolCallDelta(Value):
     arguments: str = ""
 
 
+class CitationAdded(Value):
+    type: Literal["CitationAdded"] = "CitationAdded"
+    citation: Citation
+
+
+class ReasoningEnded(Value):
+    """Comes before the first text or call that follows reasoning."""
+
+    type: Literal["ReasoningEnded"] = "ReasoningEnded"
+    at: datetime
+
+
 class CompletionClosed(Value):
     """The last event: the text is frozen. Without `usage`, it is counted from the events before."""
 
@@ -90,6 +103,8 @@ Progress: TypeAlias = Annotated[
     | PromptRead
     | TokensGenerated
     | Delta
+    | CitationAdded
+    | ReasoningEnded
     | CompletionClosed
     | ToolProgress,
     Field(discriminator="type"),

@@ -9,6 +9,7 @@ from typing import TypeVar
 from minutebook_events.outcome import Claim, Timings, TokenLogprob, Usage, estimate_tokens
 from minutebook_events.parts import Part, Reasoning, Text, ToolCall, length_of
 from minutebook_events.progress import (
+    CitationAdded,
     CompletionClaimed,
     CompletionClosed,
     CompletionReleased,
@@ -16,6 +17,7 @@ from minutebook_events.progress import (
     Progress,
     PromptRead,
     ReasoningDelta,
+    ReasoningEnded,
     TextDelta,
     TokensGenerated,
     ToolCallDelta,
@@ -85,7 +87,9 @@ class Run:
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        return parts_of(event for event in self.events if isinstance(event, Delta))
+        """Citations come last, so that they neither split the text nor move any other part."""
+        said = parts_of(event for event in self.events if isinstance(event, Delta))
+        return (*said, *(event.citation for event in self.all(CitationAdded)))
 
     @property
     def usage(self) -> Usage:
@@ -97,7 +101,11 @@ class Run:
         return read + Usage(output_tokens=estimate_tokens(sum(map(length_of, self.parts))), estimated=True)
 
     def timings(self, closed: CompletionClosed) -> Timings:
-        return Timings(first_output_at=self.prompt.at if self.prompt else None, closed_at=closed.at)
+        return Timings(
+            first_output_at=self.prompt.at if self.prompt else None,
+            reasoning_ended_at=next((event.at for event in self.all(ReasoningEnded)), None),
+            closed_at=closed.at,
+        )
 
 
 def parts_of(deltas: Iterable[Delta]) -> tuple[Part, ...]:

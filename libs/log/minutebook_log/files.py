@@ -1,23 +1,28 @@
 """Pictures and attachments: bytes in the object store, encrypted with the key of the subject that they belong to."""
 
 import re
+from base64 import b64encode
 from typing import NamedTuple
 
 from nats.js.errors import NotFoundError
 
 from minutebook_events.errors import not_found
+from minutebook_events.parts import STORED
 from minutebook_log.bodies import Bodies
 from minutebook_log.keys import Keys
 from minutebook_log.mapper import decode_file, encode_file
 from minutebook_log.service import aside_if_large
 
-STORED = "stored:"
-"""Such a URL names no subject, so it can never reach another chat's bytes."""
+__all__ = ["STORED", "Files", "StoredFile"]
 
 
 class StoredFile(NamedTuple):
     media_type: str
     data: bytes
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type.partition(';')[0]};base64,{b64encode(self.data).decode()}"
 
 
 class Files:

@@ -1,6 +1,6 @@
 """What the worker needs of an engine."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,6 +30,9 @@ class Capacity:
 
 
 class Engine(Protocol):
+    reads: Collection[str]
+    """Which of "images" and "files" its model takes as they are."""
+
     async def start(self) -> Capacity:
         """Loads the model. Raises ConfigError for what the operator must fix."""
 

@@ -1,7 +1,7 @@
 """The worker's engine for a checkpoint that we run ourselves."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 
 from minutebook_engine.client import EngineProcess
@@ -23,6 +23,7 @@ from minutebook_worker.engines.local.transcript import Transcript
 
 
 class LocalEngine:
+    reads: Collection[str] = ()
     _text: TextModel
     _process: EngineProcess
 

@@ -10,6 +10,7 @@ from minutebook_events.options import Options
 from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob, Usage
 from minutebook_events.progress import Progress, ReasoningDelta, TokensGenerated
 from minutebook_worker.engines.parsing import OutputParser
+from minutebook_worker.engines.upstream.annotations import Annotations
 from minutebook_worker.engines.upstream.calls import Calls
 from minutebook_worker.engines.upstream.characters import Characters
 from minutebook_worker.engines.upstream.failures import broken, from_frame
@@ -23,6 +24,7 @@ class ChunkReader:
 
     def __init__(self, parser: OutputParser, options: Options) -> None:
         self._parser, self._calls = parser, Calls(options.may_call)
+        self._annotations = Annotations()
         self._content, self._reasoning = Characters(), Characters()
         self.reason: FinishReason | None = None
         self.stop_string: str | None = None
@@ -65,7 +67,7 @@ class ChunkReader:
         events = self._text(self._reasoning.feed(reasoning), self._content.feed(content), logprobs)
         for fragment in delta.get("tool_calls") or ():
             events += self._calls.feed(fragment)
-        return events
+        return [*events, *self._annotations.feed(delta.get("annotations"))]
 
     def _text(self, reasoning: str, content: str, logprobs: tuple[TokenLogprob, ...]) -> list[Progress]:
         events: list[Progress] = [ReasoningDelta(text=reasoning)] if reasoning else []

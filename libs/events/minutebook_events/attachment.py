@@ -1,0 +1,92 @@
+"""An attachment: a file that its owner has uploaded, or is about to, in order to send it with a message.
+
+Its events hold nothing personal. Its name and its bytes are files under its owner's key, and are erased with them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeAlias
+
+from minutebook_events.base import Clear, Event, Value
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+
+
+class AttachmentDeclared(Event):
+    """`name_url` is a file that holds its name, and has its media type."""
+
+    attachment_id: Clear[str]
+    owner: Clear[str]
+    name_url: str
+
+
+class AttachmentUploaded(Event):
+    url: str
+
+
+class AttachmentDeleted(Event):
+    """Chats that it was sent to keep their own copies."""
+
+
+AttachmentEvent: TypeAlias = AttachmentDeclared | AttachmentUploaded | AttachmentDeleted
+
+
+class Attachment(Value):
+    id: str
+    owner: str
+    name_url: str
+    url: str | None = None
+    deleted: bool = False
+
+
+@dataclass(frozen=True)
+class DeclareAttachment:
+    attachment_id: str
+    name_url: str
+
+
+@dataclass(frozen=True)
+class FillAttachment:
+    url: str
+
+
+@dataclass(frozen=True)
+class DeleteAttachment:
+    pass
+
+
+AttachmentCommand: TypeAlias = DeclareAttachment | FillAttachment | DeleteAttachment
+
+
+def decide(command: AttachmentCommand, attachment: Attachment | None, actor: Actor) -> list[Event]:
+    if isinstance(command, DeclareAttachment):
+        return [] if attachment else [AttachmentDeclared(owner=actor.id, **vars(command))]
+    attachment = owned(attachment, actor)
+    if isinstance(command, DeleteAttachment):
+        return [AttachmentDeleted()]
+    check_empty(attachment)
+    return [AttachmentUploaded(url=command.url)]
+
+
+def evolve(attachment: Attachment | None, events: Iterable[Event], at: datetime) -> Attachment | None:
+    for event in events:
+        if isinstance(event, AttachmentDeclared):
+            attachment = Attachment(id=event.attachment_id, **dict(event))
+        elif attachment and isinstance(event, AttachmentUploaded):
+            attachment = attachment.model_copy(update={"url": event.url})
+        elif attachment and isinstance(event, AttachmentDeleted):
+            attachment = attachment.model_copy(update={"deleted": True})
+    return attachment
+
+
+def owned(attachment: Attachment | None, actor: Actor) -> Attachment:
+    """Another owner's looks exactly like a missing one."""
+    if attachment is None or attachment.deleted or attachment.owner != actor.id:
+        raise Refusal("not_found", "There is no such attachment.")
+    return attachment
+
+
+def check_empty(attachment: Attachment) -> None:
+    if attachment.url:
+        raise Refusal("conflict", "This attachment has already been uploaded.")

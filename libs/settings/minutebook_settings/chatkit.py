@@ -1,0 +1,50 @@
+"""The `[chatkit]`, `[attachments]` and `[transcription]` tables."""
+
+import re
+from typing import Annotated, Literal, TypeAlias
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from minutebook_settings.models import Strings, Table
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username or parts.query:
+        raise ValueError("must be an address such as https://example.com/v1, with no password in it")
+    return url.rstrip("/")
+
+
+def _origin(text: str) -> str:
+    """As a browser sends it."""
+    origin = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", text.strip().lower().rstrip("/"))
+    if origin != "*" and not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/*@?#\s]+", origin):
+        raise ValueError('must be "*", or an origin such as "https://app.example.com", with no path')
+    return origin
+
+
+Address: TypeAlias = Annotated[str, AfterValidator(_address)]
+
+
+class ChatKitSettings(Table):
+    allowed_origins: Annotated[Strings, AfterValidator(lambda origins: tuple(map(_origin, origins)))] = ()
+    public_url: Address | None = None
+    allow_cancel: bool = False
+    instructions: str | None = None
+    truncate: bool = False
+    titles: Literal["opening_words", "model", "none"] = "opening_words"
+    tool_ids: Strings = ()
+    choosable_tool_ids: Strings = ("calculator", "ask_user")
+    allowed_image_domains: Strings = ()
+
+
+class AttachmentSettings(Table):
+    max_mb: int = Field(20, ge=1)
+
+
+class TranscriptionSettings(Table):
+    upstream: Address | None = None
+    upstream_model: str = "whisper-1"
+    api_key_env: str | None = None
+    timeout: float = Field(120, gt=0)

@@ -1,0 +1,31 @@
+"""What any engine's output gains on its way to the log: when its reasoning ended, and plug-ins' word on citations."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from minutebook_events.parts import Citation
+from minutebook_events.progress import CitationAdded, Progress, ReasoningDelta, ReasoningEnded, TextDelta, ToolCallDelta
+from minutebook_log.bus import Bus
+from minutebook_log.hooks import hooked
+from minutebook_worker.engines.base import Task
+
+
+class Marks:
+    def __init__(self, bus: Bus, chat_id: str, task: Task) -> None:
+        self._bus, self._chat_id, self._owner = bus, chat_id, task.owner
+        self._has_reasoned = bool(task.so_far.all(ReasoningDelta))
+        self._has_ended = bool(task.so_far.all(ReasoningEnded))
+
+    async def on(self, batch: Sequence[Progress]) -> list[Progress]:
+        marked: list[Progress] = []
+        for event in batch:
+            self._has_reasoned |= isinstance(event, ReasoningDelta)
+            if self._has_reasoned and not self._has_ended and isinstance(event, TextDelta | ToolCallDelta):
+                self._has_ended = True
+                marked.append(ReasoningEnded(at=datetime.now(UTC)))
+            marked += await self._mapped(event.citation) if isinstance(event, CitationAdded) else [event]
+        return marked
+
+    async def _mapped(self, citation: Citation) -> list[CitationAdded]:
+        parts = await hooked(self._bus, self._chat_id, self._owner, [citation])
+        return [CitationAdded(citation=part) for part in parts if isinstance(part, Citation)]
