@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from pydantic import TypeAdapter, ValidationError
 
 from minutebook_events import account
+from minutebook_events.audit import looks
 from minutebook_events.chat.decide import decide
 from minutebook_events.chat.evolve import evolve
 from minutebook_events.errors import Refusal
@@ -16,6 +17,7 @@ from minutebook_log.catalog import Catalog
 from minutebook_log.cursor import Cursor
 from minutebook_log.deltas import Deltas
 from minutebook_log.endings import Endings
+from minutebook_log.erasures import Erasures
 from minutebook_log.feed import Feed
 from minutebook_log.files import Files
 from minutebook_log.jobs import Jobs
@@ -39,6 +41,8 @@ class Log:
         self.files = Files(Bodies(bus), self.keys)
         self.jobs = Jobs(Stream(bus, "jobs"))
         self.endings = Endings(bus, self.chats, self.deltas, self.jobs)
+        self.looks = Subjects(self.record, "audit", looks.decide, looks.evolve)
+        self.erasures = Erasures(self.record)
         self.roster = Roster(bus)
         self.catalog = Catalog(Stream(bus, "config"))
 
@@ -47,7 +51,11 @@ class Log:
     async def open(cls, settings: NatsSettings, *, patience: float = 15) -> AsyncIterator["Log"]:
         """`patience` is how many seconds a call waits for NATS to come back before it is refused."""
         async with Bus.open(settings, patience) as bus:
-            yield cls(bus, settings)
+            log = cls(bus, settings)
+            try:
+                yield log
+            finally:
+                await log.erasures.close()
 
     async def prepare(self, *, update: bool = False) -> None:
         try:
@@ -55,6 +63,7 @@ class Log:
         except Refusal as refusal:
             raise ConfigError(f"{refusal} Is JetStream on, with enough servers for nats.replicas?") from None
         await self.roster.listen()
+        await self.erasures.listen()
 
     def feed(self, chat_id: str, start: Cursor, *, with_deltas: bool = True) -> Feed:
         return Feed(self.record, self.deltas, chat_id, start, with_deltas=with_deltas)
