@@ -13,6 +13,11 @@ def harmless(text: str) -> str:
     return text.translate(_CONTROLS)
 
 
+def harmless_json(text: str) -> str:
+    """JSON escapes the low control characters by itself, but not the high ones."""
+    return text.translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)})
+
+
 def note(text: str) -> None:
     """A remark beside a command's output. A terminal that has been closed must not stop a shutdown."""
     with suppress(OSError):
