@@ -1,125 +1,127 @@
-"""Who a bearer key is. Accounts are followed from the log, so a request needs no Postgres to get in."""
+"""Who a bearer key or token is."""
 
-import asyncio
 import hmac
-import secrets
-from contextlib import aclosing, suppress
-from dataclasses import dataclass
-from hashlib import sha256
+import time
+from contextlib import suppress
+from dataclasses import replace
 
-from minutebook_events.account import Account, AccountRole, EnsureAccount, IssueKey, Key, RevokeKey, evolve
+from cachetools import LRUCache
+
+from minutebook_events.account import FIRST_ADMIN, Account, EnsureAccount
+from minutebook_events.account.state import guest_of
 from minutebook_events.envelope import Actor
-from minutebook_events.errors import Refusal, not_found
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.accounts.caller import Caller as Caller
+from minutebook_gateway.core.accounts.keys import ApiKeys
+from minutebook_gateway.core.accounts.registry import Registry
+from minutebook_gateway.core.accounts.tokens import PREFIX, Claims, Tokens, digest, expired
+from minutebook_gateway.core.accounts.watch import Watch
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
+from minutebook_log.directory import Directory
+from minutebook_log.service import race
 
-_ACCOUNTS = "account.*"
-_FIRST_ADMIN = "admin"
-_CATCH_UP_WAIT = 10.0
+GATEWAY = Actor(kind="service", id="gateway")
 
-
-@dataclass(frozen=True)
-class Caller:
-    actor: Actor
-    is_admin: bool
+_LONGEST_CREDENTIAL = 32 * 1024
 
 
 class Access:
     def __init__(self, log: Log, storage: Storage, secret: bytes, admin_key: str | None) -> None:
-        self._log, self._storage, self._secret = log, storage, secret
-        self._admin_digest = _digest(admin_key) if admin_key else None
-        self._admin = Caller(Actor(kind="account", id=self._account_id(_FIRST_ADMIN)), is_admin=True)
-        self._accounts: dict[str, Account] = {}
-        self._callers: dict[str, Caller] = {}
-        self._position = 0
-        self._moved = asyncio.Condition()
+        self._log, self._secret = log, secret
+        self._admin_digest = digest(admin_key) if admin_key else None
+        self._recent: LRUCache[str, Caller] = LRUCache(16_384)
+        self.directory, self.tokens = Directory(log), Tokens(secret)
+        self.watch = Watch(self.stands)
+        self.registry = Registry(log, self.directory, self.watch, secret)
+        self.keys = ApiKeys(self.registry, self.tokens, storage, secret)
 
     async def make_first_admin(self) -> None:
-        command = EnsureAccount(self._admin.actor.id, _FIRST_ADMIN, "admin")
-        await self._log.accounts.execute(command.account_id, Actor(kind="service", id="gateway"), command)
-
-    async def follow(self) -> None:
-        async with aclosing(self._log.record.stream.scan(_ACCOUNTS, after=self._position)) as batches:
-            async for batch in batches:
-                for stored in batch:
-                    entry = await self._log.record.entry(stored)
-                    before = self._accounts.get(stored.subject.partition(".")[2])
-                    if account := evolve(before, entry.events, entry.envelope.time):
-                        self._learn(account)
-                    self._position = stored.sequence
-                async with self._moved:
-                    self._moved.notify_all()
-
-    def known(self, key: str) -> Caller | None:
-        digest = _digest(key)
-        if self._admin_digest and hmac.compare_digest(digest, self._admin_digest):
-            return self._admin
-        return self._callers.get(digest)
-
-    async def caller(self, key: str | None) -> Caller:
-        if not key:
-            raise Refusal("invalid_api_key", "No key was sent. Send one as `Authorization: Bearer KEY`.")
-        if self.known(key) is None:
-            await self.catch_up()  # Another gateway may have made it a moment ago.
-        if (caller := self.known(key)) is None:
-            raise Refusal("invalid_api_key", "The API key is wrong, or has been revoked.")
-        return caller
-
-    async def issue(
-        self, by: Caller, name: str, role: AccountRole | None, label: str | None
-    ) -> tuple[Account, Key, str]:
-        """Makes a key, and the named account if it is new. The key itself is given out this once."""
-        _require_admin(by)
-        self._storage.check()
-        account_id, key_id, secret = self._account_id(name), Ids().make("key"), f"sk-{secrets.token_hex(16)}"
-        commands = EnsureAccount(account_id, name, role), IssueKey(key_id, _digest(secret), label)
-        account = (await self._log.accounts.execute(account_id, by.actor, *commands)).state
-        assert account is not None
-        return account, account.keys[key_id], secret
-
-    async def keys(self, by: Caller) -> list[tuple[Account, Key]]:
-        """An admin sees everyone's keys, and anyone else their own."""
-        await self.catch_up()
-        accounts = [account for account in self._accounts.values() if by.is_admin or account.id == by.actor.id]
-        return [(account, key) for account in accounts for key in account.keys.values()]
-
-    async def revoke(self, by: Caller, key_id: str) -> tuple[Account, Key]:
-        account = next((account for account, key in await self.keys(by) if key.id == key_id), None)
-        if account is None:
-            raise not_found("key", key_id)
-        await self._log.accounts.execute(account.id, by.actor, RevokeKey(key_id))
-        await self.catch_up()
-        return account, self._accounts[account.id].keys[key_id]
-
-    def _account_id(self, name: str) -> str:
-        """Comes from the name, so two gateways cannot make one name twice; is keyed, so it does not reveal the name."""
-        if name.casefold() == _FIRST_ADMIN:
-            return f"acct_{_FIRST_ADMIN}"  # Needs no key from the log, so it reads its chats even if that is lost.
-        return Ids.derived(self._secret, "account", name.casefold()).make("acct")
-
-    def _learn(self, account: Account) -> None:
-        self._accounts[account.id] = account
-        for key in account.keys.values():
-            if key.revoked_at:
-                self._callers.pop(key.sha256, None)
-            else:
-                actor = Actor(kind="account", id=account.id, key_id=key.id)
-                self._callers[key.sha256] = Caller(actor, account.role == "admin")
+        await self._log.accounts.execute(FIRST_ADMIN, GATEWAY, EnsureAccount(FIRST_ADMIN, "admin", "admin"))
 
     async def catch_up(self) -> None:
-        last = await self._log.record.stream.last_sequence(_ACCOUNTS)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_CATCH_UP_WAIT), self._moved:
-                await self._moved.wait_for(lambda: self._position >= last)
-                return
-        raise Refusal("unavailable", "This gateway has not yet read the accounts from the log.", retry_after=2)
+        await self.directory.catch_up()
+
+    async def follow(self) -> None:
+        await race(self.directory.follow(), self._notice_changes())
+
+    async def _notice_changes(self) -> None:
+        while await self.directory.changed.wait():
+            self.directory.changed.clear()
+            self._recent.clear()
+            self.watch.cut_off_the_refused()
+
+    async def caller(self, credential: str | None) -> Caller:
+        if not credential:
+            raise Refusal("invalid_api_key", "No key was sent. Send one as `Authorization: Bearer KEY`.")
+        if len(credential) > _LONGEST_CREDENTIAL:
+            raise refused()
+        if (caller := self._look_up(credential)) is None:
+            await self.catch_up()  # Another gateway may have made it a moment ago.
+            caller = self._look_up(credential)
+        if caller is None:
+            raise refused()
+        return caller
+
+    def known(self, credential: str) -> Caller | None:
+        with suppress(Refusal):
+            return self._look_up(credential)
+        return None
+
+    def stands(self, caller: Caller) -> bool:
+        """Whether a caller who was let in still has the rights that they came with."""
+        if caller.account_id == FIRST_ADMIN and caller.basis == self._admin_digest:
+            return True
+        account = self.directory.living(caller.account_id)
+        if account is None or account.role == "pending" != caller.role:
+            return False
+        if caller.role in ("admin", "auditor") and caller.role != account.role:
+            return False
+        if caller.via in ("key", "minted"):
+            return self.directory.holder_of(caller.basis) is not None
+        return caller.basis == (account.argon2 or "") and caller.actor.key_id not in account.signed_out
+
+    def _look_up(self, credential: str) -> Caller | None:
+        hashed = digest(credential)
+        # The cache is emptied a moment after the directory changes, which is a moment too late to rely on.
+        if (caller := None if self.directory.changed.is_set() else self._recent.get(hashed)) is None:
+            caller = self._by_key(hashed) or self._by_token(credential)
+            if caller is None or not self.stands(caller):
+                return None
+            self._recent[hashed] = caller
+        if caller.expires_at and caller.expires_at.timestamp() <= time.time():
+            raise expired()
+        return caller
+
+    def _by_key(self, hashed: str) -> Caller | None:
+        if self._admin_digest and hmac.compare_digest(hashed, self._admin_digest):
+            return Caller(Actor(kind="account", id=FIRST_ADMIN), "admin", "admin", basis=hashed)
+        if (held := self.directory.holder_of(hashed)) is None:
+            return None
+        account, key = held
+        return replace(Caller.of(account, "key", key.id, hashed), person_header=key.person_header)
+
+    def _by_token(self, token: str) -> Caller | None:
+        if not token.startswith(PREFIX) or (read := self.tokens.read(token, self._basis_of)) is None:
+            return None
+        claims, basis = read
+        if claims.user is None:
+            account = self.directory.living(claims.sub)
+            return account and Caller.of(account, "session", claims.sid or "", basis, claims.expires_at)
+        guest = Ids.derived(self._secret, "guest", claims.sub, claims.user).make("guest")
+        actor = Actor(kind="account", id=guest_of(claims.sub, guest), key_id=claims.sid)
+        return Caller(actor, "user", claims.user, None, "minted", basis, claims.expires_at, claims.user, door="chatkit")
+
+    def _basis_of(self, claims: Claims) -> str | None:
+        account: Account | None = self.directory.living(claims.sub)
+        if claims.user is None:
+            return account.argon2 if account else None
+        if claims.sid is None:
+            return self._admin_digest if claims.sub == FIRST_ADMIN else None
+        key = account.keys.get(claims.sid) if account else None
+        return key.sha256 if key else None
 
 
-def _require_admin(caller: Caller) -> None:
-    if not caller.is_admin:
-        raise Refusal("forbidden", "Only an admin may do this.")
-
-
-def _digest(key: str) -> str:
-    return sha256(key.encode(errors="replace")).hexdigest()
+def refused() -> Refusal:
+    return Refusal("invalid_api_key", "The API key or token is wrong, or has been revoked.")

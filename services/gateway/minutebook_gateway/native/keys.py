@@ -5,18 +5,29 @@ from typing import Annotated
 
 from litestar import Router, delete, get, post
 from litestar.params import FromPath
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
 from minutebook_events.account import Account, AccountRole, Key
+from minutebook_gateway.core.accounts.fields import Name
 from minutebook_gateway.web.call import Call
 
-_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+_CREDENTIAL_HEADERS = {"authorization", "proxy-authorization", "x-api-key", "cookie"}
+
+
+def _no_credential(header: str) -> str:
+    if header.lower() in _CREDENTIAL_HEADERS:
+        raise ValueError("this header holds a credential, which must not go into the record")
+    return header
+
+
+_Header = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,100}$"), AfterValidator(_no_credential)]
 
 
 class NewKey(BaseModel):
-    name: _Name = Field(description="The account's name, in any letter case. A new name makes a new account.")
-    role: AccountRole | None = None
-    label: _Name | None = None
+    name: Name | None = Field(None, description="A user's name, email or id; else the caller. A new name makes a user.")
+    role: AccountRole | None = Field(None, description="A new user's role.")
+    label: Name | None = None
+    person_header: _Header | None = Field(None, description="The header in which this key may name the real person.")
 
 
 class KeyCard(BaseModel):
@@ -25,6 +36,7 @@ class KeyCard(BaseModel):
     name: str
     role: AccountRole
     label: str | None
+    person_header: str | None
     created_at: datetime
     revoked_at: datetime | None
 
@@ -43,21 +55,22 @@ class KeyCards(BaseModel):
 
 @post()
 async def create_key(request: Call, data: NewKey) -> IssuedKey:
-    """For admins."""
-    account, key, secret = await request.gateway.access.issue(request.user, data.name, data.role, data.label)
+    """Anyone may make a key of their own. Only an admin may name a user, or trust a header."""
+    keys = request.gateway.access.keys
+    account, key, secret = await keys.issue(request.user, data.name, data.role, data.label, data.person_header)
     return IssuedKey(key=secret, **dict(KeyCard.of(account, key)))
 
 
 @get()
 async def list_keys(request: Call) -> KeyCards:
     """The caller's keys or, for an admin, everyone's."""
-    return KeyCards(data=[KeyCard.of(*held) for held in await request.gateway.access.keys(request.user)])
+    return KeyCards(data=[KeyCard.of(*held) for held in await request.gateway.access.keys.visible_to(request.user)])
 
 
 @delete("/{key_id:str}", status_code=200)
 async def revoke_key(request: Call, key_id: FromPath[str]) -> KeyCard:
     """Revokes one of the caller's keys or, for an admin, anyone's."""
-    return KeyCard.of(*await request.gateway.access.revoke(request.user, key_id))
+    return KeyCard.of(*await request.gateway.access.keys.revoke(request.user, key_id))
 
 
 router = Router("/keys", route_handlers=[create_key, list_keys, revoke_key], tags=["Keys"])

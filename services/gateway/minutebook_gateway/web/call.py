@@ -8,9 +8,11 @@ from litestar import Request
 from litestar.connection import ASGIConnection
 from litestar.datastructures import State
 from litestar.exceptions import InternalServerException
-from litestar.middleware import AbstractAuthenticationMiddleware, AuthenticationResult
+from litestar.handlers import BaseRouteHandler
+from litestar.types import Guard
 from pydantic import BaseModel, ValidationError
 
+from minutebook_events.account import AccountRole
 from minutebook_events.base import JsonObject
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
@@ -18,6 +20,7 @@ from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.access import Caller
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.web.authentication import Authentication as Authentication
 from minutebook_log.service import aside_if_large
 
 _T = TypeVar("_T")
@@ -58,13 +61,13 @@ class Call(Request[Caller, str, State]):
         return Ids.derived(self.gateway.secret, self.actor.id, self.scope["path"], key, body=body)
 
 
-class Authentication(AbstractAuthenticationMiddleware):
-    """Guards every route that does not opt out, before its body is read."""
+def only(*roles: AccountRole) -> Guard:
+    """A route's guard, which runs before its body is read."""
 
-    async def authenticate_request(self, connection: ASGIConnection[Any, Any, Any, Any]) -> AuthenticationResult:
-        scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-        key = connection.headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
-        return AuthenticationResult(user=await connection.app.state.gateway.access.caller(key), auth=key)
+    async def guard(connection: ASGIConnection[Any, Caller, Any, Any], _: BaseRouteHandler) -> None:
+        connection.user.require(*roles)
+
+    return guard
 
 
 def json_object(data: bytes | str) -> JsonObject:

@@ -1,0 +1,39 @@
+"""An account: who may own chats, and the keys and sessions that act for it."""
+
+from minutebook_events.account.commands import (
+    AccountCommand,
+    ChangeRole,
+    CreateAccount,
+    EnsureAccount,
+    IssueKey,
+    RemoveAccount,
+    RevokeKey,
+    RevokePersonalKey,
+    SetPassword,
+    SignOut,
+)
+from minutebook_events.account.events import AccountEvent, AccountRole
+from minutebook_events.account.folding import evolve
+from minutebook_events.account.rules import decide
+from minutebook_events.account.state import FIRST_ADMIN, Account, Key, account_of
+
+__all__ = [
+    "FIRST_ADMIN",
+    "Account",
+    "AccountCommand",
+    "AccountEvent",
+    "AccountRole",
+    "ChangeRole",
+    "CreateAccount",
+    "EnsureAccount",
+    "IssueKey",
+    "Key",
+    "RemoveAccount",
+    "RevokeKey",
+    "RevokePersonalKey",
+    "SetPassword",
+    "SignOut",
+    "account_of",
+    "decide",
+    "evolve",
+]

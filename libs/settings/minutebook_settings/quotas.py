@@ -1,0 +1,24 @@
+"""The `[quotas]` tables."""
+
+from pydantic import Field
+
+from minutebook_settings.models import Strings, Table
+
+
+class Limits(Table):
+    requests_per_minute: int | None = Field(None, ge=0)
+    concurrent_replies: int | None = Field(None, ge=0)
+    tokens_per_day: int | None = Field(None, ge=0)
+    tokens_per_month: int | None = Field(None, ge=0)
+    cost_per_day: float | None = Field(None, ge=0)
+    cost_per_month: float | None = Field(None, ge=0)
+    models: Strings | None = None
+
+
+class QuotaSettings(Table):
+    """`person` and `key` apply to each person and each key. `people` and `keys` hold the exceptions."""
+
+    person: Limits = Limits()
+    key: Limits = Limits()
+    people: dict[str, Limits] = Field(default_factory=dict)
+    keys: dict[str, Limits] = Field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Users, their passwords, keys and tokens."""

@@ -1,0 +1,47 @@
+"""Who a request comes from."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from minutebook_events.account import Account, AccountRole, account_of
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+
+Via: TypeAlias = Literal["key", "session", "minted", "oidc"]
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`person` is who is behind a shared key. With a `door`, the caller may use no other.
+
+    `basis` is the hash of the key or password that the credential rests on, and dies with.
+    """
+
+    actor: Actor
+    role: AccountRole
+    name: str
+    email: str | None = None
+    via: Via = "key"
+    basis: str = ""
+    expires_at: datetime | None = None
+    person: str | None = None
+    person_header: str | None = None
+    door: str | None = None
+
+    @classmethod
+    def of(cls, account: Account, via: Via, key_id: str, basis: str, expires_at: datetime | None = None) -> "Caller":
+        actor = Actor(kind="account", id=account.id, key_id=key_id)
+        return cls(actor, account.role, account.name, account.email, via, basis, expires_at)
+
+    @property
+    def account_id(self) -> str:
+        return account_of(self.actor.id)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == "admin"
+
+    def require(self, *roles: AccountRole) -> None:
+        if self.role not in roles:
+            raise Refusal("forbidden", f"Only an {' or an '.join(roles)} may do this.")

@@ -1,0 +1,44 @@
+"""Writes to accounts. When one returns, this gateway already acts on it."""
+
+from minutebook_events.account import Account, AccountCommand, handles
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import not_found
+from minutebook_gateway.core.accounts.watch import Watch
+from minutebook_gateway.core.ids import Ids
+from minutebook_log import Log
+from minutebook_log.directory import Directory
+from minutebook_log.record import Subjects
+
+
+class Registry:
+    def __init__(self, log: Log, directory: Directory, watch: Watch, secret: bytes) -> None:
+        self._log, self._watch, self._secret = log, watch, secret
+        self._handles = Subjects(log.record, "handle", handles.decide, handles.evolve)
+        self.directory = directory
+
+    async def change(self, account_id: str, actor: Actor, *commands: AccountCommand) -> Account:
+        self._watch.spare_this_request()
+        account = (await self._log.accounts.execute(account_id, actor, *commands)).state
+        assert account is not None
+        await self.directory.catch_up()
+        return account
+
+    async def find(self, user: str) -> Account:
+        await self.directory.catch_up()
+        if (account := self.directory.find(user)) is None:
+            raise not_found("user", user)
+        return account
+
+    async def reserve(self, actor: Actor, *handle: str) -> str:
+        """The id of the one account that may have this handle. It may exist already, but is neither removed nor erased.
+
+        A gateway that dies before making the account blocks nobody: the next to ask gets the same id.
+        """
+        subject, removed = Ids.derived(self._secret, "handle", *handle).make("handle"), None
+        while True:
+            holder = (await self._handles.execute(subject, actor, handles.Reserve(Ids().make("acct"), removed))).state
+            assert holder is not None
+            held = await self._log.accounts.load(holder)
+            if held.sequence == 0 or (held.state and held.state.removed_at is None):
+                return holder
+            removed = holder

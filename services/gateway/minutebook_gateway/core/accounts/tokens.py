@@ -1,0 +1,59 @@
+"""Tokens that expire. Each is signed with the password or key that it rests on, and so dies with it."""
+
+import hmac
+from collections.abc import Callable
+from datetime import UTC, datetime
+from hashlib import sha256
+
+import jwt
+from pydantic import BaseModel, ValidationError
+
+from minutebook_events.errors import Refusal
+
+PREFIX = "mbt-"
+
+
+class Claims(BaseModel):
+    """`sid` is the session or, in a token that was minted for a `user`, the key that did it."""
+
+    sub: str
+    sid: str | None = None
+    user: str | None = None
+    exp: int
+
+    @property
+    def expires_at(self) -> datetime:
+        return datetime.fromtimestamp(self.exp, UTC)
+
+
+class Tokens:
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
+
+    def sign(self, claims: Claims, basis: str) -> str:
+        return PREFIX + jwt.encode(claims.model_dump(exclude_none=True), self._signing_key(basis), "HS256")
+
+    def read(self, token: str, basis_of: Callable[[Claims], str | None]) -> tuple[Claims, str] | None:
+        """The claims of a true token, and its basis."""
+        token = token.removeprefix(PREFIX)
+        try:
+            claims = Claims.model_validate(jwt.decode(token, options={"verify_signature": False}))
+            if basis := basis_of(claims):
+                jwt.decode(token, self._signing_key(basis), ["HS256"])
+                return claims, basis
+        except jwt.ExpiredSignatureError:
+            raise expired() from None
+        except (jwt.PyJWTError, ValidationError, RecursionError):
+            pass
+        return None
+
+    def _signing_key(self, basis: str) -> bytes:
+        return hmac.digest(self._secret, f"token {basis}".encode(), "sha256")
+
+
+def digest(credential: str) -> str:
+    return sha256(credential.encode(errors="replace")).hexdigest()
+
+
+def expired() -> Refusal:
+    return Refusal("invalid_api_key", "The token has expired.")

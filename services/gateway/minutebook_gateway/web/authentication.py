@@ -1,0 +1,103 @@
+"""Guards every route that does not opt out, before its body is read and for as long as its answer lasts."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+from litestar.connection import ASGIConnection
+from litestar.datastructures import Headers
+from litestar.middleware import AbstractAuthenticationMiddleware, AuthenticationResult
+from litestar.middleware._utils import should_bypass_middleware
+from litestar.types import Message, Receive, Scope, Send
+
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.access import Access, Caller, refused
+
+OPEN = {"exclude_from_auth": True}
+OPEN_TO_PENDING = {"open_to_pending": True}
+LONGEST_PERSON = 256
+
+_POLICY_VIOLATION = 1008
+
+
+class Authentication(AbstractAuthenticationMiddleware):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._is_open(scope):
+            return await self.app(scope, receive, send)
+        result = await self.authenticate_request(ASGIConnection(scope))
+        scope["user"], scope["auth"] = result.user, result.auth
+        answer, request = _Answer(send), asyncio.timeout(None)
+        try:
+            async with request:
+                with _access(scope).watch.over(result.user, request):
+                    await self.app(scope, receive, answer.send)
+        except TimeoutError:
+            if not request.expired():
+                raise
+            await answer.break_off()
+
+    async def authenticate_request(self, connection: ASGIConnection[Any, Any, Any, Any]) -> AuthenticationResult:
+        scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+        key = connection.headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
+        caller = await _access(connection.scope).caller(key)
+        if caller.door and connection.scope["path"].split("/")[1] != caller.door:
+            raise Refusal("forbidden", f"This token works only on /{caller.door}.")
+        if caller.role == "pending" and not OPEN_TO_PENDING.keys() <= connection.route_handler.opt.keys():
+            raise Refusal("forbidden", "This account is waiting for an admin to give it a role.")
+        return AuthenticationResult(user=_with_person(caller, connection.headers), auth=key)
+
+    def _is_open(self, scope: Scope) -> bool:
+        return should_bypass_middleware(
+            exclude_http_methods=self.exclude_http_methods,
+            exclude_opt_key=self.exclude_opt_key,
+            exclude_path_pattern=self.exclude,
+            scope=scope,
+            scopes=self.scopes,
+        )
+
+
+class _Answer:
+    """Knows how far an answer has got, and so how to end it."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._last: str | None = None
+
+    async def send(self, message: Message) -> None:
+        self._last = message["type"]
+        await self._send(message)
+
+    async def break_off(self) -> None:
+        if self._last is None:
+            raise refused()
+        with suppress(RuntimeError, OSError):  # It had ended, or the client has left.
+            if self._last.startswith("websocket"):
+                await self._send({"type": "websocket.close", "code": _POLICY_VIOLATION, "reason": str(refused())})
+            else:
+                await self._send({"type": "http.response.body", "body": b"", "more_body": False})
+
+
+def _access(scope: Scope) -> Access:
+    access: Access = scope["litestar_app"].state.gateway.access
+    return access
+
+
+def _with_person(caller: Caller, headers: Headers) -> Caller:
+    values = headers.getall(caller.person_header, []) if caller.person_header else []
+    if not values:
+        return caller
+    if len(set(values)) > 1 or len(person := _decoded(values[0])) > LONGEST_PERSON:
+        message = f"{caller.person_header} must name one person, in at most {LONGEST_PERSON} characters."
+        raise Refusal("invalid_request", message)
+    return replace(caller, person=person or None)
+
+
+def _decoded(value: str) -> str:
+    """Proxies send a name as UTF-8, as Latin-1 or percent-encoded."""
+    with suppress(UnicodeError):
+        value = value.encode("latin-1").decode()
+    with suppress(UnicodeError):
+        value = unquote(value, errors="strict")
+    return value.strip()
