@@ -11,6 +11,7 @@ from pydantic_settings import NoDecode
 
 from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models, Table
+from minutebook_settings.seals import SealSettings
 from minutebook_settings.tools import Guardrails, ToolLimits, Tools
 
 MIB = 2**20
@@ -88,6 +89,7 @@ class Settings(Table):
     postgres: PostgresSettings = PostgresSettings()
     gateway: GatewaySettings = GatewaySettings()
     worker: WorkerSettings = WorkerSettings()
+    seals: SealSettings = SealSettings()
     shell: ShellSettings = ShellSettings()
     search: SearchSettings = SearchSettings()
     images: ImagesSettings = ImagesSettings()
