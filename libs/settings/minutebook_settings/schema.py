@@ -9,8 +9,10 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from pydantic_settings import NoDecode
 
+from minutebook_settings.accounts import AccountsSettings, OidcSettings
 from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models, Table
+from minutebook_settings.quotas import QuotaSettings
 from minutebook_settings.seals import SealSettings
 from minutebook_settings.tools import Guardrails, ToolLimits, Tools
 
@@ -89,6 +91,9 @@ class Settings(Table):
     postgres: PostgresSettings = PostgresSettings()
     gateway: GatewaySettings = GatewaySettings()
     worker: WorkerSettings = WorkerSettings()
+    accounts: AccountsSettings = AccountsSettings()
+    oidc: OidcSettings = OidcSettings()
+    quotas: QuotaSettings = QuotaSettings()
     seals: SealSettings = SealSettings()
     shell: ShellSettings = ShellSettings()
     search: SearchSettings = SearchSettings()

@@ -13,7 +13,8 @@ from litestar.openapi.spec import Components, SecurityScheme
 from minutebook_events.base import JsonObject
 from minutebook_gateway import anthropic, health, native, openai, openwebui, responses
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.web.call import Authentication, Call
+from minutebook_gateway.web.authentication import Authentication
+from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import Shape, error_response
 
 _DOCS = "/minutebook/docs"
