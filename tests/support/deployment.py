@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from minutebook_cli.servers.ports import free_port
 from minutebook_log import Log
@@ -12,6 +14,12 @@ from tests.support.service import Service
 from tests.support.waiting import wait_until
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
+
+
+class Ran(NamedTuple):
+    status: int
+    output: str
+    errors: str
 
 
 class Deployment:
@@ -43,14 +51,26 @@ class Deployment:
         return self
 
     def spawn(self, role, *flags, program="minutebook_cli", **environment):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("MINUTEBOOK_")} | {
+        self.services.append(
+            Service(program, role, flags, self._environment(environment), self.folder / "services.log")
+        )
+        return self.services[-1]
+
+    def command(self, name, *arguments, **environment):
+        """Runs `minutebook NAME ARGUMENTS` to its end, on the host."""
+        port = {"MINUTEBOOK_PORT": str(self.gateway.port)} if hasattr(self, "gateway") else {}
+        with TemporaryDirectory() as folder:
+            logs = Path(folder, "output"), Path(folder, "errors")
+            process = Service("minutebook_cli", name, map(str, arguments), self._environment(port | environment), *logs)
+            return Ran(process.wait(), *(log.read_text() for log in logs))
+
+    def _environment(self, environment):
+        return {name: value for name, value in os.environ.items() if not name.startswith("MINUTEBOOK_")} | {
             "MINUTEBOOK_CONFIG": str(self._config),
             "MINUTEBOOK_DATA": str(self.folder),
             "MINUTEBOOK_ADMIN_KEY": ADMIN_KEY,
             **environment,
         }
-        self.services.append(Service(program, role, flags, environment, self.folder / "services.log"))
-        return self.services[-1]
 
     def spawn_gateway(self, port=None, **environment):
         port = port or free_port()

@@ -22,9 +22,9 @@ class Service:
 
     api = None
 
-    def __init__(self, program, role, flags, environment, log):
+    def __init__(self, program, role, flags, environment, log, errors=None):
         self.role = role
-        self._process = _FORKS.Process(target=_run, args=(program, [role, *flags], environment, log))
+        self._process = _FORKS.Process(target=_run, args=(program, [role, *flags], environment, log, errors or log))
         self._process.start()
         self.pid = self._process.pid
 
@@ -54,9 +54,9 @@ class Service:
                 os.kill(self.pid, number)
 
 
-def _run(program, arguments, environment, log):
-    with Path(log).open("ab") as file:
-        for descriptor in (1, 2):
+def _run(program, arguments, environment, *logs):
+    for descriptor, log in enumerate(logs, 1):
+        with Path(log).open("ab") as file:
             os.dup2(file.fileno(), descriptor)
     os.environ.clear()
     os.environ.update(environment)
