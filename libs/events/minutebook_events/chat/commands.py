@@ -11,6 +11,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.editing import EditingCommand
 from minutebook_events.chat.events import CancelReason, Origin, Purpose, Thread
 from minutebook_events.chat.filing import FilingCommand
+from minutebook_events.chat.merging import MergingCommand
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import Part, Role
@@ -168,4 +169,5 @@ ChatCommand: TypeAlias = (
     | StepCommand
     | FilingCommand
     | EditingCommand
+    | MergingCommand
 )

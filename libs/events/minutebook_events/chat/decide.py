@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from minutebook_events.agenda import Agenda
 from minutebook_events.base import Event
-from minutebook_events.chat import editing, filing
+from minutebook_events.chat import editing, filing, merging
 from minutebook_events.chat.commands import (
     AddMessages,
     AnnotateChat,
@@ -54,6 +54,8 @@ def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]
         return filing.decide(command, chat)
     if isinstance(command, editing.EditingCommand):
         return editing.decide(command, chat)
+    if isinstance(command, merging.MergingCommand):
+        return merging.decide(command, chat)
     match command:
         case AnnotateChat():
             return [] if chat.extras | command.extras == chat.extras else [ChatAnnotated(extras=command.extras)]

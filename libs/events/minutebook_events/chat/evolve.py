@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from minutebook_events.base import Event
-from minutebook_events.chat import editing, filing
+from minutebook_events.chat import editing, filing, merging
 from minutebook_events.chat.events import (
     ChatAnnotated,
     ChatCreated,
@@ -58,6 +58,7 @@ def _apply(chat: dict[str, Any], event: Event, at: datetime) -> None:
     elif isinstance(event, ChatHidden):
         chat["hidden"] = True
     elif isinstance(event, filing.FilingEvent):
+        merging.remember_title(chat, event)
         chat |= filing.changes(event, chat["revision"])
     elif isinstance(event, editing.EditingEvent):
         editing.apply(chat, event)

@@ -4,10 +4,11 @@ from litestar import Router
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Problem
-from minutebook_gateway.native import chats, events, keys, replies, tool_servers
+from minutebook_gateway.native import chats, editing, events, keys, replies, tool_servers
 
 router = Router(
-    "/minutebook", route_handlers=[chats.router, replies.router, events.follow_chat, keys.router, tool_servers.router]
+    "/minutebook",
+    route_handlers=[chats.router, editing.router, replies.router, events.follow_chat, keys.router, tool_servers.router],
 )
 
 
