@@ -1,7 +1,8 @@
 """Every kit of one tools service."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from typing import TypeAlias
 
 from minutebook_log import Log
 from minutebook_settings import Settings
@@ -9,10 +10,19 @@ from minutebook_tools.base import Kit
 from minutebook_tools.kits.calculator import CALCULATOR
 from minutebook_tools.kits.kit import built_in
 
+OnChange: TypeAlias = Callable[[Mapping[str, Kit]], Awaitable[None]]
 
-@asynccontextmanager
-async def open_kits(settings: Settings, log: Log) -> AsyncIterator[Callable[[], Awaitable[Sequence[Kit]]]]:
-    async def current() -> Sequence[Kit]:
-        return [built_in(CALCULATOR, "Calculator")]
 
-    yield current
+class Kits:
+    def __init__(self) -> None:
+        self.current = {CALCULATOR.name: built_in(CALCULATOR, "Calculator")}
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, settings: Settings, log: Log, on_change: OnChange) -> AsyncIterator["Kits"]:
+        kits = cls()
+        await on_change(kits.current)
+        yield kits
+
+    async def find(self, id: str) -> Kit | None:
+        return self.current.get(id)
