@@ -1,20 +1,51 @@
 """Reads of the views. Each takes the sequence that it must reflect, and waits for the projector to get there."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import NamedTuple
 
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from minutebook_events.chat.state import Chat, ChatSummary, Message
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal
+from minutebook_views.bulk import Connection, bare, plan_afresh
 from minutebook_views.database import Database
-from minutebook_views.tables import ActiveReply, ChatRow, MessageRow, Position
+from minutebook_views.listing import Listing, extras_of
+from minutebook_views.tables import ActiveReply, Position
+from minutebook_views.words import storable
 
 _CATCH_UP_WAIT = 10.0
 _QUERY_TIMEOUT = 10.0
 _LOOK_AGAIN = 0.25
+_LARGE = 256 * 1024
+
+_MESSAGES = "select message from messages where chat_id = $1 order by sequence, place"
+_STRAYS = """
+    select c.id, f.id, f.with_contents from deleted_folders f join chats c on c.folder_id = f.id and not c.hidden
+    where $1::text is null or f.owner = $1 limit $2
+"""
+_THREADS = """
+    select mark, m.chat_id, m.id from unnest($1::text[]) mark,
+    lateral (select chat_id, id from messages where thread = mark order by sequence desc limit 2) m
+"""
+
+
+class Stray(NamedTuple):
+    """A chat that is still in a folder that has been deleted."""
+
+    chat_id: str
+    folder_id: str
+    with_contents: bool
+
+
+class Threaded(NamedTuple):
+    mark: str
+    chat_id: str
+    message_id: str
 
 
 class Views:
@@ -27,25 +58,47 @@ class Views:
 
     async def chat(self, chat_id: str, *, as_of: int) -> tuple[Chat | None, int]:
         """The chat, and the sequence of its last entry."""
-        async with self._caught_up(as_of) as session:
-            if (row := await session.get(ChatRow, chat_id)) is None:
+        async with self.reading(as_of) as connection:
+            if (row := await connection.fetchrow("select summary, sequence from chats where id = $1", chat_id)) is None:
                 return None, 0
-            order = col(MessageRow.sequence), col(MessageRow.place)
-            stored = await session.exec(select(MessageRow.message).filter_by(chat_id=chat_id).order_by(*order))
-        return whole_chat(row, stored.all()), row.sequence
+            stored = [each[0] for each in await connection.fetch(_MESSAGES, chat_id)]
+            extras = (await extras_of(connection, [chat_id]))[chat_id]
+        build = partial(whole_chat, row["summary"], stored, extras)
+        return await asyncio.to_thread(build) if sum(map(len, stored)) > _LARGE else build(), row["sequence"]
 
-    async def chats(self, owner: str, *, before: int | None, limit: int, as_of: int) -> list[tuple[ChatSummary, int]]:
-        """The most recently changed first, each with the sequence of its last entry."""
-        query = select(ChatRow).filter_by(owner=owner).order_by(col(ChatRow.sequence).desc()).limit(limit)
-        async with self._caught_up(as_of) as session:
-            rows = await session.exec(query if before is None else query.where(ChatRow.sequence < before))
-            return [(ChatSummary.model_validate_json(row.summary), row.sequence) for row in rows]
+    @asynccontextmanager
+    async def listing(self, owner: str, *, as_of: int) -> AsyncIterator[Listing]:
+        async with self.reading(as_of) as connection:
+            yield Listing(connection, owner)
+
+    async def shared_chat_id(self, share_id: str, *, as_of: int) -> str | None:
+        async with self.reading(as_of) as connection:
+            statement = "select id from chats where share_id = $1 and not hidden"
+            chat_id: str | None = await connection.fetchval(statement, storable(share_id))
+            return chat_id
+
+    async def strays(self, owner: str | None, *, limit: int, as_of: int) -> list[Stray]:
+        """With no `owner`, everyone's."""
+        async with self.reading(as_of) as connection:
+            return [Stray(*row) for row in await connection.fetch(_STRAYS, owner, limit)]
+
+    async def threads(self, marks: Sequence[str], *, as_of: int) -> list[Threaded]:
+        """The newest two replies for each mark."""
+        async with self.reading(as_of) as connection:
+            return [Threaded(*row) for row in await connection.fetch(_THREADS, marks)]
 
     async def active_replies(self, owner: str | None, *, as_of: int) -> Sequence[ActiveReply]:
         """Oldest first. With no `owner`, everyone's."""
         query = select(ActiveReply).order_by(col(ActiveReply.started_at), col(ActiveReply.reply_id))
         async with self._caught_up(as_of) as session:
             return (await session.exec(query.filter_by(owner=owner) if owner else query)).all()
+
+    @asynccontextmanager
+    async def reading(self, as_of: int) -> AsyncIterator[Connection]:
+        """One moment of the views, at that sequence or later."""
+        async with self._caught_up(as_of) as session:
+            await plan_afresh(connection := await bare(session))
+            yield connection
 
     @asynccontextmanager
     async def _caught_up(self, sequence: int) -> AsyncIterator[AsyncSession]:
@@ -62,10 +115,13 @@ class Views:
         raise Refusal("unavailable", "The views are behind the log. Is the projector running?", retry_after=2)
 
 
-def whole_chat(row: ChatRow, stored_messages: Sequence[str]) -> Chat:
-    messages = map(Message.model_validate_json, stored_messages)
-    summary = ChatSummary.model_validate_json(row.summary)
-    return Chat(**dict(summary), messages={message.id: message for message in messages})
+def whole_chat(summary: str, stored_messages: Iterable[str], extras: JsonObject) -> Chat:
+    chat = Chat.model_validate_json(summary)
+    chat.extras.update(extras)
+    for stored in stored_messages:
+        message = Message.model_validate_json(stored)
+        chat.messages[message.id] = message
+    return chat
 
 
 async def _position(session: AsyncSession) -> int:

@@ -1,11 +1,18 @@
 """The tables. Whatever people wrote is JSON in a `text` column, because both `text` and `jsonb` refuse a bare NUL."""
 
 from datetime import datetime
+from hashlib import sha256
 
-from sqlalchemy import BigInteger, DateTime, Index, Text
+from sqlalchemy import BigInteger, DateTime, Index, Text, text
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field, SQLModel
 
 _Time = DateTime(timezone=True)
+
+TEXT_INDEX = (
+    "create index texts_by_word on texts using gin (words public.gin_trgm_ops) with (gin_pending_list_limit=1024)"
+)
+"""Every search reads the index's pending list from end to end, so that is kept short."""
 
 
 class Position(SQLModel, table=True):
@@ -38,28 +45,91 @@ class KeyRow(SQLModel, table=True):
     secret: bytes
 
 
+def _of_listed_chats(name: str, *columns: str, only: str = "true") -> Index:
+    return Index(name, *columns, postgresql_where=text(f"not hidden and {only}"))
+
+
 class ChatRow(SQLModel, table=True):
-    """`sequence` is the chat's last entry, which orders chats by their last change."""
+    """`summary` is the chat without its extras, and `sequence` its last entry. The rest is for finding it."""
 
     __tablename__ = "chats"
-    __table_args__ = (Index("chats_by_owner", "owner", "sequence"),)
+    __table_args__ = (
+        Index("chats_by_owner", "owner"),
+        _of_listed_chats("chats_by_update", "owner", "door", "updated_at", "id"),
+        _of_listed_chats("chats_by_creation", "owner", "door", "created_at", "id"),
+        _of_listed_chats("chats_by_title", "owner", "door", "title_key", "id"),
+        _of_listed_chats("chats_by_person", "person", only="person is not null"),
+        _of_listed_chats("chats_by_folder", "folder_id", only="folder_id is not null"),
+        _of_listed_chats("chats_by_share", "share_id", only="share_id is not null"),
+        _of_listed_chats("pinned_chats", "owner", only="pinned"),
+        _of_listed_chats("archived_chats", "owner", only="archived"),
+        Index("chats_by_tag", "tags", postgresql_using="gin", postgresql_where=text("tags is not null")),
+    )
 
     id: str = Field(primary_key=True, sa_type=Text)
     owner: str = Field(sa_type=Text)
+    door: str = Field(sa_type=Text)
+    person: str | None = Field(sa_type=Text)
     sequence: int = Field(sa_type=BigInteger)
+    created_at: datetime = Field(sa_type=_Time)
+    updated_at: datetime = Field(sa_type=_Time)
+    title_key: str = Field(sa_type=Text)
+    folder_id: str | None = Field(sa_type=Text)
+    pinned: bool
+    archived: bool
+    hidden: bool
+    share_id: str | None = Field(sa_type=Text)
+    tags: dict[str, str] | None = Field(sa_type=JSONB)
     summary: str = Field(sa_type=Text)
+
+
+class ExtraRow(SQLModel, table=True):
+    """One key of a chat's extras, as a JSON object. They may be large, and are written only when they change."""
+
+    __tablename__ = "chat_extras"
+
+    chat_id: str = Field(primary_key=True, sa_type=Text)
+    key: str = Field(primary_key=True, sa_type=Text)
+    item: str = Field(sa_type=Text)
 
 
 class MessageRow(SQLModel, table=True):
     """`sequence` and `place` say where the message was added: in which entry, and where within it."""
 
     __tablename__ = "messages"
+    __table_args__ = (Index("messages_by_thread", "thread", "sequence", postgresql_where=text("thread is not null")),)
 
     chat_id: str = Field(primary_key=True, sa_type=Text)
     id: str = Field(primary_key=True, sa_type=Text)
     sequence: int = Field(sa_type=BigInteger)
     place: int
+    thread: str | None = Field(sa_type=Text)
     message: str = Field(sa_type=Text)
+
+
+class TextRow(SQLModel, table=True):
+    """What a search looks at: the present text of a message or, with an empty `message_id`, the title."""
+
+    __tablename__ = "texts"
+    __table_args__ = (
+        Index("texts_by_word", "words", postgresql_using="gin", postgresql_ops={"words": "gin_trgm_ops"}),
+    )
+
+    chat_id: str = Field(primary_key=True, sa_type=Text)
+    message_id: str = Field(primary_key=True, sa_type=Text)
+    owner: str = Field(sa_type=Text)
+    words: str = Field(sa_type=Text)
+    text: str = Field(sa_type=Text)
+
+
+class DeletedFolder(SQLModel, table=True):
+    """A chat that is still in one of these is yet to be deleted, or moved to the root."""
+
+    __tablename__ = "deleted_folders"
+
+    id: str = Field(primary_key=True, sa_type=Text)
+    owner: str = Field(sa_type=Text)
+    with_contents: bool
 
 
 class ActiveReply(SQLModel, table=True):
@@ -73,3 +143,8 @@ class ActiveReply(SQLModel, table=True):
     model: str = Field(sa_type=Text)
     jobs: str = Field(sa_type=Text)
     started_at: datetime = Field(sa_type=_Time)
+
+
+def key_of(name: str) -> str:
+    """Any text, as something that an index can hold."""
+    return sha256(name.encode(errors="replace")).hexdigest()[:32]

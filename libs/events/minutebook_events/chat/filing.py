@@ -1,6 +1,7 @@
-"""How a chat is filed: its title, folder, pin, archive, tags and share."""
+"""How a chat is filed: its title, folder, pin, archive, tags and share. None of it counts as an update."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, TypeAlias
 
 from minutebook_events.base import Clear, Event
@@ -39,7 +40,14 @@ class ChatShared(Event):
     share_id: str | None = None
 
 
-FilingEvent: TypeAlias = ChatTitled | ChatFiled | ChatPinned | ChatArchived | ChatTagged | ChatShared
+class ChatDated(Event):
+    """An imported chat keeps the dates that it had elsewhere."""
+
+    created_at: datetime
+    updated_at: datetime
+
+
+FilingEvent: TypeAlias = ChatTitled | ChatFiled | ChatPinned | ChatArchived | ChatTagged | ChatShared | ChatDated
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,13 @@ class ShareChat:
     share_id: str | None
 
 
-FilingCommand: TypeAlias = TitleChat | FileChat | PinChat | ArchiveChat | TagChat | ShareChat
+@dataclass(frozen=True)
+class DateChat:
+    created_at: datetime
+    updated_at: datetime
+
+
+FilingCommand: TypeAlias = TitleChat | FileChat | PinChat | ArchiveChat | TagChat | ShareChat | DateChat
 
 
 def decide(command: FilingCommand, chat: ChatSummary) -> list[Event]:
@@ -98,6 +112,8 @@ def decide(command: FilingCommand, chat: ChatSummary) -> list[Event]:
             return [ChatShared(share_id=chat.share.id if chat.share else command.share_id)]
         case ShareChat() if chat.share:
             return [ChatShared()]
+        case DateChat() if (command.created_at, command.updated_at) != (chat.created_at, chat.updated_at):
+            return [ChatDated(**vars(command))]
     return []
 
 

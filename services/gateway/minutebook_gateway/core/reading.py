@@ -1,13 +1,15 @@
 """Reads that show every acknowledged write: ask the log where it ends, then wait for the views to get there."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from minutebook_events.chat.decide import visible
-from minutebook_events.chat.state import Chat, ChatSummary, Message
+from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.tool_run import ToolRun
 from minutebook_log import Log
 from minutebook_log.cursor import Cursor, Mark
+from minutebook_views.listing import Listing
 from minutebook_views.queries import Views
 from minutebook_views.tables import ActiveReply
 
@@ -44,8 +46,10 @@ class Reading:
                 parts += run.parts
         return message.model_copy(update={"parts": parts})
 
-    async def chats(self, actor: Actor, *, before: int | None, limit: int) -> list[tuple[ChatSummary, int]]:
-        return await self._views.chats(actor.id, before=before, limit=limit, as_of=await self._record.last_sequence())
+    @asynccontextmanager
+    async def listing(self, actor: Actor) -> AsyncIterator[Listing]:
+        async with self._views.listing(actor.id, as_of=await self._record.last_sequence()) as listing:
+            yield listing
 
     async def active_replies(self, actor: Actor) -> Sequence[ActiveReply]:
         return await self._views.active_replies(actor.id, as_of=await self._record.last_sequence())

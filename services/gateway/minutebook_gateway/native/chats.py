@@ -10,6 +10,7 @@ from minutebook_events.chat.commands import CreateChat
 from minutebook_events.chat.state import Chat, ChatSummary, Message
 from minutebook_gateway.web.call import Call
 from minutebook_log.cursor import Cursor, Mark
+from minutebook_views.listing import ChatQuery
 
 
 class NewChat(BaseModel):
@@ -27,7 +28,7 @@ class WholeChat(ChatSummary):
 
 class ChatPage(BaseModel):
     data: list[ChatSummary]
-    next: int | None = Field(description="Send this as `before` for the next page.")
+    next: str | None = Field(description="Send this as `before` for the next page.")
 
 
 @post()
@@ -44,11 +45,13 @@ async def create_chat(request: Call, data: NewChat | None = None) -> WholeChat:
 async def list_chats(
     request: Call,
     limit: Annotated[int, QueryParameter(ge=1, le=1000)] = 100,
-    before: Annotated[int | None, QueryParameter(ge=0, le=2**62)] = None,
+    before: Annotated[str | None, QueryParameter()] = None,
 ) -> ChatPage:
     """The caller's chats from every door, the most recently changed first."""
-    rows = await request.gateway.reading.chats(request.actor, before=before, limit=limit + 1)
-    return ChatPage(data=[chat for chat, _ in rows[:limit]], next=rows[limit - 1][1] if len(rows) > limit else None)
+    async with request.gateway.reading.listing(request.actor) as listing:
+        rows = await listing.find(ChatQuery(limit=limit + 1, after=before))
+    more = rows[limit - 1].cursor("updated") if len(rows) > limit else None
+    return ChatPage(data=[chat for chat, _ in rows[:limit]], next=more)
 
 
 @get("/{chat_id:str}")

@@ -1,0 +1,216 @@
+"""An owner's folders. They share one subject, since the rules about names and cycles span all of them."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeAlias
+
+from pydantic import Field
+
+from minutebook_events.base import Clear, Event, JsonObject, Value
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal, not_found
+
+MOST_FOLDERS, DEEPEST, LONGEST_NAME, LONGEST_PROMPT = 10_000, 64, 1000, 1_000_000
+
+
+class FolderCreated(Event):
+    folder_id: Clear[str]
+    parent_id: Clear[str | None] = None
+    name: str
+    system_prompt: str | None = None
+    extras: JsonObject = Field(default_factory=dict)
+
+
+class FolderRenamed(Event):
+    folder_id: Clear[str]
+    name: str
+
+
+class FolderMoved(Event):
+    folder_id: Clear[str]
+    parent_id: Clear[str | None] = None
+
+
+class FolderPromptSet(Event):
+    folder_id: Clear[str]
+    system_prompt: str | None = None
+
+
+class FolderAnnotated(Event):
+    """Replaces these keys of the folder's extras."""
+
+    folder_id: Clear[str]
+    extras: JsonObject
+
+
+class FoldersDeleted(Event):
+    """A folder and all below it. Their chats are then deleted or moved to the root, each by an event of its own."""
+
+    folder_ids: Clear[tuple[str, ...]]
+    with_contents: Clear[bool]
+
+
+FolderChange: TypeAlias = FolderRenamed | FolderMoved | FolderPromptSet | FolderAnnotated
+FolderEvent: TypeAlias = FolderCreated | FolderChange | FoldersDeleted
+
+
+class Folder(Value):
+    id: str
+    name: str
+    parent_id: str | None = None
+    system_prompt: str | None = Field(None, description="Goes first in the prompt of every reply in its chats.")
+    extras: JsonObject = Field(default_factory=dict)
+    created_at: datetime
+    updated_at: datetime
+
+
+class Folders(Value):
+    all: dict[str, Folder] = Field(default_factory=dict)
+
+    def folder(self, folder_id: str) -> Folder:
+        if (folder := self.all.get(folder_id)) is None:
+            raise not_found("folder", folder_id)
+        return folder
+
+    def path(self, folder_id: str | None) -> list[Folder]:
+        """The folders from the root down to this one."""
+        return [] if folder_id is None else [*self.path(self.folder(folder_id).parent_id), self.folder(folder_id)]
+
+    def levels(self, folder_id: str) -> Iterator[set[str]]:
+        """The folder, then its children, then theirs."""
+        level = {self.folder(folder_id).id}
+        while level:
+            yield level
+            level = {folder.id for folder in self.all.values() if folder.parent_id in level}
+
+    def with_descendants(self, folder_id: str) -> list[str]:
+        return [id for level in self.levels(folder_id) for id in sorted(level)]
+
+    def child(self, parent_id: str | None, name: str) -> Folder | None:
+        siblings, wanted = (folder for folder in self.all.values() if folder.parent_id == parent_id), _any_case(name)
+        return next((folder for folder in siblings if _any_case(folder.name) == wanted), None)
+
+    def named(self, name: str) -> list[str]:
+        """At any depth. A search cannot hold a space in a name, so `_` may stand for one."""
+        wanted = _any_case(name).replace("_", " ").split()
+        return [id for id, folder in self.all.items() if _any_case(folder.name).replace("_", " ").split() == wanted]
+
+
+@dataclass(frozen=True)
+class CreateFolder:
+    folder_id: str
+    name: str
+    parent_id: str | None = None
+    system_prompt: str | None = None
+    extras: JsonObject = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RenameFolder:
+    folder_id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class MoveFolder:
+    folder_id: str
+    parent_id: str | None
+
+
+@dataclass(frozen=True)
+class SetFolderPrompt:
+    folder_id: str
+    system_prompt: str | None
+
+
+@dataclass(frozen=True)
+class AnnotateFolder:
+    folder_id: str
+    extras: JsonObject
+
+
+@dataclass(frozen=True)
+class DeleteFolder:
+    folder_id: str
+    with_contents: bool
+
+
+FolderCommand: TypeAlias = CreateFolder | RenameFolder | MoveFolder | SetFolderPrompt | AnnotateFolder | DeleteFolder
+
+
+def decide(command: FolderCommand, folders: Folders | None, actor: Actor) -> list[Event]:
+    folders = folders or Folders()
+    if isinstance(command, CreateFolder):
+        return [] if command.folder_id in folders.all else [_created(command, folders)]
+    folder = folders.folder(command.folder_id)
+    match command:
+        case RenameFolder() if (name := command.name.strip()) != folder.name:
+            _check_name(folders, folder.id, name, folder.parent_id)
+            return [FolderRenamed(folder_id=folder.id, name=name)]
+        case MoveFolder() if command.parent_id != folder.parent_id:
+            _check_place(folders, folder.id, command.parent_id, height=len(list(folders.levels(folder.id))))
+            _check_name(folders, folder.id, folder.name, command.parent_id)
+            return [FolderMoved(**vars(command))]
+        case SetFolderPrompt() if command.system_prompt != folder.system_prompt:
+            _check_prompt(command.system_prompt)
+            return [FolderPromptSet(**vars(command))]
+        case AnnotateFolder() if folder.extras | command.extras != folder.extras:
+            return [FolderAnnotated(**vars(command))]
+        case DeleteFolder():
+            doomed = tuple(folders.with_descendants(folder.id))
+            return [FoldersDeleted(folder_ids=doomed, with_contents=command.with_contents)]
+    return []
+
+
+def evolve(folders: Folders | None, events: Iterable[Event], at: datetime) -> Folders:
+    by_id = dict(folders.all) if folders else {}
+    for event in events:
+        if isinstance(event, FolderCreated):
+            by_id[event.folder_id] = Folder(id=event.folder_id, created_at=at, updated_at=at, **dict(event))
+        elif isinstance(event, FolderChange):
+            by_id[event.folder_id] = _changed(by_id[event.folder_id], event, at)
+        elif isinstance(event, FoldersDeleted):
+            for folder_id in event.folder_ids:
+                del by_id[folder_id]
+    return Folders.model_construct(all=by_id)
+
+
+def _changed(folder: Folder, event: FolderChange, at: datetime) -> Folder:
+    changes = {"extras": folder.extras | event.extras} if isinstance(event, FolderAnnotated) else dict(event)
+    return Folder(**dict(folder) | changes | {"updated_at": at})
+
+
+def _created(command: CreateFolder, folders: Folders) -> FolderCreated:
+    if len(folders.all) >= MOST_FOLDERS:
+        raise Refusal("invalid_request", f"An account can have {MOST_FOLDERS:,} folders.")
+    _check_place(folders, command.folder_id, command.parent_id, height=1)
+    _check_name(folders, command.folder_id, name := command.name.strip(), command.parent_id)
+    _check_prompt(command.system_prompt)
+    return FolderCreated(**vars(command) | {"name": name})
+
+
+def _check_place(folders: Folders, folder_id: str, parent_id: str | None, *, height: int) -> None:
+    above = [folder.id for folder in folders.path(parent_id)]
+    if folder_id in above:
+        raise Refusal("invalid_request", "A folder cannot be put inside itself.", param="parent_id")
+    if len(above) + height > DEEPEST:
+        raise Refusal("invalid_request", f"Folders can be nested {DEEPEST} deep.", param="parent_id")
+
+
+def _check_name(folders: Folders, folder_id: str, name: str, parent_id: str | None) -> None:
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise Refusal("invalid_request", f"A folder's name has 1 to {LONGEST_NAME:,} characters.", param="name")
+    if (twin := folders.child(parent_id, name)) and twin.id != folder_id:
+        raise Refusal("invalid_request", f"A folder named {twin.name[:100]!r} already exists there.", param="name")
+
+
+def _check_prompt(prompt: str | None) -> None:
+    if len(prompt or "") > LONGEST_PROMPT:
+        message = f"A folder's prompt can have {LONGEST_PROMPT:,} characters."
+        raise Refusal("invalid_request", message, param="system_prompt")
+
+
+def _any_case(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold().strip()

@@ -1,0 +1,68 @@
+"""Many rows in one statement, on bare asyncpg: a column is one array, however many rows there are."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import asyncpg
+from sqlalchemy import Column, Table
+from sqlalchemy.dialects.postgresql.asyncpg import dialect
+from sqlmodel import SQLModel
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
+Row: TypeAlias = dict[str, Any]
+
+
+async def bare(session: AsyncSession) -> Connection:
+    """It is inside the session's transaction once the session has run a statement."""
+    connection = (await (await session.connection()).get_raw_connection()).driver_connection
+    assert isinstance(connection, asyncpg.Connection)
+    return connection
+
+
+async def plan_afresh(connection: Connection) -> None:
+    """For this transaction. A plan that was kept from when a table was small would read all of it."""
+    await connection.execute("set local plan_cache_mode = force_custom_plan; set local jit = off")
+
+
+async def upsert(
+    connection: Connection, model: type[SQLModel], rows: Sequence[Row], *, keep: Collection[str] = ()
+) -> None:
+    """A row that is there already is overwritten, but for the columns in `keep`."""
+    if rows:
+        columns = ([row[column.name] for row in rows] for column in _table(model).columns)
+        await connection.execute(_upsert(model, frozenset(keep)), *columns)
+
+
+async def delete(connection: Connection, model: type[SQLModel], keys: Sequence[tuple[Any, ...]]) -> None:
+    """By primary key."""
+    if keys:
+        key = list(_table(model).primary_key)
+        statement = f"delete from {_table(model).name} where ({_names(key)}) in (select * from {_unnest(key)})"
+        await connection.execute(statement, *zip(*keys, strict=True))
+
+
+@cache
+def _upsert(model: type[SQLModel], keep: frozenset[str]) -> str:
+    table = _table(model)
+    columns = list(table.columns)
+    changing = [column.name for column in columns if not column.primary_key and column.name not in keep]
+    return (
+        f"insert into {table.name} ({_names(columns)}) select * from {_unnest(columns)} "
+        f"on conflict ({_names(list(table.primary_key))}) do update set "
+        + ", ".join(f"{name} = excluded.{name}" for name in changing)
+    )
+
+
+def _table(model: type[SQLModel]) -> Table:
+    return SQLModel.metadata.tables[str(model.__tablename__)]
+
+
+def _names(columns: Sequence[Column[Any]]) -> str:
+    return ", ".join(column.name for column in columns)
+
+
+def _unnest(columns: Sequence[Column[Any]]) -> str:
+    types = (column.type.compile(dialect()) for column in columns)  # type: ignore[no-untyped-call]
+    return f"unnest({', '.join(f'${number}::{name}[]' for number, name in enumerate(types, 1))})"

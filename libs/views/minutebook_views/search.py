@@ -1,0 +1,76 @@
+"""Finds the first chats that hold some words, without reading all that do or all that do not.
+
+A common word fills its page from the first few chats, while the index would name most of the rest as well. For a rare
+word it is the other way round. So the first chats are read, which also shows which word is rarest.
+"""
+
+from collections.abc import Callable, Sequence
+
+from minutebook_views.bulk import Connection
+from minutebook_views.chat_query import Selection
+from minutebook_views.words import folded, is_in_the_index, patterns, snippet
+
+_SAMPLE = 200
+_COMMON = 0.04
+_WINDOW = 4000
+
+_SNIPPETS = f"""
+    select id, substr(t.text, greatest(strpos(lower(t.text), $2) - {_WINDOW // 2}, 1), {_WINDOW})
+    from unnest($1::text[]) id, lateral (
+        select text from texts where chat_id = id and strpos(words, $2) > 0
+        order by message_id = '', message_id limit 1
+    ) t
+"""
+
+
+class Search:
+    def __init__(self, connection: Connection, selection: Callable[[], Selection], words: Sequence[str]) -> None:
+        self._connection, self._selection = connection, selection
+        self._words = sorted(words, key=len, reverse=True)
+
+    async def first(self, count: int | None) -> list[str]:
+        """The ids of the first so many matching chats, or of all."""
+        sample = await self._sample()
+        found = [chat_id for chat_id, holds in sample.items() if all(holds)]
+        if len(sample) < _SAMPLE or (count is not None and len(found) >= count):
+            return found[:count]
+        seen = {word: sum(holds[place] for holds in sample.values()) for place, word in enumerate(self._words)}
+        rarest = min(filter(is_in_the_index, self._words), key=seen.__getitem__, default=None)
+        if rarest is None:
+            return await self._by_reading(count, among=None)
+        if count and len(found) >= _COMMON * _SAMPLE:
+            found = await self._by_reading(count, among=2 * count * _SAMPLE // len(found))
+        return found if len(found) == count else await self._by_the_index(count, rarest)
+
+    async def snippets(self, chat_ids: Sequence[str]) -> dict[str, str]:
+        """From a message where one has the longest word, and otherwise from the title."""
+        rows = await self._connection.fetch(_SNIPPETS, chat_ids, folded(self._words[0]))
+        return {chat_id: snippet(text, self._words[:1]) for chat_id, text in rows}
+
+    async def _sample(self) -> dict[str, list[bool]]:
+        sql = self._selection()
+        statement = f"select c.id, array[{', '.join(map(sql.holds, self._words))}] from ({sql.first(_SAMPLE)}) c"
+        return {row[0]: row[1] for row in await self._connection.fetch(f"{statement} {sql.order}", *sql.values)}
+
+    async def _by_reading(self, count: int | None, *, among: int | None) -> list[str]:
+        sql = self._selection()
+        holds = " and ".join(map(sql.holds, self._words))
+        if among is None:
+            return await self._ids(sql, f"select c.id from ({sql.first(count, holds)}) c {sql.order}")
+        chats = f"({sql.first(among)}) c"
+        return await self._ids(sql, f"select c.id from {chats} where {holds} {sql.order} limit {sql.bind(count)}")
+
+    async def _by_the_index(self, count: int | None, rarest: str) -> list[str]:
+        sql = self._selection()
+        like = " and ".join(f"words like {sql.bind(pattern)}" for pattern in patterns(rarest))
+        hits = (
+            f"select distinct chat_id from (select chat_id from texts where owner = {sql.owner} and {like} offset 0) t"
+        )
+        chats = f"({hits}) h, lateral (select * from chats where id = h.chat_id offset 0) c"
+        others = " and ".join(sql.holds(word) for word in self._words if word != rarest) or "true"
+        in_order = f"(select c.* from {chats} {sql.where()} {sql.order} offset 0) c"
+        await self._connection.execute("set local enable_seqscan = off")
+        return await self._ids(sql, f"select c.id from {in_order} where {others} {sql.order} limit {sql.bind(count)}")
+
+    async def _ids(self, sql: Selection, statement: str) -> list[str]:
+        return [row[0] for row in await self._connection.fetch(statement, *sql.values)]

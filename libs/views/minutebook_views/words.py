@@ -1,0 +1,67 @@
+"""Text as the search index holds it: any part of a word can be found, in any case and any script.
+
+What pg_trgm and `lower` take for a letter depends on the database's locale, and under `C` it is ASCII alone. So text is
+folded here, and a word with other characters is indexed a second time, spelt in capitals, which no folded word has.
+"""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+_FIRST_IDEOGRAPH = 0x2E80
+_TRIGRAM = re.compile("[A-Z0-9]{3}")
+_BEFORE, _SNIPPET = 40, 160
+
+
+class _Capitals(dict[int, str]):
+    """One ideograph can be a whole word, so it gets a whole trigram."""
+
+    def __missing__(self, code: int) -> str:
+        if code < 0x80:
+            return self.setdefault(code, chr(code).upper())
+        places = range(1 if code < _FIRST_IDEOGRAPH else 3)
+        return self.setdefault(code, "".join(ascii_uppercase[code // 26**place % 26] for place in places))
+
+
+_CAPITALS = _Capitals()
+
+
+def storable(text: str) -> str:
+    """Postgres refuses NUL."""
+    return text.replace("\0", "\ufffd")
+
+
+def folded(text: str) -> str:
+    return storable(unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i"))
+
+
+def indexed(text: str) -> str:
+    words = list(dict.fromkeys(folded(text).split()))
+    if not text.isascii():
+        words += [word.translate(_CAPITALS) for word in words if not word.isascii()]
+    return " ".join(words)
+
+
+def patterns(word: str) -> list[str]:
+    """Indexed text holds the word if it is `like` all of these."""
+    word = folded(word)
+    spellings = [word] if word.isascii() else [word, word.translate(_CAPITALS)]
+    return ["%" + re.sub(r"[\\%_]", r"\\\g<0>", spelling) + "%" for spelling in spellings]
+
+
+def is_in_the_index(word: str) -> bool:
+    """A word with no three letters in a row is found only by reading."""
+    return _TRIGRAM.search(folded(word).translate(_CAPITALS)) is not None
+
+
+def snippet(text: str, words: Sequence[str]) -> str:
+    """One line, from just before the first of the words."""
+    haystack = folded(text)
+    found = min((place for word in words if (place := haystack.find(folded(word))) >= 0), default=0)
+    if len(haystack) != len(text):
+        found = bisect_right(range(len(text)), found, key=lambda end: len(folded(text[:end]))) - 1
+    start = max(found - _BEFORE, 0)
+    line = " ".join(text[start : start + _SNIPPET].split())
+    return "…" * (start > 0) + line + "…" * (start + _SNIPPET < len(text))

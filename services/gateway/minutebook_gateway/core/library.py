@@ -1,0 +1,190 @@
+"""An owner's chats as a whole: finding them, filing them in folders, sharing, copying and deleting them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import CancelReply, ChatCommand, HideChat
+from minutebook_events.chat.copying import ExtrasOf, with_its_model
+from minutebook_events.chat.decide import visible
+from minutebook_events.chat.filing import FileChat, ShareChat
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.folders import DeleteFolder, FolderCommand, Folders
+from minutebook_events.search_text import SearchText
+from minutebook_gateway.core.copies import copy_commands
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.reading import Reading
+from minutebook_gateway.core.shares import snapshot
+from minutebook_gateway.core.storage import Storage
+from minutebook_log import Log
+from minutebook_views.listing import ChatQuery, Listed, Tag
+from minutebook_views.queries import Stray, Views
+
+_GATEWAY = Actor(kind="service", id="gateway")
+_AT_ONCE, _PAGE = 16, 500
+_BYTES_PER_MESSAGE = 1000
+
+
+class Library:
+    """A chat that its owner has deleted is missing here, like another owner's."""
+
+    def __init__(self, log: Log, views: Views, reading: Reading, storage: Storage) -> None:
+        self._log, self._views, self._reading, self._storage = log, views, reading, storage
+
+    async def find(self, actor: Actor, query: ChatQuery) -> list[Listed]:
+        async with self._reading.listing(actor) as listing:
+            return await listing.find(query)
+
+    async def count(self, actor: Actor, query: ChatQuery) -> int:
+        async with self._reading.listing(actor) as listing:
+            return await listing.count(query)
+
+    async def tags(self, actor: Actor, doors: Sequence[str] = ()) -> list[Tag]:
+        async with self._reading.listing(actor) as listing:
+            return await listing.tags(doors)
+
+    async def searched(self, actor: Actor, text: str, query: ChatQuery = ChatQuery()) -> ChatQuery:  # noqa: B008
+        """The query, narrowed by what was typed. Archived chats are left out unless either asks for them."""
+        search = SearchText.parse(text)
+        if search.folder_names:
+            folders = await self.folders(actor)
+            query = replace(query, folder_ids=tuple(id for name in search.folder_names for id in folders.named(name)))
+        return replace(
+            query,
+            words=(*query.words, *search.words),
+            tags=(*query.tags, *search.tags),
+            tagged=False if search.untagged else query.tagged,
+            archived=search.switches.get("archived", bool(query.archived)),
+            pinned=search.switches.get("pinned", query.pinned),
+            shared=search.switches.get("shared", query.shared),
+        )
+
+    async def chat(self, chat_id: str, actor: Actor) -> Chat:
+        return _present((await self._reading.chat(chat_id, actor))[0])
+
+    async def each(self, actor: Actor, query: ChatQuery) -> AsyncIterator[Chat]:
+        async for chat_ids in self._pages(actor, query):
+            for chat_id in chat_ids:
+                if chat := await _unless_gone(self.chat(chat_id, actor)):
+                    yield chat
+
+    async def write(self, chat_id: str, actor: Actor, *commands: ChatCommand, size: int = 0) -> Chat:
+        self._storage.check()
+        for command in commands:
+            if isinstance(command, FileChat):
+                await self.check_folder(actor, command.folder_id)
+        return _present(visible((await self._log.chats.execute(chat_id, actor, *commands, size=size)).state, actor))
+
+    async def change_all(self, actor: Actor, query: ChatQuery, *commands: ChatCommand) -> int:
+        return await self._for_all(actor, query, lambda chat_id: self.write(chat_id, actor, *commands))
+
+    async def delete(self, chat_id: str, actor: Actor) -> Chat:
+        """The cancels are in the same entry, so the sweeper sees to them if this gateway dies."""
+        chat = _present(await self._reading.from_the_log(chat_id, actor))
+        self._storage.check()
+        loaded = await self._log.chats.execute(chat_id, actor, HideChat(), *map(CancelReply, chat.active))
+        chat = visible(loaded.state, actor)
+        await asyncio.gather(*(self._log.endings.cancel(chat_id, reply_id, actor) for reply_id in chat.active))
+        return chat
+
+    async def delete_all(self, actor: Actor, query: ChatQuery) -> int:
+        return await self._for_all(actor, query, lambda chat_id: self.delete(chat_id, actor))
+
+    async def share(self, chat_id: str, actor: Actor) -> Chat:
+        return await self.write(chat_id, actor, ShareChat(Ids().make("share")))
+
+    async def unshare(self, chat_id: str, actor: Actor) -> Chat:
+        return await self.write(chat_id, actor, ShareChat(None))
+
+    async def shared(self, share_id: str, actor: Actor) -> Chat:
+        return await snapshot(self._log, self._views, share_id, actor)
+
+    async def copy(
+        self,
+        chat_id: str,
+        actor: Actor,
+        new_id: str,
+        *,
+        kind: Literal["clone", "fork"],
+        title: str | None = None,
+        message_id: str | None = None,
+        extras: JsonObject | None = None,
+        extras_of: ExtrasOf = with_its_model,
+    ) -> Chat:
+        if (await self._log.chats.load(new_id)).state:  # A retry, under an idempotency key.
+            return await self.chat(new_id, actor)
+        chat = await self.chat(chat_id, actor)
+        self._storage.check()
+        source = chat.model_copy(update={"extras": chat.extras | (extras or {})})
+        commands = await copy_commands(self._log, source, new_id, kind, title, message_id, extras_of)
+        return await self.write(new_id, actor, *commands, size=_BYTES_PER_MESSAGE * len(chat.messages))
+
+    async def folders(self, actor: Actor) -> Folders:
+        return (await self._log.folders.load(actor.id)).state or Folders()
+
+    async def check_folder(self, actor: Actor, folder_id: str | None) -> None:
+        if folder_id is not None and folder_id not in (await self.folders(actor)).all:
+            raise Refusal("not_found", f"There is no folder {folder_id[:100]!r}.", param="folder_id")
+
+    async def change_folders(self, actor: Actor, *commands: FolderCommand) -> Folders:
+        self._storage.check()
+        return (await self._log.folders.execute(actor.id, actor, *commands)).state or Folders()
+
+    async def delete_folder(self, actor: Actor, folder_id: str, *, with_contents: bool) -> None:
+        """The folder's event decides the fate of its chats. If this gateway dies, any other's `tidy` carries it out."""
+        await self.change_folders(actor, DeleteFolder(folder_id, with_contents))
+        await self.tidy(actor)
+
+    async def tidy(self, actor: Actor = _GATEWAY) -> None:
+        """Deletes, or moves to the root, the chats of deleted folders: one account's, or everyone's."""
+        owner, done = actor.id if actor.kind == "account" else None, list[Stray]()
+        while True:
+            as_of = await self._log.record.stream.last_sequence() if owner or done else 0
+            if (strays := await self._views.strays(owner, limit=_AT_ONCE, as_of=as_of)) in ([], done):
+                return
+            await asyncio.gather(*(_unless_gone(self._evict(stray, actor)) for stray in strays))
+            done = strays
+
+    async def _evict(self, stray: Stray, actor: Actor) -> Chat:
+        chat = await self._reading.from_the_log(stray.chat_id, actor)
+        if chat.folder_id != stray.folder_id:  # The views were behind.
+            return chat
+        return await (
+            self.delete(chat.id, actor) if stray.with_contents else self.write(chat.id, actor, FileChat(None))
+        )
+
+    async def _for_all(self, actor: Actor, query: ChatQuery, change: Callable[[str], Awaitable[Chat]]) -> int:
+        changed = 0
+        async for chat_ids in self._pages(actor, query):
+            for start in range(0, len(chat_ids), _AT_ONCE):
+                changes = (_unless_gone(change(chat_id)) for chat_id in chat_ids[start : start + _AT_ONCE])
+                changed += sum(chat is not None for chat in await asyncio.gather(*changes))
+        return changed
+
+    async def _pages(self, actor: Actor, query: ChatQuery) -> AsyncIterator[list[str]]:
+        query = replace(query, limit=_PAGE, with_extras=False)
+        while rows := await self.find(actor, query):
+            yield [row.chat.id for row in rows]
+            if len(rows) < _PAGE:
+                return
+            query = replace(query, offset=0, after=rows[-1].cursor(query.order))
+
+
+def _present(chat: Chat) -> Chat:
+    if chat.hidden:
+        raise Refusal("not_found", "There is no such chat.")
+    return chat
+
+
+async def _unless_gone(work: Awaitable[Chat]) -> Chat | None:
+    """One of many chats may be deleted while the others are seen to."""
+    try:
+        return await work
+    except Refusal as refusal:
+        if refusal.problem.code != "not_found":
+            raise
+        return None

@@ -1,0 +1,50 @@
+"""A shared chat, as anyone who has the share's id sees it."""
+
+from minutebook_audit.looks import look
+from minutebook_events.agenda import Agenda
+from minutebook_events.audit.looks import Who
+from minutebook_events.chat.remains import remaining_parts
+from minutebook_events.chat.reply import Reply
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.options import Options
+from minutebook_events.parts import HiddenContext, Text
+from minutebook_log import Log
+from minutebook_views.queries import Views
+
+_PRIVATE = {"folder_id": None, "pinned": False, "archived": False, "origin": None, "person": None, "active": ()}
+
+
+async def snapshot(log: Log, views: Views, share_id: str, actor: Actor) -> Chat:
+    """The chat as it stood when it was last shared. Only a guardrail's retraction reaches back into it."""
+    chat_id = await views.shared_chat_id(share_id, as_of=await log.record.stream.last_sequence())
+    now = (await log.chats.load(chat_id)).state if chat_id else None
+    then = await log.chats.as_of(now.id, now.share.revision) if now and now.share and not now.hidden else None
+    if now is None or then is None or then.share is None or then.share.id != share_id:
+        raise Refusal("not_found", "There is no such shared chat.")
+    await look(log, Who(actor), now.id, now.owner, how="share")
+    messages = {id: _as_shown(_unless_retracted(message, now)) for id, message in then.messages.items()}
+    return then.model_copy(update=_PRIVATE | {"messages": messages})
+
+
+def _unless_retracted(message: Message, now: Chat) -> Message:
+    if message.reply is None or message.reply.status != "active":
+        return message
+    later = now.messages.get(message.id)
+    if later and later.reply and not later.reply.retraction:
+        return message
+    return later if later and later.reply else message.model_copy(update={"parts": ()})
+
+
+def _as_shown(message: Message) -> Message:
+    """Without what its owner had deleted, or never saw. Calls point at parts by index, so each keeps its place."""
+    shown = {index for index, part in remaining_parts(message).items() if not isinstance(part, HiddenContext)}
+    parts = tuple(part if index in shown else Text(text="") for index, part in enumerate(message.parts))
+    return message.model_copy(update={"parts": parts, "reply": message.reply and _without_instructions(message.reply)})
+
+
+def _without_instructions(reply: Reply) -> Reply:
+    """They hold the folder's prompt, and the door's system message."""
+    completions = (each.model_copy(update={"options": Options()}) for each in reply.completions)
+    return reply.model_copy(update={"completions": tuple(completions), "asides": (), "agenda": Agenda()})

@@ -1,0 +1,94 @@
+"""The rows that differ between chats before a batch and after it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from pydantic_core import to_json
+from sqlmodel import SQLModel
+
+from minutebook_events.chat.filing import tag_id
+from minutebook_events.chat.remains import remaining_parts
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.threads import mark_of
+from minutebook_events.parts import Text
+from minutebook_log.endings import jobs_of
+from minutebook_views.bulk import Connection, Row, delete, upsert
+from minutebook_views.tables import ActiveReply, ChatRow, ExtraRow, MessageRow, TextRow, key_of
+from minutebook_views.words import folded, indexed, storable
+
+Place: TypeAlias = tuple[int, int]
+"""The sequence of the entry that added a message, and the index of the event within it."""
+
+_TITLE = ""
+_SORTED_BY = 256  # Characters of a title. An index cannot hold a value of any length.
+
+
+class Changes:
+    def __init__(self) -> None:
+        self._rows: dict[type[SQLModel], list[Row]] = defaultdict(list)
+        self._gone: dict[type[SQLModel], list[tuple[str, str]]] = defaultdict(list)
+
+    def add(self, before: Chat | None, chat: Chat, sequence: int, added: dict[str, Place]) -> None:
+        """`chat` has only the extras and the messages that may have changed."""
+        earlier = before.messages if before else {}
+        self._rows[ChatRow].append(_chat_row(chat, sequence))
+        self._rows[ExtraRow] += _extra_rows(chat)
+        self._text(chat, _TITLE, (before and before.title) or "", chat.title or "")
+        for message in chat.messages.values():
+            self._rows[MessageRow].append(_message_row(chat, message, *added.get(message.id, (0, 0))))
+            self._text(chat, message.id, _searched(earlier.get(message.id)), _searched(message))
+            self._reply(chat, message, was_active=before is not None and message.id in before.active)
+        for message_id in earlier.keys() - chat.messages.keys():
+            for table in (MessageRow, TextRow, ActiveReply):
+                self._gone[table].append((chat.id, message_id))
+        self._gone[MessageRow] += [(chat.id, id) for id in earlier.keys() & added.keys()]  # Deleted, and added anew.
+
+    async def save(self, connection: Connection) -> None:
+        for table, keys in self._gone.items():
+            await delete(connection, table, keys)
+        for table, rows in self._rows.items():
+            await upsert(connection, table, rows, keep=("sequence", "place") if table is MessageRow else ())
+
+    def _text(self, chat: Chat, message_id: str, was: str, text: str) -> None:
+        if text and text != was:
+            row = {"chat_id": chat.id, "message_id": message_id, "owner": chat.owner}
+            self._rows[TextRow].append(row | {"words": indexed(text), "text": storable(text)})
+        elif was and not text:
+            self._gone[TextRow].append((chat.id, message_id))
+
+    def _reply(self, chat: Chat, message: Message, *, was_active: bool) -> None:
+        if message.reply and message.id in chat.active:
+            row: Row = {"chat_id": chat.id, "reply_id": message.id, "owner": chat.owner, "model": message.reply.model}
+            jobs = to_json(jobs_of(chat, message.id)).decode()
+            self._rows[ActiveReply].append(row | {"jobs": jobs, "started_at": message.created_at})
+        elif was_active:
+            self._gone[ActiveReply].append((chat.id, message.id))
+
+
+def _chat_row(chat: Chat, sequence: int) -> Row:
+    tags = {tag_id(name): name for name in map(storable, chat.tags)}
+    return vars(chat) | {
+        "person": None if chat.person is None else key_of(chat.person),
+        "sequence": sequence,
+        "title_key": folded((chat.title or "")[:_SORTED_BY])[:_SORTED_BY],
+        "share_id": chat.share.id if chat.share else None,
+        "tags": to_json(tags).decode() if tags else None,
+        "summary": chat.model_dump_json(exclude={"messages", "extras"}),
+    }
+
+
+def _extra_rows(chat: Chat) -> Iterable[Row]:
+    for key, value in chat.extras.items():
+        yield {"chat_id": chat.id, "key": key_of(key), "item": to_json({key: value}).decode()}
+
+
+def _message_row(chat: Chat, message: Message, sequence: int, place: int) -> Row:
+    row = {"chat_id": chat.id, "id": message.id, "sequence": sequence, "place": place}
+    return row | {"thread": mark_of(message), "message": message.model_dump_json(exclude_none=True)}
+
+
+def _searched(message: Message | None) -> str:
+    """What its reader sees as its text: not reasoning, tool results or hidden context."""
+    parts = remaining_parts(message).values() if message else ()
+    return "\n".join(part.text for part in parts if isinstance(part, Text) and part.text)
