@@ -1,6 +1,7 @@
 """A chat made from another: a clone, a fork, or one that comes back from an export."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import TypeAlias
 
 from minutebook_events.base import JsonObject
@@ -44,6 +45,15 @@ def nodes_of(chat: Chat, extras_of: ExtrasOf = with_its_model) -> list[Node]:
 
 def head_of(chat: Chat) -> str | None:
     return next((message.id for message in reversed(chat.path(chat.head)) if not is_gone(message)), None)
+
+
+def as_exchanged(message: Message) -> Iterator[Message]:
+    """A copied reply holds its tools' results among its own parts. A model must read them as the tools' messages."""
+    if message.role != "assistant" or not any(isinstance(part, ToolResult) for part in message.parts):
+        yield message
+        return
+    for are_results, parts in groupby(message.parts, lambda part: isinstance(part, ToolResult)):
+        yield message.model_copy(update={"role": "tool" if are_results else "assistant", "parts": tuple(parts)})
 
 
 def urls_in(parts: Iterable[Part]) -> Iterator[str]:
