@@ -8,9 +8,10 @@ from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat.editing import EditingEvent
 from minutebook_events.chat.events import ChatEvent
 from minutebook_events.chat.filing import FilingEvent
+from minutebook_events.folders import FolderEvent
 from minutebook_events.tool_servers import ToolServerEvent
 
-_FAMILIES = ChatEvent | AuditEvent | FilingEvent | EditingEvent | ToolServerEvent | AccountEvent
+_FAMILIES = ChatEvent | AuditEvent | FilingEvent | FolderEvent | EditingEvent | ToolServerEvent | AccountEvent
 
 EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_FAMILIES)}
 

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from pydantic import TypeAdapter, ValidationError
 
-from minutebook_events import account
+from minutebook_events import account, folders
 from minutebook_events.audit import looks
 from minutebook_events.chat.decide import decide
 from minutebook_events.chat.evolve import evolve
@@ -36,6 +36,7 @@ class Log:
         self.keys = Keys(Stream(bus, "keys"))
         self.record = Record(Stream(bus, "record"), self.keys)
         self.chats = Subjects(self.record, "chat", decide, evolve)
+        self.folders = Subjects(self.record, "folders", folders.decide, folders.evolve)
         self.accounts = Subjects(self.record, "account", account.decide, account.evolve)
         self.deltas = Deltas(Stream(bus, "deltas"), self.keys)
         self.files = Files(Bodies(bus), self.keys)

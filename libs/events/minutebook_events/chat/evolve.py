@@ -28,7 +28,8 @@ def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | N
             fields = dict(Chat(id=event.chat_id, created_at=at, updated_at=at, **dict(event)))
         if fields:  # Otherwise its key is gone, and the chat never began.
             fields["revision"] += 1
-            fields["updated_at"] = at
+            if not isinstance(event, filing.FilingEvent):
+                fields["updated_at"] = at
             _apply(fields, event, at)
     return Chat.model_construct(**fields) if fields else None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from minutebook_events.chat import chores, threads
 from minutebook_events.chat.context import in_words
+from minutebook_events.chat.copying import as_exchanged
 from minutebook_events.chat.reply import Completion, Reply
 from minutebook_events.chat.rounds import in_rounds
 from minutebook_events.chat.state import Chat, Message
@@ -106,7 +107,7 @@ def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
         if message.reply and message.reply.calls:
             messages += in_rounds(message, {i for i, part in enumerate(message.parts) if is_kept(message, part)})
         else:
-            messages += _keeping([message], is_kept)
+            messages += (each for kept in _keeping([message], is_kept) for each in as_exchanged(kept))
     return [m for m in messages if m.parts or not (m.reply or None in m.removed(revision))]
 
 

@@ -1,6 +1,6 @@
 """What a door asks for, and the commands that this comes to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -39,6 +39,7 @@ class Ask:
     tools: Sequence[OfferedTool] = ()
     chores: Sequence[Chore] = ()
     action: Action | None = None
+    fill_in: Callable[[str], str] = str  # Puts the door's variables into the folder's prompt.
     thread: Thread | None = None
     person: str | None = None
 

@@ -9,6 +9,7 @@ from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_gateway.core.access import Access
+from minutebook_gateway.core.library import Library
 from minutebook_gateway.core.reading import Reading
 from minutebook_gateway.core.storage import Storage
 from minutebook_gateway.core.tool_servers import ToolServers
@@ -29,6 +30,7 @@ class Gateway:
         self.access = Access(log, self.storage, secret, settings.admin_key)
         self.turns = Turns(log, settings, self.storage)
         self.reading = Reading(log, self.views)
+        self.library = Library(log, self.views, self.reading, self.storage)
         self.tool_servers = ToolServers(log, settings, self.storage)
         self.stopping = asyncio.Event()
 
@@ -45,7 +47,10 @@ class Gateway:
             async with (
                 log.roster.announcing(lambda: me),
                 in_background(
-                    repeat(gateway.access.follow, 0.5), repeat(gateway.storage.measure, 1), database.listen()
+                    repeat(gateway.access.follow, 0.5),
+                    repeat(gateway.storage.measure, 1),
+                    repeat(gateway.library.tidy, 3),
+                    database.listen(),
                 ),
             ):
                 await gateway.access.catch_up()  # Or a key would work until its revocation had been read.

@@ -16,6 +16,7 @@ from minutebook_gateway.core.admission import Admission
 from minutebook_gateway.core.affinity import Affinity
 from minutebook_gateway.core.agendas import Agendas
 from minutebook_gateway.core.ask import Ask
+from minutebook_gateway.core.folder_prompts import with_folder_prompt
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
@@ -61,6 +62,7 @@ class Turns:
 
     async def start(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """Every refusal comes before anything is stored."""
+        ask = await with_folder_prompt(self._log, actor, ask)
         check_options(ask.options, agenda := await self.agendas.of(ask))
         model = self.model(ask.model)
         price = self._settings.models[model].price
