@@ -1,18 +1,24 @@
 """The subject that holds admins' tool servers, and the question that a gateway puts to a tools service about them."""
 
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import nats.errors
+from nats.aio.msg import Msg
 from pydantic import TypeAdapter
 
 from minutebook_events import tool_servers
 from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
 from minutebook_events.tool_servers import Contact, Registry, RegistryCommand
 from minutebook_log.layout import ROOT
 from minutebook_log.log import Log
 from minutebook_log.record import Subjects
 
-CONTACT = f"{ROOT}.tool_servers.contact"
-CONTACTS = TypeAdapter(dict[str, Contact])
 CONTACT_WAIT = 10.0
 
+_CONTACT = f"{ROOT}.tool_servers.contact"
+_CONTACTS, _IDS = TypeAdapter(dict[str, Contact]), TypeAdapter(list[str])
 _ID = "tool_servers"
 
 
@@ -27,7 +33,20 @@ class ToolServerRegistry:
     async def execute(self, actor: Actor, command: RegistryCommand) -> None:
         await self._subjects.execute(_ID, actor, command)
 
-    async def contacts(self) -> dict[str, Contact]:
-        """Once this is answered, the catalog has the tools of every server that could be reached."""
-        answer = await self._log.bus.ask(CONTACT, b"", CONTACT_WAIT + 5)
-        return CONTACTS.validate_json(answer) if answer else {}
+    async def contacts(self, again: Sequence[str] = ()) -> dict[str, Contact]:
+        """The servers in `again` are tried anew."""
+        answer = await self._log.bus.ask(_CONTACT, _IDS.dump_json(list(again)), 2 * CONTACT_WAIT)
+        return _CONTACTS.validate_json(answer) if answer else {}
+
+    @asynccontextmanager
+    async def answering(self, contacts: Callable[[list[str]], Awaitable[dict[str, Contact]]]) -> AsyncIterator[None]:
+        async def answer(question: Msg) -> None:
+            with suppress(Refusal):
+                await question.respond(_CONTACTS.dump_json(await contacts(_IDS.validate_json(question.data))))
+
+        subscription = await self._log.bus.client.subscribe(_CONTACT, cb=answer)
+        try:
+            yield
+        finally:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()

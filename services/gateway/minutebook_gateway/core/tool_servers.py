@@ -49,7 +49,7 @@ class ToolServers:
             raise Refusal("invalid_request", f"The config file already has a tool server {taken!r}.", param="id")
         self._storage.check()
         await self._registry.execute(by.actor, command)
-        return await self._registry.contacts()
+        return await self._registry.contacts([server.id for server in servers])
 
 
 def _require_admin(caller: Caller) -> None:

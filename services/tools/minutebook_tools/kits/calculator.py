@@ -19,7 +19,7 @@ MAX_DIGITS = 4000
 
 Number: TypeAlias = Fraction | float  # Exact for as long as it can be, so that 0.1 + 0.2 is 0.3.
 
-_LIMIT = 10**MAX_DIGITS
+_LIMIT: int = 10**MAX_DIGITS
 _SIGNS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "–": "-", "^": "**", "π": "pi", "\ufeff": ""})
 _SUPERSCRIPT = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(,\d{3})+(?![\d,])")
@@ -101,7 +101,7 @@ def _bounded(value: Number | int | complex) -> Number:
             raise OverflowError
         return value
     exact = Fraction(value)
-    return exact if max(abs(exact.numerator), exact.denominator) < _LIMIT else float(exact)
+    return exact if abs(exact.numerator) < _LIMIT and exact.denominator < _LIMIT else float(exact)
 
 
 def _power(base: Number, exponent: Number) -> Any:

@@ -1,28 +1,33 @@
 """Every kit of one tools service."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
-from typing import TypeAlias
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from minutebook_log import Log
 from minutebook_settings import Settings
 from minutebook_tools.base import Kit
 from minutebook_tools.kits.calculator import CALCULATOR
+from minutebook_tools.kits.images import open_images
 from minutebook_tools.kits.kit import built_in
+from minutebook_tools.kits.search import open_search
+from minutebook_tools.kits.servers.links import Links
+from minutebook_tools.kits.shell.tool import open_shell
 
-OnChange: TypeAlias = Callable[[Mapping[str, Kit]], Awaitable[None]]
 
+@asynccontextmanager
+async def open_kits(settings: Settings, log: Log) -> AsyncIterator[Callable[[], Awaitable[Sequence[Kit]]]]:
+    """Gives a function for the kits as they are now, since servers come and go."""
+    async with AsyncExitStack() as stack:
+        own = [built_in(CALCULATOR, "Calculator")]
+        if settings.search.provider:
+            own.append(await stack.enter_async_context(open_search(settings.search)))
+        if settings.images.url:
+            own.append(await stack.enter_async_context(open_images(settings.images)))
+        if settings.shell.enabled:
+            own.append(await stack.enter_async_context(open_shell(settings, log)))
+        links = await stack.enter_async_context(Links.open(settings, log))
 
-class Kits:
-    def __init__(self) -> None:
-        self.current = {CALCULATOR.name: built_in(CALCULATOR, "Calculator")}
+        async def current() -> Sequence[Kit]:
+            return [*own, *await links.kits()]
 
-    @classmethod
-    @asynccontextmanager
-    async def open(cls, settings: Settings, log: Log, on_change: OnChange) -> AsyncIterator["Kits"]:
-        kits = cls()
-        await on_change(kits.current)
-        yield kits
-
-    async def find(self, id: str) -> Kit | None:
-        return self.current.get(id)
+        yield current

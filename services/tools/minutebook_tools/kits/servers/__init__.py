@@ -1,0 +1,1 @@
+"""MCP and OpenAPI servers."""
