@@ -20,7 +20,13 @@ from minutebook_log import counting
 async def create_message(request: Call) -> ASGIApp:
     body, ids = await request.parsed(MessageRequest), await request.ids()
     chat = CreateChat(ids.make("chat"), door="anthropic", extras=body.extras("metadata"))
-    ask = Ask(chat, await request.aside_if_large(body.drafts), body.model, body.options(max_tokens=body.max_tokens))
+    ask = Ask(
+        chat,
+        await request.aside_if_large(body.drafts),
+        body.model,
+        body.options(max_tokens=body.max_tokens),
+        person=body.person,
+    )
     return await answer(request, ask, ids, partial(MessageVoice, body), stream=body.stream)
 
 

@@ -9,7 +9,8 @@ from minutebook_log import Log
 
 
 async def with_folder_prompt(log: Log, actor: Actor, ask: Ask) -> Ask:
-    if (folder_id := await _folder_id(log, ask)) is None:
+    # A request that carries its whole history is the whole prompt.
+    if ask.thread or (folder_id := await _folder_id(log, ask)) is None:
         return ask
     folders = (await log.folders.load(actor.id)).state
     folder = folders.all.get(folder_id) if folders else None

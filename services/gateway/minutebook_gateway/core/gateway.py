@@ -12,6 +12,7 @@ from minutebook_gateway.core.access import Access
 from minutebook_gateway.core.library import Library
 from minutebook_gateway.core.reading import Reading
 from minutebook_gateway.core.storage import Storage
+from minutebook_gateway.core.threads import Threads
 from minutebook_gateway.core.tool_servers import ToolServers
 from minutebook_gateway.core.turns import Turns
 from minutebook_log import Log
@@ -30,6 +31,7 @@ class Gateway:
         self.access = Access(log, self.storage, secret, settings.admin_key)
         self.turns = Turns(log, settings, self.storage)
         self.reading = Reading(log, self.views)
+        self.threads = Threads(log, self.views)
         self.library = Library(log, self.views, self.reading, self.storage)
         self.tool_servers = ToolServers(log, settings, self.storage)
         self.stopping = asyncio.Event()

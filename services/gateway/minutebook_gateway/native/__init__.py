@@ -4,11 +4,19 @@ from litestar import Router
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Problem
-from minutebook_gateway.native import chats, editing, events, keys, replies, tool_servers
+from minutebook_gateway.native import chats, editing, events, keys, replay, replies, tool_servers
 
 router = Router(
     "/minutebook",
-    route_handlers=[chats.router, editing.router, replies.router, events.follow_chat, keys.router, tool_servers.router],
+    route_handlers=[
+        chats.router,
+        editing.router,
+        replies.router,
+        replay.router,
+        events.follow_chat,
+        keys.router,
+        tool_servers.router,
+    ],
 )
 
 

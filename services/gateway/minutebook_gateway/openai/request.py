@@ -26,4 +26,11 @@ class GenerationRequest(Tunable):
 
     def ask(self, ids: Ids, drafts: Sequence[Draft], **options: Any) -> Ask:
         chat = CreateChat(ids.make("chat"), door="openai", extras=self.extras(*_RECORDED))
-        return Ask(chat, drafts, self.model, self.tuned(max_tokens=self.max_completion_tokens, **options), self.n)
+        return Ask(
+            chat,
+            drafts,
+            self.model,
+            self.tuned(max_tokens=self.max_completion_tokens, **options),
+            self.n,
+            person=self.person,
+        )

@@ -56,12 +56,13 @@ class Context:
             purpose=purpose or ("summary_then_answer" if await self._needs_compacting() else "answer"),
             extras=extras,
             pending=len(self.drafts),
+            person=request.person,
         )
         if self.chat and is_conversation(self.chat) and (request.conversation is None or purpose):
             # A conversation is one line of items, so a branch from it starts a chat of its own.
             copied = [*map(draft_of, self.earlier), *self.drafts]
             return replace(ask, chat=CreateChat(ids.make("chat"), DOOR), drafts=copied, parent=Place.HEAD)
-        return ask
+        return await self.shelf.gateway.threads.placed(self.shelf.actor, ask, ids)
 
     async def count_tokens(self) -> int:
         gateway, drafts = self.shelf.gateway, [*map(draft_of, self.earlier), *self.drafts]
@@ -129,9 +130,16 @@ async def _parent(shelf: Shelf, id: str, *, even_unstored: bool) -> tuple[Chat, 
         chat, parent = await shelf.response(id, even_unstored=even_unstored)
     except Refusal as refusal:
         raise refused("not found") if refusal.problem.code == "not_found" else refusal from None
-    if chat.hidden or any(message.reply and message.reply.hidden for message in chat.path(parent.id)):
+    if chat.hidden or _rests_on_a_deleted_response(chat, parent):
         raise refused("cannot be continued: an earlier part of it was deleted")
     if (status := chat.reply(parent.id).status) in ("active", "failed"):
         state = "is still in progress" if status == "active" else "failed"
         raise Refusal("invalid_request", f"Previous response {id!r} {state}.", param="previous_response_id")
     return chat, parent
+
+
+def _rests_on_a_deleted_response(chat: Chat, parent: Message) -> bool:
+    for reply in (message.reply for message in reversed(chat.path(parent.id)) if message.reply):
+        if reply.hidden or reply.thread:  # A threaded request brought its own history.
+            return reply.hidden
+    return False

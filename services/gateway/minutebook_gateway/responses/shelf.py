@@ -6,6 +6,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import Draft
 from minutebook_events.chat.prompt import has_standing, history, is_standing_order
 from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.threads import as_sent
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.parts import Summary, ToolCall
@@ -121,6 +122,8 @@ def draft_of(message: Message) -> Draft:
 
 def input_of(chat: Chat, reply: Message) -> list[Message]:
     """The messages that came with the reply's own request."""
+    if chat.reply(reply.id).thread:
+        return as_sent(chat, reply.id)
     return [message for message in chat.path(reply.parent_id) if message.pending_on == reply.id]
 
 

@@ -33,6 +33,7 @@ class Voice(Protocol):
 
 
 async def answer(call: Call, ask: Ask, ids: Ids, voice_for: Callable[[Turn], Voice], *, stream: bool) -> ASGIApp:
+    ask = await call.gateway.threads.placed(call.actor, ask, ids)
     turn = await call.gateway.turns.start_or_try_again(call.actor, ask, ids)
     voice = voice_for(turn)
 

@@ -25,6 +25,18 @@ class Lenient(BaseModel):
     def extras(self, *names: str) -> dict[str, Any]:
         return {name: value for name, value in (self.model_extra or {}).items() if name in names}
 
+    @property
+    def person(self) -> str | None:
+        """Whom a front end or a proxy says that it is asking for."""
+        fields = dict(self)
+        metadata = fields.get("metadata")
+        names = (
+            fields.get("safety_identifier"),
+            fields.get("user"),
+            isinstance(metadata, dict) and metadata.get("user_id"),
+        )
+        return next((str(name).strip() for name in names if type(name) in (str, int) and str(name).strip()), None)
+
 
 def _effort(value: Any) -> Any:
     return {"off": "none"}.get(value.lower(), value.lower()) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""A chat, told again from the log alone."""

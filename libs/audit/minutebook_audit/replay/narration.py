@@ -1,0 +1,114 @@
+"""Puts events, and a chat as it stands, into words for a person. Nobody's text can pass for a line of ours."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from minutebook_audit.replay.timeline import Moment
+from minutebook_events.base import Event
+from minutebook_events.chat.editing import MessageEdited
+from minutebook_events.chat.events import CompletionEnded, CompletionRequested, MessageAdded, ReplyStarted
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.step_events import ToolCallEnded
+from minutebook_events.envelope import Unreadable
+from minutebook_events.outcome import Claim
+from minutebook_events.parts import File, Image, Part, Reasoning, Text, ToolCall, ToolResult
+
+MARGIN = "    | "
+_LONGEST_VALUE = 200
+_TOLD_APART = {"parts", "text", "claims", "options", "agenda", "thread", "extras", "timings", "logprobs", "usage"}
+_NOT_TOLD = {"chat_id", "fingerprint", "price", "details"}
+
+
+def heading(moment: Moment) -> str:
+    actor, time = moment.envelope.actor, moment.envelope.time.isoformat(timespec="milliseconds")
+    who = actor.id if actor.kind == "account" else f"{actor.kind}:{actor.id}"
+    return f"#{moment.number} {time.replace('+00:00', 'Z')} {_value(who)} {moment.name} {_facts(moment.event)}".rstrip()
+
+
+def details(event: Event, *, with_output: bool = True) -> Iterator[str]:
+    if isinstance(event, CompletionEnded | ToolCallEnded) and with_output:
+        yield from (takeover(claim) for claim in event.claims[1:])
+    if isinstance(event, MessageAdded | ToolCallEnded) or (isinstance(event, CompletionEnded) and with_output):
+        yield from told(event.parts)
+    elif isinstance(event, MessageEdited):
+        yield quoted(event.text)
+    elif isinstance(event, CompletionRequested) and event.options.instructions:
+        yield quoted(f"[instructions] {event.options.instructions}")
+    elif isinstance(event, ReplyStarted) and event.thread:
+        for wordings in event.thread.reworded.values():
+            yield "    The client resent an earlier answer as:"
+            yield from told(part for wording in wordings for part in wording.parts)
+
+
+def takeover(claim: Claim) -> str:
+    return f"    Taken over by {_value(claim.worker)} at {claim.at.isoformat(timespec='milliseconds')}."
+
+
+def tree(chat: Chat) -> Iterator[str]:
+    """Depth first, with each branch named where it begins."""
+    children: dict[str | None, list[Message]] = defaultdict(list)
+    for message in chat.messages.values():
+        children[message.parent_id].append(message)
+    waiting = children[None][::-1]
+    while waiting:
+        message = waiting.pop()
+        if len(siblings := children[message.parent_id]) > 1:
+            yield f"Branch {siblings.index(message) + 1} of {len(siblings)} under {message.parent_id or 'the root'}:"
+        yield f"  {message.role} {message.id}{_standing(message)}"
+        yield from told(message.parts)
+        waiting += children[message.id][::-1]
+
+
+def told(parts: Iterable[Part]) -> Iterator[str]:
+    return (quoted(_part(part)) for part in parts)
+
+
+def quoted(text: str) -> str:
+    return MARGIN + within_the_margin(text)
+
+
+def within_the_margin(text: str) -> str:
+    return re.sub("[\n\u2028\u2029]", f"\n{MARGIN}", text)
+
+
+def _standing(message: Message) -> str:
+    if reply := message.reply:
+        return f" ({_value(reply.model)}, {'retracted' if reply.retraction else reply.status})"
+    return " (removed)" if any(removal.part_index is None for removal in message.removals) else ""
+
+
+def _part(part: Part) -> str:
+    match part:
+        case Text():
+            return part.text
+        case Reasoning():
+            return f"[reasoning] {part.text}"
+        case ToolCall():
+            return f"[call {part.id}] {part.name}({part.arguments})"
+        case ToolResult():
+            return f"[{'error' if part.is_error else 'result'} {part.call_id}] {' '.join(map(_part, part.content))}"
+        case Image() | File():
+            return f"[{part.type}] {part.url[:_LONGEST_VALUE]}"
+    return f"[{part.type}] {part.model_dump_json(exclude={'type'}, exclude_none=True)}"
+
+
+def _facts(event: Event) -> str:
+    if isinstance(event, Unreadable):
+        ids = (f"{name}={_value(value)}" for name, value in event.clear.items() if name.endswith("_id"))
+        return " ".join(("(erased)", *ids))
+    facts = event.model_dump(mode="json", exclude=_TOLD_APART | _NOT_TOLD, exclude_defaults=True)
+    if isinstance(event, CompletionRequested):
+        facts |= event.options.model_dump(mode="json", exclude={"instructions", "tools"}, exclude_defaults=True)
+    elif isinstance(event, CompletionEnded):
+        facts |= {"tokens": f"{event.usage.input_tokens}+{event.usage.output_tokens}"}
+    elif isinstance(event, ReplyStarted) and event.agenda and event.agenda.tools:
+        facts |= {"tools": [tool.name for tool in event.agenda.tools]}
+    return " ".join(f"{name}={_value(value)}" for name, value in facts.items())
+
+
+def _value(value: object) -> str:
+    if isinstance(value, str) and re.fullmatch(r"[\w.:/@+-]+", value):
+        return value
+    return re.sub("[\u2028\u2029]", " ", json.dumps(value, ensure_ascii=False, separators=(",", ":")))

@@ -1,0 +1,121 @@
+"""Runs a completion again in a hidden chat of its own, which is erased and held with its owner's others."""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import aclosing
+from dataclasses import replace
+from secrets import token_hex
+from typing import Literal
+
+from minutebook_audit.replay.prompts import Prompt, prompt_of
+from minutebook_audit.replay.timeline import moments
+from minutebook_events.base import Value
+from minutebook_events.chat.commands import AddMessages, CreateChat, Draft, HideChat, RequestReply
+from minutebook_events.chat.events import CompletionEnded, Origin
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.outcome import Price
+from minutebook_events.parts import Part, Summary, Text, ToolCall
+from minutebook_log import Log
+from minutebook_log.cursor import Cursor
+from minutebook_log.endings import jobs_of
+from minutebook_log.service import aside_if_large
+from minutebook_settings import find_model
+
+_RERUNS = Actor(kind="service", id="rerun")
+_WORKER_WAIT = 15.0
+_MOST_WORDS_COMPARED = 20_000
+
+
+class Change(Value):
+    kind: Literal["same", "removed", "added"]
+    text: str
+
+
+class Rerun(Value):
+    chat_id: str
+    completion_id: str
+    model: str
+    original: str
+    rerun: str
+    same: bool
+    difference: tuple[Change, ...]
+
+
+async def rerun(log: Log, chat: Chat, wanted: str | None, asked_model: str | None) -> Rerun:
+    """With the same prompt, settings and seed. Tools are offered as they were, and none is run."""
+    shown = await prompt_of(log, chat, wanted)
+    original = _written((await _outcome(log, chat.id, shown.completion_id)).parts)
+    request = await _request(log, shown, asked_model or shown.model)
+    copy_id = await _start(log, chat, shown, request)
+    if (ended := await _ending(log, copy_id)).problem:
+        raise Refusal.of(ended.problem)
+    again = _written(ended.parts)
+    changes = await aside_if_large(100 * len(original + again), difference, original, again)
+    compared = {"original": original, "rerun": again, "same": original == again, "difference": changes}
+    return Rerun(chat_id=copy_id, completion_id=shown.completion_id, model=request.model, **compared)
+
+
+def difference(before: str, after: str) -> tuple[Change, ...]:
+    """Word by word or, of very long texts, line by line."""
+    old, new = (re.findall(r"\s*\S+|\s+", text) for text in (before, after))
+    if len(old) + len(new) > _MOST_WORDS_COMPARED:
+        old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+
+    def changes() -> Iterator[Change]:
+        for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            yield Change(kind="same" if kind == "equal" else "removed", text="".join(old[start:end]))
+            yield Change(kind="added", text="" if kind == "equal" else "".join(new[new_start:new_end]))
+
+    return tuple(change for change in changes() if change.text)
+
+
+async def _outcome(log: Log, chat_id: str, completion_id: str) -> CompletionEnded:
+    async with aclosing(moments(log, chat_id)) as past:
+        async for moment in past:
+            if isinstance(moment.event, CompletionEnded) and moment.event.completion_id == completion_id:
+                return moment.event
+    raise Refusal("conflict", "That completion has not ended yet.")
+
+
+async def _request(log: Log, shown: Prompt, asked_model: str) -> RequestReply:
+    models = await log.published_models()
+    if (model := find_model(models, asked_model)) is None:
+        message = f"There is no model {asked_model[:100]!r}. This server has: {', '.join(models)}."
+        raise Refusal("model_not_found", message, param="model")
+    await log.roster.listen()
+    if not await log.roster.wait_for_worker(model, _WORKER_WAIT):
+        raise Refusal("no_worker", f"No worker is ready for the model {model!r}.", retry_after=5)
+    options = shown.options.model_copy(update={"instructions": None})  # They are among the messages by now.
+    request = RequestReply(f"reply_{token_hex(12)}", f"cmpl_{token_hex(12)}", model, options, shown.seed)
+    return replace(request, price=Price(**dict(price))) if (price := models[model].price) else request
+
+
+async def _start(log: Log, chat: Chat, shown: Prompt, request: RequestReply) -> str:
+    origin = Origin(kind="rerun", chat_id=chat.id, message_id=shown.reply_id)
+    create = CreateChat(f"chat_{token_hex(12)}", "rerun", origin=origin, person=chat.person, owner=chat.owner)
+    drafts = {
+        f"msg_{index}": Draft(message.role, message.parts, message.name, written_at=message.created_at)
+        for index, message in enumerate(shown.messages)
+    }
+    copy = (await log.chats.execute(create.chat_id, _RERUNS, create, AddMessages(drafts), request, HideChat())).state
+    for job in jobs_of(copy, request.reply_id) if copy else ():
+        await log.jobs.publish(job, "ready")
+    return create.chat_id
+
+
+async def _ending(log: Log, chat_id: str) -> CompletionEnded:
+    async with aclosing(log.feed(chat_id, Cursor(), with_deltas=False).batches()) as batches:
+        async for batch in batches:
+            for item in batch:
+                if isinstance(item.event, CompletionEnded):
+                    return item.event
+    raise Refusal("not_found", "The chat was erased meanwhile.")
+
+
+def _written(parts: Iterable[Part]) -> str:
+    """Without the ids of calls, which differ from run to run."""
+    texts = (part for part in parts if isinstance(part, Text | Summary | ToolCall))
+    return "\n".join(f"{part.name}({part.arguments})" if isinstance(part, ToolCall) else part.text for part in texts)

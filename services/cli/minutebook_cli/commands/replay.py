@@ -1,0 +1,87 @@
+"""`minutebook replay`."""
+
+import math
+import sys
+
+import uvloop
+from pydantic_core import to_json
+
+from minutebook_audit.replay import documents
+from minutebook_audit.replay.opening import open_chat, readable
+from minutebook_audit.replay.prompts import prompt_of, with_text
+from minutebook_audit.replay.rerun import rerun as run_again
+from minutebook_audit.replay.timeline import Point, point
+from minutebook_cli import replaying
+from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.errors import CommandError
+from minutebook_cli.host import on_the_host
+from minutebook_cli.terminal import harmless_json
+from minutebook_events.audit.looks import Who
+from minutebook_log import Log
+from minutebook_settings import load
+
+
+def replay(
+    chat: str,
+    /,
+    *,
+    at: str | None = None,
+    live: bool = False,
+    speed: float = 1,
+    prompt: bool = False,
+    rerun: bool = False,
+    completion: str | None = None,
+    model: str | None = None,
+    reason: str | None = None,
+    as_json: Json = False,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Print a chat from the log alone: every event, with who and when.
+
+    Args:
+        chat: The chat's id.
+        at: An event's number, or a time such as 2030-01-31T09:30:00Z. Stop there, and show the chat as it stood.
+        live: Play the output at its recorded pace.
+        speed: How many times faster to play it.
+        prompt: Show what the model was given for one completion.
+        rerun: Run one completion again, and show the difference.
+        completion: The completion, or its reply, for --prompt and --rerun; the last unless set.
+        model: Another model for --rerun.
+        reason: Why you look. It is recorded with your name.
+    """
+    if live + prompt + rerun > 1:
+        raise CommandError("Choose one of --live, --prompt and --rerun.")
+    if (model and not rerun) or (completion and not (prompt or rerun)):
+        raise CommandError("--model goes with --rerun, and --completion with --prompt or --rerun.")
+    if not 0 < speed < math.inf:
+        raise CommandError("--speed must be a number above 0.")
+
+    async def run() -> None:
+        async with on_the_host(load(config=config, data=data)) as (log, _, actor):
+            until = point(at)
+            await open_chat(log, Who(actor), chat, "rerun" if rerun else "replay", reason)
+            if prompt:
+                await log.roster.listen()
+                shown = await with_text(log, await prompt_of(log, await readable(log, chat, until), completion))
+                _print(shown) if as_json else replaying.show_prompt(shown)
+            elif rerun:
+                compared = await run_again(log, await readable(log, chat, until), completion, model)
+                _print(compared) if as_json else replaying.show_rerun(compared)
+            else:
+                await (_as_json if as_json else replaying.tell)(log, chat, until, speed if live else None)
+
+    uvloop.run(run())
+
+
+async def _as_json(log: Log, chat_id: str, until: Point, speed: float | None) -> None:
+    if speed:
+        async for line in documents.live(log, chat_id, until, speed):
+            _print(line)
+    else:
+        async for piece in documents.whole(log, chat_id, until):
+            sys.stdout.write(harmless_json(piece.decode()))
+
+
+def _print(value: object) -> None:
+    print(harmless_json(to_json(value).decode()), flush=True)

@@ -1,0 +1,73 @@
+"""Prints a replay, a prompt or a rerun for a person."""
+
+from minutebook_audit.replay import narration
+from minutebook_audit.replay.pace import played
+from minutebook_audit.replay.prompts import Prompt
+from minutebook_audit.replay.rerun import Rerun
+from minutebook_audit.replay.timeline import Point, after, moments
+from minutebook_cli.terminal import harmless
+from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.chat.state import Chat
+from minutebook_events.outcome import Claim
+from minutebook_events.progress import CompletionClaimed, ReasoningDelta, ToolCallDelta
+from minutebook_log import Log
+
+_MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
+
+
+async def tell(log: Log, chat_id: str, until: Point, speed: float | None) -> None:
+    """With a `speed`, output is played at its pace."""
+    chat: Chat | None = None
+    async for moment in moments(log, chat_id, until):
+        chat = after(chat, moment)
+        if speed and isinstance(moment.event, CompletionEnded):
+            await _play(log, chat_id, moment.event, speed)
+        _say(narration.heading(moment), *narration.details(moment.event, with_output=not speed))
+    if chat is None:
+        _say("", "Nothing of the chat can be read at this point.")
+    elif until is not None:
+        _say("", f"The chat as it stood at event {chat.revision}:", *narration.tree(chat))
+
+
+def show_prompt(prompt: Prompt) -> None:
+    _say(f"Completion {prompt.completion_id} of {prompt.reply_id}, by {prompt.model}, with the seed {prompt.seed}")
+    if prompt.provenance:
+        _say(f"Model: {prompt.provenance.model_dump_json(exclude_none=True)}")
+    _say(f"Settings: {prompt.options.model_dump_json(exclude_defaults=True)}")
+    for message in prompt.messages:
+        _say(f"  {message.role}", *narration.told(message.parts))
+    if prompt.text is not None:
+        _say("As the template wrote it:", narration.quoted(prompt.text))
+
+
+def show_rerun(rerun: Rerun) -> None:
+    verdict = "the same" if rerun.same else "different: [-removed-] {+added+}"
+    marked = "".join(_MARKS[change.kind].format(change.text) for change in rerun.difference)
+    _say(f"Ran {rerun.completion_id} again on {rerun.model}, in {rerun.chat_id}. The output is {verdict}")
+    _say(narration.quoted(marked))
+
+
+async def _play(log: Log, chat_id: str, ended: CompletionEnded, speed: float) -> None:
+    kind: type | None = None
+    claims = 0
+    async for _, event in played(log, chat_id, ended, speed):
+        if isinstance(event, CompletionClaimed):
+            if (claims := claims + 1) > 1:
+                _say(("\n" if kind else "") + narration.takeover(Claim(worker=event.worker, at=event.at)))
+                kind = None
+            continue
+        label = "[reasoning] " if isinstance(event, ReasoningDelta) else ""
+        name, text = (event.name, event.arguments) if isinstance(event, ToolCallDelta) else (None, event.text)
+        opening = ("\n" if kind else "") + narration.quoted(f"[call] {name} " if name else label)
+        print(
+            harmless((opening if name or type(event) is not kind else "") + narration.within_the_margin(text)),
+            end="",
+            flush=True,
+        )
+        kind = type(event)
+    if kind:
+        print()
+
+
+def _say(*lines: str) -> None:
+    print(harmless("\n".join(lines)), flush=True)

@@ -1,0 +1,101 @@
+"""A chat's past, for its owner and for auditors."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated, Literal
+
+from litestar import Router, get, post
+from litestar.params import FromPath, QueryParameter
+from litestar.response import Stream
+from litestar.types import ASGIApp, Receive, Scope, Send
+from pydantic import BaseModel, ConfigDict, Field
+
+from minutebook_audit.replay import documents
+from minutebook_audit.replay.opening import open_chat, readable
+from minutebook_audit.replay.prompts import Prompt, prompt_of, with_text
+from minutebook_audit.replay.rerun import Rerun, rerun
+from minutebook_audit.replay.timeline import point
+from minutebook_events.audit.looks import Who
+from minutebook_events.base import JsonObject
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.errors import problem_of
+from minutebook_gateway.web.wire import Wire, frame
+
+At = Annotated[str | None, QueryParameter(description="Stop at this event's number, or at this time.")]
+Reason = Annotated[str | None, QueryParameter(description="An auditor must say why.")]
+
+
+class NewRerun(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    completion_id: str | None = Field(None, description="Or a reply's id. Left out: the chat's last completion.")
+    model: str | None = Field(None, description="Left out: the same model.")
+    reason: str | None = None
+
+
+@get("/replay")
+async def replay_chat(request: Call, chat_id: FromPath[str], at: At = None, reason: Reason = None) -> Stream:
+    """Every event from the log, and the chat as they leave it."""
+    until = point(at)
+    await _open(request, chat_id, "replay", reason)
+    await request.gateway.log.chats.load(chat_id)  # A damaged chain is refused while there can still be a status.
+    return Stream(documents.whole(request.gateway.log, chat_id, until), media_type="application/json")
+
+
+@get("/replay/live")
+async def play_chat(
+    request: Call,
+    chat_id: FromPath[str],
+    at: At = None,
+    speed: Annotated[float, QueryParameter(ge=0.01, le=1e6)] = 1,
+    reason: Reason = None,
+) -> ASGIApp:
+    """The same events as SSE, with each completion's claims and output at their recorded pace."""
+    until = point(at)
+    await _open(request, chat_id, "replay", reason)
+
+    async def respond(_: Scope, receive: Receive, send: Send) -> None:
+        wire = Wire(receive, send, {})
+        await wire.serve(_play(request, wire, documents.live(request.gateway.log, chat_id, until, speed)))
+
+    return respond
+
+
+@get("/completions/{completion_id:str}/prompt")
+async def read_prompt(
+    request: Call, chat_id: FromPath[str], completion_id: FromPath[str], reason: Reason = None
+) -> Prompt:
+    """What the model was given. A reply's id stands for its last completion."""
+    await _open(request, chat_id, "replay", reason)
+    log = request.gateway.log
+    return await with_text(log, await prompt_of(log, await readable(log, chat_id), completion_id))
+
+
+@post("/reruns", status_code=200)
+async def rerun_completion(request: Call, chat_id: FromPath[str], data: NewRerun | None = None) -> Rerun:
+    """Runs a completion again and compares. No guardrail or quota applies, so it is for auditors and admins."""
+    asked, log = data or NewRerun(), request.gateway.log
+    request.user.require("auditor", "admin")
+    request.gateway.storage.check()
+    await _open(request, chat_id, "rerun", asked.reason)
+    return await rerun(log, await readable(log, chat_id), asked.completion_id, asked.model)
+
+
+async def _open(request: Call, chat_id: str, how: Literal["replay", "rerun"], reason: str | None) -> None:
+    await open_chat(request.gateway.log, Who(request.actor, request.user.role), chat_id, how, reason)
+
+
+async def _play(request: Call, wire: Wire, events: AsyncGenerator[JsonObject]) -> None:
+    last_words = []
+    try:
+        async with aclosing(events):
+            async for event in events:
+                await wire.stream([frame(event, event=event["type"])])
+    except Exception as error:
+        last_words = [frame({"error": problem_of(request, error)}, event="error")]
+    await wire.stream(last_words, last=True)
+
+
+router = Router(
+    "/chats/{chat_id:str}", route_handlers=[replay_chat, play_chat, read_prompt, rerun_completion], tags=["Record"]
+)
