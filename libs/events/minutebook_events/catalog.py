@@ -3,6 +3,7 @@
 from typing import get_args
 
 from minutebook_events.account import AccountEvent
+from minutebook_events.attachment import AttachmentEvent
 from minutebook_events.audit.events import AuditEvent
 from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat.editing import EditingEvent
@@ -11,7 +12,9 @@ from minutebook_events.chat.filing import FilingEvent
 from minutebook_events.folders import FolderEvent
 from minutebook_events.tool_servers import ToolServerEvent
 
-_FAMILIES = ChatEvent | AuditEvent | FilingEvent | FolderEvent | EditingEvent | ToolServerEvent | AccountEvent
+_FAMILIES = (
+    ChatEvent | AuditEvent | FilingEvent | AttachmentEvent | FolderEvent | EditingEvent | ToolServerEvent | AccountEvent
+)
 
 EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_FAMILIES)}
 

@@ -69,6 +69,7 @@ class Claim(Value):
 
 class Timings(Value):
     first_output_at: datetime | None = None
+    reasoning_ended_at: datetime | None = None
     closed_at: datetime
 
 

@@ -80,6 +80,7 @@ class UpstreamModel(_Model):
     thinking: bool | None = None
     send_template_arguments: bool = True
     strict_roles: bool = False
+    reads: Annotated[tuple[Literal["images", "files"], ...], BeforeValidator(_listed)] = ("images",)
     extra_body: dict[str, Any] = Field(default_factory=dict)
     slots: int = Field(256, ge=1)
     silence_timeout: float = Field(300, gt=0)

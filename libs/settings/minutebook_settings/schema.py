@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from pydantic_settings import NoDecode
 
 from minutebook_settings.accounts import AccountsSettings, OidcSettings
+from minutebook_settings.chatkit import AttachmentSettings, ChatKitSettings, TranscriptionSettings
 from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models, Table
 from minutebook_settings.quotas import QuotaSettings
@@ -91,6 +92,9 @@ class Settings(Table):
     postgres: PostgresSettings = PostgresSettings()
     gateway: GatewaySettings = GatewaySettings()
     worker: WorkerSettings = WorkerSettings()
+    chatkit: ChatKitSettings = ChatKitSettings()
+    attachments: AttachmentSettings = AttachmentSettings()
+    transcription: TranscriptionSettings = TranscriptionSettings()
     accounts: AccountsSettings = AccountsSettings()
     oidc: OidcSettings = OidcSettings()
     quotas: QuotaSettings = QuotaSettings()
