@@ -57,6 +57,10 @@ async def prepare(bus: Bus, settings: NatsSettings, *, update: bool) -> None:
         raise ConfigError(f"NATS refused a stream of {settings.replicas} replicas: {error.description}.") from None
 
 
+def stream_config(name: str, settings: NatsSettings) -> StreamConfig:
+    return next(config for config in _streams(settings) if config.name == stream_name(name))
+
+
 def _streams(settings: NatsSettings) -> list[StreamConfig]:
     def stream(name: str) -> StreamConfig:
         # Past any limit that an operator sets, new messages are refused and old ones stay.
@@ -75,6 +79,7 @@ def _streams(settings: NatsSettings) -> list[StreamConfig]:
         replace(followed("deltas"), max_age=settings.delta_days * 86_400),
         replace(stream("jobs"), retention=RetentionPolicy.WORK_QUEUE),
         replace(stream("keys"), deny_purge=True),
+        replace(stream("seals"), deny_delete=True, deny_purge=True),
         replace(stream("config"), max_msgs_per_subject=1),
     ]
 

@@ -1,27 +1,30 @@
 """One JetStream stream: conditional appends, and reads that the stream's leader answers."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
 from datetime import datetime
-from secrets import token_hex
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 from nats.aio.msg import Msg
-from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, Header
-from nats.js.errors import APIError, NotFoundError
+from nats.js.api import Header, StreamState
+from nats.js.errors import APIError, BadObjectMetaError, DigestMismatchError, NotFoundError
 
+from minutebook_events.errors import Refusal
 from minutebook_log.bodies import Bodies
 from minutebook_log.bus import Bus
 from minutebook_log.layout import stored_subject, stream_name
-from minutebook_log.pull import Puller, PullFailed
+from minutebook_log.pull import PullFailed
+from minutebook_log.reader import Reader, sequence_of
 
 AFTER = "After"
 OBJECT = "Object"
+_T = TypeVar("_T")
 _WRONG_LAST_SEQUENCE = {10071, 10164}
-_NO_MESSAGE = 10037
+_NO_MESSAGE, _NO_STREAM = 10037, 10059
 _WALK_BACK = 8
-_BATCH = 512
+_QUIET = 0.5
 _BATCH_BYTES = 256 * 1024
 
 
@@ -38,14 +41,36 @@ class Stored(NamedTuple):
     data: bytes
 
 
+class StandIn(Protocol):
+    """A copy that is read in the place of a stream, for as long as it has a `refusal` for appends."""
+
+    @property
+    def refusal(self) -> Refusal | None: ...
+
+    async def last(self, pattern: str) -> Stored | None: ...
+
+    async def following(self, pattern: str, after: int, most: int) -> list[Stored]: ...
+
+
+STAND_INS: WeakKeyDictionary[Bus, Mapping[str, StandIn]] = WeakKeyDictionary()
+"""By connection, and by the stream's name."""
+
+
 class Stream:
     def __init__(self, bus: Bus, name: str) -> None:
         self.bus, self.name = bus, name
         self._stream, self._prefix = stream_name(name), stored_subject(name, "")
         self._bodies = Bodies(bus)
 
+    @property
+    def _stand_in(self) -> StandIn | None:
+        copy = STAND_INS.get(self.bus, {}).get(self.name)
+        return copy if copy and copy.refusal else None
+
     async def append(self, subject: str, data: bytes, *, after: int) -> int:
         """Stores `data` only if the subject's last sequence is `after`. Gives its sequence, or raises Conflict."""
+        if (copy := self._stand_in) and (refusal := copy.refusal):
+            raise refusal
         headers = {Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value: str(after), AFTER: str(after)}
         payload, attempts = data, 0
         if self._bodies.too_large(data):
@@ -67,13 +92,18 @@ class Stream:
         raise Conflict
 
     async def last(self, subject: str) -> Stored | None:
-        return await self._get(subject=self._prefix + subject)
+        return await self._last(subject)
 
     async def first(self, subject: str, *, after: int = 0) -> Stored | None:
+        if copy := self._stand_in:
+            return next(iter(await copy.following(subject, after, 1)), None)
         return await self._get(subject=self._prefix + subject, seq=after + 1, next=True)
 
-    async def at(self, sequence: int) -> Stored | None:
-        return await self._get(seq=sequence)
+    async def at(self, sequence: int, *, whole: bool = True) -> Stored | None:
+        if self._stand_in:
+            found = await self.first(">", after=sequence - 1)
+            return found if found and found.sequence == sequence else None
+        return await self._get(seq=sequence, whole=whole)
 
     async def time_of(self, sequence: int) -> datetime | None:
         """When the server stored the message, if it still has it."""
@@ -83,17 +113,16 @@ class Stream:
             return None
 
     async def last_sequence(self, subject: str | None = None) -> int:
-        if subject is None:
-            return (await self.bus.call(lambda: self.bus.js.stream_info(self._stream))).state.last_seq
-        last = await self._get(subject=self._prefix + subject, whole=False)
+        if subject is None and not self._stand_in:
+            return (await self._state()).last_seq
+        last = await self._last(subject or ">", whole=False)
         return last.sequence if last else 0
 
     async def size(self) -> int:
-        return (await self.bus.call(lambda: self.bus.js.stream_info(self._stream))).state.bytes
+        return (await self._state()).bytes
 
     async def subjects(self, pattern: str) -> list[str]:
-        info = await self.bus.call(lambda: self.bus.js.stream_info(self._stream, self._prefix + pattern))
-        return [subject.removeprefix(self._prefix) for subject in info.state.subjects or ()]
+        return [subject.removeprefix(self._prefix) for subject in (await self._state(pattern)).subjects or ()]
 
     async def delete(self, sequence: int) -> None:
         request = b'{"seq":%d,"no_erase":true}' % sequence
@@ -101,7 +130,7 @@ class Stream:
 
     async def read(self, subject: str, *, after: int = 0) -> AsyncGenerator[list[Stored]]:
         """One subject, up to the present. A short way is walked backwards, which is quicker than a consumer."""
-        last = await self._get(subject=self._prefix + subject, newer_than=after)
+        last = await self._last(subject, newer_than=after)
         if last is None:
             return
         newest = [last]
@@ -109,38 +138,62 @@ class Stream:
             if (earlier := await self.at(newest[-1].after)) is None:
                 break  # The rest has aged out.
             newest.append(earlier)
-        if (end := newest[-1].after) > after and await self._get(seq=end, whole=False):
+        if (end := newest[-1].after) > after and await self.at(end, whole=False):
             async with aclosing(self.scan(subject, after=after)) as batches:
                 async for batch in batches:
                     yield [stored for stored in batch if stored.sequence <= end]
-                    if batch[-1].sequence >= end if batch else not await self._get(seq=end, whole=False):
+                    if batch[-1].sequence >= end if batch else not await self.at(end, whole=False):
                         break
         yield newest[::-1]
 
     async def scan(self, pattern: str, *, after: int = 0) -> AsyncGenerator[list[Stored]]:
         """Every matching message, in order and without end. An empty batch means a quiet moment."""
         while True:
+            while copy := self._stand_in:
+                if not (batch := await copy.following(pattern, after, 512)):
+                    await asyncio.sleep(_QUIET)
+                after = batch[-1].sequence if batch else after
+                yield batch
             with suppress(PullFailed):
-                async with self._reader(pattern, after) as puller:
-                    delivered = 0
-                    while True:
-                        messages = await puller.available(_BATCH) or await puller.next()
-                        _check_none_lost(messages, delivered)
-                        delivered += len(messages)
-                        async for batch in self._batches(messages):
+                async with Reader.open(self.bus, self._stream, self._prefix + pattern, after) as reader:
+                    while not self._stand_in:
+                        async for batch in self._batches(await reader.available() or await reader.next()):
                             after = batch[-1].sequence if batch else after
                             yield batch
             await asyncio.sleep(0.05)
 
+    async def _state(self, pattern: str | None = None) -> StreamState:
+        subjects = pattern and self._prefix + pattern
+        return (await self._call(lambda: self.bus.js.stream_info(self._stream, subjects))).state
+
+    async def _call(self, operation: Callable[[], Awaitable[_T]]) -> _T:
+        async def attempt() -> _T:
+            try:
+                return await operation()
+            except NotFoundError as error:
+                if error.err_code == _NO_STREAM:
+                    raise TimeoutError from None  # A repair is making it anew.
+                raise
+
+        return await self.bus.call(attempt)
+
     async def _whole(self, subject: str, sequence: int, headers: Mapping[str, str] | None, data: bytes) -> Stored:
-        headers = headers or {}
-        if name := headers.get(OBJECT):
-            data = await self._bodies.get(name)
-        return Stored(subject.removeprefix(self._prefix), sequence, int(headers.get(AFTER, 0)), data)
+        headers, subject = headers or {}, subject.removeprefix(self._prefix)
+        try:
+            data = await self._bodies.get(name) if (name := headers.get(OBJECT)) else data
+            return Stored(subject, sequence, int(headers.get(AFTER, 0)), data)
+        except (NotFoundError, BadObjectMetaError, DigestMismatchError, ValueError):
+            raise Refusal("internal_error", f"The log of {subject} is damaged: a message is not whole.") from None
+
+    async def _last(self, subject: str, *, whole: bool = True, newer_than: int = 0) -> Stored | None:
+        if copy := self._stand_in:
+            last = await copy.last(subject)
+            return last if last and last.sequence > newer_than else None
+        return await self._get(subject=self._prefix + subject, whole=whole, newer_than=newer_than)
 
     async def _get(self, *, whole: bool = True, newer_than: int = 0, **which: Any) -> Stored | None:
         try:
-            message = await self.bus.call(lambda: self.bus.js.get_msg(self._stream, **which))
+            message = await self._call(lambda: self.bus.js.get_msg(self._stream, **which))
         except NotFoundError as error:
             if error.err_code != _NO_MESSAGE:
                 raise
@@ -155,45 +208,10 @@ class Stream:
             if size > _BATCH_BYTES:
                 yield batch
                 batch, size = [], 0
-            batch.append(await self._whole(message.subject, _sequences(message)[0], message.headers, message.data))
+            batch.append(await self._whole(message.subject, sequence_of(message), message.headers, message.data))
             size += len(batch[-1].data)
         yield batch
-
-    @asynccontextmanager
-    async def _reader(self, pattern: str, after: int) -> AsyncIterator[Puller]:
-        async def create() -> str:
-            config = ConsumerConfig(
-                name=token_hex(8),
-                filter_subject=self._prefix + pattern,
-                deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
-                opt_start_seq=after + 1,
-                ack_policy=AckPolicy.NONE,
-                inactive_threshold=30,
-                mem_storage=True,
-                num_replicas=1,
-            )
-            return (await self.bus.js.add_consumer(self._stream, config)).name
-
-        name = await self.bus.call(create)
-        try:
-            async with Puller.open(self.bus, self._stream, name) as puller:
-                yield puller
-        finally:
-            if self.bus.client.is_connected:
-                delete = f"$JS.API.CONSUMER.DELETE.{self._stream}.{name}"
-                await self.bus.client.publish(delete, reply=self.bus.client.new_inbox())
 
 
 def _size(messages: list[Stored]) -> int:
     return sum(len(stored.data) for stored in messages)
-
-
-def _sequences(message: Msg) -> tuple[int, int]:
-    """In the stream and in the consumer."""
-    sequence = message.metadata.sequence
-    return sequence.stream, sequence.consumer
-
-
-def _check_none_lost(messages: list[Msg], delivered: int) -> None:
-    if messages and _sequences(messages[-1])[1] != delivered + len(messages):
-        raise PullFailed

@@ -33,8 +33,9 @@ _HEADS = TypeAdapter(Heads)
 
 
 class Seal(Value):
-    """`heads` is the hash of the list, stored with the seal, of the subjects that changed since the `previous` one.
+    """`hash` is that of the entry at `sequence`, and `digest` that of all entries up to it.
 
+    `heads` is the hash of a list, stored with the seal, of the subjects that changed since the `previous` one.
     A seal that `restarts` was made when a loss was accepted: the record is no longer held to those before it.
     """
 
@@ -45,6 +46,7 @@ class Seal(Value):
     restarts: bool
     time: str
     sequence: int
+    hash: str
     digest: str = Field(pattern=_HEX)
     heads: str
     public_key: str
@@ -62,7 +64,7 @@ class Seal(Value):
 def parse_seal(line: bytes) -> Seal | None:
     try:
         fields = from_json(line)
-        if is_signed(fields) and fields["format"] > FORMAT:
+        if fields["format"] > FORMAT and is_signed(fields):
             raise TooNew(f"a seal of format {fields['format']}")
         return Seal.model_validate(fields)
     except (KeyError, TypeError, ValueError):
@@ -109,12 +111,13 @@ class Draft:
     def __init__(self, previous: Seal | None, *, restarts: bool = False) -> None:
         self._previous, self.restarts = previous, restarts
         self.sequence = previous.sequence if previous and not restarts else 0
+        self._hash = NOTHING
         self._digest = bytes.fromhex(previous.digest if previous and not restarts else NOTHING)
         self.heads: Heads = {}
 
     def add(self, subject: str, head: Head) -> None:
         self.sequence, self._digest = head.sequence, extended(self._digest, head.sequence, head.hash)
-        self.heads[subject] = head
+        self._hash, self.heads[subject] = head.hash, head
 
     def signed(self, signer: Signer) -> tuple[Seal, bytes]:
         """The seal, and the message that stores it."""
@@ -127,6 +130,7 @@ class Draft:
             "restarts": self.restarts,
             "time": now(),
             "sequence": self.sequence,
+            "hash": self._hash,
             "digest": self._digest.hex(),
             "heads": hash_of(listing),
         }
@@ -135,4 +139,4 @@ class Draft:
 
 
 def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
