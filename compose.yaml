@@ -103,6 +103,24 @@ services:
       interval: 60s
       start_period: 2m
 
+  tools:
+    <<: *service
+    command: [tools]
+    environment:
+      <<: *nats-login
+      MINUTEBOOK_CONFIG: /etc/minutebook.toml
+    env_file:
+      - {path: tools.env, required: false}
+    configs:
+      - {source: minutebook, target: /etc/minutebook.toml}
+    depends_on:
+      nats: {condition: service_healthy}
+    stop_grace_period: 310s
+    healthcheck:
+      test: [CMD, minutebook, status, --require, tools]
+      interval: 60s
+      start_period: 2m
+
   worker:
     <<: *worker
     command: [worker]

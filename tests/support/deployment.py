@@ -40,12 +40,13 @@ class Deployment:
         for service in self.services:
             service.crash()
 
-    def start(self, workers=1):
-        """A gateway, a projector and workers, all ready."""
+    def start(self, workers=1, tools=0):
+        """A gateway, a projector, workers and tools services, all ready."""
         self.gateway, self.projector = self.spawn_gateway(), self.spawn("projector")
         self.workers = [self.spawn("worker") for _ in range(workers)]
+        self.tools = [self.spawn("tools") for _ in range(tools)]
         self.api = self.gateway.api
-        self.wait_for(self.gateway, self.projector, *self.workers)
+        self.wait_for(self.gateway, self.projector, *self.workers, *self.tools)
         if workers:
             wait_until(self.api.is_ready)
         return self

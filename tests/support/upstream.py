@@ -10,7 +10,8 @@ import sys
 import threading
 import uuid
 from collections import Counter, defaultdict
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import dropwhile
 
 from aiohttp import web
 
@@ -42,6 +43,7 @@ class Upstream:
         self.requests = []
         self.headers = []
         self._asked = defaultdict(list)
+        self._answers = {}
         self._open = Counter()
         self._gates = defaultdict(asyncio.Event)
 
@@ -55,6 +57,15 @@ class Upstream:
     def release(self, *prompts):
         for prompt in prompts:
             self._loop.call_soon_threadsafe(lambda id: self._gates[id].set(), _id(prompt))
+
+    @contextmanager
+    def answering(self, beginning, answer):
+        """For prompts that minutebook writes itself. `answer` is the text, or a function of the prompt."""
+        self._answers[beginning] = answer
+        try:
+            yield
+        finally:
+            del self._answers[beginning]
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -86,6 +97,10 @@ class Upstream:
     async def _complete(self, request):
         body = await request.json()
         steps, written = _read(body)
+        last = str(body.get("messages", [{}])[-1].get("content"))
+        for beginning, answer in list(self._answers.items()):
+            if last.startswith(beginning):
+                steps = {"deltas": [answer(last) if callable(answer) else answer]}
         id = steps.get("id")
         self.requests.append(body)
         self.headers.append(request.headers)
@@ -138,9 +153,17 @@ def _id(prompt):
     return json.loads(prompt)["id"]
 
 
+def _is_a_note(message):
+    """What tools showed comes after their results, in the user's role."""
+    return message["role"] == "user" and not str(message["content"]).startswith('{"id"')
+
+
 def _read(body):
     """The script, and what a continued reply has already said."""
     messages = body.get("messages") or [{"role": "user", "content": body["prompt"]}]
+    before_notes = list(dropwhile(_is_a_note, reversed(messages)))[::-1]
+    if before_notes and before_notes[-1]["role"] == "tool":
+        messages = before_notes
     prompt = next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")
     prompt = prompt if isinstance(prompt, str) else prompt[0].get("text", "")
     with suppress(ValueError, RecursionError):

@@ -1,5 +1,7 @@
 """What a reply does besides answering: the tools it is offered, the checks it must pass, the chores that follow."""
 
+from collections.abc import Iterable
+from itertools import chain, count
 from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
@@ -20,6 +22,11 @@ class OfferedTool(Value):
     runs_on: Literal["server", "client", "user"] = "server"
     needs_approval: bool = False
     settings: JsonObject = Field(default_factory=dict, description="The caller's choices, such as an image's size.")
+
+    @property
+    def own_name(self) -> str:
+        """What its server calls it. That differs from `name` where two servers' tools would clash."""
+        return str(self.settings.get("tool", self.name))
 
     @property
     def function(self) -> JsonObject:
@@ -46,3 +53,16 @@ class Action(Value):
     type: str
     payload: Any = None
     widget_id: str | None = None
+
+
+def with_distinct_names(tools: Iterable[OfferedTool]) -> tuple[OfferedTool, ...]:
+    """A tool that is given twice counts once. Of two servers' tools with one name, the later gets a number."""
+    distinct: dict[tuple[str, str], OfferedTool] = {}
+    names: set[str] = set()
+    for tool in tools:
+        if (tool.id, tool.own_name) not in distinct:
+            numbered = (f"{tool.name[:58]}_{number}" for number in count(2))
+            names.add(name := next(name for name in chain([tool.name], numbered) if name not in names))
+            renamed = {"name": name, "settings": tool.settings | {"tool": tool.own_name}}
+            distinct[tool.id, tool.own_name] = tool if name == tool.name else tool.model_copy(update=renamed)
+    return tuple(distinct.values())

@@ -1,12 +1,20 @@
 """What the tools service can run. It is stored, so that a request is taken even while that service restarts."""
 
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import nats.errors
+from nats.aio.msg import Msg
 
 from minutebook_events.base import Value
+from minutebook_events.errors import Refusal
 from minutebook_events.toolset import Toolset
+from minutebook_log.layout import ROOT
 from minutebook_log.stream import Conflict, Stream
 
 _SUBJECT = "tools"
+_REFRESH = f"{ROOT}.catalog.refresh"
+_REFRESH_TIMEOUT = 15.0
 
 
 class Offer(Value):
@@ -35,3 +43,21 @@ class Catalog:
         if self._last is None or self._last[0] != stored.data:
             self._last = stored.data, Offer.model_validate_json(stored.data)
         return self._last[1]
+
+    async def refresh(self) -> None:
+        """Has a tools service, if there is one, publish what it has this moment."""
+        await self._stream.bus.ask(_REFRESH, b"", _REFRESH_TIMEOUT)
+
+    @asynccontextmanager
+    async def refreshing(self, publish: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        async def on_request(request: Msg) -> None:
+            with suppress(Refusal):
+                await publish()
+            await request.respond(b"")
+
+        subscription = await self._stream.bus.client.subscribe(_REFRESH, queue="tools", cb=on_request)
+        try:
+            yield
+        finally:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 from minutebook_events.chat.commands import CancelReply, ChatCommand, EndCall, EndCheck, EndCompletion, StepCommand
 from minutebook_events.chat.events import CancelReason
+from minutebook_events.chat.reply import Reply, Step
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem
@@ -45,15 +46,16 @@ class Endings:
         chat = await self.take(chat_id, actor, CancelReply(reply_id, reason))
         with suppress(TimeoutError):
             async with asyncio.timeout(_CHECK_WAIT):
-                while chat and chat.reply(reply_id).status == "active":
-                    if (chat := (await self._chats.load(chat_id)).state) and chat.reply(reply_id).status == "active":
+                while _is_active(chat, reply_id):
+                    if _is_active(chat := (await self._chats.load(chat_id)).state, reply_id):
                         await asyncio.sleep(0.02)
 
     async def take(self, chat_id: str, actor: Actor, command: StepCommand) -> Chat | None:
         """Records the command with whatever follows from it, queues the new steps, and ends those that are doomed."""
         chat = (await self._chats.execute(chat_id, actor, command)).state
-        if chat:
-            for job in jobs_of(chat, command.reply_id):
+        for job in jobs_of(chat, command.reply_id) if chat else ():
+            # The end of one call neither starts nor dooms another, so a round's cost stays linear.
+            if not (job.kind == "call" and isinstance(command, EndCall)):
                 await (self.end(job, None, actor) if job.doomed else self._jobs.publish(job, "ready"))
         return chat
 
@@ -89,6 +91,20 @@ def jobs_of(chat: Chat, reply_id: str, prefer: str | None = None) -> list[Job]:
     """One for each of the reply's steps that is under way."""
     place = {"owner": chat.owner, "chat_id": chat.id, "reply_id": reply_id, "prefer": prefer}
     return [Job(step_id=step.id, **dict(step), **place) for step in chat.reply(reply_id).steps]
+
+
+def step_of(chat: Chat | None, job: Job) -> Step | None:
+    """None once it has ended. A job may come late, when even its reply or its chat is gone."""
+    reply = _reply_in(chat, job.reply_id)
+    return reply.step(job.step_id) if reply else None
+
+
+def _reply_in(chat: Chat | None, reply_id: str) -> Reply | None:
+    return chat.messages[reply_id].reply if chat and reply_id in chat.messages else None
+
+
+def _is_active(chat: Chat | None, reply_id: str) -> bool:
+    return (reply := _reply_in(chat, reply_id)) is not None and reply.status == "active"
 
 
 def _closing_call(problem: Problem | None) -> ToolClosed:

@@ -15,7 +15,7 @@ from minutebook_log.presence import Presence
 from minutebook_settings import ConfigError, Settings
 
 _PATIENCE = 4.0
-_ORDER = ("nats", "postgres", "gateway", "projector", "worker")
+_ORDER = ("nats", "postgres", "gateway", "projector", "tools", "worker")
 _WORST_FIRST = ("draining", "starting", "ready")
 
 

@@ -15,7 +15,7 @@ from minutebook_events.progress import CompletionClaimed, CompletionReleased, Pr
 from minutebook_events.run import DEATHS_BEFORE_FAILING, DEATHS_BEFORE_RUNNING_ALONE, Run
 from minutebook_log import Log
 from minutebook_log.deltas import RunLog
-from minutebook_log.endings import closing
+from minutebook_log.endings import closing, step_of
 from minutebook_log.service import aside_if_large, race, stop, without_content
 from minutebook_log.taking.appender import Appender
 from minutebook_log.taking.peers import Peers
@@ -70,7 +70,7 @@ class Attempt:
     async def run(self) -> None:
         log, job = self._bench.log, self._job
         chat = (await log.chats.load(job.chat_id)).state
-        if chat is None or (step := chat.reply(job.reply_id).step(job.step_id)) is None:
+        if chat is None or (step := step_of(chat, job)) is None:
             return await self.ticket.done(self._bus)
         run_log = await log.deltas.of(job.chat_id, job.step_id)
         run = await run_log.catch_up()

@@ -30,11 +30,14 @@ def requests(chat: Chat, reply_id: str, reply: Reply) -> Iterator[CompletionRequ
     first = reply.completions[0]
     for chore in dict.fromkeys(reply.agenda.chores):
         if chore != "title" or filing.may_generate_title(chat):
-            schema = {"type": "object", "properties": {chore: _SHAPES[chore]}, "required": [chore]}
-            shape = OutputFormat(name=chore, json_schema=schema | {"additionalProperties": False})
-            options = Options(max_tokens=512, thinking=False, output_format=shape)
-            fields = {"completion_id": f"{first.id}_{chore}", "purpose": chore, "options": options}
+            fields = {"completion_id": f"{first.id}_{chore}", "purpose": chore, "options": options(chore)}
             yield CompletionRequested(reply_id=reply_id, **dict(first) | fields)
+
+
+def options(chore: Chore) -> Options:
+    schema = {"type": "object", "properties": {chore: _SHAPES[chore]}, "required": [chore]}
+    shape = OutputFormat(name=chore, json_schema=schema | {"additionalProperties": False})
+    return Options(max_tokens=512, thinking=False, output_format=shape)
 
 
 def question(chore: Chore, history: Sequence[Message]) -> str:

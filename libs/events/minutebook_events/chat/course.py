@@ -55,7 +55,9 @@ class Course:
 
     def see_to_calls(self, completion: Completion) -> None:
         """Starts each call of an ended completion, but for those to the caller's own functions."""
-        calls = [(index, call) for index, call in self._calls_of(completion) if not self._is_the_callers(call)]
+        if completion.options.tool_choice == "none":
+            return
+        calls = [(index, call) for index, call in self._calls_of(completion) if self.reply.sees_to(call)]
         for count, (index, call) in enumerate(calls):
             step = {"step_id": f"{self.reply.completions[0].id}_c{index}", "part_index": index}
             if (fault := self._start_call(call, step, count)) is not None:
@@ -101,7 +103,7 @@ class Course:
             return True
         seen_through = {call.part_index for call in self.reply.calls}
         calls = [index for index, _ in self._calls_of(last)]
-        return bool(calls) and seen_through.issuperset(calls) and last.options.tool_choice != "none"
+        return bool(calls) and seen_through.issuperset(calls)
 
     def _request_answer(self, last: Completion) -> None:
         options, number = last.options, len(self.reply.completions)
@@ -135,16 +137,12 @@ class Course:
         if not self.reply.completions:
             return True
         last = self.reply.completions[-1]
-        has_calls = any(not self._is_the_callers(call) for _, call in self._calls_of(last))
+        has_calls = any(self.reply.sees_to(call) for _, call in self._calls_of(last))
         return last.purpose == "summary_then_answer" or has_calls
 
     def _calls_of(self, completion: Completion) -> list[tuple[int, ToolCall]]:
         parts = enumerate(self.message.parts[completion.first_part :], completion.first_part)
         return [(index, part) for index, part in parts if isinstance(part, ToolCall)]
-
-    def _is_the_callers(self, call: ToolCall) -> bool:
-        functions = self.reply.completions[-1].options.tools
-        return not self.reply.agenda.tools or any(function.get("name") == call.name for function in functions)
 
     def _is_aside(self, step_id: str) -> bool:
         return any(aside.id == step_id for aside in self.reply.asides)

@@ -56,7 +56,7 @@ def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat
     course.record(ended := _outcome(command.reply_id, completion, command.run, closed))
     if completion.purpose in ASIDES:
         return [ended, *chores.results(chat, ended)]
-    if ended.reason not in _UNFINISHED and not course.reply.cancel_requested:
+    if ended.reason in ("stop", "tool_calls") and not course.reply.cancel_requested:
         course.see_to_calls(completion)
     return course.go_on()
 

@@ -55,17 +55,21 @@ def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | No
         return reply_id is None or reply_id == turn or has_standing(chat, reply_id, revision)
 
     path = chat.path(message_id)
-    blocked = {each.id for message in path if _was_blocked(message) for each in input_of(chat, message.id)}
+    inputs = (each for message in path if _was_blocked(message) for each in input_of(chat, message.id))
+    blocked = {each.id for each in inputs if not is_standing_order(each)}
     return _as_of([message for message in path if stands(message) and message.id not in blocked], revision)
 
 
 def input_of(chat: Chat, reply_id: str) -> list[Message]:
-    """What its input check looks at: the messages since the last reply on its path to have had a verdict."""
-    messages = []
+    """What its input check looks at: the messages that no check on its path has passed or taken out."""
+    messages, is_past_a_block = [], False
     for message in reversed(chat.path(chat.messages[reply_id].parent_id)):
         if message.reply is None:
-            messages.append(message)
-        elif _has_verdict(message.reply):
+            if is_standing_order(message) or not is_past_a_block:
+                messages.append(message)
+        elif _was_blocked(message):
+            is_past_a_block = True
+        elif _has_passed(message.reply):
             break
     return messages[::-1]
 
@@ -98,13 +102,14 @@ def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
     def is_kept(message: Message, part: Part) -> bool:
         kept = not _is_removed(message, part, revision)
         if isinstance(part, ToolCall):
-            kept = kept and (not _was_cut(message) or can_be_whole(part))
+            is_ours = message.reply and message.reply.sees_to(part)
+            kept = kept and (is_ours or not _was_cut(message) or can_be_whole(part))
             (lost_calls.discard if kept else lost_calls.add)(part.id)
         return kept and not (isinstance(part, ToolResult) and part.call_id in lost_calls)
 
     messages: list[Message] = []
     for message in path:
-        if message.reply and message.reply.calls:
+        if message.reply and (message.reply.calls or message.reply.agenda.tools):
             messages += in_rounds(message, {i for i, part in enumerate(message.parts) if is_kept(message, part)})
         else:
             messages += (each for kept in _keeping([message], is_kept) for each in as_exchanged(kept))
@@ -115,14 +120,10 @@ def _was_blocked(message: Message) -> bool:
     return bool(message.reply and message.reply.retraction and message.reply.retraction.stage == "input")
 
 
-def _has_verdict(reply: Reply) -> bool:
+def _has_passed(reply: Reply) -> bool:
     """Where there were no guardrails, what the model has answered counts as passed."""
     check = reply.check("input")
-    return (
-        check.verdict in ("passed", "tripped")
-        if check
-        else bool(reply.completions) and not reply.agenda.input_guardrails
-    )
+    return check.verdict == "passed" if check else bool(reply.completions) and not reply.agenda.input_guardrails
 
 
 def _from_summary(before: Sequence[Message], holder: Message, after: Sequence[Message]) -> Iterator[Message]:

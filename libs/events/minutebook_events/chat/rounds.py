@@ -4,26 +4,33 @@ from collections.abc import Iterator
 
 from minutebook_events.chat.reply import Call
 from minutebook_events.chat.state import Message
-from minutebook_events.parts import Part, ToolResult
+from minutebook_events.parts import Part, Role, ToolCall, ToolResult, can_be_whole
 
 
 def in_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
     """Only the parts whose indexes are `kept`. A call that was never answered is left out altogether."""
-    assert message.reply is not None
-    calls = message.reply.calls
+    reply = message.reply
+    assert reply is not None
+    calls = reply.calls
     by_tools = {index for call in calls for index in range(*call.added_parts)}
     answered = [call for call in calls if call.action or (call.part_index in kept and _result(message, call) in kept)]
-    unanswered = {call.part_index for call in calls} - {call.part_index for call in answered}
-    starts = sorted({0, *(completion.first_part for completion in message.reply.completions)})
+    ours = {index for index, part in enumerate(message.parts) if isinstance(part, ToolCall) and reply.sees_to(part)}
+    unanswered = ours - {call.part_index for call in answered}
+    starts = sorted({0, *(completion.first_part for completion in reply.completions)})
     for start, end in zip(starts, [*starts[1:], len(message.parts)], strict=True):
         said = [index for index in range(start, end) if index not in by_tools and index not in unanswered]
         ended = [call for call in answered if start <= call.added_parts[0] < end]
         results = [index for call in ended if (index := _result(message, call)) is not None]
         shown = [index for call in ended for index in range(*call.added_parts) if index not in results]
-        for role, indexes in (("assistant", said), ("tool", results), ("user", shown)):
-            parts: tuple[Part, ...] = tuple(message.parts[index] for index in indexes if index in kept)
-            if parts:
+        by_role: dict[Role, list[int]] = {"assistant": said, "tool": results, "user": shown}
+        for role, indexes in by_role.items():
+            if parts := tuple(_readable(message.parts[index]) for index in indexes if index in kept):
                 yield message.model_copy(update={"role": role, "parts": parts})
+
+
+def _readable(part: Part) -> Part:
+    """Servers and templates refuse arguments that are not an object. The call's result says what was wrong."""
+    return part if can_be_whole(part) else part.model_copy(update={"arguments": "{}"})
 
 
 def _result(message: Message, call: Call) -> int | None:

@@ -20,13 +20,13 @@ class Appender:
         self._ending = False
 
     def add(self, events: Sequence[Progress]) -> None:
-        if events:
+        if events and not self._ending:
             self._waiting.append(events)
         self._wake.set()
 
-    def end(self) -> None:
+    def end(self, last: Sequence[Progress] = ()) -> None:
+        self.add(last)
         self._ending = True
-        self._wake.set()
 
     async def run(self) -> None:
         """Returns once everything before `end` is stored. Raises Conflict if this worker has been shut out."""

@@ -16,7 +16,7 @@ def status(
     config: Config = None,
     data: Data = None,
     as_json: Json = False,
-    require: Literal["gateway", "worker", "projector"] | None = None,
+    require: Literal["gateway", "worker", "projector", "tools"] | None = None,
 ) -> None:
     """Show what is running, and each model's queue. Exits with 1 if nothing is.
 

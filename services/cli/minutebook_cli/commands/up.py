@@ -86,7 +86,7 @@ def _services(settings: Settings, workers: int) -> list[Service]:
     if local:
         note(f"Loading {', '.join(local)}")
     planned = plan_workers(settings, workers, gpus=count_gpus() if local else 0, cores=usable_cores())
-    return [*planned, Service("gateway", settings.data), Service("projector", settings.data)]
+    return [*planned, *(Service(role, settings.data) for role in ("tools", "gateway", "projector"))]
 
 
 @contextmanager

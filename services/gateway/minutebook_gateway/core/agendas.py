@@ -1,26 +1,83 @@
 """Works out a reply's agenda from what its caller asked for and what the operator has set up."""
 
-from minutebook_events.agenda import Agenda
+from collections.abc import Iterable, Sequence
+
+from minutebook_events.agenda import Agenda, OfferedTool, Stage, with_distinct_names
 from minutebook_events.errors import Refusal
 from minutebook_events.questions import ASK_USER
 from minutebook_events.toolset import Toolset
 from minutebook_gateway.core.ask import Ask
 from minutebook_log import Log
+from minutebook_log.catalog import Offer
 from minutebook_settings import Settings
+from minutebook_settings.tools import ToolSettings
+
+MOST_TOOL_IDS = 256
+
+_DECLARED = {"description", "parameters"}
+
+_ASKING = Toolset(
+    id=ASK_USER.id, kind="builtin", name="Ask the user", description=ASK_USER.description, tools=(ASK_USER,)
+)
 
 
 class Agendas:
     def __init__(self, log: Log, settings: Settings) -> None:
         self._log, self._settings = log, settings
+        clients = (_client_tool(name, terms) for name, terms in settings.tools.items() if terms.runs_on == "client")
+        self._needing_no_service = {each.id: each for each in (_ASKING, *clients)}
 
     async def toolsets(self) -> dict[str, Toolset]:
         """Everything that `tool_ids` may name."""
-        return {ASK_USER.id: Toolset(id=ASK_USER.id, kind="builtin", name="Ask the user", tools=(ASK_USER,))}
+        return {each.id: each for each in (await self._offer()).toolsets} | self._needing_no_service
+
+    async def actions(self) -> tuple[str, ...]:
+        """The types of action that a plug-in handles. `*` stands for any."""
+        return (await self._offer()).actions
 
     async def of(self, ask: Ask) -> Agenda | None:
         """None for a reply that is one completion and no more."""
-        known = await self.toolsets() if ask.tool_ids else {}
-        if unknown := next((id for id in ask.tool_ids if id not in known), None):
-            raise Refusal("invalid_request", f"There is no tool {unknown[:100]!r}.", param="tool_ids")
-        tools = (*ask.tools, *(tool for id in dict.fromkeys(ask.tool_ids) for tool in known[id].tools))
-        return Agenda(tools=tools, chores=tuple(ask.chores), max_rounds=16) if tools or ask.chores else None
+        tools = (*ask.tools, *await self.named(ask.tool_ids)) if ask.tool_ids else ask.tools
+        if not (tools or ask.chores or self._settings.guardrails):
+            return None
+        if self._settings.guardrails:
+            await self._need_a_service()
+        return Agenda(
+            tools=with_distinct_names(tools),
+            max_rounds=self._settings.tool_limits.rounds,
+            input_guardrails=self._guardrails("input"),
+            output_guardrails=self._guardrails("output"),
+            chores=tuple(ask.chores),
+        )
+
+    async def named(self, ids: Sequence[str]) -> list[OfferedTool]:
+        if _unknown(ids, known := await self.toolsets()) is not None:
+            if await self._log.catalog.read() is None:
+                await self._need_a_service()
+            await self._log.catalog.refresh()
+            if (unknown := _unknown(ids, known := await self.toolsets())) is not None:
+                message = f"There is no tool {unknown[:100]!r}. This server has: {', '.join(list(known)[:20])}."
+                raise Refusal("invalid_request", message, param="tool_ids")
+        return [tool for id in dict.fromkeys(ids) for tool in known[id].tools]
+
+    async def _offer(self) -> Offer:
+        """A service that is starting may be about to change it."""
+        if any(service.state == "starting" for service in self._log.roster.workers(None, ready=False)):
+            await self._log.roster.wait_for_worker(None, self._settings.gateway.worker_wait)
+        return await self._log.catalog.read() or Offer()
+
+    async def _need_a_service(self) -> None:
+        if not await self._log.roster.wait_for_worker(None, self._settings.gateway.worker_wait):
+            raise Refusal("no_worker", "No tools service is ready.", retry_after=5)
+
+    def _guardrails(self, stage: Stage) -> tuple[str, ...]:
+        return tuple(name for name, terms in self._settings.guardrails.items() if stage in terms.on)
+
+
+def _unknown(ids: Iterable[str], known: dict[str, Toolset]) -> str | None:
+    return next((id for id in ids if id not in known), None)
+
+
+def _client_tool(name: str, terms: ToolSettings) -> Toolset:
+    tool = OfferedTool(id=name, name=name, runs_on="client", **terms.model_dump(include=_DECLARED, exclude_none=True))
+    return Toolset(id=name, kind="client", name=name, description=tool.description, tools=(tool,))

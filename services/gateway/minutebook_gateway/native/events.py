@@ -7,12 +7,13 @@ from litestar import get
 from litestar.params import FromPath, FromQuery, HeaderParameter
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from minutebook_events.chat.events import CompletionRequested
+from minutebook_events.chat.redaction import Redaction
 from minutebook_events.chat.state import Chat
+from minutebook_events.tool_progress import ToolProgress
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import problem_of
 from minutebook_gateway.web.wire import Wire, frame
-from minutebook_log.cursor import Cursor, Item
+from minutebook_log.cursor import Cursor, Item, opened_by
 from minutebook_log.feed import Feed
 
 
@@ -59,20 +60,27 @@ class _Frames:
         self._cursor = cursor
         replies = ((message.id, message.reply) for message in chat.messages.values() if message.reply)
         self._reply_ids = {
-            completion.id: id
+            step.id: id
             for id, reply in replies
-            for completion in reply.completions
-            if completion.id in cursor.steps
+            for step in (*reply.completions, *reply.calls)
+            if step.id in cursor.steps
         }
+        self._redaction = Redaction(chat)
         cursor.steps = {id: mark for id, mark in cursor.steps.items() if id in self._reply_ids}
 
     def of(self, item: Item) -> bytes:
         self._cursor.advance(item)
-        name, data = type(item.event).__name__, item.event.model_dump(mode="json")
-        if isinstance(item.event, CompletionRequested):
-            self._reply_ids[item.event.completion_id] = item.event.reply_id
-        if item.step_id:
-            data |= {"reply_id": self._reply_ids[item.step_id], "completion_id": item.step_id}
-        else:
+        event = self._redaction.of(item.event)
+        name, data = type(event).__name__, event.model_dump(mode="json")
+        if step_id := opened_by(event):
+            self._reply_ids[step_id] = data["reply_id"]
+        if item.step_id is None:
             data |= {"envelope": item.envelope}
+        elif (reply_id := self._reply_ids[item.step_id]) in self._redaction.retracted:
+            return b""
+        else:
+            data |= {
+                "reply_id": reply_id,
+                "step_id" if isinstance(event, ToolProgress) else "completion_id": item.step_id,
+            }
         return frame({"type": name} | data, event=name, id=str(self._cursor))

@@ -1,5 +1,6 @@
 """Sending messages, and starting, listing and cancelling replies."""
 
+import json
 from datetime import datetime
 from typing import Annotated
 
@@ -7,14 +8,19 @@ from litestar import Response, Router, get, post
 from litestar.params import FromPath
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from minutebook_events.chat.commands import AddMessages, Draft, Parent, Place
+from minutebook_events.agenda import Chore
+from minutebook_events.chat.commands import AddMessages, Draft, GiveInput, Parent, Place
+from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
 from minutebook_events.parts import Part, Role
+from minutebook_events.toolset import Toolset
+from minutebook_gateway.core.agendas import MOST_TOOL_IDS
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.fields import text_as_list
 from minutebook_log.cursor import Cursor, Mark
+from minutebook_settings.models import Strings
 
 
 class AskedOptions(Options):
@@ -27,6 +33,8 @@ class NewReply(BaseModel):
     parent_id: str | None = Field(None, description="Left out: the chat's head. Null: a new root.")
     model: str | None = Field(None, description="Left out: the default model.")
     options: AskedOptions = AskedOptions()
+    tool_ids: list[str] = Field(default_factory=list, max_length=MOST_TOOL_IDS, description="From `GET /tools`.")
+    generate: list[Chore] = Field(default_factory=list, max_length=16, description="What to write after the reply.")
 
     @property
     def parent(self) -> Parent:
@@ -43,6 +51,24 @@ class NewMessage(NewReply):
     @property
     def draft(self) -> Draft:
         return Draft(self.role, tuple(self.content))
+
+
+def _as_text(result: object) -> object:
+    return result if isinstance(result, str | None) else json.dumps(result, ensure_ascii=False)
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    approval: bool | None = None
+    reason: str = Field("", description="Why the call is not approved. The model is told.")
+    result: Annotated[str | None, BeforeValidator(_as_text), Field(description="Text, or any JSON.")] = None
+    is_error: bool = False
+    answers: dict[str, Strings] | None = Field(None, description="By the id of each question.")
+
+
+class Toolsets(BaseModel):
+    data: list[Toolset]
 
 
 class Accepted(BaseModel):
@@ -90,6 +116,22 @@ async def cancel_reply(request: Call, chat_id: FromPath[str], reply_id: FromPath
     return (await request.gateway.reading.from_the_log(chat_id, request.actor)).messages[reply_id]
 
 
+@post("/chats/{chat_id:str}/replies/{reply_id:str}/calls/{step_id:str}/input", status_code=200)
+async def give_input(
+    request: Call, chat_id: FromPath[str], reply_id: FromPath[str], step_id: FromPath[str], data: Input
+) -> Message:
+    """Gives a waiting call what it `awaits`: an approval, a client tool's result, or the answers to its questions."""
+    request.gateway.storage.check()
+    chat = await request.gateway.log.endings.take(chat_id, request.actor, GiveInput(reply_id, step_id, **dict(data)))
+    return visible(chat, request.actor).messages[reply_id]
+
+
+@get("/tools", tags=["Tools"])
+async def list_tools(request: Call) -> Toolsets:
+    """Everything that `tool_ids` may name."""
+    return Toolsets(data=list((await request.gateway.turns.agendas.toolsets()).values()))
+
+
 @get("/replies")
 async def list_active_replies(request: Call) -> RunningReplies:
     """The caller's replies that are queued or running, oldest first."""
@@ -98,11 +140,15 @@ async def list_active_replies(request: Call) -> RunningReplies:
 
 
 async def _start(request: Call, chat_id: str, asked: NewReply, *drafts: Draft) -> Response[Accepted]:
-    ask = Ask(chat_id, drafts, asked.model, Options(**dict(asked.options)), parent=asked.parent)
+    options = Options(**dict(asked.options))
+    ask = Ask(
+        chat_id, drafts, asked.model, options, parent=asked.parent, tool_ids=asked.tool_ids, chores=asked.generate
+    )
     turn = await request.gateway.turns.start(request.actor, ask, await request.ids())
     message_id = turn.message_ids[0] if drafts else None
     accepted = Accepted(chat_id=chat_id, message_id=message_id, reply_id=turn.reply_ids[0], cursor=str(turn.cursor))
     return Response(accepted, headers={"x-chat-id": chat_id})
 
 
-router = Router("/", route_handlers=[send_message, start_reply, cancel_reply, list_active_replies], tags=["Replies"])
+_ROUTES = [send_message, start_reply, cancel_reply, give_input, list_active_replies, list_tools]
+router = Router("/", route_handlers=_ROUTES, tags=["Replies"])

@@ -1,0 +1,62 @@
+"""Lets a running tool or check put a question to a model. It is a completion in the log like any other."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from minutebook_events.chat.commands import RequestAside
+from minutebook_events.envelope import Actor
+from minutebook_events.options import Options
+from minutebook_events.outcome import Price
+from minutebook_events.progress import CompletionClosed, Progress, TextDelta
+from minutebook_log import Log
+from minutebook_log.deltas import RunLog
+from minutebook_log.jobs import Job
+from minutebook_log.service import wait_for
+from minutebook_log.tail import Tail
+from minutebook_settings import Models, find_model
+from minutebook_tools.base import ToolError
+
+_QUIET = 1.0
+
+
+class Asides:
+    def __init__(self, log: Log, models: Models, actor: Actor) -> None:
+        self._log, self._models, self._actor = log, models, actor
+
+    async def ask(self, job: Job, model: str, question: str, options: Options) -> AsyncGenerator[str]:
+        """The answer's text, as it comes. Raises ToolError if the model fails."""
+        completion_id = await self._request(job, model, question, options)
+        async with aclosing(_follow(await self._log.deltas.of(job.chat_id, completion_id))) as events:
+            async for event in events:
+                if isinstance(event, TextDelta):
+                    yield event.text
+                elif isinstance(event, CompletionClosed):
+                    if event.reason in ("error", "cancelled"):
+                        raise ToolError(event.problem.message if event.problem else "The model was stopped.")
+                    return
+
+    async def _request(self, job: Job, asked: str, question: str, options: Options) -> str:
+        models = self._models or await self._log.published_models()
+        if (model := find_model(models, asked)) is None:
+            raise ToolError(f"There is no model {asked!r}.")
+        prices, completion_id = models[model].price, f"cmpl_{secrets.token_hex(12)}"
+        price, seed = Price(**dict(prices)) if prices else None, secrets.randbits(48)
+        request = RequestAside(job.reply_id, job.step_id, completion_id, model, question, options, seed, price)
+        await self._log.endings.take(job.chat_id, self._actor, request)
+        return completion_id
+
+
+async def _follow(run_log: RunLog) -> AsyncGenerator[Progress]:
+    wake = asyncio.Event()
+    tail = await Tail.open(run_log.stream, run_log.subject, after=0, wake=wake)
+    try:
+        while True:
+            for stored in (batch := await tail.take()):
+                for event in run_log.decode(stored):
+                    yield event
+            if not batch and not await wait_for(wake, _QUIET):
+                tail.doubt()
+    finally:
+        await tail.close()

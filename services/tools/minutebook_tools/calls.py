@@ -1,0 +1,107 @@
+"""Finds what a call or an action is to run, and runs it within the limits. Any failure becomes a result."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from minutebook_events.agenda import Action, OfferedTool
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.reply import Call
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.json_text import object_in
+from minutebook_events.parts import Content, Text, ToolCall, Widget
+from minutebook_events.tool_progress import Ending, ToolClosed
+from minutebook_log.service import without_content
+from minutebook_settings.tools import ToolLimits
+from minutebook_tools.arguments import fault_in
+from minutebook_tools.base import Result, Tool, ToolError
+from minutebook_tools.context import Context
+from minutebook_tools.live import LiveCall, storable
+from minutebook_tools.marks import Function
+from minutebook_tools.plugins import Plugins
+from minutebook_tools.toolbox import Toolbox
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Deed:
+    run: Callable[[LiveCall], Awaitable[Result]]
+    repeatable: bool = False
+    timeout: float | None = None
+
+
+class Calls:
+    def __init__(self, toolbox: Toolbox, plugins: Plugins, limits: ToolLimits) -> None:
+        self._toolbox, self._plugins, self._limits = toolbox, plugins, limits
+
+    async def deed_of(self, message: Message, call: Call) -> Deed:
+        if call.action:
+            return self._handler(call.action)
+        asked = message.parts[call.part_index or 0]
+        assert message.reply is not None and isinstance(asked, ToolCall)
+        offered = message.reply.agenda.tool(asked.name)
+        if offered is None or (tool := await self._toolbox.find(offered)) is None:
+            return Deed(partial(_refuse, f"The tool {asked.name!r} is not available now."))
+        return Deed(partial(_call, tool, offered, object_in(asked.arguments) or {}), tool.repeatable, tool.timeout)
+
+    async def do(self, deed: Deed, call: LiveCall) -> ToolClosed:
+        seconds = deed.timeout or self._limits.timeout
+        try:
+            async with asyncio.timeout(seconds) as limit:
+                return self._closed(await deed.run(call), call)
+        except ToolError as error:
+            return closing("failed", str(error)[: self._limits.result_characters])
+        except Exception as error:
+            if limit.expired():
+                return closing("timed_out", f"The call was stopped after {seconds:g} seconds. It may have had effects.")
+            logger.warning("The tool of %s failed with %s", call.step_id, without_content(error))
+            return closing("failed", f"The tool failed with {type(error).__name__}.")
+
+    def _closed(self, result: Result, call: LiveCall) -> ToolClosed:
+        content = tuple(_cut(result.content, self._limits.result_characters))
+        outcome = {"content": content, "details": result.details, "then_answer": call.then_answer}
+        return storable(closing("failed" if result.is_error else "done", "").model_copy(update=outcome))
+
+    def _handler(self, action: Action) -> Deed:
+        if (found := self._plugins.actions.get(action.type) or self._plugins.actions.get("*")) is None:
+            return Deed(partial(_refuse, "No plug-in handles this action."))
+        handler, mark = found
+        return Deed(partial(self._handle, handler, action), mark.repeatable, mark.timeout)
+
+    async def _handle(self, handler: Function, action: Action, call: LiveCall) -> Result:
+        await self._plugins.runner.call(handler, action, Context(call, _sender(call.chat, call.reply_id, action)))
+        return Result(())
+
+
+def closing(ending: Ending, told: str) -> ToolClosed:
+    return storable(ToolClosed(at=datetime.now(UTC), ending=ending, content=(Text(text=told),)))
+
+
+async def _call(tool: Tool, offered: OfferedTool, arguments: JsonObject, call: LiveCall) -> Result:
+    if fault := await asyncio.to_thread(fault_in, arguments, tool.parameters):
+        raise ToolError(fault)
+    call.settings = offered.settings
+    return await tool.run(arguments, call)
+
+
+async def _refuse(message: str, _: LiveCall) -> Result:
+    raise ToolError(message)
+
+
+def _sender(chat: Chat, reply_id: str, action: Action) -> Widget | None:
+    parts = (part for message in reversed(chat.path(reply_id)) for part in reversed(message.parts))
+    return next((part for part in parts if isinstance(part, Widget) and part.id == action.widget_id), None)
+
+
+def _cut(content: tuple[Content, ...], most: int) -> Iterator[Content]:
+    room = most
+    for part in content:
+        if not isinstance(part, Text):
+            yield part
+        elif room >= 0:
+            kept, room = part.text[:room], room - len(part.text)
+            yield part if room >= 0 else Text(text=f"{kept}\n[The result was cut off at {most} characters.]")

@@ -1,0 +1,74 @@
+"""What a plug-in can do besides giving a result. Everything goes out at once, and in order."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any
+
+from minutebook_events.base import JsonObject
+from minutebook_events.json_text import whole_characters
+from minutebook_events.options import Options
+from minutebook_events.parts import Citation, HiddenContext, Text, Widget
+from minutebook_events.tool_progress import PartShown, ToolProgressed
+from minutebook_tools.handles import WidgetHandle, WorkflowHandle
+from minutebook_tools.live import LiveCall
+
+
+class Context:
+    """`sender` is the widget that an action came from. Once the call has ended, showing anything raises ToolError."""
+
+    def __init__(self, call: LiveCall, sender: Widget | None = None) -> None:
+        self._call, self._numbers = call, count()
+        self.chat_id, self.owner, self.person = call.chat_id, call.owner, call.chat.person
+        self.sender = WidgetHandle(call, sender) if sender else None
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the call has been cancelled or has timed out. A thread cannot be stopped, so it should look."""
+        return self._call.ended.is_set()
+
+    def progress(self, text: str, *, icon: str | None = None) -> None:
+        self._call.emit(ToolProgressed(text=text, icon=icon))
+
+    def say(self, text: str) -> None:
+        """Adds to the text of the reply."""
+        self._call.emit(PartShown(part=Text(text=text)))
+
+    def cite(
+        self, title: str, *, url: str | None = None, filename: str | None = None, description: str | None = None
+    ) -> None:
+        self._call.emit(PartShown(part=Citation(title=title, url=url, filename=filename, description=description)))
+
+    def hide(self, content: Any) -> None:
+        """Leaves context for the model, in this and every later prompt."""
+        self._call.emit(PartShown(part=HiddenContext(content=content)))
+
+    def show(self, tree: JsonObject, *, copy_text: str | None = None, done: bool = True) -> WidgetHandle:
+        widget = WidgetHandle(self._call, Widget(id=self._new_id(), tree=tree, copy_text=copy_text))
+        widget.update(done=done)
+        return widget
+
+    def workflow(self, summary: str | None = None, *, icon: str | None = None) -> WorkflowHandle:
+        return WorkflowHandle(self._call, self._new_id(), summary, icon)
+
+    async def ask(
+        self,
+        question: str,
+        *,
+        model: str | None = None,
+        into: tuple[WidgetHandle, str] | None = None,
+        **options: Any,
+    ) -> str:
+        """Runs a model, by default the reply's, on the question alone. `into` is a widget, and the id of its node."""
+        on_text: Callable[[str], None] = partial(into[0].append, into[1]) if into else lambda _: None
+        answer = await self._call.ask(whole_characters(question), model, Options(**options), on_text)
+        if into:
+            into[0].update()
+        return answer
+
+    def answer(self) -> None:
+        """Has the model reply once this action's handler returns."""
+        self._call.then_answer = True
+
+    def _new_id(self) -> str:
+        return f"{self._call.step_id}_w{next(self._numbers)}"

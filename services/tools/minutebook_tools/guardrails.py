@@ -1,0 +1,100 @@
+"""Runs a check: every guardrail of its stage at once, until one trips. One that fails has tripped."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import regex
+
+from minutebook_events.agenda import Stage
+from minutebook_events.chat import checking
+from minutebook_events.chat.state import Chat
+from minutebook_events.json_text import whole_characters
+from minutebook_log.jobs import Job
+from minutebook_log.service import stop, without_content
+from minutebook_settings import ConfigError, Settings, find_model
+from minutebook_settings.tools import GuardrailSettings
+from minutebook_tools.asides import Asides
+from minutebook_tools.marks import Function
+from minutebook_tools.plugins import Plugins
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_REASON = 2000
+
+
+@dataclass(frozen=True)
+class Matter:
+    """What is being checked, and the model of its reply."""
+
+    job: Job
+    text: str
+    model: str
+
+
+Judge: TypeAlias = Callable[[Matter], Awaitable[str | None]]
+"""Gives the reason, if it trips."""
+
+
+class Guardrails:
+    def __init__(self, settings: Settings, plugins: Plugins, asides: Asides) -> None:
+        self._settings, self._plugins, self._asides = settings, plugins, asides
+        self._judges = {name: self._judge(name, terms) for name, terms in settings.guardrails.items()}
+
+    async def check(self, job: Job, chat: Chat, stage: Stage) -> tuple[str, str] | None:
+        """The name of a guardrail that tripped, and its reason."""
+        reply = chat.reply(job.reply_id)
+        matter = Matter(job, checking.text_to_check(chat, job.reply_id, stage), reply.model)
+        tasks = [asyncio.create_task(self._verdict(name, matter)) for name in reply.agenda.guardrails(stage)]
+        try:
+            for verdict in asyncio.as_completed(tasks):
+                if tripped := await verdict:
+                    return tripped
+            return None
+        finally:
+            await stop(*tasks)
+
+    async def _verdict(self, name: str, matter: Matter) -> tuple[str, str] | None:
+        if name not in self._judges:
+            return name, "The tools service has no such guardrail in its config."
+        try:
+            async with asyncio.timeout(self._settings.guardrails[name].timeout):
+                reason = await self._judges[name](matter)
+        except TimeoutError:
+            reason = "It gave no verdict in time."
+        except Exception as error:
+            logger.warning("The guardrail %s failed with %s", name, without_content(error))
+            reason = f"It failed with {type(error).__name__}."
+        return (name, whole_characters(reason[:_LONGEST_REASON])) if reason else None
+
+    def _judge(self, name: str, terms: GuardrailSettings) -> Judge:
+        if terms.pattern:
+            try:
+                return partial(_search, regex.compile(terms.pattern), terms.timeout)
+            except regex.error as error:
+                raise ConfigError(f"guardrails.{name}.pattern is not a regular expression: {error}.") from None
+        if terms.question:
+            if terms.model and self._settings.models and not find_model(self._settings.models, terms.model):
+                raise ConfigError(f"guardrails.{name}.model: there is no model {terms.model!r}.")
+            return partial(self._ask, terms.question, terms.model)
+        if terms.plugin not in self._plugins.guardrails:
+            raise ConfigError(f"guardrails.{name}.plugin: no plug-in has a @guardrail function {terms.plugin!r}.")
+        return partial(self._call, self._plugins.guardrails[terms.plugin])
+
+    async def _call(self, function: Function, matter: Matter) -> str | None:
+        verdict = await self._plugins.runner.call(function, matter.text)
+        return None if not verdict else verdict if isinstance(verdict, str) else "The plug-in tripped."
+
+    async def _ask(self, question: str, model: str | None, matter: Matter) -> str | None:
+        asked = checking.question_about(matter.text, question)
+        async with aclosing(self._asides.ask(matter.job, model or matter.model, asked, checking.YES_OR_NO)) as pieces:
+            return checking.reason_in("".join([piece async for piece in pieces]))
+
+
+async def _search(pattern: "regex.Pattern[str]", timeout: float, matter: Matter) -> str | None:
+    found = await asyncio.to_thread(pattern.search, matter.text, timeout=timeout, concurrent=True)
+    return f"The pattern matched {found[0]!r}." if found else None

@@ -1,0 +1,58 @@
+"""Every tool that this service can run, on the terms that the config sets, and the catalog that tells gateways."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from minutebook_events.agenda import OfferedTool
+from minutebook_events.questions import ASK_USER
+from minutebook_events.toolset import Toolset
+from minutebook_log.catalog import Catalog, Offer
+from minutebook_settings import ConfigError
+from minutebook_settings.tools import Tools, ToolSettings
+from minutebook_tools.base import Kit, Tool
+from minutebook_tools.plugins import Plugins
+
+
+class Toolbox:
+    def __init__(
+        self, current: Callable[[], Awaitable[Sequence[Kit]]], plugins: Plugins, terms: Tools, catalog: Catalog
+    ) -> None:
+        self._current, self._plugins, self._terms, self._catalog = current, plugins, terms, catalog
+        self._published: Offer | None = None
+        self._publishing = asyncio.Lock()
+
+    async def check(self) -> None:
+        """A misspelt id would otherwise leave its tool running without the approval that it was meant to need."""
+        ids = [kit.id for kit in await self._kits()]
+        clients = [id for id, terms in self._terms.items() if terms.runs_on == "client"]
+        if twice := [id for id, count in Counter([*ids, *clients, ASK_USER.id]).items() if count > 1]:
+            raise ConfigError(f"Two tools are named {twice[0]}.")
+        if unknown := [id for id in self._terms if id not in (*ids, *clients) and not id.startswith("server:")]:
+            raise ConfigError(f'tools.{unknown[0]} needs runs_on = "client", or to be one of {", ".join(ids)}.')
+
+    async def find(self, offered: OfferedTool) -> Tool | None:
+        kit, name = next((kit for kit in await self._kits() if kit.id == offered.id), None), offered.own_name
+        tool = next((tool for tool in kit.tools if tool.name == name), None) if kit else None
+        return tool and replace(tool, **self._set(offered.id, "repeatable", "timeout"))
+
+    async def publish(self, *, even_if_unchanged: bool = False) -> None:
+        """Copies that disagree, because only one can reach a server, do not keep overwriting each other."""
+        async with self._publishing:
+            offer = Offer(toolsets=tuple(map(self._toolset, await self._kits())), actions=tuple(self._plugins.actions))
+            if even_if_unchanged or offer != self._published:
+                await self._catalog.publish(offer)
+                self._published = offer
+
+    async def _kits(self) -> list[Kit]:
+        return [*await self._current(), *self._plugins.kits]
+
+    def _toolset(self, kit: Kit) -> Toolset:
+        terms = {"id": kit.id, "needs_approval": kit.needs_approval} | self._set(kit.id, "needs_approval")
+        tools = tuple(OfferedTool.model_validate(vars(tool) | terms) for tool in kit.tools)
+        return Toolset(id=kit.id, kind=kit.kind, name=kit.name, description=kit.description, tools=tools)
+
+    def _set(self, id: str, *names: str) -> dict[str, Any]:
+        return self._terms.get(id, ToolSettings()).model_dump(include=set(names), exclude_none=True)

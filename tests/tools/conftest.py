@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.deployment import Deployment
+from tests.support.servers import fresh_servers
+from tests.tools.scripts import Gate
+
+PLUGIN = str(Path(__file__).with_name("plugin.py"))
+SELECTION = {"runs_on": "client", "description": "The selected text.", "parameters": {"type": "object"}}
+
+
+@pytest.fixture(scope="package")
+def deployment(tmp_path_factory, upstream):
+    models = {"plain": {"upstream": upstream.url}}
+    tables = {
+        "plugins": [PLUGIN],
+        "tools": {"get_selection": SELECTION, "weekday": {"repeatable": True}},
+        "tool_limits": {"rounds": 3, "result_characters": 1000},
+    }
+    with fresh_servers() as servers, Deployment(servers, tmp_path_factory.mktemp("tools"), models, **tables) as running:
+        yield running.start(tools=1)
+        assert "Traceback" not in running.logs()
+        assert " ERROR " not in running.logs()
+        assert "hunter2" not in running.logs()
+
+
+@pytest.fixture(scope="package")
+def api(deployment):
+    return deployment.api
+
+
+@pytest.fixture
+def gate(tmp_path):
+    yield (gate := Gate(tmp_path / "gate"))
+    gate.open()
