@@ -121,6 +121,7 @@ class Workflow(Value):
     tasks: tuple[Task, ...] = ()
     summary: str | None = None
     icon: str | None = None
+    seconds: float = 0
 
 
 class HiddenContext(Value):

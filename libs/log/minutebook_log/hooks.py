@@ -19,6 +19,7 @@ HOOK_OF: dict[type[Part], str] = {
 class HookQuestion(Value):
     chat_id: str
     owner: str
+    person: str | None = None
     part: Part
 
 
@@ -32,11 +33,15 @@ def hook_subject(name: str) -> str:
     return f"{ROOT}.hook.{name}"
 
 
-async def hooked(bus: Bus, chat_id: str, owner: str, parts: Sequence[Part]) -> tuple[Part, ...]:
+async def hooked(
+    bus: Bus, chat_id: str, owner: str, parts: Sequence[Part], person: str | None = None
+) -> tuple[Part, ...]:
     """Where no plug-in has the hook, nobody listens, and the part stays as it is. Twins are asked about once."""
     keys = [part.model_dump_json() if type(part) in HOOK_OF else None for part in parts]
     asked = {
-        key: HookQuestion(chat_id=chat_id, owner=owner, part=part) for key, part in zip(keys, parts, strict=True) if key
+        key: HookQuestion(chat_id=chat_id, owner=owner, person=person, part=part)
+        for key, part in zip(keys, parts, strict=True)
+        if key
     }
     answers = dict(zip(asked, await asyncio.gather(*(_ask(bus, each) for each in asked.values())), strict=True))
     return tuple(filter(None, (answers[key] if key else part for key, part in zip(keys, parts, strict=True))))

@@ -63,7 +63,8 @@ def _in_place(parts: Sequence[Part]) -> Iterator[Part]:
     has_mentions = any(isinstance(part, Mention) for part in parts)
     kept = (part for part in parts if not isinstance(part, Quote | Citation))
     for is_written, group in groupby(kept, lambda part: has_mentions and isinstance(part, Text | Mention)):
-        yield from [Text(text=written(group))] if is_written else group
+        run = list(group)
+        yield from [Text(text=written(run))] if is_written else run
 
 
 def _note(part: Part) -> list[Part]:

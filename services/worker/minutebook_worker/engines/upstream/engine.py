@@ -3,7 +3,7 @@
 import asyncio
 import os
 import random
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
 
@@ -12,7 +12,7 @@ from minutebook_events.errors import Refusal
 from minutebook_events.json_text import whole_characters
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance, Usage
-from minutebook_events.parts import Text
+from minutebook_events.parts import Citation, Text
 from minutebook_events.progress import CompletionAccepted, CompletionClosed, Progress, PromptRead
 from minutebook_events.run import Run
 from minutebook_formats.effort import starts_in_reasoning
@@ -38,6 +38,7 @@ class UpstreamEngine:
     def __init__(self, name: str, model: UpstreamModel) -> None:
         self._name, self._served_as = name, model.upstream_model or name
         self._model = model.model_copy(update={"upstream_model": self._served_as})
+        self.reads: Collection[str] = model.reads
         self._replicas = Replicas(model.upstream)
         self._api_key = os.environ.get(model.api_key_env, "").strip() if model.api_key_env else None
 
@@ -67,7 +68,8 @@ class UpstreamEngine:
         if not (run.parts or run.raw_text):
             return True
         constrained = options.output_format or options.tool_choice not in (None, "auto", "none")
-        ends_in_text = self._model.format or all(isinstance(part, Text) for part in run.parts[-1:])
+        said = [part for part in run.parts if not isinstance(part, Citation)]
+        ends_in_text = self._model.format or all(isinstance(part, Text) for part in said[-1:])
         return bool(self._model.can_continue and run.raw_text and ends_in_text and not constrained)
 
     async def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:

@@ -1,0 +1,34 @@
+"""One item of a thread, as it stands at some moment."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from minutebook_events.base import JsonObject
+
+
+@dataclass
+class Item:
+    """An item that `is_open` has been added, and is not yet done. `step_id` is the call that it waits for."""
+
+    id: str
+    type: str
+    fields: JsonObject
+    message_id: str
+    created_at: datetime
+    is_open: bool = False
+    step_id: str | None = None
+    progress: float | None = None
+
+    def on_the_wire(self, thread_id: str, **changes: Any) -> JsonObject:
+        head = {"id": self.id, "thread_id": thread_id, "created_at": self.created_at.isoformat()}
+        return head | given(type=self.type, **self.fields | changes)
+
+
+Items: TypeAlias = dict[str, Item]
+"""In the thread's order, by id."""
+
+
+def given(**fields: Any) -> JsonObject:
+    """The protocol leaves nulls out."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,80 @@
+"""The requests that start a reply to a user's message: a new thread, the next message, and a retry."""
+
+import asyncio
+from dataclasses import replace
+
+from litestar.types import ASGIApp
+
+from minutebook_events.agenda import Chore
+from minutebook_events.chat.commands import CancelReply, CreateChat
+from minutebook_events.chat.filing import TitleChat
+from minutebook_events.chat.state import Chat
+from minutebook_events.errors import Refusal
+from minutebook_gateway.chatkit import asking, requests
+from minutebook_gateway.chatkit.loading import thread_chat
+from minutebook_gateway.chatkit.starting import ask_for, started
+from minutebook_gateway.chatkit.thread import DOOR, items_of, options_of, thread_of
+from minutebook_gateway.core.ask import Ask
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.web.call import Call, validated
+from minutebook_log.hooks import hooked
+
+_GRACE, _LOOK_AGAIN = 1.0, 0.05
+
+
+async def create_thread(call: Call, params: requests.CreateThread) -> ASGIApp:
+    log, settings, chat_id = call.gateway.log, call.gateway.settings.chatkit, Ids().make("chat")
+    try:
+        ask = await _ask_with(call, chat_id, params.input)
+        title = asking.title_of(ask.drafts[0]) if settings.titles != "none" else None
+        first = [TitleChat(title, generated=True)] if title else []
+        chores: list[Chore] = ["title"] if settings.titles == "model" else []
+        telling = await started(call, replace(ask, chat=CreateChat(chat_id, DOOR), first=first, chores=chores), {})
+    except Refusal as refusal:
+        if (
+            params.input.attachments
+            and refusal.problem.code != "unavailable"
+            and not (await log.chats.load(chat_id)).state
+        ):
+            await log.keys.destroy(f"chat.{chat_id}")  # No erasure would ever find the copies that were made for it.
+        raise
+    telling.opening = [{"type": "thread.created", "thread": thread_of(telling.chat, settings)}, *telling.opening]
+    return telling.stream()
+
+
+async def add_user_message(call: Call, params: requests.AddUserMessage) -> ASGIApp:
+    chat = await _at_rest(call, params.thread_id)
+    ask = await _ask_with(call, chat.id, params.input)
+    return (await started(call, ask, items_of(chat.path(chat.head)))).stream()
+
+
+async def retry(call: Call, params: requests.Retry) -> ASGIApp:
+    """The new reply is a sibling of the old one, which stays in the chat's tree."""
+    chat, _ = await thread_chat(call.gateway, params.thread_id, call.actor)
+    known = asking.known_at_retry(params, items_of(chat.path(chat.head)))
+    options = validated(requests.InferenceOptions, options_of(chat.messages[params.item_id]))
+    ask = await ask_for(call, chat.id, options.model_copy(update={"model": options.model or asking.model_of(chat)}))
+    telling = await started(call, replace(ask, parent=params.item_id), known)
+    for dropped in chat.path(chat.head)[len(chat.path(params.item_id)) :]:
+        if dropped.reply and dropped.reply.status == "active":
+            await call.gateway.log.endings.take(chat.id, call.actor, CancelReply(dropped.id, "superseded"))
+    return telling.stream()
+
+
+async def _ask_with(call: Call, chat_id: str, input: requests.Input) -> Ask:
+    gateway, ask = call.gateway, await ask_for(call, chat_id, input.inference_options)
+    gateway.turns.model(ask.model)
+    parts = [*await hooked(gateway.log.bus, chat_id, call.actor.id, asking.parts_in(input), call.user.person)]
+    for id in dict.fromkeys(input.attachments):
+        parts.append(await gateway.attachments.keep_with(chat_id, await gateway.attachments.read(call.actor, id), id))
+    return replace(ask, drafts=[asking.draft_of(parts, input.inference_options)])
+
+
+async def _at_rest(call: Call, thread_id: str) -> Chat:
+    """The next reply would not see one that is still being written. A Stop just before may yet be on its way."""
+    for _ in range(int(_GRACE / _LOOK_AGAIN)):
+        chat, _sequence = await thread_chat(call.gateway, thread_id, call.actor)
+        if not asking.is_being_written(chat):
+            return chat
+        await asyncio.sleep(_LOOK_AGAIN)
+    raise Refusal("conflict", "A reply is still being written in this thread.")

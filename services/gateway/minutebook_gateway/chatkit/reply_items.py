@@ -1,0 +1,110 @@
+"""A reply as items. A reload shows them, and a stream is how they change, so the two cannot differ."""
+
+from collections.abc import Sequence
+
+from minutebook_events.chat.reply import Call, Completion, Reply
+from minutebook_events.chat.state import Message
+from minutebook_events.parts import Citation, Image, Part, Text, ToolCall, ToolResult, Widget, Workflow
+from minutebook_events.tool_progress import PartShown
+from minutebook_gateway.chatkit import waits
+from minutebook_gateway.chatkit.item import Item
+from minutebook_gateway.chatkit.page import Page
+from minutebook_gateway.chatkit.tasks import call_task
+from minutebook_gateway.chatkit.underway import Underway
+
+_SHOWN = Text | Widget | Workflow | Image | Citation
+
+
+def reply_items(message: Message, underway: Underway) -> list[Item]:
+    page = Page(message)
+    if message.reply is None:
+        page.said("0", message.parts, is_open=False)
+    elif message.reply.retraction is None:
+        _Rounds(page, message, message.reply, underway).set_down()
+    if message.reply is None or message.reply.status != "active":
+        page.finish_workflow()
+    return page.items
+
+
+def is_paused(reply: Reply) -> bool:
+    """Nothing more will happen until the client sends something."""
+    return bool(reply.waiting) and not reply.streaming
+
+
+class _Rounds:
+    def __init__(self, page: Page, message: Message, reply: Reply, underway: Underway) -> None:
+        self._page, self._parts, self._reply, self._underway = page, message.parts, reply, underway
+        self._by_tools = {index for call in reply.calls for index in range(*call.added_parts)}
+
+    def set_down(self) -> None:
+        completions = self._reply.completions
+        for call in self._reply.calls:
+            if call.action:
+                self._show(call)
+        ends = [*(each.first_part for each in completions[1:]), len(self._parts)]
+        for number, (completion, end) in enumerate(zip(completions, ends, strict=False)):
+            if completion.purpose == "answer":
+                indexes = range(completion.first_part, min(end, len(self._parts)))
+                self._completion(str(number), completion, indexes)
+                self._calls([call for call in self._reply.calls if call.part_index in indexes])
+
+    def _completion(self, step: str, completion: Completion, indexes: range) -> None:
+        if completion.outcome is None:
+            so_far = self._underway[completion.id]
+            self._page.move_on_to(so_far.first_output_at)
+            self._page.said(step, so_far.said, is_open=True, thought_until=so_far.reasoning_ended_at)
+            return
+        timings, said = completion.outcome.timings, [self._parts[i] for i in indexes if i not in self._by_tools]
+        self._page.move_on_to(timings.first_output_at)
+        self._page.said(step, said, is_open=False, thought_until=timings.reasoning_ended_at)
+        self._page.move_on_to(timings.closed_at)
+
+    def _calls(self, calls: Sequence[Call]) -> None:
+        """The server's calls go first, together. Those that wait follow one by one, each the thread's last item."""
+        under_way = [call for call in calls if not call.awaits]
+        self._run(under_way)
+        for call in (call for call in calls if call.awaits):
+            if any(each.status in ("running", "waiting", "cancelled") for each in under_way):
+                return
+            self._wait(call)
+            self._run([call] if call.approved else [])
+            under_way = [call]
+
+    def _run(self, calls: Sequence[Call]) -> None:
+        for call in calls:
+            progress = self._underway[call.id].progress if call.status == "running" else None
+            shown = [each.part for each in self._shown(call)]
+            self._page.add_task(_step(call), call_task(call, self._asked(call), shown, progress))
+        for call in calls:
+            self._show(call)
+
+    def _show(self, call: Call) -> None:
+        for each in self._shown(call):
+            self._page.shown(_step(call), each.part, is_open=not each.done, preview=each.preview)
+
+    def _wait(self, call: Call) -> None:
+        if call.awaits != "result":
+            kind, prefix, fields = "structured_input", "ask", waits.structured_input(call, self._asked(call))
+        elif call.status != "cancelled":
+            result = next((part for part in self._added(call) if isinstance(part, ToolResult)), None)
+            kind, prefix, fields = "client_tool_call", "tc", waits.client_call(self._asked(call), result)
+        else:
+            return self._page.finish_workflow()
+        self._page.add(self._page.new_id(prefix, _step(call)), kind, fields).step_id = call.id
+
+    def _shown(self, call: Call) -> list[PartShown]:
+        if call.status == "running":
+            return self._underway[call.id].tool.shown
+        return [PartShown(part=part) for part in self._added(call) if isinstance(part, _SHOWN)]
+
+    def _added(self, call: Call) -> Sequence[Part]:
+        return self._parts[slice(*call.added_parts)]
+
+    def _asked(self, call: Call) -> ToolCall:
+        part = self._parts[call.part_index or 0]
+        assert isinstance(part, ToolCall)
+        return part
+
+
+def _step(call: Call) -> str:
+    return "a" if call.action else f"c{call.part_index}"

@@ -1,0 +1,87 @@
+"""A chat as a thread: the path to its head, as items."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.state import ChatSummary, Message
+from minutebook_events.errors import not_found
+from minutebook_events.parts import File, Image, Mention, Quote, Text
+from minutebook_gateway.chatkit.item import Item, Items, given
+from minutebook_gateway.chatkit.reply_items import reply_items
+from minutebook_gateway.chatkit.underway import Underway
+from minutebook_settings.chatkit import ChatKitSettings
+
+DOOR = "chatkit"
+
+
+def thread_of(chat: ChatSummary, settings: ChatKitSettings, items: JsonObject | None = None) -> JsonObject:
+    return given(
+        id=chat.id,
+        created_at=chat.created_at.isoformat(),
+        title=chat.title,
+        status={"type": "active"},
+        allowed_image_domains=list(settings.allowed_image_domains) or None,
+        items=items or page_of([], has_more=False),
+    )
+
+
+def page_of(data: list[JsonObject], *, has_more: bool) -> JsonObject:
+    return given(data=data, has_more=has_more, after=data[-1]["id"] if has_more else None)
+
+
+def items_of(messages: Iterable[Message], underway: Underway | None = None) -> Items:
+    underway = Underway() if underway is None else underway
+    return laid_over({}, (item for message in messages for item in _items(message, underway)))
+
+
+def laid_over(earlier: Items, later: Iterable[Item]) -> Items:
+    """A widget that is shown again keeps its first place, and its first time."""
+    items = dict(earlier)
+    for item in later:
+        items[item.id] = replace(item, created_at=items[item.id].created_at) if item.id in items else item
+    return items
+
+
+def find(items: Items, item_id: str) -> Item:
+    if item_id not in items:
+        raise not_found("item", item_id)
+    return items[item_id]
+
+
+def attachment_of(id: str, name: str, media_type: str, preview_url: str) -> JsonObject:
+    kind = {"type": "image", "preview_url": preview_url} if media_type.startswith("image/") else {"type": "file"}
+    return {"id": id, "name": name, "mime_type": media_type, **kind}
+
+
+def _items(message: Message, underway: Underway) -> Iterator[Item]:
+    if message.role == "assistant":
+        yield from reply_items(message, underway)
+    elif message.role == "user" and (said := _said(message)):
+        yield Item(message.id, "user_message", said, message.id, message.created_at)
+
+
+def _said(message: Message) -> JsonObject | None:
+    """None for a message that holds nothing for the user to see."""
+    content = [_content(part) for part in message.parts if isinstance(part, Text | Mention)]
+    files = (part for part in message.parts if isinstance(part, Image | File))
+    attachments = [_attached(part, f"atc_{message.id}_{number}") for number, part in enumerate(files)]
+    quote = next((part.text for part in message.parts if isinstance(part, Quote)), None)
+    said = given(content=content, attachments=attachments, quoted_text=quote, inference_options=options_of(message))
+    return said if content or attachments or quote else None
+
+
+def options_of(message: Message) -> JsonObject:
+    options = message.extras.get(DOOR)
+    return options if isinstance(options, dict) else {}
+
+
+def _content(part: Text | Mention) -> JsonObject:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    return given(**part.model_dump(exclude={"resolved"}) | {"type": "input_tag"})
+
+
+def _attached(part: Image | File, spare_id: str) -> JsonObject:
+    media_type = part.media_type or ("image/*" if isinstance(part, Image) else "application/octet-stream")
+    return attachment_of(part.attachment_id or spare_id, part.name or part.type, media_type, part.url)

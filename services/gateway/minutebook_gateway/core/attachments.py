@@ -1,0 +1,92 @@
+"""Files that people upload: kept for their owner, and copied into a chat when they are sent to it."""
+
+import mimetypes
+import re
+from dataclasses import dataclass
+
+from minutebook_events import attachment as rules
+from minutebook_events.account import account_of
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.parts import File, Image
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.storage import Storage
+from minutebook_log import Log
+from minutebook_log.files import StoredFile
+from minutebook_log.record import Subjects
+from minutebook_settings.chatkit import AttachmentSettings
+
+PICTURES = frozenset(("image/png", "image/jpeg", "image/gif", "image/webp"))
+"""What models take as images."""
+
+_LONGEST_NAME = 255
+_MEDIA_TYPE = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}( *; *[\w-]{1,40}=\"?[\w., -]{1,80}\"?){0,4}", re.ASCII)
+_UNKNOWN = "application/octet-stream"
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    file: StoredFile
+
+    @classmethod
+    def of(cls, name: str, media_type: str, data: bytes = b"") -> "Upload":
+        """A browser gives no type to a file that it does not know."""
+        if not name.strip() or len(name) > _LONGEST_NAME:
+            raise Refusal("invalid_request", f"A file's name has 1 to {_LONGEST_NAME} characters.", param="name")
+        media_type = media_type.strip().lower().replace("image/jpg", "image/jpeg")
+        if media_type == _UNKNOWN or not _MEDIA_TYPE.fullmatch(media_type):
+            media_type = mimetypes.types_map.get(f".{name.lower().rpartition('.')[2]}", _UNKNOWN)
+        return cls(name, StoredFile(media_type, data))
+
+
+class Attachments:
+    def __init__(self, log: Log, storage: Storage, settings: AttachmentSettings) -> None:
+        self._files, self._storage, self._max_mb = log.files, storage, settings.max_mb
+        self._subjects = Subjects(log.record, "attachment", rules.decide, rules.evolve)
+
+    def check_size(self, size: int) -> None:
+        if size > self._max_mb * 2**20:
+            raise Refusal("request_too_large", f"A file can be {self._max_mb} MiB at most.", param="size")
+
+    async def declare(self, actor: Actor, upload: Upload) -> str:
+        """Gives the id of an attachment whose bytes are yet to come."""
+        self._storage.check()
+        name = StoredFile(upload.file.media_type, upload.name.encode())
+        command = rules.DeclareAttachment(Ids().make("atc"), await self._files.put(_home(actor), name))
+        await self._subjects.execute(command.attachment_id, actor, command)
+        return command.attachment_id
+
+    async def fill(self, actor: Actor, id: str, data: bytes) -> Upload:
+        self.check_size(len(data))
+        self._storage.check()
+        rules.check_empty(attachment := await self._load(actor, id))
+        media_type, name = await self._files.get(_home(actor), attachment.name_url)
+        url = await self._files.put(_home(actor), file := StoredFile(media_type, data))
+        await self._subjects.execute(id, actor, rules.FillAttachment(url))
+        return Upload(name.decode(), file)
+
+    async def read(self, actor: Actor, id: str) -> Upload:
+        attachment = await self._load(actor, id)
+        if attachment.url is None:
+            raise Refusal("conflict", f"The attachment {id} has not been uploaded yet.")
+        name = await self._files.get(_home(actor), attachment.name_url)
+        return Upload(name.data.decode(), await self._files.get(_home(actor), attachment.url))
+
+    async def delete(self, actor: Actor, id: str) -> None:
+        await self._subjects.execute(id, actor, rules.DeleteAttachment())
+
+    async def keep_with(self, chat_id: str, upload: Upload, attachment_id: str | None = None) -> Image | File:
+        """Stores it under the chat's own key, and gives the part that sends it."""
+        self.check_size(len(upload.file.data))
+        self._storage.check()
+        url, media_type = await self._files.put(f"chat.{chat_id}", upload.file), upload.file.media_type
+        kind = Image if media_type.partition(";")[0] in PICTURES else File
+        return kind(url=url, name=upload.name, media_type=media_type, attachment_id=attachment_id)
+
+    async def _load(self, actor: Actor, id: str) -> rules.Attachment:
+        return rules.owned((await self._subjects.load(id)).state, actor)
+
+
+def _home(actor: Actor) -> str:
+    return f"account.{account_of(actor.id)}"

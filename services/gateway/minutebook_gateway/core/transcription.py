@@ -1,0 +1,41 @@
+"""Turns speech into text, through an OpenAI-compatible audio server. The audio is not kept."""
+
+import os
+
+import aiohttp
+
+from minutebook_events.errors import Refusal
+from minutebook_events.json_text import object_in
+from minutebook_settings.chatkit import TranscriptionSettings
+
+# Servers tell the format by the file's name.
+_SUFFIXES = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "x-m4a": "m4a", "x-flac": "flac"}
+
+
+async def transcribe(settings: TranscriptionSettings, audio: bytes, media_type: str) -> str:
+    if settings.upstream is None:
+        raise Refusal("invalid_request", "This server cannot transcribe audio: transcription.upstream is not set.")
+    form, subtype = aiohttp.FormData({"model": settings.upstream_model}), media_type.partition("/")[2]
+    form.add_field("file", audio, filename=f"audio.{_SUFFIXES.get(subtype, subtype)}", content_type=media_type)
+    status, answer = await _post(settings, form)
+    if status in (400, 413, 415, 422):
+        raise Refusal("invalid_request", f"The audio server could not read this audio (status {status}).")
+    text = (object_in(answer) or {}).get("text")
+    if status != 200 or not isinstance(text, str):
+        raise Refusal("upstream_error", f"The audio server gave no transcript (status {status}).")
+    return text
+
+
+async def _post(settings: TranscriptionSettings, form: aiohttp.FormData) -> tuple[int, str]:
+    key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else None
+    if key == "":
+        raise Refusal("upstream_error", f"The audio server's key comes from {settings.api_key_env}, which is not set.")
+    url, headers = f"{settings.upstream}/audio/transcriptions", {"authorization": f"Bearer {key}"} if key else {}
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(settings.timeout)) as session,
+            session.post(url, data=form, headers=headers, allow_redirects=False) as response,
+        ):
+            return response.status, (await response.read()).decode("utf-8-sig", "replace")
+    except (aiohttp.ClientError, TimeoutError):
+        raise Refusal("upstream_error", "The audio server did not answer.") from None

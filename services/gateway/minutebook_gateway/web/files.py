@@ -1,0 +1,50 @@
+"""Takes files in, and serves them so that none can run as a page of ours."""
+
+from litestar import Response
+from litestar.datastructures import UploadFile
+from litestar.exceptions import HTTPException
+
+from minutebook_events.errors import Refusal
+from minutebook_events.json_text import whole_characters
+from minutebook_gateway.core.attachments import PICTURES, Upload
+from minutebook_gateway.web.call import Call
+from minutebook_log.files import StoredFile
+
+FORM = "multipart/form-data"
+
+_ROOM_FOR_A_FORM = 16 * 1024
+_INERT = {
+    "content-security-policy": "default-src 'none'; sandbox",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "private, no-store",
+}
+
+
+def served(file: StoredFile) -> Response[bytes]:
+    """Anything but a plain picture is a download. An SVG still shows in an <img>, where its scripts do not run."""
+    media_type = file.media_type.partition(";")[0].strip()
+    headers = _INERT | {"content-disposition": "inline" if media_type in PICTURES else "attachment"}
+    is_image = media_type.startswith("image/") and media_type.isascii() and media_type.isprintable()
+    return Response(file.data, media_type=media_type if is_image else "application/octet-stream", headers=headers)
+
+
+def check_announced_size(call: Call) -> None:
+    """Before the body is read."""
+    call.gateway.attachments.check_size((call.content_length or 0) - _ROOM_FOR_A_FORM)
+
+
+async def uploaded(call: Call) -> Upload:
+    """The field `file` of a form."""
+    check_announced_size(call)
+    try:
+        field = (await call.form()).get("file") if call.content_type[0].lower() == FORM else None
+    except (HTTPException, LookupError, ValueError) as error:
+        if getattr(error, "status_code", None) == 413:
+            raise
+        raise Refusal("invalid_request", f"The body cannot be read as {FORM}.") from None
+    if not isinstance(field, UploadFile):
+        raise Refusal("invalid_request", f"Send the file as the field `file` of a {FORM} body.", param="file")
+    upload = Upload.of(whole_characters(field.filename), field.content_type or "", await field.read())
+    call.gateway.attachments.check_size(len(upload.file.data))
+    return upload
