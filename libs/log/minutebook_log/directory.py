@@ -6,6 +6,7 @@ from contextlib import aclosing, suppress
 from unicodedata import normalize
 
 from minutebook_events.account import Account, Key, evolve
+from minutebook_events.audit.erasure import tombstone_of
 from minutebook_events.errors import Refusal
 from minutebook_log.log import Log
 from minutebook_log.service import in_background
@@ -56,6 +57,10 @@ class Directory:
         living = (account for account in self.matching(email) if not account.removed_at and not account.identity)
         return next((account for account in living if folded(account.email or "") == folded(email)), None)
 
+    def with_identity(self, identity: str) -> list[Account]:
+        """Removed ones too, newest first."""
+        return [account for account in reversed(self.matching(identity)) if account.identity == identity]
+
     def find(self, text: str) -> Account | None:
         """The living account with this id, email or name."""
         living = [account for account in self.matching(text) if not account.removed_at]
@@ -94,7 +99,7 @@ class Directory:
     async def _apply(self, stored: Stored) -> None:
         entry = await self._log.record.entry(stored)
         before = self._accounts.get(stored.subject.partition(".")[2])
-        if account := evolve(before, entry.events, entry.envelope.time):
+        if account := None if tombstone_of(entry) else evolve(before, entry.events, entry.envelope.time):
             self._learn(account)
         elif before:
             self._forget(before)
@@ -126,4 +131,4 @@ def folded(name: str) -> str:
 
 
 def _names(account: Account) -> set[str]:
-    return {folded(name) for name in (account.name, account.email) if name}
+    return {folded(name) for name in (account.name, account.email, account.identity) if name}

@@ -15,7 +15,7 @@ class AccountsSettings(Table):
     min_password_length: int = Field(8, ge=1, le=1024)
     session_hours: float = Field(28 * 24, gt=0, le=24 * 3650)
     guesses: int = Field(10, ge=1)
-    guess_minutes: float = Field(5, gt=0, le=24 * 60)
+    guess_minutes: float = Field(5, gt=0, le=60)
 
 
 def is_private_channel(url: str) -> bool:

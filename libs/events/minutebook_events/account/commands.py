@@ -30,7 +30,10 @@ class EnsureAccount:
 
 @dataclass(frozen=True)
 class ChangeRole:
+    """Does nothing if it is `as_of` a time before the last change."""
+
     role: AccountRole
+    as_of: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pydantic import Field
 from minutebook_events.base import Clear, Event
 
 AccountRole: TypeAlias = Literal["admin", "user", "auditor", "pending"]
+SignInMethod: TypeAlias = Literal["password", "oidc"]
 
 
 class AccountCreated(Event):
@@ -20,6 +21,7 @@ class AccountCreated(Event):
 
 class RoleChanged(Event):
     role: Clear[AccountRole]
+    as_of: datetime | None = Field(None, description="When the identity provider issued the token that says so.")
 
 
 class PasswordSet(Event):
@@ -54,7 +56,7 @@ class SignedIn(Event):
 
     account_id: Clear[str]
     session_id: Clear[str]
-    method: Literal["password", "oidc"]
+    method: SignInMethod
 
 
 class HandleReserved(Event):

@@ -34,7 +34,9 @@ def evolve(account: Account | None, events: Iterable[Event], at: datetime) -> Ac
 
 def _changes(account: Account, event: Event, at: datetime) -> dict[str, Any]:
     match event:
-        case RoleChanged() | PasswordSet():
+        case RoleChanged():
+            return {"role": event.role, "role_as_of": event.as_of or at}
+        case PasswordSet():
             return dict(event)
         case KeyIssued():
             return {"keys": account.keys | {event.key_id: Key(id=event.key_id, created_at=at, **dict(event))}}

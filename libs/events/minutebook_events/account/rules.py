@@ -48,9 +48,9 @@ def decide(command: AccountCommand, account: Account | None, actor: Actor) -> li
 
 def _change(command: Change, account: Account) -> list[Event]:
     match command:
-        case ChangeRole() if command.role != account.role:
+        case ChangeRole() if _is_news(command, account):
             _spare_the_first_admin(account)
-            return [RoleChanged(role=command.role)]
+            return [RoleChanged(**vars(command))]
         case SetPassword() if account.email is None or account.identity:
             message = f"{account.name!r} does not sign in with an email and a password."
             raise Refusal("invalid_request", message, param="password")
@@ -80,6 +80,13 @@ def _about_keys(command: KeyCommand, account: Account) -> list[Event]:
         case RevokePersonalKey() if key := account.personal_key:
             return [KeyRevoked(key_id=key.id)]
     return []
+
+
+def _is_news(command: ChangeRole, account: Account) -> bool:
+    if command.as_of and account.role_as_of is None:
+        return True  # The provider's first word, which older tokens must not undo.
+    is_stale = command.as_of and account.role_as_of and command.as_of < account.role_as_of
+    return command.role != account.role and not is_stale
 
 
 def _spare_the_first_admin(account: Account) -> None:

@@ -27,6 +27,7 @@ class Account(Value):
     id: str
     name: str
     role: AccountRole
+    role_as_of: datetime | None = None
     email: str | None = None
     identity: str | None = None
     argon2: str | None = Field(None, repr=False)

@@ -35,7 +35,9 @@ class Api:
         """Fields that are None are left out."""
         given = {name: value for name, value in body.items() if value is not None}
         with self._connection():
-            response = self._client.request(method, self._at(path), json=given if method == "POST" else None)
+            response = self._client.request(
+                method, self._at(path), json=given if method in ("POST", "PUT", "PATCH") else None
+            )
         _raise_for_refusal(response)
         try:
             return response.json() if response.content else None

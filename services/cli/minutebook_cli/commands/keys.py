@@ -1,7 +1,6 @@
 """`minutebook keys`."""
 
 import json
-from typing import Literal
 from urllib.parse import quote
 
 from cyclopts import App
@@ -9,6 +8,7 @@ from cyclopts import App
 from minutebook_cli.client.api import Api
 from minutebook_cli.commands.flags import Config, Data, Json, Port, Url
 from minutebook_cli.terminal import note, print_table
+from minutebook_events.account import AccountRole
 from minutebook_settings import load
 
 app = App(name="keys", help="Make, list and revoke API keys.")
@@ -18,8 +18,9 @@ app = App(name="keys", help="Make, list and revoke API keys.")
 def create(
     name: str,
     *,
-    role: Literal["admin", "user"] | None = None,
+    role: AccountRole | None = None,
     label: str | None = None,
+    person_header: str | None = None,
     as_json: Json = False,
     config: Config = None,
     data: Data = None,
@@ -29,11 +30,13 @@ def create(
     """Make a key. It is shown this once.
 
     Args:
-        name: The account that it acts for. A new name makes a new account.
+        name: The name, email or id of the user that it acts for. A new name makes a new user.
         role: A new account's role; user unless set.
         label: What the key is for.
+        person_header: Trust the key to name the real person in this header.
     """
-    made = Api(load(config=config, data=data, port=port), url).call("POST", "/keys", name=name, role=role, label=label)
+    api = Api(load(config=config, data=data, port=port), url)
+    made = api.call("POST", "/keys", name=name, role=role, label=label, person_header=person_header)
     print(json.dumps(made, indent=2) if as_json else made["key"], flush=True)
     if not as_json:
         note(f"This is the key {made['id']} of {made['name']} ({made['role']}). It will not be shown again.")

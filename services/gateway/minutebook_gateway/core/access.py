@@ -1,7 +1,6 @@
 """Who a bearer key or token is."""
 
 import hmac
-import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,18 +8,21 @@ from cachetools import LRUCache
 
 from minutebook_events.account import FIRST_ADMIN, Account, EnsureAccount
 from minutebook_events.account.state import guest_of
+from minutebook_events.audit.custody import ErasureFinished
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.accounts.caller import Caller as Caller
 from minutebook_gateway.core.accounts.keys import ApiKeys
+from minutebook_gateway.core.accounts.oidc import Oidc
 from minutebook_gateway.core.accounts.registry import Registry
-from minutebook_gateway.core.accounts.tokens import PREFIX, Claims, Tokens, digest, expired
+from minutebook_gateway.core.accounts.tokens import PREFIX, Claims, Tokens, digest, expired, refused
 from minutebook_gateway.core.accounts.watch import Watch
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
 from minutebook_log.directory import Directory
 from minutebook_log.service import race
+from minutebook_settings.accounts import OidcSettings
 
 GATEWAY = Actor(kind="service", id="gateway")
 
@@ -28,14 +30,18 @@ _LONGEST_CREDENTIAL = 32 * 1024
 
 
 class Access:
-    def __init__(self, log: Log, storage: Storage, secret: bytes, admin_key: str | None) -> None:
+    def __init__(
+        self, log: Log, storage: Storage, secret: bytes, admin_key: str | None, oidc: OidcSettings | None = None
+    ) -> None:
         self._log, self._secret = log, secret
         self._admin_digest = digest(admin_key) if admin_key else None
         self._recent: LRUCache[str, Caller] = LRUCache(16_384)
         self.directory, self.tokens = Directory(log), Tokens(secret)
         self.watch = Watch(self.stands)
-        self.registry = Registry(log, self.directory, self.watch, secret)
+        self.registry = Registry(log, self.directory, self.watch, storage, secret)
         self.keys = ApiKeys(self.registry, self.tokens, storage, secret)
+        self._oidc = Oidc(self.registry, oidc) if oidc and oidc.issuer else None
+        log.erasures.on(self._forget_the_erased)
 
     async def make_first_admin(self) -> None:
         await self._log.accounts.execute(FIRST_ADMIN, GATEWAY, EnsureAccount(FIRST_ADMIN, "admin", "admin"))
@@ -57,16 +63,20 @@ class Access:
             raise Refusal("invalid_api_key", "No key was sent. Send one as `Authorization: Bearer KEY`.")
         if len(credential) > _LONGEST_CREDENTIAL:
             raise refused()
-        if (caller := self._look_up(credential)) is None:
+        if (caller := self._look_up(credential)) is None and self._oidc and _is_a_jwt(credential):
+            caller = await self._oidc.caller(credential)
+        elif caller is None:
             await self.catch_up()  # Another gateway may have made it a moment ago.
             caller = self._look_up(credential)
-        if caller is None:
+        if caller is None or not self.stands(caller):
             raise refused()
+        if caller.has_expired:
+            raise expired()
         return caller
 
     def known(self, credential: str) -> Caller | None:
         with suppress(Refusal):
-            return self._look_up(credential)
+            return (caller := self._look_up(credential)) and (caller if self.stands(caller) else None)
         return None
 
     def stands(self, caller: Caller) -> bool:
@@ -82,16 +92,19 @@ class Access:
             return self.directory.holder_of(caller.basis) is not None
         return caller.basis == (account.argon2 or "") and caller.actor.key_id not in account.signed_out
 
+    def _forget_the_erased(self, _: ErasureFinished) -> None:
+        """The directory has dropped the accounts. A cached caller may still name one, or an erased person."""
+        self._recent.clear()
+        if self._oidc:
+            self._oidc.forget()
+
     def _look_up(self, credential: str) -> Caller | None:
         hashed = digest(credential)
         # The cache is emptied a moment after the directory changes, which is a moment too late to rely on.
         if (caller := None if self.directory.changed.is_set() else self._recent.get(hashed)) is None:
             caller = self._by_key(hashed) or self._by_token(credential)
-            if caller is None or not self.stands(caller):
-                return None
-            self._recent[hashed] = caller
-        if caller.expires_at and caller.expires_at.timestamp() <= time.time():
-            raise expired()
+            if caller:
+                self._recent[hashed] = caller
         return caller
 
     def _by_key(self, hashed: str) -> Caller | None:
@@ -110,8 +123,8 @@ class Access:
             account = self.directory.living(claims.sub)
             return account and Caller.of(account, "session", claims.sid or "", basis, claims.expires_at)
         guest = Ids.derived(self._secret, "guest", claims.sub, claims.user).make("guest")
-        actor = Actor(kind="account", id=guest_of(claims.sub, guest), key_id=claims.sid)
-        return Caller(actor, "user", claims.user, None, "minted", basis, claims.expires_at, claims.user, door="chatkit")
+        actor = Actor(kind="account", id=guest_of(claims.sub, guest), key_id=claims.sid, person=claims.user)
+        return Caller(actor, "user", claims.user, None, "minted", basis, claims.expires_at, door="chatkit")
 
     def _basis_of(self, claims: Claims) -> str | None:
         account: Account | None = self.directory.living(claims.sub)
@@ -123,5 +136,5 @@ class Access:
         return key.sha256 if key else None
 
 
-def refused() -> Refusal:
-    return Refusal("invalid_api_key", "The API key or token is wrong, or has been revoked.")
+def _is_a_jwt(credential: str) -> bool:
+    return credential.count(".") == 2 and not credential.startswith(PREFIX)

@@ -13,12 +13,14 @@ from litestar.middleware._utils import should_bypass_middleware
 from litestar.types import Message, Receive, Scope, Send
 
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.access import Access, Caller, refused
+from minutebook_gateway.core.access import Access, Caller
+from minutebook_gateway.core.accounts.tokens import refused
 
 OPEN = {"exclude_from_auth": True}
 OPEN_TO_PENDING = {"open_to_pending": True}
-LONGEST_PERSON = 256
+LARGEST_OPEN_BODY = 2**20
 
+_LONGEST_PERSON = 256
 _POLICY_VIOLATION = 1008
 
 
@@ -88,10 +90,10 @@ def _with_person(caller: Caller, headers: Headers) -> Caller:
     values = headers.getall(caller.person_header, []) if caller.person_header else []
     if not values:
         return caller
-    if len(set(values)) > 1 or len(person := _decoded(values[0])) > LONGEST_PERSON:
-        message = f"{caller.person_header} must name one person, in at most {LONGEST_PERSON} characters."
+    if len(set(values)) > 1 or len(person := _decoded(values[0])) > _LONGEST_PERSON:
+        message = f"{caller.person_header} must name one person, in at most {_LONGEST_PERSON} characters."
         raise Refusal("invalid_request", message)
-    return replace(caller, person=person or None)
+    return replace(caller, actor=caller.actor.model_copy(update={"person": person or None}))
 
 
 def _decoded(value: str) -> str:

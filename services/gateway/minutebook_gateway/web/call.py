@@ -20,7 +20,6 @@ from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.access import Caller
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.web.authentication import Authentication as Authentication
 from minutebook_log.service import aside_if_large
 
 _T = TypeVar("_T")

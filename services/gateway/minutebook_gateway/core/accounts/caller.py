@@ -1,7 +1,7 @@
 """Who a request comes from."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
 from minutebook_events.account import Account, AccountRole, account_of
@@ -13,7 +13,7 @@ Via: TypeAlias = Literal["key", "session", "minted", "oidc"]
 
 @dataclass(frozen=True)
 class Caller:
-    """`person` is who is behind a shared key. With a `door`, the caller may use no other.
+    """With a `door`, the caller may use no other.
 
     `basis` is the hash of the key or password that the credential rests on, and dies with.
     """
@@ -25,7 +25,6 @@ class Caller:
     via: Via = "key"
     basis: str = ""
     expires_at: datetime | None = None
-    person: str | None = None
     person_header: str | None = None
     door: str | None = None
 
@@ -37,6 +36,15 @@ class Caller:
     @property
     def account_id(self) -> str:
         return account_of(self.actor.id)
+
+    @property
+    def person(self) -> str | None:
+        """Who is behind a shared key."""
+        return self.actor.person
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= datetime.now(UTC)
 
     @property
     def is_admin(self) -> bool:

@@ -1,19 +1,22 @@
 """Writes to accounts. When one returns, this gateway already acts on it."""
 
-from minutebook_events.account import Account, AccountCommand, handles
+from minutebook_events.account import Account, AccountCommand, handles, sign_ins
+from minutebook_events.account.events import SignedIn, SignInMethod
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import not_found
 from minutebook_gateway.core.accounts.watch import Watch
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
 from minutebook_log.directory import Directory
 from minutebook_log.record import Subjects
 
 
 class Registry:
-    def __init__(self, log: Log, directory: Directory, watch: Watch, secret: bytes) -> None:
-        self._log, self._watch, self._secret = log, watch, secret
+    def __init__(self, log: Log, directory: Directory, watch: Watch, storage: Storage, secret: bytes) -> None:
+        self._log, self._watch, self._storage, self._secret = log, watch, storage, secret
         self._handles = Subjects(log.record, "handle", handles.decide, handles.evolve)
+        self._sign_ins = Subjects(log.record, "signins", sign_ins.decide, sign_ins.evolve)
         self.directory = directory
 
     async def change(self, account_id: str, actor: Actor, *commands: AccountCommand) -> Account:
@@ -22,6 +25,12 @@ class Registry:
         assert account is not None
         await self.directory.catch_up()
         return account
+
+    async def record_sign_in(
+        self, account_id: str, session_id: str, method: SignInMethod, by: Actor | None = None
+    ) -> None:
+        event = SignedIn(account_id=account_id, session_id=session_id, method=method)
+        await self._sign_ins.execute(account_id, by or Actor(kind="account", id=account_id, key_id=session_id), event)
 
     async def find(self, user: str) -> Account:
         await self.directory.catch_up()

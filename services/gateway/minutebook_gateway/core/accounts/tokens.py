@@ -55,5 +55,9 @@ def digest(credential: str) -> str:
     return sha256(credential.encode(errors="replace")).hexdigest()
 
 
+def refused() -> Refusal:
+    return Refusal("invalid_api_key", "The API key or token is wrong, or has been revoked.")
+
+
 def expired() -> Refusal:
     return Refusal("invalid_api_key", "The token has expired.")

@@ -1,0 +1,118 @@
+"""An OpenID provider: finds its signing keys, keeps them fresh, and checks its tokens."""
+
+import asyncio
+import logging
+import math
+import time
+from typing import Any
+
+import aiohttp
+import jwt
+
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Refusal
+from minutebook_events.json_text import parse_json
+from minutebook_gateway.core.accounts.tokens import expired
+from minutebook_settings.accounts import OidcSettings, is_private_channel
+
+logger = logging.getLogger(__name__)
+
+# Never HS256, whose secret would be a key that anyone can fetch.
+_ALGORITHMS = {"EdDSA", *(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512))}
+_CLOCK_SKEW = 60
+_BETWEEN_FETCHES = 1.0
+_AFTER_A_FAILURE = 30.0
+_FETCH_TIMEOUT = 5
+_LARGEST_DOCUMENT = 2**20
+
+
+class Issuer:
+    """`keys` is replaced whenever the provider's have changed."""
+
+    def __init__(self, settings: OidcSettings) -> None:
+        self._settings, self._url = settings, (settings.issuer or "").rstrip("/")
+        self._fetched_at = self._fresh_until = -math.inf
+        self._fetching = asyncio.Lock()
+        self.keys: list[JsonObject] = []
+
+    async def refresh_if_stale(self) -> None:
+        if time.monotonic() > self._fresh_until:
+            await self._refresh()
+
+    async def claims_of(self, token: str) -> JsonObject:
+        try:
+            header, unchecked = jwt.get_unverified_header(token), jwt.decode(token, options={"verify_signature": False})
+            if str(unchecked.get("iss")).rstrip("/") != self._url:
+                raise jwt.InvalidIssuerError("It comes from another issuer")
+            if (algorithm := str(header.get("alg"))) not in _ALGORITHMS:
+                raise jwt.InvalidAlgorithmError("It is not signed with a public-key algorithm")
+            if (claims := self._checked(token, header.get("kid"), algorithm)) is None:
+                await self._refresh()  # The provider may have a new key.
+                claims = self._checked(token, header.get("kid"), algorithm)
+        except jwt.ExpiredSignatureError:
+            raise expired() from None
+        except (jwt.PyJWTError, RecursionError, OverflowError, TypeError) as error:
+            raise Refusal("invalid_api_key", f"The token is refused: {str(error)[:200]}.") from None
+        if not self.keys:
+            raise Refusal("unavailable", "The identity provider's keys cannot be fetched.", retry_after=5)
+        if claims is None:
+            raise Refusal("invalid_api_key", "The token is not signed by any key of the identity provider.")
+        return claims
+
+    def _checked(self, token: str, key_id: str | None, algorithm: str) -> JsonObject | None:
+        for key in self.keys:
+            if key_id in (None, key.get("kid")) and key.get("alg", algorithm) == algorithm:
+                try:
+                    return jwt.decode(
+                        token,
+                        jwt.PyJWK(key, algorithm),
+                        [algorithm],
+                        audience=self._settings.audience,
+                        leeway=_CLOCK_SKEW,
+                        options={"require": ["exp", "iat", "sub", "aud"]},
+                    )
+                except (jwt.InvalidSignatureError, jwt.InvalidKeyError, jwt.PyJWKError, ValueError):
+                    continue
+        return None
+
+    async def _refresh(self) -> None:
+        """All who are waiting share one fetch, so made-up tokens cannot flood the provider."""
+        asked_at = time.monotonic()
+        async with self._fetching:
+            if self._fetched_at >= asked_at:
+                return
+            await asyncio.sleep(self._fetched_at + _BETWEEN_FETCHES - time.monotonic() if self._fetched_at > 0 else 0)
+            began, life = time.monotonic(), 60 * self._settings.keys_minutes
+            try:
+                if (keys := await self._fetch()) != self.keys:
+                    self.keys = keys
+            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+                logger.warning("Cannot fetch the keys of %s: %s", self._url, str(error) or type(error).__name__)
+                began, life = time.monotonic(), min(life, _AFTER_A_FAILURE)  # The old keys serve meanwhile.
+            self._fetched_at, self._fresh_until = began, began + life
+
+    async def _fetch(self) -> list[JsonObject]:
+        timeout = aiohttp.ClientTimeout(_FETCH_TIMEOUT)
+        async with aiohttp.ClientSession(timeout=timeout, trust_env=self._url.startswith("https:")) as http:
+            about = await _document(http, f"{self._url}/.well-known/openid-configuration")
+            if str(about.get("issuer")).rstrip("/") != self._url:
+                raise ValueError(f"it calls itself {about.get('issuer')!r}, which oidc.issuer must match")
+            if not is_private_channel(address := str(about.get("jwks_uri"))):
+                raise ValueError("its jwks_uri does not begin with https://")
+            keys: Any = (await _document(http, address)).get("keys")
+        if not isinstance(keys, list):
+            raise ValueError("its jwks_uri gives no list of keys")
+        return [key for key in keys if isinstance(key, dict) and key.get("use", "sig") == "sig"]
+
+
+async def _document(http: aiohttp.ClientSession, url: str) -> JsonObject:
+    body = b""
+    async with http.get(url, allow_redirects=False) as response:
+        if response.status != 200:
+            raise ValueError(f"{url} answered {response.status}")
+        async for chunk in response.content.iter_any():
+            if len(body := body + chunk) > _LARGEST_DOCUMENT:
+                raise ValueError(f"{url} gives over {_LARGEST_DOCUMENT} bytes")
+    if not isinstance(document := parse_json(body), dict):
+        raise ValueError(f"{url} gives no JSON object")
+    return document

@@ -1,0 +1,96 @@
+"""Hashes and checks passwords, a few at a time and off the event loop, and throttles guesses across gateways."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+from unicodedata import normalize
+from weakref import WeakValueDictionary
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+
+from minutebook_events.account.guesses import Guesses, one_more
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.ids import Ids
+from minutebook_log import Log
+from minutebook_log.counters import Counters
+from minutebook_log.directory import folded
+from minutebook_settings import Settings
+
+_T = TypeVar("_T")
+_ARGON2ID = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+_AT_ONCE, _MOST_WAITING = 2, 500
+_HOUR = 3600
+
+
+class Passwords:
+    def __init__(self, log: Log, settings: Settings, secret: bytes) -> None:
+        self._settings, self._secret = settings.accounts, secret
+        self._guesses = Counters(log.bus, "guesses", Guesses, life=_HOUR, replicas=settings.nats.replicas)
+        self._threads = ThreadPoolExecutor(_AT_ONCE, "argon2")
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._waiting = 0
+
+    def refuse_short(self, password: str, param: str) -> None:
+        if len(password) < (shortest := self._settings.min_password_length):
+            raise Refusal("invalid_request", f"A password needs at least {shortest} characters.", param=param)
+
+    async def hashed(self, password: str) -> str:
+        with self._place_in_line():
+            return await self._aside(_ARGON2ID.hash, _encoded(password))
+
+    async def matches(self, email: str, guess: str, argon2: str | None) -> bool:
+        """A guess is counted before it is checked, so a race gets no more of them. One email's take turns."""
+        counter = self._counter(email)
+        with self._place_in_line():
+            async with self._turns.setdefault(counter, asyncio.Lock()):
+                await self._guesses.change(counter, self._counted)
+                if is_right := await self._aside(_matches, argon2, _encoded(guess)):
+                    await self.forgive(email)
+        return is_right
+
+    async def forgive(self, email: str) -> None:
+        await self._guesses.change(self._counter(email), _none)
+
+    async def _counted(self, guesses: Guesses | None) -> Guesses:
+        within = timedelta(minutes=self._settings.guess_minutes)
+        return one_more(guesses, datetime.now(UTC), most=self._settings.guesses, within=within)
+
+    def _counter(self, email: str) -> str:
+        return Ids.derived(self._secret, "guesses", folded(email)).make("email")
+
+    async def _aside(self, work: Callable[..., _T], *arguments: Any) -> _T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+
+    @contextmanager
+    def _place_in_line(self) -> Iterator[None]:
+        if self._waiting >= _MOST_WAITING:
+            raise Refusal("queue_full", f"{_MOST_WAITING} passwords are waiting to be checked.", retry_after=5)
+        self._waiting += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+
+
+async def _none(_: Guesses | None) -> None:
+    return None
+
+
+def _matches(argon2: str | None, guess: bytes) -> bool:
+    if argon2 is None:
+        _ARGON2ID.hash(secrets.token_bytes(16))  # Takes as long as a check, so the time does not give the email away.
+        return False
+    try:
+        return _ARGON2ID.verify(argon2, guess)
+    except VerificationError:
+        return False
+
+
+def _encoded(password: str) -> bytes:
+    """Keyboards differ in how they compose an accent."""
+    return normalize("NFC", password).encode(errors="surrogatepass")

@@ -1,0 +1,66 @@
+"""Making, changing and removing users."""
+
+from minutebook_events.account import (
+    Account,
+    AccountCommand,
+    AccountRole,
+    ChangeRole,
+    CreateAccount,
+    RemoveAccount,
+    SetPassword,
+)
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.access import GATEWAY
+from minutebook_gateway.core.accounts.caller import Caller
+from minutebook_gateway.core.accounts.passwords import Passwords
+from minutebook_gateway.core.accounts.registry import Registry
+from minutebook_gateway.core.storage import Storage
+from minutebook_settings.accounts import AccountsSettings
+
+
+class Users:
+    """A `user` is an account's id, email or name."""
+
+    def __init__(self, registry: Registry, passwords: Passwords, storage: Storage, settings: AccountsSettings) -> None:
+        self._registry, self._passwords, self._storage, self._settings = registry, passwords, storage, settings
+
+    async def add(self, by: Caller, name: str, email: str, password: str | None, role: AccountRole) -> Account:
+        by.require("admin")
+        return await self._create(by.actor, name, email, password, role)
+
+    async def sign_up(self, name: str, email: str, password: str) -> Account:
+        if not self._settings.sign_up:
+            raise Refusal("forbidden", "Sign-up is closed. Ask an admin for an account.")
+        self._passwords.refuse_short(password, "password")
+        return await self._create(GATEWAY, name, email, password, self._settings.sign_up_role)
+
+    async def all(self, by: Caller, *, removed: bool) -> list[Account]:
+        by.require("admin", "auditor")
+        await self._registry.directory.catch_up()
+        return [account for account in self._registry.directory.all() if removed or not account.removed_at]
+
+    async def find(self, by: Caller, user: str) -> Account:
+        by.require("admin", "auditor")
+        return await self._registry.find(user)
+
+    async def update(self, by: Caller, user: str, role: AccountRole | None, password: str | None) -> Account:
+        by.require("admin")
+        account = await self._registry.find(user)
+        commands: list[AccountCommand] = [ChangeRole(role)] if role else []
+        if password is not None:
+            commands.append(SetPassword(await self._passwords.hashed(password)))
+        account = await self._registry.change(account.id, by.actor, *commands)
+        if password is not None and account.email:
+            await self._passwords.forgive(account.email)
+        return account
+
+    async def remove(self, by: Caller, user: str) -> Account:
+        by.require("admin")
+        return await self._registry.change((await self._registry.find(user)).id, by.actor, RemoveAccount())
+
+    async def _create(self, actor: Actor, name: str, email: str, password: str | None, role: AccountRole) -> Account:
+        self._storage.check()
+        then = [] if password is None else [SetPassword(await self._passwords.hashed(password))]
+        account_id = await self._registry.reserve(actor, "email", email)
+        return await self._registry.change(account_id, actor, CreateAccount(account_id, name, role, email), *then)
