@@ -11,7 +11,7 @@ from litestar.openapi.plugins import ScalarRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 
 from minutebook_events.base import JsonObject
-from minutebook_gateway import anthropic, health, native, openai, openwebui, responses
+from minutebook_gateway import anthropic, chatkit, health, native, openai, openwebui, responses
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.web.authentication import Authentication
 from minutebook_gateway.web.call import Call
@@ -28,6 +28,7 @@ def create_app(gateway: Gateway) -> Litestar:
             openai.router,
             responses.router,
             anthropic.router,
+            chatkit.router,
             openwebui.router,
         ],
         state=State({"gateway": gateway}),

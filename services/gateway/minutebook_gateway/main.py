@@ -11,6 +11,7 @@ import uvicorn
 
 from minutebook_events.errors import Refusal
 from minutebook_gateway.app import create_app
+from minutebook_gateway.chatkit import with_cors
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_log.service import Shutdown, race, stop
 from minutebook_settings import ConfigError, Settings
@@ -40,7 +41,7 @@ async def serve(settings: Settings) -> None:
 async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown) -> None:
     async with Gateway.open(settings) as gateway:
         config = uvicorn.Config(
-            create_app(gateway),
+            with_cors(create_app(gateway), settings.chatkit.allowed_origins),
             lifespan="off",
             ws="websockets-sansio",
             ws_max_size=settings.gateway.max_body_mb * 2**20,

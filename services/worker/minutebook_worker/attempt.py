@@ -21,7 +21,9 @@ from minutebook_log.taking.appender import Appender
 from minutebook_log.taking.peers import Peers
 from minutebook_log.taking.slots import Slots
 from minutebook_log.taking.ticket import Ticket
+from minutebook_worker.engines.attachments import Attachments
 from minutebook_worker.engines.base import Engine, EngineDied, Task
+from minutebook_worker.engines.marks import Marks
 from minutebook_worker.truncation import generate_truncated
 
 logger = logging.getLogger(__name__)
@@ -89,6 +91,7 @@ class Attempt:
             chat = await log.chats.as_of(chat.id, completion.revision) or chat
         size = len(chat.messages) * _BYTES_PER_MESSAGE
         messages, options = await aside_if_large(size, prompt, chat, reply_id, completion, self._bench.context_length)
+        messages = await Attachments(log.files, chat.id, self._bench.engine.reads).put_into(messages)
         return Task(completion.id, chat.owner, messages, options, completion.seed, so_far)
 
     async def _take(self, run_log: RunLog, task: Task) -> None:
@@ -137,8 +140,10 @@ class Attempt:
     async def _pump(self, appender: Appender, task: Task) -> None:
         engine, context_length = self._bench.engine, self._bench.context_length
         batches = generate_truncated(engine, task, context_length) if task.options.truncate else engine.generate(task)
+        marks = Marks(self._bus, self._job.chat_id, task)
         async with aclosing(batches):
-            async for batch in batches:
+            async for unmarked in batches:
+                batch = await marks.on(unmarked)
                 if self._stopped.is_set():
                     return
                 self._output += batch

@@ -9,6 +9,7 @@ from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_gateway.core.access import Access
+from minutebook_gateway.core.attachments import Attachments
 from minutebook_gateway.core.library import Library
 from minutebook_gateway.core.reading import Reading
 from minutebook_gateway.core.storage import Storage
@@ -34,6 +35,7 @@ class Gateway:
         self.threads = Threads(log, self.views)
         self.library = Library(log, self.views, self.reading, self.storage)
         self.tool_servers = ToolServers(log, settings, self.storage)
+        self.attachments = Attachments(log, self.storage, settings.attachments)
         self.stopping = asyncio.Event()
 
     @classmethod

@@ -4,13 +4,14 @@ from litestar import Router
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Problem
-from minutebook_gateway.native import chats, editing, events, keys, replay, replies, tool_servers
+from minutebook_gateway.native import chats, editing, events, files, keys, replay, replies, tool_servers
 
 router = Router(
     "/minutebook",
     route_handlers=[
         chats.router,
         editing.router,
+        files.router,
         replies.router,
         replay.router,
         events.follow_chat,
