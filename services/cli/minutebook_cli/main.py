@@ -16,6 +16,7 @@ _COMMANDS = {
     "status": ("status:status", "Show what is running, and each model's queue."),
     "chat": ("chat:chat", "Talk to a model."),
     "keys": ("keys:app", "Make, list and revoke API keys."),
+    "users": ("users:app", "Add, list, change and remove users."),
     "replay": ("replay:replay", "Print a chat from the log alone."),
     "gateway": ("services:gateway", "Run one gateway, which serves the HTTP APIs."),
     "worker": ("services:worker", "Run one worker, which runs models."),

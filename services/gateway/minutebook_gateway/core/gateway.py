@@ -9,6 +9,9 @@ from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_gateway.core.access import Access
+from minutebook_gateway.core.accounts.passwords import Passwords
+from minutebook_gateway.core.accounts.sessions import Sessions
+from minutebook_gateway.core.accounts.users import Users
 from minutebook_gateway.core.attachments import Attachments
 from minutebook_gateway.core.library import Library
 from minutebook_gateway.core.reading import Reading
@@ -29,7 +32,10 @@ class Gateway:
         self.settings, self.log, self.secret = settings, log, secret
         self.views = Views(database)
         self.storage = Storage(log, settings)
-        self.access = Access(log, self.storage, secret, settings.admin_key)
+        self.access = Access(log, self.storage, secret, settings.admin_key, settings.oidc)
+        passwords = Passwords(log, settings, secret)
+        self.users = Users(self.access.registry, passwords, self.storage, settings.accounts)
+        self.sessions = Sessions(self.access.registry, passwords, self.access.tokens, settings.accounts)
         self.turns = Turns(log, settings, self.storage)
         self.reading = Reading(log, self.views)
         self.threads = Threads(log, self.views)

@@ -4,7 +4,18 @@ from litestar import Router
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Problem
-from minutebook_gateway.native import chats, editing, events, files, keys, replay, replies, tool_servers
+from minutebook_gateway.native import (
+    chats,
+    editing,
+    events,
+    files,
+    keys,
+    replay,
+    replies,
+    sessions,
+    tool_servers,
+    users,
+)
 
 router = Router(
     "/minutebook",
@@ -16,6 +27,8 @@ router = Router(
         replay.router,
         events.follow_chat,
         keys.router,
+        sessions.router,
+        users.router,
         tool_servers.router,
     ],
 )
