@@ -2,18 +2,11 @@
 
 import re
 from typing import Annotated, Literal, TypeAlias
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
+from minutebook_settings.kits import Address
 from minutebook_settings.models import Strings, Table
-
-
-def _address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username or parts.query:
-        raise ValueError("must be an address such as https://example.com/v1, with no password in it")
-    return url.rstrip("/")
 
 
 def _origin(text: str) -> str:
@@ -24,12 +17,12 @@ def _origin(text: str) -> str:
     return origin
 
 
-Address: TypeAlias = Annotated[str, AfterValidator(_address)]
+Base: TypeAlias = Annotated[Address, AfterValidator(lambda url: url.rstrip("/"))]
 
 
 class ChatKitSettings(Table):
     allowed_origins: Annotated[Strings, AfterValidator(lambda origins: tuple(map(_origin, origins)))] = ()
-    public_url: Address | None = None
+    public_url: Base | None = None
     allow_cancel: bool = False
     instructions: str | None = None
     truncate: bool = False
@@ -44,7 +37,7 @@ class AttachmentSettings(Table):
 
 
 class TranscriptionSettings(Table):
-    upstream: Address | None = None
-    upstream_model: str = "whisper-1"
+    url: Base | None = None
+    model: str = "whisper-1"
     api_key_env: str | None = None
     timeout: float = Field(120, gt=0)

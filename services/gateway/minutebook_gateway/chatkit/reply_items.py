@@ -89,7 +89,8 @@ class _Rounds:
             result = next((part for part in self._added(call) if isinstance(part, ToolResult)), None)
             kind, prefix, fields = "client_tool_call", "tc", waits.client_call(self._asked(call), result)
         else:
-            return self._page.finish_workflow()
+            self._page.finish_workflow()
+            return
         self._page.add(self._page.new_id(prefix, _step(call)), kind, fields).step_id = call.id
 
     def _shown(self, call: Call) -> list[PartShown]:

@@ -13,9 +13,9 @@ _SUFFIXES = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "x-m4a": "m4a", "x-fl
 
 
 async def transcribe(settings: TranscriptionSettings, audio: bytes, media_type: str) -> str:
-    if settings.upstream is None:
-        raise Refusal("invalid_request", "This server cannot transcribe audio: transcription.upstream is not set.")
-    form, subtype = aiohttp.FormData({"model": settings.upstream_model}), media_type.partition("/")[2]
+    if settings.url is None:
+        raise Refusal("invalid_request", "This server cannot transcribe audio: transcription.url is not set.")
+    form, subtype = aiohttp.FormData({"model": settings.model}), media_type.partition("/")[2]
     form.add_field("file", audio, filename=f"audio.{_SUFFIXES.get(subtype, subtype)}", content_type=media_type)
     status, answer = await _post(settings, form)
     if status in (400, 413, 415, 422):
@@ -30,7 +30,7 @@ async def _post(settings: TranscriptionSettings, form: aiohttp.FormData) -> tupl
     key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else None
     if key == "":
         raise Refusal("upstream_error", f"The audio server's key comes from {settings.api_key_env}, which is not set.")
-    url, headers = f"{settings.upstream}/audio/transcriptions", {"authorization": f"Bearer {key}"} if key else {}
+    url, headers = f"{settings.url}/audio/transcriptions", {"authorization": f"Bearer {key}"} if key else {}
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(settings.timeout)) as session,

@@ -1,0 +1,27 @@
+"""A call's way to the log. What it emits may have to wait for a hook, and still goes out in order."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from minutebook_events.progress import Progress
+from minutebook_log.taking.appender import Appender
+
+
+class Outbox:
+    def __init__(self, appender: Appender, applied: Callable[[Progress], Awaitable[Progress | None]]) -> None:
+        self._appender, self._applied = appender, applied
+        self._queue: asyncio.Queue[tuple[Sequence[Progress], bool]] = asyncio.Queue()
+
+    def add(self, events: Sequence[Progress]) -> None:
+        self._queue.put_nowait((events, False))
+
+    def end(self, events: Sequence[Progress]) -> None:
+        self._queue.put_nowait((events, True))
+
+    async def run(self) -> None:
+        while True:
+            events, are_last = await self._queue.get()
+            if are_last:
+                return self._appender.end(events)
+            if kept := [applied for event in events if (applied := await self._applied(event))]:
+                self._appender.add(kept)
