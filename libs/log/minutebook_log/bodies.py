@@ -1,14 +1,29 @@
 """Messages too large for NATS go to the object store, under their subject and hash."""
 
 import asyncio
+import json
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
 from hashlib import sha256
 from io import BytesIO
+from typing import Any
+
+from nats.js.errors import NotFoundError
 
 from minutebook_log.bus import Bus
 from minutebook_log.layout import BODIES
 
 _LARGEST_INLINE = 256 * 1024
 _TRANSFER_TIMEOUT = 60
+_STREAM, _NAMES, _CHUNKS = f"OBJ_{BODIES}", f"$O.{BODIES}.M.", f"$O.{BODIES}.C."
+_PAGE = 1000
+
+
+def subject_of(name: str) -> str:
+    return name.partition("/")[0]
 
 
 class Bodies:
@@ -34,3 +49,38 @@ class Bodies:
             return buffer.getvalue()
 
         return await self._bus.call(download)
+
+    async def names(self) -> AsyncIterator[list[str]]:
+        """A page at a time. Deleting meanwhile may pass over some, once there are more than NATS lists at once."""
+        offset, total = 0, 1
+        while offset < total:
+            answer = await self._bus.call(partial(self._list, offset))
+            subjects = list(answer.get("state", {}).get("subjects") or ())
+            for start in range(0, len(subjects), _PAGE):
+                encoded = (subject.removeprefix(_NAMES) for subject in subjects[start : start + _PAGE])
+                yield [urlsafe_b64decode(name).decode() for name in encoded]
+            offset, total = offset + len(subjects), answer.get("total", 0) if subjects else 0
+
+    async def delete_files_of(self, subjects: Collection[str]) -> None:
+        async for names in self.names():
+            for name in names:
+                if subject_of(name) in subjects:
+                    await self.delete_unless_an_entry(name)
+
+    async def delete_unless_an_entry(self, name: str, *, stored_before: datetime | None = None) -> None:
+        """An entry stays, since its hash chain needs it. It begins with JSON, and anything else with a format byte."""
+        js, call, meta = self._bus.js, self._bus.call, _NAMES + urlsafe_b64encode(name.encode()).decode()
+        with suppress(NotFoundError):
+            info = json.loads((await call(lambda: js.get_last_msg(_STREAM, meta))).data or b"")
+            if stored_before and datetime.fromisoformat(info["mtime"]) >= stored_before:
+                return
+            chunks = _CHUNKS + info["nuid"]
+            with suppress(NotFoundError):
+                if ((await call(lambda: js.get_msg(_STREAM, 1, chunks, next=True))).data or b"").startswith(b"{"):
+                    return
+            await call(lambda: js.purge_stream(_STREAM, subject=chunks))
+            await call(lambda: js.purge_stream(_STREAM, subject=meta))
+
+    async def _list(self, offset: int) -> Any:
+        request = json.dumps({"subjects_filter": f"{_NAMES}>", "offset": offset}).encode()
+        return json.loads((await self._bus.client.request(f"$JS.API.STREAM.INFO.{_STREAM}", request, 10)).data)

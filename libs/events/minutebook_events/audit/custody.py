@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from pydantic import Field
 
+from minutebook_events.account import FIRST_ADMIN
 from minutebook_events.audit.erasure import Cause
 from minutebook_events.base import Clear, Event, Value
 from minutebook_events.envelope import Actor
@@ -33,6 +34,11 @@ class Scope(Value):
     @property
     def is_account(self) -> bool:
         return self.chat_id is None and self.owner == self.account_id
+
+    @property
+    def takes_the_account(self) -> bool:
+        """When all of it is erased. The first admin must stay, or nobody could get in."""
+        return not self.person_ids and self.account_id != FIRST_ADMIN
 
     def covers(self, other: "Scope") -> bool:
         if self.chat_id:

@@ -1,0 +1,101 @@
+"""Who is at work on the record, and what they work with. A route and a command each make one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from secrets import token_hex
+from typing import Any, TypeAlias
+
+from minutebook_audit.ledger import Facts, Ledger
+from minutebook_audit.selection import Selection, Target, Whose
+from minutebook_events.audit.looks import Who
+from minutebook_events.errors import Refusal, not_found
+from minutebook_log import Log
+from minutebook_log.directory import Directory
+from minutebook_log.layout import is_id
+from minutebook_views.audit_filter import ChatFilter
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Is told how many are done, and of how many."""
+
+
+def quietly(done: int, total: int) -> None:
+    """For work that nobody watches."""
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{token_hex(12)}"
+
+
+@dataclass(frozen=True)
+class Desk:
+    log: Log
+    ledger: Ledger
+    directory: Directory
+    who: Who
+    progress: Progress = quietly
+
+    def name_of(self, account_id: str) -> str | None:
+        """None once it has been erased."""
+        account = self.directory.get(account_id)
+        return account and (account.email or account.name)
+
+    async def chat(self, chat_id: str) -> Facts:
+        if not is_id(chat_id) or (facts := await self.ledger.chat(chat_id)) is None:
+            raise not_found("chat", chat_id)
+        return facts
+
+    async def account_id(self, text: str) -> str:
+        """A removed account counts too, and an erased one by its id."""
+        accounts = self.directory.matching(text)
+        if len(accounts) > 1:
+            ids = ", ".join(account.id for account in accounts[:10])
+            raise Refusal("invalid_request", f"Several accounts go by {text[:100]!r}. Give one of: {ids}.")
+        if accounts:
+            return accounts[0].id
+        if is_id(text) and (await self.log.accounts.load(text)).tombstone:
+            return text
+        raise not_found("account", text)
+
+    async def whose(self, whose: Whose) -> ChatFilter:
+        """A person who is named without an account may also be the holder of one."""
+        account_id = await self.account_id(whose.account) if whose.account else None
+        if not whose.person:
+            return ChatFilter(account_id=account_id)
+        namesakes = () if account_id else tuple(account.id for account in self.directory.matching(whose.person))
+        person_id = await self.log.record.person_id(whose.person)
+        return ChatFilter(account_id=account_id, person_id=person_id, namesakes=namesakes)
+
+    async def selected(self, selection: Selection, *, everyones_for: tuple[str, ...]) -> ChatFilter:
+        """Anyone without one of these roles gets their own chats, and cannot learn who else has an account."""
+        own = self.who.actor.id
+        if not self.who.has(*everyones_for):
+            named = self.directory.matching(selection.account or own)
+            if own not in (account.id for account in named):
+                self.who.require(*everyones_for)
+            selection = selection.model_copy(update={"account": own})
+        chats = await self.whose(selection)
+        if selection.chat and not is_id(selection.chat):
+            raise not_found("chat", selection.chat)
+        return replace(
+            chats,
+            chat_ids=(selection.chat,) if selection.chat else None,
+            model=selection.model,
+            since=selection.since,
+            until=selection.until,
+            words=tuple(selection.text.split()) if selection.text else (),
+        )
+
+    def as_looked_for(self, chats: ChatFilter) -> ChatFilter:
+        """A look at one's own leaves no event, so it must not reach the users of one's minted tokens."""
+        return replace(chats, owner=chats.account_id) if self.who.owns(chats.account_id) else chats
+
+
+def sought(selection: Selection, chats: ChatFilter) -> dict[str, Any]:
+    """The fields of a ChatsSought."""
+    ids = {"chat_id": selection.chat, "account_id": chats.account_id, "person_id": chats.person_id}
+    return ids | selection.model_dump(include={"model", "since", "until", "text"})
+
+
+def check_target(target: Target) -> None:
+    if bool(target.chat) == bool(target.account or target.person):
+        raise Refusal("invalid_request", "Name either a chat, or an account or a person (or both of those).")

@@ -1,0 +1,60 @@
+"""Authorises an export, records it, and streams it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+
+from minutebook_audit import looks
+from minutebook_audit.desk import Desk, sought
+from minutebook_audit.export.formats import Csv, Format, JsonLines, Markdown, Writer
+from minutebook_audit.export.reading import Read, entries_of
+from minutebook_audit.integrity.signed_lines import SignedLines
+from minutebook_audit.selection import Selection
+from minutebook_events.audit.looks import ChatsExported
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import not_found
+from minutebook_settings import Settings
+from minutebook_views.audit_filter import ChatFilter
+
+
+class Export(Selection):
+    format: Format = "jsonl"
+    reason: str = ""
+
+
+async def export(desk: Desk, asked: Export, settings: Settings) -> AsyncIterator[bytes]:
+    """Anyone's chats for an auditor, and otherwise one's own. It refuses before the first byte, but for damage."""
+    chats = desk.as_looked_for(await desk.selected(asked, everyones_for=("auditor",)))
+    writer, total = await _writer(desk, asked.format, settings), await desk.ledger.count(chats)
+    await looks.record(desk.log, desk.who, ChatsExported(reason=asked.reason, **sought(asked, chats)))
+    if asked.chat and not total:
+        raise not_found("chat", asked.chat)
+    about = {
+        "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "actor": desk.who.actor.model_dump(exclude_none=True),
+        "selection": asked.model_dump(mode="json", exclude={"format"}, exclude_defaults=True),
+    }
+    return _written(desk, chats, total, writer, about)
+
+
+async def _writer(desk: Desk, format: Format, settings: Settings) -> Writer:
+    if format == "jsonl":
+        return JsonLines(desk, await SignedLines.open(desk.log, settings))
+    return Csv(desk) if format == "csv" else Markdown(desk)
+
+
+async def _written(
+    desk: Desk, chats: ChatFilter, total: int, writer: Writer, about: JsonObject
+) -> AsyncIterator[bytes]:
+    yield writer.begin(about)
+    done = 0
+    desk.progress(done, total)
+    async for page in desk.ledger.pages(chats):
+        async for batch in entries_of(desk.ledger, page):
+            yield await asyncio.to_thread(_joined, writer, batch)
+        desk.progress(done := done + len(page), max(done, total))
+    yield writer.end()
+
+
+def _joined(writer: Writer, batch: list[Read]) -> bytes:
+    return b"".join(map(writer.add, batch))

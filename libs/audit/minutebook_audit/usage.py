@@ -1,0 +1,95 @@
+"""Tokens and cost by day, account, person and model."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from datetime import date
+
+from pydantic import Field
+
+from minutebook_audit.desk import Desk
+from minutebook_audit.inert import csv_line
+from minutebook_audit.selection import Name, Selection, Whose
+from minutebook_events.base import Value
+from minutebook_views.audit_filter import ChatFilter, Parameters
+from minutebook_views.words import storable
+
+_NEXT_DAY = "select min(day) from completions where day >= $1 and day <= $2"
+_OF_A_DAY = """
+    select totals.*, (
+        select name from chat_people p join chat_facts f using (chat_id)
+        where p.person_id = totals.person_id and f.account_id = totals.account_id and name is not null limit 1
+    ) as person from (
+        select day, account_id, person_id, model, count(*) as completions, sum(input_tokens) as input_tokens,
+            sum(output_tokens) as output_tokens, sum(cached_tokens) as cached_tokens,
+            sum(reasoning_tokens) as reasoning_tokens, bool_or(estimated) as estimated, sum(cost::numeric) as cost
+        from completions c join chat_facts f using (chat_id) left join chat_people p using (chat_id, reply_id)
+        where {condition} group by day, account_id, person_id, model
+    ) totals order by account_id, person_id nulls first, model
+"""
+
+
+class UsageQuery(Whose):
+    model: Name | None = None
+    since: date | None = None
+    until: date | None = None
+
+
+class Spending(Value):
+    """A name is None once it has been erased. Days are in UTC."""
+
+    day: date
+    account_id: str
+    account: str | None
+    person_id: str | None
+    person: str | None
+    model: str
+    completions: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    reasoning_tokens: int
+    estimated: bool = Field(description="Some count comes from the length of a text.")
+    cost: float | None
+
+
+async def usage(desk: Desk, asked: UsageQuery) -> AsyncIterator[Spending]:
+    """Everyone's for admins and auditors, and otherwise one's own. It refuses, if at all, before the first."""
+    whose = Selection(account=asked.account, person=asked.person)
+    chats = await desk.selected(whose, everyones_for=("admin", "auditor"))
+    await desk.ledger.catch_up()
+    return _day_by_day(desk, asked, chats)
+
+
+async def _day_by_day(desk: Desk, asked: UsageQuery, chats: ChatFilter) -> AsyncIterator[Spending]:
+    start, end = asked.since or date.min, asked.until or date.max
+    while day := (await desk.ledger.fetch(_NEXT_DAY, start, end))[0][0]:
+        given = Parameters()
+        condition = f"day = {given(day)} and {_condition(asked, chats, given)}"
+        for row in await desk.ledger.fetch(_OF_A_DAY.format(condition=condition), *given):
+            yield Spending(account=desk.name_of(row["account_id"]), **row)
+        start = date.fromordinal(day.toordinal() + 1)
+
+
+def _condition(asked: UsageQuery, chats: ChatFilter, given: Parameters) -> str:
+    """Of a chat that several people share, a person has only their own replies."""
+    terms = [replace(chats, person_id=None).condition(given)]
+    if chats.person_id:
+        terms.append(f"(person_id = {given(chats.person_id)} or account_id = any({given(chats.namesakes)}))")
+    if asked.model:
+        terms.append(f"model = {given(storable(asked.model))}")
+    return " and ".join(terms)
+
+
+async def as_json(rows: AsyncIterator[Spending]) -> AsyncIterator[str]:
+    yield '{"data":['
+    separator = ""
+    async for row in rows:
+        yield separator + row.model_dump_json()
+        separator = ","
+    yield "]}\n"
+
+
+async def as_csv(rows: AsyncIterator[Spending]) -> AsyncIterator[str]:
+    yield "\ufeff" + csv_line(Spending.model_fields)
+    async for row in rows:
+        yield csv_line(dict(row).values())

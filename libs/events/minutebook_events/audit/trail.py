@@ -1,0 +1,49 @@
+"""Which entries tell of access, and what can be said of an event without its key."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from minutebook_events.audit.erasure import tombstone_of
+from minutebook_events.base import Event, JsonObject
+from minutebook_events.envelope import Entry, Unreadable
+
+_KINDS = ("account.", "signins.", "audit.", "system.")
+
+
+def name_of(event: Event) -> str:
+    return event.name if isinstance(event, Unreadable) else type(event).__name__
+
+
+def clear_part(event: Event) -> JsonObject:
+    """The same before and after an erasure."""
+    if isinstance(event, Unreadable):
+        return {name: value for name, value in event.clear.items() if name not in ("type", "version")}
+    return event.model_dump(mode="json", include=set(event.clear_fields()), exclude_none=True)
+
+
+def is_in_the_trail(entry: Entry) -> bool:
+    """The steps of an erasure are left out, since its tombstones say it all."""
+    if not entry.envelope.subject.startswith(_KINDS):
+        return tombstone_of(entry) is not None
+    event = entry.events[0]
+    return not name_of(event).startswith("Erasure") or "all_of" in clear_part(event)
+
+
+def terms_of(entry: Entry) -> list[str]:
+    """What the trail can be asked for."""
+    envelope = entry.envelope
+    terms = {envelope.subject.partition(".")[2], envelope.actor.id}
+    for event in entry.events:
+        terms.update((name_of(event), *_ids(clear_part(event))))
+    return sorted(terms)
+
+
+def _ids(value: Any, name: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _ids(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _ids(item, name)
+    elif isinstance(value, str) and name.endswith(("_id", "_ids", "owner")):
+        yield value

@@ -1,0 +1,79 @@
+"""Which chats, of any owner, as a condition on `chat_facts f`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from minutebook_views.words import patterns, storable
+
+
+class Parameters(list[Any]):
+    """Gives each value its `$n`, so that no text is ever part of a statement."""
+
+    def __call__(self, value: Any) -> str:
+        self.append(value)
+        return f"${len(self)}"
+
+
+@dataclass(frozen=True)
+class Expiry:
+    """Chats that were last changed before this: any, or only the hidden ones, or only one door's."""
+
+    before: datetime
+    only_hidden: bool = False
+    door: str | None = None
+
+
+@dataclass(frozen=True)
+class ChatFilter:
+    """`namesakes` are accounts that have the person's name, and whose chats count as the person's."""
+
+    chat_ids: tuple[str, ...] | None = None
+    owner: str | None = None
+    account_id: str | None = None
+    person_id: str | None = None
+    namesakes: tuple[str, ...] = ()
+    model: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    words: tuple[str, ...] = ()
+    erased: bool | None = None
+    of_erased_accounts: bool = False
+    expiries: tuple[Expiry, ...] | None = None
+
+    def condition(self, given: Parameters) -> str:
+        simple = {
+            "f.chat_id = any({})": self.chat_ids,
+            "f.owner = {}": self.owner,
+            "f.account_id = {}": self.account_id,
+            "f.changed_at >= {}": self.since,
+            "f.created_at <= {}": self.until,
+            "f.erased = {}": self.erased,
+            "f.chat_id in (select chat_id from completions where model = {})": self.model and storable(self.model),
+        }
+        terms = [term.format(given(value)) for term, value in simple.items() if value is not None]
+        terms += (f"f.chat_id in (select chat_id from texts where {holds(word, given)})" for word in self.words)
+        if self.person_id:
+            terms.append(self._person(given))
+        if self.of_erased_accounts:
+            terms.append("f.account_id in (select substr(subject, 9) from tombstones where subject like 'account.%')")
+        if self.expiries is not None:
+            terms.append(f"({' or '.join(_expired(expiry, given) for expiry in self.expiries) or 'false'})")
+            terms.append("not exists (select from active_replies a where a.chat_id = f.chat_id and a.jobs <> '[]')")
+        return " and ".join(terms) or "true"
+
+    def _person(self, given: Parameters) -> str:
+        chats = f"select chat_id from chat_people where person_id = {given(self.person_id)}"
+        if self.namesakes:
+            chats += f" union select chat_id from chat_facts where account_id = any({given(self.namesakes)})"
+        return f"f.chat_id in ({chats})"
+
+
+def holds(word: str, given: Parameters) -> str:
+    """For a row of `texts`."""
+    return " and ".join(f"words like {given(pattern)}" for pattern in patterns(word))
+
+
+def _expired(expiry: Expiry, given: Parameters) -> str:
+    term = f"f.changed_at < {given(expiry.before)}" + " and f.hidden" * expiry.only_hidden
+    return f"{term} and f.door = {given(storable(expiry.door))}" if expiry.door else term

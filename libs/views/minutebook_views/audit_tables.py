@@ -1,0 +1,83 @@
+"""What auditors select by. It is all stored in clear, but for a person's name, which an erasure takes."""
+
+from datetime import date, datetime
+
+from sqlalchemy import BigInteger, DateTime, Double, Index, Text, text
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlmodel import Field, SQLModel
+
+_Time = DateTime(timezone=True)
+
+
+class ChatFacts(SQLModel, table=True):
+    """`sequence` is the chat's first entry. The times are the record's, whatever an import claims."""
+
+    __tablename__ = "chat_facts"
+    __table_args__ = (
+        Index("chat_facts_in_order", "sequence"),
+        Index("chat_facts_by_account", "account_id", "sequence"),
+        Index("chat_facts_by_origin", "origin_id", postgresql_where=text("origin_id is not null")),
+    )
+
+    chat_id: str = Field(primary_key=True, sa_type=Text)
+    sequence: int = Field(sa_type=BigInteger)
+    owner: str = Field(sa_type=Text)
+    account_id: str = Field(sa_type=Text)
+    door: str = Field(sa_type=Text)
+    origin_id: str | None = Field(None, sa_type=Text)
+    origin_kind: str | None = Field(None, sa_type=Text)
+    created_at: datetime = Field(sa_type=_Time)
+    changed_at: datetime = Field(sa_type=_Time)
+    hidden: bool
+    erased: bool
+
+
+class ChatPerson(SQLModel, table=True):
+    """Who made the chat (with no `reply_id`), or asked for one of its replies."""
+
+    __tablename__ = "chat_people"
+    __table_args__ = (Index("chat_people_by_person", "person_id"),)
+
+    chat_id: str = Field(primary_key=True, sa_type=Text)
+    reply_id: str = Field(primary_key=True, sa_type=Text)
+    person_id: str = Field(sa_type=Text)
+    name: str | None = Field(None, sa_type=Text)
+
+
+class CompletionRow(SQLModel, table=True):
+    __tablename__ = "completions"
+    __table_args__ = (Index("completions_by_day", "day"),)
+
+    chat_id: str = Field(primary_key=True, sa_type=Text)
+    sequence: int = Field(primary_key=True, sa_type=BigInteger)
+    place: int = Field(primary_key=True)
+    reply_id: str = Field(sa_type=Text)
+    model: str = Field(sa_type=Text)
+    day: date
+    input_tokens: int = Field(sa_type=BigInteger)
+    output_tokens: int = Field(sa_type=BigInteger)
+    cached_tokens: int = Field(sa_type=BigInteger)
+    reasoning_tokens: int = Field(sa_type=BigInteger)
+    estimated: bool
+    cost: float | None = Field(None, sa_type=Double)
+
+
+class TrailRow(SQLModel, table=True):
+    """Points to an entry that is about access. `terms` are its events' names, and every id that it mentions."""
+
+    __tablename__ = "trail"
+    __table_args__ = (Index("trail_by_term", "terms", postgresql_using="gin"),)
+
+    sequence: int = Field(primary_key=True, sa_type=BigInteger, sa_column_kwargs={"autoincrement": False})
+    subject: str = Field(sa_type=Text)
+    time: datetime = Field(sa_type=_Time)
+    terms: list[str] = Field(sa_type=ARRAY(Text))
+
+
+class TombstoneRow(SQLModel, table=True):
+    __tablename__ = "tombstones"
+    __table_args__ = (Index("tombstones_in_order", "sequence"),)
+
+    subject: str = Field(primary_key=True, sa_type=Text)
+    sequence: int = Field(sa_type=BigInteger)
+    tombstone: str = Field(sa_type=Text)

@@ -1,0 +1,103 @@
+"""`minutebook search` and `trail`."""
+
+import json
+from functools import partial
+from typing import Annotated, TypeAlias
+
+from cyclopts import Parameter
+
+from minutebook_audit import search as searching
+from minutebook_audit.trail import TrailQuery, read_trail
+from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.desk import Account, Model, Person, Reason, Since, Until, asked, at_the_desk, print_json
+from minutebook_cli.terminal import note, print_table
+from minutebook_events.base import JsonObject
+from minutebook_settings import load
+
+Limit: TypeAlias = Annotated[int, Parameter(help="How many to show, up to 1,000.")]
+Before: TypeAlias = Annotated[int | None, Parameter(help="Where the last page said to go on.")]
+
+
+def search(
+    *words: str,
+    account: Account = None,
+    person: Person = None,
+    model: Model = None,
+    since: Since = None,
+    until: Until = None,
+    reason: Reason = "",
+    limit: Limit = 100,
+    before: Before = None,
+    as_json: Json = False,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Find anyone's chats, deleted ones too. `replay` shows one.
+
+    Args:
+        words: Only chats that hold all of these.
+    """
+    narrowed = {"account": account, "person": person, "model": model, "since": since, "until": until}
+    query = asked(searching.Search, text=" ".join(words) or None, reason=reason, limit=limit, before=before, **narrowed)
+    finds = at_the_desk(load(config=config, data=data), partial(searching.search, asked=query))
+    if as_json:
+        return print_json(finds)
+    print_table(("CHAT", "CHANGED", "ACCOUNT", "PERSON", "STATE", "TEXT"), map(_row, finds.data))
+    return _say_how_to_go_on(finds.next)
+
+
+def _row(found: searching.Found) -> tuple[object, ...]:
+    state = "erased" if found.tombstone else "hidden" if found.hidden else None
+    whose = found.account or found.account_id, ", ".join(found.people) or None
+    return found.chat_id, f"{found.changed_at:%Y-%m-%d %H:%M}", *whose, state, found.snippet or found.title
+
+
+def trail(
+    chat: str | None = None,
+    /,
+    *,
+    account: Account = None,
+    person: Person = None,
+    event: str | None = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = 100,
+    before: Before = None,
+    as_json: Json = False,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Show looks, sign-ins, changes to keys and roles, holds and erasures, the newest first.
+
+    Args:
+        chat: Only what names this chat.
+        event: Only this event, such as ChatSeen or RoleChanged.
+    """
+    narrowed = {"chat": chat, "account": account, "person": person, "event": event, "since": since, "until": until}
+    query = asked(TrailQuery, limit=limit, before=before, **narrowed)
+    page = at_the_desk(load(config=config, data=data), partial(read_trail, asked=query))
+    if as_json:
+        return print_json(page)
+    rows = (
+        (
+            f"{act.time:%Y-%m-%d %H:%M:%S}",
+            act.actor_name or f"{act.actor.kind}:{act.actor.id}",
+            each["type"],
+            _details(act.subject, each),
+        )
+        for act in page.data
+        for each in act.events
+    )
+    print_table(("TIME", "WHO", "EVENT", "DETAILS"), rows)
+    return _say_how_to_go_on(page.next)
+
+
+def _details(subject: str, event: JsonObject) -> str:
+    told = {name: value for name, value in event.items() if value and name not in ("type", "by")}
+    facts = (f"{name}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}" for name, value in told.items())
+    return " ".join(facts if subject.startswith("audit.") else (subject, *facts))
+
+
+def _say_how_to_go_on(before: int | None) -> None:
+    if before:
+        note(f"There are more: add --before {before}.")

@@ -1,0 +1,80 @@
+"""`minutebook hold`."""
+
+from functools import partial
+
+from cyclopts import App
+
+from minutebook_audit import holds
+from minutebook_audit.desk import Desk
+from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.desk import Account, Person, Reason, asked, at_the_desk, print_json
+from minutebook_cli.terminal import print_table
+from minutebook_events.audit.custody import Scope
+from minutebook_settings import load
+
+app = App(name="hold", help="Place, list and release legal holds, which block erasure and expiry.")
+
+
+@app.default
+def place(
+    chat: str | None = None,
+    /,
+    *,
+    account: Account = None,
+    person: Person = None,
+    reason: Reason = "",
+    as_json: Json = False,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Hold a chat, or every chat of an account or a person, future ones too.
+
+    Args:
+        chat: A chat's id.
+    """
+    wanted = asked(holds.PlaceHold, chat=chat, account=account, person=person, reason=reason)
+    hold = at_the_desk(load(config=config, data=data), partial(holds.place_hold, asked=wanted))
+    print_json(hold) if as_json else print(f"Placed {hold.id}.")
+
+
+@app.command(name="list")
+def list_holds(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+    """List the holds that stand."""
+
+    async def show(desk: Desk) -> None:
+        standing = await holds.list_holds(desk)
+        if as_json:
+            return print_json(standing)
+        rows = [
+            (
+                hold.id,
+                await _named(desk, hold.scopes[0]),
+                hold.placed_at.date(),
+                desk.name_of(hold.by.id) or hold.by.id,
+                hold.reason,
+            )
+            for hold in standing
+        ]
+        return print_table(("ID", "ON", "PLACED", "BY", "REASON"), rows)
+
+    at_the_desk(load(config=config, data=data), show)
+
+
+@app.command
+def release(
+    id: str, /, *, reason: Reason = "", as_json: Json = False, config: Config = None, data: Data = None
+) -> None:
+    """Release a hold. What it kept past its retention period will expire.
+
+    Args:
+        id: The hold's id, as `hold list` shows it.
+    """
+    why = asked(holds.PlaceHold, reason=reason).reason
+    hold = at_the_desk(load(config=config, data=data), lambda desk: holds.release_hold(desk, id, why))
+    print_json(hold) if as_json else print(f"Released {hold.id}.")
+
+
+async def _named(desk: Desk, scope: Scope) -> str:
+    people = [await desk.ledger.name_of(person_id) or person_id for person_id in scope.person_ids]
+    account = [desk.name_of(scope.account_id) or scope.account_id] if scope.account_id else []
+    return scope.chat_id or " of ".join(people + account)

@@ -1,0 +1,72 @@
+"""What the audit commands share: their flags, and their way to the stores."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import uvloop
+from cyclopts import Parameter
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from minutebook_audit.desk import Desk
+from minutebook_audit.ledger import Ledger
+from minutebook_cli.errors import CommandError
+from minutebook_cli.host import on_the_host
+from minutebook_cli.meter import meter
+from minutebook_cli.terminal import harmless_json
+from minutebook_events.audit.looks import Who
+from minutebook_log.directory import Directory
+from minutebook_log.service import in_background
+from minutebook_settings import Settings
+from minutebook_views.queries import Views
+
+Account: TypeAlias = Annotated[str | None, Parameter(help="An account's id, email or name.")]
+Person: TypeAlias = Annotated[str | None, Parameter(help="Someone behind a shared key, as the caller named them.")]
+Model: TypeAlias = Annotated[str | None, Parameter(help="A model, by its name in the config.")]
+Since: TypeAlias = Annotated[str | None, Parameter(help="From this day, such as 2030-01-31, in UTC.")]
+Until: TypeAlias = Annotated[str | None, Parameter(help="Up to the end of this day.")]
+Reason: TypeAlias = Annotated[str, Parameter(help="Why. It is recorded with your name.", show_default=False)]
+Yes: TypeAlias = Annotated[bool, Parameter(help="Do it. It cannot be undone.", show_default=False)]
+DryRun: TypeAlias = Annotated[bool, Parameter(help="Only say what would be erased.", show_default=False)]
+
+_T = TypeVar("_T")
+_Asked = TypeVar("_Asked", bound=BaseModel)
+
+
+def at_the_desk(settings: Settings, work: Callable[[Desk], Awaitable[_T]], doing: str = "Working") -> _T:
+    async def run() -> _T:
+        async with on_the_host(settings) as host, in_background(host.database.listen()):
+            ledger, directory = Ledger(host.log, Views(host.database)), await Directory.read(host.log)
+            with meter(doing) as progress:
+                return await work(Desk(host.log, ledger, directory, Who(host.actor), progress))
+
+    return uvloop.run(run())
+
+
+def asked(model: type[_Asked], **flags: Any) -> _Asked:
+    """Bytes of a flag that are not UTF-8 become U+FFFD."""
+    given = {name: _decodable(value) for name, value in flags.items() if value is not None}
+    try:
+        return model.model_validate(given)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        flag = str(error["loc"][0]).replace("_", "-")
+        raise CommandError(f"--{flag}: {error['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _decodable(value: Any) -> Any:
+    return value.encode(errors="surrogateescape").decode(errors="replace") if isinstance(value, str) else value
+
+
+def print_json(value: object) -> None:
+    print(harmless_json(to_json(value, indent=2).decode()))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def require_yes(yes: bool, dry_run: bool) -> None:
+    """Comes after the dry run has been shown."""
+    if not (yes or dry_run):
+        raise CommandError("Nothing was erased. It cannot be undone, so add --yes.")

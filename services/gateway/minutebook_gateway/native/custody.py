@@ -1,0 +1,82 @@
+"""Holds, erasures and retention."""
+
+from typing import Annotated
+
+from litestar import Router, delete, get, post
+from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.response import Stream
+from litestar.types import ASGIApp
+from pydantic import BaseModel
+
+from minutebook_audit import erasing, erasure_list, holds, retention
+from minutebook_audit.desk import Progress
+from minutebook_events.audit.custody import Hold
+from minutebook_gateway.native.desk import desk_for
+from minutebook_gateway.web.call import Call, only
+from minutebook_gateway.web.progress import with_progress
+
+
+class Holds(BaseModel):
+    data: list[Hold]
+
+
+@post("/holds", guards=[only("auditor")])
+async def place_hold(request: Call, data: holds.PlaceHold) -> Hold:
+    """For auditors. A hold on an account or a person covers their future chats too."""
+    return await holds.place_hold(await desk_for(request), data)
+
+
+@get("/holds")
+async def list_holds(request: Call) -> Holds:
+    """For auditors and admins."""
+    return Holds(data=await holds.list_holds(await desk_for(request)))
+
+
+@delete("/holds/{hold_id:str}", status_code=200)
+async def release_hold(request: Call, hold_id: FromPath[str], reason: FromQuery[str] = "") -> Hold:
+    """For auditors."""
+    return await holds.release_hold(await desk_for(request), hold_id, reason)
+
+
+@post("/erasures", status_code=200, guards=[only("admin")])
+async def erase(request: Call, data: erasing.Erase) -> ASGIApp:
+    """For admins. Erases a chat, an account or a person, for good."""
+
+    async def work(progress: Progress) -> erasing.Erasure:
+        return await erasing.erase(await desk_for(request, progress), data)
+
+    return await with_progress(request, work)
+
+
+@get("/erasures")
+async def list_erasures(request: Call) -> Stream:
+    """For admins and auditors. Every tombstone, as JSON Lines."""
+    return Stream(await erasure_list.list_erasures(await desk_for(request)), media_type="application/jsonl")
+
+
+@post("/erasures/apply", status_code=200, guards=[only("admin")])
+async def apply_erasures(request: Call, dry_run: Annotated[bool, QueryParameter()] = False) -> ASGIApp:
+    """For admins. The body is such a list. Erases whatever of it a restored backup has brought back."""
+    lines = (await request.body()).splitlines
+
+    async def work(progress: Progress) -> erasure_list.Applied:
+        return await erasure_list.apply_erasures(await desk_for(request, progress), lines, dry_run=dry_run)
+
+    return await with_progress(request, work)
+
+
+@post("/expiries", status_code=200, guards=[only("admin", "auditor")])
+async def expire(request: Call, data: retention.Expire) -> ASGIApp:
+    """For admins; an auditor may make a dry run. Erases the chats that are past their retention period."""
+
+    async def work(progress: Progress) -> retention.Expired:
+        return await retention.expire(await desk_for(request, progress), data, request.gateway.settings.retention)
+
+    return await with_progress(request, work)
+
+
+router = Router(
+    "/",
+    route_handlers=[place_hold, list_holds, release_hold, erase, list_erasures, apply_erasures, expire],
+    tags=["Audit"],
+)

@@ -1,0 +1,124 @@
+"""The auditors' rows, and what a tombstone does to all the others. They come out the same with or without a key."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from minutebook_events.account import account_of
+from minutebook_events.audit.erasure import Tombstone, tombstone_of
+from minutebook_events.audit.people import person_in
+from minutebook_events.audit.trail import clear_part, is_in_the_trail, name_of, terms_of
+from minutebook_events.base import Event
+from minutebook_events.envelope import Entry, Envelope, Unreadable
+from minutebook_events.outcome import Usage
+from minutebook_views.audit_tables import ChatFacts, ChatPerson, CompletionRow
+from minutebook_views.bulk import Connection, Row, upsert
+from minutebook_views.forgetting import forget_chats, forget_owner
+from minutebook_views.words import storable
+
+_MOST_TOKENS = 2**40  # An upstream may claim any count, and a column takes only so much.
+_TOUCH = """
+    update chat_facts f set changed_at = t.time, hidden = f.hidden or t.id = any($3)
+    from unnest($1::text[], $2::timestamptz[]) t(id, time) where f.chat_id = t.id
+"""
+
+
+async def write(connection: Connection, entries: Iterable[tuple[int, Entry]]) -> None:
+    """Comes after every other row of the batch. Each entry has its sequence."""
+    rows = _Rows()
+    for sequence, entry in entries:
+        rows.add(sequence, entry)
+    await rows.save(connection)
+    if rows.tombstones:
+        await _erase(connection, rows.tombstones)
+
+
+class _Rows:
+    def __init__(self) -> None:
+        self.created: dict[str, Row] = {}
+        self.changed: dict[str, datetime] = {}
+        self.hidden: set[str] = set()
+        self.people: dict[tuple[str, str], Row] = {}
+        self.completions: list[Row] = []
+        self.trail: list[tuple[int, str, datetime, list[str]]] = []
+        self.tombstones: dict[int, Tombstone] = {}
+
+    def add(self, sequence: int, entry: Entry) -> None:
+        envelope = entry.envelope
+        if is_in_the_trail(entry):
+            self.trail.append((sequence, envelope.subject, envelope.time, terms_of(entry)))
+        if tombstone := tombstone_of(entry):
+            self.tombstones[sequence] = tombstone
+        elif envelope.subject.startswith("chat."):
+            self._add_to_chat(envelope.subject.removeprefix("chat."), sequence, entry)
+
+    def _add_to_chat(self, chat_id: str, sequence: int, entry: Entry) -> None:
+        self.changed[chat_id] = entry.envelope.time
+        for place, event in enumerate(entry.events):
+            match name_of(event):
+                case "ChatCreated":
+                    self.created[chat_id] = _facts(event, entry.envelope) | {"chat_id": chat_id, "sequence": sequence}
+                    self._add_person(chat_id, "", entry)
+                case "ReplyStarted":
+                    self._add_person(chat_id, _field(event, "reply_id"), entry)
+                case "ChatHidden":
+                    self.hidden.add(chat_id)
+                case "CompletionEnded":
+                    where = {"chat_id": chat_id, "sequence": sequence, "place": place}
+                    self.completions.append(where | _spent(event, entry.envelope))
+
+    def _add_person(self, chat_id: str, reply_id: str, entry: Entry) -> None:
+        if person_id := entry.envelope.person_id:
+            name = person_in(entry.events)
+            person = {"person_id": person_id, "name": name and storable(name)}
+            self.people[chat_id, reply_id] = {"chat_id": chat_id, "reply_id": reply_id, **person}
+
+    async def save(self, connection: Connection) -> None:
+        for chat_id, row in self.created.items():
+            row |= {"changed_at": self.changed.pop(chat_id), "hidden": chat_id in self.hidden}
+        await upsert(connection, ChatFacts, list(self.created.values()))
+        if self.changed:
+            await connection.execute(_TOUCH, list(self.changed), list(self.changed.values()), list(self.hidden))
+        await upsert(connection, ChatPerson, list(self.people.values()))
+        await upsert(connection, CompletionRow, self.completions)
+        if self.trail:
+            await connection.executemany("insert into trail values ($1, $2, $3, $4)", self.trail)
+
+
+async def _erase(connection: Connection, tombstones: dict[int, Tombstone]) -> None:
+    subjects = [tombstone.subject for tombstone in tombstones.values()]
+    chat_ids = [subject.removeprefix("chat.") for subject in subjects if subject.startswith("chat.")]
+    rows = [(each.subject, sequence, each.model_dump_json()) for sequence, each in tombstones.items()]
+    await connection.executemany("insert into tombstones values ($1, $2, $3) on conflict do nothing", rows)
+    await connection.execute("delete from content_keys where subject = any($1)", subjects)
+    await connection.execute("update chat_facts set erased = true where chat_id = any($1)", chat_ids)
+    await connection.execute("update chat_people set name = null where chat_id = any($1)", chat_ids)
+    await forget_chats(connection, chat_ids)
+    for subject in subjects:
+        if subject.startswith("folders."):
+            await forget_owner(connection, subject.removeprefix("folders."))
+
+
+def _facts(created: Event, envelope: Envelope) -> Row:
+    fields = clear_part(created)
+    origin = fields.get("origin", {})
+    return {
+        "owner": fields["owner"],
+        "account_id": account_of(fields["owner"]),
+        "door": fields["door"],
+        "origin_id": origin.get("chat_id"),
+        "origin_kind": origin.get("kind"),
+        "created_at": envelope.time,
+        "erased": False,
+    }
+
+
+def _spent(ended: Event, envelope: Envelope) -> Row:
+    usage = Usage.model_validate(_field(ended, "usage"))
+    counts = {name: max(0, min(count, _MOST_TOKENS)) for name, count in usage if name != "estimated"}
+    named = {name: _field(ended, name) for name in ("reply_id", "model", "cost")}
+    return {"day": envelope.time.date(), "estimated": usage.estimated, **named, **counts}
+
+
+def _field(event: Event, name: str) -> Any:
+    return event.clear.get(name) if isinstance(event, Unreadable) else getattr(event, name)
