@@ -14,6 +14,7 @@ from minutebook_settings.chatkit import AttachmentSettings, ChatKitSettings, Tra
 from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models, Table
 from minutebook_settings.quotas import QuotaSettings
+from minutebook_settings.retention import RetentionSettings
 from minutebook_settings.seals import SealSettings
 from minutebook_settings.tools import Guardrails, ToolLimits, Tools
 
@@ -99,6 +100,7 @@ class Settings(Table):
     oidc: OidcSettings = OidcSettings()
     quotas: QuotaSettings = QuotaSettings()
     seals: SealSettings = SealSettings()
+    retention: RetentionSettings = RetentionSettings()
     shell: ShellSettings = ShellSettings()
     search: SearchSettings = SearchSettings()
     images: ImagesSettings = ImagesSettings()

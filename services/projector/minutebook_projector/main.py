@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from minutebook_audit.janitor import Janitor
 from minutebook_log import Log
 from minutebook_log.presence import Presence
 from minutebook_log.roster import new_presence
@@ -24,6 +25,8 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
         projector, me = Projector(log, database), new_presence("projector")
         sweeper = Sweeper(log, Views(database), settings.worker.orphan_timeout)
 
+        janitor = Janitor(log, Views(database), settings.retention, may_work=lambda: projector.following)
+
         def describe() -> Presence:
             state = "ready" if projector.following else "starting"
             return me.model_copy(update={"state": state, "fault": projector.fault})
@@ -34,6 +37,8 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
 
         async with (
             log.roster.announcing(describe),
-            in_background(repeat(projector.follow, every=0.5), repeat(sweep, every=1), database.listen()),
+            in_background(
+                repeat(projector.follow, every=0.5), repeat(sweep, every=1), janitor.run(), database.listen()
+            ),
         ):
             await shutdown.asked()

@@ -12,6 +12,7 @@ from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Entry
 from minutebook_events.folders import FoldersDeleted
 from minutebook_log.stream import Stored
+from minutebook_projector import audit_rows
 from minutebook_projector.changes import Changes, Place
 from minutebook_views.bulk import Connection, bare, plan_afresh, upsert
 from minutebook_views.queries import whole_chat
@@ -33,6 +34,7 @@ async def write(session: AsyncSession, batch: Sequence[Projected]) -> None:
     await _mirror(connection, batch)
     await _folders(connection, _by_id(batch, "folders"))
     await _chats(connection, _by_id(batch, "chat"))
+    await audit_rows.write(connection, ((each.stored.sequence, each.entry) for each in batch))
 
 
 def _by_id(batch: Sequence[Projected], kind: str) -> dict[str, list[Projected]]:

@@ -89,6 +89,9 @@ class EngineProcess:
             if not finished:
                 _send(self._process, wire.Abort(id))
 
+    def forget(self, owners: frozenset[str]) -> None:
+        _send(self._process, wire.Forget(owners))
+
     async def wait_until_dead(self) -> str:
         """Returns the cause."""
         return await asyncio.shield(self._listener)

@@ -65,7 +65,10 @@ class Server:
             if updates := engine.step():
                 self._send(updates)
 
-    def _obey(self, engine: Engine, order: wire.Start | wire.Abort | _Prepared) -> None:
+    def _obey(self, engine: Engine, order: wire.Start | wire.Abort | wire.Forget | _Prepared) -> None:
+        if isinstance(order, wire.Forget):
+            engine.scheduler.pool.forget(order.owners)
+            return
         try:
             match order:
                 case wire.Start(id, request) if request.grammar is None:

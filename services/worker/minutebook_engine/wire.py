@@ -1,7 +1,7 @@
 """The pipe between the worker and its engine: pickles, each after its length.
 
-The worker sends `EngineOptions`, then any number of `Start` and `Abort`. The engine answers with `Loaded`, then
-with one list of `Update` a step, and an empty one every `PULSE` seconds.
+The worker sends `EngineOptions`, then any number of `Start`, `Abort` and `Forget`. The engine answers with `Loaded`,
+then with one list of `Update` a step, and an empty one every `PULSE` seconds.
 An `EngineError` is its last word.
 """
 
@@ -27,6 +27,13 @@ class Start:
 @dataclass(frozen=True)
 class Abort:
     id: int
+
+
+@dataclass(frozen=True)
+class Forget:
+    """Drop these owners' pages from the prefix cache."""
+
+    owners: frozenset[str]
 
 
 class _Stream(Protocol):

@@ -22,6 +22,7 @@ class Worker:
 
     async def run(self, shutdown: Shutdown, on_lingering: Callable[[], None]) -> None:
         engine = self._bench.engine
+        self._log.erasures.on(lambda finished: engine.forget(finished.owners))
         async with self._taker.present():
             try:
                 capacity = await engine.start()

@@ -62,7 +62,7 @@ def tree(chat: Chat) -> Iterator[str]:
 
 
 def told(parts: Iterable[Part]) -> Iterator[str]:
-    return (quoted(_part(part)) for part in parts)
+    return (quoted(worded(part)) for part in parts)
 
 
 def quoted(text: str) -> str:
@@ -79,7 +79,7 @@ def _standing(message: Message) -> str:
     return " (removed)" if any(removal.part_index is None for removal in message.removals) else ""
 
 
-def _part(part: Part) -> str:
+def worded(part: Part) -> str:
     match part:
         case Text():
             return part.text
@@ -88,7 +88,7 @@ def _part(part: Part) -> str:
         case ToolCall():
             return f"[call {part.id}] {part.name}({part.arguments})"
         case ToolResult():
-            return f"[{'error' if part.is_error else 'result'} {part.call_id}] {' '.join(map(_part, part.content))}"
+            return f"[{'error' if part.is_error else 'result'} {part.call_id}] {' '.join(map(worded, part.content))}"
         case Image() | File():
             return f"[{part.type}] {part.url[:_LONGEST_VALUE]}"
     return f"[{part.type}] {part.model_dump_json(exclude={'type'}, exclude_none=True)}"

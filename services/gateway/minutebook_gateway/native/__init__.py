@@ -5,7 +5,9 @@ from litestar import Router
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Problem
 from minutebook_gateway.native import (
+    audit,
     chats,
+    custody,
     editing,
     events,
     files,
@@ -25,6 +27,8 @@ router = Router(
         files.router,
         replies.router,
         replay.router,
+        audit.router,
+        custody.router,
         events.follow_chat,
         keys.router,
         sessions.router,

@@ -1,7 +1,7 @@
 """Who holds which page of the KV cache, and which pages may be found again by their content."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterable, Reversible
+from collections.abc import Container, Iterable, Reversible
 
 
 class PagePool:
@@ -14,6 +14,7 @@ class PagePool:
         self._idle: OrderedDict[int, None] = OrderedDict()
         self._page_by_key: dict[bytes, int] = {}
         self._key_by_page: dict[int, bytes] = {}
+        self._owner_by_page: dict[int, str] = {}
 
     @property
     def available(self) -> int:
@@ -43,10 +44,19 @@ class PagePool:
             self._holders[page] += 1
         return found + [self.take() for _ in range(missing)]
 
-    def publish(self, page: int, key: bytes) -> None:
+    def publish(self, page: int, key: bytes, owner: str) -> None:
         """Lets later sequences find a page that is full, and so will not be written again."""
         if key not in self._page_by_key:
             self._page_by_key[key], self._key_by_page[page] = page, key
+            self._owner_by_page[page] = owner
+
+    def forget(self, owners: Container[str]) -> None:
+        """Their pages can no longer be found, and are the first to be written over."""
+        for page in [page for page, owner in self._owner_by_page.items() if owner in owners]:
+            self._unpublish(page)
+            if page in self._idle:
+                del self._idle[page]
+                self._blank.append(page)
 
     def release(self, pages: Reversible[int]) -> None:
         # Last page first, so that eviction shortens a prefix instead of cutting off its start.
@@ -64,5 +74,8 @@ class PagePool:
 
     def _evict(self) -> int:
         page, _ = self._idle.popitem(last=False)
-        del self._page_by_key[self._key_by_page.pop(page)]
+        self._unpublish(page)
         return page
+
+    def _unpublish(self, page: int) -> None:
+        del self._page_by_key[self._key_by_page.pop(page)], self._owner_by_page[page]

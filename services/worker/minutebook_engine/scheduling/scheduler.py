@@ -84,7 +84,7 @@ class Scheduler:
     def _publish(self, sequence: Sequence) -> None:
         full_pages = min(sequence.computed, len(sequence.tokens)) // PAGE
         for index in range(sequence.published_pages, full_pages):
-            self.pool.publish(sequence.pages[index], sequence.page_key(index))
+            self.pool.publish(sequence.pages[index], sequence.page_key(index), sequence.request.owner)
         sequence.published_pages = full_pages
 
     def _vacate(self, sequence: Sequence) -> Sequence:

@@ -51,6 +51,9 @@ class Engine(Protocol):
         Raises Refusal to fail the completion, and EngineDied if the engine broke under it.
         """
 
+    def forget(self, owners: set[str]) -> None:
+        """Drops whatever it has cached of these owners' prompts."""
+
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         """The length of this prompt, or an estimate where there is no tokenizer."""
 

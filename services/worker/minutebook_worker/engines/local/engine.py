@@ -68,6 +68,10 @@ class LocalEngine:
             raise EngineDied(str(error)) from None
         yield events
 
+    def forget(self, owners: set[str]) -> None:
+        if self._started:
+            self._process.forget(frozenset(owners))
+
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         refuse_unsupported_fields(options.extra_body)
         return await asyncio.to_thread(self._text.count, messages, options)

@@ -57,6 +57,9 @@ class UpstreamEngine:
     async def wait_until_dead(self) -> str:
         return await asyncio.Future[str]()
 
+    def forget(self, owners: set[str]) -> None:
+        """An upstream's cache is out of our reach."""
+
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         return estimate_prompt(messages, options)
 
