@@ -37,7 +37,7 @@ _FOR_NOBODY: dict[str, tuple[str, tuple[object, ...]]] = {
     "functions": ("send `tools` instead", ()),
     "function_call": ("send `tool_choice` instead", ("auto", "none")),
     "best_of": ("ask for several choices, and choose among them", (1,)),
-    "tool_ids": ("this server has no tools of its own", ()),
+    "tool_ids": ("on /v1, only Chat Completions takes it", ()),
     **dict.fromkeys(("echo", "prompt_logprobs"), ("the prompt is not sent back", (False,))),
     **dict.fromkeys(
         ("chat_template", "logits_processors", "custom_logit_processor", "lora", "lora_path"),

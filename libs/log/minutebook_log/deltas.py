@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from minutebook_events.progress import Closed, Progress
 from minutebook_events.run import Run
 from minutebook_log.keys import ContentKey, Keys
-from minutebook_log.mapper import damaged, decode_progress, encode_progress
+from minutebook_log.mapper import decode_progress, encode_progress
 from minutebook_log.stream import Stored, Stream
 
 
@@ -54,6 +54,5 @@ class Deltas:
         self._stream, self._keys = stream, keys
 
     async def of(self, chat_id: str, step_id: str) -> RunLog:
-        if (key := await self._keys.get(f"chat.{chat_id}")) is None:
-            raise damaged(f"chat.{chat_id}")
+        key = await self._keys.require(f"chat.{chat_id}")
         return RunLog(self._stream, f"{chat_id}.{step_id}", key)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
+from minutebook_events.audit.erasure import erased, tombstone_of
 from minutebook_events.errors import Refusal
 from minutebook_events.progress import Closed
 from minutebook_log.cursor import Cursor, Item, Mark, ended_by, opened_by
@@ -79,6 +80,8 @@ class Feed:
         while not self._pending and (batch := await self._entries.take()):
             for stored in batch:
                 entry = await aside_if_large(len(stored.data), decode_entry, self._subject, stored.data, self._key)
+                if tombstone_of(entry):
+                    raise erased(self._subject)
                 marked = [(event, Mark(stored.sequence, seen)) for seen, event in enumerate(entry.events, 1)]
                 self._pending += (Item(event, mark, entry.envelope) for event, mark in marked if mark > self._start)
         items: list[Item] = []

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import TypeAdapter
 
 from minutebook_events.envelope import Actor
-from minutebook_events.errors import Problem
+from minutebook_events.errors import Problem, Refusal
 from minutebook_log import Log
 from minutebook_log.jobs import Job
 from minutebook_views.queries import Views
@@ -38,12 +38,19 @@ class Sweeper:
         queued = await self._log.jobs.seats(model)
         for job, started_at in jobs:
             if job.doomed:
-                await self._log.endings.end(job, None, _SWEEPER)
+                await self._end(job, None)
             elif self._is_orphaned(model):
                 message = f"No worker is left for the model {model!r}." if model else "No tools service is running."
-                await self._log.endings.end(job, Problem(code="no_worker", message=message), _SWEEPER)
+                await self._end(job, Problem(code="no_worker", message=message))
             elif job.step_id not in queued and datetime.now(UTC) - started_at > _GATEWAYS_TURN:
                 await self._log.jobs.publish(job, "ready")
+
+    async def _end(self, job: Job, problem: Problem | None) -> None:
+        try:
+            await self._log.endings.end(job, problem, _SWEEPER)
+        except Refusal as refusal:
+            if refusal.problem.code != "not_found":  # The chat has just been erased, or the reply deleted.
+                raise
 
     def _is_orphaned(self, model: str | None) -> bool:
         """Silence while NATS was away says nothing about the workers."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import whole_characters
 from minutebook_events.options import Options
-from minutebook_events.parts import Citation, HiddenContext, Text, Widget
+from minutebook_events.parts import Citation, HiddenContext, Image, Text, Widget
 from minutebook_events.tool_progress import PartShown, ToolProgressed
 from minutebook_tools.handles import WidgetHandle, WorkflowHandle
 from minutebook_tools.live import LiveCall
@@ -30,6 +30,18 @@ class Context:
     def progress(self, text: str, *, icon: str | None = None) -> None:
         self._call.emit(ToolProgressed(text=text, icon=icon))
 
+    def notice(
+        self, message: str, *, level: Literal["info", "warning", "danger"] = "info", title: str | None = None
+    ) -> None:
+        """A passing banner, in a client that has them."""
+        self._call.emit(
+            ToolProgressed(text="", details={"notice": {"level": level, "message": message, "title": title}})
+        )
+
+    def effect(self, name: str, data: JsonObject | None = None) -> None:
+        """Tells the client's own code, and waits for no answer."""
+        self._call.emit(ToolProgressed(text="", details={"effect": {"name": name, "data": data or {}}}))
+
     def say(self, text: str) -> None:
         """Adds to the text of the reply."""
         self._call.emit(PartShown(part=Text(text=text)))
@@ -47,6 +59,10 @@ class Context:
         widget = WidgetHandle(self._call, Widget(id=self._new_id(), tree=tree, copy_text=copy_text))
         widget.update(done=done)
         return widget
+
+    async def image(self, data: bytes, media_type: str = "image/png") -> None:
+        url = await self._call.store(media_type, data)
+        self._call.emit(PartShown(part=Image(id=self._new_id(), url=url)))
 
     def workflow(self, summary: str | None = None, *, icon: str | None = None) -> WorkflowHandle:
         return WorkflowHandle(self._call, self._new_id(), summary, icon)

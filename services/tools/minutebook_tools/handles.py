@@ -1,5 +1,6 @@
 """What a plug-in holds of the things that it shows, so that it can change them."""
 
+import time
 from types import TracebackType
 from typing import Any, Self
 
@@ -34,6 +35,7 @@ class WorkflowHandle:
     def __init__(self, call: Running, id: str, summary: str | None, icon: str | None) -> None:
         self._call, self._id, self._tasks = call, id, list[Task]()
         self.summary, self.icon = summary, icon
+        self._opened_at = time.monotonic()
 
     def add(self, title: str, *, content: str | None = None, icon: str | None = None, done: bool = True) -> int:
         """Gives the task's index."""
@@ -55,5 +57,8 @@ class WorkflowHandle:
             self._show(done=True)
 
     def _show(self, *, done: bool) -> None:
-        workflow = Workflow(id=self._id, tasks=tuple(self._tasks), summary=self.summary, icon=self.icon)
+        seconds = time.monotonic() - self._opened_at
+        workflow = Workflow(
+            id=self._id, tasks=tuple(self._tasks), summary=self.summary, icon=self.icon, seconds=seconds
+        )
         self._call.emit(PartShown(part=workflow, done=done))

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import aclosing
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.state import Chat
@@ -23,7 +23,7 @@ _MOST_SHOWN_MB = 16
 
 
 class LiveCall:
-    """`emit` and `ask` may be used from any thread or loop."""
+    """A tool may use it from any thread or loop."""
 
     def __init__(self, job: Job, chat: Chat, appender: Appender, files: Files, asides: Asides) -> None:
         self.chat_id, self.owner, self.step_id = job.chat_id, job.owner, job.step_id
@@ -45,16 +45,18 @@ class LiveCall:
         self._loop.call_soon_threadsafe(self._appender.add, [event])
 
     async def store(self, media_type: str, data: bytes) -> str:
-        return await self._files.put(f"chat.{self.chat_id}", StoredFile(media_type, data))
+        return await self._at_home(self._files.put(f"chat.{self.chat_id}", StoredFile(media_type, data)))
 
     async def ask(self, question: str, model: str | None, options: Options, on_text: Callable[[str], None]) -> str:
-        asking = self._ask(question, model or self.chat.reply(self.reply_id).model, options, on_text)
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, self._loop))
+        return await self._at_home(self._ask(question, model or self.chat.reply(self.reply_id).model, options, on_text))
 
     def end(self, closed: ToolClosed | None) -> None:
         """The close queues up behind whatever has been emitted."""
         self.ended.set()
         self._loop.call_soon(self._appender.end, [closed] if closed else [])
+
+    async def _at_home(self, work: Coroutine[Any, Any, str]) -> str:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
     async def _ask(self, question: str, model: str, options: Options, on_text: Callable[[str], None]) -> str:
         pieces = []

@@ -7,6 +7,7 @@ from typing import Any
 
 from minutebook_events.agenda import Stage
 from minutebook_events.base import Value
+from minutebook_events.chat import threads
 from minutebook_events.chat.prompt import input_of
 from minutebook_events.chat.state import Chat
 from minutebook_events.json_text import object_in
@@ -28,8 +29,11 @@ def text_to_check(chat: Chat, reply_id: str, stage: Stage) -> str:
     if stage == "output":
         parts = chat.messages[reply_id].parts
         return _words([part for part in parts if not isinstance(part, ToolResult | HiddenContext)])
-    instructions = chat.reply(reply_id).completions[0].options.instructions
-    return "\n".join(filter(None, (instructions, *(_words(message.parts) for message in input_of(chat, reply_id)))))
+    reply = chat.reply(reply_id)
+    # A stateless caller resends its whole history, and may have changed any of it.
+    messages = threads.as_sent(chat, reply_id) if reply.thread else input_of(chat, reply_id)
+    texts = (reply.completions[0].options.instructions, *(_words(message.parts) for message in messages))
+    return "\n".join(filter(None, texts))
 
 
 def question_about(text: str, question: str) -> str:

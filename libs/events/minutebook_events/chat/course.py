@@ -57,7 +57,7 @@ class Course:
         """Starts each call of an ended completion, but for those to the caller's own functions."""
         if completion.options.tool_choice == "none":
             return
-        calls = [(index, call) for index, call in self._calls_of(completion) if self.reply.sees_to(call)]
+        calls = [(index, call) for index, call in self._calls_of(completion) if self.reply.sees_to(call.name)]
         for count, (index, call) in enumerate(calls):
             step = {"step_id": f"{self.reply.completions[0].id}_c{index}", "part_index": index}
             if (fault := self._start_call(call, step, count)) is not None:
@@ -137,7 +137,7 @@ class Course:
         if not self.reply.completions:
             return True
         last = self.reply.completions[-1]
-        has_calls = any(self.reply.sees_to(call) for _, call in self._calls_of(last))
+        has_calls = any(self.reply.sees_to(call.name) for _, call in self._calls_of(last))
         return last.purpose == "summary_then_answer" or has_calls
 
     def _calls_of(self, completion: Completion) -> list[tuple[int, ToolCall]]:

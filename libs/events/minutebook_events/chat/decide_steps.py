@@ -19,7 +19,6 @@ from minutebook_events.chat.reply import Call, Completion
 from minutebook_events.chat.state import Chat
 from minutebook_events.chat.step_events import CheckEnded, InputGiven, ReplyRetracted, ToolCallEnded, ToolCallRequested
 from minutebook_events.errors import Problem, Refusal, not_found
-from minutebook_events.options import Options
 from minutebook_events.outcome import FinishReason
 from minutebook_events.parts import Part, Summary, ToolResult, text_of
 from minutebook_events.progress import CompletionClosed
@@ -96,7 +95,7 @@ def _end_call(command: EndCall, course: Course) -> None:
     outcome = {"ending": closed.ending, "claims": command.run.claims, "details": closed.details}
     course.add(ToolCallEnded, step_id=call.id, parts=parts, **outcome)
     if call.action and closed.then_answer and not course.reply.cancel_requested:
-        request = {"model": course.reply.model, "options": Options(), "seed": call.seed, "price": call.price}
+        request = {"model": course.reply.model, "options": call.options, "seed": call.seed, "price": call.price}
         course.add(CompletionRequested, completion_id=f"{call.id}_0", **request)
 
 

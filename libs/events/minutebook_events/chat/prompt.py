@@ -102,7 +102,7 @@ def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
     def is_kept(message: Message, part: Part) -> bool:
         kept = not _is_removed(message, part, revision)
         if isinstance(part, ToolCall):
-            is_ours = message.reply and message.reply.sees_to(part)
+            is_ours = message.reply and message.reply.sees_to(part.name)
             kept = kept and (is_ours or not _was_cut(message) or can_be_whole(part))
             (lost_calls.discard if kept else lost_calls.add)(part.id)
         return kept and not (isinstance(part, ToolResult) and part.call_id in lost_calls)

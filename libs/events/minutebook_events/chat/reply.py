@@ -12,7 +12,6 @@ from minutebook_events.chat.step_events import Awaited
 from minutebook_events.errors import Problem
 from minutebook_events.options import Options
 from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
-from minutebook_events.parts import ToolCall
 from minutebook_events.questions import Question
 from minutebook_events.tool_progress import Ending
 
@@ -53,6 +52,7 @@ class Call(Value):
     status: Literal["waiting", "running"] | Ending
     part_index: int | None = Field(None, description="Where the model's call is among the reply's parts.")
     action: Action | None = None
+    options: Options | None = None
     seed: int | None = None
     price: Price | None = None
     awaits: Awaited | None = None
@@ -173,10 +173,10 @@ class Reply(Value):
     def check(self, stage: Stage) -> Check | None:
         return next((check for check in self.checks if check.stage == stage), None)
 
-    def sees_to(self, call: ToolCall) -> bool:
+    def sees_to(self, name: str) -> bool:
         """False for a call to one of the caller's own functions, which ends the reply."""
         functions = self.completions[0].options.tools if self.completions else ()
-        return bool(self.agenda.tools) and all(function.get("name") != call.name for function in functions)
+        return bool(self.agenda.tools) and all(function.get("name") != name for function in functions)
 
     def _own_steps(self) -> Iterator[Step]:
         if check := next((check for check in self.checks if check.verdict is None), None):

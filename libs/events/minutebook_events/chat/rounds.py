@@ -14,7 +14,9 @@ def in_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
     calls = reply.calls
     by_tools = {index for call in calls for index in range(*call.added_parts)}
     answered = [call for call in calls if call.action or (call.part_index in kept and _result(message, call) in kept)]
-    ours = {index for index, part in enumerate(message.parts) if isinstance(part, ToolCall) and reply.sees_to(part)}
+    ours = {
+        index for index, part in enumerate(message.parts) if isinstance(part, ToolCall) and reply.sees_to(part.name)
+    }
     unanswered = ours - {call.part_index for call in answered}
     starts = sorted({0, *(completion.first_part for completion in reply.completions)})
     for start, end in zip(starts, [*starts[1:], len(message.parts)], strict=True):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from minutebook_events.agenda import Action, Stage
 from minutebook_events.base import Clear, Event, JsonObject
+from minutebook_events.options import Options
 from minutebook_events.outcome import Claim, Price
 from minutebook_events.parts import Part
 from minutebook_events.questions import Question
@@ -23,12 +24,13 @@ class ToolCallRequested(Event):
 
 
 class ActionRequested(Event):
-    """The reply begins with a plug-in's handler. The seed and price are for the answer, if it asks for one."""
+    """The reply begins with a plug-in's handler. The options, seed and price are for the answer, if it asks for one."""
 
     reply_id: Clear[str]
     step_id: Clear[str]
     price: Clear[Price | None] = None
     action: Action
+    options: Options = Options()
     seed: int
 
 

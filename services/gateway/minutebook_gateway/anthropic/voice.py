@@ -14,8 +14,8 @@ from minutebook_events.outcome import Usage
 from minutebook_events.parts import Reasoning, Text, ToolCall
 from minutebook_events.progress import PromptRead, ReasoningDelta, TextDelta
 from minutebook_gateway.anthropic.request import MessageRequest
+from minutebook_gateway.core.outputs import Output
 from minutebook_gateway.core.turns import Turn
-from minutebook_gateway.core.watching import Output
 from minutebook_gateway.web.errors import STATUS
 from minutebook_gateway.web.wire import frame
 

@@ -3,30 +3,19 @@
 import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
-from typing import TypeAlias
 
-from minutebook_events.chat.events import CompletionEnded, CompletionRequested, ReplyEnded
+from minutebook_events.chat.events import ASIDES, CompletionEnded, ReplyEnded
+from minutebook_events.chat.step_events import ReplyRetracted
 from minutebook_events.envelope import Actor
-from minutebook_events.parts import Reasoning, Text, ToolCall
-from minutebook_events.progress import (
-    CompletionAccepted,
-    CompletionClaimed,
-    CompletionClosed,
-    Delta,
-    PromptRead,
-    ReasoningDelta,
-    TextDelta,
-    TokensGenerated,
-    ToolCallDelta,
-)
+from minutebook_events.progress import CompletionAccepted, CompletionClaimed, CompletionClosed, PromptRead
+from minutebook_events.run import deltas_of
 from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.core.outputs import Batch, CallProgress, CallUpdate, Generated, Hold, Output, Recorded
 from minutebook_gateway.core.turns import Turn, no_worker
 from minutebook_log.cursor import Item, opened_by
 from minutebook_log.endings import jobs_of
 
-Output: TypeAlias = CompletionAccepted | PromptRead | TokensGenerated | Delta | CompletionEnded
-Batch: TypeAlias = list[tuple[int, Output]]
-"""Each output comes with the index of its reply within the turn."""
+__all__ = ["Batch", "CallProgress", "Output", "Watch"]
 
 _GATEWAY = Actor(kind="service", id="gateway")
 _QUEUED_WAIT = 1.5
@@ -37,7 +26,9 @@ class Watch:
     def __init__(self, gateway: Gateway, turn: Turn) -> None:
         self._gateway, self._log, self._turn = gateway, gateway.log, turn
         self._replies = {reply_id: index for index, reply_id in enumerate(turn.reply_ids)}
-        self._completions = {step_id: index for index, step_id in enumerate(turn.cursor.steps)}
+        self._steps = {step_id: index for index, step_id in enumerate(turn.cursor.steps)}
+        is_checked = turn.first_reply.reply and turn.first_reply.reply.agenda.output_guardrails
+        self._holds = {index: Hold() for index in self._replies.values() if is_checked}
         self._begun: set[str] = set()
         self._started_at = self._served_at = time.monotonic()
         self._claimed = False
@@ -59,23 +50,39 @@ class Watch:
         return batch
 
     def _outputs(self, item: Item) -> Iterator[tuple[int, Output]]:
-        event = item.event
-        if item.step_id in self._completions:
-            if isinstance(event, CompletionClaimed):
-                self._claimed = True
-            elif isinstance(event, PromptRead):
-                self._begun.add(item.step_id)
-            # Deltas without their beginning have aged out, and the outcome will stand in for them.
-            if isinstance(event, Output) and (item.step_id in self._begun or isinstance(event, CompletionAccepted)):
-                yield self._completions[item.step_id], event
-        elif isinstance(event, CompletionRequested) and event.reply_id in self._replies and opened_by(event):
-            self._completions[event.completion_id] = self._replies[event.reply_id]
-        elif isinstance(event, CompletionEnded) and event.completion_id in self._completions:
+        index = (
+            self._steps.get(item.step_id) if item.step_id else self._replies.get(getattr(item.event, "reply_id", ""))
+        )
+        if index is None:
+            return
+        hold = self._holds.get(index)
+        if hold and isinstance(item.event, ReplyRetracted):
+            hold.retract(item.event)
+        for output in self._progress(item.step_id, item.event) if item.step_id else self._recorded(index, item):
+            yield from ((index, passed) for passed in (hold.passing(output) if hold else (output,)))
+
+    def _progress(self, step_id: str, event: object) -> Iterator[Output]:
+        if isinstance(event, CompletionClaimed):
+            self._claimed = True
+        elif isinstance(event, PromptRead):
+            self._begun.add(step_id)
+        # Deltas without their beginning have aged out, and the outcome will stand in for them.
+        if isinstance(event, Generated) and (step_id in self._begun or isinstance(event, CompletionAccepted)):
+            yield event
+        elif isinstance(event, CallUpdate):
+            yield CallProgress(step_id, event)
+
+    def _recorded(self, index: int, item: Item) -> Iterator[Output]:
+        if step_id := opened_by(event := item.event):
+            self._steps[step_id] = index
+        if not isinstance(event, Recorded) or getattr(event, "purpose", None) in ASIDES:
+            return
+        if isinstance(event, CompletionEnded):
             self._gateway.turns.affinity.remember(self._turn.owner, event.parts, event.claims)
-            stand_ins = () if event.completion_id in self._begun else _as_deltas(event)
-            yield from ((self._completions[event.completion_id], output) for output in (*stand_ins, event))
+            yield from () if event.completion_id in self._begun else deltas_of(event.parts)
         elif isinstance(event, ReplyEnded):
-            self._replies.pop(event.reply_id, None)
+            del self._replies[event.reply_id]
+        yield event
 
     async def _quiet(self) -> Batch:
         """A stream waits for the model's verdict on the prompt, but not through a long queue or a long prefill."""
@@ -93,13 +100,3 @@ class Watch:
             for job in (job for reply_id in self._replies for job in jobs_of(chat, reply_id) if job.model == model):
                 await self._log.endings.end(job, no_worker(model).problem, _GATEWAY)
         return []
-
-
-def _as_deltas(ended: CompletionEnded) -> Iterator[Delta]:
-    calls = 0
-    for part in ended.parts:
-        if isinstance(part, ToolCall):
-            yield ToolCallDelta(index=calls, id=part.id, name=part.name, arguments=part.arguments)
-            calls += 1
-        elif isinstance(part, Text | Reasoning):
-            yield TextDelta(text=part.text) if isinstance(part, Text) else ReasoningDelta(text=part.text)

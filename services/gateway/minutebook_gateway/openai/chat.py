@@ -1,18 +1,21 @@
 """`POST /v1/chat/completions`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from litestar import post
 from litestar.types import ASGIApp
 
+from minutebook_events.agenda import OfferedTool
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.errors import Refusal
 from minutebook_events.outcome import TokenLogprob
-from minutebook_events.parts import ToolCall, reasoning_of, text_of
+from minutebook_events.parts import Citation, ToolCall, reasoning_of, text_of
 from minutebook_events.progress import ReasoningDelta, TextDelta, ToolCallDelta
+from minutebook_gateway.core.outputs import Output
 from minutebook_gateway.core.turns import Turn
-from minutebook_gateway.core.watching import Output
 from minutebook_gateway.openai.chat_request import ChatRequest
 from minutebook_gateway.openai.voice import ChoicesVoice, finish_reason
 from minutebook_gateway.web.answering import answer
@@ -23,7 +26,16 @@ from minutebook_gateway.web.call import Call
 async def create_chat_completion(request: Call) -> ASGIApp:
     body, ids = await request.parsed(ChatRequest), await request.ids()
     ask = await request.aside_if_large(body.as_ask, ids)
+    if body.tool_ids:
+        ask = replace(ask, tools=_unattended(await request.gateway.turns.agendas.named(body.tool_ids)))
     return await answer(request, ask, ids, partial(ChatVoice, body), stream=body.stream)
+
+
+def _unattended(tools: list[OfferedTool]) -> list[OfferedTool]:
+    if tool := next((tool for tool in tools if tool.runs_on != "server" or tool.needs_approval), None):
+        message = f"The tool {tool.id!r} waits for the user or their client, which this API has no way to ask."
+        raise Refusal("invalid_request", f"{message} Use it through /minutebook.", param="tool_ids")
+    return tools
 
 
 class ChatVoice(ChoicesVoice):
@@ -41,7 +53,7 @@ class ChatVoice(ChoicesVoice):
         if calls := [_call(part.id, part.name, part.arguments) for part in parts if isinstance(part, ToolCall)]:
             message["tool_calls"] = calls
         return {
-            "message": message,
+            "message": message | _annotations(ended),
             "logprobs": _logprobs(list(ended.logprobs)),
             "finish_reason": finish_reason(ended),
         }
@@ -66,12 +78,24 @@ def _delta(output: Output) -> JsonObject | None:
         case ToolCallDelta():
             return {"tool_calls": [{"index": output.index} | _call(output.id, output.name, output.arguments)]}
         case CompletionEnded():
-            return {}
+            return _annotations(output)
     return None
 
 
 def _call(id: str | None, name: str | None, arguments: str) -> JsonObject:
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def _annotations(ended: CompletionEnded) -> JsonObject:
+    """A tool cites its sources for the answer as a whole, and a model for a span of it."""
+    length = len(text_of(ended.parts))
+    sources = (part for part in ended.parts if isinstance(part, Citation) and part.url)
+    titles = {(each.url, each.start or 0, length if each.end is None else each.end): each.title for each in sources}
+    cited = [
+        {"type": "url_citation", "url_citation": {"url": url, "title": title, "start_index": start, "end_index": end}}
+        for (url, start, end), title in titles.items()
+    ]
+    return {"annotations": cited} if cited else {}
 
 
 def _logprobs(tokens: list[TokenLogprob]) -> JsonObject | None:

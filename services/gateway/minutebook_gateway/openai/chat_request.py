@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from minutebook_events.base import JsonObject
 from minutebook_events.options import NamedTool, OutputFormat
+from minutebook_gateway.core.agendas import MOST_TOOL_IDS
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.openai.messages import ChatMessage
@@ -63,6 +64,7 @@ class ReasoningObject(Lenient):
 class ChatRequest(GenerationRequest):
     messages: list[ChatMessage] = Field(min_length=1, max_length=20_000)
     tools: list[Tool] = Field(default_factory=list)
+    tool_ids: list[str] = Field(default_factory=list, max_length=MOST_TOOL_IDS)
     tool_choice: (
         Literal["auto", "none", "required"] | Annotated[NamedChoice | AllowedChoice, Field(discriminator="type")] | None
     ) = None

@@ -15,8 +15,8 @@ from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.outcome import TokenLogprob
 from minutebook_events.parts import Text, text_of
 from minutebook_events.progress import TextDelta
+from minutebook_gateway.core.outputs import Output
 from minutebook_gateway.core.turns import Turn
-from minutebook_gateway.core.watching import Output
 from minutebook_gateway.openai.chat_request import ResponseFormat
 from minutebook_gateway.openai.request import GenerationRequest
 from minutebook_gateway.openai.voice import ChoicesVoice, finish_reason

@@ -9,8 +9,8 @@ from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.errors import Problem
 from minutebook_events.outcome import TokenLogprob, Usage
 from minutebook_events.progress import TokensGenerated
+from minutebook_gateway.core.outputs import Output
 from minutebook_gateway.core.turns import Turn
-from minutebook_gateway.core.watching import Output
 from minutebook_gateway.openai.request import GenerationRequest
 from minutebook_gateway.web.errors import STATUS
 from minutebook_gateway.web.wire import frame
@@ -41,6 +41,7 @@ class ChoicesVoice(ABC):
             "created": int(turn.first_reply.created_at.timestamp()),
             "model": request.model or turn.model,
         }
+        self._has_tools = bool(turn.first_reply.reply and turn.first_reply.reply.agenda.tools)
         self._usages: list[Usage] = []
         self._logprobs: dict[int, list[TokenLogprob]] = {}
 
@@ -80,8 +81,9 @@ class ChoicesVoice(ABC):
         return frame(self._head | {"object": self.chunk_object} | fields)
 
     def _usage(self, usages: Sequence[Usage]) -> JsonObject:
-        """Choices share one prompt, which counts once."""
-        prompt, total = usages[0], sum(usages, Usage())
+        """Choices share one prompt, which counts once. Once tools have answered, each has prompts of its own."""
+        total = sum(usages, Usage())
+        prompt = total if self._has_tools else usages[0]
         usage: JsonObject = {
             "prompt_tokens": prompt.input_tokens,
             "completion_tokens": total.output_tokens,

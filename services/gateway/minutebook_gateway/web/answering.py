@@ -13,10 +13,12 @@ from minutebook_events.errors import Problem, Refusal
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.outputs import Batch, Output
 from minutebook_gateway.core.turns import Turn
-from minutebook_gateway.core.watching import Batch, Output, Watch
+from minutebook_gateway.core.watching import Watch
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import problem_of
+from minutebook_gateway.web.merging import Merger
 from minutebook_gateway.web.wire import Wire
 
 
@@ -38,7 +40,7 @@ async def answer(call: Call, ask: Ask, ids: Ids, voice_for: Callable[[Turn], Voi
     voice = voice_for(turn)
 
     async def write(wire: Wire) -> None:
-        async with aclosing(outputs(call.gateway, turn, call.actor)) as batches:
+        async with aclosing(_merged(call, turn)) as batches:
             await (_stream(call, wire, voice, batches) if stream else _whole(wire, voice, batches))
 
     return on_the_line(call, turn, write, hang_up_cancels=ids.fingerprint is None)
@@ -68,6 +70,14 @@ async def outputs(gateway: Gateway, turn: Turn, actor: Actor) -> AsyncGenerator[
                     await gateway.turns.abandon(turn, actor)
                     raise Refusal.of(output.problem)
             yield batch
+
+
+async def _merged(call: Call, turn: Turn) -> AsyncGenerator[Batch]:
+    assert turn.first_reply.reply is not None
+    mergers = [Merger(turn.first_reply.reply) for _ in turn.reply_ids]
+    async with aclosing(outputs(call.gateway, turn, call.actor)) as batches:
+        async for batch in batches:
+            yield [(index, merged) for index, output in batch for merged in mergers[index].on(output)]
 
 
 async def _whole(wire: Wire, voice: Voice, batches: AsyncGenerator[Batch]) -> None:

@@ -1,0 +1,52 @@
+"""What a caller on the line is given of a reply, and when."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+from minutebook_events.chat.events import CompletionEnded, CompletionRequested, ReplyEnded
+from minutebook_events.chat.reply import Retraction
+from minutebook_events.chat.step_events import InputRequested, ReplyRetracted, ToolCallEnded, ToolCallRequested
+from minutebook_events.progress import CompletionAccepted, Delta, PromptRead, TokensGenerated
+from minutebook_events.tool_progress import PartShown, ToolClaimed, ToolProgressed, WidgetTextDelta
+
+CallUpdate: TypeAlias = ToolClaimed | ToolProgressed | PartShown | WidgetTextDelta
+
+
+class CallProgress(NamedTuple):
+    step_id: str
+    event: CallUpdate
+
+
+Generated: TypeAlias = CompletionAccepted | PromptRead | TokensGenerated | Delta
+Recorded: TypeAlias = (
+    CompletionRequested | CompletionEnded | ToolCallRequested | InputRequested | ToolCallEnded | ReplyEnded
+)
+Output: TypeAlias = Generated | CallProgress | Recorded
+Batch: TypeAlias = list[tuple[int, Output]]
+"""Each output comes with the index of its reply within the turn."""
+
+
+class Hold:
+    """Keeps one reply's output back until its check has passed, since these callers cannot be made to forget it.
+
+    A reply that waits for input is let go as far as it has come: nobody could answer what they have not seen.
+    """
+
+    def __init__(self) -> None:
+        self._held: list[Output] = []
+
+    def passing(self, output: Output) -> Iterator[Output]:
+        if isinstance(output, CompletionAccepted | PromptRead) and not self._held:
+            yield output
+            return
+        self._held.append(output)
+        if isinstance(output, InputRequested | ReplyEnded):
+            held, self._held = self._held, []
+            yield from held
+
+    def retract(self, event: ReplyRetracted) -> None:
+        """What is left is a completion that failed, and said nothing."""
+        problem = Retraction(stage=event.stage, guardrail=event.guardrail).problem
+        failed = {"reason": "error", "problem": problem, "parts": (), "logprobs": ()}
+        ends = [output for output in self._held if isinstance(output, CompletionEnded)]
+        self._held = [end.model_copy(update=failed) for end in ends[-1:]]
