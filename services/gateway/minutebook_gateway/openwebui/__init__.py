@@ -2,9 +2,27 @@
 
 from litestar import Router
 
-from minutebook_gateway.openwebui import about
+from minutebook_gateway.openwebui import (
+    about,
+    auths,
+    chats,
+    chores,
+    completions,
+    copying,
+    filing,
+    folders,
+    lists,
+    messages,
+    tasks,
+    tools,
+    transfer,
+)
 from minutebook_gateway.openwebui.errors import error_response
 
 __all__ = ["error_response", "router"]
 
-router = Router("/api", route_handlers=[about.router], include_in_schema=False)
+_PARTS = about, auths, chats, chores, completions, copying, filing, folders, lists, messages, tasks, tools, transfer
+# The client's methods whose names end in `_api` put a second /api after their base URL.
+_alias = Router("/api", route_handlers=[completions.router, tasks.router])
+
+router = Router("/api", route_handlers=[*(part.router for part in _PARTS), _alias], include_in_schema=False)

@@ -15,6 +15,9 @@ from minutebook_gateway.web.call import Call
 _Form = TypeVar("_Form", bound=BaseModel)
 _STATUS: dict[Code, int] = {"forbidden": 401, "model_not_found": 400}
 
+MISSING_IS_401 = {"missing_chat_status": 401}
+"""An `opt` of the routes on which a chat that is missing, or another's, is a matter of credentials."""
+
 
 class Declined(Refusal):
     """A refusal to which this protocol gives a status of its own."""
@@ -43,9 +46,16 @@ def error_response(request: Request[Any, Any, Any], error: Exception) -> Respons
         return _malformed("body", error.problem)
     response = errors.error_response(request, error, lambda problem: {"detail": problem.message})
     if isinstance(error, Refusal):
-        status = error.status if isinstance(error, Declined) else _STATUS.get(error.problem.code)
-        response.status_code = status or response.status_code
+        response.status_code = _status(request, error) or response.status_code
     return response
+
+
+def _status(request: Request[Any, Any, Any], refusal: Refusal) -> int | None:
+    if isinstance(refusal, Declined):
+        return refusal.status
+    if refusal.problem.code == "not_found" and refusal.problem.param is None:
+        return request.route_handler.opt.get("missing_chat_status")
+    return _STATUS.get(refusal.problem.code)
 
 
 def _malformed(where: str, problem: Problem) -> Response[JsonObject]:

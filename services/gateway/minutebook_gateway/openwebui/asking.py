@@ -1,0 +1,105 @@
+"""A completion onto a stored chat, as one ask for each reply."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.chores import opening_words
+from minutebook_events.chat.commands import ChatCommand, Draft
+from minutebook_events.chat.filing import TitleChat
+from minutebook_events.chat.merging import MergeMessages
+from minutebook_events.chat.state import Message
+from minutebook_events.errors import Refusal
+from minutebook_events.parts import text_of
+from minutebook_gateway.core.ask import Ask
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.openwebui.document import flat
+from minutebook_gateway.openwebui.document.copies import copies_of
+from minutebook_gateway.openwebui.document.history import History
+from minutebook_gateway.openwebui.document.keys import BLOCKING, NAME, kept
+from minutebook_gateway.openwebui.document.saving import after
+from minutebook_gateway.openwebui.errors import Declined
+from minutebook_gateway.openwebui.messages import id_of
+from minutebook_gateway.openwebui.request import CompletionRequest, Slot, is_system
+
+
+def asks_of(body: CompletionRequest, plain: Ask, history: History, ids: Ids, *, blocking: bool) -> list[Ask]:
+    """`plain` is the request as a stateless call. The stored path takes the place of its messages."""
+    system = "\n".join(text_of(draft.parts) for draft in plain.drafts if is_system(draft))
+    options = plain.options.model_copy(update={"instructions": system or None})
+    question = _question(body, [draft for draft in plain.drafts if not is_system(draft)], history, ids)
+    merge = MergeMessages(copies_of(question, history), only_new=True)
+    history = History(after(merge, history.chat)) if merge.copies else history
+    asks = []
+    for index, slot in enumerate(body.slots):
+        name = ids.make("reply", index) if slot.message_id is None else slot.message_id
+        placeholder = history.stored(name)
+        parent = _parent(body, question, placeholder, history)
+        asks.append(
+            replace(
+                plain,
+                chat=history.chat.id,
+                drafts=(),
+                model=slot.model_id,
+                options=options,
+                count=1,
+                parent=parent,
+                first=() if index else (merge, *_title(body, history, parent)),
+                reply_ids=(history.id(name),),
+                chores=[chore for chore in body.chores if chore == "follow_ups" or not index],
+                extras=_extras(name, slot, placeholder, history) | ({BLOCKING: True} if blocking else {}),
+            )
+        )
+    if len({ask.reply_ids[0] for ask in asks}) < len(asks):
+        raise Refusal("invalid_request", "Each entry of message_ids needs a message_id of its own.")
+    return asks
+
+
+def _question(body: CompletionRequest, said: Sequence[Draft], history: History, ids: Ids) -> dict[str, JsonObject]:
+    """The messages to add if they are new. The last is the one to answer."""
+    if message := body.user_message:
+        parent = body.parent_id if body.parent_id != message["id"] and history.stored(body.parent_id) else None
+        return {message["id"]: {"role": "user", "parentId": parent} | message}
+    placeholders = (history.stored(slot.message_id) for slot in body.slots)
+    if history.stored(body.parent_id) or any(each and each.parent_id for each in placeholders):
+        return {}
+    return _unsaved(said, history, ids)
+
+
+def _unsaved(said: Sequence[Draft], history: History, ids: Ids) -> dict[str, JsonObject]:
+    """A caller that names no question means the last of its own `messages`, which the chat may lack."""
+    path = history.chat.path(history.chat.head)
+    if path and said and (path[-1].role, text_of(path[-1].parts)) == (said[-1].role, text_of(said[-1].parts)):
+        return {history.path[-1]: history.messages[history.path[-1]]}
+    messages: dict[str, JsonObject] = {}
+    parent = history.name(history.chat.head)
+    for index, draft in enumerate(said[-1:] if path else said):
+        name = ids.make("msg", index)
+        messages[name] = {"id": name, "parentId": parent, "role": draft.role, "content": text_of(draft.parts)}
+        parent = name
+    return messages
+
+
+def _parent(
+    body: CompletionRequest, question: dict[str, JsonObject], placeholder: Message | None, history: History
+) -> str:
+    if question:
+        return id_of(next(reversed(question)), history)
+    if placeholder and placeholder.parent_id:
+        return placeholder.parent_id
+    if body.parent_id is not None:
+        return id_of(body.parent_id, history)
+    if history.chat.head is None:
+        raise Declined(400, "There is no message to reply to. Send one as `user_message`.")
+    return history.chat.head
+
+
+def _title(body: CompletionRequest, history: History, question_id: str) -> list[ChatCommand]:
+    if body.background_tasks.get("title_generation") is not False or history.chat.title:
+        return []
+    return [TitleChat(opening_words(history.chat.path(question_id)) or None, generated=True)]
+
+
+def _extras(name: str, slot: Slot, placeholder: Message | None, history: History) -> JsonObject:
+    model = kept({"model": slot.model_id}) if slot.model_id else {}
+    return {NAME: name} | model | (flat.frozen(placeholder, history) if placeholder else {})

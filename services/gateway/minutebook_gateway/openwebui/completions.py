@@ -1,0 +1,118 @@
+"""`POST /api/chat/completions`, in its four modes."""
+
+import secrets
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from litestar import Router, post
+from litestar.types import ASGIApp
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import CreateChat
+from minutebook_events.chat.filing import FileChat
+from minutebook_events.chat.state import Chat
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.ask import Ask
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.openai.chat import ChatVoice
+from minutebook_gateway.openwebui import records
+from minutebook_gateway.openwebui.asking import asks_of
+from minutebook_gateway.openwebui.document.history import History
+from minutebook_gateway.openwebui.document.keys import BLOCKING, DOOR, LOCAL_DOOR, VARIABLES, kept
+from minutebook_gateway.openwebui.document.saving import blank
+from minutebook_gateway.openwebui.document.values import UNTITLED
+from minutebook_gateway.openwebui.errors import Declined, form
+from minutebook_gateway.openwebui.request import CompletionRequest
+from minutebook_gateway.openwebui.tasks import LOCAL, our_chat_id, task_id
+from minutebook_gateway.openwebui.tools import usable_toolsets
+from minutebook_gateway.openwebui.variables import values_of
+from minutebook_gateway.web.answering import answer
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.wire import Wire
+
+_WRITTEN = "A model has already written this message, or is writing it. To regenerate it, use a new id."
+
+
+@post("/chat/completions")
+async def complete(request: Call) -> ASGIApp:
+    body, ids = await form(request, CompletionRequest), await request.ids()
+    try:
+        if body.chat_id and not body.chat_id.startswith(LOCAL):
+            return await _in_a_chat(request, body, ids, await records.recorded(request, body.chat_id))
+        if not body.chat_id and body.session_id and body.user_message and body.parent_id is None:
+            return await _in_a_chat(request, body, ids, blank(ids.make("chat")))
+        return await _stateless(request, body, ids)
+    except Refusal as refusal:
+        if refusal.problem.code == "idempotency_key_reused" and ids.fingerprint is None:
+            raise Declined(409, _WRITTEN) from None
+        raise
+
+
+@post("/chat/completed", status_code=200)
+async def acknowledge(request: Call) -> JsonObject:
+    """A reply is stored without it."""
+    return await request.json()
+
+
+async def _stateless(request: Call, body: CompletionRequest, ids: Ids) -> ASGIApp:
+    if not body.messages:
+        raise Declined(422, "messages: A call without a stored chat needs at least one.", param="messages")
+    ask = await _plain_ask(request, body, ids, {})
+    if body.chat_id and body.session_id:
+        chat = CreateChat(our_chat_id(request, body.chat_id), LOCAL_DOOR)
+        return await _as_tasks(request, body, [replace(ask, chat=chat, parent=None, count=1)], ids)
+    ask = replace(ask, chat=CreateChat(ask.chat_id, LOCAL_DOOR), extras={BLOCKING: True})
+    return await answer(request, ask, ids, partial(ChatVoice, body), stream=body.stream)
+
+
+async def _in_a_chat(request: Call, body: CompletionRequest, ids: Ids, chat: Chat) -> ASGIApp:
+    blocking = not (body.session_id or body.stream or body.message_ids)
+    plain = await _plain_ask(request, body, ids, chat.extras.get(VARIABLES, {}))
+    asks = await records.aside(request, chat, lambda: asks_of(body, plain, History(chat), ids, blocking=blocking))
+    if not body.chat_id:
+        asks[0] = await _with_a_new_chat(request, body, asks[0])
+    if ids.fingerprint is None:
+        _check_unwritten(chat, asks)
+        # As if under an idempotency key: a rival for the same message is refused, and a hang-up cancels nothing.
+        ids = Ids(fingerprint=secrets.token_hex(16))
+    if blocking:
+        return await answer(request, asks[0], ids, partial(ChatVoice, body), stream=False)
+    return await _as_tasks(request, body, asks, ids)
+
+
+async def _plain_ask(request: Call, body: CompletionRequest, ids: Ids, of_the_chat: JsonObject) -> Ask:
+    values = values_of(request.user, datetime.now(UTC).astimezone(), of_the_chat, body.variables)
+    known = await usable_toolsets(request.gateway) if body.tool_ids else {}
+    tool_ids = [id for id in body.tool_ids if id in known]
+    return await request.aside_if_large(
+        lambda: replace(body.as_ask(ids), drafts=body.drafts(values), tool_ids=tool_ids)
+    )
+
+
+async def _with_a_new_chat(request: Call, body: CompletionRequest, ask: Ask) -> Ask:
+    await request.gateway.library.check_folder(request.actor, body.folder_id or None)
+    models = [request.gateway.turns.model(slot.model_id) for slot in body.slots]
+    chat = CreateChat(ask.chat_id, DOOR, extras=kept({"title": UNTITLED, "models": models}))
+    return replace(ask, chat=chat, first=(FileChat(body.folder_id or None), *ask.first))
+
+
+def _check_unwritten(chat: Chat, asks: list[Ask]) -> None:
+    if any(message.reply for ask in asks if (message := chat.messages.get(ask.reply_ids[0]))):
+        raise Declined(409, _WRITTEN)
+
+
+async def _as_tasks(request: Call, body: CompletionRequest, asks: list[Ask], ids: Ids) -> ASGIApp:
+    turns, chat_id, tasks = request.gateway.turns, asks[0].chat_id, []
+    for ask in asks:  # Or one model's reply would start, and the call fail on the next.
+        await turns.served_model(ask.model)
+    for ask in asks:
+        tasks.append(task_id(chat_id, (await turns.start(request.actor, ask, ids)).reply_ids[0]))
+        ids = ids.again()
+    handle: JsonObject = {"status": True, "task_id": tasks[0]}
+    if body.session_id or body.message_ids:
+        handle |= {"task_ids": tasks, "chat_id": body.chat_id or chat_id}
+    return lambda _, receive, send: Wire(receive, send, {"x-chat-id": chat_id}).whole(handle)
+
+
+router = Router("/", route_handlers=[complete, acknowledge])

@@ -1,0 +1,75 @@
+"""Clones, forks and shares."""
+
+from typing import Literal
+
+from litestar import Router, delete, get, post
+from litestar.params import FromPath
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.state import Message
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.openwebui import records
+from minutebook_gateway.openwebui.document.copies import extras_as_it_reads
+from minutebook_gateway.openwebui.document.history import History
+from minutebook_gateway.openwebui.document.values import UNTITLED
+from minutebook_gateway.openwebui.errors import MISSING_IS_401, form
+from minutebook_gateway.openwebui.messages import id_of
+from minutebook_gateway.openwebui.records import Json
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.fields import Lenient
+
+
+class CloneForm(Lenient):
+    title: str | None = None
+
+
+class ForkForm(Lenient):
+    message_id: str | None = None
+
+
+@post("/{chat_id:str}/clone")
+async def clone_chat(request: Call, chat_id: FromPath[str]) -> Json:
+    body, chat = await form(request, CloneForm), await records.recorded(request, chat_id)
+    return await _copy(request, chat_id, "clone", body.title or f"Clone of {chat.title or UNTITLED}", chat.head)
+
+
+@post("/{chat_id:str}/fork")
+async def fork_chat(request: Call, chat_id: FromPath[str]) -> Json:
+    body, chat = await form(request, ForkForm), await records.recorded(request, chat_id)
+    at = chat.head if body.message_id is None else id_of(body.message_id, History(chat))
+    return await _copy(request, chat_id, "fork", f"{chat.title or UNTITLED} (fork)", at)
+
+
+@post("/{chat_id:str}/share")
+async def share_chat(request: Call, chat_id: FromPath[str]) -> Json:
+    return await records.answer(request, await request.gateway.library.share(chat_id, request.actor))
+
+
+@delete("/{chat_id:str}/share", status_code=200)
+async def unshare_chat(request: Call, chat_id: FromPath[str]) -> bool:
+    await request.gateway.library.unshare(chat_id, request.actor)
+    return True
+
+
+@get("/share/{share_id:str}")
+async def read_share(request: Call, share_id: FromPath[str]) -> Json:
+    """How its owner files it is not shared, nor are the variables that they filled in."""
+    chat = await request.gateway.library.shared(share_id, request.actor)
+    private: JsonObject = {"folder_id": None, "pinned": False, "archived": False, "variables": {}, "meta": {}}
+    return records.json(await records.encoded(chat, id=share_id, share_id=share_id, **private))
+
+
+async def _copy(request: Call, chat_id: str, kind: Literal["clone", "fork"], title: str, at: str | None) -> Json:
+    chat = await request.gateway.library.copy(
+        chat_id, request.actor, Ids().make("chat"), kind=kind, title=title, message_id=at, extras_of=_extras
+    )
+    return await records.answer(request, chat)
+
+
+def _extras(message: Message) -> JsonObject:
+    return extras_as_it_reads(message) if message.reply else message.extras
+
+
+router = Router(
+    "/v1/chats", route_handlers=[clone_chat, fork_chat, share_chat, unshare_chat, read_share], opt=MISSING_IS_401
+)

@@ -1,0 +1,64 @@
+"""Changing one message of a chat."""
+
+from litestar import Router, delete, post
+from litestar.params import FromPath
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.editing import AppendToExtras, DeleteMessage, EditMessage
+from minutebook_gateway.openwebui import records
+from minutebook_gateway.openwebui.document.history import History
+from minutebook_gateway.openwebui.document.keys import FIELD
+from minutebook_gateway.openwebui.errors import MISSING_IS_401, Declined, form
+from minutebook_gateway.openwebui.records import Json
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.fields import Lenient
+
+
+class MessageForm(Lenient):
+    content: str
+
+
+class EventForm(Lenient):
+    type: str
+    data: JsonObject
+
+
+@post()
+async def edit_message(request: Call, chat_id: FromPath[str], name: FromPath[str]) -> Json:
+    body = await form(request, MessageForm)
+    return await records.changed(request, chat_id, EditMessage(await _id(request, chat_id, name), body.content))
+
+
+@delete(status_code=200)
+async def delete_message(request: Call, chat_id: FromPath[str], name: FromPath[str]) -> Json:
+    return await records.changed(request, chat_id, DeleteMessage(await _id(request, chat_id, name), with_children=True))
+
+
+@post("/event", status_code=200)
+async def take_event(request: Call, chat_id: FromPath[str], name: FromPath[str]) -> bool:
+    """Other types are for Open WebUI's own page, and change nothing."""
+    event, id = await form(request, EventForm), await _id(request, chat_id, name)
+    if event.type == "status":
+        await request.gateway.write(chat_id, request.actor, AppendToExtras(id, f"{FIELD}statusHistory", event.data))
+    elif event.type in ("message", "replace"):
+        if not isinstance(text := event.data.get("content", ""), str):
+            raise Declined(422, "data.content must be a string.", param="data.content")
+        await request.gateway.write(chat_id, request.actor, EditMessage(id, text, append=event.type == "message"))
+    return True
+
+
+async def _id(request: Call, chat_id: str, name: str) -> str:
+    return id_of(name, History(await records.recorded(request, chat_id)))
+
+
+def id_of(name: str, history: History) -> str:
+    if (message := history.stored(name)) is None:
+        raise Declined(404, f"There is no message {name[:100]!r}.")
+    return message.id
+
+
+router = Router(
+    "/v1/chats/{chat_id:str}/messages/{name:str}",
+    route_handlers=[edit_message, delete_message, take_event],
+    opt=MISSING_IS_401,
+)

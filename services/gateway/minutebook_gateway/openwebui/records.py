@@ -1,0 +1,55 @@
+"""Chats as the routes load and return them. A large one is worked on beside the loop, and so holds nobody up."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from litestar import Response
+from pydantic_core import to_json
+
+from minutebook_events.chat.commands import ChatCommand
+from minutebook_events.chat.state import Chat
+from minutebook_events.errors import Refusal
+from minutebook_gateway.openwebui.document.reading import record_of
+from minutebook_gateway.web.call import Call
+from minutebook_log.service import aside_if_large
+
+Json: TypeAlias = Response[bytes]
+
+_T = TypeVar("_T")
+_BYTES_PER_MESSAGE = 1000
+
+
+async def recorded(request: Call, chat_id: str) -> Chat:
+    """The caller's chat, without the text of its running replies."""
+    chat = await request.gateway.reading.from_the_log(chat_id, request.actor)
+    if chat.hidden:
+        raise Refusal("not_found", "There is no such chat.")
+    return chat
+
+
+async def aside(request: Call, chat: Chat, work: Callable[..., _T], *arguments: Any) -> _T:
+    size = len(chat.messages) * _BYTES_PER_MESSAGE + len(await request.body())
+    return await aside_if_large(size, work, *arguments)
+
+
+async def changed(request: Call, chat_id: str, *commands: ChatCommand) -> Json:
+    return await answer(request, await request.gateway.library.write(chat_id, request.actor, *commands))
+
+
+async def merged(request: Call, chat_id: str, commands: Sequence[ChatCommand]) -> Chat:
+    """For commands that are as large as the request's body."""
+    return (await request.gateway.write(chat_id, request.actor, *commands, size=len(await request.body())))[0]
+
+
+async def answer(request: Call, chat: Chat) -> Json:
+    """For a chat as it was written: the text so far of its running replies is added here."""
+    running = {id: await request.gateway.reading.so_far(chat, id) for id in chat.active}
+    return json(await encoded(chat.model_copy(update={"messages": chat.messages | running})))
+
+
+async def encoded(chat: Chat, **other: Any) -> bytes:
+    return await aside_if_large(len(chat.messages) * _BYTES_PER_MESSAGE, lambda: to_json(record_of(chat) | other))
+
+
+def json(body: bytes) -> Json:
+    return Response(body, media_type="application/json", status_code=200)

@@ -1,0 +1,104 @@
+"""Tasks, which are our replies until their chores have ended. They are read from the log, so every gateway agrees."""
+
+from collections.abc import Iterable
+
+from litestar import Router, get, post
+from litestar.params import FromPath
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.openwebui.document.keys import BLOCKING
+from minutebook_gateway.openwebui.errors import form
+from minutebook_gateway.web.call import Call, only
+from minutebook_gateway.web.fields import Lenient
+from minutebook_log.layout import is_id
+
+LOCAL = "local:"
+
+
+class ChatIds(Lenient):
+    chat_ids: list[str]
+
+
+def task_id(chat_id: str, reply_id: str) -> str:
+    return f"{chat_id}.{reply_id}"
+
+
+def our_chat_id(request: Call, chat_id: str) -> str:
+    """A `local:` chat is in no list, but its tasks can be found again by its id."""
+    if not chat_id.startswith(LOCAL):
+        return chat_id
+    return Ids.derived(request.gateway.secret, request.actor.id, chat_id).make("chat")
+
+
+async def with_tasks(gateway: Gateway, chat_ids: Iterable[str]) -> dict[str, list[str]]:
+    chats = [(await gateway.log.chats.load(id)).state for id in dict.fromkeys(chat_ids)]
+    return {chat.id: tasks for chat in chats if chat and (tasks := _tasks(chat))}
+
+
+@post("/v1/tasks/active/chats", status_code=200)
+async def list_active_chats(request: Call) -> JsonObject:
+    asked = {our_chat_id(request, id): id for id in (await form(request, ChatIds)).chat_ids}
+    busy = {row.chat_id for row in await request.gateway.reading.active_replies(request.actor)}
+    active = await with_tasks(request.gateway, (id for id in asked if id in busy))
+    return {"active_chat_ids": [asked[id] for id in active]}
+
+
+@get("/tasks", guards=[only("admin")])
+async def list_every_task(request: Call) -> JsonObject:
+    gateway = request.gateway
+    rows = await gateway.views.active_replies(None, as_of=await gateway.log.record.stream.last_sequence())
+    active = await with_tasks(gateway, (row.chat_id for row in rows))
+    return {"tasks": [task for tasks in active.values() for task in tasks]}
+
+
+@get("/tasks/chat/{chat_id:str}")
+async def list_tasks(request: Call, chat_id: FromPath[str]) -> JsonObject:
+    chat = await _chat(request, chat_id)
+    return {"task_ids": _tasks(chat) if chat else []}
+
+
+@post("/tasks/stop/{task:str}", status_code=200)
+async def stop_task(request: Call, task: FromPath[str]) -> JsonObject:
+    chat_id, _, reply_id = task.partition(".")
+    if (chat := await _chat(request, chat_id)) is None or reply_id not in chat.active:
+        return {"status": False, "message": "No such task is running."}
+    await _stop(request, chat, [reply_id])
+    return {"status": True, "message": "The task has been stopped."}
+
+
+@post("/tasks/chat/{chat_id:str}/stop", status_code=200)
+async def stop_chat(request: Call, chat_id: FromPath[str]) -> JsonObject:
+    chat = await _chat(request, chat_id)
+    if chat is None and not chat_id.startswith(LOCAL):
+        raise Refusal("not_found", "There is no such chat.")
+    if chat:
+        await _stop(request, chat, chat.active)
+    return {"status": True, "message": "No task of the chat is running now."}
+
+
+def _tasks(chat: Chat) -> list[str]:
+    """A reply for which its caller waits on the line is no task."""
+    return [task_id(chat.id, id) for id in chat.active if not chat.messages[id].extras.get(BLOCKING)]
+
+
+async def _chat(request: Call, chat_id: str) -> Chat | None:
+    """An admin may list and stop anyone's tasks, which shows nothing of what they say."""
+    chat_id = our_chat_id(request, chat_id)
+    chat = (await request.gateway.log.chats.load(chat_id)).state if is_id(chat_id) else None
+    return chat if chat and (chat.owner == request.actor.id or request.user.is_admin) else None
+
+
+async def _stop(request: Call, chat: Chat, reply_ids: Iterable[str]) -> None:
+    # The rules show a chat to no account but its owner, so the gateway acts for an admin, under the admin's id.
+    actor = request.actor
+    actor = actor if actor.id == chat.owner else Actor(kind="service", id=actor.id, key_id=actor.key_id)
+    for reply_id in reply_ids:
+        await request.gateway.log.endings.cancel(chat.id, reply_id, actor)
+
+
+router = Router("/", route_handlers=[list_active_chats, list_every_task, list_tasks, stop_task, stop_chat])
