@@ -29,7 +29,6 @@ class ChatForm(Lenient):
 @post("/new")
 async def create_chat(request: Call) -> Json:
     body, chat_id = await form(request, ChatForm), Ids().make("chat")
-    await request.gateway.library.check_folder(request.actor, body.folder_id or None)
     commands = await request.aside_if_large(creating, chat_id, body.chat, body.chat_extras)
     chat = await records.merged(request, chat_id, [*commands, FileChat(body.folder_id or None)])
     return await records.answer(request, chat)
@@ -49,7 +48,6 @@ async def save_chat(request: Call, chat_id: FromPath[str]) -> Json:
 
 @delete("/{chat_id:str}", status_code=200)
 async def delete_chat(request: Call, chat_id: FromPath[str]) -> bool:
-    await records.recorded(request, chat_id)
     await request.gateway.library.delete(chat_id, request.actor)
     return True
 

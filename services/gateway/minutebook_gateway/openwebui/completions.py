@@ -26,7 +26,7 @@ from minutebook_gateway.openwebui.errors import Declined, form
 from minutebook_gateway.openwebui.request import CompletionRequest
 from minutebook_gateway.openwebui.tasks import LOCAL, our_chat_id, task_id
 from minutebook_gateway.openwebui.tools import usable_toolsets
-from minutebook_gateway.openwebui.variables import values_of
+from minutebook_gateway.openwebui.variables import filled_in, values_of
 from minutebook_gateway.web.answering import answer
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.wire import Wire
@@ -84,10 +84,9 @@ async def _in_a_chat(request: Call, body: CompletionRequest, ids: Ids, chat: Cha
 async def _plain_ask(request: Call, body: CompletionRequest, ids: Ids, of_the_chat: JsonObject) -> Ask:
     values = values_of(request.user, datetime.now(UTC).astimezone(), of_the_chat, body.variables)
     known = await usable_toolsets(request.gateway) if body.tool_ids else {}
-    tool_ids = [id for id in body.tool_ids if id in known]
-    return await request.aside_if_large(
-        lambda: replace(body.as_ask(ids), drafts=body.drafts(values), tool_ids=tool_ids)
-    )
+    tool_ids, fill_in = [id for id in body.tool_ids if id in known], partial(filled_in, values=values)
+    ask, drafts = await request.aside_if_large(lambda: (body.as_ask(ids), body.drafts(values)))
+    return replace(ask, drafts=drafts, tool_ids=tool_ids, fill_in=fill_in)
 
 
 async def _with_a_new_chat(request: Call, body: CompletionRequest, ask: Ask) -> Ask:

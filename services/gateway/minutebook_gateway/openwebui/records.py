@@ -38,7 +38,7 @@ async def changed(request: Call, chat_id: str, *commands: ChatCommand) -> Json:
 
 async def merged(request: Call, chat_id: str, commands: Sequence[ChatCommand]) -> Chat:
     """For commands that are as large as the request's body."""
-    return (await request.gateway.write(chat_id, request.actor, *commands, size=len(await request.body())))[0]
+    return await request.gateway.library.write(chat_id, request.actor, *commands, size=len(await request.body()))
 
 
 async def answer(request: Call, chat: Chat) -> Json:

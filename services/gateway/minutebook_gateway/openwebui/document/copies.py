@@ -6,6 +6,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.merging import Copy
 from minutebook_events.chat.state import Message
 from minutebook_events.chat.trees import hung
+from minutebook_events.parts import text_of
 from minutebook_gateway.openwebui.document.history import History, implied, shown
 from minutebook_gateway.openwebui.document.keys import ABSENT, FIELD, NAME, fields_in, kept, without
 from minutebook_gateway.openwebui.document.replies import REPLY_KEYS, saw_the_end
@@ -25,9 +26,7 @@ def copies_of(sent: dict[str, JsonObject], history: History) -> list[Copy]:
 def extras_as_it_reads(message: Message) -> JsonObject:
     """For a copy of a reply, which is a plain message, and has to read as the reply did."""
     fields = without(shown(message), "id", "parentId", "role") | {"done": True}
-    is_trimmed = (
-        parts_in(fields["content"]) != message.parts[-1:] and message.reply and message.reply.status == "finished"
-    )
+    is_trimmed = fields["content"] != text_of(message.parts)
     others = {key: value for key, value in message.extras.items() if key != ABSENT and not key.startswith(FIELD)}
     return others | kept(fields if is_trimmed else without(fields, "content"))
 
