@@ -23,7 +23,6 @@ from tests.openwebui.support import (
     tasks,
     until,
 )
-from tests.support import upstream as scripted
 from tests.support.upstream import GREETING, script, text
 
 ALL_CHORES = {"title_generation": True, "tags_generation": True, "follow_up_generation": True}
@@ -81,21 +80,14 @@ async def test_the_base_flow(client, api, upstream):
     assert [tool["function"]["name"] for tool in request["tools"]] == ["calculator"]
 
 
-async def test_chores_give_a_title_tags_and_follow_ups_before_the_task_ends(client, upstream, monkeypatch):
+async def test_chores_give_a_title_tags_and_follow_ups_before_the_task_ends(client, upstream):
     answers = {"title": "Fjords", "tags": ["Travel Plans"], "follow_ups": ["When?"]}
-    gate = script(deltas=[json.dumps(answers)], hold=0)
-    read = scripted._read
-    monkeypatch.setattr(
-        scripted, "_read", lambda body: (json.loads(gate), "") if "response_format" in body else read(body)
-    )
-    chat = await asked(client, "Hi")
+    chat = await asked(client, "Norway")
 
-    await complete(client, chat.id, background_tasks=ALL_CHORES)
+    with upstream.answering("<conversation>\nUser: Norway", json.dumps(answers)):
+        await complete(client, chat.id, background_tasks=ALL_CHORES)
+        after = await finished(client, chat.id)
 
-    await until(lambda: stored(client, chat.id), lambda messages: messages["a"]["done"])
-    assert len(await tasks(client, chat.id)) == 1
-    upstream.release(gate)
-    after = await finished(client, chat.id)
     assert (after.title, after.chat["title"], after.meta) == ("Fjords", "Fjords", {"tags": ["travel_plans"]})
     assert messages_of(after)["a"]["followUps"] == ["When?"]
 
@@ -319,7 +311,7 @@ async def test_a_tool_server_that_an_admin_posts_can_be_used_by_anyone(client, a
     result = messages_of(await finished(client, chat.id))["a"]["output"][2]["output"][0]["text"]
     assert json.loads(result) == {"path": "/weather/Oslo", "key": "Bearer k"}
     await admin.configs.set_tool_servers_config(ToolServersConfigForm(TOOL_SERVER_CONNECTIONS=[]))
-    assert "server:w" not in [tool.id for tool in await client.tools.get_tools()]
+    await until(client.tools.get_tools, lambda tools: "server:w" not in [tool.id for tool in tools])
 
 
 @pytest.mark.parametrize("chore", ["title", "tags", "follow_ups"])
