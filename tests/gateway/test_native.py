@@ -137,7 +137,7 @@ def test_chats_are_listed_newest_first_in_pages(api):
     lister.send("A note", ids[1], reply=False)
 
     first = lister.get("/chats", limit=3)
-    second = lister.get("/chats", limit=3, before=first["next"])
+    second = lister.get("/chats", limit=3, after=first["next"])
 
     assert [chat["title"] for chat in first["data"] + second["data"]] == ["1", "4", "3", "2", "0"]
     assert second["next"] is None

@@ -115,8 +115,11 @@ class RenameFolder:
 
 @dataclass(frozen=True)
 class MoveFolder:
+    """With a `name` it is renamed as well, and only the new name need be free in the new place."""
+
     folder_id: str
     parent_id: str | None
+    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -146,13 +149,12 @@ def decide(command: FolderCommand, folders: Folders | None, actor: Actor) -> lis
         return [] if command.folder_id in folders.all else [_created(command, folders)]
     folder = folders.folder(command.folder_id)
     match command:
-        case RenameFolder() if (name := command.name.strip()) != folder.name:
-            _check_name(folders, folder.id, name, folder.parent_id)
-            return [FolderRenamed(folder_id=folder.id, name=name)]
-        case MoveFolder() if command.parent_id != folder.parent_id:
-            _check_place(folders, folder.id, command.parent_id, height=len(list(folders.levels(folder.id))))
-            _check_name(folders, folder.id, folder.name, command.parent_id)
-            return [FolderMoved(**vars(command))]
+        case RenameFolder():
+            return list(_placed(folder, folders, folder.parent_id, command.name))
+        case MoveFolder():
+            return list(
+                _placed(folder, folders, command.parent_id, folder.name if command.name is None else command.name)
+            )
         case SetFolderPrompt() if command.system_prompt != folder.system_prompt:
             _check_prompt(command.system_prompt)
             return [FolderPromptSet(**vars(command))]
@@ -189,6 +191,15 @@ def _created(command: CreateFolder, folders: Folders) -> FolderCreated:
     _check_name(folders, command.folder_id, name := command.name.strip(), command.parent_id)
     _check_prompt(command.system_prompt)
     return FolderCreated(**vars(command) | {"name": name})
+
+
+def _placed(folder: Folder, folders: Folders, parent_id: str | None, name: str) -> Iterator[Event]:
+    _check_place(folders, folder.id, parent_id, height=len(list(folders.levels(folder.id))))
+    _check_name(folders, folder.id, name := name.strip(), parent_id)
+    if parent_id != folder.parent_id:
+        yield FolderMoved(folder_id=folder.id, parent_id=parent_id)
+    if name != folder.name:
+        yield FolderRenamed(folder_id=folder.id, name=name)
 
 
 def _check_place(folders: Folders, folder_id: str, parent_id: str | None, *, height: int) -> None:

@@ -52,6 +52,7 @@ class Selection:
     def __init__(self, owner: str, query: ChatQuery, past: tuple[Any, str] | None = None) -> None:
         self.values: list[Any] = []
         self._query, self._past, self.owner = query, past, self.bind(owner)
+        self._doors = list(dict.fromkeys(map(storable, query.doors)))
         direction = "desc" if query.descending else "asc"
         self.order = f"order by c.{ORDER_COLUMNS[query.order]} {direction}, c.id {direction}"
 
@@ -61,14 +62,13 @@ class Selection:
 
     def first(self, count: int | None, *also: str) -> str:
         """The first so many chats, in order. Each door is read apart, so that a busy one costs the others nothing."""
-        doors = self._query.doors
-        names = f"unnest({self.bind(doors)}::text[])" if doors else _EVERY_DOOR.format(owner=self.owner)
+        names = f"unnest({self.bind(self._doors)}::text[])" if self._doors else _EVERY_DOOR.format(owner=self.owner)
         where, limit = " and ".join(["c.door = d.name", *self._filters(), *also]), f"limit {self.bind(count)}"
         of_one_door = f"select * from chats c where {where} {self.order} {limit}"
         return f"select c.* from {names} d(name), lateral ({of_one_door}) c {self.order} {limit}"
 
     def where(self, *also: str) -> str:
-        doors = [f"c.door = any({self.bind(self._query.doors)})"] if self._query.doors else []
+        doors = [f"c.door = any({self.bind(self._doors)})"] if self._doors else []
         return "where " + " and ".join([*doors, *self._filters(), *also])
 
     def holds(self, word: str) -> str:

@@ -1,0 +1,1 @@
+"""Chats on their way into an account, and out of it."""

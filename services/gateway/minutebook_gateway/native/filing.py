@@ -1,0 +1,132 @@
+"""Filing, deleting, sharing and copying chats."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from litestar import Response, Router, delete, get, patch, post
+from litestar.params import FromPath
+from pydantic import BaseModel, Field
+
+from minutebook_events.chat.filing import ArchiveChat, FileChat, FilingCommand, PinChat, TagChat, TitleChat
+from minutebook_events.chat.state import Chat, ChatSummary
+from minutebook_gateway.native.chats import LONGEST_TITLE, ChatWithMessages, answer_with
+from minutebook_gateway.native.filters import ChatFilter
+from minutebook_gateway.web.call import Call
+from minutebook_views.listing import Tag
+
+
+class ChatChange(BaseModel):
+    """What is left out stays as it is. A null `folder_id` moves the chat to the root."""
+
+    title: str | None = Field(None, max_length=LONGEST_TITLE)
+    folder_id: str | None = None
+    pinned: bool | None = None
+    archived: bool | None = None
+    tags: tuple[str, ...] | None = Field(None, description="Replaces them all.")
+    add_tags: tuple[str, ...] = ()
+    remove_tags: tuple[str, ...] = ()
+
+    def commands(self) -> Iterator[FilingCommand]:
+        if "title" in self.model_fields_set:
+            yield TitleChat(self.title)
+        if "folder_id" in self.model_fields_set:
+            yield FileChat(self.folder_id)
+        if self.pinned is not None:
+            yield PinChat(self.pinned)
+        if self.archived is not None:
+            yield ArchiveChat(self.archived)
+        yield TagChat((*(self.tags or ()), *self.add_tags), self.remove_tags, replace=self.tags is not None)
+
+
+class BulkChange(BaseModel):
+    action: Literal["archive", "unarchive", "delete"]
+    where: ChatFilter = Field(description="The filters of a list. `{}` is every chat.")
+
+
+class BulkResult(BaseModel):
+    chats: int
+
+
+class NewCopy(BaseModel):
+    title: str | None = Field(None, max_length=LONGEST_TITLE)
+    message_id: str | None = Field(None, description="Where the copy goes on from. By default, the chat's head.")
+
+
+class TagList(BaseModel):
+    data: list[Tag]
+
+
+@patch("/chats/{chat_id:str}")
+async def change_chat(request: Call, chat_id: FromPath[str], data: ChatChange) -> ChatSummary:
+    """Renames, files, pins, archives or tags a chat."""
+    return _summary(await request.gateway.library.write(chat_id, request.actor, *data.commands()))
+
+
+@delete("/chats/{chat_id:str}")
+async def delete_chat(request: Call, chat_id: FromPath[str]) -> None:
+    """Stops its replies, and takes it out of every list, search and share. It stays in the record."""
+    await request.gateway.library.delete(chat_id, request.actor)
+
+
+@post("/chats/bulk", status_code=200)
+async def change_many_chats(request: Call, data: BulkChange) -> BulkResult:
+    """Archives, unarchives or deletes every chat that matches, and says how many did."""
+    library, query = request.gateway.library, await data.where.query(request, order="created")
+    if data.action == "delete":
+        return BulkResult(chats=await library.delete_all(request.actor, query))
+    return BulkResult(chats=await library.change_all(request.actor, query, ArchiveChat(data.action == "archive")))
+
+
+@get("/tags")
+async def list_tags(request: Call) -> TagList:
+    """The tags on the caller's chats, with how many chats have each."""
+    return TagList(data=await request.gateway.library.tags(request.actor))
+
+
+@post("/chats/{chat_id:str}/share", status_code=200)
+async def share_chat(request: Call, chat_id: FromPath[str]) -> ChatSummary:
+    """Lets anyone who is signed in, and has `share.id`, see the chat as it is now. Sharing again keeps the id."""
+    return _summary(await request.gateway.library.share(chat_id, request.actor))
+
+
+@delete("/chats/{chat_id:str}/share")
+async def unshare_chat(request: Call, chat_id: FromPath[str]) -> None:
+    """Withdraws the share. Its id never works again."""
+    await request.gateway.library.unshare(chat_id, request.actor)
+
+
+@get("/shares/{share_id:str}")
+async def read_share(request: Call, share_id: FromPath[str]) -> Response[ChatWithMessages]:
+    """A shared chat. A look by anyone but its owner is recorded."""
+    return await _whole(await request.gateway.library.shared(share_id, request.actor))
+
+
+@post("/chats/{chat_id:str}/clone")
+async def clone_chat(request: Call, chat_id: FromPath[str], data: NewCopy | None = None) -> Response[ChatWithMessages]:
+    """Copies a chat, with its files, folder, pin and tags."""
+    return await _copy(request, chat_id, "clone", data)
+
+
+@post("/chats/{chat_id:str}/fork")
+async def fork_chat(request: Call, chat_id: FromPath[str], data: NewCopy | None = None) -> Response[ChatWithMessages]:
+    """Copies a chat, to go on from one of its messages."""
+    return await _copy(request, chat_id, "fork", data)
+
+
+async def _copy(
+    request: Call, chat_id: str, kind: Literal["clone", "fork"], data: NewCopy | None
+) -> Response[ChatWithMessages]:
+    new_id, given = (await request.ids()).make("chat"), dict(data) if data else {}
+    return await _whole(await request.gateway.library.copy(chat_id, request.actor, new_id, kind=kind, **given))
+
+
+async def _whole(chat: Chat) -> Response[ChatWithMessages]:
+    return await answer_with(ChatWithMessages(**dict(chat) | {"messages": list(chat.messages.values())}))
+
+
+def _summary(chat: Chat) -> ChatSummary:
+    return ChatSummary(**dict(chat))
+
+
+_handlers = [change_chat, delete_chat, change_many_chats, list_tags, share_chat, unshare_chat, read_share]
+router = Router("/", route_handlers=[*_handlers, clone_chat, fork_chat], tags=["Chats"])

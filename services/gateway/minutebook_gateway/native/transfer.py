@@ -1,0 +1,54 @@
+"""Importing and exporting an account's chats."""
+
+from collections.abc import AsyncIterator
+
+from litestar import Router, get, post
+from litestar.exceptions import InternalServerException
+from litestar.params import FromQuery
+from litestar.response import Stream
+
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal, not_found
+from minutebook_gateway.core.transfer.exporting import exported
+from minutebook_gateway.core.transfer.importing import Import, Report
+from minutebook_gateway.openwebui.records import commands_of
+from minutebook_gateway.web.call import Call
+from minutebook_views.listing import ChatQuery
+
+
+@post("/import", status_code=200, request_max_body_size=None)
+async def import_chats(request: Call, owner: FromQuery[str | None] = None) -> Report:
+    """The body is an export of any size, ours or Open WebUI's. An admin may name whose chats they become."""
+    actor = await _acting_for(request, owner) if owner else request.actor
+    return await Import(request.gateway, actor, commands_of).run(_body(request))
+
+
+@get("/export", media_type="application/x-ndjson")
+async def export_chats(request: Call, door: FromQuery[list[str] | None] = None) -> Stream:
+    """The caller's folders and chats, with their files, as JSON Lines."""
+    query = ChatQuery(doors=tuple(door or ()), order="created", descending=False)
+    await request.gateway.library.find(
+        request.actor, ChatQuery(limit=0)
+    )  # Refuses now, while there is a status to give.
+    return Stream(exported(request.gateway, request.actor, query), media_type="application/x-ndjson")
+
+
+async def _acting_for(request: Call, owner: str) -> Actor:
+    """The entries name the admin's own key, so the record shows who brought the chats in."""
+    request.user.require("admin")
+    directory = request.gateway.access.directory
+    await directory.catch_up()
+    if (account := directory.find(owner)) is None:
+        raise not_found("account", owner)
+    return request.actor.model_copy(update={"id": account.id})
+
+
+async def _body(request: Call) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in request.stream():
+            yield chunk
+    except InternalServerException:
+        raise Refusal("invalid_request", "The connection closed before the body ended.") from None
+
+
+router = Router("/chats", route_handlers=[import_chats, export_chats], tags=["Chats"])
