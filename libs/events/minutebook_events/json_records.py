@@ -81,7 +81,7 @@ class Splitter:
             text, self._open, self._gap = bytes(self._buffer[:end]), None, b""
             del self._buffer[:end]
             if not (record and record.is_wrapper):
-                self._has_lines |= not self._in_array and b"\n" not in text.rstrip()
+                self._has_lines |= not self._in_array and b'"' in text and b"\n" not in text.rstrip()
                 yield self._record(text, too_large=end > self._largest or bool(record and record.too_large))
 
     def _record(self, text: bytes, *, too_large: bool) -> Record:

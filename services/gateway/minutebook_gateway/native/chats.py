@@ -1,15 +1,16 @@
-"""Making, listing and reading chats."""
+"""Making, listing, reading, filing and deleting chats."""
 
-import asyncio
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Iterator
+from typing import Annotated, Literal
 
-from litestar import Response, Router, get, post
+from litestar import Response, Router, delete, get, patch, post
 from litestar.params import FromPath, FromQuery, QueryParameter
 from pydantic import BaseModel, Field
 
 from minutebook_events.chat.commands import CreateChat
-from minutebook_events.chat.filing import FileChat
-from minutebook_events.chat.state import Chat, ChatSummary, Message
+from minutebook_events.chat.filing import ArchiveChat, FileChat, FilingCommand, PinChat, TagChat, TitleChat
+from minutebook_events.chat.state import ChatSummary
+from minutebook_gateway.native.chat_shapes import ChatPage, ListedChat, WholeChat, answer_with, answer_with_page
 from minutebook_gateway.native.filters import ChatFilter
 from minutebook_gateway.web.call import Call
 from minutebook_log.cursor import Cursor, Mark
@@ -17,37 +18,33 @@ from minutebook_views.chat_query import Order
 
 LONGEST_TITLE = 1000
 
-_Whole = TypeVar("_Whole", bound="ChatWithMessages")
-_MANY_MESSAGES = 200
-_BOOKKEEPING = {"former_titles", "deleted_messages"}
-
 
 class NewChat(BaseModel):
     title: str | None = Field(None, max_length=LONGEST_TITLE)
     folder_id: str | None = None
 
 
-class ChatWithMessages(ChatSummary):
-    messages: list[Message] = Field(description="Oldest first. A running reply has its text so far.")
+class ChatChange(BaseModel):
+    """What is left out stays as it is. A null `folder_id` moves the chat to the root."""
 
+    title: str | None = Field(None, max_length=LONGEST_TITLE)
+    folder_id: str | None = None
+    pinned: bool | None = None
+    archived: bool | None = None
+    tags: tuple[str, ...] | None = Field(None, description="Replaces them all.")
+    add_tags: tuple[str, ...] = ()
+    remove_tags: tuple[str, ...] = ()
 
-class WholeChat(ChatWithMessages):
-    cursor: str = Field(description="Follow the events from here to miss nothing, and see nothing twice.")
-
-    @classmethod
-    def of(cls, chat: Chat, cursor: Cursor) -> "WholeChat":
-        return cls(**dict(chat) | {"messages": list(chat.messages.values()), "cursor": str(cursor)})
-
-
-class ListedChat(ChatSummary):
-    """Without its extras, which may be large."""
-
-    snippet: str | None = Field(None, description="In a search, the text round the longest word.")
-
-
-class ChatPage(BaseModel):
-    data: list[ListedChat]
-    next: str | None = Field(description="Send this as `after` for the next page.")
+    def commands(self) -> Iterator[FilingCommand]:
+        if "title" in self.model_fields_set:
+            yield TitleChat(self.title)
+        if "folder_id" in self.model_fields_set:
+            yield FileChat(self.folder_id)
+        if self.pinned is not None:
+            yield PinChat(self.pinned)
+        if self.archived is not None:
+            yield ArchiveChat(self.archived)
+        yield TagChat((*(self.tags or ()), *self.add_tags), self.remove_tags, replace=self.tags is not None)
 
 
 @post()
@@ -91,7 +88,7 @@ async def list_chats(
         data=[ListedChat(**vars(row.chat), snippet=row.snippet) for row in rows[:limit]],
         next=rows[limit - 1].cursor(order) if len(rows) > limit else None,
     )
-    return _written(page.model_dump_json(exclude={"data": {"__all__": {"extras", *_BOOKKEEPING}}}))
+    return answer_with_page(page)
 
 
 @get("/{chat_id:str}")
@@ -100,18 +97,16 @@ async def read_chat(request: Call, chat_id: FromPath[str]) -> Response[WholeChat
     return await answer_with(WholeChat.of(*await request.gateway.reading.chat(chat_id, request.actor)))
 
 
-async def answer_with(chat: _Whole) -> Response[_Whole]:
-    """A long chat is written in a thread, a message at a time, so that other requests go on meanwhile."""
-
-    def written() -> str:
-        messages = ",".join(message.model_dump_json() for message in chat.messages)
-        return f'{chat.model_dump_json(exclude={"messages", *_BOOKKEEPING})[:-1]},"messages":[{messages}]}}'
-
-    return _written(await asyncio.to_thread(written) if len(chat.messages) > _MANY_MESSAGES else written())
+@patch("/{chat_id:str}")
+async def change_chat(request: Call, chat_id: FromPath[str], data: ChatChange) -> ChatSummary:
+    """Renames, files, pins, archives or tags a chat."""
+    return ChatSummary(**dict(await request.gateway.library.write(chat_id, request.actor, *data.commands())))
 
 
-def _written(json: str) -> Response[Any]:
-    return Response(json.encode(), media_type="application/json")
+@delete("/{chat_id:str}")
+async def delete_chat(request: Call, chat_id: FromPath[str]) -> None:
+    """Stops its replies, and takes it out of every list, search and share. It stays in the record."""
+    await request.gateway.library.delete(chat_id, request.actor)
 
 
-router = Router("/chats", route_handlers=[create_chat, list_chats, read_chat], tags=["Chats"])
+router = Router("/chats", route_handlers=[create_chat, list_chats, read_chat, change_chat, delete_chat], tags=["Chats"])

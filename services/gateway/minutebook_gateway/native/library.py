@@ -1,4 +1,4 @@
-"""Filing, deleting, sharing and copying chats."""
+"""Changes to many chats at once, tags, shares and copies."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -9,33 +9,11 @@ from pydantic import BaseModel, Field
 
 from minutebook_events.chat.filing import ArchiveChat, FileChat, FilingCommand, PinChat, TagChat, TitleChat
 from minutebook_events.chat.state import Chat, ChatSummary
-from minutebook_gateway.native.chats import LONGEST_TITLE, ChatWithMessages, answer_with
+from minutebook_gateway.native.chats import LONGEST_TITLE
+from minutebook_gateway.native.chat_shapes import ChatWithMessages, answer_with
 from minutebook_gateway.native.filters import ChatFilter
 from minutebook_gateway.web.call import Call
 from minutebook_views.listing import Tag
-
-
-class ChatChange(BaseModel):
-    """What is left out stays as it is. A null `folder_id` moves the chat to the root."""
-
-    title: str | None = Field(None, max_length=LONGEST_TITLE)
-    folder_id: str | None = None
-    pinned: bool | None = None
-    archived: bool | None = None
-    tags: tuple[str, ...] | None = Field(None, description="Replaces them all.")
-    add_tags: tuple[str, ...] = ()
-    remove_tags: tuple[str, ...] = ()
-
-    def commands(self) -> Iterator[FilingCommand]:
-        if "title" in self.model_fields_set:
-            yield TitleChat(self.title)
-        if "folder_id" in self.model_fields_set:
-            yield FileChat(self.folder_id)
-        if self.pinned is not None:
-            yield PinChat(self.pinned)
-        if self.archived is not None:
-            yield ArchiveChat(self.archived)
-        yield TagChat((*(self.tags or ()), *self.add_tags), self.remove_tags, replace=self.tags is not None)
 
 
 class BulkChange(BaseModel):
@@ -56,18 +34,6 @@ class TagList(BaseModel):
     data: list[Tag]
 
 
-@patch("/chats/{chat_id:str}")
-async def change_chat(request: Call, chat_id: FromPath[str], data: ChatChange) -> ChatSummary:
-    """Renames, files, pins, archives or tags a chat."""
-    return _summary(await request.gateway.library.write(chat_id, request.actor, *data.commands()))
-
-
-@delete("/chats/{chat_id:str}")
-async def delete_chat(request: Call, chat_id: FromPath[str]) -> None:
-    """Stops its replies, and takes it out of every list, search and share. It stays in the record."""
-    await request.gateway.library.delete(chat_id, request.actor)
-
-
 @post("/chats/bulk", status_code=200)
 async def change_many_chats(request: Call, data: BulkChange) -> BulkResult:
     """Archives, unarchives or deletes every chat that matches, and says how many did."""
@@ -86,7 +52,7 @@ async def list_tags(request: Call) -> TagList:
 @post("/chats/{chat_id:str}/share", status_code=200)
 async def share_chat(request: Call, chat_id: FromPath[str]) -> ChatSummary:
     """Lets anyone who is signed in, and has `share.id`, see the chat as it is now. Sharing again keeps the id."""
-    return _summary(await request.gateway.library.share(chat_id, request.actor))
+    return ChatSummary(**dict(await request.gateway.library.share(chat_id, request.actor)))
 
 
 @delete("/chats/{chat_id:str}/share")
@@ -124,9 +90,8 @@ async def _whole(chat: Chat) -> Response[ChatWithMessages]:
     return await answer_with(ChatWithMessages(**dict(chat) | {"messages": list(chat.messages.values())}))
 
 
-def _summary(chat: Chat) -> ChatSummary:
-    return ChatSummary(**dict(chat))
-
-
-_handlers = [change_chat, delete_chat, change_many_chats, list_tags, share_chat, unshare_chat, read_share]
-router = Router("/", route_handlers=[*_handlers, clone_chat, fork_chat], tags=["Chats"])
+router = Router(
+    "/",
+    route_handlers=[change_many_chats, list_tags, share_chat, unshare_chat, read_share, clone_chat, fork_chat],
+    tags=["Chats"],
+)
