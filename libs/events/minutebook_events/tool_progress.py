@@ -8,7 +8,7 @@ from pydantic import Field
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.parts import Citation, Content, HiddenContext, Image, Text, Widget, Workflow
 
-Ending: TypeAlias = Literal["done", "failed", "timed_out", "unknown", "denied", "cancelled"]
+Ending: TypeAlias = Literal["done", "failed", "timed_out", "unknown", "denied", "deferred", "cancelled"]
 Shown: TypeAlias = Annotated[Text | Widget | Workflow | Image | Citation | HiddenContext, Field(discriminator="type")]
 
 

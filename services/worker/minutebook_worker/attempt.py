@@ -11,7 +11,7 @@ from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
-from minutebook_events.progress import CompletionClaimed, CompletionReleased, Progress
+from minutebook_events.progress import CompletionClaimed, CompletionClosed, CompletionReleased, Progress
 from minutebook_events.run import DEATHS_BEFORE_FAILING, DEATHS_BEFORE_RUNNING_ALONE, Run
 from minutebook_log import Log
 from minutebook_log.deltas import RunLog
@@ -99,7 +99,9 @@ class Attempt:
         # There is no hurry to declare a holder lost when all that we could do is to fail its reply.
         if holder and holder != self._bench.id and await self._bench.peers.may_hold(holder, task.id, hurry=resumable):
             return
-        if task.so_far.deaths >= DEATHS_BEFORE_FAILING:
+        if task.options.approved_calls:
+            await run_log.append(CompletionClosed(at=datetime.now(UTC), reason="tool_calls"))
+        elif task.so_far.deaths >= DEATHS_BEFORE_FAILING:
             await run_log.append(closing(_CRASHED))
         elif not resumable:
             await run_log.append(closing(_INTERRUPTED))

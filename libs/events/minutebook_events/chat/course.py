@@ -89,8 +89,12 @@ class Course:
                 self.add(InputRequested, **step, awaits="answers", questions=questions_in(arguments))
             except ValueError:
                 return _NO_QUESTIONS
-        elif tool.runs_on == "client" or tool.needs_approval:
-            self.add(InputRequested, **step, awaits="result" if tool.runs_on == "client" else "approval")
+        elif tool.runs_on == "client":
+            self.add(InputRequested, **step, awaits="result")
+        elif tool.needs_approval and not (options := self.reply.completions[-1].options).approved_calls:
+            self.add(InputRequested, **step, awaits="approval")
+            if options.defers_approvals:
+                self.add(ToolCallEnded, step_id=step["step_id"], ending="deferred")
         else:
             self.add(ToolCallRequested, **step)
         return None
@@ -101,7 +105,7 @@ class Course:
         last = self.reply.completions[-1]
         if last.purpose == "summary_then_answer":
             return True
-        seen_through = {call.part_index for call in self.reply.calls}
+        seen_through = {call.part_index for call in self.reply.calls if call.status != "deferred"}
         calls = [index for index, _ in self._calls_of(last)]
         return bool(calls) and seen_through.issuperset(calls)
 
@@ -111,7 +115,7 @@ class Course:
             rounds = sum(each.purpose == "answer" for each in self.reply.completions)
             was_forced = options.tool_choice == "required" or isinstance(options.tool_choice, NamedTool)
             choice = "none" if rounds >= self.reply.agenda.max_rounds else None if was_forced else options.tool_choice
-            options = options.model_copy(update={"tool_choice": choice, "continue_last": False})
+            options = options.model_copy(update={"tool_choice": choice, "continue_last": False, "approved_calls": ()})
         fields = {"completion_id": f"{self.reply.completions[0].id}_{number}", "purpose": "answer", "options": options}
         self.add(CompletionRequested, **dict(last) | fields)
 

@@ -27,7 +27,7 @@ from minutebook_events.run import Run
 
 _UNFINISHED: tuple[FinishReason, ...] = ("cancelled", "error")
 _NO_SUMMARY = Problem(code="upstream_error", message="The model was asked for a summary, and wrote none.")
-_DENIED = "The user did not approve this call, so it was not made."
+DENIED = "The user did not approve this call, so it was not made."
 
 
 def decide_step(command: StepCommand, chat: Chat) -> list[Event]:
@@ -61,7 +61,7 @@ def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat
 
 
 def _outcome(reply_id: str, completion: Completion, run: Run, closed: CompletionClosed) -> CompletionEnded:
-    parts = run.parts
+    parts = run.parts if closed.reason in _UNFINISHED else completion.options.approved_calls or run.parts
     if completion.purpose in ("summary", "summary_then_answer"):
         summary = "" if closed.reason in _UNFINISHED else text_of(parts).strip()
         parts = (Summary(text=summary),) if summary else ()
@@ -124,7 +124,7 @@ def _give_input(command: GiveInput, course: Course) -> None:
     if command.approval:
         course.add(ToolCallRequested, step_id=call.id, part_index=call.part_index)
     elif call.awaits == "approval":
-        course.settle(call, "denied", f"{_DENIED} {command.reason}".strip())
+        course.settle(call, "denied", f"{DENIED} {command.reason}".strip())
     elif call.awaits == "answers":
         course.settle(call, "done", as_told(call.questions, answers))
     else:
