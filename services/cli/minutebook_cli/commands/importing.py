@@ -40,10 +40,8 @@ def import_chats(
         file: A JSON array or JSON Lines, of any size; - for standard input.
         owner: Whose chats they become: an account's name, email or id. Only an admin may say. By default, the key's.
     """
-    api, is_piped = (
-        Api(load(config=config, data=data, port=port), url, os.environ.get("MINUTEBOOK_API_KEY")),
-        str(file) == "-",
-    )
+    api = Api(load(config=config, data=data, port=port), url, os.environ.get("MINUTEBOOK_API_KEY"))
+    is_piped = str(file) == "-"
     with nullcontext(sys.stdin.buffer) if is_piped else file.open("rb") as source:
         api.upload("/chats/import", [], owner=owner)  # A wrong key or owner is refused before anything is sent.
         with _progress_bar() as bar:

@@ -11,7 +11,7 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
 from minutebook_gateway.core.transfer.exporting import exported
 from minutebook_gateway.core.transfer.importing import Import, Report
-from minutebook_gateway.openwebui.records import commands_of
+from minutebook_gateway.openwebui.importing import commands_of
 from minutebook_gateway.web.call import Call
 from minutebook_views.listing import ChatQuery
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Container, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
+from minutebook_events.folders import Folders
 from minutebook_events.json_records import Record, Splitter
 from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.gateway import Gateway
@@ -21,8 +22,8 @@ from minutebook_gateway.core.transfer.records import FORMAT
 from minutebook_log.layout import is_id
 from minutebook_log.service import aside_if_large
 
-Translate: TypeAlias = Callable[[Any, str, Container[str]], list[ChatCommand]]
-"""Given another product's record, an id for its chat, and the ids of the owner's folders."""
+Translate: TypeAlias = Callable[[Any, str, Folders], list[ChatCommand]]
+"""Given another product's record, an id for its chat, and the owner's folders."""
 
 LARGEST_RECORD = 128 * 2**20
 _MOST_NAMED, _HOPELESS = 10_000, 10_000
@@ -53,8 +54,8 @@ class Import:
     async def run(self, chunks: AsyncIterable[bytes]) -> Report:
         report, written = self._report, 0
         async for batch in _batches(chunks):
-            folder_ids, self._claimed = (await self._gateway.library.folders(self._owner)).all, set()
-            results = await asyncio.gather(*(self._take(each, folder_ids) for each in batch), return_exceptions=True)
+            folders, self._claimed = await self._gateway.library.folders(self._owner), set()
+            results = await asyncio.gather(*(self._take(each, folders) for each in batch), return_exceptions=True)
             if failure := next(filter(None, results), None):
                 raise failure
             if report.skipped >= _HOPELESS and not report.imported + report.already_there:
@@ -71,11 +72,11 @@ class Import:
                 pass
         return await self._gateway.log.record.stream.last_sequence()
 
-    async def _take(self, record: Record, folder_ids: Container[str]) -> None:
+    async def _take(self, record: Record, folders: Folders) -> None:
         fields: dict[str, Any] = {}
         try:
             fields = await aside_if_large(len(record.text), _fields_of, record)
-            await self._add(fields, folder_ids, len(record.text))
+            await self._add(fields, folders, len(record.text))
         except Refusal as refusal:
             if refusal.problem.code not in _ITS_OWN_FAULT:
                 raise
@@ -83,7 +84,7 @@ class Import:
             if len(self._report.problems) < _MOST_NAMED:
                 self._report.problems.append(Skipped(record=record.number, reason=str(refusal), **_names(fields)))
 
-    async def _add(self, fields: dict[str, Any], folder_ids: Container[str], size: int) -> None:
+    async def _add(self, fields: dict[str, Any], folders: Folders, size: int) -> None:
         is_ours = fields.get("format") == FORMAT
         if is_ours and fields.get("type") == "folder":
             return await self._own_lines.add_folder(fields)
@@ -93,7 +94,7 @@ class Import:
         if is_ours:
             commands = await self._own_lines.commands_of(fields, chat_id)
         else:
-            commands = await aside_if_large(size, self._translate, fields, chat_id, folder_ids)
+            commands = await aside_if_large(size, self._translate, fields, chat_id, folders)
         await self._gateway.library.write(chat_id, self._owner, *commands, size=size)
         self._report.imported += 1
         return None
