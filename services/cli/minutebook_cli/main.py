@@ -26,6 +26,7 @@ _COMMANDS = {
     "erase": ("erase:erase", "Erase a chat, an account or a person, for good."),
     "expire": ("erase:expire", "Erase the chats that are past their retention period."),
     "erasures": ("erase:erasures", "List every erasure, or apply such a list after a restore."),
+    "import": ("importing:import_chats", "Import chats that Open WebUI, or minutebook, exported."),
     "gateway": ("services:gateway", "Run one gateway, which serves the HTTP APIs."),
     "worker": ("services:worker", "Run one worker, which runs models."),
     "projector": ("services:projector", "Run one projector, which folds the log into Postgres."),

@@ -1,6 +1,6 @@
 """Calls to the native API, whose failures become one plain sentence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -38,6 +38,17 @@ class Api:
             response = self._client.request(
                 method, self._at(path), json=given if method in ("POST", "PUT", "PATCH") else None
             )
+        return self._answer(response)
+
+    def upload(self, path: str, chunks: Iterable[bytes], **query: str | None) -> Any:
+        """Posts a body of any size, for however long the gateway takes over it."""
+        given = {name: value for name, value in query.items() if value is not None}
+        patience = httpx2.Timeout(None, connect=60)
+        with self._connection():
+            response = self._client.post(self._at(path), content=chunks, params=given, timeout=patience)
+        return self._answer(response)
+
+    def _answer(self, response: httpx2.Response) -> Any:
         _raise_for_refusal(response)
         try:
             return response.json() if response.content else None

@@ -11,11 +11,14 @@ from minutebook_gateway.native import (
     editing,
     events,
     files,
+    folders,
     keys,
+    library,
     replay,
     replies,
     sessions,
     tool_servers,
+    transfer,
     users,
 )
 
@@ -23,6 +26,9 @@ router = Router(
     "/minutebook",
     route_handlers=[
         chats.router,
+        folders.router,
+        library.router,
+        transfer.router,
         editing.router,
         files.router,
         replies.router,

@@ -12,7 +12,7 @@ from minutebook_audit.export.formats import MEDIA_TYPES, SUFFIXES
 from minutebook_audit.looks import look
 from minutebook_events.audit.erasure import erased
 from minutebook_events.envelope import Actor
-from minutebook_gateway.native.chats import WholeChat
+from minutebook_gateway.native.chat_shapes import WholeChat
 from minutebook_gateway.native.desk import desk_for, from_the_query
 from minutebook_gateway.web.call import Call, only
 
