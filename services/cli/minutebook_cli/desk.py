@@ -43,7 +43,7 @@ def at_the_desk(settings: Settings, work: Callable[[Desk], Awaitable[_T]], doing
     return uvloop.run(run())
 
 
-def asked(model: type[_Asked], **flags: Any) -> _Asked:
+def asked(model: type[_Asked], /, **flags: Any) -> _Asked:
     """Bytes of a flag that are not UTF-8 become U+FFFD."""
     given = {name: _decodable(value) for name, value in flags.items() if value is not None}
     try:
