@@ -44,14 +44,14 @@ class Counters(Generic[_Value]):
                 raise
             raise Conflict from None
 
-    async def change(self, key: str, changed: Callable[[_Value | None], Awaitable[_Value | None]]) -> None:
+    async def change(self, key: str, changed: Callable[[_Value | None], Awaitable[_Value | None]]) -> _Value | None:
         """Asks `changed` again whenever another gateway wrote first."""
         while True:
             value, revision = await self.get(key)
             try:
                 if (new := await changed(value)) != value:
                     await self.put(key, new, after=revision)
-                return
+                return new
             except Conflict:
                 continue
 

@@ -1,0 +1,83 @@
+"""Whether a request fits under a holder's limits, and if not, when it will."""
+
+import math
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pydantic import Field
+
+from minutebook_events.base import Value
+from minutebook_events.errors import Refusal
+from minutebook_events.quota.tally import MINUTE, Tally, end_of
+
+_WORDS = {
+    "requests_per_minute": "{} requests a minute",
+    "concurrent_replies": "{} concurrent replies",
+    "tokens_per_day": "{} tokens a day",
+    "tokens_per_month": "{} tokens a month",
+    "cost_per_day": "a cost of {} a day",
+    "cost_per_month": "a cost of {} a month",
+}
+AT_THE_GATE = frozenset({"requests_per_minute", "concurrent_replies"})
+
+
+class Ticket(Value):
+    at: datetime
+    replies: int = 1
+
+
+class Gate(Value):
+    """The requests that gateways have let in, and that the record may not show yet."""
+
+    tickets: dict[str, Ticket] = Field(default_factory=dict)
+
+    def ahead_of(self, tally: Tally, now: datetime) -> "Gate":
+        """A ticket that a dead gateway never used lapses after a minute."""
+        tickets = self.tickets.items()
+        return Gate(tickets={id: each for id, each in tickets if id not in tally.requests and each.at > now - MINUTE})
+
+    def without(self, id: str) -> "Gate":
+        return Gate(tickets={other: ticket for other, ticket in self.tickets.items() if other != id})
+
+
+class Use(NamedTuple):
+    """`lifts_at` is when there is room again, once there is none. For replies, that is when one ends."""
+
+    name: str
+    limit: float
+    used: float
+    lifts_at: datetime | None
+
+
+def uses(limits: Mapping[str, float], tally: Tally, gate: Gate, now: datetime) -> Iterator[Use]:
+    tickets = gate.ahead_of(tally, now).tickets.values()
+    if limit := limits.get("requests_per_minute"):
+        times = sorted(at for at in (*tally.requests.values(), *(each.at for each in tickets)) if at > now - MINUTE)
+        lifts_at = times[max(len(times) - int(limit), 0)] + MINUTE if times else None
+        yield Use("requests_per_minute", limit, len(times), lifts_at)
+    if limit := limits.get("concurrent_replies"):
+        yield Use("concurrent_replies", limit, len(tally.running) + sum(each.replies for each in tickets), None)
+    for period in ("day", "month"):
+        spent = tally.spent_in(period, now)
+        for name, used in ((f"tokens_per_{period}", spent.tokens), (f"cost_per_{period}", round(spent.cost, 9))):
+            if name in limits:
+                yield Use(name, limits[name], used, end_of(period, now))
+
+
+def refusal(whose: str, limits: Mapping[str, float], tally: Tally, gate: Gate, ticket: Ticket) -> Refusal | None:
+    """Of several limits that are reached, it names the one that lifts last."""
+    reached = [use for use in uses(limits, tally, gate, ticket.at) if _is_reached(use, ticket)]
+    if not reached:
+        return None
+    use = max(reached, key=lambda use: use.lifts_at or ticket.at)
+    wait = math.ceil((use.lifts_at - ticket.at).total_seconds()) if use.lifts_at else 1
+    when = (
+        f"at {ticket.at + timedelta(seconds=wait):%Y-%m-%dT%H:%M:%SZ}, in {wait} s" if use.lifts_at else "as they end"
+    )
+    message = f"{whose} limit of {_WORDS[use.name].format(f'{use.limit:.12g}')} ({use.name}) is reached."
+    return Refusal("rate_limit_exceeded", f"{message} It lifts {when}.", retry_after=wait)
+
+
+def _is_reached(use: Use, ticket: Ticket) -> bool:
+    return use.used + ticket.replies > use.limit if use.name == "concurrent_replies" else use.used >= use.limit

@@ -1,0 +1,52 @@
+"""What one holder has used, folded from the record."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+from minutebook_events.base import Value
+
+Period: TypeAlias = Literal["day", "month"]
+
+MINUTE = timedelta(minutes=1)
+
+
+def start_of(period: Period, time: datetime) -> datetime:
+    midnight = time.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    return midnight if period == "day" else midnight.replace(day=1)
+
+
+def end_of(period: Period, time: datetime) -> datetime:
+    return start_of(period, start_of(period, time) + timedelta(days=1 if period == "day" else 31))
+
+
+class Spent(Value):
+    since: datetime
+    tokens: int = 0
+    cost: float = 0
+
+
+class Tally(BaseModel):
+    """`through` is the last entry that is counted. `requests` is not saved: the record's last minute gives it."""
+
+    through: int = 0
+    spent: dict[Period, Spent] = Field(default_factory=dict)
+    running: set[str] = Field(default_factory=set)
+    requests: dict[str, datetime] = Field(default_factory=dict, exclude=True)
+
+    def spent_in(self, period: Period, time: datetime) -> Spent:
+        since, spent = start_of(period, time), self.spent.get(period)
+        return spent if spent and spent.since == since else Spent(since=since)
+
+    def spend(self, tokens: int, cost: float, at: datetime) -> None:
+        for period in ("day", "month"):
+            before = self.spent_in(period, at)
+            # Clocks differ, so an entry from just before midnight may come after one from just past it.
+            if before.since >= self.spent.get(period, before).since:
+                self.spent[period] = Spent(since=before.since, tokens=before.tokens + tokens, cost=before.cost + cost)
+
+    def note_request(self, id: str, at: datetime) -> None:
+        while self.requests and self.requests[oldest := next(iter(self.requests))] < at - 2 * MINUTE:
+            del self.requests[oldest]
+        self.requests[id] = at

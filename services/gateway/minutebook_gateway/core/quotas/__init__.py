@@ -1,0 +1,1 @@
+"""Quotas, which hold across gateways."""

@@ -1,0 +1,133 @@
+"""Follows the record, and tallies what each holder uses. It reads only what is in clear, so it needs no chat's key."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+
+from cachetools import LRUCache
+
+from minutebook_events.account import account_of
+from minutebook_events.envelope import Envelope, Unreadable
+from minutebook_events.errors import Refusal
+from minutebook_events.quota.holders import Holder, holders_of
+from minutebook_events.quota.tally import MINUTE, Tally, start_of
+from minutebook_gateway.core.quotas.tallies import Tallies
+from minutebook_log import Log
+from minutebook_log.directory import Directory
+from minutebook_log.mapper import decode_entry
+from minutebook_log.service import race
+from minutebook_log.stream import Stored
+
+_STARTS, _PAUSES = {"ReplyStarted", "InputGiven"}, {"ReplyEnded", "InputRequested"}
+_COUNTED = {*_STARTS, *_PAUSES, "CompletionEnded"}
+_CATCH_UP_WAIT = 10.0
+
+
+class Meter:
+    def __init__(self, log: Log, directory: Directory, tallies: Tallies) -> None:
+        self._stream, self._directory, self._tallies = log.record.stream, directory, tallies
+        self._holders: LRUCache[str, tuple[Holder, ...]] = LRUCache(65_536)
+        self._position = -1
+        self._moved = asyncio.Condition()
+
+    async def follow(self) -> None:
+        """Goes on from the saved tallies or, without any, from the month's start. Returns if they are lost."""
+        self._position, now = -1, datetime.now(UTC)
+        await self._directory.catch_up()
+        last = await self._stream.last_sequence()
+        saved = await self._tallies.open(
+            self._stream.last_sequence, await self._last_before(start_of("month", now), last)
+        )
+        start = min(saved, await self._last_before(now - MINUTE, last))
+        await race(self._follow_from(start), self._tallies.keep_saving(lambda: self._position))
+
+    async def catch_up(self) -> None:
+        last = await self._stream.last_sequence()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CATCH_UP_WAIT), self._moved:
+                await self._moved.wait_for(lambda: self._position >= last)
+                return
+        raise Refusal("unavailable", "This gateway has not yet counted the quotas from the log.", retry_after=2)
+
+    async def _follow_from(self, start: int) -> None:
+        await self._move_to(start)
+        async with aclosing(self._stream.scan(">", after=start)) as batches:
+            async for batch in batches:
+                for stored in batch:
+                    await self._count(stored)
+                if batch:
+                    await self._move_to(batch[-1].sequence)
+
+    async def _move_to(self, position: int) -> None:
+        async with self._moved:
+            self._position = position
+            self._moved.notify_all()
+
+    async def _count(self, stored: Stored) -> None:
+        if not stored.subject.startswith("chat.") or (read := _in_clear(stored)) is None:
+            return
+        (envelope, events), by_holder = read, dict[Holder, list[Unreadable]]()
+        for event in events:
+            if event.name in _COUNTED:
+                for holder in await self._holders_of(stored, event.clear["reply_id"]):
+                    by_holder.setdefault(holder, []).append(event)
+        for holder, own in by_holder.items():
+            _apply(await self._tallies.of(holder), stored, own, envelope.time)
+            self._tallies.touch(holder)
+
+    async def _holders_of(self, stored: Stored, reply_id: str) -> tuple[Holder, ...]:
+        """Those of whoever started the reply."""
+        if (holders := self._holders.get(reply := reply_key(stored.subject, reply_id))) is not None:
+            return holders
+        if (envelope := await self._start_of(stored, reply_id)) is None:
+            return ()
+        actor = envelope.actor
+        account = self._directory.get(account_of(actor.id))
+        if envelope.person_id and actor.key_id and not (account and actor.key_id in account.keys):
+            await self._directory.catch_up()  # Whether the key is trusted must come out the same on every gateway.
+            account = self._directory.get(account_of(actor.id))
+        holders = self._holders[reply] = holders_of(actor, envelope.person_id, account)
+        return holders
+
+    async def _start_of(self, stored: Stored | None, reply_id: str) -> Envelope | None:
+        while stored and (read := _in_clear(stored)):
+            if any(event.name == "ReplyStarted" and event.clear["reply_id"] == reply_id for event in read[1]):
+                return read[0]
+            stored = await self._stream.at(stored.after) if stored.after else None
+        return None
+
+    async def _last_before(self, time: datetime, last: int) -> int:
+        low, high = 0, last
+        while low < high:
+            middle = (low + high + 1) // 2
+            read = _in_clear(stored) if (stored := await self._stream.at(middle)) else None
+            low, high = (middle, high) if read and read[0].time < time else (low, middle - 1)
+        return low
+
+
+def reply_key(subject: str, reply_id: str) -> str:
+    return f"{subject} {reply_id}"
+
+
+def _in_clear(stored: Stored) -> tuple[Envelope, list[Unreadable]] | None:
+    try:
+        entry = decode_entry(stored.subject, stored.data, None)
+    except Refusal:
+        return None  # A damaged entry is for `verify` to report. It must not stop everyone's requests.
+    return entry.envelope, [event for event in entry.events if isinstance(event, Unreadable)]
+
+
+def _apply(tally: Tally, stored: Stored, events: list[Unreadable], at: datetime) -> None:
+    if first := next((event for event in events if event.name == "ReplyStarted"), None):
+        tally.note_request(reply_key(stored.subject, first.clear["reply_id"]), at)
+    if stored.sequence <= tally.through:
+        return
+    tally.through = stored.sequence
+    for event in events:
+        if event.name in _STARTS:
+            tally.running.add(reply_key(stored.subject, event.clear["reply_id"]))
+        elif event.name in _PAUSES:
+            tally.running.discard(reply_key(stored.subject, event.clear["reply_id"]))
+        else:
+            usage = event.clear["usage"]
+            tally.spend(usage["input_tokens"] + usage["output_tokens"], event.clear.get("cost", 0), at)

@@ -1,0 +1,64 @@
+"""Which of the configured limits apply to a caller."""
+
+from typing import NamedTuple
+
+from minutebook_events.account import Account, account_of
+from minutebook_events.audit.people import pseudonym
+from minutebook_events.envelope import Actor
+from minutebook_events.quota.holders import Holder, holders_of
+from minutebook_log.directory import Directory, folded
+from minutebook_settings import ConfigError, Settings, find_model
+from minutebook_settings.quotas import Limits
+
+
+class Quota(NamedTuple):
+    holder: Holder
+    limits: dict[str, float]
+    models: set[str] | None
+
+    @property
+    def whose(self) -> str:
+        return {"key": "This key's", "account": "This account's", "person": "This person's"}[self.holder.kind]
+
+
+class Policy:
+    def __init__(self, settings: Settings, directory: Directory, secret: bytes) -> None:
+        self._settings, self._models, self._directory, self._secret = (
+            settings.quotas,
+            settings.models,
+            directory,
+            secret,
+        )
+        self._people = {folded(name): table for name, table in self._settings.people.items()}
+        self.is_empty = all(table == Limits() for table in self._settings.tables)
+        self.counts = any(_numbers(table) for table in self._settings.tables)
+        for name in {name for table in self._settings.tables for name in table.models or ()}:
+            if find_model(self._models, name) is None:
+                raise ConfigError(f"Bad configuration: [quotas] allows the model {name!r}, which is not configured.")
+
+    def quotas_of(self, actor: Actor, person: str | None) -> list[Quota]:
+        """`person` is whom the request's body names."""
+        account, person = self._directory.get(account_of(actor.id)), actor.person or person
+        holders = holders_of(actor, pseudonym(self._secret, person) if person else None, account)
+        tables = ((holder, self._table_for(holder, account, person)) for holder in holders)
+        return [Quota(holder, _numbers(table), self._allowed_by(table)) for holder, table in tables]
+
+    def _table_for(self, holder: Holder, account: Account | None, person: str | None) -> Limits:
+        if holder.kind == "key":
+            return self._settings.keys.get(holder.id, self._settings.key)
+        names = [holder.id, person or ""] if holder.kind == "person" else [holder.id, _handle_of(account)]
+        return next((self._people[name] for name in map(folded, names) if name in self._people), self._settings.person)
+
+    def _allowed_by(self, table: Limits) -> set[str] | None:
+        return None if table.models is None else {find_model(self._models, name) or name for name in table.models}
+
+
+def _numbers(table: Limits) -> dict[str, float]:
+    return {name: value for name, value in table if name != "models" and value is not None}
+
+
+def _handle_of(account: Account | None) -> str:
+    """Never a name that its owner chose, and could have copied from someone with a larger quota."""
+    if account is None:
+        return ""
+    return account.email or ("" if account.identity else account.name)

@@ -1,0 +1,109 @@
+"""Lets a request in if every quota that it counts against has room."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from datetime import UTC, datetime
+from weakref import WeakValueDictionary
+
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.quota.holders import Holder
+from minutebook_events.quota.rules import AT_THE_GATE, Gate, Ticket, Use, refusal, uses
+from minutebook_gateway.core.quotas.meter import Meter, reply_key
+from minutebook_gateway.core.quotas.policy import Policy, Quota
+from minutebook_gateway.core.quotas.tallies import Tallies
+from minutebook_log import Log
+from minutebook_log.counters import Counters
+from minutebook_log.directory import Directory
+from minutebook_settings import Settings
+
+_GATE_LIFE = 120
+
+
+class Quotas:
+    def __init__(self, log: Log, settings: Settings, directory: Directory, secret: bytes) -> None:
+        self._log, self._models, self._policy = log, list(settings.models), Policy(settings, directory, secret)
+        self._tallies = Tallies(log.bus, settings.nats.replicas)
+        self._meter = Meter(log, directory, self._tallies)
+        self._gates = Counters(log.bus, "gates", Gate, life=_GATE_LIFE, replicas=settings.nats.replicas)
+        self._turns: WeakValueDictionary[Holder, asyncio.Lock] = WeakValueDictionary()
+
+    async def follow(self) -> None:
+        await (self._meter.follow() if self._policy.counts else asyncio.Event().wait())
+
+    def models_for(self, actor: Actor, person: str | None = None) -> list[str]:
+        if self._policy.is_empty:
+            return self._models
+        allowed = [quota.models for quota in self._policy.quotas_of(actor, person) if quota.models is not None]
+        return [name for name in self._models if all(name in names for names in allowed)]
+
+    def default_model(self, actor: Actor, person: str | None = None) -> str | None:
+        return next(iter(self.models_for(actor, person)), None)
+
+    def check_model(self, actor: Actor, model: str, person: str | None = None) -> None:
+        if model not in (allowed := self.models_for(actor, person)):
+            message = f"You are not allowed the model {model!r}. You may use: {', '.join(allowed[:20]) or 'none'}."
+            raise Refusal("model_not_found", message, param="model")
+
+    def room_for(
+        self, actor: Actor, person: str | None, chat_id: str, reply_ids: Sequence[str]
+    ) -> AbstractAsyncContextManager[None]:
+        """Holds the room while the block records the request, and gives it back if that fails."""
+        if not self._policy.counts:
+            return nullcontext()
+        quotas = [quota for quota in self._policy.quotas_of(actor, person) if quota.limits]
+        request = reply_key(self._log.chats.subject(chat_id), reply_ids[0])
+        return self._holding(quotas, request, len(reply_ids)) if quotas else nullcontext()
+
+    async def uses_of(self, actor: Actor) -> list[tuple[Holder, Use]]:
+        if not (quotas := [quota for quota in self._policy.quotas_of(actor, None) if quota.limits]):
+            return []
+        await self._meter.catch_up()
+        return [
+            (quota.holder, use)
+            for quota in quotas
+            for use in uses(quota.limits, await self._tallies.of(quota.holder), Gate(), datetime.now(UTC))
+        ]
+
+    @asynccontextmanager
+    async def _holding(self, quotas: list[Quota], request: str, replies: int) -> AsyncIterator[None]:
+        await self._refuse_on_the_record(quotas, replies)
+        entered: list[Holder] = []
+        try:
+            for quota in quotas:
+                if not AT_THE_GATE.isdisjoint(quota.limits):
+                    await self._enter(quota, request, replies)
+                    entered.append(quota.holder)
+            yield
+        except Refusal:
+            for holder in entered:
+                await self._leave(holder, request)
+            raise
+
+    async def _refuse_on_the_record(self, quotas: list[Quota], replies: int) -> None:
+        await self._meter.catch_up()
+        ticket = Ticket(at=datetime.now(UTC), replies=replies)
+        verdicts = [refusal(q.whose, q.limits, await self._tallies.of(q.holder), Gate(), ticket) for q in quotas]
+        if refusals := list(filter(None, verdicts)):
+            raise max(refusals, key=lambda each: each.problem.retry_after or 0)
+
+    async def _enter(self, quota: Quota, request: str, replies: int) -> None:
+        async def with_ticket(gate: Gate | None) -> Gate:
+            await self._meter.catch_up()  # After reading the gate: the tally must hold each ticket that has left it.
+            tally = await self._tallies.of(quota.holder)
+            ticket = Ticket(at=datetime.now(UTC), replies=replies)
+            others = (gate or Gate()).without(request).ahead_of(tally, ticket.at)
+            if refused := refusal(quota.whose, quota.limits, tally, others, ticket):
+                raise refused
+            return Gate(tickets=others.tickets | {request: ticket})
+
+        async with self._turns.setdefault(quota.holder, asyncio.Lock()):
+            await self._gates.change(quota.holder.id, with_ticket)
+
+    async def _leave(self, holder: Holder, request: str) -> None:
+        async def without_ticket(gate: Gate | None) -> Gate | None:
+            return gate and gate.without(request)
+
+        with suppress(Refusal):  # It lapses by itself.
+            await self._gates.change(holder.id, without_ticket)
