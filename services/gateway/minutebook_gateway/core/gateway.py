@@ -14,6 +14,7 @@ from minutebook_gateway.core.accounts.sessions import Sessions
 from minutebook_gateway.core.accounts.users import Users
 from minutebook_gateway.core.attachments import Attachments
 from minutebook_gateway.core.library import Library
+from minutebook_gateway.core.quotas.quotas import Quotas
 from minutebook_gateway.core.reading import Reading
 from minutebook_gateway.core.storage import Storage
 from minutebook_gateway.core.threads import Threads
@@ -36,7 +37,8 @@ class Gateway:
         passwords = Passwords(log, settings, secret)
         self.users = Users(self.access.registry, passwords, self.storage, settings.accounts)
         self.sessions = Sessions(self.access.registry, passwords, self.access.tokens, settings.accounts)
-        self.turns = Turns(log, settings, self.storage)
+        self.quotas = Quotas(log, settings, self.access.directory, secret)
+        self.turns = Turns(log, settings, self.storage, self.quotas)
         self.reading = Reading(log, self.views)
         self.threads = Threads(log, self.views)
         self.library = Library(log, self.views, self.reading, self.storage)
@@ -58,6 +60,7 @@ class Gateway:
                 log.roster.announcing(lambda: me),
                 in_background(
                     repeat(gateway.access.follow, 0.5),
+                    repeat(gateway.quotas.follow, 0.1),
                     repeat(gateway.storage.measure, 1),
                     repeat(gateway.library.tidy, 3),
                     database.listen(),

@@ -18,6 +18,7 @@ from minutebook_gateway.core.agendas import Agendas
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.folder_prompts import with_folder_prompt
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.quotas.quotas import Quotas
 from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
 from minutebook_log.cursor import Cursor, Mark
@@ -42,8 +43,8 @@ class Turn:
 
 
 class Turns:
-    def __init__(self, log: Log, settings: Settings, storage: Storage) -> None:
-        self._log, self._settings, self._storage = log, settings, storage
+    def __init__(self, log: Log, settings: Settings, storage: Storage, quotas: Quotas) -> None:
+        self._log, self._settings, self._storage, self._quotas = log, settings, storage, quotas
         self._admissions = {name: Admission(log, name, model.max_queue) for name, model in settings.models.items()}
         self.affinity, self.agendas = Affinity(), Agendas(log, settings)
 
@@ -64,7 +65,8 @@ class Turns:
         """Every refusal comes before anything is stored."""
         ask = await with_folder_prompt(self._log, actor, ask)
         check_options(ask.options, agenda := await self.agendas.of(ask))
-        model = self.model(ask.model)
+        model = self.model(ask.model or self._quotas.default_model(actor, ask.person))
+        self._quotas.check_model(actor, model, ask.person)
         price = self._settings.models[model].price
         plan = ask.plan(ids, model, Price(**dict(price)) if price else None, agenda)
         append = partial(self._log.chats.execute, ask.chat_id, actor, *plan.commands, size=ask.size)
@@ -73,7 +75,10 @@ class Turns:
         else:
             self._storage.check()
             await self.served_model(model)
-            async with self._admissions[model].seats_for(actor.id, plan.completion_ids) as lanes:
+            async with (
+                self._quotas.room_for(actor, ask.person, ask.chat_id, plan.reply_ids),
+                self._admissions[model].seats_for(actor.id, plan.completion_ids) as lanes,
+            ):
                 loaded = await append()
                 await self._queue(visible(loaded.state, actor), plan.reply_ids, lanes)
         chat = visible(loaded.state, actor)

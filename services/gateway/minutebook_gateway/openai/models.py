@@ -14,14 +14,17 @@ _STARTED = datetime.now(UTC).replace(microsecond=0)
 
 @get("/models")
 async def list_models(request: Call) -> JsonObject:
-    names = list(request.gateway.settings.models)
+    names = request.gateway.quotas.models_for(request.actor)
+    first, last = (names[0], names[-1]) if names else (None, None)
     cards = [_card(request.gateway, name) for name in names]
-    return {"object": "list", "data": cards, "has_more": False, "first_id": names[0], "last_id": names[-1]}
+    return {"object": "list", "data": cards, "has_more": False, "first_id": first, "last_id": last}
 
 
 @get("/models/{name:path}")
 async def read_model(request: Call, name: FromPath[str]) -> JsonObject:
-    return _card(request.gateway, request.gateway.turns.model(name.removeprefix("/")))
+    model = request.gateway.turns.model(name.removeprefix("/"))
+    request.gateway.quotas.check_model(request.actor, model)
+    return _card(request.gateway, model)
 
 
 def _card(gateway: Gateway, name: str) -> JsonObject:
