@@ -35,7 +35,7 @@ class UserCard(BaseModel):
 
     @classmethod
     def of(cls, account: Account) -> "UserCard":
-        return cls(has_password=account.argon2 is not None, **dict(account))
+        return cls(has_password=account.argon2 is not None, **vars(account))
 
 
 class UserCards(BaseModel):
