@@ -40,7 +40,7 @@ def test_nobody_else_can_see_a_folder_or_put_anything_in_it(user, new_user):
 def test_a_folders_prompt_applies_while_a_chat_is_in_it(user, upstream):
     chat_id, inside, outside = user.chat("a", folder_id=user.folder("F", system_prompt="Be brief.")), script(), script()
 
-    user.finished(user.send(inside, chat_id, instructions="In French."))
+    user.finished(user.send(inside, chat_id, options={"instructions": "In French."}))
     user.patch(f"/chats/{chat_id}", folder_id=None)
     user.finished(user.send(outside, chat_id))
 
