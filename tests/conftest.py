@@ -15,3 +15,13 @@ settings.load_profile("seeded")
 def upstream():
     with Upstream() as server:
         yield server
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a stack run in one process, so that it is started once."""
+    for item in items:
+        definitions = (each for named in item._fixtureinfo.name2fixturedefs.values() for each in named[-1:])
+        shares_a_stack = any(definition.scope == "package" for definition in definitions)
+        place = item.path.parent if shares_a_stack else item.path
+        item.add_marker(pytest.mark.xdist_group(str(place.relative_to(item.config.rootpath))))
