@@ -52,6 +52,12 @@ async def test_a_repeated_prompt_reports_its_cached_tokens(engine):
     assert 16 <= usage.cached_tokens < usage.input_tokens
 
 
+async def test_an_erasure_empties_its_owners_prefix_cache(engine):
+    await run(engine, COUNT, max_tokens=1)
+    engine.forget({"owner"})
+    assert (await run(engine, COUNT, max_tokens=1)).usage.cached_tokens == 0
+
+
 async def test_a_taken_over_reply_is_the_reply_that_would_have_been(engine):
     options = {"temperature": 0.9, "seed": 3, "max_tokens": 20, "ignore_eos": True}
     whole, taken_over = await run(engine, COUNT, **options), await run_with_takeover(engine, COUNT, 4, **options)

@@ -58,7 +58,7 @@ def test_only_ids_and_counts_are_stored_in_clear():
         *("owner", "door", "role", "model", "purpose", "price", "cost", "pending_on", "part_index", "reason", "status"),
         *("usage", "timings", "claims", "provenance"),
         *("folder_ids", "with_contents"),
-        *("cause", "scopes", "all_of", "by", "how", "chat_ids"),
+        *("cause", "scopes", "all_of", "by", "how", "chat_ids", "attachment_ids"),
         *("origin", "for_step", "awaits", "approved", "ending", "stage", "verdict"),
         *("generated", "pinned", "archived", "head"),
     }

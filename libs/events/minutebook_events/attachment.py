@@ -1,6 +1,7 @@
 """An attachment: a file that its owner has uploaded, or is about to, in order to send it with a message.
 
-Its events hold nothing personal. Its name and its bytes are files under its owner's key, and are erased with them.
+Its events hold nothing personal. Its name and its bytes are files under its own key, which goes when its owner is
+erased, or a chat that it was sent to.
 """
 
 from collections.abc import Iterable

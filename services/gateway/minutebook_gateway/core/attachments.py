@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 
 from minutebook_events import attachment as rules
-from minutebook_events.account import account_of
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import File, Image
@@ -52,8 +51,8 @@ class Attachments:
     async def declare(self, actor: Actor, upload: Upload) -> str:
         """Gives the id of an attachment whose bytes are yet to come."""
         self._storage.check()
-        name = StoredFile(upload.file.media_type, upload.name.encode())
-        command = rules.DeclareAttachment(Ids().make("atc"), await self._files.put(_home(actor), name))
+        id, name = Ids().make("atc"), StoredFile(upload.file.media_type, upload.name.encode())
+        command = rules.DeclareAttachment(id, await self._files.put(_home(id), name))
         await self._subjects.execute(command.attachment_id, actor, command)
         return command.attachment_id
 
@@ -61,8 +60,8 @@ class Attachments:
         self.check_size(len(data))
         self._storage.check()
         rules.check_empty(attachment := await self._load(actor, id))
-        media_type, name = await self._files.get(_home(actor), attachment.name_url)
-        url = await self._files.put(_home(actor), file := StoredFile(media_type, data))
+        media_type, name = await self._files.get(_home(id), attachment.name_url)
+        url = await self._files.put(_home(id), file := StoredFile(media_type, data))
         await self._subjects.execute(id, actor, rules.FillAttachment(url))
         return Upload(name.decode(), file)
 
@@ -70,8 +69,8 @@ class Attachments:
         attachment = await self._load(actor, id)
         if attachment.url is None:
             raise Refusal("conflict", f"The attachment {id} has not been uploaded yet.")
-        name = await self._files.get(_home(actor), attachment.name_url)
-        return Upload(name.data.decode(), await self._files.get(_home(actor), attachment.url))
+        name = await self._files.get(_home(id), attachment.name_url)
+        return Upload(name.data.decode(), await self._files.get(_home(id), attachment.url))
 
     async def delete(self, actor: Actor, id: str) -> None:
         await self._subjects.execute(id, actor, rules.DeleteAttachment())
@@ -88,5 +87,5 @@ class Attachments:
         return rules.owned((await self._subjects.load(id)).state, actor)
 
 
-def _home(actor: Actor) -> str:
-    return f"account.{account_of(actor.id)}"
+def _home(id: str) -> str:
+    return f"attachment.{id}"
