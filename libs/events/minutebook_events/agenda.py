@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
+from minutebook_events.parts import ToolCall
 
 Chore: TypeAlias = Literal["title", "tags", "follow_ups"]
 Stage: TypeAlias = Literal["input", "output"]
@@ -39,6 +40,8 @@ class Agenda(Value):
     input_guardrails: tuple[str, ...] = ()
     output_guardrails: tuple[str, ...] = ()
     chores: tuple[Chore, ...] = ()
+    defers_approvals: bool = Field(False, description="A call that needs approval ends the reply, and does not wait.")
+    approved_calls: tuple[ToolCall, ...] = Field((), description="Calls that an earlier reply deferred, now approved.")
 
     def tool(self, name: str) -> OfferedTool | None:
         return next((tool for tool in self.tools if tool.name == name), None)

@@ -5,7 +5,6 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import ConfigDict, Field
 
 from minutebook_events.base import JsonObject, Value
-from minutebook_events.parts import ToolCall
 
 DEFAULT_MAX_TOKENS = 32_768
 
@@ -54,10 +53,6 @@ class Options(Sampling):
     tool_choice: Literal["auto", "none", "required"] | NamedTool | None = None
     allowed_tools: tuple[str, ...] | None = Field(None, description="Only these are offered, or may be called.")
     parallel_tool_calls: bool | None = None
-    defers_approvals: bool = Field(False, description="A call that needs approval ends the reply, and does not wait.")
-    approved_calls: tuple[ToolCall, ...] = Field(
-        (), description="Deferred calls that the user has now approved. They are the output, and no model runs."
-    )
     output_format: OutputFormat | None = None
     reasoning_effort: Effort | None = None
     thinking: bool | None = Field(None, description="Turns reasoning on or off, ahead of the effort.")

@@ -76,7 +76,9 @@ class Attempt:
             return await self.ticket.done(self._bus)
         run_log = await log.deltas.of(job.chat_id, job.step_id)
         run = await run_log.catch_up()
-        if not run.closed:
+        if not (run.closed or step.doomed) and chat.reply(job.reply_id).given_calls(job.step_id):
+            await run_log.append(CompletionClosed(at=datetime.now(UTC), reason="tool_calls"))
+        elif not run.closed:
             await (run_log.append(closing()) if step.doomed else self._take(run_log, await self._task(chat, run)))
         if not run_log.run.closed:
             return await self.ticket.put_back(self._bus, 0 if self._leaving else _LOOK_AGAIN)
@@ -99,9 +101,7 @@ class Attempt:
         # There is no hurry to declare a holder lost when all that we could do is to fail its reply.
         if holder and holder != self._bench.id and await self._bench.peers.may_hold(holder, task.id, hurry=resumable):
             return
-        if task.options.approved_calls:
-            await run_log.append(CompletionClosed(at=datetime.now(UTC), reason="tool_calls"))
-        elif task.so_far.deaths >= DEATHS_BEFORE_FAILING:
+        if task.so_far.deaths >= DEATHS_BEFORE_FAILING:
             await run_log.append(closing(_CRASHED))
         elif not resumable:
             await run_log.append(closing(_INTERRUPTED))

@@ -91,12 +91,13 @@ class Course:
                 return _NO_QUESTIONS
         elif tool.runs_on == "client":
             self.add(InputRequested, **step, awaits="result")
-        elif tool.needs_approval and not (options := self.reply.completions[-1].options).approved_calls:
-            self.add(InputRequested, **step, awaits="approval")
-            if options.defers_approvals:
-                self.add(ToolCallEnded, step_id=step["step_id"], ending="deferred")
-        else:
+        elif not tool.needs_approval or self.reply.given_calls(self.reply.completions[-1].id):
             self.add(ToolCallRequested, **step)
+        elif self.reply.agenda.defers_approvals:
+            self.add(ToolCallRequested, **step)
+            self.add(ToolCallEnded, step_id=step["step_id"], ending="deferred")
+        else:
+            self.add(InputRequested, **step, awaits="approval")
         return None
 
     def _is_owed_an_answer(self) -> bool:
@@ -115,7 +116,7 @@ class Course:
             rounds = sum(each.purpose == "answer" for each in self.reply.completions)
             was_forced = options.tool_choice == "required" or isinstance(options.tool_choice, NamedTool)
             choice = "none" if rounds >= self.reply.agenda.max_rounds else None if was_forced else options.tool_choice
-            options = options.model_copy(update={"tool_choice": choice, "continue_last": False, "approved_calls": ()})
+            options = options.model_copy(update={"tool_choice": choice, "continue_last": False})
         fields = {"completion_id": f"{self.reply.completions[0].id}_{number}", "purpose": "answer", "options": options}
         self.add(CompletionRequested, **dict(last) | fields)
 

@@ -52,7 +52,10 @@ def decide_step(command: StepCommand, chat: Chat) -> list[Event]:
 def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat, course: Course) -> list[Event]:
     completion = course.reply.completion(command.completion_id)
     assert completion is not None
-    course.record(ended := _outcome(command.reply_id, completion, command.run, closed))
+    ended = _outcome(command.reply_id, completion, command.run, closed)
+    if ended.reason == "tool_calls" and (given := course.reply.given_calls(completion.id)):
+        ended = ended.model_copy(update={"parts": given})
+    course.record(ended)
     if completion.purpose in ASIDES:
         return [ended, *chores.results(chat, ended)]
     if ended.reason in ("stop", "tool_calls") and not course.reply.cancel_requested:
@@ -61,7 +64,7 @@ def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat
 
 
 def _outcome(reply_id: str, completion: Completion, run: Run, closed: CompletionClosed) -> CompletionEnded:
-    parts = run.parts if closed.reason in _UNFINISHED else completion.options.approved_calls or run.parts
+    parts = run.parts
     if completion.purpose in ("summary", "summary_then_answer"):
         summary = "" if closed.reason in _UNFINISHED else text_of(parts).strip()
         parts = (Summary(text=summary),) if summary else ()

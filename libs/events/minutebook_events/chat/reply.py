@@ -12,6 +12,7 @@ from minutebook_events.chat.step_events import Awaited
 from minutebook_events.errors import Problem
 from minutebook_events.options import Options
 from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
+from minutebook_events.parts import ToolCall
 from minutebook_events.questions import Question
 from minutebook_events.tool_progress import Ending
 
@@ -172,6 +173,10 @@ class Reply(Value):
 
     def check(self, stage: Stage) -> Check | None:
         return next((check for check in self.checks if check.stage == stage), None)
+
+    def given_calls(self, completion_id: str) -> tuple[ToolCall, ...]:
+        """Approved calls stand in for the output of its first completion, for which no model runs."""
+        return self.agenda.approved_calls if completion_id == self.first_step else ()
 
     def sees_to(self, name: str) -> bool:
         """False for a call to one of the caller's own functions, which ends the reply."""

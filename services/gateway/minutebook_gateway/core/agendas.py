@@ -48,6 +48,8 @@ class Agendas:
             input_guardrails=self._guardrails("input"),
             output_guardrails=self._guardrails("output"),
             chores=tuple(ask.chores),
+            defers_approvals=ask.defers_approvals,
+            approved_calls=tuple(ask.approved_calls),
         )
 
     async def named(self, ids: Sequence[str]) -> list[OfferedTool]:

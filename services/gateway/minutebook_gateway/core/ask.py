@@ -10,7 +10,7 @@ from minutebook_events.chat.commands import AddMessages, ChatCommand, CreateChat
 from minutebook_events.chat.events import Purpose, Thread
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
-from minutebook_events.parts import length_of
+from minutebook_events.parts import ToolCall, length_of
 from minutebook_gateway.core.ids import Ids
 
 _BYTES_PER_PART = 500
@@ -37,6 +37,8 @@ class Ask:
     reply_ids: Sequence[str] = ()
     tool_ids: Sequence[str] = ()
     tools: Sequence[OfferedTool] = ()
+    defers_approvals: bool = False
+    approved_calls: Sequence[ToolCall] = ()  # Only ever read from the record, never from a request.
     chores: Sequence[Chore] = ()
     action: Action | None = None
     fill_in: Callable[[str], str] = str  # Puts the door's variables into the folder's prompt.
