@@ -144,12 +144,12 @@ def test_its_commands_and_environment_make_a_working_stack(upstream, tmp_path):
         containers.start_postgres()
         migrate = containers.start("migrate")
         assert migrate.process.wait() == 0, migrate.output
-        gateway, *_ = map(containers.start, ("gateway", "projector", "worker", "worker"))
+        gateway, *_ = map(containers.start, ("gateway", "projector", "tools", "worker", "worker"))
 
         url = f"http://127.0.0.1:{containers.ports[8600]}"
         gateway.wait_until(lambda: is_ready(url))
         client = openai.OpenAI(base_url=f"{url}/v1", api_key=SECRETS["MINUTEBOOK_ADMIN_KEY"])
         answer = client.chat.completions.create(model="scripted", messages=[{"role": "user", "content": "Hello"}])
         assert answer.choices[0].message.content == GREETING
-        for name in ("gateway", "projector", "worker"):
+        for name in ("gateway", "projector", "tools", "worker"):
             until(partial(containers.is_healthy, name))

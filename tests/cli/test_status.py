@@ -31,7 +31,7 @@ def test_it_lists_each_process_once_with_a_workers_load_while_the_gateway_and_po
     with paused(shared, "gateway", "postgres"):
         status = until(lambda: (status := shared.status())["processes"][-1]["running"] == 1 and status)
     upstream.release(prompt)
-    roles = ["nats", "postgres", "gateway", "projector", "worker"]
+    roles = ["nats", "postgres", "gateway", "projector", "tools", "worker"]
     assert [(each["role"], [each["pid"]]) for each in status["processes"]] == [(r, shared.pids(r)) for r in roles]
     assert status["processes"][-1].items() >= {"model": "scripted", "device": "upstream", "slots": 256}.items()
     assert status["queues"] == [{"model": "scripted", "workers": 1, "slots": 256, "running": 1, "waiting": 0}]

@@ -15,13 +15,17 @@ from minutebook_settings import stack_file
 from tests.cli.stack import Stack, is_ready, survivors
 from tests.support.upstream import GREETING, Upstream
 
-SERVICES = ("gateway", "projector", "worker")
+SERVICES = ("gateway", "projector", "tools", "worker")
 
 
 def test_the_printed_request_works_when_pasted(shared):
     [request] = re.findall(r"^  curl .*?\n\n", shared.supervisor.output, re.DOTALL | re.MULTILINE)
     answer = subprocess.run(request, shell=True, capture_output=True, env=shared.environment | {"no_proxy": "*"})
     assert json.loads(answer.stdout)["choices"][0]["message"]["content"] == GREETING
+
+
+def test_the_calculator_is_there_as_soon_as_the_stack_is_ready(shared):
+    assert "calculator" in [toolset["id"] for toolset in shared.call("GET", "/minutebook/tools").json()["data"]]
 
 
 def test_without_a_config_the_first_model_answers_to_any_name(shared):

@@ -1,3 +1,5 @@
+import json
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -8,10 +10,17 @@ from tests.tools.scripts import Gate
 
 PLUGIN = str(Path(__file__).with_name("plugin.py"))
 SELECTION = {"runs_on": "client", "description": "The selected text.", "parameters": {"type": "object"}}
+GUARDRAILS = {
+    "cards": {"pattern": r"\b\d{4}-\d{4}\b"},
+    "backtracking": {"pattern": "(z|zz)+$", "timeout": 0.5, "on": "input"},
+    "manners": {"plugin": "moody"},
+    "legal": {"question": "Is this legal advice?", "on": "output"},
+}
 
 
 @pytest.fixture(scope="package")
 def deployment(tmp_path_factory, upstream):
+    """Its gateway asks for no guardrails, but its tools service has them, for a gateway that does."""
     models = {"plain": {"upstream": upstream.url}}
     tables = {
         "plugins": [PLUGIN],
@@ -19,7 +28,10 @@ def deployment(tmp_path_factory, upstream):
         "tool_limits": {"rounds": 3, "result_characters": 1000},
     }
     with fresh_servers() as servers, Deployment(servers, tmp_path_factory.mktemp("tools"), models, **tables) as running:
-        yield running.start(tools=1)
+        running.spawn_tools = partial(running.spawn, "tools", MINUTEBOOK_GUARDRAILS=json.dumps(GUARDRAILS))
+        running.tools_service = running.spawn_tools()
+        running.start().wait_for(running.tools_service)
+        yield running
         assert "Traceback" not in running.logs()
         assert " ERROR " not in running.logs()
         assert "hunter2" not in running.logs()

@@ -4,6 +4,7 @@ from minutebook_events.agenda import Action
 from minutebook_tools.base import ToolError
 from minutebook_tools.context import Context
 from minutebook_tools.handles import WidgetHandle, WorkflowHandle
+from minutebook_tools.hooks import hook
 from minutebook_tools.marks import action, guardrail, tool
 
-__all__ = ["Action", "Context", "ToolError", "WidgetHandle", "WorkflowHandle", "action", "guardrail", "tool"]
+__all__ = ["Action", "Context", "ToolError", "WidgetHandle", "WorkflowHandle", "action", "guardrail", "hook", "tool"]

@@ -13,13 +13,14 @@ from minutebook_events.tool_run import ToolRun
 from minutebook_log import Log
 from minutebook_log.deltas import RunLog
 from minutebook_log.endings import STOP, step_of
-from minutebook_log.service import race, stop
+from minutebook_log.service import in_background, race
 from minutebook_log.taking.appender import Appender
 from minutebook_log.taking.peers import Peers
 from minutebook_log.taking.ticket import Ticket
 from minutebook_tools.asides import Asides
 from minutebook_tools.calls import Calls, Deed, closing
 from minutebook_tools.guardrails import Guardrails
+from minutebook_tools.hooks import Hooks
 from minutebook_tools.live import LiveCall
 
 _LOOK_AGAIN = 1.0
@@ -37,6 +38,7 @@ class Bench:
     calls: Calls
     guardrails: Guardrails
     asides: Asides
+    hooks: Hooks
 
 
 class Attempt:
@@ -104,12 +106,10 @@ class Attempt:
             await self._act(chat, deed, Appender(run_log))
 
     async def _act(self, chat: Chat, deed: Deed, appender: Appender) -> None:
-        call = LiveCall(self._job, chat, appender, self._log.files, self._bench.asides)
-        acting = asyncio.create_task(self._do(deed, call))
-        try:
+        outbox = self._bench.hooks.outbox(appender, chat)
+        call = LiveCall(self._job, chat, outbox, self._log.files, self._bench.asides)
+        async with in_background(self._do(deed, call), outbox.run()):
             await appender.run()
-        finally:
-            await stop(acting)
 
     async def _do(self, deed: Deed, call: LiveCall) -> None:
         async def to_its_end() -> None:

@@ -14,9 +14,9 @@ from minutebook_events.options import Options
 from minutebook_events.tool_progress import PartShown, ToolClosed, ToolProgressed, WidgetTextDelta
 from minutebook_log.files import Files, StoredFile
 from minutebook_log.jobs import Job
-from minutebook_log.taking.appender import Appender
 from minutebook_tools.asides import Asides
 from minutebook_tools.base import ToolError
+from minutebook_tools.hooks_outbox import Outbox
 
 _V = TypeVar("_V", bound=Value)
 _MOST_SHOWN_MB = 16
@@ -25,13 +25,13 @@ _MOST_SHOWN_MB = 16
 class LiveCall:
     """A tool may use it from any thread or loop."""
 
-    def __init__(self, job: Job, chat: Chat, appender: Appender, files: Files, asides: Asides) -> None:
+    def __init__(self, job: Job, chat: Chat, outbox: Outbox, files: Files, asides: Asides) -> None:
         self.chat_id, self.owner, self.step_id = job.chat_id, job.owner, job.step_id
         self.chat, self.reply_id = chat, job.reply_id
         self.settings: JsonObject = {}
         self.then_answer = False
         self.ended = Event()
-        self._job, self._appender, self._files, self._asides = job, appender, files, asides
+        self._job, self._outbox, self._files, self._asides = job, outbox, files, asides
         self._loop = asyncio.get_running_loop()
         self._shown = 0
 
@@ -42,7 +42,7 @@ class LiveCall:
         self._shown += len(event.model_dump_json())
         if self._shown > _MOST_SHOWN_MB * 2**20:
             raise ToolError(f"The tool showed more than {_MOST_SHOWN_MB} MiB.")
-        self._loop.call_soon_threadsafe(self._appender.add, [event])
+        self._loop.call_soon_threadsafe(self._outbox.add, [event])
 
     async def store(self, media_type: str, data: bytes) -> str:
         return await self._at_home(self._files.put(f"chat.{self.chat_id}", StoredFile(media_type, data)))
@@ -53,7 +53,7 @@ class LiveCall:
     def end(self, closed: ToolClosed | None) -> None:
         """The close queues up behind whatever has been emitted."""
         self.ended.set()
-        self._loop.call_soon(self._appender.end, [closed] if closed else [])
+        self._loop.call_soon(self._outbox.end, [closed] if closed else [])
 
     async def _at_home(self, work: Coroutine[Any, Any, str]) -> str:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))

@@ -14,6 +14,7 @@ from minutebook_tools.asides import Asides
 from minutebook_tools.attempt import Attempt, Bench
 from minutebook_tools.calls import Calls
 from minutebook_tools.guardrails import Guardrails
+from minutebook_tools.hooks import Hooks
 from minutebook_tools.kits import open_kits
 from minutebook_tools.plugins import Plugins
 from minutebook_tools.toolbox import Toolbox
@@ -41,6 +42,7 @@ async def _serve(settings: Settings, on_lingering: Callable[[], None], shutdown:
             log.bus.broker.include_router(taker.router)
             await log.bus.broker.start()
             async with (
+                bench.hooks.serving(),
                 log.catalog.refreshing(partial(toolbox.publish, even_if_unchanged=True)),
                 in_background(repeat(toolbox.publish, _LOOK_FOR_CHANGES)),
             ):
@@ -53,4 +55,4 @@ def _bench(settings: Settings, log: Log, taker: Taker, toolbox: Toolbox, plugins
     actor = Actor(kind="service", id=taker.id)
     asides = Asides(log, settings.models, actor)
     calls = Calls(toolbox, plugins, settings.tool_limits)
-    return Bench(actor, log, taker.peers, calls, Guardrails(settings, plugins, asides), asides)
+    return Bench(actor, log, taker.peers, calls, Guardrails(settings, plugins, asides), asides, Hooks(log, plugins))

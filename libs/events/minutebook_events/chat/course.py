@@ -4,7 +4,7 @@ from typing import Any
 
 from minutebook_events.base import Event
 from minutebook_events.chat import chores
-from minutebook_events.chat.events import CompletionRequested, EndStatus, ReplyEnded, ReplyEvent
+from minutebook_events.chat.events import CancelRequested, CompletionRequested, EndStatus, ReplyEnded, ReplyEvent
 from minutebook_events.chat.evolve_reply import evolve_reply
 from minutebook_events.chat.reply import Call, Completion, Reply
 from minutebook_events.chat.state import Chat
@@ -42,6 +42,8 @@ class Course:
 
     def go_on(self) -> list[Event]:
         """Adds whatever is next, if nothing is under way."""
+        if self._chat.hidden and self.reply.waiting and not self.reply.cancel_requested:
+            self.add(CancelRequested, reason="superseded")  # A deleted chat takes no input.
         if self.reply.cancel_requested:
             for call in self.reply.waiting:
                 self.add(ToolCallEnded, step_id=call.id, ending="cancelled")

@@ -47,7 +47,7 @@ async def _write(request: Call, wire: Wire, feed: Feed, frames: "_Frames", follo
     try:
         async with aclosing(feed.batches(follow=follow)) as batches:
             async for batch in batches:
-                if gateway.access.known(request.auth) is None or (follow and gateway.stopping.is_set()):
+                if request.user.has_expired or (follow and gateway.stopping.is_set()):
                     break
                 await wire.stream(map(frames.of, batch))
     except Exception as error:

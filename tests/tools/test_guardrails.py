@@ -1,0 +1,108 @@
+import json
+
+import pytest
+
+from minutebook_events.chat.step_events import ReplyRetracted
+from tests.support.api import ended, frames, said, take_until, text_of
+from tests.support.upstream import GREETING, script
+from tests.tools.conftest import GUARDRAILS
+from tests.tools.scripts import call, calling
+
+CARD = "1234-5678"
+IN_PIECES = ["Use 1234", "-5678", " today."]
+
+
+@pytest.fixture(scope="module")
+def guarded(deployment, upstream):
+    def verdict(prompt):
+        return '{"answer": "yes"}' if "Sue them" in prompt else "Hmm." if "Perhaps" in prompt else "No."
+
+    # A pattern's short limit is for the one test of it: on a busy machine it could trip on any text.
+    usual = {name: terms for name, terms in GUARDRAILS.items() if name != "backtracking"}
+    with upstream.answering("Here is a text", verdict):
+        yield deployment.add("gateway", MINUTEBOOK_GUARDRAILS=json.dumps(usual)).api
+
+
+def recorded(deployment, chat_id):
+    async def read(log):
+        stored = [each async for batch in log.record.stream.read(f"chat.{chat_id}") for each in batch]
+        return [event for each in stored for event in (await log.record.entry(each)).events]
+
+    return deployment.on_log(read)
+
+
+def test_what_passes_is_answered_as_ever(guarded):
+    with guarded.streaming("Hello") as response:
+        chunks = [frame.data["choices"][0]["delta"] for frame in frames(response) if frame.data != "[DONE]"]
+    assert "".join(chunk.get("content", "") for chunk in chunks) == GREETING
+    assert "legal advice" not in str(guarded.history(response.headers["x-chat-id"]))
+
+
+@pytest.mark.parametrize(("words", "name"), [(CARD, "cards"), ("so rude", "manners"), ("a tantrum", "manners")])
+def test_input_that_trips_or_breaks_a_guardrail_never_reaches_the_model(guarded, upstream, words, name):
+    blocked, later = script(note=words), script(words=1)
+    sent = guarded.send(blocked)
+    reply = guarded.finished(sent)["reply"]
+    assert (reply["status"], reply["retraction"]) == ("failed", {"stage": "input", "guardrail": name})
+    assert text_of(guarded.finished(guarded.send(later, sent["chat_id"]))) == "w0 "
+    assert upstream.asked(blocked) == []
+    assert upstream.asked(later)[0]["messages"] == [{"role": "user", "content": later}]
+
+
+def test_output_is_retracted_from_every_view_and_later_prompt_and_stays_in_the_record(guarded, deployment, upstream):
+    prompt, later = script(deltas=IN_PIECES, hold=2), script(words=1)
+    sent = guarded.send(prompt)
+    with guarded.events(sent["chat_id"], sent["cursor"]) as stream:
+        take_until(stream, lambda seen: CARD in said(seen))
+        upstream.release(prompt)
+        assert "ReplyRetracted" in [frame.event for frame in take_until(stream, ended)]
+    guarded.finished(guarded.send(later, sent["chat_id"]))
+    views = guarded.get(f"/chats/{sent['chat_id']}"), guarded.history(sent["chat_id"]), upstream.asked(later)
+    assert [view for view in views if CARD in str(view)] == []
+    events = recorded(deployment, sent["chat_id"])
+    assert [event.reason for event in events if isinstance(event, ReplyRetracted)] == [f"The pattern matched {CARD!r}."]
+    assert f"Use {CARD} today." in str(events)
+
+
+def test_a_cancel_does_not_save_text_from_its_check(guarded):
+    sent = guarded.send(script(deltas=IN_PIECES, hold=2))
+    with guarded.events(sent["chat_id"], sent["cursor"]) as stream:
+        take_until(stream, lambda seen: CARD in said(seen))
+    reply = guarded.cancel(sent)
+    assert (reply["reply"]["status"], reply["parts"]) == ("failed", [])
+
+
+def test_what_was_said_before_a_call_is_checked_with_what_came_after(guarded):
+    prompt = calling(call("add", a=1), first=IN_PIECES[:1], then=IN_PIECES[1:])
+    assert guarded.finished(guarded.send(prompt, tool_ids=["add"]))["parts"] == []
+
+
+@pytest.mark.parametrize("words", ["Sue them.", "Perhaps."])
+def test_a_model_s_yes_trips_and_so_does_no_answer(guarded, words):
+    reply = guarded.finished(guarded.send(script(deltas=[words])))
+    assert reply["reply"]["retraction"] == {"stage": "output", "guardrail": "legal"}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("path", ["chat/completions", "completions", "messages", "responses"])
+def test_a_stateless_caller_is_shown_nothing_but_the_error(guarded, path, stream):
+    prompt = script(deltas=IN_PIECES)
+    asked = {"completions": {"prompt": prompt}, "responses": {"input": prompt}}
+    body = asked.get(path, {"messages": [{"role": "user", "content": prompt}], "max_tokens": 9})
+    headers = {"idempotency-key": prompt}
+    for _ in ("first", "replayed"):
+        answer = guarded.http.post(f"/v1/{path}", json={"model": "plain", "stream": stream, **body}, headers=headers)
+        assert ("Use 1234" in answer.text, "The guardrail 'cards' stopped this reply." in answer.text) == (False, True)
+        assert stream or answer.status_code == 400
+
+
+def test_a_blocked_message_cannot_be_brought_in_as_history(guarded, upstream):
+    messages = [{"role": "user", "content": script(note=CARD)}]
+    for more in ([], [{"role": "assistant", "content": ""}, {"role": "user", "content": "Go on"}]):
+        answer = guarded.http.post("/v1/chat/completions", json={"messages": messages + more, "stream": True})
+        assert (answer.status_code, answer.json()["error"]["code"]) == (400, "guardrail_tripped")
+
+
+def test_a_pattern_that_would_take_for_ever_trips_at_its_limit(deployment):
+    api = deployment.add("gateway", MINUTEBOOK_GUARDRAILS=json.dumps({"backtracking": GUARDRAILS["backtracking"]})).api
+    assert "'backtracking' stopped this request" in api.complete("z" * 100 + "!").text
