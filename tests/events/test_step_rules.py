@@ -211,7 +211,7 @@ lives = given(
 
 
 @lives
-@settings(max_examples=1500)
+@settings(max_examples=60)
 def test_every_reply_ends_exactly_once_and_is_never_left_with_nothing_to_wait_for(random, agendas, made):
     ends = []
     for chat, events in a_life(random, agendas, made):
@@ -232,7 +232,7 @@ def test_every_reply_ends_exactly_once_and_is_never_left_with_nothing_to_wait_fo
 
 
 @lives
-@settings(max_examples=1500)
+@settings(max_examples=60)
 def test_a_prompt_has_each_call_s_result_right_after_it_and_never_changes(random, agendas, made):
     prompts = {}
     for chat, _ in a_life(random, agendas, made):

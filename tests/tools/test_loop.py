@@ -103,7 +103,9 @@ def test_a_plug_in_s_events_go_out_while_it_runs_and_its_parts_stay(api, upstrea
         late = take_until(stream, ended)
     assert "".join(frame.data["text"] for frame in early + late if frame.event == "WidgetTextDelta") == "w0 w1 w2 "
     parts = {part["type"]: part for part in api.finished(sent)["parts"]}
-    assert parts["widget"]["tree"]["children"][0]["value"] == "w0 w1 w2 "
+    assert parts["widget"]["tree"]["children"] == [
+        {"type": "Text", "id": "body", "value": "w0 w1 w2 ", "streaming": False}
+    ]
     assert parts["workflow"]["summary"] == "Searched"
     assert parts["workflow"]["tasks"] == [{"title": "Search", "content": "3 hits", "icon": None, "done": True}]
     assert parts["citation"]["url"] == "https://example.org/times"

@@ -11,6 +11,8 @@ from minutebook_events.parts import Citation, Content, HiddenContext, Image, Tex
 Ending: TypeAlias = Literal["done", "failed", "timed_out", "unknown", "denied", "deferred", "cancelled"]
 Shown: TypeAlias = Annotated[Text | Widget | Workflow | Image | Citation | HiddenContext, Field(discriminator="type")]
 
+OUTCOME_UNKNOWN = "The process that ran this call was lost, so its outcome is unknown. It may have taken effect."
+
 
 class ToolClaimed(Value):
     """A tools service took the call. From here on the tool may have acted."""

@@ -1,8 +1,9 @@
 """What a tool call's progress adds up to."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from minutebook_events.base import JsonObject
 from minutebook_events.outcome import Claim
 from minutebook_events.parts import Image, Widget
 from minutebook_events.tool_progress import PartShown, Shown, ToolClaimed, ToolClosed, WidgetTextDelta
@@ -41,10 +42,14 @@ class ToolRun:
 
 
 def with_text(tree: Any, node_id: str, text: str) -> Any:
+    return with_node(tree, node_id, lambda node: {"value": f"{node.get('value', '')}{text}"})
+
+
+def with_node(tree: Any, node_id: str, changes: Callable[[JsonObject], JsonObject]) -> Any:
     if isinstance(tree, list):
-        return [with_text(node, node_id, text) for node in tree]
+        return [with_node(node, node_id, changes) for node in tree]
     if not isinstance(tree, dict):
         return tree
     if tree.get("id") == node_id:
-        return tree | {"value": f"{tree.get('value', '')}{text}"}
-    return tree | {"children": with_text(tree["children"], node_id, text)} if "children" in tree else tree
+        return tree | changes(tree)
+    return tree | {"children": with_node(tree["children"], node_id, changes)} if "children" in tree else tree

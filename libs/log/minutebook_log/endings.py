@@ -17,7 +17,7 @@ from minutebook_events.errors import Problem
 from minutebook_events.parts import Text
 from minutebook_events.progress import CompletionClosed, Progress
 from minutebook_events.run import Run
-from minutebook_events.tool_progress import ToolClosed
+from minutebook_events.tool_progress import OUTCOME_UNKNOWN, ToolClosed
 from minutebook_events.tool_run import ToolRun
 from minutebook_log.bus import Bus
 from minutebook_log.deltas import Deltas
@@ -81,7 +81,7 @@ class Endings:
         await log.catch_up()
         while not log.is_closed:
             try:
-                await log.append(closing(problem) if job.kind == "completion" else _closing_call(problem))
+                await log.append(closing(problem) if job.kind == "completion" else _closing_call(problem, log.events))
             except Conflict:
                 await log.catch_up()
         return log.events
@@ -107,6 +107,8 @@ def _is_active(chat: Chat | None, reply_id: str) -> bool:
     return (reply := _reply_in(chat, reply_id)) is not None and reply.status == "active"
 
 
-def _closing_call(problem: Problem | None) -> ToolClosed:
+def _closing_call(problem: Problem | None, so_far: Sequence[Progress]) -> ToolClosed:
+    if problem and so_far:
+        return ToolClosed(at=datetime.now(UTC), ending="unknown", content=(Text(text=OUTCOME_UNKNOWN),))
     told = Text(text=problem.message if problem else "The call was cancelled before it ended.")
-    return ToolClosed(at=datetime.now(UTC), ending="unknown" if problem else "cancelled", content=(told,))
+    return ToolClosed(at=datetime.now(UTC), ending="failed" if problem else "cancelled", content=(told,))

@@ -8,7 +8,7 @@ from minutebook_events.chat.commands import EndCheck
 from minutebook_events.chat.reply import Call, Check
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
-from minutebook_events.tool_progress import ToolClaimed
+from minutebook_events.tool_progress import OUTCOME_UNKNOWN, ToolClaimed
 from minutebook_events.tool_run import ToolRun
 from minutebook_log import Log
 from minutebook_log.deltas import RunLog
@@ -25,7 +25,6 @@ from minutebook_tools.live import LiveCall
 
 _LOOK_AGAIN = 1.0
 _MOST_CLAIMS = 4  # A call that takes its process down each time must not be run for ever.
-_UNKNOWN = "The process that ran this call was lost, so its outcome is unknown. It may or may not have taken effect."
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ class Attempt:
         if holder != me and await self._bench.peers.may_hold(holder, step_id, hurry=deed.repeatable):
             return
         if len(claims) >= (_MOST_CLAIMS if deed.repeatable else 1):
-            await run_log.append(closing("unknown", _UNKNOWN))
+            await run_log.append(closing("unknown", OUTCOME_UNKNOWN))
             await self._log.bus.tell(STOP, step_id.encode())  # For a holder that was only paused.
         elif not self._stopped.is_set():
             self._can_be_repeated = deed.repeatable

@@ -1,7 +1,6 @@
 """What a plug-in can do besides giving a result. Everything goes out at once, and in order."""
 
-from collections.abc import Callable
-from functools import partial
+from contextlib import nullcontext
 from itertools import count
 from typing import Any, Literal
 
@@ -76,11 +75,8 @@ class Context:
         **options: Any,
     ) -> str:
         """Runs a model, by default the reply's, on the question alone. `into` is a widget, and the id of its node."""
-        on_text: Callable[[str], None] = partial(into[0].append, into[1]) if into else lambda _: None
-        answer = await self._call.ask(whole_characters(question), model, Options(**options), on_text)
-        if into:
-            into[0].update()
-        return answer
+        with into[0].streaming(into[1]) if into else nullcontext() as on_text:
+            return await self._call.ask(whole_characters(question), model, Options(**options), on_text)
 
     def answer(self) -> None:
         """Has the model reply once this action's handler returns."""

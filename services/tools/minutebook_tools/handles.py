@@ -1,14 +1,17 @@
 """What a plug-in holds of the things that it shows, so that it can change them."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
 from minutebook_events.base import JsonObject
 from minutebook_events.parts import Task, Widget, Workflow
 from minutebook_events.tool_progress import PartShown, WidgetTextDelta
-from minutebook_events.tool_run import with_text
-from minutebook_tools.base import Running
+from minutebook_events.tool_run import with_node, with_text
+from minutebook_tools.base import Running, ToolError
 
 
 class WidgetHandle:
@@ -27,6 +30,17 @@ class WidgetHandle:
             self.update(done=False)
         self.tree = with_text(self.tree, node_id, text)
         self._call.emit(WidgetTextDelta(widget_id=self.id, node_id=node_id, text=text))
+
+    @contextmanager
+    def streaming(self, node_id: str) -> Iterator[Callable[[str], None]]:
+        """Marks the node as streaming, and gives the function that adds to it. The widget is done afterwards."""
+        if (marked := with_node(self.tree, node_id, lambda _: {"streaming": True})) != self.tree or not self._is_open:
+            self.update(marked, done=False)
+        try:
+            yield partial(self.append, node_id)
+        finally:
+            with suppress(ToolError):  # The call was stopped.
+                self.update(with_node(self.tree, node_id, lambda _: {"streaming": False}))
 
 
 class WorkflowHandle:

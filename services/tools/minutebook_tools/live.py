@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Coroutine
 from contextlib import aclosing
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.state import Chat
@@ -17,6 +17,8 @@ from minutebook_log.jobs import Job
 from minutebook_tools.asides import Asides
 from minutebook_tools.base import ToolError
 from minutebook_tools.hooks_outbox import Outbox
+
+Listener: TypeAlias = Callable[[str], None] | None
 
 _V = TypeVar("_V", bound=Value)
 _MOST_SHOWN_MB = 16
@@ -47,7 +49,7 @@ class LiveCall:
     async def store(self, media_type: str, data: bytes) -> str:
         return await self._at_home(self._files.put(f"chat.{self.chat_id}", StoredFile(media_type, data)))
 
-    async def ask(self, question: str, model: str | None, options: Options, on_text: Callable[[str], None]) -> str:
+    async def ask(self, question: str, model: str | None, options: Options, on_text: Listener) -> str:
         return await self._at_home(self._ask(question, model or self.chat.reply(self.reply_id).model, options, on_text))
 
     def end(self, closed: ToolClosed | None) -> None:
@@ -58,12 +60,13 @@ class LiveCall:
     async def _at_home(self, work: Coroutine[Any, Any, str]) -> str:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
-    async def _ask(self, question: str, model: str, options: Options, on_text: Callable[[str], None]) -> str:
+    async def _ask(self, question: str, model: str, options: Options, on_text: Listener) -> str:
         pieces = []
         async with aclosing(self._asides.ask(self._job, model, question, options)) as answer:
             async for piece in answer:
                 pieces.append(piece)
-                on_text(piece)
+                if on_text:
+                    on_text(piece)
         return "".join(pieces)
 
 
