@@ -54,7 +54,7 @@ async def test_a_repeated_prompt_reports_its_cached_tokens(engine):
 
 async def test_an_erasure_empties_its_owners_prefix_cache(engine):
     await run(engine, COUNT, max_tokens=1)
-    engine.forget({"owner"})
+    engine.forget({"ada"})
     assert (await run(engine, COUNT, max_tokens=1)).usage.cached_tokens == 0
 
 
