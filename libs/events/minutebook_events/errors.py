@@ -36,6 +36,7 @@ class Problem(Value):
     message: str
     param: str | None = None
     retry_after: float | None = None
+    upstream_status: int | None = None
 
 
 class Refusal(Exception):
@@ -45,7 +46,9 @@ class Refusal(Exception):
 
     @classmethod
     def of(cls, problem: Problem) -> "Refusal":
-        return cls(problem.code, problem.message, param=problem.param, retry_after=problem.retry_after)
+        refusal = cls(problem.code, problem.message)
+        refusal.problem = problem
+        return refusal
 
 
 def not_found(kind: str, name: str) -> Refusal:

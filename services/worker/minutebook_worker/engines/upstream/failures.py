@@ -30,7 +30,8 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Refus
         error = parse_json(body)
     except ValueError:
         error = body.decode(errors="replace")
-    return _sorted(status, error, _retry_after(headers))
+    refusal = _sorted(status, error, _retry_after(headers))
+    return refusal.of(refusal.problem.model_copy(update={"upstream_status": status}))
 
 
 def from_frame(frame: dict[str, Any]) -> Refusal:
