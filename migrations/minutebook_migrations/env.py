@@ -2,5 +2,8 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"])
+connection = context.config.attributes["connection"]
+# Named, or a scratch schema would take the live one's version for its own.
+schema = connection.exec_driver_sql("select current_schema()").scalar()
+context.configure(connection=connection, version_table_schema=schema)
 context.run_migrations()

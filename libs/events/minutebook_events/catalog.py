@@ -1,5 +1,6 @@
 """Every event of the record, by its stored name."""
 
+from collections.abc import Callable
 from typing import get_args
 
 from minutebook_events.account import AccountEvent
@@ -18,6 +19,9 @@ _FAMILIES = (
 
 EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_FAMILIES)}
 
+UPGRADES: dict[tuple[str, int], Callable[[JsonObject], JsonObject]] = {}
+"""By an event's name and an old version: how its fields become those of the next version."""
+
 
 class TooNew(Exception):
     def __init__(self, what: str) -> None:
@@ -28,4 +32,6 @@ def read_event(name: str, version: int, fields: JsonObject) -> Event:
     event = EVENTS.get(name)
     if event is None or version > event.version:
         raise TooNew(f"version {version} of the event {name}")
+    for old in range(version, event.version):
+        fields = UPGRADES[name, old](fields)
     return event.model_validate(fields)

@@ -67,9 +67,14 @@ class Stream:
         copy = STAND_INS.get(self.bus, {}).get(self.name)
         return copy if copy and copy.refusal else None
 
+    @property
+    def refusal(self) -> Refusal | None:
+        """What an append would get, while the stream is damaged."""
+        return copy.refusal if (copy := self._stand_in) else None
+
     async def append(self, subject: str, data: bytes, *, after: int) -> int:
         """Stores `data` only if the subject's last sequence is `after`. Gives its sequence, or raises Conflict."""
-        if (copy := self._stand_in) and (refusal := copy.refusal):
+        if refusal := self.refusal:
             raise refusal
         headers = {Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value: str(after), AFTER: str(after)}
         payload, attempts = data, 0

@@ -22,10 +22,11 @@ _FAILURES = (OSError, SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceE
 
 
 class Database:
-    def __init__(self, url: str | None) -> None:
+    def __init__(self, url: str | None, server_settings: dict[str, str] | None = None) -> None:
         if not url:
             raise ConfigError("No stack is running in the data folder, and postgres.url is not set.")
         self._url = url.replace("+asyncpg://", "://", 1)
+        self._server_settings = server_settings
         self.moved = asyncio.Event()
         # asyncpg reads the URL itself, so libpq's options such as `sslmode` work. Errors never quote parameters.
         self.engine: AsyncEngine = create_async_engine(
@@ -41,9 +42,18 @@ class Database:
         finally:
             await database.engine.dispose()
 
+    @asynccontextmanager
+    async def twin(self, **server_settings: str) -> AsyncIterator["Database"]:
+        """The same database, through connections with these settings."""
+        database = Database(self._url, server_settings)
+        try:
+            yield database
+        finally:
+            await database.engine.dispose()
+
     async def connect(self) -> "asyncpg.Connection[asyncpg.Record]":
         try:
-            return await asyncpg.connect(self._url, timeout=_CONNECT_TIMEOUT)
+            return await asyncpg.connect(self._url, timeout=_CONNECT_TIMEOUT, server_settings=self._server_settings)
         except (ValueError, asyncpg.ClientConfigurationError):
             raise ConfigError("postgres.url is not a valid address. Escape any of @ : / ? # in its password.") from None
 
@@ -56,6 +66,29 @@ class Database:
                     await session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
                 yield session
                 await session.commit()
+        except _FAILURES as error:
+            raise unavailable(error) from None
+
+    @asynccontextmanager
+    async def bare(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
+        """The driver's own connection, on which each statement is a transaction."""
+        try:
+            async with self.engine.connect() as pooled:
+                connection = (await pooled.get_raw_connection()).driver_connection
+                assert isinstance(connection, asyncpg.Connection)
+                yield connection
+        except _FAILURES as error:
+            raise unavailable(error) from None
+
+    @asynccontextmanager
+    async def own(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
+        """A connection outside the pool, whose locks end with the block."""
+        try:
+            connection = await self.connect()
+            try:
+                yield connection
+            finally:
+                connection.terminate()
         except _FAILURES as error:
             raise unavailable(error) from None
 

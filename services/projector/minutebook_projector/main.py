@@ -1,18 +1,29 @@
 """Wires the projector up and runs it."""
 
+import asyncio
+import logging
 import math
 from functools import partial
 
+from minutebook_audit.integrity.scratch import drop_abandoned
+from minutebook_audit.integrity.sealer import Sealer
+from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.janitor import Janitor
+from minutebook_events.errors import Refusal
 from minutebook_log import Log
 from minutebook_log.presence import Presence
 from minutebook_log.roster import new_presence
 from minutebook_log.service import Shutdown, in_background, repeat
+from minutebook_projector.patrol import Patrol
 from minutebook_projector.projector import Projector
 from minutebook_projector.sweeper import Sweeper
 from minutebook_settings import Settings
 from minutebook_views.database import Database
 from minutebook_views.queries import Views
+
+logger = logging.getLogger(__name__)
+
+_LAST_SEAL_WAIT = 8.0
 
 
 async def serve(settings: Settings) -> None:
@@ -22,23 +33,52 @@ async def serve(settings: Settings) -> None:
 async def _serve(settings: Settings, shutdown: Shutdown) -> None:
     async with Database.open(settings.postgres.url) as database, Log.open(settings.nats, patience=math.inf) as log:
         await log.prepare()
-        projector, me = Projector(log, database), new_presence("projector")
+        stores, me = Stores(log, database, settings), new_presence("projector")
+        patrol, sealer = Patrol(stores), Sealer(stores)
+        projector = Projector(stores, patrol)
         sweeper = Sweeper(log, Views(database), settings.worker.orphan_timeout)
-
         janitor = Janitor(log, Views(database), settings.retention, may_work=lambda: projector.following)
 
         def describe() -> Presence:
-            state = "ready" if projector.following else "starting"
+            # With a fault it is ready too: the mirror serves reads, and there is nothing more to wait for.
+            state = "ready" if projector.following or projector.fault else "starting"
             return me.model_copy(update={"state": state, "fault": projector.fault})
 
         async def sweep() -> None:
             if projector.following:
                 await sweeper.sweep()
 
+        async def seal() -> None:
+            await patrol.has_looked.wait()
+            if not projector.fault:
+                await sealer.seal()
+
+        await patrol.listen()
         async with (
             log.roster.announcing(describe),
             in_background(
-                repeat(projector.follow, every=0.5), repeat(sweep, every=1), janitor.run(), database.listen()
+                repeat(projector.follow, every=0.5),
+                repeat(patrol.look, every=1, wake=patrol.wake),
+                repeat(sweep, every=1),
+                repeat(seal, every=settings.seals.interval),
+                repeat(partial(drop_abandoned, database), every=5),
+                janitor.run(),
+                database.listen(),
             ),
         ):
             await shutdown.asked()
+            await _seal_at_last(stores, projector, sealer)
+
+
+async def _seal_at_last(stores: Stores, projector: Projector, sealer: Sealer) -> None:
+    if not stores.bus.steady_for:
+        return
+    try:
+        async with asyncio.timeout(_LAST_SEAL_WAIT):
+            end = await stores.record.end()
+            while not projector.fault and (await stores.mirror.position())[0] < end:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            if not projector.fault:
+                await sealer.seal()
+    except (Refusal, TimeoutError) as error:
+        logger.warning("Stopping without a last seal. %s", error)

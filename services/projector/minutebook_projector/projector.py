@@ -9,30 +9,42 @@ from sqlalchemy import func
 from sqlmodel import select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
+from minutebook_audit.integrity.chains import readable
+from minutebook_audit.integrity.mirror import SYSTEM
+from minutebook_audit.integrity.stores import ADVICE, DIVERGED, Stores
 from minutebook_events.catalog import TooNew
-from minutebook_events.envelope import hash_of
 from minutebook_events.errors import Refusal
-from minutebook_log import Log
-from minutebook_log.service import stop
+from minutebook_log.mapper import damaged
+from minutebook_log.service import aside_if_large, stop
 from minutebook_log.stream import Stored
 from minutebook_migrations import upgrade
 from minutebook_projector import rows
+from minutebook_projector.patrol import Patrol
 from minutebook_settings import ConfigError
-from minutebook_views.database import MOVED, Database, backend_of
+from minutebook_views.bulk import bare, plan_afresh
+from minutebook_views.database import MOVED, backend_of
 from minutebook_views.tables import Position
 
 logger = logging.getLogger(__name__)
 
 _FIRST_TURN, _LONGEST_TURN, _SECONDS_PER_BYTE = 3.0, 24.0, 5e-6
-_DIVERGED = "The log is shorter than its mirror in Postgres, or differs from it. The mirror is kept as it is."
+_HEADS = """
+    select s, (select encode(sha256(data), 'hex') from entries where subject = s order by sequence desc limit 1)
+    from unnest($1::text[]) s
+"""
 
 
 class Projector:
-    def __init__(self, log: Log, database: Database) -> None:
-        self._log, self._database = log, database
+    def __init__(self, stores: Stores, patrol: Patrol) -> None:
+        self._stores, self._log, self._database, self._patrol = stores, stores.log, stores.database, patrol
         self._rivals_turn = _FIRST_TURN
+        self._fault: str | None = None
+        self._has_system_key = False
         self.following = False
-        self.fault: str | None = None
+
+    @property
+    def fault(self) -> str | None:
+        return self._patrol.fault or self._fault
 
     async def follow(self) -> None:
         """Returns, or raises Refusal, whenever it should start again from the saved position."""
@@ -41,35 +53,52 @@ class Projector:
             await self._follow_from(await self._checked_position())
         except TooNew as error:
             raise ConfigError(str(error)) from None
+        except Refusal as refusal:
+            if refusal.problem.code == "internal_error":
+                self._fault = f"{refusal} {ADVICE}"
+            raise
         finally:
             self.following = False
 
-    async def _checked_position(self) -> Position:
-        async with self._database.transaction() as session:
-            position = await session.get_one(Position, 1)
-        last = await self._log.record.stream.at(position.sequence) if position.hash else None
-        self.fault = None if position.hash == (last and hash_of(last.data)) else _DIVERGED
-        if self.fault:
-            raise Refusal("unavailable", self.fault)
-        return position
+    async def _checked_position(self) -> int:
+        self._has_system_key = False
+        if self._patrol.fault:
+            raise Refusal("unavailable", self._patrol.fault)
+        if await self._stores.has_diverged():
+            raise Refusal("internal_error", DIVERGED)
+        return (await self._stores.mirror.position())[0]
 
-    async def _follow_from(self, position: Position) -> None:
-        reached, connections = position.sequence, self._log.bus.client.stats["reconnects"]
-        self.following = True
+    async def _follow_from(self, reached: int) -> None:
+        connections = self._log.bus.client.stats["reconnects"]
+        self.following = not self._fault
         async with aclosing(self._log.record.stream.scan(">", after=reached)) as batches:
             async for batch in batches:
                 # NATS may have come back with less than it had. So may Postgres, which a quiet moment also checks.
-                if self._log.bus.client.stats["reconnects"] != connections or not await self._apply(batch, reached):
+                if self._patrol.fault or self._log.bus.client.stats["reconnects"] != connections:
+                    return
+                if not await self._apply_what_is_sound(batch, reached):
                     return
                 reached = batch[-1].sequence if batch else reached
+                self.following, self._fault = True, None
+
+    async def _apply_what_is_sound(self, batch: Sequence[Stored], reached: int) -> bool:
+        try:
+            return await self._apply(batch, reached)
+        except Refusal as refusal:
+            if refusal.problem.code == "internal_error":
+                for stored in batch[:-1]:
+                    if not await self._apply([stored], reached):
+                        break
+            raise
 
     async def _apply(self, batch: Sequence[Stored], reached: int) -> bool:
-        projected = [await self._opened(stored) for stored in batch]
+        projected = await self._opened(batch)
         async with self._database.transaction() as session:
             position = await (self._locked_position(session, batch) if batch else session.get_one(Position, 1))
             if position.sequence < reached:
                 return False
             if fresh := [entry for entry in projected if entry.stored.sequence > position.sequence]:
+                await _require_chained(session, fresh)
                 await rows.write(session, fresh)
                 position.sequence, position.hash = fresh[-1].stored.sequence, fresh[-1].entry.hash
                 await session.exec(select(func.pg_notify(MOVED, "")))
@@ -90,6 +119,27 @@ class Projector:
         self._rivals_turn = min(2 * self._rivals_turn, _LONGEST_TURN)  # It may only be slow.
         await self._database.end_blockers_of(backend)
 
-    async def _opened(self, stored: Stored) -> rows.Projected:
-        key = await self._log.keys.get(stored.subject)
-        return rows.Projected(stored, await self._log.record.entry(stored), key.secret if key else None)
+    async def _opened(self, batch: Sequence[Stored]) -> list[rows.Projected]:
+        if not self._has_system_key and (system := await self._stores.keys.last(SYSTEM)):
+            await self._stores.mirror.keep_key(SYSTEM, system.data)
+            self._has_system_key = True
+        subjects = list({stored.subject for stored in batch})
+        keys = await asyncio.gather(*map(self._log.keys.get, subjects))
+        secrets = {subject: key.secret if key else None for subject, key in zip(subjects, keys, strict=True)}
+        return [await self._open(stored, secrets[stored.subject]) for stored in batch]
+
+    async def _open(self, stored: Stored, secret: bytes | None) -> rows.Projected:
+        if (entry := await aside_if_large(len(stored.data), readable, stored, secret)) is None:
+            self._log.keys.forget(stored.subject)  # It may be the key that is damaged, and about to be mended.
+            raise damaged(stored.subject)
+        return rows.Projected(stored, entry, secret)
+
+
+async def _require_chained(session: AsyncSession, batch: Sequence[rows.Projected]) -> None:
+    """The mirror takes only what continues the chains that it has."""
+    await plan_afresh(connection := await bare(session))
+    heads = dict(map(tuple, await connection.fetch(_HEADS, list({each.stored.subject for each in batch}))))
+    for stored, entry, _ in batch:
+        if entry.envelope.previous != heads[stored.subject]:
+            raise damaged(stored.subject)
+        heads[stored.subject] = entry.hash

@@ -10,13 +10,13 @@ from minutebook_events.errors import Refusal
 
 Store: TypeAlias = Literal["log", "keys", "objects", "seals", "mirror", "views", "file"]
 Kind: TypeAlias = Literal["edited", "missing", "reordered", "inserted", "removed", "cut_off", "forged", "disagrees"]
-Progress: TypeAlias = Callable[[str, int, int], None]
-"""Is told the stage, how much of it is done, and how much there is."""
+Progress: TypeAlias = Callable[[int, int], None]
+"""Is told how much is done, and how much there is."""
 
 MOST_LISTED = 1000
 
 
-def quietly(stage: str, done: int, total: int) -> None:
+def quietly(done: int, total: int) -> None:
     """Progress that nobody watches."""
 
 

@@ -19,6 +19,7 @@ from minutebook_log import Log
 from minutebook_settings import Settings
 
 _LINK = re.compile(rb'"chain":"([0-9a-f]{64})"\}')
+_CONTROL = re.compile(rb"\x7f|\xc2[\x80-\x9f]")  # JSON leaves these bare, and a terminal may obey them.
 _LINK_BYTES = len('"chain":""}') + 64
 
 
@@ -33,7 +34,7 @@ class SignedLines:
         return cls(Keyholder(settings).signer(seal.public_key if seal else None), seal)
 
     def line(self, fields: Mapping[str, Any]) -> bytes:
-        body = to_json(fields)[:-1] + (b"," if fields else b"")
+        body = _CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], to_json(fields))[:-1] + (b"," if fields else b"")
         self._digest, self._lines = sha256(self._digest + body).digest(), self._lines + 1
         return b'%b"chain":"%b"}\n' % (body, self._digest.hex().encode())
 

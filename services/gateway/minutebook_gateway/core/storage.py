@@ -3,7 +3,6 @@
 import shutil
 from contextlib import suppress
 
-from minutebook_events.errors import Refusal
 from minutebook_log import Log
 from minutebook_log.bus import storage_full
 from minutebook_settings import Settings
@@ -22,9 +21,13 @@ class Storage:
     def check(self) -> None:
         if self._shortage:
             raise storage_full(self._shortage)
-        for projector in self._log.roster.present("projector"):
-            if projector.fault:
-                raise Refusal("unavailable", f"Writes are refused. {projector.fault}", retry_after=60)
+        if refusal := self._log.record.stream.refusal:
+            raise refusal
+
+    @property
+    def damage(self) -> str | None:
+        """Set while the log is damaged, and is read from its mirror."""
+        return str(refusal) if (refusal := self._log.record.stream.refusal) else None
 
     def _disk_shortage(self) -> str | None:
         floor = self._settings.gateway.min_free_disk_mb

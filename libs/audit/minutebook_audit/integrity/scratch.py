@@ -1,0 +1,74 @@
+"""A second set of views, in a schema of its own. Its maker holds a lock, so one that was abandoned is known."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from minutebook_events.errors import Refusal
+from minutebook_migrations import upgrade
+from minutebook_views.database import Database
+
+_PREFIX = "minutebook_scratch_"
+_TABLES = "select quote_ident(tablename) from pg_tables where schemaname = $1 order by 1"
+_SLOW_INDEXES = (
+    "select quote_ident(indexname), indexdef from pg_indexes where schemaname = $1 and indexdef ~ 'USING gin'"
+)
+
+
+@dataclass
+class Scratch:
+    """On `database`, a table's bare name means the scratch one. `live` is the quoted schema of those that serve."""
+
+    database: Database
+    schema: str
+    live: str
+    tables: list[str]
+    _indexes: list[str]
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, database: Database, *, lasting: bool) -> AsyncIterator["Scratch"]:
+        await drop_abandoned(database)
+        schema = f"{_PREFIX}{(lock := secrets.randbits(62))}"
+        async with database.own() as holder:
+            await holder.execute("select pg_advisory_lock($1)", lock)
+            live = await holder.fetchval("select quote_ident(current_schema())")
+            await holder.execute(f"create schema {schema}")
+            try:
+                async with database.twin(search_path=f"{schema}, {live}", synchronous_commit="off") as twin:
+                    await upgrade(twin)
+                    scratch = cls(twin, schema, live, [name for (name,) in await holder.fetch(_TABLES, schema)], [])
+                    await scratch._lighten(lasting=lasting)
+                    yield scratch
+            finally:
+                with suppress(Refusal):
+                    async with database.bare() as connection:
+                        await connection.execute(f"drop schema {schema} cascade")
+
+    async def finish(self) -> None:
+        """Makes it fit to serve."""
+        async with self.database.bare() as connection:
+            for definition in self._indexes:
+                await connection.execute(definition)
+            await connection.execute(f"analyze {', '.join(self.tables)}")
+
+    async def _lighten(self, *, lasting: bool) -> None:
+        """A GIN index is several times cheaper to build at the end. What will not last need not reach the WAL."""
+        async with self.database.bare() as connection:
+            for name, definition in await connection.fetch(_SLOW_INDEXES, self.schema):
+                await connection.execute(f"drop index {self.schema}.{name}")
+                self._indexes.append(definition)
+            for table in () if lasting else self.tables:
+                await connection.execute(f"alter table {self.schema}.{table} set unlogged")
+
+
+async def drop_abandoned(database: Database) -> None:
+    """They hold plain text, which no erasure would reach."""
+    async with database.bare() as connection:
+        for (schema,) in await connection.fetch(
+            "select nspname from pg_namespace where nspname ~ $1", rf"^{_PREFIX}\d+$"
+        ):
+            async with connection.transaction():
+                if await connection.fetchval("select pg_try_advisory_xact_lock($1)", int(schema.removeprefix(_PREFIX))):
+                    await connection.execute(f"drop schema if exists {schema} cascade")

@@ -1,0 +1,40 @@
+"""`minutebook repair` and `minutebook rebuild`."""
+
+from functools import partial
+
+from minutebook_audit.integrity import rebuild as rebuilding
+from minutebook_audit.integrity import repair as repairing
+from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.desk import counted, print_json
+from minutebook_cli.stores import on_the_stores, print_report, require_intact
+from minutebook_cli.terminal import note
+from minutebook_settings import load
+
+
+def repair(*, accept_loss: bool = False, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+    """Mend the log from its mirror in Postgres. Exits 0 if it then verifies.
+
+    Args:
+        accept_loss: Give up what the mirror cannot give back, and begin the seals again. Every verify will say so.
+    """
+    work = partial(repairing.repair, accept_loss=accept_loss)
+    done = on_the_stores(load(config=config, data=data), work, "Repairing")
+    if as_json:
+        print_json(done)
+    else:
+        print(f"Entries written from the mirror: {done.entries:,}. Keys put back: {done.keys:,}.")
+        if done.kept or done.set_aside:
+            print(f"Entries that only the log had: {done.kept:,} kept, {done.set_aside:,} set aside.")
+        print_report(done.report, "The log is intact.", as_json=False)
+    if done.moved:
+        note("Some entries have new sequences. Restart the gateways and the workers.")
+    require_intact(done.report, advise=not done.report.first("log", "keys"))
+
+
+def rebuild(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+    """Make fresh views from the log while the old ones serve, then switch to them."""
+    done = on_the_stores(load(config=config, data=data), rebuilding.rebuild, "Rebuilding")
+    if as_json:
+        print_json(done)
+    else:
+        print(f"Rebuilt the views from {counted(done.events, 'event')} in {done.seconds:.1f} s.")

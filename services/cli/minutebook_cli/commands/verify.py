@@ -1,0 +1,125 @@
+"""`minutebook verify` and `minutebook seals`."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+from cyclopts import App
+
+from minutebook_audit.integrity.report import Progress, Report
+from minutebook_audit.integrity.seal import stored_seals
+from minutebook_audit.integrity.signed_lines import check_lines
+from minutebook_audit.integrity.signing import Keyholder
+from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.integrity.witness import seals_in
+from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.desk import counted, print_json
+from minutebook_cli.errors import CommandError
+from minutebook_cli.stores import on_the_stores, print_report, require_intact
+from minutebook_events.catalog import TooNew
+from minutebook_events.errors import Refusal
+from minutebook_settings import Settings, load
+
+seals = App(name="seals", help="Print the seals, to be kept elsewhere, or the key that checks them.")
+
+
+def verify(
+    file: Path | None = None,
+    *,
+    public_key: tuple[str, ...] = (),
+    against: Path | None = None,
+    skip_views: bool = False,
+    as_json: Json = False,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Check that nobody has changed the record, or an export. Exits 0 if it is intact.
+
+    Args:
+        file: An export in JSON Lines, which is checked with no stack. Without it, the stack's record is.
+        public_key: A key to trust, in hex or as a file; may be repeated. This host's own, unless set.
+        against: A file of seals that were copied earlier.
+        skip_views: Do not compare the views with the log, which takes most of the time.
+    """
+    settings, keys = load(config=config, data=data), set(map(_key, public_key))
+    if file and against:
+        raise CommandError("--against checks the stack's record, so it does not go with a file.")
+    if file:
+        report = _verify_export(settings, file, keys)
+        summary = f"Intact: {counted(report.entries, 'line')}, as they were signed."
+    else:
+        report = _verify_record(settings, keys, against, views=not skip_views)
+        sealed = f"sealed up to sequence {report.sealed:,}" if report.sealed else "not sealed yet"
+        summary = f"Intact: {counted(report.events, 'event')}, {sealed}."
+    print_report(report, summary, as_json=as_json)
+    require_intact(report)
+
+
+def _verify_record(settings: Settings, keys: set[str], against: Path | None, *, views: bool) -> Report:
+    from minutebook_audit.integrity.verify import verify
+
+    with ExitStack() as files:
+        copies = seals_in(files.enter_context(against.open("rb"))) if against else ()
+        return on_the_stores(
+            settings, lambda stores, tell: verify(stores, tell, keys=keys, copies=copies, views=views), "Verifying"
+        )
+
+
+def _verify_export(settings: Settings, path: Path, keys: set[str]) -> Report:
+    try:
+        with path.open("rb") as lines:
+            if not (keys := keys or Keyholder(settings).trusted):
+                raise CommandError("Give --public-key. `minutebook seals key` prints it on the server.")
+            return check_lines(lines, keys)
+    except (Refusal, TooNew) as error:
+        raise CommandError(str(error)) from None
+
+
+def _key(given: str) -> str:
+    is_key = re.compile("[0-9a-f]{64}").fullmatch
+    key = given.strip().lower()
+    if not is_key(key) and len(given) < 255 and Path(given).is_file():
+        key = Path(given).read_text(encoding="utf-8-sig", errors="replace").strip().lower()
+    if not is_key(key):
+        raise CommandError("--public-key must be 64 hex digits, or a file that holds them.")
+    return key
+
+
+@seals.command(name="list")
+def list_seals(*, after: int = 0, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+    """Print the seals, oldest first. They are JSON Lines, with or without --json.
+
+    Args:
+        after: Only those with a higher number.
+    """
+
+    async def show(stores: Stores, _: Progress) -> None:
+        async for stored in stored_seals(stores.bus):
+            if stored.seal and stored.seal.number > after:
+                print(stored.seal.line.decode())
+
+    on_the_stores(load(config=config, data=data), show, "Listing")
+
+
+@seals.command(name="now")
+def seal_now(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+    """Seal the record now, and print the newest seal as JSON."""
+    from minutebook_audit.integrity.sealer import seal_now
+
+    print(on_the_stores(load(config=config, data=data), lambda stores, _: seal_now(stores), "Sealing").line.decode())
+
+
+@seals.command
+def key(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+    """Print the public key."""
+    keyholder = Keyholder(load(config=config, data=data))
+    try:
+        public_key = keyholder.public_key
+    except Refusal as refusal:
+        raise CommandError(str(refusal)) from None
+    if public_key is None:
+        raise CommandError(f"There is no signing key at {keyholder.path}. A projector makes it when it first starts.")
+    if as_json:
+        print_json({"public_key": public_key})
+    else:
+        print(public_key)

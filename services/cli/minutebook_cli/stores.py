@@ -1,0 +1,53 @@
+"""What the commands that verify, mend and copy the record share."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import uvloop
+
+from minutebook_audit.integrity.report import Progress, Report
+from minutebook_audit.integrity.stores import Stores
+from minutebook_cli.desk import print_json
+from minutebook_cli.errors import CommandError
+from minutebook_cli.host import on_the_host
+from minutebook_cli.meter import meter
+from minutebook_cli.terminal import harmless, note
+from minutebook_log.stream import STAND_INS
+from minutebook_settings import Settings
+
+_T = TypeVar("_T")
+_CURES = {
+    "log": "`minutebook repair` mends the log from its mirror.",
+    "keys": "`minutebook repair` mends the log from its mirror.",
+    "mirror": "`minutebook rebuild` makes the mirror and the views afresh from the log.",
+    "views": "`minutebook rebuild` makes the mirror and the views afresh from the log.",
+}
+
+
+def on_the_stores(settings: Settings, work: Callable[[Stores, Progress], Awaitable[_T]], doing: str) -> _T:
+    async def run() -> _T:
+        async with on_the_host(settings) as host:
+            STAND_INS.pop(host.log.bus, None)
+            with meter(doing) as progress:
+                return await work(Stores(host.log, host.database, settings), progress)
+
+    return uvloop.run(run())
+
+
+def print_report(report: Report, summary: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+        return
+    for finding in report.findings:
+        print(harmless(f"{finding.kind.replace('_', ' ')} ({finding.store}): {finding}"))
+    if report.intact:
+        print(summary)
+    for remark in report.notes:
+        note(remark)
+
+
+def require_intact(report: Report, *, advise: bool = True) -> None:
+    if not report.intact:
+        counts = ", ".join(f"{count:,} in the {store}" for store, count in report.damage.items())
+        cure = next((cure for store, cure in _CURES.items() if advise and store in report.damage), "")
+        raise CommandError(f"Damage was found: {counts}. {cure}".strip())

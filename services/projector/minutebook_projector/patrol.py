@@ -1,0 +1,59 @@
+"""Compares the whole log with its mirror: at the start, and whenever NATS may have come back with something else."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from nats.aio.msg import Msg
+
+from minutebook_audit.integrity.inspection import Inspection
+from minutebook_audit.integrity.stores import ADVICE, DIVERGED, LOOK_AGAIN, Stores
+from minutebook_events.catalog import TooNew
+
+logger = logging.getLogger(__name__)
+
+
+class Patrol:
+    """`fault` is damage that the mirror could mend. Other damage is only reported, since no refusal would help."""
+
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._seen: object = None
+        self._hints = 0
+        self.fault: str | None = None
+        self.has_looked = asyncio.Event()
+        self.wake = asyncio.Event()
+
+    async def listen(self) -> None:
+        async def on_hint(_: Msg) -> None:
+            self._hints += 1
+            self.wake.set()
+
+        await self._stores.bus.client.subscribe(LOOK_AGAIN, cb=on_hint)
+
+    async def look(self) -> None:
+        if (state := await self._state()) == self._seen:
+            return
+        if await self._stores.has_diverged():
+            self.fault = f"{DIVERGED} {ADVICE}"
+        else:
+            with suppress(TooNew):  # The projector says so, when it gets there.
+                self.fault = await self._inspect()
+        self._seen = state
+        self.has_looked.set()
+
+    async def _inspect(self) -> str | None:
+        async with Inspection.open(self._stores) as inspection:
+            await inspection.pass_over(inspection.end)
+            report = await inspection.report()
+        if report.findings:
+            logger.warning("The record does not verify. First: %s", report.findings[0])
+        return f"{DIVERGED} {ADVICE}" if inspection.is_mendable else None
+
+    async def _state(self) -> object:
+        """Stays the same while all is well, however much is appended."""
+        record, keys = await self._stores.record.info(), await self._stores.keys.info()
+        streams = [info and (info.created, info.config.subjects) for info in (record, keys)]
+        holes = record and record.state.last_seq - record.state.messages
+        cures = self.fault and (await self._stores.keys.end(), await self._stores.mirror.position())
+        return streams, holes, cures, self._hints, self._stores.bus.client.stats["reconnects"]
