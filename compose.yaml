@@ -85,6 +85,7 @@ services:
     configs:
       - {source: minutebook, target: /etc/minutebook.toml}
     ports: ["${MINUTEBOOK_HOST:-127.0.0.1}:${MINUTEBOOK_PORT:-8600}:8600"]
+    volumes: ["signing:/home/minutebook/data"]
     depends_on: *after-migrations
     stop_grace_period: 35s
     healthcheck:
@@ -95,6 +96,7 @@ services:
   projector:
     <<: *service
     command: [projector]
+    volumes: ["signing:/home/minutebook/data"]
     environment:
       <<: [*nats-login, *postgres-login]
     depends_on: *after-migrations
@@ -149,4 +151,5 @@ configs:
 volumes:
   log:
   views:
+  signing:
   models:

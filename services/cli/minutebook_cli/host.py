@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
+from minutebook_audit.integrity.fallback import Fallback
+from minutebook_audit.integrity.stores import Stores
 from minutebook_cli.errors import CommandError
 from minutebook_events.catalog import TooNew
 from minutebook_events.envelope import Actor
@@ -25,6 +27,8 @@ class Host(NamedTuple):
 async def on_the_host(settings: Settings) -> AsyncIterator[Host]:
     try:
         async with Log.open(settings.nats) as log, Database.open(settings.postgres.url) as database:
+            await log.roster.listen()
+            await Fallback.install(Stores(log, database, settings))  # So that nothing is appended to a damaged log.
             yield Host(log, database, Actor(kind="host", id=system_user()))
     except (Refusal, TooNew) as error:
         raise CommandError(str(error)) from None

@@ -21,6 +21,7 @@ _TRIES_AT_START = 3
 _SERVERS = ("nats", "postgres")
 # The second SIGTERM tells a worker to stop draining: whatever it leaves is taken up after the next start.
 _STOP_SERVICES = ((signal.SIGTERM, 2), (signal.SIGTERM, 5))
+_STOP_PROJECTOR = ((signal.SIGTERM, 5), (signal.SIGTERM, 2))
 _STOP_SERVERS = ((Server.stop_signal, 30),)
 
 
@@ -109,7 +110,8 @@ class Supervisor:
 
 
 def stop_members(members: Sequence[Member]) -> None:
-    """The services go first, while the log can still take their last words."""
-    for are_servers, steps in ((False, _STOP_SERVICES), (True, _STOP_SERVERS)):
-        processes = (member.process() for member in members if (member.role in _SERVERS) == are_servers)
+    """The services go first, while the log can still take their last words; then the projector, which seals those."""
+    turns = {"projector": 1} | dict.fromkeys(_SERVERS, 2)
+    for turn, steps in enumerate((_STOP_SERVICES, _STOP_PROJECTOR, _STOP_SERVERS)):
+        processes = (member.process() for member in members if turns.get(member.role, 0) == turn)
         stop([process for process in processes if process], steps)

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
+from minutebook_audit.integrity.fallback import Fallback
+from minutebook_audit.integrity.stores import Stores
 from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
 from minutebook_gateway.core.access import Access
 from minutebook_gateway.core.accounts.passwords import Passwords
 from minutebook_gateway.core.accounts.sessions import Sessions
@@ -52,8 +55,10 @@ class Gateway:
         async with Database.open(settings.postgres.url) as database, Log.open(settings.nats) as log:
             await log.prepare(update=True)
             await log.publish_models(settings.models)
+            fallback = await Fallback.install(Stores(log, database, settings))
             gateway = cls(settings, log, database, (await log.keys.ensure("system")).secret)
-            await gateway.access.make_first_admin()
+            with suppress(Refusal):  # On a damaged log, reads are still served.
+                await gateway.access.make_first_admin()
             await gateway.storage.measure()
             me = new_presence("gateway").model_copy(update={"state": "ready"})
             async with (
@@ -62,6 +67,7 @@ class Gateway:
                     repeat(gateway.access.follow, 0.5),
                     repeat(gateway.quotas.follow, 0.1),
                     repeat(gateway.storage.measure, 1),
+                    repeat(fallback.review, 0.5),
                     repeat(gateway.library.tidy, 3),
                     database.listen(),
                 ),

@@ -12,6 +12,7 @@ from minutebook_gateway.native import (
     events,
     files,
     folders,
+    integrity,
     keys,
     library,
     quotas,
@@ -28,6 +29,7 @@ router = Router(
     route_handlers=[
         chats.router,
         folders.router,
+        integrity.router,
         library.router,
         transfer.router,
         editing.router,

@@ -29,6 +29,8 @@ class Registry:
     async def record_sign_in(
         self, account_id: str, session_id: str, method: SignInMethod, by: Actor | None = None
     ) -> None:
+        if self._log.record.stream.refusal:
+            return  # Nothing can be recorded until the log is repaired, and people must still be able to read.
         event = SignedIn(account_id=account_id, session_id=session_id, method=method)
         await self._sign_ins.execute(account_id, by or Actor(kind="account", id=account_id, key_id=session_id), event)
 
