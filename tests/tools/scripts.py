@@ -9,6 +9,11 @@ from tests.support.waiting import wait_until
 ANSWER = "That is all."
 
 
+def ten_lines():
+    guide = (Path(__file__).parents[2] / "docs" / "tools.md").read_text().partition("## A tool of your own")[2]
+    return guide.partition("```python\n")[2].partition("```")[0]
+
+
 def call(name, **arguments):
     return name, json.dumps(arguments)
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.api import ended, take_until, text_of
 from tests.support.upstream import script
 from tests.support.waiting import wait_until
-from tests.tools.scripts import ANSWER, call, calling, endings_of, give, results_of, send_calls, waiting_call
+from tests.tools.scripts import ANSWER, call, calling, endings_of, give, results_of, send_calls, ten_lines, waiting_call
 
 
 def test_a_call_is_run_and_the_model_answers_from_its_result(api, upstream):
@@ -16,6 +16,11 @@ def test_a_call_is_run_and_the_model_answers_from_its_result(api, upstream):
     assert [tool["function"]["name"] for tool in first["tools"]] == ["calculator", "add"]
     told = [(each["role"], each.get("tool_call_id"), each["content"]) for each in second["messages"][2:]]
     assert told == [("tool", "call_0", "42"), ("tool", "call_1", "5")]
+
+
+def test_the_tool_in_the_guide_works_and_is_ten_lines_long(api):
+    reply = api.finished(send_calls(api, call("days_between", first="2024-02-01", last="2024-03-01")))
+    assert (results_of(reply), len(ten_lines().splitlines())) == ([("29", False)], 10)
 
 
 def test_tools_are_listed_with_schemas_from_their_signatures(api):

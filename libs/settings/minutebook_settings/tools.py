@@ -42,7 +42,10 @@ def _stages(value: Any) -> Any:
 
 
 class GuardrailSettings(Table):
-    on: Annotated[tuple[Literal["input", "output"], ...], BeforeValidator(_stages)] = ("input", "output")
+    on: Annotated[tuple[Literal["input", "output"], ...], BeforeValidator(_stages), Field(min_length=1)] = (
+        "input",
+        "output",
+    )
     pattern: str | None = Field(None, min_length=1)
     plugin: str | None = None
     question: str | None = Field(None, min_length=1)

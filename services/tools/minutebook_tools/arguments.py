@@ -17,7 +17,8 @@ _LONGEST_FAULT = 500
 def fault_in(arguments: JsonObject, schema: JsonObject) -> str | None:
     """A schema that cannot be applied finds no fault: the tool is then left to judge. No `$ref` is ever fetched."""
     try:
-        validator = validators.extend(validators.validator_for(schema, Draft202012Validator), {"pattern": _pattern})
+        dialect = validators.validator_for(schema, Draft202012Validator)
+        validator = validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
         fault = best_match(validator(schema, registry=Registry()).iter_errors(arguments))
     except Exception:
         return None

@@ -16,6 +16,8 @@ from minutebook_tools.live import LiveCall
 from minutebook_tools.marks import Function, IsTool
 from minutebook_tools.runner import Runner
 
+_CONTEXT = (Context, Context | None)
+
 
 class _WithoutTitles(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
@@ -25,7 +27,7 @@ class _WithoutTitles(GenerateJsonSchema):
 def as_tool(function: Function, mark: IsTool, runner: Runner) -> Tool:
     """Raises TypeError if the signature does not say what a model is to send."""
     types = get_type_hints(function, include_extras=True)
-    wanting_context = [name for name, kind in types.items() if kind is Context]
+    wanting_context = [name for name, kind in types.items() if kind in _CONTEXT]
     model = _arguments_model(function, types)
     schema = model.model_json_schema(schema_generator=_WithoutTitles)
     del schema["title"]
@@ -47,7 +49,7 @@ def _arguments_model(function: Function, types: dict[str, Any]) -> type[BaseMode
             raise TypeError(f"its parameter {name} cannot be given by name")
         if name not in types:
             raise TypeError(f"its parameter {name} has no type")
-        if types[name] is not Context:
+        if types[name] not in _CONTEXT:
             # Under an alias, since a name such as `json` or `copy` is taken on a pydantic model.
             default = ... if parameter.default is parameter.empty else parameter.default
             fields[f"argument_{name}"] = Annotated[types[name], Field(alias=name)], default

@@ -158,6 +158,11 @@ class Reply(Value):
         return [self.running.id] if self.running else [call.id for call in self.calls if call.status == "running"]
 
     @property
+    def followed(self) -> list[str]:
+        """Every step that is, or ever was, among those."""
+        return [*(each.id for each in self.completions), *(call.id for call in self.calls)]
+
+    @property
     def is_busy(self) -> bool:
         """Its chores go on after its end."""
         return self.status == "active" or any(aside.outcome is None for aside in self.asides)

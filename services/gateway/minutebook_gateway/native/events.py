@@ -60,10 +60,7 @@ class _Frames:
         self._cursor = cursor
         replies = ((message.id, message.reply) for message in chat.messages.values() if message.reply)
         self._reply_ids = {
-            step.id: id
-            for id, reply in replies
-            for step in (*reply.completions, *reply.calls)
-            if step.id in cursor.steps
+            step_id: id for id, reply in replies for step_id in reply.followed if step_id in cursor.steps
         }
         self._redaction = Redaction(chat)
         cursor.steps = {id: mark for id, mark in cursor.steps.items() if id in self._reply_ids}
