@@ -4,13 +4,12 @@ import json
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from minutebook_settings.kits import ToolServerSettings
 from minutebook_settings.models import LocalModel, UpstreamModel
 from minutebook_settings.schema import Settings
 from minutebook_settings.tools import anchored_plugins
@@ -125,7 +124,7 @@ def _explain(error: ErrorDetails) -> str:
         return f"{name}: {error['msg'].removeprefix('Value error, ')}."
     table: Any = _MODEL_KINDS[place[2]] if in_model else Settings
     table = Settings.model_fields[str(tables[0])].annotation if tables and not in_model else table
-    table = ToolServerSettings if place[0] == "tool_servers" else table
+    table = get_args(table)[1] if get_origin(table) is dict else table
     return _unknown(name, str(key), list(table.model_fields)) or (
         f"{name} is not a setting. The settings here are {', '.join(table.model_fields)}."
     )
