@@ -48,9 +48,15 @@ def at_once(work, *each):
         return list(threads.map(work, each))
 
 
-def entries(deployment, subject):
+def entries(deployment, prefix):
+    """Of the subjects that begin so."""
+
     async def read(log):
-        return [await log.record.entry(each) async for batch in log.record.stream.read(subject) for each in batch]
+        stream = log.record.stream
+        subjects = sorted(name for name in await stream.subjects(">") if name.startswith(prefix))
+        return [
+            await log.record.entry(each) for name in subjects async for batch in stream.read(name) for each in batch
+        ]
 
     return deployment.on_log(read)
 

@@ -71,7 +71,8 @@ async def test_a_user_has_one_key_that_any_gateway_shows_again(api, other):
     with refused(404):
         await auths.get_api_key()
 
-    old, new = [(await auths.generate_api_key()).api_key for _ in range(2)]
+    old = (await auths.generate_api_key()).api_key
+    new = (await client(api, old).auths.generate_api_key()).api_key
     assert re.fullmatch("sk-[0-9a-f]{32}", new)
     assert (await client(other, token).auths.get_api_key()).api_key == new
     assert [status(api, key) for key in (old, new)] == [401, 200]

@@ -57,6 +57,5 @@ def test_only_a_trusted_key_names_a_person_and_its_header_wins(deployment, api, 
 
 
 def test_only_an_admin_trusts_a_header_and_never_one_that_holds_a_credential(api):
-    key = api.post("/keys", name=unique())["key"]
-    assert status(api, key, "POST", "/minutebook/keys", person_header="X-User") == 403
+    assert status(api, token_of(api, new_user(api)), "POST", "/minutebook/keys", person_header="X-User") == 403
     assert status(api, api.key, "POST", "/minutebook/keys", person_header="Authorization") == 400

@@ -88,6 +88,12 @@ def test_a_key_that_revokes_itself_gets_its_answer(api):
     assert status(api, key["key"]) == 401
 
 
+def test_a_users_key_cannot_make_another_that_would_outlive_it(api):
+    key = api.post("/keys", name=unique())["key"]
+    assert status(api, key, "POST", "/minutebook/keys", label="heir") == 403
+    assert status(api, key, "POST", "/api/v1/auths/api_key") == 401
+
+
 def test_revoking_a_key_ends_its_streams_and_sockets_on_another_gateway(api, other, upstream):
     key = api.post("/keys", name=unique())
     held, blocked = script(words=5, hold=2), script(words=5, hold=2)

@@ -52,7 +52,7 @@ class AccountRemoved(Event):
 
 
 class SignedIn(Event):
-    """Kept in a subject beside the account's, which gateways need not read."""
+    """Kept in subjects beside the account's, which gateways need not read."""
 
     account_id: Clear[str]
     session_id: Clear[str]

@@ -1,7 +1,6 @@
 """Who a bearer key or token is."""
 
 import hmac
-from contextlib import suppress
 from dataclasses import replace
 
 from cachetools import LRUCache
@@ -73,11 +72,6 @@ class Access:
         if caller.has_expired:
             raise expired()
         return caller
-
-    def known(self, credential: str) -> Caller | None:
-        with suppress(Refusal):
-            return (caller := self._look_up(credential)) and (caller if self.stands(caller) else None)
-        return None
 
     def stands(self, caller: Caller) -> bool:
         """Whether a caller who was let in still has the rights that they came with."""

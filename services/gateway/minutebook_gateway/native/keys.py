@@ -55,7 +55,7 @@ class KeyCards(BaseModel):
 
 @post()
 async def create_key(request: Call, data: NewKey) -> IssuedKey:
-    """Anyone may make a key of their own. Only an admin may name a user, or trust a header."""
+    """Anyone who is signed in may make a key of their own. Only an admin may name a user, or trust a header."""
     keys = request.gateway.access.keys
     account, key, secret = await keys.issue(request.user, data.name, data.role, data.label, data.person_header)
     return IssuedKey(key=secret, **dict(KeyCard.of(account, key)))

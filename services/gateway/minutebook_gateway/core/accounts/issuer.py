@@ -36,7 +36,8 @@ class Issuer:
         self.keys: list[JsonObject] = []
 
     async def refresh_if_stale(self) -> None:
-        if time.monotonic() > self._fresh_until:
+        """One request waits for the provider, while the others go on with the keys that are known."""
+        if time.monotonic() > self._fresh_until and not (self.keys and self._fetching.locked()):
             await self._refresh()
 
     async def claims_of(self, token: str) -> JsonObject:
@@ -81,7 +82,7 @@ class Issuer:
         async with self._fetching:
             if self._fetched_at >= asked_at:
                 return
-            await asyncio.sleep(self._fetched_at + _BETWEEN_FETCHES - time.monotonic() if self._fetched_at > 0 else 0)
+            await asyncio.sleep(max(self._fetched_at + _BETWEEN_FETCHES - time.monotonic(), 0))
             began, life = time.monotonic(), 60 * self._settings.keys_minutes
             try:
                 if (keys := await self._fetch()) != self.keys:

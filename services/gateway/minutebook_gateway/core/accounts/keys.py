@@ -26,7 +26,7 @@ class ApiKeys:
         """Makes a key for the caller, or for the named user, who is made if new. The key is given out this once."""
         if user or person_header:
             by.require("admin")
-        _refuse_shared(by)
+        _refuse_a_plain_key(by)
         self._storage.check()
         account = await self._account_for(by, user)
         key_id, secret = Ids().make("key"), f"sk-{secrets.token_hex(16)}"
@@ -49,19 +49,20 @@ class ApiKeys:
         return account, account.keys[key_id]
 
     async def renew_personal(self, by: Caller) -> str:
-        _refuse_shared(by)
+        self._refuse_another_key(by)
         self._storage.check()
         secret = self._personal_secret(key_id := Ids().make("key"))
         await self._registry.change(by.account_id, by.actor, IssueKey(key_id, digest(secret), personal=True))
         return secret
 
     async def personal(self, by: Caller) -> str:
-        _refuse_shared(by)
+        self._refuse_another_key(by)
         if (key := (await self._registry.find(by.account_id)).personal_key) is None:
             raise Refusal("not_found", "You have no API key.")
         return self._personal_secret(key.id)
 
     async def revoke_personal(self, by: Caller) -> None:
+        self._refuse_another_key(by)
         await self._registry.change(by.account_id, by.actor, RevokePersonalKey())
 
     def mint(self, by: Caller, user: str, seconds: int) -> tuple[str, datetime]:
@@ -82,11 +83,17 @@ class ApiKeys:
         account_id = await self._registry.reserve(by.actor, "email" if email else "name", folded(user))
         return EnsureAccount(account_id, user, email=email)
 
+    def _refuse_another_key(self, by: Caller) -> None:
+        held = self._registry.directory.holder_of(by.basis)
+        if not (held and held[1].personal):
+            _refuse_a_plain_key(by)
+
     def _personal_secret(self, key_id: str) -> str:
         """Worked out anew each time that it is shown, so the log holds only its hash, as of any key."""
         return f"sk-{hmac.digest(self._secret, f'personal {key_id}'.encode(), 'sha256')[:16].hex()}"
 
 
-def _refuse_shared(by: Caller) -> None:
-    if by.person_header:
-        raise Refusal("forbidden", "A key that speaks for other people cannot make or read keys.")
+def _refuse_a_plain_key(by: Caller) -> None:
+    """Or a key could outlive its revocation, and get round its quota, by making another."""
+    if by.via == "key" and not by.is_admin:
+        raise Refusal("forbidden", "Only an admin's key may make or read keys. Sign in, or ask an admin.")

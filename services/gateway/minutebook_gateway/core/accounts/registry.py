@@ -1,5 +1,7 @@
 """Writes to accounts. When one returns, this gateway already acts on it."""
 
+from datetime import UTC, datetime
+
 from minutebook_events.account import Account, AccountCommand, handles, sign_ins
 from minutebook_events.account.events import SignedIn, SignInMethod
 from minutebook_events.envelope import Actor
@@ -32,7 +34,8 @@ class Registry:
         if self._log.record.stream.refusal:
             return  # Nothing can be recorded until the log is repaired, and people must still be able to read.
         event = SignedIn(account_id=account_id, session_id=session_id, method=method)
-        await self._sign_ins.execute(account_id, by or Actor(kind="account", id=account_id, key_id=session_id), event)
+        actor = by or Actor(kind="account", id=account_id, key_id=session_id)
+        await self._sign_ins.execute(sign_ins.page_of(account_id, datetime.now(UTC)), actor, event)
 
     async def find(self, user: str) -> Account:
         await self.directory.catch_up()

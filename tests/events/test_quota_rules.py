@@ -1,0 +1,64 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from minutebook_events.quota.rules import Gate, Ticket, refusal
+from minutebook_events.quota.tally import MINUTE, Tally, end_of
+
+EVE = datetime(2027, 12, 31, 23, 59, 30, tzinfo=UTC)
+SECOND = timedelta(seconds=1)
+
+
+def verdict(limits, tally, at, gate=None):
+    refused = refusal("This key's", limits, tally, gate or Gate(), Ticket(at=at))
+    return refused and refused.problem
+
+
+@pytest.mark.parametrize(("month", "day"), [(1, 31), (2, 1), (2, 29), (11, 30)])
+def test_a_month_ends_on_the_first_of_the_next(month, day):
+    assert end_of("month", datetime(2028, month, day, 12, tzinfo=UTC)) == datetime(2028, month + 1, 1, tzinfo=UTC)
+
+
+def test_a_day_lifts_at_midnight_and_a_late_entry_from_before_it_undoes_nothing():
+    tally, limits = Tally(), {"tokens_per_day": 100}
+    tally.spend(100, 0, EVE)
+    assert "100 tokens a day (tokens_per_day) is reached. It lifts at 2028-01-01T00:00:00Z, in 30 s." in (
+        verdict(limits, tally, EVE).message
+    )
+    assert verdict(limits, tally, EVE + 30 * SECOND) is None
+
+    tally.spend(100, 0, EVE + MINUTE)
+    tally.spend(1, 0, EVE)
+    assert verdict(limits, tally, EVE + MINUTE)
+
+
+def test_of_two_limits_the_one_that_lifts_last_is_named():
+    tally, now = Tally(), datetime(2028, 3, 10, tzinfo=UTC)
+    for _ in range(10):
+        tally.spend(1, 0.1, now)
+    assert "cost_per_month" in verdict({"tokens_per_day": 10, "cost_per_month": 1}, tally, now).message
+
+
+def test_a_ticket_holds_a_seat_until_the_record_shows_its_request_or_a_minute_has_passed():
+    limits, gate, tally = {"concurrent_replies": 1}, Gate(tickets={"r": Ticket(at=EVE)}), Tally()
+    assert verdict(limits, tally, EVE + 59 * SECOND, gate)
+    assert verdict(limits, tally, EVE + MINUTE, gate) is None
+
+    tally.note_request("r", EVE)
+    assert verdict(limits, tally, EVE, gate) is None
+
+
+@given(st.integers(1, 5), st.lists(st.integers(0, 40), max_size=40))
+def test_no_minute_holds_more_than_the_limit_and_a_refusal_lifts_just_when_it_says(limit, pauses):
+    tally, now, let_in, limits = Tally(), EVE, [], {"requests_per_minute": limit}
+    for index, pause in enumerate(pauses):
+        now += pause * SECOND
+        if problem := verdict(limits, tally, now):
+            assert verdict(limits, tally, now + (problem.retry_after - 1) * SECOND)
+            assert verdict(limits, tally, now + problem.retry_after * SECOND) is None
+        else:
+            tally.note_request(str(index), now)
+            let_in.append(now)
+        assert sum(at > now - MINUTE for at in let_in) <= limit
