@@ -98,8 +98,8 @@ class Splitter:
             del self._buffer[:start]
             if not self._buffer or (len(self._buffer) < 3 and not last):  # It may be half of a BOM.
                 return False
-            if self._buffer[:1] != (b"]" if self._in_array else b"["):
-                if self._buffer[:1] in (b"{", b"["):
+            if not self._buffer.startswith(b"]" if self._in_array else b"["):
+                if self._buffer.startswith((b"{", b"[")):
                     margin = _MARGIN.search(self._gap)
                     self._open = _Open(margin and margin[0])
                 return True

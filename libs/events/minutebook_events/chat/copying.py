@@ -90,7 +90,9 @@ def _parents_first(chat: Chat) -> Iterator[Message]:
 
 
 def _settled(message: Message) -> tuple[Part, ...]:
-    """Without removed parts, and without calls whose results the copy will never get."""
+    """Without removed parts, calls whose results the copy will never get, or text that may yet be retracted."""
+    if message.reply and message.reply.status == "active" and message.reply.agenda.output_guardrails:
+        return ()
     calls = message.reply.calls if message.reply else ()
     left_out = {call.part_index for call in calls if call.status in ("waiting", "running")}
     return tuple(part for index, part in remaining_parts(message).items() if index not in left_out)
