@@ -3,7 +3,7 @@
 import asyncio
 import json
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -60,12 +60,6 @@ class Bodies:
                 encoded = (subject.removeprefix(_NAMES) for subject in subjects[start : start + _PAGE])
                 yield [urlsafe_b64decode(name).decode() for name in encoded]
             offset, total = offset + len(subjects), answer.get("total", 0) if subjects else 0
-
-    async def delete_files_of(self, subjects: Collection[str]) -> None:
-        async for names in self.names():
-            for name in names:
-                if subject_of(name) in subjects:
-                    await self.delete_unless_an_entry(name)
 
     async def delete_unless_an_entry(self, name: str, *, stored_before: datetime | None = None) -> None:
         """An entry stays, since its hash chain needs it. It begins with JSON, and anything else with a format byte."""

@@ -21,7 +21,7 @@ _LOOK_AGAIN = 5.0
 
 class Erasures:
     def __init__(self, record: Record) -> None:
-        self.custody = Subjects(record, "audit", custody.decide, custody.evolve)
+        self.custody = Subjects(record, "audit", custody.decide, custody.evolve, summed_by=custody.CustodySummed)
         self._record, self._subject = record, self.custody.subject(CUSTODY)
         self._listeners: list[Callable[[ErasureFinished], None]] = [self._forget]
         self._position = 0
@@ -66,9 +66,8 @@ class Erasures:
                 logger.error("Cannot drop what %s erased: %s", finished.erasure_id, without_content(error))
 
     def _forget(self, finished: ErasureFinished) -> None:
-        for scope in finished.scopes:
-            for subject in scope.subjects:
-                self._record.forget(subject)
+        for subject in finished.subjects:
+            self._record.forget(subject)
 
     async def _on_repeat(self, _: Msg) -> None:
         self._wake.set()

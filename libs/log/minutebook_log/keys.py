@@ -86,28 +86,14 @@ class Keys:
         while (last := await self._stream.last(subject)) is None or last.data:
             with suppress(Conflict):
                 await self._stream.append(subject, b"", after=last.sequence if last else 0)
-        await self._overwrite_before(subject, last.sequence)
-
-    async def replace(self, subject: str) -> None:
-        """Destroys the key of a subject that has files and no entries, and that may need a key again."""
-        while last := await self._stream.last_sequence(subject):
-            with suppress(Conflict):
-                newest = await self._stream.append(subject, ContentKey.random().secret, after=last)
-                await self._overwrite_before(subject, newest)
-                break
-
-    async def subjects(self, pattern: str) -> list[str]:
-        return await self._stream.subjects(pattern)
+        while (first := await self._stream.first(subject)) and first.data:
+            await self._overwrite(first.sequence)
+        self.forget(subject)
 
     def forget(self, subject: str) -> None:
         self._recent.pop(subject, None)
         if key := self._in_use.pop(subject, None):
             key.withdraw(subject)
-
-    async def _overwrite_before(self, subject: str, sequence: int) -> None:
-        while (first := await self._stream.first(subject)) and first.sequence < sequence:
-            await self._overwrite(first.sequence)
-        self.forget(subject)
 
     async def _overwrite(self, sequence: int) -> None:
         bus = self._stream.bus

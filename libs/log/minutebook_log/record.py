@@ -72,7 +72,10 @@ class Subjects(Generic[State, Command]):
         kind: str,
         decide: Callable[[Command, State | None, Actor], list[Event]],
         evolve: Callable[[State | None, Iterable[Event], datetime], State | None],
+        summed_by: type[Event] | None = None,
     ) -> None:
+        """An entry that ends in `summed_by` makes it needless to read those before it."""
+        self._summed_by = summed_by
         self._record, self._kind, self._decide, self._evolve = record, kind, decide, evolve
         self._recent: LRUCache[str, Loaded[State]] = LRUCache(_CACHE_BYTES, lambda loaded: _weight(loaded.size))
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -161,7 +164,7 @@ class Subjects(Generic[State, Command]):
         return state, events
 
     async def _caught_up(self, subject: str) -> Loaded[State]:
-        loaded = self._recent.get(subject, Loaded())
+        loaded = self._recent.get(subject) or await self._beginning(subject)
         async for batch in self._record.stream.read(subject, after=loaded.sequence):
             for stored in batch:
                 entry = await self._record.entry(stored)
@@ -179,6 +182,16 @@ class Subjects(Generic[State, Command]):
                 size = loaded.size + len(stored.data) + _BYTES_PER_EVENT * len(entry.events)
                 self._recent[subject] = loaded = Loaded(state, stored.sequence, entry.envelope.number, entry.hash, size)
         return loaded
+
+    async def _beginning(self, subject: str) -> Loaded[State]:
+        stream = self._record.stream
+        stored = await stream.last(subject) if self._summed_by else None
+        while stored and stored.after:
+            entry = await self._record.entry(stored)
+            if type(entry.events[-1]) is self._summed_by:
+                return Loaded(None, stored.after, entry.envelope.number - 1, entry.envelope.previous)
+            stored = await stream.at(stored.after)
+        return Loaded()
 
 
 def _weight(size: int) -> int:

@@ -62,6 +62,15 @@ class CompletionRow(SQLModel, table=True):
     cost: float | None = Field(None, sa_type=Double)
 
 
+class UploadRow(SQLModel, table=True):
+    __tablename__ = "uploads"
+    __table_args__ = (Index("uploads_by_account", "account_id", "owner"),)
+
+    attachment_id: str = Field(primary_key=True, sa_type=Text)
+    account_id: str = Field(sa_type=Text)
+    owner: str = Field(sa_type=Text)
+
+
 class TrailRow(SQLModel, table=True):
     """Points to an entry that is about access. `terms` are its events' names, and every id that it mentions."""
 

@@ -1,4 +1,4 @@
-"""What auditors select by: the facts of chats, people, usage, the trail and tombstones."""
+"""What auditors select by: the facts of chats, people, usage, uploads, the trail and tombstones."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -51,6 +51,13 @@ def upgrade() -> None:
         sa.Column("estimated", sa.Boolean, nullable=False),
         sa.Column("cost", sa.Double),
         sa.Index("completions_by_day", "day"),
+    )
+    op.create_table(
+        "uploads",
+        sa.Column("attachment_id", sa.Text, primary_key=True),
+        sa.Column("account_id", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Index("uploads_by_account", "account_id", "owner"),
     )
     op.create_table(
         "trail",

@@ -11,7 +11,7 @@ from minutebook_events.audit.trail import clear_part, is_in_the_trail, name_of, 
 from minutebook_events.base import Event
 from minutebook_events.envelope import Entry, Envelope, Unreadable
 from minutebook_events.outcome import Usage
-from minutebook_views.audit_tables import ChatFacts, ChatPerson, CompletionRow
+from minutebook_views.audit_tables import ChatFacts, ChatPerson, CompletionRow, UploadRow
 from minutebook_views.bulk import Connection, Row, upsert
 from minutebook_views.forgetting import forget_chats, forget_owner
 from minutebook_views.words import storable
@@ -40,6 +40,7 @@ class _Rows:
         self.hidden: set[str] = set()
         self.people: dict[tuple[str, str], Row] = {}
         self.completions: list[Row] = []
+        self.uploads: list[Row] = []
         self.trail: list[tuple[int, str, datetime, list[str]]] = []
         self.tombstones: dict[int, Tombstone] = {}
 
@@ -51,6 +52,9 @@ class _Rows:
             self.tombstones[sequence] = tombstone
         elif envelope.subject.startswith("chat."):
             self._add_to_chat(envelope.subject.removeprefix("chat."), sequence, entry)
+        elif name_of(entry.events[0]) == "AttachmentDeclared":
+            declared = clear_part(entry.events[0])
+            self.uploads.append(declared | {"account_id": account_of(declared["owner"])})
 
     def _add_to_chat(self, chat_id: str, sequence: int, entry: Entry) -> None:
         self.changed[chat_id] = entry.envelope.time
@@ -81,6 +85,7 @@ class _Rows:
             await connection.execute(_TOUCH, list(self.changed), list(self.changed.values()), list(self.hidden))
         await upsert(connection, ChatPerson, list(self.people.values()))
         await upsert(connection, CompletionRow, self.completions)
+        await upsert(connection, UploadRow, self.uploads)
         if self.trail:
             await connection.executemany("insert into trail values ($1, $2, $3, $4)", self.trail)
 

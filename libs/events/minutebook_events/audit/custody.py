@@ -14,6 +14,7 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
 
 CUSTODY = "custody"
+ORDERS_BETWEEN_SUMS = 20
 
 
 class Scope(Value):
@@ -26,10 +27,10 @@ class Scope(Value):
 
     @property
     def subjects(self) -> list[str]:
-        """Those whose keys go, when an order names this scope."""
+        """Those whose keys go when an order names this scope, besides the attachments in it."""
         if self.chat_id:
             return [f"chat.{self.chat_id}"]
-        return [*([f"folders.{self.owner}"] if self.is_account else []), f"account.{self.owner}"]
+        return [f"folders.{self.owner}", f"account.{self.owner}"] if self.is_account else []
 
     @property
     def is_account(self) -> bool:
@@ -77,6 +78,12 @@ class ErasureFinished(Event):
 
     erasure_id: Clear[str]
     scopes: Clear[tuple[Scope, ...]] = ()
+    attachment_ids: Clear[tuple[str, ...]] = ()
+
+    @property
+    def subjects(self) -> list[str]:
+        named = (subject for scope in self.scopes for subject in scope.subjects)
+        return [*named, *(f"attachment.{id}" for id in self.attachment_ids)]
 
     @property
     def chat_ids(self) -> set[str]:
@@ -91,10 +98,6 @@ class ErasureFinished(Event):
         return {scope.owner for scope in self.scopes if scope.owner}
 
 
-CustodyEvent: TypeAlias = HoldPlaced | HoldReleased | ErasureOrdered | ErasureFinished
-"""Each is also the command that asks for it."""
-
-
 class Hold(Value):
     id: str
     scopes: tuple[Scope, ...]
@@ -103,12 +106,24 @@ class Hold(Value):
     placed_at: datetime
 
 
+class CustodySummed(Event):
+    """All that stands. A process reads on from the last of these, however much retention has erased before it."""
+
+    holds: tuple[Hold, ...]
+    orders: tuple[ErasureOrdered, ...]
+
+
+CustodyEvent: TypeAlias = HoldPlaced | HoldReleased | ErasureOrdered | ErasureFinished
+"""Each is also the command that asks for it."""
+
+
 @dataclass(frozen=True)
 class Custody:
     """The holds that stand, and the orders that are not finished."""
 
     holds: dict[str, Hold] = field(default_factory=dict)
     orders: dict[str, ErasureOrdered] = field(default_factory=dict)
+    finished_since_the_sum: int = 0
 
     def holds_on(self, scope: Scope) -> list[str]:
         """Holds on it, or on anything within it."""
@@ -128,8 +143,15 @@ def decide(wanted: CustodyEvent, custody: Custody | None, actor: Actor) -> list[
         case ErasureOrdered() if wanted.erasure_id not in custody.orders:
             return _order(wanted, custody)
         case ErasureFinished() if order := custody.orders.get(wanted.erasure_id):
-            return [ErasureFinished(erasure_id=order.erasure_id, scopes=order.scopes)]
+            return [wanted.model_copy(update={"scopes": order.scopes}), *_sum_if_due(custody, without=order)]
     return []
+
+
+def _sum_if_due(custody: Custody, *, without: ErasureOrdered) -> list[Event]:
+    if custody.finished_since_the_sum + 1 < ORDERS_BETWEEN_SUMS:
+        return []
+    orders = tuple(order for order in custody.orders.values() if order is not without)
+    return [CustodySummed(holds=tuple(custody.holds.values()), orders=orders)]
 
 
 def _order(order: ErasureOrdered, custody: Custody) -> list[Event]:
@@ -147,7 +169,8 @@ def refuse_if_held(hold_ids: Iterable[str]) -> None:
 
 
 def evolve(custody: Custody | None, events: Iterable[Event], at: datetime) -> Custody:
-    holds, orders = (dict(custody.holds), dict(custody.orders)) if custody else ({}, {})
+    custody = custody or Custody()
+    holds, orders, finished = dict(custody.holds), dict(custody.orders), custody.finished_since_the_sum
     for event in events:
         match event:
             case HoldPlaced():
@@ -157,5 +180,9 @@ def evolve(custody: Custody | None, events: Iterable[Event], at: datetime) -> Cu
             case ErasureOrdered():
                 orders[event.erasure_id] = event
             case ErasureFinished():
-                del orders[event.erasure_id]
-    return Custody(holds, orders)
+                orders.pop(event.erasure_id, None)
+                finished += 1
+            case CustodySummed():
+                holds = {hold.id: hold for hold in event.holds}
+                orders, finished = {order.erasure_id: order for order in event.orders}, 0
+    return Custody(holds, orders, finished)

@@ -2,8 +2,8 @@
 
 from typing import TypeAlias
 
-from minutebook_events.audit.custody import CustodyEvent
+from minutebook_events.audit.custody import CustodyEvent, CustodySummed
 from minutebook_events.audit.erasure import Erased
 from minutebook_events.audit.looks import LookEvent
 
-AuditEvent: TypeAlias = Erased | CustodyEvent | LookEvent
+AuditEvent: TypeAlias = Erased | CustodyEvent | CustodySummed | LookEvent
