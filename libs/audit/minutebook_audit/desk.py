@@ -37,7 +37,7 @@ class Desk:
     def name_of(self, account_id: str) -> str | None:
         """None once it has been erased."""
         account = self.directory.get(account_id)
-        return account and (account.email or account.name)
+        return (account.email or account.name) if account else None
 
     async def chat(self, chat_id: str) -> Facts:
         if not is_id(chat_id) or (facts := await self.ledger.chat(chat_id)) is None:
