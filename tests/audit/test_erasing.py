@@ -200,6 +200,17 @@ def test_copies_are_listed_through_erased_ones_and_can_go_too(office):
     assert not office.tables_holding(secret)
 
 
+def test_a_rerun_goes_with_its_chat_unasked(office):
+    secret = unique("secret")
+    chat_id = say(office.user(), secret)
+    rerun = office.auditor.post(f"/chats/{chat_id}/reruns", reason="case 7")["chat_id"]
+    assert office.found(text=secret) == {chat_id, rerun}
+
+    assert office.erase(chat=chat_id)["copies"] == []
+
+    assert not office.tables_holding(secret)
+
+
 def test_erasing_an_account_takes_its_name_keys_and_folders_and_keeps_its_totals(office):
     email, secret = f"{unique('ada')}@example.org", unique("secret")
     account_id = office.admin.post("/users", name="Ada", email=email, password="a long password")["id"]

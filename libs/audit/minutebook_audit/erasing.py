@@ -7,7 +7,7 @@ from pydantic import Field
 from minutebook_audit.desk import Desk, check_target
 from minutebook_audit.eraser import Eraser, new_order
 from minutebook_audit.ledger import Copy
-from minutebook_audit.objects import sweep_objects
+from minutebook_audit.leftovers import clear_up
 from minutebook_audit.selection import Target
 from minutebook_events.audit.custody import Custody, Scope, refuse_if_held
 from minutebook_events.audit.erasure import Tombstone
@@ -77,8 +77,7 @@ async def _finish(desk: Desk, eraser: Eraser, meant: Scope) -> None:
     for order in (await eraser.custody()).orders.values():
         if any(map(meant.covers, order.scopes)):
             await eraser.carry_out(order)
-    await desk.ledger.catch_up()
-    await sweep_objects(desk.log, desk.ledger)
+    await clear_up(desk.log, desk.ledger)
     if eraser.chats.held:
         done, held = eraser.chats.erased, eraser.chats.held
         raise Refusal("conflict", f"A legal hold was placed meanwhile. Chats erased: {done}. Kept: {held}.")

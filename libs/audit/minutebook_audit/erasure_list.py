@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from minutebook_audit.desk import Desk
 from minutebook_audit.eraser import Eraser, new_order
 from minutebook_audit.ledger import PAGE
-from minutebook_audit.objects import sweep_objects
+from minutebook_audit.leftovers import clear_up
 from minutebook_events.audit.custody import Scope
 from minutebook_events.audit.erasure import Tombstone
 from minutebook_events.audit.looks import LONGEST_REASON
@@ -42,9 +42,8 @@ async def apply_erasures(desk: Desk, lines: Callable[[], Iterable[bytes]], *, dr
         while ids := tuple(_split(each)[1] for each in islice(alike, PAGE)):
             await work.apply(kind, ids, reason)
             desk.progress(work.listed, total)
-    await desk.ledger.catch_up()
     if not dry_run:
-        await sweep_objects(desk.log, desk.ledger)
+        await clear_up(desk.log, desk.ledger)
     return Applied(dry_run=dry_run, listed=total, chats=work.chats, accounts=work.accounts, held=work.held)
 
 

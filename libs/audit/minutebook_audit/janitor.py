@@ -6,10 +6,9 @@ from collections.abc import Callable
 
 from minutebook_audit.eraser import Eraser, new_order
 from minutebook_audit.ledger import Ledger
-from minutebook_audit.objects import sweep_objects
+from minutebook_audit.leftovers import JANITOR, clear_up
 from minutebook_audit.retention import enforce, expiries
 from minutebook_events.audit.custody import CUSTODY
-from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_log import Log
 from minutebook_log.service import race, repeat
@@ -19,7 +18,6 @@ from minutebook_views.queries import Views
 
 logger = logging.getLogger(__name__)
 
-_RETENTION = Actor(kind="service", id="retention")
 _OTHERS_TURN = 1.0
 
 
@@ -45,8 +43,7 @@ class Janitor:
                     await Eraser(self._log, ledger).carry_out(order)
                 except Refusal as refusal:
                     failures.append(refusal)  # One damaged chat must not hold up the other orders.
-            await ledger.catch_up()
-            await sweep_objects(self._log, ledger)
+            await clear_up(self._log, ledger)
             if failures:
                 raise failures[0]
 
@@ -55,9 +52,9 @@ class Janitor:
             await asyncio.sleep(_OTHERS_TURN)
         ledger = Ledger(self._log, self._views)
         if expiries(self._policy):
-            expired = await enforce(self._log, ledger, _RETENTION, self._policy)
+            expired = await enforce(self._log, ledger, JANITOR, self._policy)
             if expired.chats:
                 logger.info("Retention %s %d chats.", "would erase" if expired.dry_run else "erased", expired.chats)
-        late = new_order(_RETENTION, "request", "It was made while its owner was being erased.")
+        late = new_order(JANITOR, "request", "It was made while its owner was being erased.")
         await Eraser(self._log, ledger).erase(ChatFilter(of_erased_accounts=True), late)
-        await sweep_objects(self._log, ledger)
+        await clear_up(self._log, ledger)

@@ -29,7 +29,7 @@ _COPIES = """
         union select c.chat_id from chat_facts c join family on c.origin_id = family.chat_id
     )
     select chat_id, origin_kind as kind, origin_id as of, account_id from chat_facts f join family using (chat_id)
-    where origin_id is not null and not erased and not ({condition}) order by sequence
+    where origin_kind <> 'rerun' and not erased and not ({condition}) order by sequence
 """
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from minutebook_audit.desk import Desk, Progress, quietly
 from minutebook_audit.eraser import Eraser, new_order
 from minutebook_audit.ledger import Ledger
-from minutebook_audit.objects import sweep_objects
+from minutebook_audit.leftovers import clear_up
 from minutebook_audit.selection import Asked
 from minutebook_events.base import Value
 from minutebook_events.envelope import Actor
@@ -42,7 +42,7 @@ async def expire(desk: Desk, asked: Expire, configured: RetentionSettings) -> Ex
         raise Refusal("invalid_request", "No retention policy is configured, and no age was given.", param="days")
     expired = await enforce(desk.log, desk.ledger, desk.who.actor, policy, desk.progress)
     if not asked.dry_run:
-        await sweep_objects(desk.log, desk.ledger)
+        await clear_up(desk.log, desk.ledger)
     return expired
 
 
@@ -52,7 +52,6 @@ async def enforce(
     eraser, chats = Eraser(log, ledger, progress), ChatFilter(expiries=expiries(policy), erased=False)
     if not policy.dry_run:
         await eraser.erase(chats, new_order(by, "retention", "It was past its retention period."))
-        await ledger.catch_up()
         return Expired(dry_run=False, chats=eraser.chats.erased, held=eraser.chats.held)
     custody, total, named, seen, held = await eraser.custody(), await ledger.count(chats), list[str](), 0, 0
     async for page in ledger.pages(chats):

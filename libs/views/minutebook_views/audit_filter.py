@@ -39,6 +39,7 @@ class ChatFilter:
     words: tuple[str, ...] = ()
     erased: bool | None = None
     of_erased_accounts: bool = False
+    reruns_of_erased: bool = False
     expiries: tuple[Expiry, ...] | None = None
 
     def condition(self, given: Parameters) -> str:
@@ -57,6 +58,8 @@ class ChatFilter:
             terms.append(self._person(given))
         if self.of_erased_accounts:
             terms.append("f.account_id in (select substr(subject, 9) from tombstones where subject like 'account.%')")
+        if self.reruns_of_erased:
+            terms.append("f.origin_kind = 'rerun' and f.origin_id in (select chat_id from chat_facts where erased)")
         if self.expiries is not None:
             terms.append(f"({' or '.join(_expired(expiry, given) for expiry in self.expiries) or 'false'})")
             terms.append("not exists (select from active_replies a where a.chat_id = f.chat_id and a.jobs <> '[]')")

@@ -1,17 +1,32 @@
-"""Frees the object store of what nothing can read any more."""
+"""What an erasure leaves behind: reruns of its chats, and objects that nothing can read."""
 
 from datetime import UTC, datetime, timedelta
 
+from minutebook_audit.eraser import Eraser, new_order
 from minutebook_audit.ledger import Ledger
+from minutebook_events.envelope import Actor
 from minutebook_log import Log
 from minutebook_log.bodies import Bodies, subject_of
 from minutebook_log.layout import stream_name
+from minutebook_views.audit_filter import ChatFilter
+
+JANITOR = Actor(kind="service", id="janitor")
 
 _MARGIN = timedelta(hours=1)  # An object is stored before the message that names it.
 
 
-async def sweep_objects(log: Log, ledger: Ledger) -> None:
-    """The files of erased chats and accounts, and the large deltas that have aged out."""
+async def clear_up(log: Log, ledger: Ledger) -> None:
+    """Returns once the views show every erasure so far."""
+    eraser, before = Eraser(log, ledger), -1
+    while before != (before := eraser.chats.erased):  # A rerun may have reruns.
+        await eraser.erase(
+            ChatFilter(reruns_of_erased=True), new_order(JANITOR, "request", "It was a rerun of an erased chat.")
+        )
+    await _sweep_objects(log, ledger)
+
+
+async def _sweep_objects(log: Log, ledger: Ledger) -> None:
+    """The files of erased chats and attachments, and the large deltas that have aged out."""
     bodies = Bodies(log.bus)
     deltas = await log.bus.call(lambda: log.bus.js.stream_info(stream_name("deltas")))
     horizon = deltas.config.max_age and datetime.now(UTC) - timedelta(seconds=deltas.config.max_age) - _MARGIN
