@@ -39,14 +39,14 @@ def roles_and_texts(request):
     return [(each["role"], each["content"]) for each in request["messages"]]
 
 
-async def test_the_base_flow(client, api, upstream):
+async def test_the_base_flow(client, api, deployment, upstream):
     prompt = script(words=5, hold=3)
     folder = await client.folders.create_folder(FolderForm(name="Work", data={"system_prompt": "In {{PLACE}}."}))
     chat = await asked(client, prompt, folder_id=folder.id)
 
-    def active():
+    def active(caller):
         body = {"chat_ids": [chat.id, "other"]}
-        return api.http.post("/api/v1/tasks/active/chats", json=body).json()["active_chat_ids"]
+        return caller.http.post("/api/v1/tasks/active/chats", json=body).json()["active_chat_ids"]
 
     handle = await client.chats.chat_completion(
         {
@@ -66,12 +66,12 @@ async def test_the_base_flow(client, api, upstream):
 
     assert handle.model_dump() == {"status": True, "task_id": (await tasks(client, chat.id))[0]}
     assert (await has_said(client, chat.id, text(3)))["done"] is False
-    assert active() == [chat.id]
+    assert (active(api), active(deployment.api)) == ([chat.id], [])
     assert [row.active for row in await client.chats.get_list(include_folders=True)] == [True]
     upstream.release(prompt)
     after = await finished(client, chat.id)
     reply, (request,) = messages_of(after)["a"], upstream.asked(prompt)
-    assert active() == []
+    assert active(api) == []
     assert (reply["content"], reply["done"], reply["parentId"]) == (text(5).strip(), True, "q")
     assert (reply["timestamp"], reply["usage"]["completion_tokens"]) == (1_760_000_000_123, 5)
     assert after.chat["messages"] == chat.chat["messages"]
@@ -227,11 +227,12 @@ async def test_a_broken_stream_leaves_its_text_and_an_error(client):
     assert "scripted failure" in reply["error"]["content"]
 
 
-async def test_a_models_error_in_a_stateless_call_has_openais_shape(client):
+@pytest.mark.parametrize("status", [400, 404, 500])
+async def test_a_models_error_in_a_stateless_call_has_its_status_and_openais_shape(client, status):
     with pytest.raises(httpx.HTTPStatusError) as caught:
-        await complete(client, None, messages=[{"role": "user", "content": script(fail=[{"status": 400}])}])
+        await complete(client, None, messages=[{"role": "user", "content": script(fail=[{"status": status}])}])
 
-    assert caught.value.response.status_code == 400
+    assert caught.value.response.status_code == status
     assert "scripted failure" in caught.value.response.json()["error"]["message"]
 
 

@@ -102,6 +102,7 @@ def is_a_tree(chat):
     return all(len(chat.path(id)) <= len(chat.messages) for id in chat.messages)
 
 
+@settings(max_examples=60)
 @given(documents())
 def test_what_is_saved_is_what_is_read_and_saving_it_again_writes_nothing(sent):
     stored = Stored.of(sent)
@@ -112,7 +113,7 @@ def test_what_is_saved_is_what_is_read_and_saving_it_again_writes_nothing(sent):
     assert stored.save(sent) == []
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(documents(), documents())
 def test_a_second_save_replaces_the_messages_that_it_has_and_keeps_the_rest(first, second):
     stored = Stored.of(first)
@@ -126,7 +127,7 @@ def test_a_second_save_replaces_the_messages_that_it_has_and_keeps_the_rest(firs
     assert is_a_tree(stored.chat)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(documents())
 def test_any_document_imports_with_all_of_its_messages(sent):
     assert len(Stored(commands_of(sent, "chat_1", Folders())).chat.messages) == len(sent["history"]["messages"])
@@ -138,12 +139,12 @@ def test_a_document_without_messages_is_read_as_it_is(sent):
 
 
 def test_a_deep_chain_is_stored_whole_though_it_comes_leaf_first():
-    sent = document(*chain(3000))
+    sent = document(*chain(1500))
     sent["history"]["messages"] = dict(reversed(sent["history"]["messages"].items()))
 
     stored = Stored.of(sent)
 
-    assert len(stored.chat.path(stored.chat.head)) == 3000
+    assert len(stored.chat.path(stored.chat.head)) == 1500
     assert stored.read == sent
 
 

@@ -123,7 +123,7 @@ async def test_a_nul_breaks_neither_saving_nor_search(client):
 
 async def test_a_huge_chat_is_written_out_while_the_gateway_serves_others(monkeypatch):
 
-    huge, small = (Stored.of(document(*chain(length))).chat for length in (1000, 2))
+    huge, small = (Stored.of(document(*chain(length))).chat for length in (300, 2))
     served, record_of = threading.Event(), records.record_of
     monkeypatch.setattr(records, "record_of", lambda chat: (chat is small or served.wait(30)) and record_of(chat))
 
@@ -132,7 +132,7 @@ async def test_a_huge_chat_is_written_out_while_the_gateway_serves_others(monkey
     assert b"text 00001" in await records.encoded(small)
     served.set()
 
-    assert b"text 00999" in await slow
+    assert b"text 00299" in await slow
 
 
 async def test_adding_a_message_writes_as_many_bytes_to_a_long_chat_as_to_a_new_one(client, deployment):

@@ -22,11 +22,14 @@ from tests.support.waiting import PATIENCE
 PUBLIC = re.compile(
     r"GET /(health|ready|api/version|minutebook/docs.*)"
     r"|POST /(api/v1/auths/sign(in|up)|minutebook/(sessions|signup))"
+    r"|\w+ /chatkit/(uploads|files)/[^/]+"  # The path is a signed token.
 )
 """The routes that need no credential. They too must show nothing of anyone's."""
 
 SAY_THAT_NOTHING_IS_THERE = re.compile(r"(GET /api(/api)?/tasks/chat|POST /api(/api)?/tasks/stop)/[^/]+")
 """The routes whose protocol answers 200 for an id that is unknown."""
+
+pytestmark = pytest.mark.filterwarnings("ignore::litestar.exceptions.LitestarDeprecationWarning")
 
 SECRET = "marmalade"
 _PARAMETER = re.compile(r"\{(\w+):\w+\}")
@@ -76,9 +79,18 @@ def first(deployment, upstream):
     response = post("/v1/responses", input=SECRET, metadata={"about": SECRET})
     sent = api.send(prompt, chat["id"])
     ids = {
-        **{"chat_id": chat["id"], "thread_id": chat["id"], "folder_id": folder["id"], "share_id": share_id},
-        **{"message_id": sent["message_id"], "reply_id": sent["reply_id"], "item_id": item["id"]},
-        **{"conversation_id": conversation["id"], "response_id": response["id"], "user_id": chat["user_id"]},
+        "chat_id": chat["id"],
+        "thread_id": chat["id"],
+        "folder_id": folder["id"],
+        "share_id": share_id,
+        "message_id": sent["message_id"],
+        "reply_id": sent["reply_id"],
+        "item_id": item["id"],
+        "conversation_id": conversation["id"],
+        "response_id": response["id"],
+        "user_id": chat["user_id"],
+        "user": chat["user_id"],
+        "name": sent["message_id"],
         "key_id": api.get("/keys")["data"][0]["id"],
         "task": api.http.get(f"/api/tasks/chat/{chat['id']}").json()["task_ids"][0],
     }
@@ -93,16 +105,13 @@ def paths_of(route, ids):
 
 def bodies_for(ids):
     """Between them, they get past each route's check of its input, and name the first user's things where they can."""
-    said = {"model": "plain", "messages": [{"role": "user", "content": "x"}], "max_tokens": 9}
+    said = [{"role": "user", "content": "x"}]
+    texts = {"name": "x", "content": "x", "type": "status", "model": "plain", "messages": said, "items": said}
+    others = {"chat": {"title": "x"}, "data": {}, "metadata": {}, "feedback": None, "is_expanded": True}
     return [
-        {"content": "x"},
-        {"text": "x"},
-        {"title": "x"},
-        ids
-        | said
-        | {"chat": {"title": "x"}, "name": "x", "content": "x", "type": "status", "data": {}, "feedback": None}
-        | {"is_expanded": True, "parent_id": ids["folder_id"], "chat_ids": [ids["chat_id"]], "metadata": {}}
-        | {"items": [{"role": "user", "content": "x"}]},
+        ids | texts | others | {"parent_id": ids["folder_id"], "chat_ids": [ids["chat_id"]]},
+        *({key: "x"} for key in ("content", "text", "title", "name")),
+        {"message_id": ids["message_id"]},
         {"input": "x", "previous_response_id": ids["response_id"]},
         {"input": "x", "conversation": ids["conversation_id"]},
         {"type": "threads.list", "params": {}},
@@ -114,31 +123,30 @@ def answers(http, route, ids):
     query = {"follow": "false", "text": SECRET[:5], "q": SECRET[:5], "include_folders": "true"}
     for path in paths_of(route, ids):
         for body in [None] if route.method in ("GET", "DELETE") else bodies_for(ids):
-            yield http.request(route.method, path, params=query, json=body)
+            yield (answer := http.request(route.method, path, params=query, json=body))
+            if "{" in route.path and answer.status_code in (401, 403, 404):  # The body was good enough to be refused.
+                break
 
 
 def faults_as_nobody(http, routes, ids):
     for route in routes:
         answer = http.request(route.method, min(paths_of(route, ids)))
-        if SECRET in answer.text or (answer.status_code != 401 and not PUBLIC.fullmatch(str(route))):
+        if SECRET in answer.text or (answer.status_code != 401 and not is_public(route)):
             yield f"{route} gave nobody a {answer.status_code}"
 
 
 def faults_as_another(http, routes, ids):
     for route in routes:
-        names_theirs = "{" in route.path and not any(
-            each.fullmatch(str(route)) for each in (PUBLIC, SAY_THAT_NOTHING_IS_THERE)
-        )
+        must_refuse = "{" in route.path and not SAY_THAT_NOTHING_IS_THERE.fullmatch(str(route))
         for answer in answers(http, route, ids):
-            shows = SECRET in answer.text or (
-                answer.is_success and any(id in answer.text for id in ids.values()) and not echoes(route)
-            )
-            if shows or answer.status_code == 500 or (names_theirs and answer.is_success):
+            unasked = (id for id in ids.values() if id not in f"{answer.url} {answer.request.content}")
+            shows = SECRET in answer.text or any(id in answer.text for id in unasked)
+            if shows or answer.status_code == 500 or (must_refuse and answer.is_success and not is_public(route)):
                 yield f"{route} gave another user a {answer.status_code}: {answer.text[:200]}"
 
 
-def echoes(route):
-    return route.path.endswith("/chat/completed")
+def is_public(route):
+    return PUBLIC.fullmatch(str(route))
 
 
 def over_http(app):
@@ -160,7 +168,7 @@ def test_no_route_gives_nobody_or_a_second_user_anything_of_the_first_users(app,
         if route.method != "GET" and second.http.get("/v1/models").status_code == 401:  # It ended its own credential.
             second = deployment.api.as_user("second")
 
-    assert faults == []
+    assert not faults, "\n".join(faults)
     assert belongings(first.api) == before
     assert {route.path.split("/")[1] for route in routes} >= {"api", "v1", "minutebook", "chatkit"}
 

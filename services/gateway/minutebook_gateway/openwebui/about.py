@@ -6,10 +6,11 @@ from litestar import Router, get
 
 from minutebook_events.base import JsonObject
 from minutebook_gateway.openai.models import list_models as list_openai_models
+from minutebook_gateway.web.authentication import OPEN
 from minutebook_gateway.web.call import Call
 
 
-@get("/version", opt={"exclude_from_auth": True})
+@get("/version", opt=OPEN)
 async def read_version() -> JsonObject:
     return {"version": version("minutebook")}
 

@@ -24,7 +24,7 @@ from minutebook_gateway.openwebui.document.saving import blank
 from minutebook_gateway.openwebui.document.values import UNTITLED
 from minutebook_gateway.openwebui.errors import Declined, form
 from minutebook_gateway.openwebui.request import CompletionRequest
-from minutebook_gateway.openwebui.tasks import LOCAL, our_chat_id, task_id
+from minutebook_gateway.openwebui.tasks import our_chat_id, task_id
 from minutebook_gateway.openwebui.tools import usable_toolsets
 from minutebook_gateway.openwebui.variables import filled_in, values_of
 from minutebook_gateway.web.answering import answer
@@ -38,11 +38,10 @@ _WRITTEN = "A model has already written this message, or is writing it. To regen
 async def complete(request: Call) -> ASGIApp:
     body, ids = await form(request, CompletionRequest), await request.ids()
     try:
-        if body.chat_id and not body.chat_id.startswith(LOCAL):
-            return await _in_a_chat(request, body, ids, await records.recorded(request, body.chat_id))
-        if not body.chat_id and body.session_id and body.user_message and body.parent_id is None:
-            return await _in_a_chat(request, body, ids, blank(ids.make("chat")))
-        return await _stateless(request, body, ids)
+        if not body.has_a_chat:
+            return await _stateless(request, body, ids)
+        chat = await records.recorded(request, body.chat_id) if body.chat_id else blank(ids.make("chat"))
+        return await _in_a_chat(request, body, ids, chat)
     except Refusal as refusal:
         if refusal.problem.code == "idempotency_key_reused" and ids.fingerprint is None:
             raise Declined(409, _WRITTEN) from None
@@ -67,7 +66,7 @@ async def _stateless(request: Call, body: CompletionRequest, ids: Ids) -> ASGIAp
 
 
 async def _in_a_chat(request: Call, body: CompletionRequest, ids: Ids, chat: Chat) -> ASGIApp:
-    blocking = not (body.session_id or body.stream or body.message_ids)
+    blocking = not body.is_a_task
     plain = await _plain_ask(request, body, ids, chat.extras.get(VARIABLES, {}))
     asks = await records.aside(request, chat, lambda: asks_of(body, plain, History(chat), ids, blocking=blocking))
     if not body.chat_id:
@@ -83,10 +82,20 @@ async def _in_a_chat(request: Call, body: CompletionRequest, ids: Ids, chat: Cha
 
 async def _plain_ask(request: Call, body: CompletionRequest, ids: Ids, of_the_chat: JsonObject) -> Ask:
     values = values_of(request.user, datetime.now(UTC).astimezone(), of_the_chat, body.variables)
-    known = await usable_toolsets(request.gateway) if body.tool_ids else {}
-    tool_ids, fill_in = [id for id in body.tool_ids if id in known], partial(filled_in, values=values)
+    tool_ids, fill_in = await _tool_ids(request, body), partial(filled_in, values=values)
     ask, drafts = await request.aside_if_large(lambda: (body.as_ask(ids), body.drafts(values)))
     return replace(ask, drafts=drafts, tool_ids=tool_ids, fill_in=fill_in)
+
+
+async def _tool_ids(request: Call, body: CompletionRequest) -> list[str]:
+    """Unknown ones are skipped."""
+    known = await usable_toolsets(request.gateway) if body.tool_ids else {}
+    tool_ids = [id for id in body.tool_ids if id in known]
+    if not (body.has_a_chat and body.is_a_task) and any(
+        tool.needs_approval for id in tool_ids for tool in known[id].tools
+    ):
+        raise Declined(400, "A tool that needs approval can be used only in a task of a stored chat.")
+    return tool_ids
 
 
 async def _with_a_new_chat(request: Call, body: CompletionRequest, ask: Ask) -> Ask:

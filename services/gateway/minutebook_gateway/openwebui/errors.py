@@ -39,7 +39,7 @@ async def form(request: Call, model: type[_Form]) -> _Form:
 
 def error_response(request: Request[Any, Any, Any], error: Exception) -> Response[JsonObject]:
     if "x-chat-id" in request.state.get("headers", {}):  # The reply had started, so the error is its model's.
-        return errors.error_response(request, error, openai.error_body)
+        return _models_error(request, error)
     if isinstance(error, ValidationException):
         return _malformed("query", errors.problem_of(request, error))
     if isinstance(error, Declined) and error.status == 422:
@@ -47,6 +47,13 @@ def error_response(request: Request[Any, Any, Any], error: Exception) -> Respons
     response = errors.error_response(request, error, lambda problem: {"detail": problem.message})
     if isinstance(error, Refusal):
         response.status_code = _status(request, error) or response.status_code
+    return response
+
+
+def _models_error(request: Request[Any, Any, Any], error: Exception) -> Response[JsonObject]:
+    response = errors.error_response(request, error, openai.error_body)
+    if isinstance(error, Refusal) and 400 <= (status := error.problem.upstream_status or 0) < 600:
+        response.status_code = status
     return response
 
 

@@ -12,6 +12,7 @@ from minutebook_events.parts import Text
 from minutebook_gateway.openai.chat_request import ChatRequest
 from minutebook_gateway.openai.messages import ChatMessage
 from minutebook_gateway.openwebui.document.keys import without
+from minutebook_gateway.openwebui.tasks import LOCAL
 from minutebook_gateway.openwebui.variables import filled_in
 from minutebook_gateway.web.fields import Lenient
 
@@ -44,7 +45,6 @@ class CompletionRequest(ChatRequest):
     message_ids: list[Slot] = Field(default_factory=list, max_length=_MOST_MODELS)
     params: JsonObject = Field(default_factory=dict)
     variables: JsonObject = Field(default_factory=dict)
-    tool_ids: list[str] = Field(default_factory=list, max_length=1000)
     background_tasks: dict[str, bool | None] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -72,6 +72,18 @@ class CompletionRequest(ChatRequest):
         if message and not isinstance(message.get("id"), str):
             raise ValueError("the message needs a string as its `id`")
         return message
+
+    @property
+    def has_a_chat(self) -> bool:
+        """One that is stored, or one to be made."""
+        if self.chat_id:
+            return not self.chat_id.startswith(LOCAL)
+        return bool(self.session_id and self.user_message and self.parent_id is None)
+
+    @property
+    def is_a_task(self) -> bool:
+        """If it has a chat."""
+        return bool(self.session_id or self.stream or self.message_ids)
 
     @property
     def slots(self) -> list[Slot]:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from functools import cached_property
+from hashlib import sha256
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.parts import ToolResult, text_of
-from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.openwebui.document.keys import ABSENT, NAME, fields_in, without
 from minutebook_gateway.openwebui.document.replies import REPLY_KEYS, reply_fields
 from minutebook_gateway.openwebui.document.values import parts_in, seconds
@@ -23,7 +23,7 @@ class History:
         """Of a message that is there, that was, or that is yet to come."""
         if name in self._ids or name in self.chat.deleted_messages:
             return self._ids.get(name, name)
-        return Ids.derived(self.chat.id.encode(), name).make("msg")
+        return f"msg_{sha256(f'{self.chat.id} {name}'.encode()).hexdigest()[:24]}"
 
     def stored(self, name: str | None) -> Message | None:
         return self.chat.messages[self._ids[name]] if name in self._ids else None

@@ -40,7 +40,7 @@ def _item_ids(output: Any) -> list[Any]:
 
 
 def _output(message: Message, reply: Reply) -> list[JsonObject]:
-    items = [
+    items: list[JsonObject] = [
         {"id": f"{message.id}_{index}", "status": "completed"} | item
         for index, part in enumerate(message.parts)
         if (item := _item(part))
