@@ -177,7 +177,7 @@ def test_no_socket_opens_for_nobody(app, deployment):
     sockets = [route for route in routes_of(app) if route.method == "SOCKET"]
 
     for route in sockets:
-        with pytest.raises(InvalidStatus, match="40[13]"):
+        with pytest.raises(InvalidStatus, match=r"40[13]"):
             connect(deployment.api.url.replace("http", "ws") + route.path, proxy=None)
 
     assert sockets
