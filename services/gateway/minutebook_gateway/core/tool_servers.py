@@ -16,13 +16,23 @@ from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
 from minutebook_log.tool_servers import ToolServerRegistry
 from minutebook_settings import Settings
+from minutebook_settings.kits import ToolServerSettings
 
 UNTRIED = Contact(problem="No tools service has tried it yet.")
 
 
 class ToolServers:
     def __init__(self, log: Log, settings: Settings, storage: Storage) -> None:
-        self._registry, self._settings, self._storage = ToolServerRegistry(log), settings, storage
+        self._log, self._settings, self._storage = log, settings, storage
+        self._registry = ToolServerRegistry(log)
+
+    async def at(self, url: str) -> list[str]:
+        """The ids of the servers at this address."""
+        servers: dict[str, ToolServer | ToolServerSettings] = {
+            **await self._registry.load(),
+            **self._settings.tool_servers,
+        }
+        return [id for id, server in servers.items() if server.url and server.url.rstrip("/") == url.rstrip("/")]
 
     async def list(self, by: Caller) -> list[ToolServer]:
         _require_admin(by)
@@ -49,7 +59,9 @@ class ToolServers:
             raise Refusal("invalid_request", f"The config file already has a tool server {taken!r}.", param="id")
         self._storage.check()
         await self._registry.execute(by.actor, command)
-        return await self._registry.contacts([server.id for server in servers])
+        contacts = await self._registry.contacts([server.id for server in servers])
+        await self._log.catalog.refresh()
+        return contacts
 
 
 def _require_admin(caller: Caller) -> None:

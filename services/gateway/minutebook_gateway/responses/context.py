@@ -1,18 +1,26 @@
 """Where a request's turn goes, and what comes before it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from minutebook_events.agenda import OfferedTool
+from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import CreateChat, Draft, Parent, Place
 from minutebook_events.chat.events import Purpose
 from minutebook_events.chat.prompt import history
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal, too_long
+from minutebook_events.options import Options
 from minutebook_events.parts import Summary, ToolCall, ToolResult
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.responses.approvals import approved_calls
+from minutebook_gateway.responses.hosted import hosted_tools
+from minutebook_gateway.responses.hosted_items import ToolList
 from minutebook_gateway.responses.request import Request
 from minutebook_gateway.responses.response import outcomes_of
-from minutebook_gateway.responses.shelf import DOOR, Shelf, draft_of, is_conversation
+from minutebook_gateway.responses.shelf import DOOR, Shelf, copied, is_conversation
+from minutebook_gateway.responses.tools import echoed, hosted_kind
 from minutebook_log import counting
 from minutebook_settings import LocalModel
 
@@ -27,6 +35,8 @@ class Context:
     earlier: list[Message]
     chat: Chat | None = None
     parent: Parent = Place.HEAD
+    hosted: Sequence[OfferedTool] = ()
+    approved: dict[str, ToolCall] = field(default_factory=dict)
 
     @classmethod
     async def of(cls, shelf: Shelf, request: Request, *, remembered: str | None = None) -> "Context":
@@ -42,32 +52,47 @@ class Context:
         if not (context.drafts or context.earlier):
             raise Refusal("invalid_request", "input: there is nothing to respond to.", param="input")
         check_results(context.earlier, context.drafts)
-        return context
+        own_names = {function["name"] for function in request.toolbox.functions}
+        hosted = await hosted_tools(shelf.gateway, request.tools + request.more_tools, own_names)
+        approved = await approved_calls(shelf, request.input, context._noted("approved"), hosted)
+        if approved and request.tool_choice == "none":
+            raise Refusal("invalid_request", "A call is approved, but tool_choice allows none.", param="tool_choice")
+        return replace(context, hosted=hosted, approved=approved)
+
+    @property
+    def options(self) -> Options:
+        return self.request.options(**self.request.toolbox.options(self.request.tool_choice, self.hosted))
 
     async def ask(self, ids: Ids, purpose: Purpose | None = None) -> Ask:
         request = self.request
-        extras = {"request": request.echo(), "more_tools": request.more_tools} if purpose is None else {}
         ask = Ask(
             self.chat.id if self.chat else CreateChat(ids.make("chat"), DOOR),
             self.drafts,
             request.model,
-            request.options,
+            self.options if purpose is None else request.options(),
             parent=self.parent,
             purpose=purpose or ("summary_then_answer" if await self._needs_compacting() else "answer"),
-            extras=extras,
+            extras=self._extras() if purpose is None else {},
+            tools=self.hosted if purpose is None else (),
+            defers_approvals=True,
+            approved_calls=list(self.approved.values()) if purpose is None else (),
             pending=len(self.drafts),
             person=request.person,
         )
         if self.chat and is_conversation(self.chat) and (request.conversation is None or purpose):
             # A conversation is one line of items, so a branch from it starts a chat of its own.
-            copied = [*map(draft_of, self.earlier), *self.drafts]
-            return replace(ask, chat=CreateChat(ids.make("chat"), DOOR), drafts=copied, parent=Place.HEAD)
+            drafts = [*copied(self.earlier), *self.drafts]
+            return replace(ask, chat=CreateChat(ids.make("chat"), DOOR), drafts=drafts, parent=Place.HEAD)
         return await self.shelf.gateway.threads.placed(self.shelf.actor, ask, ids)
 
     async def count_tokens(self) -> int:
-        gateway, drafts = self.shelf.gateway, [*map(draft_of, self.earlier), *self.drafts]
+        gateway, drafts = self.shelf.gateway, [*copied(self.earlier), *self.drafts]
         model = await gateway.turns.served_model(self.request.model)
-        return await counting.count_tokens(gateway.log.bus, model, drafts, self.request.options)
+        options = self.options
+        offered = options.tools + tuple(tool.function for tool in self.hosted)
+        return await counting.count_tokens(
+            gateway.log.bus, model, drafts, options.model_copy(update={"tools": offered})
+        )
 
     async def check_fits(self) -> None:
         """For a caller that will not wait for the model's verdict. Only a local model's count is exact."""
@@ -79,8 +104,26 @@ class Context:
             if tokens >= length and not may_shrink:
                 raise too_long(str(tokens), length)
 
+    def _extras(self) -> JsonObject:
+        request = self.request
+        more_tools = [echoed(tool) if hosted_kind(tool) else tool for tool in request.more_tools]
+        hosting = {"listed": self._unlisted_servers(), "approved": list(self.approved)}
+        return {"request": request.echo(), "more_tools": more_tools} | {k: v for k, v in hosting.items() if v}
+
+    def _noted(self, name: str) -> set[str]:
+        """What the replies before this one have in one of their extras."""
+        path = self.chat.path(self.chat.head if self.parent is Place.HEAD else str(self.parent)) if self.chat else []
+        return {each for message in path if message.reply for each in message.extras.get(name, ())}
+
+    def _unlisted_servers(self) -> list[str]:
+        """A server's tools are listed once in a chain."""
+        listed = self._noted("listed")
+        listed |= {item.server_label for item in self.request.input if isinstance(item, ToolList)}
+        labels = (tool["server_label"] for tool in self.request.tools if hosted_kind(tool) == "mcp")
+        return [label for label in labels if label not in listed]
+
     async def _needs_compacting(self) -> bool:
-        if not self.request.context_management:
+        if not self.request.context_management or self.approved:
             return False
         gateway = self.shelf.gateway
         length = gateway.context_length(gateway.turns.model(self.request.model))

@@ -16,6 +16,7 @@ from minutebook_gateway.responses.ids import Place, conversation_id
 from minutebook_gateway.responses.input_items import Item
 from minutebook_gateway.responses.items import items_of
 from minutebook_gateway.responses.paging import listed, page
+from minutebook_gateway.responses.pictures import fill_in
 from minutebook_gateway.responses.request import Metadata
 from minutebook_gateway.responses.shelf import DOOR, Shelf, conversation_items
 from minutebook_gateway.responses.tools import Toolbox
@@ -66,8 +67,10 @@ async def delete_conversation(request: Call, id: FromPath[str]) -> JsonObject:
 
 @get("/conversations/{id:str}/items")
 async def list_items(request: Call, id: FromPath[str]) -> JsonObject:
-    items = list(conversation_items(await _find(request, id)))
-    return page(request, (item for _, item, _ in items), {item["id"] for _, item, deleted in items if deleted})
+    items = list(conversation_items(chat := await _find(request, id)))
+    shown = page(request, (item for _, item, _ in items), {item["id"] for _, item, deleted in items if deleted})
+    await fill_in(request.gateway.log, chat.id, shown["data"])
+    return shown
 
 
 @post("/conversations/{id:str}/items", status_code=200)
@@ -80,7 +83,9 @@ async def add_items(request: Call, id: FromPath[str]) -> JsonObject:
 
 @get("/conversations/{id:str}/items/{item_id:str}")
 async def read_item(request: Call, id: FromPath[str], item_id: FromPath[str]) -> JsonObject:
-    return _item(await _find(request, id), item_id)[1]
+    place, item = _item(await _find(request, id), item_id)
+    await fill_in(request.gateway.log, place.chat_id, [item])
+    return item
 
 
 @delete("/conversations/{id:str}/items/{item_id:str}", status_code=200)

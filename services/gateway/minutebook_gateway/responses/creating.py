@@ -6,6 +6,7 @@ from litestar import post
 from litestar.types import ASGIApp
 
 from minutebook_events.base import JsonObject
+from minutebook_events.chat.step_events import ToolCallEnded
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.responses.context import Context
@@ -77,10 +78,15 @@ async def count_input_tokens(request: Call) -> JsonObject:
 
 
 async def _wait_out(request: Call, turn: Turn) -> None:
-    """Raises Refusal if the reply fails."""
-    async with aclosing(outputs(request.gateway, turn, request.actor)) as batches:
-        async for _ in batches:
-            pass
+    """Raises Refusal if the reply fails, unless a tool has acted: clients retry an error, and it would act again."""
+    has_acted = False
+    try:
+        async with aclosing(outputs(request.gateway, turn, request.actor)) as batches:
+            async for batch in batches:
+                has_acted = has_acted or any(isinstance(output, ToolCallEnded) for _, output in batch)
+    except Refusal:
+        if not has_acted:
+            raise
 
 
 routes = [create_response, compact, count_input_tokens]

@@ -1,35 +1,40 @@
-"""A reply's output, as numbered events. They depend on the stored deltas alone, so every replay is the same."""
+"""A reply's output, as numbered events. They depend on what is stored alone, so every replay is the same."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.chat.events import CompletionEnded, CompletionRequested
+from minutebook_events.chat.evolve_reply import evolve_reply
 from minutebook_events.chat.state import Message
+from minutebook_events.chat.step_events import ToolCallEnded, ToolCallRequested
 from minutebook_events.outcome import TokenLogprob
-from minutebook_events.parts import Part, Summary, can_be_whole
+from minutebook_events.parts import Image, Part, Summary, ToolCall, can_be_whole
 from minutebook_events.progress import Delta, TokensGenerated, ToolCallDelta
 from minutebook_events.run import parts_of
-from minutebook_gateway.core.watching import Output
+from minutebook_events.tool_progress import PartShown
+from minutebook_gateway.core.outputs import CallProgress, Output
+from minutebook_gateway.responses import act_events
+from minutebook_gateway.responses.acts import Act, tool_lists
 from minutebook_gateway.responses.ids import Place
 from minutebook_gateway.responses.items import logprobs_of, output_item, toolbox_of
 from minutebook_gateway.responses.response import unanswered
+from minutebook_gateway.responses.wording import Wording
 
-# By the type of an item: its own events' name, and the field that they fill.
-_STREAMED = {
-    "message": ("output_text", "text"),
-    "reasoning": ("reasoning_text", "text"),
-    "function_call": ("function_call_arguments", "arguments"),
-    "custom_tool_call": ("custom_tool_call_input", "input"),
-}
+_Step = CompletionRequested | CompletionEnded | ToolCallRequested | ToolCallEnded
 
 
 @dataclass
 class _Item:
-    index: int
+    """A part of the reply. One without deltas is the result of the hosted call at `result_of`."""
+
+    part_index: int
     deltas: list[Delta] = field(default_factory=list)
+    is_hosted: bool = False
+    result_of: int | None = None
+    index: int = 0
     sent: int = 0
     checked: int = 0
     shown: JsonObject | None = None
@@ -45,15 +50,17 @@ class _Item:
 
 
 class Events:
-    """Items go out one at a time, though an upstream may interleave the pieces of its calls."""
+    """Items go out one at a time, though an upstream may interleave its calls, and tools run side by side."""
 
     def __init__(self, chat_id: str, reply: Message) -> None:
         assert reply.reply is not None
-        self._chat_id, self._reply, self._toolbox = chat_id, reply, toolbox_of(reply)
+        self._chat_id, self._reply, self._toolbox = chat_id, _as_requested(reply), toolbox_of(reply)
         self._summarising = reply.reply.completions[0].purpose != "answer"
-        self._numbers, self._indexes = count(), count()
+        self._say, self._indexes, self._parts = Wording(), count(), count()
         self._waiting: deque[_Item] = deque()
+        self._last: _Item | None = None
         self._calls: dict[int, _Item] = {}
+        self._previews: dict[str, list[str]] = defaultdict(list)
         self._logprobs: list[TokenLogprob] = []
 
     def opening(self) -> Iterator[JsonObject]:
@@ -62,97 +69,132 @@ class Events:
         if queued:
             yield self._about("queued", "queued")
         yield self._about("in_progress", "in_progress")
+        for _, item in tool_lists(self._chat_id, self._reply):
+            yield from self._say.whole(next(self._indexes), item)
 
     def on(self, output: Output) -> Iterator[JsonObject]:
-        if self._summarising:
-            if isinstance(output, CompletionEnded):
-                self._summarising = False
-                yield from (event for part in output.parts if isinstance(part, Summary) for event in self._whole(part))
-        elif isinstance(output, TokensGenerated):
-            self._logprobs += output.logprobs
-        elif isinstance(output, Delta):
-            self._place(output)
-            yield from self._advance()
+        match output:
+            case _ if isinstance(output, _Step):
+                yield from self._step(output)
+            case TokensGenerated() if not self._summarising:
+                self._logprobs += output.logprobs
+            case _ if isinstance(output, Delta) and not self._summarising:
+                self._place(output)
+            case CallProgress(step_id=step_id, event=PartShown(part=Image(url=url), preview=tuple())):
+                self._previews[step_id].append(url)
+        yield from self._advance()
 
     def closing(self, response: JsonObject) -> Iterator[JsonObject]:
-        while self._waiting:
-            item = self._waiting.popleft()
-            yield from self._catch_up(item)
-            yield from self._done(item.index, response["output"][item.index])
+        for item in self._waiting:
+            yield from self._catch_up(item, closing=True)
+            if item.shown:
+                yield from self._say.done(item.index, response["output"][item.index])
         # No event is named for a cancel.
-        yield self._event(response["status"].replace("cancelled", "incomplete"), response=response)
+        yield self._say.event(response["status"].replace("cancelled", "incomplete"), response=response)
+
+    def _step(self, event: _Step) -> Iterator[JsonObject]:
+        self._reply = evolve_reply(self._reply, event, 0)
+        self._parts, self._last, self._calls = count(len(self._reply.parts)), None, {}
+        if isinstance(event, CompletionEnded) and self._summarising:
+            self._summarising = False
+            for summary in (part for part in event.parts if isinstance(part, Summary)):
+                yield from self._say.whole(next(self._indexes), self._render(0, summary, "completed"))
+        elif isinstance(event, ToolCallEnded) and self._reply.reply and (call := self._reply.reply.call(event.step_id)):
+            self._waiting.append(_Item(len(self._reply.parts) - 1, is_hosted=True, result_of=call.part_index))
 
     def _place(self, delta: Delta) -> None:
         if isinstance(delta, ToolCallDelta):
-            item = self._calls[delta.index] = self._calls.get(delta.index) or self._new_item()
+            item = self._calls[delta.index] = self._calls.get(delta.index) or self._new_item(delta)
         else:
-            grows_last = self._waiting and type(self._waiting[-1].deltas[0]) is type(delta)
-            item = self._waiting[-1] if grows_last else self._new_item()
+            item = self._last if self._last and type(self._last.deltas[0]) is type(delta) else self._new_item(delta)
         item.deltas.append(delta)
 
-    def _new_item(self) -> _Item:
-        self._waiting.append(_Item(next(self._indexes)))
-        return self._waiting[-1]
+    def _new_item(self, first: Delta) -> _Item:
+        assert self._reply.reply is not None
+        is_hosted = isinstance(part := parts_of([first])[0], ToolCall) and self._reply.reply.sees_to(part.name)
+        self._last = _Item(next(self._parts), is_hosted=is_hosted)
+        self._waiting.append(self._last)
+        return self._last
 
     def _advance(self) -> Iterator[JsonObject]:
         while self._waiting:
             item = self._waiting[0]
             yield from self._catch_up(item)
-            if len(self._waiting) == 1 or not item.is_whole():
+            if item.is_hosted:
+                done = self._hosted(item) if item.shown else None
+                if not self._has_begun(item) or (done and done.get("status") == "in_progress"):
+                    return
+            elif len(self._waiting) == 1 or not item.is_whole():
                 return
-            yield from self._done(item.index, self._render(item.index, item.part, "completed"))
+            else:
+                done = self._render(item.part_index, item.part, "completed")
+            yield from self._say.done(item.index, done) if done else ()
             self._waiting.popleft()
 
-    def _catch_up(self, item: _Item) -> Iterator[JsonObject]:
+    def _catch_up(self, item: _Item, *, closing: bool = False) -> Iterator[JsonObject]:
+        if not item.is_hosted:
+            yield from self._catch_up_on_deltas(item)
+        elif closing or self._has_begun(item):
+            yield from self._catch_up_on_act(item)
+
+    def _catch_up_on_deltas(self, item: _Item) -> Iterator[JsonObject]:
         if item.shown is None:
             empty = item.deltas[0].model_copy(update={"text": "", "arguments": ""})
-            item.shown = self._render(item.index, parts_of([empty])[0], "in_progress")
-            yield from self._added(item.index, item.shown)
+            item.index, item.shown = (
+                next(self._indexes),
+                self._render(item.part_index, parts_of([empty])[0], "in_progress"),
+            )
+            yield from self._say.added(item.index, item.shown)
         # Other kinds of call are read from their JSON arguments, once those are whole.
         if item.shown["type"] in ("message", "reasoning", "function_call"):
             for delta in item.deltas[item.sent :]:
                 if piece := delta.arguments if isinstance(delta, ToolCallDelta) else delta.text:
-                    yield self._own(item.index, item.shown, "delta", delta=piece, **self._unsent_logprobs(item.shown))
+                    yield self._say.own(
+                        item.index, item.shown, "delta", delta=piece, **self._unsent_logprobs(item.shown)
+                    )
         item.sent = len(item.deltas)
 
-    def _whole(self, part: Part) -> Iterator[JsonObject]:
-        item = self._render(index := next(self._indexes), part, "completed")
-        yield from (*self._added(index, item), *self._done(index, item))
+    def _catch_up_on_act(self, item: _Item) -> Iterator[JsonObject]:
+        if item.shown is None and (shown := self._hosted(item)):
+            item.index, item.shown = next(self._indexes), shown
+            yield from self._say.added(item.index, shown)
+        if item.shown and (step := self._step_id(item)):
+            previews = list(enumerate(self._previews[step]))[item.sent :]
+            item.sent += len(previews)
+            yield from self._say.numbered(item.index, item.shown, (act_events.preview(*each) for each in previews))
 
-    def _added(self, index: int, item: JsonObject) -> Iterator[JsonObject]:
-        yield self._event(
-            "output_item.added", output_index=index, item=item | {"content": []} if "content" in item else item
-        )
-        for part in item.get("content", ()):
-            yield self._event("content_part.added", **_within(index, item), part=part)
+    def _has_begun(self, item: _Item) -> bool:
+        if item.result_of is None and self._step_id(item) is None:
+            return False
+        act = Act.of(self._chat_id, self._reply, item.part_index)
+        return act is None or act.is_decided
 
-    def _done(self, index: int, item: JsonObject) -> Iterator[JsonObject]:
-        if item["type"] in _STREAMED:
-            holder, name = item["content"][0] if "content" in item else item, _STREAMED[item["type"]][1]
-            if item["type"] == "custom_tool_call":
-                yield self._own(index, item, "delta", delta=holder[name])
-            beside = {key: holder[key] for key in ("logprobs", "name") if key in holder}
-            yield self._own(index, item, "done", **{name: holder[name]}, **beside)
-        for part in item.get("content", ()):
-            yield self._event("content_part.done", **_within(index, item), part=part)
-        yield self._event("output_item.done", output_index=index, item=item)
+    def _step_id(self, item: _Item) -> str | None:
+        calls = self._reply.reply.calls if self._reply.reply else ()
+        return next((call.id for call in calls if call.part_index == item.part_index), None)
+
+    def _hosted(self, item: _Item) -> JsonObject | None:
+        """None for a call to an unknown tool, and for a result that its call's item holds."""
+        act = Act.of(self._chat_id, self._reply, item.part_index if item.result_of is None else item.result_of)
+        if act is None or item.result_of is None:
+            return act.item if act else None
+        return act.second_item[1] if act.second_item else None
 
     def _unsent_logprobs(self, item: JsonObject) -> JsonObject:
         tokens, self._logprobs = self._logprobs, []
         return {"logprobs": logprobs_of(tokens)} if item["type"] == "message" else {}
 
-    def _render(self, index: int, part: Part, status: str) -> JsonObject:
-        return output_item(Place(self._chat_id, self._reply.id, index), part, self._toolbox, status)
-
-    def _own(self, index: int, item: JsonObject, step: str, **fields: object) -> JsonObject:
-        return self._event(f"{_STREAMED[item['type']][0]}.{step}", **_within(index, item), **fields)
+    def _render(self, part_index: int, part: Part, status: str) -> JsonObject:
+        sources = self._reply.parts[:part_index] if status == "completed" else ()
+        return output_item(Place(self._chat_id, self._reply.id, part_index), part, self._toolbox, status, (), sources)
 
     def _about(self, name: str, status: str) -> JsonObject:
-        return self._event(name, response=unanswered(self._chat_id, self._reply, status))
-
-    def _event(self, kind: str, /, **fields: object) -> JsonObject:
-        return {"type": f"response.{kind}", "sequence_number": next(self._numbers), **fields}
+        return self._say.event(name, response=unanswered(self._chat_id, self._reply, status))
 
 
-def _within(index: int, item: JsonObject) -> JsonObject:
-    return {"item_id": item["id"], "output_index": index} | ({"content_index": 0} if "content" in item else {})
+def _as_requested(message: Message) -> Message:
+    """A replay begins where the live stream did."""
+    assert message.reply is not None
+    first = message.reply.completions[0].model_copy(update={"outcome": None})
+    reply = message.reply.model_copy(update={"status": "active", "completions": (first,), "calls": ()})
+    return message.model_copy(update={"reply": reply, "parts": ()})

@@ -29,6 +29,10 @@ def conversation_id(chat_id: str) -> str:
     return f"conv_{_bare(chat_id)}"
 
 
+def container_id(chat_id: str) -> str:
+    return f"cntr_{_bare(chat_id)}"
+
+
 def reply_of(id: str) -> Place | None:
     match = _RESPONSE.fullmatch(id)
     return Place(f"chat_{match[1]}", f"reply_{match[2]}") if match else None

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import Draft
 from minutebook_events.parts import File, Image, Reasoning, Text, ToolCall, ToolResult
+from minutebook_gateway.responses.hosted_items import Hosted
 from minutebook_gateway.responses.tools import Callee, Kind, Toolbox
 from minutebook_gateway.web.fields import Lenient, text_as_list
 
@@ -133,9 +134,9 @@ class MoreTools(Lenient):
 
 
 class ElsewhereItem(Lenient):
-    """A trace of a hosted tool that another server ran. It holds nothing that a model could use."""
+    """A trace of a tool that another server ran. It holds nothing that a model could use."""
 
-    type: Literal["web_search_call", "tool_search_call"]
+    type: Literal["tool_search_call"]
 
 
 def _typed(item: Any) -> Any:
@@ -146,7 +147,7 @@ def _typed(item: Any) -> Any:
 
 Spoken: TypeAlias = MessageItem | ReasoningItem | CallItem | OutputItem | ShellOutputItem
 Item: TypeAlias = Annotated[
-    Annotated[Spoken | Reference | Compaction | MoreTools | ElsewhereItem, Field(discriminator="type")],
+    Annotated[Spoken | Hosted | Reference | Compaction | MoreTools | ElsewhereItem, Field(discriminator="type")],
     BeforeValidator(_typed),
 ]
 Items: TypeAlias = Annotated[

@@ -9,6 +9,7 @@ from minutebook_events.chat.state import Message
 from minutebook_events.json_text import object_in
 from minutebook_events.outcome import Logprob, TokenLogprob
 from minutebook_events.parts import (
+    Citation,
     File,
     Image,
     Part,
@@ -20,8 +21,11 @@ from minutebook_events.parts import (
     can_be_whole,
     text_of,
 )
+from minutebook_gateway.responses.acts import Act, tool_lists
 from minutebook_gateway.responses.ids import Place
 from minutebook_gateway.responses.tools import Callee, Toolbox
+
+_Said = Text | Reasoning | ToolCall | Summary
 
 
 def toolbox_of(reply: Message) -> Toolbox:
@@ -29,26 +33,50 @@ def toolbox_of(reply: Message) -> Toolbox:
 
 
 def items_of(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject]]:
-    """An item for each part of a reply, or one for a message that a client sent."""
+    """The items of a reply, in the order of its parts, or the item of a message that a client sent."""
     if message.reply is None:
-        place = Place(chat_id, message.id)
-        yield place, _input_item(place, message)
+        if item := _input_item(place := Place(chat_id, message.id), message):
+            yield place, item
         return
-    toolbox, outcome = toolbox_of(message), message.reply.completions[-1].outcome
+    yield from tool_lists(chat_id, message)
+    acts = [act for index in range(len(message.parts)) if (act := Act.of(chat_id, message, index))]
+    items = [*_said(chat_id, message), *((act.place, act.item) for act in acts)]
+    yield from sorted([*items, *filter(None, (act.second_item for act in acts))], key=lambda pair: pair[0])
+
+
+def _said(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject]]:
+    """What the model wrote for the client. Only its last completion can have been cut short."""
+    assert message.reply is not None
+    reply, toolbox, outcome = message.reply, toolbox_of(message), message.reply.outcome
+    by_tools = {index for call in reply.calls for index in range(*call.added_parts)}
+    said = {
+        index: part for index, part in enumerate(message.parts) if index not in by_tools and isinstance(part, _Said)
+    }
+    latest = [index for index in said if index >= reply.completions[-1].first_part]
+    last_text = max((index for index in latest if isinstance(said[index], Text)), default=None)
     is_whole = outcome is not None and outcome.reason in ("stop", "tool_calls")
-    last_text = max((index for index, part in enumerate(message.parts) if isinstance(part, Text)), default=None)
-    for index, part in enumerate(message.parts):
-        place, status = Place(chat_id, message.id, index), "completed"
-        may_grow = index == len(message.parts) - 1 and not (outcome and isinstance(part, ToolCall))
+    for index, part in said.items():
+        if isinstance(part, ToolCall) and reply.sees_to(part.name):
+            continue
+        place, status, is_last = Place(chat_id, message.id, index), "completed", latest[-1:] == [index]
+        may_grow = is_last and not (outcome and isinstance(part, ToolCall))
         if not is_whole and (may_grow or not can_be_whole(part)):
             status = "incomplete" if outcome else "in_progress"
         logprobs = outcome.logprobs if outcome and index == last_text else ()
-        yield place, output_item(place, part, toolbox, status, logprobs)
+        own = [each for at, each in enumerate(message.parts) if at > index and at not in by_tools] if is_last else []
+        sources = (*message.parts[:index], *own) if isinstance(part, Text) else ()
+        yield place, output_item(place, part, toolbox, status, logprobs, sources)
 
 
 def output_item(
-    place: Place, part: Part, toolbox: Toolbox, status: str, logprobs: Sequence[TokenLogprob] = ()
+    place: Place,
+    part: Part,
+    toolbox: Toolbox,
+    status: str,
+    logprobs: Sequence[TokenLogprob] = (),
+    sources: Sequence[Part] = (),
 ) -> JsonObject:
+    """A text is annotated with the citations among `sources`."""
     if isinstance(part, ToolCall):
         item = _call(place, part, toolbox.callee(part.name))
         has_no_command = "action" in item and not (item["action"].get("commands") or item["action"].get("command"))
@@ -59,7 +87,7 @@ def output_item(
     if isinstance(part, Reasoning):
         content = [{"type": "reasoning_text", "text": part.text}]
         return {"type": "reasoning", "id": place.item_id("rs"), "summary": [], "content": content, "status": status}
-    said = _output_text(text_of([part]), logprobs)
+    said = _output_text(text := text_of([part]), logprobs) | {"annotations": _annotations(text, sources)}
     return {"type": "message", "id": place.item_id("msg"), "role": "assistant", "content": [said], "status": status}
 
 
@@ -70,7 +98,21 @@ def logprobs_of(tokens: Sequence[TokenLogprob]) -> list[JsonObject]:
     return [one(token) | {"top_logprobs": list(map(one, token.top_logprobs))} for token in tokens]
 
 
-def _input_item(place: Place, message: Message) -> JsonObject:
+def _annotations(text: str, sources: Sequence[Part]) -> list[JsonObject]:
+    """A source without a span of its own takes that of its address in the text, or else an empty one at the end."""
+    annotations: dict[tuple[str, int], JsonObject] = {}
+    for source in (part for part in sources if isinstance(part, Citation)):
+        if url := source.url:
+            start = source.start if source.start is not None else text.find(url) if url in text else len(text)
+            span = {"start_index": min(start, len(text)), "end_index": min(source.end or start + len(url), len(text))}
+            annotations[url, start] = {"type": "url_citation", "url": url, "title": source.title, **span}
+    return list(annotations.values())
+
+
+def _input_item(place: Place, message: Message) -> JsonObject | None:
+    if "item" in message.extras:
+        sent: JsonObject | None = message.extras["item"]
+        return sent and sent | {"id": place.item_id("item")}
     match message.parts:
         case (ToolCall() as call,):
             callee = Callee(**message.extras.get("callee", {"kind": "function", "name": call.name}))

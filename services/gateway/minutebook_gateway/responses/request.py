@@ -1,7 +1,7 @@
 """A request to create a response: the options that it sets, and the fields that the response echoes."""
 
 from functools import cached_property
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
@@ -104,8 +104,7 @@ class Request(Tunable):
     def toolbox(self) -> Toolbox:
         return Toolbox(self.tools + self.more_tools)
 
-    @cached_property
-    def options(self) -> Options:
+    def options(self, **tools: Any) -> Options:
         wants_logprobs = self.top_logprobs or "message.output_text.logprobs" in self.include
         return self.tuned(
             max_tokens=self.max_output_tokens,
@@ -115,11 +114,11 @@ class Request(Tunable):
             output_format=self.text.format.ours(),
             reasoning_effort=self.reasoning.effort,
             logprobs=self.top_logprobs if wants_logprobs else None,
-            **self.toolbox.options(self.tool_choice),
+            **tools,
         )
 
     def echo(self) -> JsonObject:
-        options, choice = self.options, self.tool_choice
+        options, choice = self.options(), self.tool_choice
         return self.model_dump(include=_ECHOED) | {
             "conversation": {"id": self.conversation} if self.conversation else None,
             "tools": list(map(echoed, self.tools)),

@@ -15,6 +15,7 @@ _CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _CODES: dict[Code, str] = {
     "invalid_request": "invalid_prompt",
     "context_length_exceeded": "invalid_prompt",
+    "guardrail_tripped": "invalid_prompt",
     "rate_limit_exceeded": "rate_limit_exceeded",
 }
 
@@ -47,12 +48,9 @@ def response_of(chat_id: str, message: Message, *, report_cached: bool) -> JsonO
         return response
     outcomes = outcomes_of(message)
     response["usage"], last = usage_of(outcomes, report_cached=report_cached), outcomes[-1]
-    if last.problem:
-        code = _CODES.get(last.problem.code, "server_error")
-        return response | {
-            "status": "failed",
-            "error": {"code": code, "message": last.problem.message, "type": last.problem.code},
-        }
+    if problem := message.reply.problem:
+        error = {"code": _CODES.get(problem.code, "server_error"), "message": problem.message, "type": problem.code}
+        return response | {"status": "failed", "error": error}
     if message.reply.status == "cancelled":
         return response | {"status": "cancelled"}
     if last.reason in _CUT_SHORT:

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import Draft
+from minutebook_events.chat.decide_steps import DENIED
 from minutebook_events.chat.prompt import has_standing, history, is_standing_order
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.threads import as_sent
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
-from minutebook_events.parts import Summary, ToolCall
+from minutebook_events.parts import Reasoning, Summary, Text, ToolCall, ToolResult
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.responses import ids
+from minutebook_gateway.responses.acts import Act
+from minutebook_gateway.responses.hosted_items import ApprovalResponse, Hosted, call_drafts
 from minutebook_gateway.responses.input_items import (
     CallItem,
     Compaction,
@@ -22,6 +25,7 @@ from minutebook_gateway.responses.input_items import (
     Spoken,
 )
 from minutebook_gateway.responses.items import items_of, toolbox_of
+from minutebook_gateway.responses.pictures import fill_in
 from minutebook_gateway.responses.response import response_of
 from minutebook_gateway.responses.tools import Toolbox
 
@@ -54,7 +58,10 @@ class Shelf:
         chat = await self._chat(chat_id)
         assert chat is not None
         message, reply = await self.gateway.reading.so_far(chat, reply_id), chat.reply(reply_id)
+        if reply.status == "active" and reply.agenda.output_guardrails:
+            message = message.model_copy(update={"parts": ()})  # This API has no way to take output back.
         response = response_of(chat_id, message, report_cached=self.gateway.turns.reports_cached_tokens(reply.model))
+        await fill_in(self.gateway.log, chat_id, response["output"])
         if reply.running is reply.completions[0] and not message.parts:
             first = await self.gateway.log.deltas.of(chat_id, reply.completions[0].id)
             return response | {"status": "in_progress" if await first.is_begun() else "queued"}
@@ -65,22 +72,53 @@ class Shelf:
         for item in items:
             if isinstance(item, Spoken):
                 drafts.append(item.draft(toolbox))
+            elif isinstance(item, Hosted):
+                drafts += await self._hosted(item)
             elif isinstance(item, Reference):
-                drafts.append(await self._referred_to(item.id))
+                drafts += await self._referred_to(item.id)
             elif isinstance(item, Compaction):
                 drafts += await self._summary(item.encrypted_content, _awaited_calls(items))
         return drafts
 
-    async def _referred_to(self, id: str) -> Draft:
+    async def proposal(self, id: str) -> Act:
+        """The call that an approval request is about."""
+        if (act := await self._act(id)) is None or not act.is_proposal:
+            raise Refusal("invalid_request", f"There is no approval request {id[:100]!r}.", param="input")
+        return act
+
+    async def _hosted(self, item: Hosted) -> list[Draft]:
+        """The log has more of a call than its item does, such as what a search found."""
+        if (
+            isinstance(item, ApprovalResponse)
+            and not item.approve
+            and (act := await self._act(item.approval_request_id))
+        ):
+            told = Text(text=f"{DENIED} {item.reason}".strip())
+            result = ToolResult(call_id=act.asked.id, content=(told,), is_error=True)
+            return call_drafts(act.asked, result, item.as_sent())
+        if item.type in ("web_search_call", "image_generation_call") and (act := await self._act(item.id)):
+            return call_drafts(act.asked, act.result, item.as_sent()) if act.result else []
+        return item.drafts()
+
+    async def _act(self, id: str) -> Act | None:
+        match await self._item(id):
+            case chat, message, int(index) if not (chat.hidden or chat.reply(message.id).hidden):
+                return None if message.removed(chat.revision) & {None, index} else Act.of(chat.id, message, index)
+        return None
+
+    async def _referred_to(self, id: str) -> list[Draft]:
         found = await self._item(id)
         if found is None or not _is_readable(*found):
             raise Refusal("not_found", f"There is no item {id[:100]!r}.", param="input")
-        _, message, index = found
+        chat, message, index = found
         if index is None:
-            return draft_of(message)
-        part = message.parts[index]
+            return [draft_of(message)]
+        if act := Act.of(chat.id, message, index):
+            return call_drafts(act.asked, act.result, act.item | {"result": None}) if act.result else []
+        if not isinstance(part := message.parts[index], Text | Reasoning | ToolCall | Summary):
+            return []  # A hosted call brings its own result.
         extras = {"callee": toolbox_of(message).callee(part.name)._asdict()} if isinstance(part, ToolCall) else {}
-        return Draft("assistant", (part,), extras=extras)
+        return [Draft("assistant", (part,), extras=extras)]
 
     async def _summary(self, pointer: str, awaited: set[str]) -> list[Draft]:
         """The summary, between the system messages that it did not cover and any calls that are answered only now."""
@@ -118,6 +156,11 @@ def is_conversation(chat: Chat) -> bool:
 
 def draft_of(message: Message) -> Draft:
     return Draft(message.role, message.parts, message.name, {} if message.reply else message.extras)
+
+
+def copied(messages: Sequence[Message]) -> list[Draft]:
+    """For another chat, or for none. What tools showed stays behind, since a `stored:` URL is its chat's alone."""
+    return [draft_of(message) for message in messages if not (message.reply and message.role == "user")]
 
 
 def input_of(chat: Chat, reply: Message) -> list[Message]:

@@ -10,6 +10,7 @@ from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.core.watching import Watch
 from minutebook_gateway.openai import error_body
 from minutebook_gateway.responses.events import Events
+from minutebook_gateway.responses.pictures import fill_in
 from minutebook_gateway.responses.shelf import Shelf
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import problem_of
@@ -29,8 +30,12 @@ async def response_events(shelf: Shelf, turn: Turn, *, at_once: bool) -> AsyncGe
                 opened = True
                 yield list(events.opening())
             if opened:
-                yield [event for _, output in batch for event in events.on(output)]
-    yield list(events.closing(await shelf.current(turn.chat_id, turn.first_reply.id)))
+                told = [event for _, output in batch for event in events.on(output)]
+                await fill_in(shelf.gateway.log, turn.chat_id, told)
+                yield told
+    told = list(events.closing(await shelf.current(turn.chat_id, turn.first_reply.id)))
+    await fill_in(shelf.gateway.log, turn.chat_id, told)
+    yield told
 
 
 async def write_events(call: Call, turn: Turn, wire: Wire, *, at_once: bool, after: int = -1) -> None:

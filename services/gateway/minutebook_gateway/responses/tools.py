@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from minutebook_events.agenda import OfferedTool
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_events.options import NamedTool
 
 Kind: TypeAlias = Literal["function", "custom", "shell", "local_shell"]
 
-# Codex sends these unasked, so they are accepted, and left out of the prompt.
-_LEFT_OUT = ("web_search", "tool_search")
+_CREDENTIALS = ("authorization", "headers")
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 
 
@@ -38,18 +38,25 @@ class Toolbox:
         """The model knows a namespaced tool by its bare name, unless another tool has that name too."""
         return self._names.get(callee, callee.name)
 
-    def options(self, choice: str | JsonObject) -> dict[str, Any]:
+    def options(self, choice: str | JsonObject, hosted: Sequence[OfferedTool]) -> dict[str, Any]:
         if isinstance(choice, str):
-            return {"tools": self.functions, "tool_choice": choice if self.functions or choice == "required" else None}
+            has_effect = self.functions or hosted or choice == "required"
+            return {"tools": self.functions, "tool_choice": choice if has_effect else None}
         if choice.get("type") != "allowed_tools":
-            return {"tools": self.functions, "tool_choice": NamedTool(name=self._chosen(choice)[0])}
+            names = self._chosen(choice, hosted)
+            if choice["type"] == "mcp" and len(names) > 1:
+                return {"tools": self.functions, "allowed_tools": names, "tool_choice": "required"}
+            return {"tools": self.functions, "tool_choice": NamedTool(name=names[0])}
         if not isinstance(listed := choice.get("tools"), list):
             raise _refused("allowed_tools needs a list of `tools`", "tool_choice")
-        allowed = [name for tool in listed if not _is_left_out(tool) for name in self._chosen(tool)]
+        present = [tool for tool in listed if not _may_be_left_out(tool) or _among(hosted, tool)]
+        allowed = [name for tool in present for name in self._chosen(tool, hosted)]
         return {"tools": self.functions, "allowed_tools": allowed, "tool_choice": choice.get("mode") or "auto"}
 
-    def _chosen(self, choice: Any) -> list[str]:
+    def _chosen(self, choice: Any, hosted: Sequence[OfferedTool]) -> list[str]:
         fields = choice if isinstance(choice, dict) else {}
+        if names := _among(hosted, fields):
+            return names
         kind, name, namespace = (fields.get(field) for field in ("type", "name", "namespace"))
         names = [
             ours
@@ -64,8 +71,20 @@ class Toolbox:
         return names if kind == "namespace" else names[:1]
 
 
+def hosted_kind(tool: Any) -> str | None:
+    """For a tool that the server runs: `mcp`, or the id of a built-in one."""
+    match tool:
+        case {"type": "mcp" | "image_generation"} | {"type": "shell", "environment": {"type": "container_auto"}}:
+            return str(tool["type"])
+        case {"type": str(kind)} if kind.startswith("web_search"):
+            return "web_search"
+    return None
+
+
 def echoed(tool: JsonObject) -> JsonObject:
-    """A function is echoed with all of its keys, even those that are null."""
+    """A function is echoed with all of its keys, even those that are null. What is echoed is also stored."""
+    if tool.get("type") == "mcp":
+        return {key: value for key, value in tool.items() if key not in _CREDENTIALS}
     if tool.get("type") == "namespace":
         return tool | {"description": tool.get("description") or ""}
     return {"description": None, "parameters": None, "strict": None} | tool if tool.get("type") == "function" else tool
@@ -88,16 +107,22 @@ def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[t
                 Callee("local_shell", "local_shell"),
                 _taking("command", _STRINGS, "Runs a program with its arguments."),
             )
-        elif kind == "shell":
-            raise _refused(
-                'A shell that the server runs is not supported. Use the environment {"type": "local"}', "tools"
-            )
-        elif not _is_left_out(tool):
+        elif kind == "shell" and not hosted_kind(tool):
+            raise _refused("That shell environment is not supported. Use `local` or `container_auto`", "tools")
+        elif not (_may_be_left_out(tool) or (hosted_kind(tool) and namespace is None)):
             raise _refused(f"The tool type {str(kind)[:100]!r} is not supported", "tools")
 
 
-def _is_left_out(tool: Any) -> bool:
-    return isinstance(tool, dict) and str(tool.get("type")).startswith(_LEFT_OUT)
+def _may_be_left_out(tool: Any) -> bool:
+    """Codex sends these unasked."""
+    return isinstance(tool, dict) and str(tool.get("type")).startswith(("web_search", "tool_search"))
+
+
+def _among(hosted: Sequence[OfferedTool], choice: JsonObject) -> list[str]:
+    if choice.get("type") != "mcp":
+        return [tool.name for tool in hosted if tool.id == (hosted_kind(choice) or choice.get("type"))]
+    served = (tool for tool in hosted if tool.settings.get("label", ...) == choice.get("server_label"))
+    return [tool.name for tool in served if choice.get("name") in (None, tool.own_name)]
 
 
 def _is_local(shell: JsonObject) -> bool:

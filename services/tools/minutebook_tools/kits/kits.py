@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from minutebook_log import Log
+from minutebook_log.service import in_background
 from minutebook_settings import Settings
 from minutebook_tools.base import Kit
 from minutebook_tools.kits.calculator import CALCULATOR
@@ -11,7 +12,8 @@ from minutebook_tools.kits.images import open_images
 from minutebook_tools.kits.kit import built_in
 from minutebook_tools.kits.search import open_search
 from minutebook_tools.kits.servers.links import Links
-from minutebook_tools.kits.shell.tool import open_shell
+from minutebook_tools.kits.shell.scratch import Scratch
+from minutebook_tools.kits.shell.tool import shell_kit
 
 
 @asynccontextmanager
@@ -24,7 +26,9 @@ async def open_kits(settings: Settings, log: Log) -> AsyncIterator[Callable[[], 
         if settings.images.url:
             own.append(await stack.enter_async_context(open_images(settings.images)))
         if settings.shell.enabled:
-            own.append(await stack.enter_async_context(open_shell(settings, log)))
+            own.append(await shell_kit(settings))
+        # Folders from when the shell was on must still go with their chats.
+        await stack.enter_async_context(in_background(Scratch(settings.data).keep_swept(log)))
         links = await stack.enter_async_context(Links.open(settings, log))
 
         async def current() -> Sequence[Kit]:

@@ -50,7 +50,9 @@ class _Search:
         running.emit(ToolProgressed(text=f"Searching the web for {query}", icon="search"))
         domains = [domain.lower() for domain in running.settings.get("allowed_domains", ())]
         sites = " OR ".join(f"site:{domain}" for domain in domains)
-        found = {page.url: page for page in self._pages(await self._hits(f"{query} {sites}".strip()), domains)}
+        found: dict[str | None, Citation] = {}
+        for page in self._pages(await self._hits(f"{query} {sites}".strip()), domains):
+            found.setdefault(page.url, page)
         pages = list(found.values())[: self._settings.results]
         for page in pages:
             running.emit(PartShown(part=page))

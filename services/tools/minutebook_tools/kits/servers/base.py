@@ -16,6 +16,7 @@ from minutebook_tools.kits.secrets import Secrets, bearer, header_variable, vari
 
 MAX_TOOLS = 1000
 
+_PUBLIC_HEADERS = ("accept", "accept-language", "content-type", "user-agent")
 _T = TypeVar("_T")
 
 
@@ -53,7 +54,8 @@ class Remote:
     @cached_property
     def secrets(self) -> Secrets:
         in_url = (value for _, value in parse_qsl(urlsplit(self.url).query) if len(value) >= 8)
-        return Secrets([*self.headers.values(), *self.passed_env.values(), *in_url])
+        in_headers = (value for name, value in self.headers.items() if name.lower() not in _PUBLIC_HEADERS)
+        return Secrets([*in_headers, *self.passed_env.values(), *in_url])
 
 
 @dataclass(frozen=True)

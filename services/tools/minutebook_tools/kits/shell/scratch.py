@@ -5,11 +5,14 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from minutebook_log import Log
 from minutebook_log.layout import is_id
+from minutebook_log.service import repeat
 from minutebook_tools.kits.shell.sandbox import NOBODY
 
+_SWEEP_EVERY = 600.0
 _LEAST_SIZE = 4096  # What an empty file counts for, since a disk can also run out of those.
 
 
@@ -26,7 +29,12 @@ class Scratch:
             os.chown(folder, NOBODY, NOBODY)
         return folder
 
-    async def sweep(self, log: Log) -> None:
+    async def keep_swept(self, log: Log) -> NoReturn:
+        erased = asyncio.Event()
+        log.erasures.on(lambda _: erased.set())
+        await repeat(lambda: self._sweep(log), _SWEEP_EVERY, erased)
+
+    async def _sweep(self, log: Log) -> None:
         """Asks the log, since a chat may have been erased while this host was down."""
         for folder in await asyncio.to_thread(lambda: list(self._root.glob("chat_*"))):
             if await log.keys.is_destroyed(f"chat.{folder.name}"):

@@ -2,13 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from functools import partial
+from collections.abc import Sequence
 
 from minutebook_events.base import JsonObject
-from minutebook_log import Log
-from minutebook_log.service import in_background, repeat
 from minutebook_settings import ConfigError, Settings
 from minutebook_tools.base import Kit, Result, Running, Tool, ToolError
 from minutebook_tools.kits.kit import built_in, said
@@ -16,27 +12,22 @@ from minutebook_tools.kits.shell.command import Command
 from minutebook_tools.kits.shell.sandbox import HOME, Sandbox
 from minutebook_tools.kits.shell.scratch import Scratch
 
-_SWEEP_EVERY = 600.0
 _GRACE = 10.0
 _USE = f"Runs shell commands one after another, with no network. Files in {HOME} are kept for this chat."
 _COMMANDS = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 64}
 _PARAMETERS = {"type": "object", "properties": {"commands": _COMMANDS}, "required": ["commands"]}
 
 
-@asynccontextmanager
-async def open_shell(settings: Settings, log: Log) -> AsyncIterator[Kit]:
+async def shell_kit(settings: Settings) -> Kit:
     shell = Shell(settings)
     await shell.check()
     tool = Tool("shell", _USE, _PARAMETERS, shell.run, timeout=settings.shell.timeout + _GRACE)
-    erased = asyncio.Event()
-    log.erasures.on(lambda _: erased.set())
-    async with in_background(repeat(partial(shell.scratch.sweep, log), _SWEEP_EVERY, erased)):
-        yield built_in(tool, "Shell", needs_approval=settings.shell.needs_approval)
+    return built_in(tool, "Shell", needs_approval=settings.shell.needs_approval)
 
 
 class Shell:
     def __init__(self, settings: Settings) -> None:
-        self._limits, self._sandbox, self.scratch = settings.shell, Sandbox(settings), Scratch(settings.data)
+        self._limits, self._sandbox, self._scratch = settings.shell, Sandbox(settings), Scratch(settings.data)
 
     async def check(self) -> None:
         """bubblewrap may be installed and still not work, as in a container that forbids user namespaces."""
@@ -55,7 +46,7 @@ class Shell:
         deadline, room = asyncio.get_running_loop().time() + seconds, self._limits.max_output_kb * 1024
         outputs: list[JsonObject] = []
         for script in scripts:
-            folder = self.scratch.of(chat_id)
+            folder = self._scratch.of(chat_id)
             output = await Command(self._limits, folder, room).run(self._sandbox.command_line(folder), script, deadline)
             outputs.append(output)
             room = max(256, room - len(output["stdout"].encode()) - len(output["stderr"].encode()))
