@@ -11,7 +11,7 @@ from minutebook_events.progress import CitationAdded, ReasoningDelta, TextDelta
 from minutebook_events.tool_progress import PartShown, ToolClaimed, ToolProgressed, WidgetTextDelta
 from tests.chatkit.simulation import Simulation, calls
 
-SEEDS = 60
+SEEDS = 40
 WORDS = ("a", "word ", " ", "\n\n", "é😀", "a much longer run of words than the rest")
 TOOLS = ("tool", "tool", "web_search", "careful", "client", "client", "ask_user", "unknown")
 

@@ -33,6 +33,6 @@ def text_in(data: bytes, media_type: str) -> str | None:
 def _guesses(data: bytes) -> list[str]:
     """UTF-16 with no mark shows itself by its zeros, which all fall on one side."""
     even, odd = data[:1024:2].count(0), data[1:1024:2].count(0)
-    if min(even, odd) * 10 < max(even, odd) and max(even, odd) * 8 > len(data[:1024]):
+    if min(even, odd) * 10 < max(even, odd) and max(even, odd) * 4 > len(data[:1024]):
         return ["utf-16-be" if even > odd else "utf-16-le"]
     return ["utf-8"]
