@@ -44,7 +44,7 @@ def message(*content, attachments=(), quoted_text=None, **options):
 
 def outline(events, item_type=None):
     """The names of the events in short: all, or those about the items of one type."""
-    ids = {event["item"]["id"] for event in events if event.get("item", {}).get("type") == item_type}
+    ids = {event["item"]["id"] for event in events if "item" in event and event["item"]["type"] == item_type}
     about = [each for each in events if not item_type or each.get("item", {}).get("id", each.get("item_id")) in ids]
     return [event.get("update", event)["type"].removeprefix("thread.item.").split("content_")[-1] for event in about]
 

@@ -85,7 +85,7 @@ def test_a_file_over_the_limit_or_its_declared_size_is_refused(chatkit, browser)
     assert chatkit.post("attachments.create", name="a", size=2**20 + 1, mime_type="").status_code == 413
     assert browser.put(to["url"], content=b"four").status_code == 413
     assert chatkit.api.http.post("/chatkit/files", files={"file": ("a", bytes(2**20 + 1))}).status_code == 413
-    assert chatkit.upload("a", bytes(2**20), "")["mime_type"] == "application/octet-stream"
+    assert chatkit.upload("a", bytes(2**20), "no type")["mime_type"] == "application/octet-stream"
 
 
 @pytest.mark.parametrize(

@@ -88,5 +88,7 @@ def test_text_is_read_in_any_usual_encoding(encoding):
 def test_the_bytes_decide_what_is_text():
     assert text_in(b"a,b\n", "application/vnd.ms-excel") == "a,b\n"
     assert text_in("Привет".encode("koi8-r"), "text/plain; charset=koi8-r") == "Привет"
+    assert text_in(b"a log with a stray \0 in it", "text/plain") == "a log with a stray  in it"
+    assert text_in(bytes(range(256)), "text/plain") is None
     assert text_in(b"plain", "text/plain; charset=hex") == "plain"
     assert text_in(b"%PDF-1.4\n", "text/plain") is text_in(b"PK\x03\x04\x00\xff", "application/zip") is None

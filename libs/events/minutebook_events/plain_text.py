@@ -27,7 +27,8 @@ def text_in(data: bytes, media_type: str) -> str | None:
             text.encode()
             if not _CONTROL.search(text):
                 return text
-    return data.decode(errors="replace").replace("\0", "") if is_said_to_be_text else None
+    text, dropped = _CONTROL.subn("", data.decode(errors="replace"))
+    return text if is_said_to_be_text and dropped * 20 <= len(data) else None
 
 
 def _guesses(data: bytes) -> list[str]:

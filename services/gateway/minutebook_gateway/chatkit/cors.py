@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from litestar.datastructures import Headers
+from litestar.enums import ScopeType
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 
@@ -10,7 +11,7 @@ def with_cors(app: ASGIApp, origins: Collection[str]) -> ASGIApp:
     """It goes round the whole application, so that a page can read a refusal too."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not f"{scope['path']}/".startswith("/chatkit/"):
+        if scope["type"] != ScopeType.HTTP or not f"{scope['path']}/".startswith("/chatkit/"):
             return await app(scope, receive, send)
         asked = Headers.from_scope(scope)
         is_allowed = "origin" in asked and ("*" in origins or asked["origin"] in origins)

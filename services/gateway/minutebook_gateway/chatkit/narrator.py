@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from minutebook_events.base import JsonObject
+from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat.events import ReplyEvent
 from minutebook_events.chat.evolve_reply import evolve_reply
 from minutebook_events.chat.reply import Reply
@@ -69,7 +69,7 @@ class Narrator:
         if isinstance(each.event, ReplyEvent):
             if each.event.reply_id == self._message.id:
                 self._message = evolve_reply(self._message, each.event, 0)
-        elif each.step_id in self.reply.streaming:
+        elif each.step_id in self.reply.streaming and not isinstance(each.event, Event):
             self._underway[each.step_id].add(each.event)
             if isinstance(each.event, ToolProgressed):
                 yield from passing_events(each.event)

@@ -28,7 +28,7 @@ def call_task(call: Call, asked: ToolCall, shown: Sequence[Part], progress: Tool
     if asked.name == "web_search" and call.status not in _ENDINGS:
         return task | _search(asked, shown)
     content = progress.text if progress else _ENDINGS.get(call.status)
-    return task | given(type="custom", content=content, icon=icon(progress and progress.icon))
+    return task | given(type="custom", content=content, icon=icon(progress.icon if progress else None))
 
 
 def settled(task: JsonObject) -> JsonObject:

@@ -33,7 +33,7 @@ def can_be_updated(old: Item, new: Item) -> bool:
 
 
 def _has_only_grown(old: JsonObject, new: JsonObject) -> bool:
-    return new["text"].startswith(old["text"]) and new["annotations"][: len(old["annotations"])] == old["annotations"]
+    return all(new[name][: len(old[name])] == old[name] for name in ("text", "annotations"))
 
 
 def _content_updates(old: list[JsonObject], new: list[JsonObject], *, is_open: bool) -> Iterator[JsonObject]:
