@@ -115,7 +115,7 @@ class Access:
         claims, basis = read
         if claims.user is None:
             account = self.directory.living(claims.sub)
-            return account and Caller.of(account, "session", claims.sid or "", basis, claims.expires_at)
+            return Caller.of(account, "session", claims.sid or "", basis, claims.expires_at) if account else None
         guest = Ids.derived(self._secret, "guest", claims.sub, claims.user).make("guest")
         actor = Actor(kind="account", id=guest_of(claims.sub, guest), key_id=claims.sid, person=claims.user)
         return Caller(actor, "user", claims.user, None, "minted", basis, claims.expires_at, door="chatkit")

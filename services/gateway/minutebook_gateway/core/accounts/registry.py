@@ -33,6 +33,8 @@ class Registry:
     ) -> None:
         if self._log.record.stream.refusal:
             return  # Nothing can be recorded until the log is repaired, and people must still be able to read.
+        if self._storage.damage:
+            return  # The log takes no writes, and people must still get in to read.
         event = SignedIn(account_id=account_id, session_id=session_id, method=method)
         actor = by or Actor(kind="account", id=account_id, key_id=session_id)
         await self._sign_ins.execute(sign_ins.page_of(account_id, datetime.now(UTC)), actor, event)
