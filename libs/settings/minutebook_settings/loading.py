@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from minutebook_settings.models import LocalModel, UpstreamModel
+from minutebook_settings.quotas import Limits
 from minutebook_settings.schema import Settings
 from minutebook_settings.tools import anchored_plugins
 
@@ -125,6 +126,7 @@ def _explain(error: ErrorDetails) -> str:
     table: Any = _MODEL_KINDS[place[2]] if in_model else Settings
     table = Settings.model_fields[str(tables[0])].annotation if tables and not in_model else table
     table = get_args(table)[1] if get_origin(table) is dict else table
+    table = Limits if place[0] == "quotas" and len(place) > 2 else table
     return _unknown(name, str(key), list(table.model_fields)) or (
         f"{name} is not a setting. The settings here are {', '.join(table.model_fields)}."
     )
