@@ -37,6 +37,9 @@ class Differences:
                 else:
                     self._sql.execute("insert into mirror values (?, ?, ?, ?)", mark)
         self._sql.executemany("insert into log values (?, ?, ?, ?)", unmatched.values())
+        beyond = (mark for mark in logged if mark.sequence > until)  # Pushed there, if the mirror has them.
+        pushed = "insert into log select ?1, ?2, ?3, ?4 where exists (select 1 from mirror where hash = ?4)"
+        self._sql.executemany(pushed, beyond)
         self._compared = max(self._compared, until)
 
     def has(self, sequence: int) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 
-from minutebook_audit.integrity.chains import opened, readable
+from minutebook_audit.integrity.chains import readable
 from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.stores import Stores
 from minutebook_events.audit.erasure import tombstone_of
@@ -17,11 +17,12 @@ _CREATE = f"""
         id bigserial primary key, sequence bigint not null, subject text not null, data bytea not null,
         hash text not null unique, pending boolean not null default true)
 """
+_MIRRORED_AT = "select sequence from entries where subject = $1 and data = $2 and sequence <= $3"
 _INSERT = f"""
-    insert into {_TABLE} (sequence, subject, data, hash) select $1, $2, $3, $4
-    where not exists (select from entries where subject = $2 and data = $3 and sequence <= $5)
+    insert into {_TABLE} (sequence, subject, data, hash) values ($1, $2, $3, $4)
     on conflict (hash) do update set pending = true
 """
+_DISOWN = f"update {_TABLE} set pending = false where id > $1 and sequence < $2"
 _NEXT = f"select id, subject, sequence, data from {_TABLE} where pending and id > $1 order by id limit 1"
 
 
@@ -33,23 +34,26 @@ class Salvage:
         self.kept = self.moved = self.set_aside = 0
 
     async def gather(self) -> None:
-        record, mirror = self._stores.record, self._stores.mirror
-        async with self._stores.database.bare() as connection:
+        """One that comes before a mirrored entry was slipped in: an honest write only ever goes on the end."""
+        record, mirror, furthest, last_mirrored = self._stores.record, self._stores.mirror, 0, 0
+        async with self._stores.database.bare() as connection, connection.transaction():
             await connection.execute(_CREATE)
+            earlier = await connection.fetchval(f"select coalesce(max(id), 0) from {_TABLE}")
             async for raws in record.batches(until=await record.end()):
                 pages = mirror.marks(raws[0].sequence - 1, min(raws[-1].sequence, self._mirrored))
-                mirrored = {mark.hash async for page in pages for mark in page}
-                for stored in [await self._stores.whole(raw) for raw in raws]:
-                    if stored.data and (hash := hash_of(stored.data)) not in mirrored:
-                        await connection.execute(
-                            _INSERT, stored.sequence, stored.subject, stored.data, hash, self._mirrored
-                        )
+                nearby = {mark.hash: mark.sequence async for page in pages for mark in page}
+                for subject, sequence, _, data in [await self._stores.whole(raw) for raw in raws]:
+                    hash = hash_of(data)
+                    at = nearby.get(hash) or await connection.fetchval(_MIRRORED_AT, subject, data, self._mirrored)
+                    if at and at > furthest:
+                        furthest, last_mirrored = at, sequence
+                    elif data and not at:
+                        await connection.execute(_INSERT, sequence, subject, data, hash)
+            self.set_aside += int((await connection.execute(_DISOWN, earlier, last_mirrored)).split()[-1])
 
     async def sound(self) -> AsyncGenerator[Stored]:
         """Those that continue their chains, each at its old sequence if that is still free."""
         last, id = self._mirrored, 0
-        newest = await self._stores.mirror.last(">")
-        ended = (entry := newest and opened(newest, None)) and entry.envelope.time
         while True:
             async with self._stores.database.bare() as connection:
                 if (row := await connection.fetchrow(_NEXT, id)) is None:
@@ -58,10 +62,8 @@ class Salvage:
             known = self._ledger.get(subject)
             stored = Stored(subject, max(was, last + 1), known.sequence, data)
             entry = self._entry(stored, known.secret, is_late=was > self._mirrored)
-            # Within the mirror's stretch, only a write made after the log had lost its tail is an honest one.
-            is_honest = entry and (was > self._mirrored or (ended and entry.envelope.time > ended))
             links = entry and (entry.envelope.number, entry.envelope.previous) == (known.number + 1, known.hash)
-            if entry is None or not is_honest or not links or known.erased:
+            if entry is None or not links or known.erased:
                 self.set_aside += 1
                 continue
             known.number, known.sequence, known.hash = entry.envelope.number, stored.sequence, entry.hash

@@ -1,0 +1,73 @@
+"""Stores the schema of each event that is new, or has a new version, and a record that holds every event.
+
+python -m tests.integrity.freeze          adds to what is stored
+python -m tests.integrity.freeze --anew   replaces it, which is right only while no release has written such a log
+"""
+
+import asyncio
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from minutebook_audit.integrity.backup import backup
+from minutebook_audit.integrity.report import quietly
+from minutebook_audit.integrity.sealer import Sealer
+from minutebook_events.audit.erasure import Erased
+from minutebook_events.catalog import EVENTS
+from minutebook_events.envelope import FORMAT
+from minutebook_log.files import StoredFile
+from tests.integrity.samples import sample, schemas
+from tests.integrity.world import project, stores_on
+from tests.support.servers import fresh_servers, pytest_unconfigure
+from tests.support.stories import Scribe, story
+
+FROZEN = Path(__file__).parent / "frozen"
+PAGE = Path(__file__).parents[2] / "docs" / "log-format.md"
+SCHEMAS = FROZEN / "schemas.json"
+
+
+async def write_record(servers, folder, path):
+    async with stores_on(servers, folder) as stores:
+        async with Scribe(stores.bus, servers.nats) as scribe:
+            await scribe.write("chat.kept", story("kept", question="What was said?"))
+            await scribe.write("chat.gone", [*story("gone"), [Erased(erasure_id="e", cause="request")]], erased=True)
+            for name, event in EVENTS.items():  # Under a kind of their own, since together they tell no story.
+                await scribe.write(f"sample.{name}", [[sample(event)]], erased=event is Erased)
+        await stores.log.files.put("chat.kept", StoredFile("text/plain", b"attached"))
+        await project(stores)
+        await Sealer(stores).seal()
+        await backup(stores, path, quietly)
+        path.chmod(0o644)
+
+
+def list_events():
+    def row(name, event):
+        clear = [field for field in event.model_fields if field in event.clear_fields()]
+        cells = ([name], clear, [field for field in event.model_fields if field not in clear])
+        return "|" + "|".join(f" {', '.join(f'`{each}`' for each in cell)} " if cell else " " for cell in cells) + "|\n"
+
+    before, heading, rest = PAGE.read_text().partition("| Event | In clear | Encrypted |\n|---|---|---|\n")
+    PAGE.write_text(before + heading + "".join(row(*each) for each in EVENTS.items()) + rest[rest.index("\n\n") + 1 :])
+
+
+def main():
+    for path in FROZEN.glob("*") if "--anew" in sys.argv else ():
+        path.unlink()
+    FROZEN.mkdir(exist_ok=True)
+    stored = json.loads(SCHEMAS.read_text()) if SCHEMAS.exists() else {}
+    if set(schemas()) <= set(stored):
+        sys.exit("No event is new. One whose schema has changed needs a new version.")
+    path = FROZEN / f"format-{FORMAT}-{len(list(FROZEN.glob('*.backup'))) + 1}.backup"
+    with tempfile.TemporaryDirectory() as folder, fresh_servers() as servers:
+        asyncio.run(write_record(servers, folder, path))
+    SCHEMAS.write_text(json.dumps(schemas() | stored, indent=2, sort_keys=True) + "\n")
+    list_events()
+    print(f"Wrote {path}, {SCHEMAS} and the table in {PAGE}.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    finally:
+        pytest_unconfigure()
