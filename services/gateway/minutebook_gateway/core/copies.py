@@ -12,8 +12,9 @@ from minutebook_events.chat.events import Origin
 from minutebook_events.chat.filing import FileChat, PinChat, TagChat
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import not_found
+from minutebook_events.parts import STORED
 from minutebook_log import Log
-from minutebook_log.files import STORED, StoredFile
+from minutebook_log.files import StoredFile
 
 _UNTITLED = "New Chat"
 

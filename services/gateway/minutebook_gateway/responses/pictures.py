@@ -4,8 +4,8 @@ import base64
 from collections.abc import Iterable
 
 from minutebook_events.base import JsonObject
+from minutebook_events.parts import STORED
 from minutebook_log import Log
-from minutebook_log.files import STORED
 
 _HOLDERS = {"image_generation_call": "result", "response.image_generation_call.partial_image": "partial_image_b64"}
 
