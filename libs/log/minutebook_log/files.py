@@ -13,8 +13,6 @@ from minutebook_log.keys import Keys
 from minutebook_log.mapper import decode_file, encode_file
 from minutebook_log.service import aside_if_large
 
-__all__ = ["STORED", "Files", "StoredFile"]
-
 
 class StoredFile(NamedTuple):
     media_type: str
