@@ -2,10 +2,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from minutebook_events.envelope import Actor
-
 PASSWORD = "correct horse battery"
-HOST = Actor(kind="host", id="tester")
 
 
 @dataclass

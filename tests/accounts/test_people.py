@@ -12,14 +12,15 @@ def threads(api, token):
     return [thread["id"] for thread in call(api, token, "POST", "/chatkit", **THREADS).json()["data"]]
 
 
-def test_a_minted_token_sees_only_its_users_threads_and_they_carry_the_users_name(deployment, api, other):
+def test_a_minted_token_sees_only_its_users_threads_and_an_auditor_finds_them_by_that_name(api, other):
     product, rival = (api.post("/keys", name=unique())["key"] for _ in range(2))
     chat_id = start_thread(other, mint(api, product, "ada")).headers["x-chat-id"]
 
     assert len(threads(api, mint(api, product, "ada"))) == 1
     assert threads(api, mint(api, product, "Ada")) == threads(api, mint(api, rival, "ada")) == []
     assert threads(api, product) == []
-    assert entries(deployment, f"chat.{chat_id}")[0].events[0].person == "ada"
+    auditor = api.post("/keys", name=unique(), role="auditor")["key"]
+    assert chat_id in call(api, auditor, "POST", "/minutebook/audit/searches", person="ada", reason="A test").text
 
 
 @pytest.mark.parametrize(

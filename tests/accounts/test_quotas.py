@@ -173,4 +173,5 @@ def test_a_new_gateway_counts_the_same_from_the_saved_tallies_or_without_them(de
     upstream.release(held)
     juggler.finished(sent)
     assert used(Api(fresh.api.url, juggler.key)) == {"concurrent_replies": 0}
+    assert (used(juggler), used(talker)) == ({"concurrent_replies": 0}, {"tokens_per_day": before + 30})
     fresh.crash()

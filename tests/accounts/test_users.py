@@ -5,9 +5,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from minutebook_events.account import FIRST_ADMIN
-from minutebook_events.audit.erasure import Erased
 from minutebook_log.directory import Directory
-from tests.accounts.support import HOST, at_once, bearer, call, new_user, sign_in, status, token_of, unique
+from tests.accounts.support import at_once, bearer, call, new_user, sign_in, status, token_of, unique
 from tests.support.api import Api
 from tests.support.upstream import script
 from tests.support.waiting import PATIENCE, wait_until
@@ -117,13 +116,7 @@ def test_an_erased_account_is_forgotten_and_its_email_is_free(deployment, api, o
     user = new_user(api)
     token = token_of(api, user)
 
-    async def erase(log):
-        await log.accounts.bury(
-            user.id, HOST, Erased(erasure_id="e", cause="request"), await log.accounts.load(user.id)
-        )
-        await log.keys.destroy(f"account.{user.id}")
-
-    deployment.on_log(erase)
+    assert deployment.command("erase", "--account", user.email, "--yes")[0] == 0
     assert user.email not in str(other.get("/users", removed=True))
     assert status(other, token) == 401
 
