@@ -1,6 +1,7 @@
 import asyncio
 import json
 from datetime import datetime
+from pathlib import Path
 
 import httpx
 import pytest
@@ -336,3 +337,13 @@ async def test_the_server_tells_its_version_and_models(client):
         ("other",) * 2,
     ]
     assert (await client.chats.chat_completed({"any": 1})).any == 1
+
+
+def test_the_example_in_the_docs_prints_a_reply(api, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/open-webui.md").read_text()
+    example = page.split("```python")[1].split("```")[0]
+    monkeypatch.setenv("MINUTEBOOK_ADMIN_KEY", api.key)
+
+    exec(example.replace("http://127.0.0.1:8600", api.url), {})
+
+    assert capsys.readouterr().out == f"{GREETING}\n"

@@ -138,7 +138,10 @@ def faults_as_nobody(http, routes, ids):
 def faults_as_another(http, routes, ids):
     for route in routes:
         must_refuse = "{" in route.path and not SAY_THAT_NOTHING_IS_THERE.fullmatch(str(route))
-        for answer in answers(http, route, ids):
+        given = list(answers(http, route, ids))
+        if must_refuse and all(answer.status_code in (400, 415, 422) for answer in given):
+            yield f"{route} took none of the bodies, so its guard was not tried: add one to bodies_for"
+        for answer in given:
             unasked = (id for id in ids.values() if id not in f"{answer.url} {answer.request.content}")
             shows = SECRET in answer.text or any(id in answer.text for id in unasked)
             if shows or answer.status_code == 500 or (must_refuse and answer.is_success and not is_public(route)):
