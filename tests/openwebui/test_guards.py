@@ -112,6 +112,8 @@ def bodies_for(ids):
         ids | texts | others | {"parent_id": ids["folder_id"], "chat_ids": [ids["chat_id"]]},
         *({key: "x"} for key in ("content", "text", "title", "name")),
         {"message_id": ids["message_id"]},
+        {"approval": True},
+        {},
         {"input": "x", "previous_response_id": ids["response_id"]},
         {"input": "x", "conversation": ids["conversation_id"]},
         {"type": "threads.list", "params": {}},
@@ -122,7 +124,7 @@ def bodies_for(ids):
 def answers(http, route, ids):
     query = {"follow": "false", "text": SECRET[:5], "q": SECRET[:5], "include_folders": "true"}
     for path in paths_of(route, ids):
-        for body in [None] if route.method in ("GET", "DELETE") else bodies_for(ids):
+        for body in [None] if route.method == "GET" else bodies_for(ids):
             yield (answer := http.request(route.method, path, params=query, json=body))
             if "{" in route.path and answer.status_code in (401, 403, 404):  # The body was good enough to be refused.
                 break
