@@ -69,6 +69,21 @@ def test_the_next_completion_waits_for_the_last_call_and_has_the_results_in_the_
     assert [result.content[0].text for result in results] == ["one", "two"]
 
 
+def test_the_caller_s_own_result_goes_ahead_of_what_the_round_s_tools_showed():
+    asked = request("r", agenda=WITH_TOOLS, options=Options(tools=({"name": "own"},)))
+    calling = says("r-1", "", ("run", "{}"), ("own", "{}")), returns("r-1_c1", "", parts=[Text(text="shown")])
+    result = AddMessages({"m": Draft("tool", (ToolResult(call_id="c1", content=()),))})
+    chat = after(say("q"), asked, *calling, result, request("r2"))
+    roles = [message.role for message in prompt(chat, "r2", chat.reply("r2").running)[0]]
+    assert roles == ["user", "assistant", "tool", "tool", "user"]
+
+
+def test_a_client_s_result_is_cut_to_size():
+    waiting = say("q"), request("r", agenda=WITH_TOOLS), says("r-1", "", ("theirs", "{}"))
+    (told,) = after(*waiting, GiveInput("r", "r-1_c1", result="x" * 40_000)).messages["r"].parts[-1].content
+    assert told.text == "x" * 32_000 + "\n[The result was cut off at 32000 characters.]"
+
+
 def test_a_forced_call_is_forced_once():
     asked = request("r", agenda=WITH_TOOLS, options=Options(tool_choice="required"))
     chat = after(say("q"), asked, says("r-1", "", ("run", "{}")), returns("r-1_c1", ""))

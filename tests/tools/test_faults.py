@@ -1,6 +1,10 @@
 """Each test leaves one tools service running, for the next."""
 
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Problem
+from minutebook_log.endings import jobs_of
 from tests.support.api import text_of
+from tests.support.waiting import wait_until
 from tests.tools.scripts import ANSWER, Gate, call, endings_of, give, results_of, send_calls, waiting_call
 
 
@@ -19,6 +23,23 @@ def test_after_kill_9_only_a_repeatable_call_is_run_again_and_a_waiting_one_stil
     assert "outcome is unknown" in results_of(reply)[0][0]
     assert [len(gate.callers()) for gate in gates.values()] == [1, 2, 1]
     assert results_of(api.finished(meanwhile)) == [("2", False)]
+
+
+def test_a_call_that_is_given_up_for_want_of_a_service_is_unknown_only_if_it_was_begun(deployment, api, gate):
+    begun = send_calls(api, call("pay", gate=gate.path))
+    gate.reached()
+    deployment.tools_service.crash()
+    queued = send_calls(api, call("add", a=1))
+    wait_until(lambda: endings_of(api.reply(queued)))
+
+    async def give_up(log):
+        for sent in (begun, queued):
+            (job,) = jobs_of((await log.chats.load(sent["chat_id"])).state, sent["reply_id"])
+            await log.endings.end(job, Problem(code="no_worker", message="None."), Actor(kind="service", id="test"))
+
+    deployment.on_log(give_up)
+    deployment.tools_service = deployment.spawn_tools()
+    assert [endings_of(api.finished(sent)) for sent in (begun, queued)] == [["unknown"], ["failed"]]
 
 
 def test_a_paused_service_that_wakes_is_shut_out(deployment, api, gate, tmp_path):

@@ -37,6 +37,7 @@ class OfferedTool(Value):
 class Agenda(Value):
     tools: tuple[OfferedTool, ...] = ()
     max_rounds: int = Field(1, ge=1, description="After this many rounds of calls, the model must answer without.")
+    result_characters: int = Field(32_000, description="What a client or a user gives a call is cut off here.")
     input_guardrails: tuple[str, ...] = ()
     output_guardrails: tuple[str, ...] = ()
     chores: tuple[Chore, ...] = ()

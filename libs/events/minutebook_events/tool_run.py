@@ -1,11 +1,11 @@
 """What a tool call's progress adds up to."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.outcome import Claim
-from minutebook_events.parts import Image, Widget
+from minutebook_events.parts import Content, Image, Text, Widget
 from minutebook_events.tool_progress import PartShown, Shown, ToolClaimed, ToolClosed, WidgetTextDelta
 
 
@@ -53,3 +53,13 @@ def with_node(tree: Any, node_id: str, changes: Callable[[JsonObject], JsonObjec
     if tree.get("id") == node_id:
         return tree | changes(tree)
     return tree | {"children": with_node(tree["children"], node_id, changes)} if "children" in tree else tree
+
+
+def cut_to_size(content: Iterable[Content], most: int) -> Iterator[Content]:
+    room = most
+    for part in content:
+        if not isinstance(part, Text):
+            yield part
+        elif room >= 0:
+            kept, room = part.text[:room], room - len(part.text)
+            yield part if room >= 0 else Text(text=f"{kept}\n[The result was cut off at {most} characters.]")

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -12,8 +12,9 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.reply import Call
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.json_text import object_in
-from minutebook_events.parts import Content, Text, ToolCall, Widget
+from minutebook_events.parts import Text, ToolCall, Widget
 from minutebook_events.tool_progress import Ending, ToolClosed
+from minutebook_events.tool_run import cut_to_size
 from minutebook_log.service import without_content
 from minutebook_settings.tools import ToolLimits
 from minutebook_tools.arguments import fault_in
@@ -62,7 +63,7 @@ class Calls:
             return closing("failed", f"The tool failed with {type(error).__name__}.")
 
     def _closed(self, result: Result, call: LiveCall) -> ToolClosed:
-        content = tuple(_cut(result.content, self._limits.result_characters))
+        content = tuple(cut_to_size(result.content, self._limits.result_characters))
         outcome = {"content": content, "details": result.details, "then_answer": call.then_answer}
         return storable(closing("failed" if result.is_error else "done", "").model_copy(update=outcome))
 
@@ -95,13 +96,3 @@ async def _refuse(message: str, _: LiveCall) -> Result:
 def _sender(chat: Chat, reply_id: str, action: Action) -> Widget | None:
     parts = (part for message in reversed(chat.path(reply_id)) for part in reversed(message.parts))
     return next((part for part in parts if isinstance(part, Widget) and part.id == action.widget_id), None)
-
-
-def _cut(content: tuple[Content, ...], most: int) -> Iterator[Content]:
-    room = most
-    for part in content:
-        if not isinstance(part, Text):
-            yield part
-        elif room >= 0:
-            kept, room = part.text[:room], room - len(part.text)
-            yield part if room >= 0 else Text(text=f"{kept}\n[The result was cut off at {most} characters.]")

@@ -7,7 +7,7 @@ from functools import partial
 
 from minutebook_events.envelope import Actor
 from minutebook_log import Log
-from minutebook_log.service import Shutdown, in_background, repeat
+from minutebook_log.service import Shutdown, in_background, race, repeat
 from minutebook_log.taking.taker import Taker
 from minutebook_settings import Settings
 from minutebook_tools.asides import Asides
@@ -41,14 +41,16 @@ async def _serve(settings: Settings, on_lingering: Callable[[], None], shutdown:
             await toolbox.publish()
             log.bus.broker.include_router(taker.router)
             await log.bus.broker.start()
-            async with (
-                bench.hooks.serving(),
-                log.catalog.refreshing(partial(toolbox.publish, even_if_unchanged=True)),
-                in_background(repeat(toolbox.publish, _LOOK_FOR_CHANGES)),
-            ):
+            async with bench.hooks.serving(), in_background(_keep_the_catalog(log, toolbox, shutdown)):
                 await taker.open(settings.tool_limits.slots)
                 logger.info("Serving tools, with %d from plug-ins.", len(plugins.kits))
                 await taker.serve(shutdown, settings.worker.drain_timeout, on_lingering)
+
+
+async def _keep_the_catalog(log: Log, toolbox: Toolbox, shutdown: Shutdown) -> None:
+    """Not while it drains, since its successor may have another config."""
+    async with log.catalog.refreshing(partial(toolbox.publish, even_if_unchanged=True)):
+        await race(shutdown.asked(), repeat(toolbox.publish, _LOOK_FOR_CHANGES))
 
 
 def _bench(settings: Settings, log: Log, taker: Taker, toolbox: Toolbox, plugins: Plugins) -> Bench:

@@ -14,6 +14,7 @@ from minutebook_events.options import NamedTool
 from minutebook_events.parts import Text, ToolCall, ToolResult
 from minutebook_events.questions import questions_in
 from minutebook_events.tool_progress import Ending
+from minutebook_events.tool_run import cut_to_size
 
 MOST_CALLS_IN_A_ROUND = 64
 
@@ -68,7 +69,8 @@ class Course:
 
     def settle(self, call: Call, ending: Ending, told: str) -> None:
         """Ends a call that no tool has run."""
-        result = ToolResult(call_id=self.asked(call).id, content=(Text(text=told),), is_error=ending != "done")
+        content = tuple(cut_to_size([Text(text=told)], self.reply.agenda.result_characters))
+        result = ToolResult(call_id=self.asked(call).id, content=content, is_error=ending != "done")
         self.add(ToolCallEnded, step_id=call.id, ending=ending, parts=(result,))
 
     def asked(self, call: Call) -> ToolCall:

@@ -6,7 +6,7 @@ from minutebook_events.chat import chores, threads
 from minutebook_events.chat.context import in_words
 from minutebook_events.chat.copying import as_exchanged
 from minutebook_events.chat.reply import Completion, Reply
-from minutebook_events.chat.rounds import in_rounds
+from minutebook_events.chat.rounds import in_rounds, with_results_first
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.options import Options
 from minutebook_events.parts import Part, Role, Summary, Text, ToolCall, ToolResult, can_be_whole
@@ -113,7 +113,7 @@ def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
             messages += in_rounds(message, {i for i, part in enumerate(message.parts) if is_kept(message, part)})
         else:
             messages += (each for kept in _keeping([message], is_kept) for each in as_exchanged(kept))
-    return [m for m in messages if m.parts or not (m.reply or None in m.removed(revision))]
+    return with_results_first(m for m in messages if m.parts or not (m.reply or None in m.removed(revision)))
 
 
 def _was_blocked(message: Message) -> bool:

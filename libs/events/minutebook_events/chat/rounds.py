@@ -1,6 +1,6 @@
 """A reply that called tools, as a model is to read it: each round's calls, their results in order, then what else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from minutebook_events.chat.reply import Call
 from minutebook_events.chat.state import Message
@@ -28,6 +28,15 @@ def in_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
         for role, indexes in by_role.items():
             if parts := tuple(_readable(message.parts[index]) for index in indexes if index in kept):
                 yield message.model_copy(update={"role": role, "parts": parts})
+
+
+def with_results_first(messages: Iterable[Message]) -> list[Message]:
+    """The caller's own results come in a later message, and must still go ahead of what their round's tools showed."""
+    ordered: list[Message] = []
+    for message in messages:
+        is_late = message.role == "tool" and ordered and ordered[-1].role == "user" and ordered[-1].reply
+        ordered.insert(-1 if is_late else len(ordered), message)
+    return ordered
 
 
 def _readable(part: Part) -> Part:
