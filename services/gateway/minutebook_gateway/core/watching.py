@@ -15,8 +15,6 @@ from minutebook_gateway.core.turns import Turn, no_worker
 from minutebook_log.cursor import Item, opened_by
 from minutebook_log.endings import jobs_of
 
-__all__ = ["Batch", "CallProgress", "Output", "Watch"]
-
 _GATEWAY = Actor(kind="service", id="gateway")
 _QUEUED_WAIT = 1.5
 _CLAIMED_WAIT = 15.0
