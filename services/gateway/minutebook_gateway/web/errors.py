@@ -72,7 +72,7 @@ def problem_of(request: ASGIConnection[Any, Any, Any, Any], error: Exception) ->
         case HTTPException(status_code=404):
             return Problem(code="not_found", message=f"There is no route {route}.")
         case HTTPException(status_code=413):
-            limit = request.route_handler.resolve_request_max_body_size() // 2**20  # type: ignore[attr-defined]
+            limit = request.route_handler.resolve_request_max_body_size() // 2**20
             return Problem(code="request_too_large", message=f"The body is over the limit of {limit} MiB.")
         case HTTPException() if error.status_code < 500:
             return Problem(code="invalid_request", message=f"{route}: {error.detail}.")
