@@ -14,8 +14,12 @@ _V = TypeVar("_V", bound=Value)
 class Redaction:
     """Leaves out what a retracted reply showed, a guardrail's reason, and what tools and checks asked of a model."""
 
-    def __init__(self, chat: Chat) -> None:
-        self.retracted = {each.id for each in chat.messages.values() if each.reply and each.reply.retraction}
+    def __init__(self, retracted: set[str]) -> None:
+        self.retracted = retracted
+
+    @classmethod
+    def for_chat(cls, chat: Chat) -> "Redaction":
+        return cls({each.id for each in chat.messages.values() if each.reply and each.reply.retraction})
 
     def of(self, event: _V) -> _V:
         blanks = self._blanks(event)

@@ -62,7 +62,7 @@ class _Frames:
         self._reply_ids = {
             step_id: id for id, reply in replies for step_id in reply.followed if step_id in cursor.steps
         }
-        self._redaction = Redaction(chat)
+        self._redaction = Redaction.for_chat(chat)
         cursor.steps = {id: mark for id, mark in cursor.steps.items() if id in self._reply_ids}
 
     def of(self, item: Item) -> bytes:
