@@ -187,7 +187,7 @@ def test_input_tokens_count_the_whole_chain_and_run_nothing(client, create, upst
         ({"input": [{"role": "user", "content": [{"type": "input_image", "file_id": "f"}]}]}, "image_url"),
         (
             {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]},
-            "shell that the server runs is not supported",
+            "shell tool is not supported",
         ),
         ({"tools": [{"type": "file_search"}]}, "'file_search' is not supported"),
         ({"tools": [{"type": "function", "function": {"name": "nested"}}]}, "needs a `name`"),
