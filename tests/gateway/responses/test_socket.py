@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
 from tests.gateway.responses.scripts import opened, turns
 from tests.support.upstream import GREETING, script, text
@@ -68,11 +68,12 @@ def test_turns_run_one_at_a_time_and_a_hang_up_cancels(api, client):
     wait_until(lambda: client.responses.retrieve(created["response"]["id"]).status == "cancelled")
 
 
-def test_a_wrong_key_opens_no_socket_and_a_revoked_one_starts_no_turn(api):
+def test_a_wrong_key_opens_no_socket_and_a_revoked_one_closes_it(api):
     key = api.post("/keys", name="socket")
     with pytest.raises(InvalidStatus), opened(api, "wrong"):
         pass
 
     with opened(api, key["key"]) as socket:
         api.http.delete(f"/minutebook/keys/{key['id']}")
-        assert turn(socket, input="Hi")["status"] == 401
+        with pytest.raises(ConnectionClosedError, match="1008"):
+            socket.recv()

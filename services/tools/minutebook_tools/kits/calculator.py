@@ -107,7 +107,7 @@ def _bounded(value: Number | int | complex) -> Number:
 def _power(base: Number, exponent: Number) -> Any:
     if isinstance(base, Fraction) and isinstance(exponent, Fraction) and exponent.denominator == 1:
         digits = math.log10(max(abs(base.numerator), base.denominator))
-        if abs(exponent) * Fraction(digits) <= MAX_DIGITS:
+        if abs(exponent.numerator) * Fraction(digits) <= MAX_DIGITS:
             return base**exponent
     return float(base) ** float(exponent)
 
@@ -116,7 +116,7 @@ def _whole(number: Number) -> int:
     """Bounded, for an argument that decides how much work there is."""
     if number != int(number):
         raise ValueError
-    if abs(number) > MAX_DIGITS:
+    if abs(int(number)) > MAX_DIGITS:
         raise OverflowError
     return int(number)
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from itertools import islice
 
 import httpx2
-import yaml  # type: ignore[import-untyped]
+import yaml
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import MAX_VALUES
