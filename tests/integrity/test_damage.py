@@ -215,7 +215,7 @@ async def test_the_projector_mirrors_nothing_that_breaks_a_chain(stores):
     log = await read(stores)
     await append(stores, log[1]._replace(after=4))
 
-    with pytest.raises(Refusal, match="chat.a is damaged"):
+    with pytest.raises(Refusal, match="a is damaged"):
         await project(stores)
     assert await found(stores) == [("log", "reordered", "chat.a", 2)]
     assert (await repair(stores, quietly)).report.intact

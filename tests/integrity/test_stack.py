@@ -97,11 +97,14 @@ def test_a_backup_of_a_busy_stack_comes_back_whole_and_a_bad_restore_changes_not
     assert restore(file, data).status == 0
 
     assert (data / "admin.key").read_text().strip() == ADMIN_KEY
-    with fresh_servers() as servers, Nats(data / "nats") as nats:
-        with Deployment(Servers(nats.settings, servers.postgres_url), data, stack.models) as restored:
-            api = restored.start(workers=0).api
-            assert Api(api.url, user.key).get(f"/chats/{chat_id}") == user.get(f"/chats/{chat_id}")
-            assert api.post("/verify", against=[seal], public_keys=[seal["public_key"]])["findings"] == []
+    with (
+        fresh_servers() as servers,
+        Nats(data / "nats") as nats,
+        Deployment(Servers(nats.settings, servers.postgres_url), data, stack.models) as restored,
+    ):
+        api = restored.start(workers=0).api
+        assert Api(api.url, user.key).get(f"/chats/{chat_id}") == user.get(f"/chats/{chat_id}")
+        assert api.post("/verify", against=[seal], public_keys=[seal["public_key"]])["findings"] == []
 
 
 @pytest.mark.parametrize("damage", ["a bad byte", "lost streams"])
