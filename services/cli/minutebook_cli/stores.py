@@ -1,5 +1,6 @@
 """What the commands that verify, mend and copy the record share."""
 
+import gc
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -31,6 +32,8 @@ def on_the_stores(settings: Settings, work: Callable[[Stores, Progress], Awaitab
             with meter(doing) as progress:
                 return await work(Stores(host.log, host.database, settings), progress)
 
+    gc.freeze()  # A walk makes millions of short-lived objects, and collecting took a sixth of its time.
+    gc.set_threshold(50_000)
     return uvloop.run(run())
 
 

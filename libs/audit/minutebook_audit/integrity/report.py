@@ -31,8 +31,8 @@ class Finding(Value):
     sequence: int | None = None
 
     def __str__(self) -> str:
-        named = (self.subject and self.subject.replace(".", " ", 1), self.number and f"entry {self.number}")
-        place = ", ".join(filter(None, (*named, self.sequence and f"sequence {self.sequence}")))
+        counts = (f"{name} {n}" for name, n in (("entry", self.number), ("sequence", self.sequence)) if n)
+        place = ", ".join(filter(None, ((self.subject or "").replace(".", " ", 1), *counts)))
         return f"{place or self.store}: {self.message}"
 
 

@@ -93,4 +93,5 @@ class Verdict:
 
 def _places(finding: Finding) -> set[object]:
     """One damaged entry shows in several ways, and is told once."""
-    return {finding.sequence, finding.subject and (finding.subject, finding.number)} - {None}
+    places: set[object] = {finding.sequence, finding.subject and (finding.subject, finding.number)}
+    return places - {None}
