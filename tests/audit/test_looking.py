@@ -5,6 +5,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from minutebook_audit.integrity.signed_lines import check_lines
+from minutebook_events.agenda import Agenda
+from minutebook_events.chat.commands import AddMessages, Draft, RequestReply
+from minutebook_events.envelope import Actor
+from minutebook_events.options import Options
+from minutebook_events.parts import Text
 from tests.audit.office import lines_of, say, unique
 from tests.support.upstream import script
 
@@ -121,6 +126,20 @@ def test_an_export_verifies_with_the_public_key_until_a_word_is_changed(office, 
     assert not check_lines(io.BytesIO(data.replace(word.encode(), b"other")), {signature["public_key"]}).intact
     assert (tmp_path / "export.jsonl").stat().st_mode & 0o777 == 0o600
     assert office.command("export", "-o", tmp_path / "export.jsonl").status == 1
+
+
+def test_what_a_guardrail_took_back_is_in_an_auditors_export_and_not_in_its_owners(office):
+    user = office.user()
+    chat_id, actor = user.post("/chats")["id"], Actor(kind="account", id=user.account_id)
+    asked = AddMessages({"msg_1": Draft("user", (Text(text=script(deltas=["forbid", "den"])),))})
+    guarded = RequestReply(
+        "reply_1", unique("cmpl"), "plain", Options(), 0, agenda=Agenda(output_guardrails=("absent",))
+    )
+    office.on_log(lambda log: log.chats.execute(chat_id, actor, asked, guarded))
+    assert user.finished({"chat_id": chat_id, "reply_id": "reply_1"})["reply"]["retraction"]
+
+    assert "forbidden" in office.export(chat=chat_id).text
+    assert "ReplyRetracted" in (own := office.export(user).text) and "forbidden" not in own
 
 
 def test_an_export_of_a_broken_chain_is_never_signed(office):

@@ -8,6 +8,7 @@ from minutebook_audit import looks
 from minutebook_audit.desk import Desk, sought
 from minutebook_audit.export.formats import Csv, Format, JsonLines, Markdown, Writer
 from minutebook_audit.export.reading import Read, entries_of
+from minutebook_audit.export.redacting import redacted_entries_of
 from minutebook_audit.integrity.signed_lines import SignedLines
 from minutebook_audit.selection import Selection
 from minutebook_events.audit.looks import ChatsExported
@@ -47,10 +48,10 @@ async def _written(
     desk: Desk, chats: ChatFilter, total: int, writer: Writer, about: JsonObject
 ) -> AsyncIterator[bytes]:
     yield writer.begin(about)
-    done = 0
+    done, read = 0, redacted_entries_of if chats.owner else entries_of
     desk.progress(done, total)
     async for page in desk.ledger.pages(chats):
-        async for batch in entries_of(desk.ledger, page):
+        async for batch in read(desk.ledger, page):
             yield await asyncio.to_thread(_joined, writer, batch)
         desk.progress(done := done + len(page), max(done, total))
     yield writer.end()
