@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from minutebook_audit.replay.pace import beats
 from minutebook_audit.replay.rerun import difference
-from minutebook_audit.replay.timeline import moments, point
+from minutebook_audit.replay.timeline import Past, moments, point
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.errors import Refusal
 from minutebook_log.layout import stored_subject, stream_name
@@ -76,12 +76,11 @@ def test_the_pace_is_the_recorded_one_and_an_even_one_once_the_deltas_are_gone(d
     api.finished(sent)
 
     async def gaps(log):
-        (ended,) = [
-            each.event async for each in moments(log, sent["chat_id"]) if isinstance(each.event, CompletionEnded)
-        ]
-        recorded = [beat async for beat in beats(log, sent["chat_id"], ended)][1:]
+        past = Past(log, sent["chat_id"])
+        (ended,) = [each.event async for each in moments(past) if isinstance(each.event, CompletionEnded)]
+        recorded = [beat async for beat in beats(past, ended)][1:]
         await log.bus.js.purge_stream(stream_name("deltas"), subject=stored_subject("deltas", f"{sent['chat_id']}.*"))
-        return ended.timings, recorded, [beat async for beat in beats(log, sent["chat_id"], ended)][1:]
+        return ended.timings, recorded, [beat async for beat in beats(past, ended)][1:]
 
     timings, recorded, even = deployment.on_log(gaps)
     assert "".join(delta.text for _, delta in recorded) == "one two three four"

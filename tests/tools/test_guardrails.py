@@ -58,7 +58,11 @@ def test_output_is_retracted_from_every_view_and_later_prompt_and_stays_in_the_r
         assert "ReplyRetracted" in [frame.event for frame in take_until(stream, ended)]
     guarded.finished(guarded.send(later, sent["chat_id"]))
     views = guarded.get(f"/chats/{sent['chat_id']}"), guarded.history(sent["chat_id"]), upstream.asked(later)
-    assert [view for view in views if CARD in str(view)] == []
+    past = (
+        guarded.http.get(f"/minutebook/chats/{sent['chat_id']}/replay{rest}").text for rest in ("", "/live?speed=1000")
+    )
+    assert [view for view in (*views, *past) if CARD in str(view)] == []
+    assert CARD in deployment.command("replay", sent["chat_id"]).output
     events = recorded(deployment, sent["chat_id"])
     assert [event.reason for event in events if isinstance(event, ReplyRetracted)] == [f"The pattern matched {CARD!r}."]
     assert f"Use {CARD} today." in str(events)

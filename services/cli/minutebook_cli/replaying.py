@@ -4,24 +4,23 @@ from minutebook_audit.replay import narration
 from minutebook_audit.replay.pace import played
 from minutebook_audit.replay.prompts import Prompt
 from minutebook_audit.replay.rerun import Rerun
-from minutebook_audit.replay.timeline import Point, after, moments
+from minutebook_audit.replay.timeline import Past, Point, after, moments
 from minutebook_cli.terminal import harmless
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.chat.state import Chat
 from minutebook_events.outcome import Claim
 from minutebook_events.progress import CompletionClaimed, ReasoningDelta, ToolCallDelta
-from minutebook_log import Log
 
 _MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
-async def tell(log: Log, chat_id: str, until: Point, speed: float | None) -> None:
+async def tell(past: Past, until: Point, speed: float | None) -> None:
     """With a `speed`, output is played at its pace."""
     chat: Chat | None = None
-    async for moment in moments(log, chat_id, until):
+    async for moment in moments(past, until):
         chat = after(chat, moment)
         if speed and isinstance(moment.event, CompletionEnded):
-            await _play(log, chat_id, moment.event, speed)
+            await _play(past, moment.event, speed)
         _say(narration.heading(moment), *narration.details(moment.event, with_output=not speed))
     if chat is None:
         _say("", "Nothing of the chat can be read at this point.")
@@ -47,10 +46,10 @@ def show_rerun(rerun: Rerun) -> None:
     _say(narration.quoted(marked))
 
 
-async def _play(log: Log, chat_id: str, ended: CompletionEnded, speed: float) -> None:
+async def _play(past: Past, ended: CompletionEnded, speed: float) -> None:
     kind: type | None = None
     claims = 0
-    async for _, event in played(log, chat_id, ended, speed):
+    async for _, event in played(past, ended, speed):
         if isinstance(event, CompletionClaimed):
             if (claims := claims + 1) > 1:
                 _say(("\n" if kind else "") + narration.takeover(Claim(worker=event.worker, at=event.at)))

@@ -96,8 +96,8 @@ def worded(part: Part) -> str:
 
 def _facts(event: Event) -> str:
     if isinstance(event, Unreadable):
-        ids = (f"{name}={_value(value)}" for name, value in event.clear.items() if name.endswith("_id"))
-        return " ".join(("(erased)", *ids))
+        clear = ((name, value) for name, value in event.clear.items() if isinstance(value, str) and name != "type")
+        return " ".join(("(erased)", *(f"{name}={_value(value)}" for name, value in clear)))
     facts = event.model_dump(mode="json", exclude=_TOLD_APART | _NOT_TOLD, exclude_defaults=True)
     if isinstance(event, CompletionRequested):
         facts |= event.options.model_dump(mode="json", exclude={"instructions", "tools"}, exclude_defaults=True)

@@ -5,30 +5,30 @@ import re
 from collections.abc import AsyncGenerator
 from datetime import datetime
 
+from minutebook_audit.replay.timeline import Past
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.progress import CompletionClaimed, Delta, ToolCallDelta
 from minutebook_events.run import deltas_of
-from minutebook_log import Log
 
 _LONGEST_PAUSE = 10.0
 
 Beat = tuple[datetime, Delta | CompletionClaimed]
 
 
-async def played(log: Log, chat_id: str, ended: CompletionEnded, speed: float) -> AsyncGenerator[Beat]:
+async def played(past: Past, ended: CompletionEnded, speed: float) -> AsyncGenerator[Beat]:
     """Each piece is due at its own distance from the start, so the time taken to read it does not add up."""
     clock = asyncio.get_running_loop().time
     due, last = clock(), None
-    async for at, event in beats(log, chat_id, ended):
+    async for at, event in beats(past, ended):
         due += min(max((at - (last or at)).total_seconds(), 0) / speed, _LONGEST_PAUSE)
         last = at
         await asyncio.sleep(due - clock())
         yield at, event
 
 
-async def beats(log: Log, chat_id: str, ended: CompletionEnded) -> AsyncGenerator[Beat]:
-    run_log = await log.deltas.of(chat_id, ended.completion_id)
-    if not await run_log.is_begun():
+async def beats(past: Past, ended: CompletionEnded) -> AsyncGenerator[Beat]:
+    run_log = await past.log.deltas.of(past.chat_id, ended.completion_id)
+    if not (ended.parts and await run_log.is_begun()):  # With no parts left, there is nothing that may be played.
         for beat in _evenly(ended):
             yield beat
         return

@@ -2,6 +2,8 @@
 
 from pydantic import Field
 
+from minutebook_audit.replay.opening import readable
+from minutebook_audit.replay.timeline import Past, Point
 from minutebook_events.base import Value
 from minutebook_events.chat.prompt import prompt
 from minutebook_events.chat.reply import Completion
@@ -27,22 +29,23 @@ def find_completion(chat: Chat, wanted: str | None) -> tuple[str, Completion]:
     """By its own id, or the last of a reply by that reply's. With neither, the last of the chat."""
     for message in reversed(chat.messages.values()):
         if reply := message.reply:
-            last = reply.completions[-1] if reply.completions and wanted in (None, message.id) else None
+            ran = [each for each in reply.completions if not reply.given_calls(each.id)]
+            last = ran[-1] if ran and wanted in (None, message.id) else None
             if completion := last or reply.completion(wanted or ""):
                 return message.id, completion
     raise not_found("completion", wanted) if wanted else Refusal("not_found", "No model has run in this chat.")
 
 
-async def prompt_of(log: Log, chat: Chat, wanted: str | None) -> Prompt:
+async def prompt_of(past: Past, wanted: str | None, until: Point = None) -> Prompt:
     """From the chat as it stood at the request: later edits and retractions change nothing."""
+    log, chat = past.log, await readable(past, until)
     reply_id, completion = find_completion(chat, wanted)
+    if past.redaction and (completion.purpose == "aside" or reply_id in past.redaction.retracted):
+        raise Refusal("forbidden", "Only an auditor may see the prompt of a guardrail, a tool or a retracted reply.")
     then = await log.chats.as_of(chat.id, completion.revision) or chat
-    context_length = min(
-        filter(None, (each.context_length for each in log.roster.workers(completion.model))), default=None
-    )
-    messages, options = prompt(
-        then, reply_id, then.reply(reply_id).completion(completion.id) or completion, context_length
-    )
+    lengths = filter(None, (worker.context_length for worker in log.roster.workers(completion.model)))
+    requested = then.reply(reply_id).completion(completion.id) or completion
+    messages, options = prompt(then, reply_id, requested, min(lengths, default=None))
     return Prompt(
         completion_id=completion.id,
         reply_id=reply_id,

@@ -8,8 +8,9 @@ from dataclasses import replace
 from secrets import token_hex
 from typing import Literal
 
+from minutebook_audit.replay.opening import readable
 from minutebook_audit.replay.prompts import Prompt, prompt_of
-from minutebook_audit.replay.timeline import moments
+from minutebook_audit.replay.timeline import Past, Point, moments
 from minutebook_events.base import Value
 from minutebook_events.chat.commands import AddMessages, CreateChat, Draft, HideChat, RequestReply
 from minutebook_events.chat.events import CompletionEnded, Origin
@@ -44,12 +45,12 @@ class Rerun(Value):
     difference: tuple[Change, ...]
 
 
-async def rerun(log: Log, chat: Chat, wanted: str | None, asked_model: str | None) -> Rerun:
+async def rerun(past: Past, wanted: str | None, asked_model: str | None, until: Point = None) -> Rerun:
     """With the same prompt, settings and seed. Tools are offered as they were, and none is run."""
-    shown = await prompt_of(log, chat, wanted)
-    original = _written((await _outcome(log, chat.id, shown.completion_id)).parts)
+    log, shown = past.log, await prompt_of(past, wanted, until)
+    original = _written((await _outcome(past, shown.completion_id)).parts)
     request = await _request(log, shown, asked_model or shown.model)
-    copy_id = await _start(log, chat, shown, request)
+    copy_id = await _start(log, await readable(past), shown, request)
     if (ended := await _ending(log, copy_id)).problem:
         raise Refusal.of(ended.problem)
     again = _written(ended.parts)
@@ -72,9 +73,9 @@ def difference(before: str, after: str) -> tuple[Change, ...]:
     return tuple(change for change in changes() if change.text)
 
 
-async def _outcome(log: Log, chat_id: str, completion_id: str) -> CompletionEnded:
-    async with aclosing(moments(log, chat_id)) as past:
-        async for moment in past:
+async def _outcome(past: Past, completion_id: str) -> CompletionEnded:
+    async with aclosing(moments(past)) as told:
+        async for moment in told:
             if isinstance(moment.event, CompletionEnded) and moment.event.completion_id == completion_id:
                 return moment.event
     raise Refusal("conflict", "That completion has not ended yet.")

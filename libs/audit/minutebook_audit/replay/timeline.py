@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat.evolve import evolve
+from minutebook_events.chat.redaction import Redaction
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Envelope, Unreadable
 from minutebook_events.errors import Refusal, not_found
@@ -52,8 +53,18 @@ def point(text: str | None) -> Point:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-async def moments(log: Log, chat_id: str, until: Point = None) -> AsyncGenerator[Moment]:
+@dataclass(frozen=True)
+class Past:
+    """One chat's, as someone may see it: with a `redaction` for its owner, and whole for an auditor or the host."""
+
+    log: Log
+    chat_id: str
+    redaction: Redaction | None = None
+
+
+async def moments(past: Past, until: Point = None) -> AsyncGenerator[Moment]:
     """Checks the hash chain on the way, so a chat that was tampered with is never told as if it were whole."""
+    log, chat_id = past.log, past.chat_id
     subject, number, previous = log.chats.subject(chat_id), 0, None
     async with aclosing(log.record.stream.read(subject)) as batches:
         async for batch in batches:
@@ -66,7 +77,7 @@ async def moments(log: Log, chat_id: str, until: Point = None) -> AsyncGenerator
                     number += 1
                     if _is_past(until, number, entry.envelope.time):
                         return
-                    yield Moment(number, entry.envelope, event)
+                    yield Moment(number, entry.envelope, past.redaction.of(event) if past.redaction else event)
     if previous is None:
         raise not_found("chat", chat_id)
 

@@ -7,17 +7,16 @@ import uvloop
 from pydantic_core import to_json
 
 from minutebook_audit.replay import documents
-from minutebook_audit.replay.opening import open_chat, readable
+from minutebook_audit.replay.opening import open_chat
 from minutebook_audit.replay.prompts import prompt_of, with_text
 from minutebook_audit.replay.rerun import rerun as run_again
-from minutebook_audit.replay.timeline import Point, point
+from minutebook_audit.replay.timeline import Past, Point, point
 from minutebook_cli import replaying
 from minutebook_cli.commands.flags import Config, Data, Json
 from minutebook_cli.errors import CommandError
 from minutebook_cli.host import on_the_host
 from minutebook_cli.terminal import harmless_json
 from minutebook_events.audit.looks import Who
-from minutebook_log import Log
 from minutebook_settings import load
 
 
@@ -60,26 +59,26 @@ def replay(
     async def run() -> None:
         async with on_the_host(load(config=config, data=data)) as (log, _, actor):
             until = point(at)
-            await open_chat(log, Who(actor), chat, "rerun" if rerun else "replay", reason)
+            past = await open_chat(log, Who(actor), chat, "rerun" if rerun else "replay", reason)
             if prompt:
                 await log.roster.listen()
-                shown = await with_text(log, await prompt_of(log, await readable(log, chat, until), completion))
+                shown = await with_text(log, await prompt_of(past, completion, until))
                 _print(shown) if as_json else replaying.show_prompt(shown)
             elif rerun:
-                compared = await run_again(log, await readable(log, chat, until), completion, model)
+                compared = await run_again(past, completion, model, until)
                 _print(compared) if as_json else replaying.show_rerun(compared)
             else:
-                await (_as_json if as_json else replaying.tell)(log, chat, until, speed if live else None)
+                await (_as_json if as_json else replaying.tell)(past, until, speed if live else None)
 
     uvloop.run(run())
 
 
-async def _as_json(log: Log, chat_id: str, until: Point, speed: float | None) -> None:
+async def _as_json(past: Past, until: Point, speed: float | None) -> None:
     if speed:
-        async for line in documents.live(log, chat_id, until, speed):
+        async for line in documents.live(past, until, speed):
             _print(line)
     else:
-        async for piece in documents.whole(log, chat_id, until):
+        async for piece in documents.whole(past, until):
             sys.stdout.write(harmless_json(piece.decode()))
 
 

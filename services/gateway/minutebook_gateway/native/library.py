@@ -1,16 +1,15 @@
 """Changes to many chats at once, tags, shares and copies."""
 
-from collections.abc import Iterator
 from typing import Literal
 
-from litestar import Response, Router, delete, get, patch, post
+from litestar import Response, Router, delete, get, post
 from litestar.params import FromPath
 from pydantic import BaseModel, Field
 
-from minutebook_events.chat.filing import ArchiveChat, FileChat, FilingCommand, PinChat, TagChat, TitleChat
+from minutebook_events.chat.filing import ArchiveChat
 from minutebook_events.chat.state import Chat, ChatSummary
-from minutebook_gateway.native.chats import LONGEST_TITLE
 from minutebook_gateway.native.chat_shapes import ChatWithMessages, answer_with
+from minutebook_gateway.native.chats import LONGEST_TITLE
 from minutebook_gateway.native.filters import ChatFilter
 from minutebook_gateway.web.call import Call
 from minutebook_views.listing import Tag

@@ -11,10 +11,10 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 from pydantic import BaseModel, ConfigDict, Field
 
 from minutebook_audit.replay import documents
-from minutebook_audit.replay.opening import open_chat, readable
+from minutebook_audit.replay.opening import open_chat
 from minutebook_audit.replay.prompts import Prompt, prompt_of, with_text
 from minutebook_audit.replay.rerun import Rerun, rerun
-from minutebook_audit.replay.timeline import point
+from minutebook_audit.replay.timeline import Past, point
 from minutebook_events.audit.looks import Who
 from minutebook_events.base import JsonObject
 from minutebook_gateway.web.call import Call
@@ -37,9 +37,8 @@ class NewRerun(BaseModel):
 async def replay_chat(request: Call, chat_id: FromPath[str], at: At = None, reason: Reason = None) -> Stream:
     """Every event from the log, and the chat as they leave it."""
     until = point(at)
-    await _open(request, chat_id, "replay", reason)
-    await request.gateway.log.chats.load(chat_id)  # A damaged chain is refused while there can still be a status.
-    return Stream(documents.whole(request.gateway.log, chat_id, until), media_type="application/json")
+    past = await _open(request, chat_id, "replay", reason)
+    return Stream(documents.whole(past, until), media_type="application/json")
 
 
 @get("/replay/live")
@@ -52,11 +51,11 @@ async def play_chat(
 ) -> ASGIApp:
     """The same events as SSE, with each completion's claims and output at their recorded pace."""
     until = point(at)
-    await _open(request, chat_id, "replay", reason)
+    past = await _open(request, chat_id, "replay", reason)
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:
         wire = Wire(receive, send, {})
-        await wire.serve(_play(request, wire, documents.live(request.gateway.log, chat_id, until, speed)))
+        await wire.serve(_play(request, wire, documents.live(past, until, speed)))
 
     return respond
 
@@ -66,23 +65,22 @@ async def read_prompt(
     request: Call, chat_id: FromPath[str], completion_id: FromPath[str], reason: Reason = None
 ) -> Prompt:
     """What the model was given. A reply's id stands for its last completion."""
-    await _open(request, chat_id, "replay", reason)
-    log = request.gateway.log
-    return await with_text(log, await prompt_of(log, await readable(log, chat_id), completion_id))
+    past = await _open(request, chat_id, "replay", reason)
+    return await with_text(past.log, await prompt_of(past, completion_id))
 
 
 @post("/reruns", status_code=200)
 async def rerun_completion(request: Call, chat_id: FromPath[str], data: NewRerun | None = None) -> Rerun:
     """Runs a completion again and compares. No guardrail or quota applies, so it is for auditors and admins."""
-    asked, log = data or NewRerun(), request.gateway.log
+    asked = data or NewRerun()
     request.user.require("auditor", "admin")
     request.gateway.storage.check()
-    await _open(request, chat_id, "rerun", asked.reason)
-    return await rerun(log, await readable(log, chat_id), asked.completion_id, asked.model)
+    past = await _open(request, chat_id, "rerun", asked.reason)
+    return await rerun(past, asked.completion_id, asked.model)
 
 
-async def _open(request: Call, chat_id: str, how: Literal["replay", "rerun"], reason: str | None) -> None:
-    await open_chat(request.gateway.log, Who(request.actor, request.user.role), chat_id, how, reason)
+async def _open(request: Call, chat_id: str, how: Literal["replay", "rerun"], reason: str | None) -> Past:
+    return await open_chat(request.gateway.log, Who(request.actor, request.user.role), chat_id, how, reason)
 
 
 async def _play(request: Call, wire: Wire, events: AsyncGenerator[JsonObject]) -> None:
