@@ -1,12 +1,17 @@
 import random
+from datetime import UTC, datetime
 
 import pytest
 
-from minutebook_events.chat.commands import RemoveMessage
+from minutebook_events.agenda import Agenda
+from minutebook_events.chat.commands import EndCheck, EndCompletion, RemoveMessage, RequestReply
 from minutebook_events.chat.editing import DeleteMessage, EditMessage
 from minutebook_events.envelope import Actor
+from minutebook_events.options import Options
+from minutebook_events.progress import CompletionClosed, TextDelta
+from minutebook_events.run import Run
 from minutebook_views.words import snippet
-from tests.library.user import User, chat_line
+from tests.library.user import User, chat_line, texts
 
 TEXTS = {
     "latin": "The Quarterly REPORT",
@@ -110,3 +115,24 @@ def test_a_match_comes_with_the_text_round_it(user):
 
 def test_a_snippet_finds_its_place_in_text_that_folding_makes_longer():
     assert "Ziel" in snippet("ß" * 500 + " Ziel " + "x" * 500, ["ziel"])
+
+
+def test_retracted_text_leaves_the_index_and_a_share_that_was_made_before(user, deployment):
+    sent = user.send("Hello", user.chat("checked"), reply=False)
+    chat = user.get(f"/chats/{sent['chat_id']}")
+    owner, now = Actor(kind="account", id=chat["owner"]), datetime.now(UTC)
+    request = RequestReply("reply", "step", "plain", Options(), seed=1, agenda=Agenda(output_guardrails=("guard",)))
+    said = Run([TextDelta(text="forbidden"), CompletionClosed(at=now, reason="stop")])
+
+    async def reply(log):
+        return (await log.chats.execute(chat["id"], owner, request, EndCompletion("reply", "step", said))).state
+
+    (check,) = deployment.on_log(reply).reply("reply").steps
+    share = f"/shares/{user.post('/chats/' + chat['id'] + '/share')['share']['id']}"
+    assert user.titles(search="forbidden") == ["checked"]
+    assert texts(user.post(f"/chats/{chat['id']}/clone")) == ["Hello", ""]
+
+    deployment.on_log(lambda log: log.chats.execute(chat["id"], owner, EndCheck("reply", check.id, now, "guard")))
+
+    assert user.titles(search="forbidden") == []
+    assert texts(user.get(share)) == ["Hello", ""]

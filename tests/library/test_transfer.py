@@ -36,10 +36,15 @@ def test_the_command_imports_what_it_can_names_the_rest_and_adds_no_duplicates(u
     assert user.get("/chats", search="two")["data"][0]["updated_at"] == "2027-01-15T08:00:00Z"
 
 
-def test_the_command_fails_on_a_file_without_chats_and_for_a_stranger(deployment, tmp_path):
+def test_the_command_fails_without_chats_or_without_their_owner(deployment, tmp_path):
     (file := tmp_path / "chats.csv").write_text("title,text\nHello,World\n")
+    (empty := tmp_path / "empty.json").touch()
 
-    for arguments, complaint in [([file], "holds no chat"), ([file, "--owner", "nobody"], "no account 'nobody'")]:
+    for *arguments, complaint in [
+        (file, "holds no chat"),
+        (empty, "is empty"),
+        (file, "--owner", "x", "no account 'x'"),
+    ]:
         status, _, errors = deployment.command("import", *arguments)
         assert status == 1
         assert complaint in errors

@@ -9,10 +9,8 @@ from sqlmodel import Field, SQLModel
 
 _Time = DateTime(timezone=True)
 
-TEXT_INDEX = (
-    "create index texts_by_word on texts using gin (words public.gin_trgm_ops) with (gin_pending_list_limit=1024)"
-)
-"""Every search reads the index's pending list from end to end, so that is kept short."""
+TEXT_INDEX = "create index texts_by_word on texts using gin (words public.gin_trgm_ops)"
+"""The dearest index to keep up, so a rebuild makes it last."""
 
 
 class Position(SQLModel, table=True):

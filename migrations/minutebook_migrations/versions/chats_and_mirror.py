@@ -115,6 +115,4 @@ def _search() -> None:
         sa.Column("words", sa.Text, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
     )
-    op.execute(
-        "create index texts_by_word on texts using gin (words public.gin_trgm_ops) with (gin_pending_list_limit = 1024)"
-    )
+    op.execute("create index texts_by_word on texts using gin (words public.gin_trgm_ops)")

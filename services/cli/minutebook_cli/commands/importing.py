@@ -65,6 +65,8 @@ def _chunks(source: BinaryIO, bar: Progress, size: int | None) -> Iterator[bytes
     while chunk := source.read(_CHUNK):
         yield chunk
         bar.advance(task, len(chunk))
+    if not bar.tasks[0].completed:
+        raise CommandError("The file is empty.")
 
 
 def _name(problem: dict[str, Any]) -> str:

@@ -27,7 +27,7 @@ Translate: TypeAlias = Callable[[Any, str, Folders], list[ChatCommand]]
 
 LARGEST_RECORD = 128 * 2**20
 _MOST_NAMED, _HOPELESS = 10_000, 10_000
-_BATCH, _BATCH_BYTES = 32, 512 * 1024
+_BATCH, _BATCH_BYTES = 32, 256 * 1024
 _ITS_OWN_FAULT: set[Code] = {"invalid_request", "not_found", "conflict", "request_too_large", "idempotency_key_reused"}
 
 
