@@ -67,7 +67,7 @@ def _apply(chat: dict[str, Any], event: Event, at: datetime) -> None:
 
 def _new_message(event: MessageAdded | ReplyStarted, at: datetime) -> Message:
     if isinstance(event, MessageAdded):
-        return Message(id=event.message_id, created_at=event.written_at or at, **dict(event))
+        return Message(id=event.message_id, created_at=event.written_at or at, **vars(event))
     reply = Reply(**{name: value for name, value in event if value is not None})
     return Message(id=event.reply_id, role="assistant", created_at=at, reply=reply, **dict(event))
 
