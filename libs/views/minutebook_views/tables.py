@@ -9,9 +9,6 @@ from sqlmodel import Field, SQLModel
 
 _Time = DateTime(timezone=True)
 
-TEXT_INDEX = "create index texts_by_word on texts using gin (words public.gin_trgm_ops)"
-"""The dearest index to keep up, so a rebuild makes it last."""
-
 
 class Position(SQLModel, table=True):
     """One row: the last entry of the record that the views reflect."""
