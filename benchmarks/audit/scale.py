@@ -4,11 +4,13 @@ python -m benchmarks.audit.scale [--events 1000000] [--erase 5000]
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
+
+import psutil
 
 from benchmarks.library.corpus import WORDS, stack
 from benchmarks.library.reads import MESSAGES, load
@@ -18,10 +20,14 @@ from tests.support.deployment import Deployment
 def run(deployment: Deployment, *arguments: str) -> str:
     where = ["--config", str(deployment.folder / "minutebook.toml"), "--data", str(deployment.folder)]
     began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "minutebook_cli", *arguments, *where], stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    assert status == 0
-    return f"{time.perf_counter() - began:.1f} s, {used.ru_maxrss / 1024:.0f} MiB"
+    process = psutil.Popen([sys.executable, "-m", "minutebook_cli", *arguments, *where], stdout=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        time.sleep(0.05)
+        with suppress(psutil.Error):
+            peak = max(peak, process.memory_info().rss)
+    assert process.returncode == 0
+    return f"{time.perf_counter() - began:.1f} s, {peak / 1e6:.0f} MB"
 
 
 def fill(deployment: Deployment, chats: range, owner: str) -> None:
