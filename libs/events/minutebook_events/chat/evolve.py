@@ -22,10 +22,10 @@ from minutebook_events.chat.state import Chat, Message, Removal
 
 def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | None:
     """The chat after one entry. It reads only the messages that the events name, so the rest may be left out."""
-    fields: dict[str, Any] = {**dict(chat), "messages": dict(chat.messages)} if chat else {}
+    fields: dict[str, Any] = {**vars(chat), "messages": dict(chat.messages)} if chat else {}
     for event in events:
         if isinstance(event, ChatCreated):
-            fields = dict(Chat(id=event.chat_id, created_at=at, updated_at=at, **dict(event)))
+            fields = {**vars(Chat(id=event.chat_id, created_at=at, updated_at=at, **vars(event)))}
         if fields:  # Otherwise its key is gone, and the chat never began.
             fields["revision"] += 1
             if not isinstance(event, filing.FilingEvent):
@@ -69,7 +69,7 @@ def _new_message(event: MessageAdded | ReplyStarted, at: datetime) -> Message:
     if isinstance(event, MessageAdded):
         return Message(id=event.message_id, created_at=event.written_at or at, **vars(event))
     reply = Reply(**{name: value for name, value in event if value is not None})
-    return Message(id=event.reply_id, role="assistant", created_at=at, reply=reply, **dict(event))
+    return Message(id=event.reply_id, role="assistant", created_at=at, reply=reply, **vars(event))
 
 
 def _add(chat: dict[str, Any], message: Message) -> None:

@@ -42,11 +42,11 @@ def evolve_reply(message: Message, event: ReplyEvent, revision: int) -> Message:
 def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict[str, Any]:
     match event:
         case CompletionRequested():
-            completion = Completion(id=event.completion_id, revision=revision, first_part=parts, **dict(event))
+            completion = Completion(id=event.completion_id, revision=revision, first_part=parts, **vars(event))
             kind = "asides" if event.purpose in ASIDES else "completions"
             return {kind: (*getattr(reply, kind), completion)}
         case CompletionEnded() if event.purpose in ASIDES:
-            outcome, text = Outcome(**dict(event)), text_of(event.parts)
+            outcome, text = Outcome(**vars(event)), text_of(event.parts)
             ended = reply.model_copy(
                 update={"asides": _with(reply.asides, event.completion_id, outcome=outcome, text=text)}
             )
