@@ -1,10 +1,12 @@
 """One running stack, which each test leaves intact."""
 
+import asyncio
 import json
 import shutil
 import threading
 from contextlib import contextmanager
 
+import asyncpg
 import httpx
 import pytest
 
@@ -64,6 +66,30 @@ def test_a_busy_stack_verifies_and_is_rebuilt_with_the_same_answers(stack):
 
     assert (first["findings"], second["findings"]) == ([], [])
     assert second["sealed"] > 0
+    assert stack.api.get(f"/chats/{chat_id}") == before
+
+
+def test_a_rebuild_that_is_killed_leaves_the_views_as_they_were(stack):
+    chat_id = chat(stack.api)
+    before = stack.api.get(f"/chats/{chat_id}")
+
+    async def kill_before_the_switch():
+        reader = await asyncpg.connect(stack.servers.postgres_url)
+        async with reader.transaction():
+            await reader.execute("select from position")  # The switch must wait for this.
+            rebuild = stack.spawn("rebuild")
+            waiting = "select count(*) from pg_locks where relation = 'position'::regclass and not granted"
+            while not await reader.fetchval(waiting):
+                assert rebuild.poll() is None
+                await asyncio.sleep(0.02)
+            rebuild.crash()
+            left = await reader.fetchval("select count(*) from pg_namespace where nspname like 'minutebook_scratch%'")
+        await reader.close()
+        return left
+
+    assert asyncio.run(kill_before_the_switch()) == 1
+    assert stack.api.get(f"/chats/{chat_id}") == before
+    assert json.loads(stack.command("rebuild", "--json").output)["events"] > 0
     assert stack.api.get(f"/chats/{chat_id}") == before
 
 

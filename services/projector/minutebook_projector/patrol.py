@@ -35,7 +35,7 @@ class Patrol:
         if (state := await self._state()) == self._seen:
             return
         if await self._stores.has_diverged():
-            self.fault = f"{DIVERGED} {ADVICE}"
+            self.fault, state = f"{DIVERGED} {ADVICE}", None  # A glance is cheap enough to repeat.
         else:
             with suppress(TooNew):  # The projector says so, when it gets there.
                 self.fault = await self._inspect()

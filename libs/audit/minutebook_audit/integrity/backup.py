@@ -1,6 +1,7 @@
 """Copies a live log into one file, as of one sequence, and checks the record on the way."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from minutebook_audit.integrity.files import new_private_file
 from minutebook_audit.integrity.inspection import Inspection
 from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.report import Progress
+from minutebook_audit.integrity.sealer import Sealer
 from minutebook_audit.integrity.signing import Keyholder
 from minutebook_audit.integrity.stores import Stores
 from minutebook_events.errors import Refusal
@@ -50,8 +52,11 @@ class _Backup:
         self.contents = Contents()
 
     async def run(self) -> None:
+        if (has_mirror := await self._has_mirror()) and Keyholder(self._stores.settings).public_key:
+            with suppress(Refusal):  # If it is for damage, the walk finds that too.
+                await Sealer(self._stores).seal()
         await self._seals()  # First, so that none covers more than is copied.
-        async with Inspection.open(self._stores, self._progress, with_mirror=await self._has_mirror()) as inspection:
+        async with Inspection.open(self._stores, self._progress, with_mirror=has_mirror) as inspection:
             await self._record(inspection)
             self._keys(inspection.ledger)
             await self._objects(inspection.ledger)
