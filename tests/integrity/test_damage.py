@@ -22,20 +22,23 @@ from minutebook_events.errors import Refusal
 from minutebook_log.files import StoredFile
 from minutebook_log.layout import BODIES
 from tests.integrity.world import append, entry_after, flipped, found, overwrite, project, read, sql, stores_on
-from tests.support.servers import fresh_servers
+from tests.support.servers import Nats, Servers, fresh_servers
 from tests.support.stories import Scribe, story
 
 NOTE = [ChatAnnotated(extras={"note": 1})]
 
 
 @pytest.fixture(scope="module")
-def shared_servers():
-    with fresh_servers() as servers:
-        yield servers
+def shared_servers(tmp_path_factory):
+    unsynced = {"jetstream": {"store_dir": "."}}
+    with fresh_servers() as servers, Nats(tmp_path_factory.mktemp("nats"), unsynced) as nats:
+        yield Servers(nats.settings, servers.postgres_url)
 
 
 @pytest.fixture
-async def stores(shared_servers, tmp_path):
+async def stores(shared_servers, tmp_path, request):
+    """Its parameter, if it has one, is the first question of chat c."""
+    question = getattr(request, "param", None)
     async with stores_on(shared_servers, tmp_path) as stores:
         for (table,) in await sql(stores, "select tablename from pg_tables where schemaname = 'public'"):
             if table not in ("alembic_version", "position"):
@@ -46,7 +49,7 @@ async def stores(shared_servers, tmp_path):
         await stores.bus.js.purge_stream(f"OBJ_{BODIES}")
         async with Scribe(stores.bus, stores.settings.nats) as scribe:
             for name in "abcd":
-                await scribe.write(f"chat.{name}", story(name, question="large " * 50_000 if name == "c" else None))
+                await scribe.write(f"chat.{name}", story(name, question=question if name == "c" else None))
         whole = await read(stores)
         await overwrite(stores, whole[:12])
         await project(stores)
@@ -158,6 +161,7 @@ async def test_a_host_with_another_key_does_not_seal_until_the_old_one_is_named(
     assert await found(stores) == [("seals", "forged", None, None)]
 
 
+@pytest.mark.parametrize("stores", ["large " * 50_000], ids=["large"], indirect=True)
 async def test_a_lost_body_is_named_and_put_back_and_a_damaged_file_is_named(stores):
     large = (await read(stores))[8]
     await (await stores.bus.js.object_store(BODIES)).delete(f"chat.c/{sha256(large.data).hexdigest()}")
