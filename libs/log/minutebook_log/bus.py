@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 _CONNECT_WAIT = 30.0
-_CALL_TIMEOUT = 2.0
+CALL_TIMEOUT = 2.0
 _FULL = {10023, 10002, 10047, 10077}  # Out of resources: the server, the account, the storage, the stream.
 _PASSING = (
     TimeoutError,
@@ -115,7 +115,7 @@ class Bus:
         if not self.broker.config.connection_state:
             raise ConfigError(f"Cannot connect to NATS at {self._address}: {self._last_error or 'no answer'}.")
         self.client = await self.broker.connect()
-        self.js = self.client.jetstream(timeout=_CALL_TIMEOUT)
+        self.js = self.client.jetstream(timeout=CALL_TIMEOUT)
         self._connected_at = time.monotonic()
 
     async def _on_error(self, error: Exception) -> None:

@@ -58,15 +58,16 @@ class Jobs:
         consumer = await bus.call(lambda: bus.js.consumer_info(stream_name("jobs"), model_token(model)))
         return max(jobs - (consumer.num_ack_pending or 0), 0)
 
-    async def promote(self, model: str | None, slots: int) -> None:
-        """Moves held jobs up, oldest first, as far as each owner's share allows."""
+    async def promote(self, model: str | None, slots: int) -> bool:
+        """Moves held jobs up, oldest first, as far as each owner's share allows. Says whether any were held."""
         if not await self._stream.subjects(f"{model_token(model)}.held.>"):
-            return
+            return False
         for owner, count in promotions((await self.seats(model)).values(), slots=slots).items():
             for _ in range(count):
                 if held := await self._stream.first(f"{model_token(model)}.held.{owner}.*"):
                     await self.publish(Job.model_validate_json(held.data), "ready")
                     await self._stream.delete(held.sequence)
+        return True
 
     async def prepare(self, model: str | None) -> None:
         config = ConsumerConfig(

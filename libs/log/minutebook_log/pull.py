@@ -26,6 +26,7 @@ class Puller:
         self._inbox = bus.client.new_inbox()
         self._arrived: asyncio.Queue[Msg] = asyncio.Queue()
         self._pulls = 0
+        self._has_more = True
 
     @classmethod
     @asynccontextmanager
@@ -45,6 +46,12 @@ class Puller:
         """One message, or none after a while."""
         return await self._pull(1, {"expires": int(_LONG_POLL * 1e9)}, _LONG_POLL + _GRACE)
 
+    async def some(self, most: int) -> list[Msg]:
+        """What is there, or else the next. Each message says how many are behind it, which saves asking."""
+        messages = (await self.available(most) if self._has_more else []) or await self.next()
+        self._has_more = bool(messages) and _pending_after(messages[-1]) > 0
+        return messages
+
     async def _pull(self, most: int, terms: dict[str, int], timeout: float) -> list[Msg]:
         self._pulls += 1
         reply, messages = f"{self._inbox}.{self._pulls}", list[Msg]()
@@ -63,3 +70,9 @@ class Puller:
         if not messages:
             raise PullFailed
         return messages
+
+
+def _pending_after(message: Msg) -> int:
+    """As `message.metadata` has it, at a tenth of the cost. A newer form of the subject has two more tokens first."""
+    tokens = message.reply.split(".")
+    return int(tokens[8 if len(tokens) == 9 else 10])

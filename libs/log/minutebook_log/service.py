@@ -1,6 +1,7 @@
 """What every long-running service needs: signals, background loops and races."""
 
 import asyncio
+import gc
 import logging
 import signal
 import traceback
@@ -13,6 +14,7 @@ from minutebook_events.errors import Refusal
 logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _LARGE = 256 * 1024
 
 
@@ -33,10 +35,17 @@ class Shutdown:
 
     async def asked(self) -> None:
         self._serving = True
+        _spare_the_collector()
         await self._asked.wait()
 
     def _on_signal(self) -> None:
         (self._asked if self._serving and not self._asked.is_set() else self._forced).set()
+
+
+def _spare_the_collector() -> None:
+    """What start-up made is there to stay, and most of what a request makes is gone before a collection is worth it."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 10, 10)
 
 
 async def race(*runners: Coroutine[Any, Any, Any]) -> int:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,7 @@ from nats.js.errors import APIError, BadObjectMetaError, DigestMismatchError, No
 from minutebook_events.errors import Refusal
 from minutebook_log.bodies import Bodies
 from minutebook_log.bus import Bus
+from minutebook_log.getting import get_message
 from minutebook_log.layout import stored_subject, stream_name
 from minutebook_log.pull import PullFailed
 from minutebook_log.reader import Reader, sequence_of
@@ -22,7 +24,7 @@ AFTER = "After"
 OBJECT = "Object"
 _T = TypeVar("_T")
 _WRONG_LAST_SEQUENCE = {10071, 10164}
-_NO_MESSAGE, _NO_STREAM = 10037, 10059
+_NO_STREAM = 10059
 _WALK_BACK = 8
 _QUIET = 0.5
 _BATCH_BYTES = 256 * 1024
@@ -102,7 +104,7 @@ class Stream:
     async def first(self, subject: str, *, after: int = 0) -> Stored | None:
         if copy := self._stand_in:
             return next(iter(await copy.following(subject, after, 1)), None)
-        return await self._get(subject=self._prefix + subject, seq=after + 1, next=True)
+        return await self._get(next_by_subj=self._prefix + subject, seq=after + 1)
 
     async def at(self, sequence: int, *, whole: bool = True) -> Stored | None:
         if self._stand_in:
@@ -194,18 +196,13 @@ class Stream:
         if copy := self._stand_in:
             last = await copy.last(subject)
             return last if last and last.sequence > newer_than else None
-        return await self._get(subject=self._prefix + subject, whole=whole, newer_than=newer_than)
+        return await self._get(last_by_subj=self._prefix + subject, whole=whole, newer_than=newer_than)
 
     async def _get(self, *, whole: bool = True, newer_than: int = 0, **which: Any) -> Stored | None:
-        try:
-            message = await self._call(lambda: self.bus.js.get_msg(self._stream, **which))
-        except NotFoundError as error:
-            if error.err_code != _NO_MESSAGE:
-                raise
+        message = await self._call(partial(get_message, self.bus, self._stream, which))
+        if message is None or message.sequence <= newer_than:
             return None
-        if (sequence := message.seq or 0) <= newer_than:
-            return None
-        return await self._whole(message.subject or "", sequence, message.headers if whole else {}, message.data or b"")
+        return await self._whole(message.subject, message.sequence, message.headers if whole else {}, message.data)
 
     async def _batches(self, messages: list[Msg]) -> AsyncIterator[list[Stored]]:
         batch, size = list[Stored](), 0

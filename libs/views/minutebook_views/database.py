@@ -16,6 +16,8 @@ from minutebook_settings import ConfigError
 
 MOVED = "minutebook_position"
 """The channel on which the projector says that it has committed."""
+WANTED = "minutebook_wanted"
+"""The channel on which a reader says that it is waiting for the projector."""
 
 _CONNECT_TIMEOUT = 3
 _FAILURES = (OSError, SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
@@ -27,7 +29,7 @@ class Database:
             raise ConfigError("No stack is running in the data folder, and postgres.url is not set.")
         self._url = url.replace("+asyncpg://", "://", 1)
         self._server_settings = server_settings
-        self.moved = asyncio.Event()
+        self.moved, self.wanted = asyncio.Event(), asyncio.Event()
         # asyncpg reads the URL itself, so libpq's options such as `sslmode` work. Errors never quote parameters.
         self.engine: AsyncEngine = create_async_engine(
             "postgresql+asyncpg://", async_creator=self.connect, pool_pre_ping=True, hide_parameters=True
@@ -98,7 +100,7 @@ class Database:
             await (await session.connection()).execute(statement, {"backend": backend})
 
     async def listen(self) -> NoReturn:
-        """Sets `moved`, and replaces it, at each commit of the projector."""
+        """Sets `moved`, and replaces it, at each commit of the projector. Sets `wanted` when a reader waits."""
         while True:
             with suppress(*_FAILURES):
                 await self._listen_until_lost()
@@ -109,6 +111,7 @@ class Database:
         try:
             connection.add_termination_listener(lambda _: lost.set())
             await connection.add_listener(MOVED, self._on_moved)
+            await connection.add_listener(WANTED, lambda *_: self.wanted.set())
             await lost.wait()
         finally:
             connection.terminate()

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
+from sqlalchemy import func
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
@@ -13,7 +14,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal
 from minutebook_views.bulk import Connection, bare, plan_afresh
-from minutebook_views.database import Database
+from minutebook_views.database import WANTED, Database
 from minutebook_views.listing import Listing, extras_of
 from minutebook_views.tables import ActiveReply, Position
 from minutebook_views.words import storable
@@ -109,6 +110,7 @@ class Views:
                 if await _position(session) >= sequence:
                     yield session
                     return
+                await session.exec(select(func.pg_notify(WANTED, "")))
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOK_AGAIN):
                     await moved.wait()

@@ -15,7 +15,7 @@ from minutebook_audit.integrity.stores import ADVICE, DIVERGED, Stores
 from minutebook_events.catalog import TooNew
 from minutebook_events.errors import Refusal
 from minutebook_log.mapper import damaged
-from minutebook_log.service import aside_if_large, stop
+from minutebook_log.service import aside_if_large, stop, wait_for
 from minutebook_log.stream import Stored
 from minutebook_migrations import upgrade
 from minutebook_projector import rows
@@ -28,6 +28,7 @@ from minutebook_views.tables import Position
 logger = logging.getLogger(__name__)
 
 _FIRST_TURN, _LONGEST_TURN, _SECONDS_PER_BYTE = 3.0, 24.0, 5e-6
+_GATHERING, _FEW_ENTRIES, _SMALL_BYTES = 0.25, 100, 200_000
 _HEADS = """
     select s, (select encode(sha256(data), 'hex') from entries where subject = s order by sequence desc limit 1)
     from unnest($1::text[]) s
@@ -80,6 +81,13 @@ class Projector:
                     return
                 reached = batch[-1].sequence if batch else reached
                 self.following, self._fault = True, None
+                await self._let_entries_gather(batch)
+
+    async def _let_entries_gather(self, last: Sequence[Stored]) -> None:
+        """A transaction costs as much as twenty entries, so while nobody is waiting, it pays to have few."""
+        is_small = 0 < sum(len(stored.data) for stored in last) < _SMALL_BYTES
+        if is_small and await self._log.record.stream.last_sequence() - last[-1].sequence < _FEW_ENTRIES:
+            await wait_for(self._database.wanted, _GATHERING)
 
     async def _apply_what_is_sound(self, batch: Sequence[Stored], reached: int) -> bool:
         try:

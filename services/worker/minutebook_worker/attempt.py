@@ -115,7 +115,7 @@ class Attempt:
             if not self._stopped.is_set():
                 await run_log.append(CompletionClaimed(worker=self._bench.id, at=datetime.now(UTC)))
                 self._options, self._output = task.options, list(run_log.events)
-                await self._generate(Appender(run_log), task)
+                await self._generate(Appender(run_log, lambda: self._bench.slots.taken), task)
 
     async def _generate(self, appender: Appender, task: Task) -> None:
         feeding = asyncio.create_task(self._feed(appender, task))

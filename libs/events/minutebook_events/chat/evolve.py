@@ -25,13 +25,14 @@ def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | N
     fields: dict[str, Any] = {**vars(chat), "messages": dict(chat.messages)} if chat else {}
     for event in events:
         if isinstance(event, ChatCreated):
-            fields = {**vars(Chat(id=event.chat_id, created_at=at, updated_at=at, **vars(event)))}
+            chat = Chat(id=event.chat_id, created_at=at, updated_at=at, **vars(event))
+            fields = dict(vars(chat))
         if fields:  # Otherwise its key is gone, and the chat never began.
             fields["revision"] += 1
             if not isinstance(event, filing.FilingEvent):
                 fields["updated_at"] = at
             _apply(fields, event, at)
-    return Chat.model_construct(**fields) if fields else None
+    return chat and chat.model_copy(update=fields)
 
 
 def changed_messages(event: Event) -> tuple[str, ...]:
@@ -68,7 +69,7 @@ def _apply(chat: dict[str, Any], event: Event, at: datetime) -> None:
 def _new_message(event: MessageAdded | ReplyStarted, at: datetime) -> Message:
     if isinstance(event, MessageAdded):
         return Message(id=event.message_id, created_at=event.written_at or at, **vars(event))
-    reply = Reply(**{name: value for name, value in event if value is not None})
+    reply = Reply(**{name: value for name, value in vars(event).items() if value is not None})
     return Message(id=event.reply_id, role="assistant", created_at=at, reply=reply, **vars(event))
 
 

@@ -52,7 +52,7 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
             )
             return {"asides": _without_spent_text(ended)}
         case CompletionEnded():
-            return {"completions": _with(reply.completions, event.completion_id, outcome=Outcome(**dict(event)))}
+            return {"completions": _with(reply.completions, event.completion_id, outcome=Outcome(**vars(event)))}
         case CancelRequested():
             return {"cancel_requested": True}
         case ReplyEnded():
@@ -75,9 +75,9 @@ def _calls(reply: Reply, event: CallEvent, parts: int) -> tuple[Call, ...]:
         case ToolCallRequested() if reply.call(event.step_id):
             return _with(reply.calls, event.step_id, status="running")
         case ToolCallRequested() | ActionRequested():
-            return (*reply.calls, Call(id=event.step_id, status="running", **dict(event)))
+            return (*reply.calls, Call(id=event.step_id, status="running", **vars(event)))
         case InputRequested():
-            return (*reply.calls, Call(id=event.step_id, status="waiting", **dict(event)))
+            return (*reply.calls, Call(id=event.step_id, status="waiting", **vars(event)))
         case InputGiven():
             return _with(reply.calls, event.step_id, approved=event.approved, answers=event.answers)
         case ToolCallEnded():

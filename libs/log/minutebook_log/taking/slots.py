@@ -8,22 +8,22 @@ from contextlib import asynccontextmanager
 class Slots:
     def __init__(self) -> None:
         self.size = 0
-        self._taken = 0
+        self.taken = 0
         self._wanting_solitude = 0
         self._solitude = asyncio.Lock()
         self._changed = asyncio.Event()
 
     @property
     def free(self) -> int:
-        return 0 if self._wanting_solitude else max(self.size - self._taken, 0)
+        return 0 if self._wanting_solitude else max(self.size - self.taken, 0)
 
     def take(self) -> bool:
         if has_room := self.free > 0:
-            self._taken += 1
+            self.taken += 1
         return has_room
 
     def give_back(self) -> None:
-        self._taken -= 1
+        self.taken -= 1
         self._tell()
 
     async def wait_for_room(self) -> None:
@@ -37,7 +37,7 @@ class Slots:
         self._tell()
         try:
             async with self._solitude:
-                while self._taken > self._wanting_solitude:
+                while self.taken > self._wanting_solitude:
                     await self._changed.wait()
                 yield
         finally:

@@ -22,6 +22,7 @@ from minutebook_log.taking.ticket import Ticket
 logger = logging.getLogger(__name__)
 
 _FETCH = 4  # Few enough that a burst is shared out among the workers.
+_NOTHING_HELD = 0.1
 _HANDOVER = 0.5
 _LAST_WORDS = 2.0
 
@@ -100,7 +101,7 @@ class Taker:
 
     async def _pull(self, puller: Puller) -> list[Ticket]:
         try:
-            messages = await puller.available(min(self.slots.free, _FETCH)) or await puller.next()
+            messages = await puller.some(min(self.slots.free, _FETCH))
         except PullFailed:
             await asyncio.sleep(0.1)
             await self._log.jobs.prepare(self._model)
@@ -151,7 +152,9 @@ class Taker:
             await work.ticket.working(self._log.bus)
 
     async def _promote(self) -> None:
-        await self._log.jobs.promote(self._model, max(self._log.roster.slots(self._model), self.slots.size))
+        slots = max(self._log.roster.slots(self._model), self.slots.size)
+        if not await self._log.jobs.promote(self._model, slots):
+            await asyncio.sleep(_NOTHING_HELD)  # Or every step that ends would cost a look.
 
     async def _become(self, **changes: object) -> None:
         self._presence = self._presence.model_copy(update=changes)

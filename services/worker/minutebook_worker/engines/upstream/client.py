@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 import aiohttp
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from minutebook_events.base import JsonObject
 from minutebook_worker.engines.upstream.failures import broken, from_response
@@ -63,12 +63,20 @@ def _chunk(data: bytes) -> JsonObject:
     if data.strip() == b"[DONE]":
         return DONE
     try:
-        chunk: Any = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
-    except (ValueError, RecursionError):
-        chunk = None
+        chunk: Any = from_json(data)
+    except ValueError:
+        chunk = _loosely(data)
     if not isinstance(chunk, dict):
         raise broken("sent something that is not a JSON object")
     return chunk
+
+
+def _loosely(data: bytes) -> Any:
+    """Some servers send bare control characters, half a surrogate pair, or broken UTF-8."""
+    try:
+        return json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+    except (ValueError, RecursionError):
+        return None
 
 
 async def _error_body(response: aiohttp.ClientResponse) -> bytes:
