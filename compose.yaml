@@ -81,6 +81,7 @@ services:
       <<: [*nats-login, *postgres-login]
       MINUTEBOOK_ADMIN_KEY: ${MINUTEBOOK_ADMIN_KEY:?set it in .env}
       MINUTEBOOK_CONFIG: /etc/minutebook.toml
+      MINUTEBOOK_GATEWAY__NEEDS_TOOLS: "true"
       MINUTEBOOK_HOST: 0.0.0.0
     configs:
       - {source: minutebook, target: /etc/minutebook.toml}

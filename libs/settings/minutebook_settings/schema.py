@@ -74,6 +74,7 @@ class PostgresSettings(Table):
 class GatewaySettings(Table):
     max_body_mb: int = Field(32, ge=1)
     worker_wait: float = Field(15, ge=0)
+    needs_tools: bool = False
     socket_minutes: float = Field(60, gt=0)
     min_free_disk_mb: int = Field(256, ge=0)
 

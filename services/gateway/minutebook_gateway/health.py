@@ -27,8 +27,7 @@ async def _missing(gateway: Gateway) -> list[str]:
     missing = [f"a worker for {model}" for model in gateway.settings.models if not roster.workers(model)]
     if not any(projector.state == "ready" for projector in roster.present("projector")):
         missing.append("a projector that follows the log")
-    # Chats need no tools service unless they are guarded. One that is on its way is waited for.
-    if not roster.workers(None) and (gateway.settings.guardrails or roster.workers(None, ready=False)):
+    if (gateway.settings.gateway.needs_tools or gateway.settings.guardrails) and not roster.workers(None):
         missing.append("a tools service")
     for name, probe in (
         ("the log (JetStream)", gateway.log.record.stream.size),

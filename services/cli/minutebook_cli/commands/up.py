@@ -47,7 +47,12 @@ def up(
     settings = load(join=False, config=config, data=data, host=host, port=port)
     with suppress(KeyboardInterrupt), locked(settings.data):
         _stop_orphans(settings)
-        _run(with_models(_with_free_ports(settings), model, upstream, api_key_env), workers)
+        _run(with_models(_with_free_ports(_needing_tools(settings)), model, upstream, api_key_env), workers)
+
+
+def _needing_tools(settings: Settings) -> Settings:
+    """Or the stack could be called ready before its tools service has said what it offers, or why it cannot start."""
+    return settings.model_copy(update={"gateway": settings.gateway.model_copy(update={"needs_tools": True})})
 
 
 def _stop_orphans(settings: Settings) -> None:
