@@ -23,7 +23,7 @@ def start(tmp_path, monkeypatch):
         (tmp_path / "minutebook.toml").write_text(f"plugins = [{name!r}]\n{config}")
         settings = load(join=False, config=tmp_path / "minutebook.toml")
         plugins = Plugins(settings.plugins)
-        Guardrails(settings, plugins, None)
+        Guardrails(settings, plugins, None, None)
         await Toolbox(no_kits, plugins, settings.tools, None).check()
         return plugins
 

@@ -47,6 +47,7 @@ class Sampling(Value):
 class Options(Sampling):
     instructions: str | None = Field(None, description="A system message for this reply alone.")
     truncate: bool = Field(False, description="Drop the oldest turns of a prompt that is too long.")
+    forget_reasoning: bool = Field(False, description="Leave the reasoning of earlier turns out of the prompt.")
     stop: tuple[StopString, ...] = Field((), max_length=64)
     logprobs: int | None = Field(None, ge=0, le=20, description="Report log-probabilities, with this many rivals.")
     tools: tuple[JsonObject, ...] = Field((), description="Functions: `name`, `description`, `parameters`, `strict`.")

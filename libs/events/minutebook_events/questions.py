@@ -58,12 +58,17 @@ def questions_in(arguments: JsonObject) -> tuple[Question, ...]:
 
 
 def settled(questions: Sequence[Question], answers: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
-    """An answer for each question, empty if it was skipped. A value need not be among the options."""
+    """An answer for each question, empty if it was skipped, or none at all if they were declined outright.
+
+    A value need not be among the options.
+    """
+    if not answers:
+        return {}
     given = {each.id: tuple(filter(str.strip, answers.get(each.id, ()))) for each in questions}
     return {each.id: given[each.id][: 1 if each.options and not each.multiple else None] for each in questions}
 
 
 def as_told(questions: Sequence[Question], answers: Mapping[str, Sequence[str]]) -> str:
-    status = "The user answered." if any(answers.values()) else "The user skipped the questions."
-    lines = (f"- {each.question} {', '.join(answers[each.id]) or '(skipped)'}" for each in questions)
+    status = "The user answered." if answers else "The user skipped the questions."
+    lines = (f"- {each.question} {', '.join(answers.get(each.id, ())) or '(skipped)'}" for each in questions)
     return "\n".join((status, *lines))

@@ -18,10 +18,11 @@ _REFRESH_TIMEOUT = 15.0
 
 
 class Offer(Value):
-    """`actions` are the types of action that have a handler."""
+    """`actions` are the types of action that have a handler, and `hooks` the hooks that plug-ins have."""
 
     toolsets: tuple[Toolset, ...] = ()
     actions: tuple[str, ...] = ()
+    hooks: tuple[str, ...] = ()
 
 
 class Catalog:

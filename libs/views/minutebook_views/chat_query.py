@@ -7,9 +7,14 @@ from minutebook_events.chat.filing import tag_id
 from minutebook_views.tables import key_of
 from minutebook_views.words import folded, storable
 
-Order: TypeAlias = Literal["updated", "created", "title"]
+Order: TypeAlias = Literal["updated", "created", "title", "position"]
 
-ORDER_COLUMNS: dict[Order, str] = {"updated": "updated_at", "created": "created_at", "title": "title_key"}
+ORDER_COLUMNS: dict[Order, str] = {
+    "updated": "updated_at",
+    "created": "created_at",
+    "title": "title_key",
+    "position": "first_sequence",
+}
 
 # Steps through the index from each door to the next, without reading the chats between them.
 _EVERY_DOOR = """(

@@ -52,6 +52,7 @@ class ChatRow(SQLModel, table=True):
         Index("chats_by_owner", "owner"),
         _of_listed_chats("chats_by_update", "owner", "door", "updated_at", "id"),
         _of_listed_chats("chats_by_creation", "owner", "door", "created_at", "id"),
+        _of_listed_chats("chats_by_position", "owner", "door", "first_sequence", "id"),
         _of_listed_chats("chats_by_title", "owner", "door", "title_key", "id"),
         _of_listed_chats("chats_by_person", "person", only="person is not null"),
         _of_listed_chats("chats_by_folder", "folder_id", only="folder_id is not null"),
@@ -65,6 +66,7 @@ class ChatRow(SQLModel, table=True):
     owner: str = Field(sa_type=Text)
     door: str = Field(sa_type=Text)
     person: str | None = Field(sa_type=Text)
+    first_sequence: int = Field(sa_type=BigInteger)
     sequence: int = Field(sa_type=BigInteger)
     created_at: datetime = Field(sa_type=_Time)
     updated_at: datetime = Field(sa_type=_Time)

@@ -20,6 +20,7 @@ from minutebook_views.words import folded, indexed, storable
 Place: TypeAlias = tuple[int, int]
 """The sequence of the entry that added a message, and the index of the event within it."""
 
+_WRITTEN_ONCE: dict[type[SQLModel], tuple[str, ...]] = {ChatRow: ("first_sequence",), MessageRow: ("sequence", "place")}
 _TITLE = ""
 _SORTED_BY = 256  # Characters of a title. An index cannot hold a value of any length.
 
@@ -29,10 +30,10 @@ class Changes:
         self._rows: dict[type[SQLModel], list[Row]] = defaultdict(list)
         self._gone: dict[type[SQLModel], list[tuple[str, str]]] = defaultdict(list)
 
-    def add(self, before: Chat | None, chat: Chat, sequence: int, added: dict[str, Place]) -> None:
-        """`chat` has only the extras and the messages that may have changed."""
+    def add(self, before: Chat | None, chat: Chat, first: int, last: int, added: dict[str, Place]) -> None:
+        """`chat` has only the extras and the messages that may have changed, in the entries from `first` to `last`."""
         earlier = before.messages if before else {}
-        self._rows[ChatRow].append(_chat_row(chat, sequence))
+        self._rows[ChatRow].append(_chat_row(chat, first, last))
         self._rows[ExtraRow] += _extra_rows(chat)
         self._text(chat, _TITLE, (before and before.title) or "", chat.title or "")
         for message in chat.messages.values():
@@ -48,7 +49,7 @@ class Changes:
         for table, keys in self._gone.items():
             await delete(connection, table, keys)
         for table, rows in self._rows.items():
-            await upsert(connection, table, rows, keep=("sequence", "place") if table is MessageRow else ())
+            await upsert(connection, table, rows, keep=_WRITTEN_ONCE.get(table, ()))
 
     def _text(self, chat: Chat, message_id: str, was: str, text: str) -> None:
         if text and text != was:
@@ -66,11 +67,12 @@ class Changes:
             self._gone[ActiveReply].append((chat.id, message.id))
 
 
-def _chat_row(chat: Chat, sequence: int) -> Row:
+def _chat_row(chat: Chat, first: int, last: int) -> Row:
     tags = {tag_id(name): name for name in map(storable, chat.tags)}
     return vars(chat) | {
         "person": None if chat.person is None else key_of(chat.person),
-        "sequence": sequence,
+        "first_sequence": first,
+        "sequence": last,
         "title_key": folded((chat.title or "")[:_SORTED_BY])[:_SORTED_BY],
         "share_id": chat.share.id if chat.share else None,
         "tags": to_json(tags).decode() if tags else None,

@@ -73,7 +73,7 @@ async def _chats(connection: Connection, by_chat: dict[str, list[Projected]]) ->
             added |= {id: (stored.sequence, index) for index, id in _added(entry, chat)}
             chat = evolve(chat, entry.events, entry.envelope.time)
         if chat:
-            changes.add(before.get(chat_id), chat, stored.sequence, added)
+            changes.add(before.get(chat_id), chat, entries[0].stored.sequence, stored.sequence, added)
     await changes.save(connection)
 
 

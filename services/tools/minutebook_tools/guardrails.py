@@ -14,11 +14,13 @@ from minutebook_events.agenda import Stage
 from minutebook_events.chat import checking
 from minutebook_events.chat.state import Chat
 from minutebook_events.json_text import whole_characters
+from minutebook_log.files import Files
 from minutebook_log.jobs import Job
 from minutebook_log.service import stop, without_content
 from minutebook_settings import ConfigError, Settings, find_model
 from minutebook_settings.tools import GuardrailSettings
 from minutebook_tools.asides import Asides
+from minutebook_tools.attached import attached_texts
 from minutebook_tools.marks import Function
 from minutebook_tools.plugins import Plugins
 
@@ -41,14 +43,17 @@ Judge: TypeAlias = Callable[[Matter], Awaitable[str | None]]
 
 
 class Guardrails:
-    def __init__(self, settings: Settings, plugins: Plugins, asides: Asides) -> None:
-        self._settings, self._plugins, self._asides = settings, plugins, asides
+    def __init__(self, settings: Settings, plugins: Plugins, asides: Asides, files: Files) -> None:
+        self._settings, self._plugins, self._asides, self._files = settings, plugins, asides, files
         self._judges = {name: self._judge(name, terms) for name, terms in settings.guardrails.items()}
 
     async def check(self, job: Job, chat: Chat, stage: Stage) -> tuple[str, str] | None:
         """The name of a guardrail that tripped, and its reason."""
         reply = chat.reply(job.reply_id)
-        matter = Matter(job, checking.text_to_check(chat, job.reply_id, stage), reply.model)
+        texts = [checking.text_to_check(chat, job.reply_id, stage)]
+        if stage == "input":
+            texts += await attached_texts(self._files, chat.id, checking.input_to_check(chat, job.reply_id))
+        matter = Matter(job, "\n".join(filter(None, texts)), reply.model)
         tasks = [asyncio.create_task(self._verdict(name, matter)) for name in reply.agenda.guardrails(stage)]
         try:
             for verdict in asyncio.as_completed(tasks):

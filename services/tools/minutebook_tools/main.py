@@ -57,4 +57,5 @@ def _bench(settings: Settings, log: Log, taker: Taker, toolbox: Toolbox, plugins
     actor = Actor(kind="service", id=taker.id)
     asides = Asides(log, settings.models, actor)
     calls = Calls(toolbox, plugins, settings.tool_limits)
-    return Bench(actor, log, taker.peers, calls, Guardrails(settings, plugins, asides), asides, Hooks(log, plugins))
+    guardrails = Guardrails(settings, plugins, asides, log.files)
+    return Bench(actor, log, taker.peers, calls, guardrails, asides, Hooks(log, plugins))

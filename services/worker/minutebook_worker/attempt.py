@@ -142,7 +142,7 @@ class Attempt:
     async def _pump(self, appender: Appender, task: Task) -> None:
         engine, context_length = self._bench.engine, self._bench.context_length
         batches = generate_truncated(engine, task, context_length) if task.options.truncate else engine.generate(task)
-        marks = Marks(self._bus, self._job.chat_id, task)
+        marks = Marks(self._bench.log, self._job.chat_id, task)
         async with aclosing(batches):
             async for unmarked in batches:
                 batch = await marks.on(unmarked)

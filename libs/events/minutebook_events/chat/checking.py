@@ -9,7 +9,7 @@ from minutebook_events.agenda import Stage
 from minutebook_events.base import Value
 from minutebook_events.chat import threads
 from minutebook_events.chat.prompt import input_of
-from minutebook_events.chat.state import Chat
+from minutebook_events.chat.state import Chat, Message
 from minutebook_events.json_text import object_in
 from minutebook_events.options import Options, OutputFormat
 from minutebook_events.parts import File, HiddenContext, Image, Part, Text, ToolCall, ToolResult, text_of
@@ -29,11 +29,14 @@ def text_to_check(chat: Chat, reply_id: str, stage: Stage) -> str:
     if stage == "output":
         parts = chat.messages[reply_id].parts
         return _words([part for part in parts if not isinstance(part, ToolResult | HiddenContext)])
-    reply = chat.reply(reply_id)
-    # A stateless caller resends its whole history, and may have changed any of it.
-    messages = threads.as_sent(chat, reply_id) if reply.thread else input_of(chat, reply_id)
+    reply, messages = chat.reply(reply_id), input_to_check(chat, reply_id)
     texts = (reply.completions[0].options.instructions, *(_words(message.parts) for message in messages))
     return "\n".join(filter(None, texts))
+
+
+def input_to_check(chat: Chat, reply_id: str) -> list[Message]:
+    """A stateless caller resends its whole history, and may have changed any of it."""
+    return threads.as_sent(chat, reply_id) if chat.reply(reply_id).thread else input_of(chat, reply_id)
 
 
 def question_about(text: str, question: str) -> str:

@@ -90,6 +90,7 @@ class RequestReply:
     extras: JsonObject = field(default_factory=dict)
     agenda: Agenda | None = None
     action: Action | None = None
+    only_at_rest: bool = False  # Refused while a reply on its path is being written.
     thread: Thread | None = None
     person: str | None = None
 

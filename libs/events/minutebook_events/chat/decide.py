@@ -34,6 +34,7 @@ from minutebook_events.chat.events import (
 )
 from minutebook_events.chat.state import Chat, ChatSummary
 from minutebook_events.chat.step_events import ActionRequested, CheckRequested
+from minutebook_events.chat.taking_turns import check_at_rest
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.foreign import foreign_options
@@ -121,6 +122,8 @@ def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Even
     path = {message.id for message in chat.path(parent_id)} if stored or chat.active else set()
     if stored and (stored.role != "assistant" or stored.id in path):
         raise Refusal("conflict", "A reply can take the place only of an assistant's message, below its question.")
+    if command.only_at_rest:
+        check_at_rest(chat, parent_id)
     check_options(command.options, command.agenda)
     seed = command.seed if command.options.seed is None else command.options.seed
     fields = vars(command) | {"parent_id": parent_id, "seed": seed, "person": actor.person or command.person}

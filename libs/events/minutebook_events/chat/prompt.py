@@ -9,7 +9,7 @@ from minutebook_events.chat.reply import Completion, Reply
 from minutebook_events.chat.rounds import in_rounds, with_results_first
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.options import Options
-from minutebook_events.parts import Part, Role, Summary, Text, ToolCall, ToolResult, can_be_whole
+from minutebook_events.parts import Part, Reasoning, Role, Summary, Text, ToolCall, ToolResult, can_be_whole
 
 _SUMMARY_TOKENS = 4096
 _SUMMARISE = (
@@ -31,6 +31,8 @@ def prompt(
         messages = threads.as_sent(chat, reply_id)
     else:
         messages = history(chat, reply.parent_id, completion.revision, turn=reply_id)
+    if completion.options.forget_reasoning:
+        messages = list(_keeping(messages, lambda _, part: not isinstance(part, Reasoning)))
     if completion.first_part:
         messages += _as_of([reply.model_copy(update={"parts": reply.parts[: completion.first_part]})], 0)
     if completion.purpose in ("title", "tags", "follow_ups"):

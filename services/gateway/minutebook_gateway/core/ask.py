@@ -41,6 +41,7 @@ class Ask:
     approved_calls: Sequence[ToolCall] = ()  # Only ever read from the record, never from a request.
     chores: Sequence[Chore] = ()
     action: Action | None = None
+    only_at_rest: bool = False
     fill_in: Callable[[str], str] = str  # Puts the door's variables into the folder's prompt.
     thread: Thread | None = None
     person: str | None = None
@@ -89,6 +90,7 @@ class Ask:
             extras=self.extras,
             agenda=agenda,
             action=self.action,
+            only_at_rest=self.only_at_rest,
             thread=self.thread,
             person=self.person,
         )

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 from minutebook_events.parts import Citation
 from minutebook_events.progress import CitationAdded, Progress, ReasoningDelta, ReasoningEnded, TextDelta, ToolCallDelta
-from minutebook_log.bus import Bus
+from minutebook_log import Log
 from minutebook_log.hooks import hooked
 from minutebook_worker.engines.base import Task
 
 
 class Marks:
-    def __init__(self, bus: Bus, chat_id: str, task: Task) -> None:
-        self._bus, self._chat_id, self._owner = bus, chat_id, task.owner
+    def __init__(self, log: Log, chat_id: str, task: Task) -> None:
+        self._bus, self._chat_id, self._owner = log.bus, chat_id, task.owner
         self._has_reasoned = bool(task.so_far.all(ReasoningDelta))
         self._has_ended = bool(task.so_far.all(ReasoningEnded))
 
