@@ -1,0 +1,140 @@
+"""uvicorn's HTTP connection, with the limits that it lacks: on a request's headers, and on how slowly it may come."""
+
+import asyncio
+import http
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeAlias
+
+from pydantic_core import to_json
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.server import ServerState
+
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Code, Problem
+from minutebook_gateway.web.observing import new_request_id
+from minutebook_log.telemetry import metrics
+
+LARGEST_HEAD = 64 * 1024
+SLOWEST_BODY = 2048  # Bytes a second.
+
+_TICK = 0.25
+_LINGER = 1.0
+_MOST_PIPELINED = 64
+
+Wording: TypeAlias = Callable[[str, bool, Problem], JsonObject]
+"""Is given the path, and whether the client is Anthropic's."""
+
+
+class Connection(HttpToolsProtocol):
+    """`_patience` is how many more seconds the client may keep us waiting. It is infinite while we wait for nothing."""
+
+    def __init__(self, *, timeout: float, wording: Wording, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._timeout = self._patience = timeout
+        self._wording, self.url = wording, b""
+        self._framing = 0
+        self._in_head = self._in_body = self._refused = False
+
+    def data_received(self, data: bytes) -> None:
+        if self._refused:
+            return
+        if self._patience == math.inf:
+            self._patience = self._timeout
+        self._framing += len(data)  # The parser holds a header, or a trailer, until it ends.
+        super().data_received(data)
+        if self._framing > LARGEST_HEAD:
+            self._refuse_head()
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._in_head, self._patience = True, self._timeout
+
+    def on_headers_complete(self) -> None:
+        if self._framing > LARGEST_HEAD and self._size_of_head() > LARGEST_HEAD:
+            self._refuse_head()
+        if self._refused or len(self.pipeline) >= _MOST_PIPELINED:
+            raise ValueError  # Stops the parser.
+        super().on_headers_complete()
+        self._in_head, self._in_body, self._framing, self._patience = False, True, 0, self._timeout
+
+    def on_body(self, body: bytes) -> None:
+        super().on_body(body)
+        self._framing = 0
+        if not self._is_answered:  # The rest of a body that has been refused buys no time.
+            self._patience = min(self._patience + len(body) / SLOWEST_BODY, self._timeout)
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        # uvicorn does not time a connection out whose request ended after its answer.
+        self._patience = self.timeout_keep_alive if self._is_answered else math.inf
+        self._in_body, self._framing = False, 0
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(400, "invalid_request", "The request is not valid HTTP.")
+
+    def tick(self) -> None:
+        if self._patience == math.inf or (self._is_our_turn and not self._refused):
+            return
+        self._patience -= _TICK
+        if self._patience > 0:
+            return
+        if self._refused or not (self._in_head or self._in_body):
+            self.transport.close()
+        elif self._in_head:
+            self._refuse(408, "invalid_request", f"The headers did not arrive within {self._timeout:g} seconds.")
+        else:
+            pace = f"{SLOWEST_BODY:,} bytes a second, with no pause of {self._timeout:g} seconds"
+            self._refuse(408, "invalid_request", f"The body came too slowly. Send at least {pace}.")
+
+    @property
+    def _is_answered(self) -> bool:
+        return self.cycle is not None and self.cycle.response_complete
+
+    @property
+    def _is_our_turn(self) -> bool:
+        if self.cycle is None or self.cycle.response_complete:
+            return False
+        return not self._in_body or self.flow.read_paused or self.cycle.waiting_for_100_continue
+
+    def _size_of_head(self) -> int:
+        return len(self.url) + sum(len(name) + len(value) + 4 for name, value in self.headers)
+
+    def _refuse_head(self) -> None:
+        self._refuse(431, "request_too_large", f"The address and headers are over {LARGEST_HEAD // 1024} KiB.")
+
+    def _refuse(self, status: int, code: Code, message: str) -> None:
+        """Reads on for a moment, since closing with bytes unread would reset the connection, and lose the answer."""
+        if self._refused:
+            return
+        self._refused, self._patience = True, _LINGER
+        if self.cycle and (self.pipeline or self.cycle.response_started if self._in_body else not self._is_answered):
+            self.transport.close()  # Another answer has been given, or is due first.
+            return
+        metrics.ERRORS.labels("request", code).inc()
+        self.transport.write(self._answer(status, Problem(code=code, message=message)))
+        self.transport.write_eof()
+        self.flow.resume_reading()
+        if self._in_body:
+            self.scope["state"]["cut_off"], self.cycle.disconnected = status, True
+            self.cycle.waiting_for_100_continue = False
+            self.cycle.message_event.set()
+
+    def _answer(self, status: int, problem: Problem) -> bytes:
+        is_anthropic = any(name == b"anthropic-version" for name, _ in self.headers or ())
+        body = to_json(self._wording(self.url[:100].decode("latin-1"), is_anthropic, problem))
+        request_id = (self._in_body and self.scope["state"].get("request_id")) or new_request_id()
+        head = (
+            f"HTTP/1.1 {status} {http.HTTPStatus(status).phrase}\r\nconnection: close\r\nx-request-id: {request_id}\r\n"
+            f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
+        )
+        return head.encode() + body
+
+
+async def keep_time(state: ServerState) -> NoReturn:
+    """One timer serves every connection. It counts ticks, so time for which the gateway stalls is nobody's fault."""
+    while True:
+        await asyncio.sleep(_TICK)
+        for connection in list(state.connections):
+            if isinstance(connection, Connection):
+                connection.tick()
