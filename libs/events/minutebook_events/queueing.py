@@ -47,3 +47,11 @@ def promotions(seats: Collection[Seat], *, slots: int) -> dict[str, int]:
         if seat.lane == "held"
     }
     return {owner: count for owner, count in room.items() if count > 0}
+
+
+def may_call(own: int, total: int, *, slots: int) -> bool:
+    """Whether a tools service that runs `total` calls, `own` of them one owner's, may start another of theirs.
+
+    A call can last minutes. So a quarter of the slots is kept for owners who hold few, and half of that for checks.
+    """
+    return total < slots - (slots // 8 if own < max(1, slots // 64) else slots // 4)

@@ -37,6 +37,7 @@ class Ask:
     reply_ids: Sequence[str] = ()
     tool_ids: Sequence[str] = ()
     tools: Sequence[OfferedTool] = ()
+    max_calls: int | None = None
     defers_approvals: bool = False
     approved_calls: Sequence[ToolCall] = ()  # Only ever read from the record, never from a request.
     chores: Sequence[Chore] = ()
