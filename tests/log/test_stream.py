@@ -14,7 +14,7 @@ from minutebook_log.cursor import Cursor, Mark
 from minutebook_log.stream import Conflict, Stream
 from minutebook_log.tail import Tail
 from minutebook_migrations import migrate
-from minutebook_views.audit_tables import Upload
+from minutebook_views.audit_tables import UploadRow
 from minutebook_views.database import Database
 from minutebook_views.tables import ChatRow
 
@@ -118,7 +118,7 @@ async def test_migrations_that_start_at_once_give_the_declared_tables(servers):
             lambda c: compare_metadata(MigrationContext.configure(c), SQLModel.metadata)
         )
 
-    assert set(SQLModel.metadata.tables) >= {ChatRow.__tablename__, Upload.__tablename__}
+    assert set(SQLModel.metadata.tables) >= {ChatRow.__tablename__, UploadRow.__tablename__}
     assert differences == []
 
 

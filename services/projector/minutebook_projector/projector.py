@@ -12,13 +12,13 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 from minutebook_audit.integrity.chains import readable
 from minutebook_audit.integrity.mirror import SYSTEM
 from minutebook_audit.integrity.stores import ADVICE, DIVERGED, Stores
+from minutebook_audit.projection import rows
 from minutebook_events.catalog import TooNew
 from minutebook_events.errors import Refusal
 from minutebook_log.mapper import damaged
 from minutebook_log.service import aside_if_large, stop, wait_for
 from minutebook_log.stream import Stored
 from minutebook_migrations import upgrade
-from minutebook_projector import rows
 from minutebook_projector.patrol import Patrol
 from minutebook_settings import ConfigError
 from minutebook_views.bulk import bare, plan_afresh

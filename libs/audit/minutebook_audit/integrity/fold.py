@@ -10,8 +10,8 @@ from minutebook_audit.integrity.chains import Opened
 from minutebook_audit.integrity.inspection import Inspection
 from minutebook_audit.integrity.mirror import SYSTEM, Mirror
 from minutebook_audit.integrity.scratch import Scratch
+from minutebook_audit.projection import rows
 from minutebook_log.service import stop
-from minutebook_projector import rows
 from minutebook_views.tables import Position
 
 _BATCH, _BATCH_BYTES = 1500, 2**21

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from sqlmodel.ext.asyncio.session import AsyncSession
 
+from minutebook_audit.projection import audit_rows
+from minutebook_audit.projection.changes import Changes, Place
 from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.evolve import changed_messages, evolve
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Entry
 from minutebook_events.folders import FoldersDeleted
 from minutebook_log.stream import Stored
-from minutebook_projector import audit_rows
-from minutebook_projector.changes import Changes, Place
 from minutebook_views.bulk import Connection, bare, plan_afresh, upsert
 from minutebook_views.queries import whole_chat
 from minutebook_views.tables import DeletedFolder, EntryRow, KeyRow
