@@ -25,7 +25,10 @@ def deployment(tmp_path_factory, upstream):
             "plugins": [*example.plugins, str(Path(__file__).with_name("plugin.py"))],
             "chatkit": example.chatkit.model_dump(mode="json", exclude_defaults=True) | {"tool_ids": offered},
             "tools": {"get_selection": {"runs_on": "client"}, "delete_all": {"needs_approval": True}},
-            "guardrails": {"in": {"on": "input", "pattern": "^forbidden"}, "out": {"on": "output", "pattern": "leak"}},
+            "guardrails": {
+                "in": {"on": "input", "pattern": "^forbidden|password"},
+                "out": {"on": "output", "pattern": "leak"},
+            },
             "attachments": {"max_mb": 1},
             "images": {"url": media.url, "partial_images": 3},
         }

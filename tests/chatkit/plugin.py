@@ -39,6 +39,10 @@ def delete_all() -> str:
     return "Deleted."
 
 
+def unlisted() -> str:
+    return "Done."
+
+
 @action("note")
 def note(action, context):
     context.hide(action.payload)
@@ -63,7 +67,9 @@ def convert_hidden_context(content):
 
 
 @hook
-async def map_citation(citation):
+async def map_citation(citation, person):
+    if citation.url == "https://own.test/":
+        return {"url": f"https://own.test/{person}"}
     if "spam" in (citation.url or ""):
         return None
     return {"entity_id": citation.url.rpartition("/")[2]} if "inside.test" in (citation.url or "") else citation

@@ -1,9 +1,13 @@
 import json
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
-from tests.chatkit.client import Thread, message, outline, text_of, until
+from minutebook_events.chat.filing import DateChat
+from minutebook_events.envelope import Actor
+from tests.chatkit.client import ChatKit, Thread, message, outline, text_of, until
 from tests.support.upstream import GREETING, script, text
 from tests.support.waiting import wait_until
 
@@ -136,7 +140,7 @@ def test_where_the_setting_allows_it_a_hang_up_cancels_and_keeps_the_text(other,
 
 def test_a_gateways_death_never_cancels(deployment, chatkit, upstream):
     doomed, prompt = deployment.add("gateway", MINUTEBOOK_CHATKIT__ALLOW_CANCEL="true"), script(words=6, hold=3)
-    thread = Thread(type(chatkit)(doomed.api))
+    thread = Thread(ChatKit(doomed.api))
     with thread.following("threads.create", input=message(prompt)) as events:
         until(events, "text_delta")
         doomed.crash()
@@ -211,3 +215,50 @@ def test_a_request_needs_json_params_and_a_key(api):
     assert api.http.post("/chatkit", content=b"{").status_code == 400
     assert api.http.post("/chatkit", json={"type": "threads.list"}).json()["error"]["param"] == "params"
     assert api.http.post("/chatkit", json={}, headers={"authorization": "Bearer wrong"}).status_code == 401
+
+
+def test_the_thoughts_of_earlier_turns_are_not_sent_back_to_the_model(chatkit, upstream):
+    thread = chatkit.start(script(deltas=[{"reasoning_content": "Hm."}, "Hello."]))
+
+    thread.say(prompt := script(words=1))
+
+    assert upstream.asked(prompt)[0]["messages"][1] == {"role": "assistant", "content": "Hello."}
+
+
+def test_threads_are_listed_in_the_logs_order_whatever_their_clocks_said(deployment, api):
+    client = ChatKit(api.as_user("traveller"))
+    first, second = client.start("One"), client.start("Two")
+    first.say("Again")
+    long_ago, host = datetime(2001, 1, 1, tzinfo=UTC), Actor(kind="service", id="test")
+    deployment.on_log(lambda log: log.chats.execute(second.id, host, DateChat(long_ago, long_ago)))
+
+    newest = client.ask("threads.list", limit=1)
+    rest = client.ask("threads.list", after=newest["after"])
+
+    assert [each["id"] for each in newest["data"] + rest["data"]] == [second.id, first.id]
+
+
+def test_of_messages_that_race_into_a_thread_one_is_taken(chatkit, upstream):
+    thread, prompt = chatkit.start("Hi"), script(words=1, hold=0)
+
+    def send(_):
+        body = {"type": "threads.add_user_message", "params": {"thread_id": thread.id, "input": message(prompt)}}
+        with chatkit.api.http.stream("POST", "/chatkit", json=body) as answer:
+            return answer.status_code
+
+    with ThreadPoolExecutor() as pool:
+        statuses = sorted(pool.map(send, range(4)))
+    upstream.release(prompt)
+
+    assert statuses == [200, 409, 409, 409]
+
+
+def test_what_was_deleted_through_another_door_is_not_in_the_thread(chatkit, api):
+    client = api.openai
+    conversation = client.conversations.create()
+    answer = client.responses.with_raw_response.create(model="plain", input="Hi", conversation=conversation.id)
+    client.conversations.items.delete(answer.parse().output[0].id, conversation_id=conversation.id)
+
+    items = chatkit.ask("items.list", thread_id=answer.headers["x-chat-id"])["data"]
+
+    assert [text_of(item) for item in items] == ["Hi"]

@@ -3,6 +3,8 @@
 import json
 from base64 import b64encode
 
+import pytest
+
 from tests.chatkit.client import Thread, message, outline, until, updates
 from tests.chatkit.media import PNG
 from tests.support.upstream import script
@@ -219,3 +221,46 @@ def test_a_plug_in_chooses_the_url_of_each_partial_image_and_of_the_last(chatkit
     image, previews = thread.of("generated_image")[0]["image"], updates(thread.events, "generated_image.updated")
     assert image["url"] == f"https://cdn.test/{image['id']}/None"
     assert [(each["image"]["url"][-2:], each["progress"]) for each in previews] == [("/0", 0), ("/1", 1 / 3)]
+
+
+def test_a_key_may_choose_any_tool_and_a_token_only_those_that_the_config_lists(chatkit, visitor):
+    chosen = message(calling(call("unlisted")), tool_choice={"id": "unlisted"})
+
+    refused = visitor().post("threads.create", input=chosen)
+
+    assert (refused.status_code, "choosable_tool_ids" in refused.text) == (400, True)
+    assert Thread(chatkit).run("threads.create", input=chosen)[-1]["item"]["content"][0]["text"] == ANSWER
+
+
+def test_a_form_that_is_sent_empty_is_answered_with_each_question_skipped(chatkit):
+    thread = chatkit.start(calling(call("ask_user", questions=QUESTIONS)))
+
+    item = thread.answer(answers={})[1]["item"]
+
+    assert (item["status"], [each["answer"]["skipped"] for each in item["inputs"]]) == ("answered", [True] * 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("notes.txt", "My password".encode("utf-16")), ("password.png", PNG), ("a.csv", b"password")]
+)
+def test_an_input_guardrail_reads_an_attachments_name_and_text(chatkit, upstream, name, data):
+    file = chatkit.upload(name, data, "application/octet-stream")
+
+    thread = chatkit.start(prompt := script(words=1), attachments=[file["id"]])
+
+    assert (thread.events[-1]["type"], upstream.asked(prompt)) == ("error", [])
+
+
+@pytest.mark.parametrize("data", ["data:text/plain;base64,cGFzc3dvcmQ=", "data:,pass%77ord", "cGFzc3dvcmQ"])
+def test_an_input_guardrail_reads_a_file_that_is_sent_inline(api, data):
+    answer = api.complete([{"type": "file", "file": {"file_data": data}}])
+
+    assert answer.json()["error"]["code"] == "guardrail_tripped"
+
+
+def test_the_hook_for_a_models_citations_is_told_who_the_person_is(visitor):
+    cited = {"type": "url_citation", "url": "https://own.test/", "title": "T", "end_index": 3}
+
+    thread = visitor("alan").start(script(deltas=["One", {"annotations": [cited]}]))
+
+    assert thread.items[-1]["content"][0]["annotations"][0]["source"]["url"] == "https://own.test/alan"

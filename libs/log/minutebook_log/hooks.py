@@ -2,18 +2,24 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import dataclass
+from time import monotonic
 
 from minutebook_events.base import Value
+from minutebook_events.errors import Refusal
 from minutebook_events.parts import Citation, HiddenContext, Mention, Part
-from minutebook_log.bus import Bus
 from minutebook_log.layout import ROOT
+from minutebook_log.log import Log
 
 HOOK_TIMEOUT = 10.0
+LARGEST_QUESTION = 128 * 1024
 HOOK_OF: dict[type[Part], str] = {
     Mention: "resolve_tag",
     HiddenContext: "convert_hidden_context",
     Citation: "map_citation",
 }
+
+_ASK_AGAIN = 0.2
 
 
 class HookQuestion(Value):
@@ -33,21 +39,31 @@ def hook_subject(name: str) -> str:
     return f"{ROOT}.hook.{name}"
 
 
-async def hooked(
-    bus: Bus, chat_id: str, owner: str, parts: Sequence[Part], person: str | None = None
-) -> tuple[Part, ...]:
-    """Where no plug-in has the hook, nobody listens, and the part stays as it is. Twins are asked about once."""
-    keys = [part.model_dump_json() if type(part) in HOOK_OF else None for part in parts]
-    asked = {
-        key: HookQuestion(chat_id=chat_id, owner=owner, person=person, part=part)
-        for key, part in zip(keys, parts, strict=True)
-        if key
-    }
-    answers = dict(zip(asked, await asyncio.gather(*(_ask(bus, each) for each in asked.values())), strict=True))
-    return tuple(filter(None, (answers[key] if key else part for key, part in zip(keys, parts, strict=True))))
+@dataclass(frozen=True)
+class ChatHooks:
+    """The hooks, for one chat. `patience` is how many seconds to wait for a tools service that is away."""
 
+    log: Log
+    chat_id: str
+    owner: str
+    person: str | None
+    patience: float
 
-async def _ask(bus: Bus, question: HookQuestion) -> Part | None:
-    data, subject = question.model_dump_json().encode(), hook_subject(HOOK_OF[type(question.part)])
-    answer = await bus.ask(subject, data, HOOK_TIMEOUT + 1) if len(data) <= bus.client.max_payload else None
-    return HookAnswer.model_validate_json(answer).part if answer else question.part
+    async def applied(self, parts: Sequence[Part]) -> list[Part]:
+        """Twins are asked about once. A plug-in's hook is never passed over: with no answer, this raises Refusal."""
+        offer = await self.log.catalog.read() if any(type(part) in HOOK_OF for part in parts) else None
+        keys = [part.model_dump_json() if offer and HOOK_OF.get(type(part)) in offer.hooks else None for part in parts]
+        asked = {key: part for key, part in zip(keys, parts, strict=True) if key}
+        answers = dict(zip(asked, await asyncio.gather(*map(self._ask, asked.values())), strict=True))
+        return list(filter(None, (answers[key] if key else part for key, part in zip(keys, parts, strict=True))))
+
+    async def _ask(self, part: Part) -> Part | None:
+        question = HookQuestion(chat_id=self.chat_id, owner=self.owner, person=self.person, part=part)
+        name, data, deadline = HOOK_OF[type(part)], question.model_dump_json().encode(), monotonic() + self.patience
+        if len(data) > LARGEST_QUESTION:
+            raise Refusal("request_too_large", f"The hook {name} takes {LARGEST_QUESTION // 1024} KiB at most.")
+        while (answer := await self.log.bus.ask(hook_subject(name), data, HOOK_TIMEOUT + 1)) is None:
+            if monotonic() >= deadline:
+                raise Refusal("no_worker", f"No tools service is ready to run the hook {name}.", retry_after=5)
+            await asyncio.sleep(_ASK_AGAIN)
+        return HookAnswer.model_validate_json(answer).part

@@ -12,7 +12,6 @@ from minutebook_events.parts import File, Image, Mention, Part, Quote, Text, wri
 from minutebook_events.toolset import Toolset
 from minutebook_gateway.chatkit import requests
 from minutebook_gateway.chatkit.item import Items
-from minutebook_gateway.chatkit.reply_items import is_paused
 from minutebook_gateway.chatkit.thread import DOOR, find
 from minutebook_gateway.chatkit.waits import APPROVAL, APPROVE
 from minutebook_gateway.core.ask import Ask
@@ -43,29 +42,36 @@ def title_of(draft: Draft) -> str:
 
 
 def ask_for(
-    chat_id: str, options: requests.InferenceOptions, toolsets: Mapping[str, Toolset], settings: ChatKitSettings
+    chat_id: str,
+    options: requests.InferenceOptions,
+    toolsets: Mapping[str, Toolset],
+    settings: ChatKitSettings,
+    person: str | None,
 ) -> Ask:
     """A reply with the tools that every thread has, and the one that the user chose."""
     tool_ids = [*(id for id, toolset in toolsets.items() if toolset.kind == "client"), *settings.tool_ids]
-    model_options = Options(instructions=settings.instructions, truncate=settings.truncate)
+    model_options = Options(instructions=settings.instructions, truncate=settings.truncate, forget_reasoning=True)
     if choice := options.tool_choice:
-        choosable = [id for id in dict.fromkeys((*tool_ids, *settings.choosable_tool_ids)) if id in toolsets]
-        if choice.id not in choosable:
-            message = f"There is no tool {choice.id[:100]!r} to choose. Threads have: {', '.join(choosable) or 'none'}."
-            raise Refusal("invalid_request", message, param="params.input.inference_options.tool_choice.id")
-        tools, tool_ids = toolsets[choice.id].tools, [*tool_ids, choice.id]
+        # An account's own key may name any tool, as on the other doors.
+        allowed = toolsets if person is None else (*tool_ids, *settings.choosable_tool_ids)
+        tools = _chosen(choice.id, {id: toolsets[id] for id in allowed if id in toolsets}).tools
         forced = NamedTool(name=tools[0].name) if len(tools) == 1 else "required"
-        model_options = model_options.model_copy(update={"tool_choice": forced})
-    return Ask(chat_id, (), options.model or None, model_options, tool_ids=list(dict.fromkeys(tool_ids)))
+        model_options, tool_ids = model_options.model_copy(update={"tool_choice": forced}), [*tool_ids, choice.id]
+    return Ask(chat_id, (), options.model or None, model_options, tool_ids=list(dict.fromkeys(tool_ids)), person=person)
+
+
+def _chosen(id: str, choosable: Mapping[str, Toolset]) -> Toolset:
+    if id not in choosable:
+        message = (
+            f"There is no tool {id[:100]!r} to choose. There are: {', '.join(list(choosable)[:20]) or 'none'}. "
+            "A product's users get those in chatkit.choosable_tool_ids."
+        )
+        raise Refusal("invalid_request", message, param="params.input.inference_options.tool_choice.id")
+    return choosable[id]
 
 
 def model_of(chat: Chat) -> str | None:
     return next((message.reply.model for message in reversed(chat.path(chat.head)) if message.reply), None)
-
-
-def is_being_written(chat: Chat) -> bool:
-    replies = (message.reply for message in chat.path(chat.head) if message.reply) if chat.active else ()
-    return any(reply.status == "active" and not is_paused(reply) for reply in replies)
 
 
 def tool_output(params: requests.AddToolOutput, items: Items) -> GiveInput:
@@ -79,8 +85,9 @@ def structured_input(params: requests.AddStructuredInput, chat: Chat, items: Ite
     item = find(items, params.item_id)
     if item.type != "structured_input" or item.step_id is None:
         raise _not_a("structured input")
-    submitted = params.input.answers if params.input.status == "answered" else {}
-    answers = {id: answer.values for id, answer in submitted.items() if not answer.skipped}
+    given = {id: answer.values for id, answer in params.input.answers.items() if not answer.skipped}
+    asked = (each["id"] for each in item.fields["inputs"] if params.input.status == "answered")
+    answers = {id: given.get(id, []) for id in asked}
     if (call := chat.reply(item.message_id).call(item.step_id)) and call.awaits == "approval":
         return GiveInput(item.message_id, item.step_id, approval=answers.get(APPROVAL, [])[:1] == [APPROVE])
     return GiveInput(item.message_id, item.step_id, answers=answers)

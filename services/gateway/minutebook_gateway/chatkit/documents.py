@@ -25,7 +25,7 @@ async def get_thread(call: Call, params: requests.InThread) -> JsonObject:
 async def list_threads(call: Call, params: requests.Paging) -> JsonObject:
     query = ChatQuery(
         doors=(DOOR,),
-        order="created",
+        order="position",
         descending=params.order == "desc",
         limit=params.size + 1,
         after=params.after or None,

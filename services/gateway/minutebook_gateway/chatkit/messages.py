@@ -9,6 +9,7 @@ from minutebook_events.agenda import Chore
 from minutebook_events.chat.commands import CancelReply, CreateChat
 from minutebook_events.chat.filing import TitleChat
 from minutebook_events.chat.state import Chat
+from minutebook_events.chat.taking_turns import being_written, check_at_rest
 from minutebook_events.errors import Refusal
 from minutebook_gateway.chatkit import asking, requests
 from minutebook_gateway.chatkit.loading import thread_chat
@@ -17,9 +18,9 @@ from minutebook_gateway.chatkit.thread import DOOR, items_of, options_of, thread
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.web.call import Call, validated
-from minutebook_log.hooks import hooked
+from minutebook_log.hooks import ChatHooks
 
-_GRACE, _LOOK_AGAIN = 1.0, 0.05
+_GRACE, _LOOK_AGAIN = 3.0, 0.05
 
 
 async def create_thread(call: Call, params: requests.CreateThread) -> ASGIApp:
@@ -45,7 +46,7 @@ async def create_thread(call: Call, params: requests.CreateThread) -> ASGIApp:
 async def add_user_message(call: Call, params: requests.AddUserMessage) -> ASGIApp:
     chat = await _at_rest(call, params.thread_id)
     ask = await _ask_with(call, chat.id, params.input)
-    return (await started(call, ask, items_of(chat.path(chat.head)))).stream()
+    return (await started(call, replace(ask, only_at_rest=True), items_of(chat.path(chat.head)))).stream()
 
 
 async def retry(call: Call, params: requests.Retry) -> ASGIApp:
@@ -64,17 +65,20 @@ async def retry(call: Call, params: requests.Retry) -> ASGIApp:
 async def _ask_with(call: Call, chat_id: str, input: requests.Input) -> Ask:
     gateway, ask = call.gateway, await ask_for(call, chat_id, input.inference_options)
     gateway.turns.model(ask.model)
-    parts = [*await hooked(gateway.log.bus, chat_id, call.actor.id, asking.parts_in(input), call.user.person)]
+    hooks = ChatHooks(gateway.log, chat_id, call.actor.id, ask.person, gateway.settings.gateway.worker_wait)
+    parts = await hooks.applied(asking.parts_in(input))
     for id in dict.fromkeys(input.attachments):
         parts.append(await gateway.attachments.keep_with(chat_id, await gateway.attachments.read(call.actor, id), id))
     return replace(ask, drafts=[asking.draft_of(parts, input.inference_options)])
 
 
 async def _at_rest(call: Call, thread_id: str) -> Chat:
-    """The next reply would not see one that is still being written. A Stop just before may yet be on its way."""
+    """Refuses before any hook is run or any file copied. A Stop just before may yet be on its way."""
+    can_stop = call.gateway.settings.chatkit.allow_cancel
     for _ in range(int(_GRACE / _LOOK_AGAIN)):
         chat, _sequence = await thread_chat(call.gateway, thread_id, call.actor)
-        if not asking.is_being_written(chat):
-            return chat
+        if not any(can_stop or reply.cancel_requested for reply in being_written(chat, chat.head)):
+            break
         await asyncio.sleep(_LOOK_AGAIN)
-    raise Refusal("conflict", "A reply is still being written in this thread.")
+    check_at_rest(chat, chat.head)
+    return chat

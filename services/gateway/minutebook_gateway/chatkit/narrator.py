@@ -8,13 +8,14 @@ from minutebook_events.chat.events import ReplyEvent
 from minutebook_events.chat.evolve_reply import evolve_reply
 from minutebook_events.chat.reply import Reply
 from minutebook_events.chat.state import Message
+from minutebook_events.chat.taking_turns import is_paused
 from minutebook_events.errors import Code, Problem
 from minutebook_events.progress import ReasoningDelta, TextDelta, TokensGenerated
 from minutebook_events.tool_progress import ToolProgressed
 from minutebook_gateway.chatkit.changes import changes
 from minutebook_gateway.chatkit.item import Item, Items
 from minutebook_gateway.chatkit.passing import passing_events
-from minutebook_gateway.chatkit.reply_items import is_paused, reply_items
+from minutebook_gateway.chatkit.reply_items import reply_items
 from minutebook_gateway.chatkit.thread import items_of, laid_over
 from minutebook_gateway.chatkit.underway import Underway
 from minutebook_log import cursor

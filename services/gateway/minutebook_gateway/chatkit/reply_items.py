@@ -26,11 +26,6 @@ def reply_items(message: Message, underway: Underway) -> list[Item]:
     return page.items
 
 
-def is_paused(reply: Reply) -> bool:
-    """Nothing more will happen until the client sends something."""
-    return bool(reply.waiting) and not reply.streaming
-
-
 class _Rounds:
     def __init__(self, page: Page, message: Message, reply: Reply, underway: Underway) -> None:
         self._page, self._parts, self._reply, self._underway = page, message.parts, reply, underway

@@ -18,7 +18,7 @@ from minutebook_log.cursor import Cursor, Mark
 
 async def ask_for(call: Call, chat_id: str, options: InferenceOptions) -> Ask:
     toolsets = await call.gateway.turns.agendas.toolsets()
-    return replace(asking.ask_for(chat_id, options, toolsets, call.gateway.settings.chatkit), person=call.user.person)
+    return asking.ask_for(chat_id, options, toolsets, call.gateway.settings.chatkit, call.user.person)
 
 
 async def started(call: Call, ask: Ask, known: Items) -> Telling:

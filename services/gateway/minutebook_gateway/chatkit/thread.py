@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from minutebook_events.base import JsonObject
+from minutebook_events.chat.remains import is_gone, remaining_parts
 from minutebook_events.chat.state import ChatSummary, Message
 from minutebook_events.errors import not_found
-from minutebook_events.parts import File, Image, Mention, Quote, Text
+from minutebook_events.parts import File, HiddenContext, Image, Mention, Quote, Text, ToolCall
 from minutebook_gateway.chatkit.item import Item, Items, given
 from minutebook_gateway.chatkit.reply_items import reply_items
 from minutebook_gateway.chatkit.underway import Underway
@@ -55,10 +56,22 @@ def attachment_of(id: str, name: str, media_type: str, preview_url: str) -> Json
 
 
 def _items(message: Message, underway: Underway) -> Iterator[Item]:
+    if is_gone(message):
+        return
+    message = _without_removed_parts(message) if message.removals else message
     if message.role == "assistant":
         yield from reply_items(message, underway)
     elif message.role == "user" and (said := _said(message)):
         yield Item(message.id, "user_message", said, message.id, message.created_at)
+
+
+def _without_removed_parts(message: Message) -> Message:
+    """Calls point at parts by index, so a part that shows nothing takes each one's place."""
+    left = remaining_parts(message)
+    parts = (
+        part if i in left or isinstance(part, ToolCall) else HiddenContext() for i, part in enumerate(message.parts)
+    )
+    return message.model_copy(update={"parts": tuple(parts)})
 
 
 def _said(message: Message) -> JsonObject | None:

@@ -28,7 +28,7 @@ def structured_input(call: Call, asked: ToolCall) -> JsonObject:
     if call.status == "waiting":
         return {"status": "pending", "inputs": [_input(question, None) for question in questions]}
     inputs = [_input(question, answers.get(question.id, ())) for question in questions]
-    return {"status": "answered" if any(answers.values()) else "skipped", "inputs": inputs}
+    return {"status": "answered" if answers else "skipped", "inputs": inputs}
 
 
 def _input(question: Question, values: Sequence[str] | None) -> JsonObject:

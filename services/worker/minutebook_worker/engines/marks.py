@@ -1,18 +1,23 @@
 """What any engine's output gains on its way to the log: when its reasoning ended, and plug-ins' word on citations."""
 
+import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from minutebook_events.errors import Refusal
 from minutebook_events.parts import Citation
 from minutebook_events.progress import CitationAdded, Progress, ReasoningDelta, ReasoningEnded, TextDelta, ToolCallDelta
 from minutebook_log import Log
-from minutebook_log.hooks import hooked
+from minutebook_log.hooks import HOOK_TIMEOUT, ChatHooks
 from minutebook_worker.engines.base import Task
+
+logger = logging.getLogger(__name__)
 
 
 class Marks:
     def __init__(self, log: Log, chat_id: str, task: Task) -> None:
-        self._bus, self._chat_id, self._owner = log.bus, chat_id, task.owner
+        self._log, self._chat_id, self._owner = log, chat_id, task.owner
+        self._has_given_up = False
         self._has_reasoned = bool(task.so_far.all(ReasoningDelta))
         self._has_ended = bool(task.so_far.all(ReasoningEnded))
 
@@ -27,5 +32,15 @@ class Marks:
         return marked
 
     async def _mapped(self, citation: Citation) -> list[CitationAdded]:
-        parts = await hooked(self._bus, self._chat_id, self._owner, [citation])
+        """The hook may be there to hide a source, so one that it could not be asked about is left out."""
+        if self._has_given_up:
+            return []
+        chat = (await self._log.chats.load(self._chat_id)).state
+        hooks = ChatHooks(self._log, self._chat_id, self._owner, chat.person if chat else None, HOOK_TIMEOUT)
+        try:
+            parts = await hooks.applied([citation])
+        except Refusal as refusal:
+            logger.warning("A citation is left out. %s", refusal.problem.message)
+            self._has_given_up = refusal.problem.code == "no_worker"
+            return []
         return [CitationAdded(citation=part) for part in parts if isinstance(part, Citation)]
