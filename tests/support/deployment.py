@@ -70,6 +70,7 @@ class Deployment:
             "MINUTEBOOK_CONFIG": str(self._config),
             "MINUTEBOOK_DATA": str(self.folder),
             "MINUTEBOOK_ADMIN_KEY": ADMIN_KEY,
+            "MINUTEBOOK_MONITORING__LOG_FORMAT": "text",
             **environment,
         }
 

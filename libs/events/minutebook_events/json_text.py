@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+from minutebook_events.json_size import surely_exceeds
+
 MAX_DEPTH = 64
 MAX_VALUES = 500_000
 
@@ -16,6 +18,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def parse_json(data: bytes | str) -> Any:
     """Accepts a BOM and UTF-16, and turns lone surrogates into U+FFFD. Raises ValueError with the cause."""
     try:
+        if surely_exceeds(data, MAX_VALUES):
+            raise _too_many()
         return cleaned(json.loads(data))
     except RecursionError:
         raise _too_deep() from None
@@ -41,7 +45,7 @@ def _cleaned(value: Any, depth: int, seen: Iterator[int]) -> Any:
     if depth > MAX_DEPTH:
         raise _too_deep()
     if next(seen) >= MAX_VALUES:
-        raise ValueError(f"it holds more than {MAX_VALUES:,} values")
+        raise _too_many()
     if isinstance(value, str):
         return whole_characters(value)
     if isinstance(value, dict):
@@ -58,6 +62,10 @@ def whole_characters(text: str) -> str:
     if text.isascii() or not _SURROGATE.search(text):
         return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def _too_many() -> ValueError:
+    return ValueError(f"it holds more than {MAX_VALUES:,} values")
 
 
 def _too_deep() -> ValueError:

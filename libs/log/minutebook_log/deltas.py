@@ -1,5 +1,6 @@
 """The progress of running steps: one subject each, where the last conditional append decides who may write."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from minutebook_events.progress import Closed, Progress
@@ -18,6 +19,7 @@ class RunLog:
     key: ContentKey
     events: list[Progress] = field(default_factory=list)
     sequence: int = 0
+    on_stored: Callable[[Sequence[Progress]], None] | None = None
 
     @property
     def run(self) -> Run:
@@ -47,6 +49,8 @@ class RunLog:
         data = encode_progress(self.subject, list(events), self.key)
         self.sequence = await self.stream.append(self.subject, data, after=self.sequence)
         self.events += events
+        if self.on_stored:
+            self.on_stored(events)
 
 
 class Deltas:

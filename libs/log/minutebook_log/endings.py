@@ -25,6 +25,7 @@ from minutebook_log.jobs import Job, Jobs
 from minutebook_log.layout import ROOT
 from minutebook_log.record import Subjects
 from minutebook_log.stream import Conflict
+from minutebook_log.telemetry import steps
 
 STOP = f"{ROOT}.stop"
 """Tells whichever process runs a step to stop at once, so that it does not outrun the close."""
@@ -74,7 +75,8 @@ class Endings:
         if job.kind == "call":
             await self.take(job.chat_id, actor, EndCall(job.reply_id, job.step_id, ToolRun(events)))
         else:
-            await self.take(job.chat_id, actor, EndCompletion(job.reply_id, job.step_id, Run(events)))
+            steps.completed(job, run := Run(events))
+            await self.take(job.chat_id, actor, EndCompletion(job.reply_id, job.step_id, run))
 
     async def _close(self, job: Job, problem: Problem | None) -> Sequence[Progress]:
         log = await self._deltas.of(job.chat_id, job.step_id)

@@ -13,6 +13,7 @@ from minutebook_events.queueing import Lane, Seat, promotions
 from minutebook_log.layout import model_token, stored_subject, stream_name
 from minutebook_log.pull import Puller
 from minutebook_log.stream import Conflict, Stream
+from minutebook_log.telemetry import steps
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,9 @@ class Job(Value):
     step_id: str
     doomed: bool = False
     prefer: str | None = None
+    queued_at: float | None = None
+    request_id: str | None = None
+    trace: str | None = None
 
 
 class Jobs:
@@ -36,8 +40,8 @@ class Jobs:
         self._stream = stream
 
     async def publish(self, job: Job, lane: Lane) -> None:
-        with suppress(Conflict):
-            await self._stream.append(_subject(job, lane), job.model_dump_json().encode(), after=0)
+        with suppress(Conflict), steps.sending(job) as sent:
+            await self._stream.append(_subject(job, lane), sent.model_dump_json().encode(), after=0)
 
     async def remove(self, job: Job) -> None:
         for lane in ("held", "ready"):

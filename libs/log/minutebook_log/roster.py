@@ -16,6 +16,7 @@ from minutebook_log.bus import Bus
 from minutebook_log.layout import ROOT
 from minutebook_log.presence import Presence, Role
 from minutebook_log.service import in_background, repeat, wait_for
+from minutebook_log.telemetry import gathering
 
 _PRESENCE = f"{ROOT}.presence"
 _ROLL_CALL = f"{ROOT}.roll-call"
@@ -77,7 +78,7 @@ class Roster:
 
         subscription = await self._bus.client.subscribe(_ROLL_CALL, cb=announce)
         try:
-            async with in_background(repeat(announce, _EVERY)):
+            async with gathering.answering(self._bus, describe()), in_background(repeat(announce, _EVERY)):
                 yield
         finally:
             with suppress(nats.errors.Error):

@@ -13,6 +13,7 @@ from minutebook_settings.accounts import AccountsSettings, OidcSettings
 from minutebook_settings.chatkit import AttachmentSettings, ChatKitSettings, TranscriptionSettings
 from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models, Table
+from minutebook_settings.monitoring import MonitoringSettings
 from minutebook_settings.quotas import QuotaSettings
 from minutebook_settings.retention import RetentionSettings
 from minutebook_settings.seals import SealSettings
@@ -73,6 +74,7 @@ class PostgresSettings(Table):
 
 class GatewaySettings(Table):
     max_body_mb: int = Field(32, ge=1)
+    request_timeout: float = Field(10, gt=0)
     worker_wait: float = Field(15, ge=0)
     needs_tools: bool = False
     socket_minutes: float = Field(60, gt=0)
@@ -94,6 +96,7 @@ class Settings(Table):
     postgres: PostgresSettings = PostgresSettings()
     gateway: GatewaySettings = GatewaySettings()
     worker: WorkerSettings = WorkerSettings()
+    monitoring: MonitoringSettings = MonitoringSettings()
     chatkit: ChatKitSettings = ChatKitSettings()
     attachments: AttachmentSettings = AttachmentSettings()
     transcription: TranscriptionSettings = TranscriptionSettings()

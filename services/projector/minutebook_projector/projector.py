@@ -18,6 +18,7 @@ from minutebook_events.errors import Refusal
 from minutebook_log.mapper import damaged
 from minutebook_log.service import aside_if_large, stop, wait_for
 from minutebook_log.stream import Stored
+from minutebook_log.telemetry import metrics
 from minutebook_migrations import upgrade
 from minutebook_projector.patrol import Patrol
 from minutebook_settings import ConfigError
@@ -108,6 +109,7 @@ class Projector:
             if fresh := [entry for entry in projected if entry.stored.sequence > position.sequence]:
                 await _require_chained(session, fresh)
                 await rows.write(session, fresh)
+                metrics.PROJECTOR_BATCH.observe(len(fresh))
                 position.sequence, position.hash = fresh[-1].stored.sequence, fresh[-1].entry.hash
                 await session.exec(select(func.pg_notify(MOVED, "")))
         return True

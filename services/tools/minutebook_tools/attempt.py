@@ -17,6 +17,7 @@ from minutebook_log.service import in_background, race
 from minutebook_log.taking.appender import Appender
 from minutebook_log.taking.peers import Peers
 from minutebook_log.taking.ticket import Ticket
+from minutebook_log.telemetry.steps import calling
 from minutebook_tools.asides import Asides
 from minutebook_tools.calls import Calls, Deed, closing
 from minutebook_tools.guardrails import Guardrails
@@ -102,7 +103,8 @@ class Attempt:
         elif not self._stopped.is_set():
             self._can_be_repeated = deed.repeatable
             await run_log.append(ToolClaimed(worker=me, at=datetime.now(UTC)))
-            await self._act(chat, deed, Appender(run_log))
+            with calling(self._job, run_log, deed.name):
+                await self._act(chat, deed, Appender(run_log))
 
     async def _act(self, chat: Chat, deed: Deed, appender: Appender) -> None:
         outbox = self._bench.hooks.outbox(appender, chat)

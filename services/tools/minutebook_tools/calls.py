@@ -33,6 +33,7 @@ class Deed:
     run: Callable[[LiveCall], Awaitable[Result]]
     repeatable: bool = False
     timeout: float | None = None
+    name: str = "(unavailable)"
 
 
 class Calls:
@@ -47,7 +48,8 @@ class Calls:
         offered = message.reply.agenda.tool(asked.name)
         if offered is None or (tool := await self._toolbox.find(offered)) is None:
             return Deed(partial(_refuse, f"The tool {asked.name!r} is not available now."))
-        return Deed(partial(_call, tool, offered, object_in(asked.arguments) or {}), tool.repeatable, tool.timeout)
+        run = partial(_call, tool, offered, object_in(asked.arguments) or {})
+        return Deed(run, tool.repeatable, tool.timeout, tool.name)
 
     async def do(self, deed: Deed, call: LiveCall) -> ToolClosed:
         seconds = deed.timeout or self._limits.timeout
@@ -71,7 +73,7 @@ class Calls:
         if (found := self._plugins.actions.get(action.type) or self._plugins.actions.get("*")) is None:
             return Deed(partial(_refuse, "No plug-in handles this action."))
         handler, mark = found
-        return Deed(partial(self._handle, handler, action), mark.repeatable, mark.timeout)
+        return Deed(partial(self._handle, handler, action), mark.repeatable, mark.timeout, "(action)")
 
     async def _handle(self, handler: Function, action: Action, call: LiveCall) -> Result:
         await self._plugins.runner.call(handler, action, Context(call, _sender(call.chat, call.reply_id, action)))

@@ -21,6 +21,7 @@ from minutebook_log.taking.appender import Appender
 from minutebook_log.taking.peers import Peers
 from minutebook_log.taking.slots import Slots
 from minutebook_log.taking.ticket import Ticket
+from minutebook_log.telemetry.steps import generating
 from minutebook_worker.engines.attachments import Attachments
 from minutebook_worker.engines.base import Engine, EngineDied, Task
 from minutebook_worker.engines.marks import Marks
@@ -114,6 +115,7 @@ class Attempt:
                 await race(stack.enter_async_context(self._bench.slots.alone()), self._stopped.wait())
             if not self._stopped.is_set():
                 await run_log.append(CompletionClaimed(worker=self._bench.id, at=datetime.now(UTC)))
+                stack.enter_context(generating(self._job, run_log, task.so_far, task.options, self._bench.slots.taken))
                 self._options, self._output = task.options, list(run_log.events)
                 await self._generate(Appender(run_log, lambda: self._bench.slots.taken), task)
 

@@ -65,7 +65,7 @@ class Client:
             async with self._session.post(self._url("/v1/chat/completions"), json=body) as response:
                 witness.chat_id, witness.reply_id = (
                     response.headers.get("x-chat-id"),
-                    response.headers.get("x-request-id"),
+                    response.headers.get("x-reply-id"),
                 )
                 async for _, chunk in _events(response):
                     for choice in chunk.get("choices", ()):

@@ -18,6 +18,7 @@ from minutebook_log.stream import Conflict
 from minutebook_log.taking.peers import Peers, answers
 from minutebook_log.taking.slots import Slots
 from minutebook_log.taking.ticket import Ticket
+from minutebook_log.telemetry import steps
 
 logger = logging.getLogger(__name__)
 
@@ -127,7 +128,8 @@ class Taker:
     async def _do(self, work: Work) -> None:
         step_id = work.ticket.job.step_id
         try:
-            await work.run()
+            with steps.processing(work.ticket.job):
+                await work.run()
         except Conflict:
             pass  # Shut out, by a successor or a cancel. The job is theirs now.
         except Refusal as refusal:

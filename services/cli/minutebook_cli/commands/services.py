@@ -42,7 +42,7 @@ def gateway(
 
     from minutebook_gateway.main import serve
 
-    _run("gateway", serve(settings))
+    _run("gateway", settings, serve(settings))
 
 
 def worker(
@@ -68,6 +68,7 @@ def worker(
 
     _run(
         "worker",
+        settings,
         serve(
             _with_threads(settings, threads) if threads else settings,
             model,
@@ -84,7 +85,7 @@ def projector(*, config: Config = None, data: Data = None) -> None:
 
     from minutebook_projector.main import serve
 
-    _run("projector", serve(settings))
+    _run("projector", settings, serve(settings))
 
 
 def tools(*, config: Config = None, data: Data = None) -> None:
@@ -94,7 +95,7 @@ def tools(*, config: Config = None, data: Data = None) -> None:
 
     from minutebook_tools.main import serve
 
-    _run("tools", serve(settings, partial(lingering.announce, settings.data)))
+    _run("tools", settings, serve(settings, partial(lingering.announce, settings.data)))
 
 
 def migrate(*, config: Config = None, data: Data = None) -> None:
@@ -104,7 +105,7 @@ def migrate(*, config: Config = None, data: Data = None) -> None:
 
     import minutebook_migrations
 
-    _run("migrate", minutebook_migrations.migrate(settings.postgres.url))
+    _run("migrate", settings, minutebook_migrations.migrate(settings.postgres.url))
 
 
 def _require(settings: Settings, *servers: str) -> None:
@@ -131,15 +132,14 @@ def _with_threads(settings: Settings, threads: int) -> Settings:
     return settings.model_copy(update={"models": models})
 
 
-def _run(role: str, service: Coroutine[Any, Any, None]) -> None:
+def _run(role: str, settings: Settings, service: Coroutine[Any, Any, None]) -> None:
     from minutebook_log.service import without_content
+    from minutebook_log.telemetry import logs, tracing
 
-    handler = logging.StreamHandler()
-    handler.addFilter(lambda record: record.name.startswith("minutebook") or record.levelno >= logging.WARNING)
-    line = f"%(asctime)s {role}[%(process)d] %(levelname)s %(message)s"
-    logging.basicConfig(format=line, datefmt="%Y-%m-%d %H:%M:%S", level=logging.INFO, handlers=[handler])
+    logs.start_logging(role, settings.monitoring)
     try:
-        uvloop.run(service)
+        with tracing.exporting(role):
+            uvloop.run(service)
     except ConfigError:
         raise
     except Exception as error:

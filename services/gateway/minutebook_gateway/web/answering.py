@@ -50,7 +50,7 @@ def on_the_line(
     call: Call, turn: Turn, write: Callable[[Wire], Coroutine[Any, Any, None]], *, hang_up_cancels: bool
 ) -> ASGIApp:
     """A caller with an idempotency key can come back for the rest. A gateway that stops never cancels a reply."""
-    call.state.headers = {"x-chat-id": turn.chat_id, "x-request-id": turn.reply_ids[0]}
+    call.state.headers = {"x-chat-id": turn.chat_id, "x-reply-id": turn.reply_ids[0]}
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:
         wire = Wire(receive, send, call.state.headers)

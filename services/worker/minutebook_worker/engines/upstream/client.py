@@ -8,6 +8,7 @@ import aiohttp
 from pydantic_core import from_json, to_json
 
 from minutebook_events.base import JsonObject
+from minutebook_log.telemetry import tracing
 from minutebook_worker.engines.upstream.failures import broken, from_response
 from minutebook_worker.engines.upstream.sse import EventReader
 
@@ -36,8 +37,9 @@ class Client:
 
     async def chunks(self, url: str, body: JsonObject) -> AsyncGenerator[JsonObject]:
         """A stream begins with ACCEPTED and, if it ends properly, ends with DONE."""
+        headers = _JSON | tracing.headers()
         try:
-            async with self._session.post(url, data=to_json(body), headers=_JSON, allow_redirects=False) as response:
+            async with self._session.post(url, data=to_json(body), headers=headers, allow_redirects=False) as response:
                 if response.status != 200:
                     raise from_response(response.status, response.headers, await _error_body(response))
                 if response.content_type == "application/json":
