@@ -1,0 +1,21 @@
+"""What a user does to a widget."""
+
+from litestar import Response, post
+from litestar.params import FromPath
+from pydantic import Field
+
+from minutebook_events.agenda import Action
+from minutebook_gateway.native.replies import Accepted, NewReply, start
+from minutebook_gateway.web.call import Call
+
+
+class NewAction(NewReply):
+    action: Action = Field(description="A widget's `onClickAction`, with the widget's id.")
+
+
+@post("/chats/{chat_id:str}/actions", tags=["Replies"])
+async def take_action(request: Call, chat_id: FromPath[str], data: NewAction) -> Response[Accepted]:
+    """Starts a reply with the plug-in's handler. The model answers only if the handler asks for that."""
+    await request.gateway.reading.from_the_log(chat_id, request.actor)
+    await request.gateway.turns.agendas.check_action(data.action, param="action.type")
+    return await start(request, chat_id, data, action=data.action)

@@ -1,0 +1,42 @@
+"""The page's files, read once from the package."""
+
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from string import Template
+
+_STATIC = Path(__file__).parent / "static"
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_LINKS = {".css": "stylesheet", ".js": "modulepreload"}
+
+
+@dataclass(frozen=True)
+class Asset:
+    data: bytes
+    media_type: str
+
+
+@dataclass(frozen=True)
+class Edition:
+    """Its `name` is a digest of the files and part of each one's address, so a browser may keep them for good."""
+
+    name: str
+    assets: dict[str, Asset]
+    document: str
+
+
+@cache
+def edition() -> Edition:
+    paths = sorted(path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES)
+    assets = {
+        path.relative_to(_STATIC).as_posix(): Asset(path.read_bytes(), _MEDIA_TYPES[path.suffix]) for path in paths
+    }
+    name = sha256(repr(assets).encode()).hexdigest()[:12]
+    return Edition(name, assets, _document(f"/page/{name}", list(assets)))
+
+
+def _document(root: str, names: list[str]) -> str:
+    """It names every module, so that they load side by side and not import by import."""
+    links = (f'<link rel="{rel}" href="{root}/{name}">' for name in names if (rel := _LINKS.get(Path(name).suffix)))
+    return Template((_STATIC / "index.html").read_text("utf-8")).substitute(root=root, links="\n  ".join(links))

@@ -1,0 +1,48 @@
+"""Serves the page. Every address of it is the same document, which holds nothing of anyone's."""
+
+from litestar import Response, Router, get
+from litestar.exceptions import NotFoundException
+from litestar.params import FromPath
+
+from minutebook_gateway.page.assets import edition
+from minutebook_gateway.web.authentication import OPEN
+
+_ADDRESSES = ["/", "/chats/{chat_id:str}", "/record", "/record/{chat_id:str}", "/operations", "/people"]
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "connect-src 'self'",
+    "img-src 'self' blob: data:",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types sanitised",
+)
+_HEADERS = {
+    "content-security-policy": "; ".join(_POLICY),
+    "cross-origin-opener-policy": "same-origin",
+    "referrer-policy": "no-referrer",
+    "x-content-type-options": "nosniff",
+    "x-dns-prefetch-control": "off",
+    "cache-control": "no-cache",
+}
+_KEPT = {"cache-control": "public, max-age=31536000, immutable"}
+
+
+@get(_ADDRESSES)
+async def read_document() -> Response[str]:
+    return Response(edition().document, media_type="text/html", headers=_HEADERS)
+
+
+@get("/page/{edition_name:str}/{name:path}")
+async def read_asset(edition_name: FromPath[str], name: FromPath[str]) -> Response[bytes]:
+    """During an upgrade, a browser may ask for another gateway's edition. It gets ours, and does not keep it."""
+    if (asset := edition().assets.get(name.removeprefix("/"))) is None:
+        raise NotFoundException
+    headers = _HEADERS | _KEPT if edition_name == edition().name else _HEADERS
+    return Response(asset.data, media_type=asset.media_type, headers=headers)
+
+
+router = Router("/", route_handlers=[read_document, read_asset], opt=OPEN, include_in_schema=False)

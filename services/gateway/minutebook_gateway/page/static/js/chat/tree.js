@@ -1,0 +1,31 @@
+// A chat's messages as a tree.
+
+/** The API's chat, with its messages by their ids. */
+export function indexed(chat) {
+  return chat && { ...chat, messages: new Map(chat.messages.map((message) => [message.id, message])) };
+}
+
+export function pathTo(chat, id) {
+  const path = [];
+  for (let message = chat.messages.get(id); message; message = chat.messages.get(message.parent_id)) path.push(message);
+  return path.reverse();
+}
+
+export function childrenIn(chat) {
+  return Map.groupBy(chat.messages.values(), (message) => message.parent_id);
+}
+
+/** Where a branch ends, going by the newest child at each fork. */
+export function tipOf(chat, id) {
+  const children = childrenIn(chat);
+  while (children.has(id)) id = children.get(id).at(-1).id;
+  return id;
+}
+
+export function textOf(parts) {
+  return parts.map((part) => ({ text: part.text, mention: `@${part.text}` })[part.type] ?? "").join("");
+}
+
+export const isActive = (message) => message.reply?.status === "active";
+
+export const isWaiting = (message) => isActive(message) && message.reply.calls.some((call) => call.status === "waiting");

@@ -1,0 +1,75 @@
+// The native API. The credential goes in a header, and only ever to this origin.
+
+import { reportLoss } from "./connection.js";
+import { recall, remember } from "./stored.js";
+
+export class Refusal extends Error {
+  constructor(status, { code, message }) {
+    super(message);
+    Object.assign(this, { status, code });
+  }
+
+  get mayPass() {
+    return this.code === "unreachable" || this.status === 503;
+  }
+}
+
+export const api = {
+  get: (path, query, options) => call("GET", path, { query, ...options }),
+  post: (path, body, options) => call("POST", path, { body, ...options }),
+  put: (path, body) => call("PUT", path, { body }),
+  patch: (path, body) => call("PATCH", path, { body }),
+  delete: (path, query) => call("DELETE", path, { query }),
+};
+
+/** With a `token`, it tries that one. Otherwise a credential that no longer works signs the page out. */
+export async function request(method, path, { query = {}, body, headers, signal, token } = {}) {
+  const isJson = body !== undefined && !(body instanceof FormData);
+  const search = new URLSearchParams(given(query)).toString();
+  const response = await fetch(`/minutebook${path}${search && `?${search}`}`, {
+    method,
+    signal,
+    cache: "no-store",
+    body: isJson ? JSON.stringify(body) : body,
+    headers: {
+      authorization: `Bearer ${token ?? recall("token")}`,
+      ...(isJson && { "content-type": "application/json" }),
+      ...headers,
+    },
+  }).catch(() => signal?.throwIfAborted());
+  if (!response) throw unreachable();
+  if (response.ok) return response;
+  if (response.status === 401 && token === undefined) forgetCredential();
+  throw await refusalIn(response);
+}
+
+export function forgetCredential() {
+  remember("token", null);
+  location.reload();
+}
+
+export function unreachable() {
+  reportLoss();
+  return new Refusal(0, { code: "unreachable", message: "The server cannot be reached." });
+}
+
+/** The fields that have a value. */
+export function given(fields) {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null && value !== ""));
+}
+
+async function call(method, path, options) {
+  const response = await request(method, path, options);
+  if (response.status === 204) return null;
+  return response.json().catch(() => {
+    options.signal?.throwIfAborted();
+    throw new Refusal(503, { code: "cut_off", message: "The server's answer was cut off." });
+  });
+}
+
+async function refusalIn(response) {
+  const { error } = await response.json().catch(() => ({}));
+  if (error?.message) return new Refusal(response.status, error);
+  if (response.status >= 502) return unreachable(); // A proxy speaks for a gateway that is gone.
+  return new Refusal(response.status, { message: `The server answered with the status ${response.status}.` });
+}

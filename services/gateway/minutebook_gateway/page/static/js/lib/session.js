@@ -1,0 +1,42 @@
+// Who is signed in.
+
+import { api, forgetCredential } from "./api.js";
+import { recall, remember } from "./stored.js";
+
+export const me = {};
+
+export const hasRole = (...roles) => roles.includes(me.role);
+
+/** Takes the key of a `/#key=KEY` link out of the address, and so out of the tab's history. */
+export function takeKeyFromAddress() {
+  const key = location.hash.match(/^#key=(.+)/)?.[1];
+  if (!key) return null;
+  history.replaceState(null, "", location.pathname);
+  try {
+    return decodeURIComponent(key);
+  } catch {
+    return key;
+  }
+}
+
+export async function signInWithKey(token) {
+  if (/[^ -~]/.test(token)) throw new Error("That key holds a character that no key has.");
+  Object.assign(me, await api.get("/me", {}, { token }));
+  remember("token", token);
+}
+
+export async function signInWithPassword(email, password) {
+  await signInWithKey((await api.post("/sessions", { email, password }, { token: "" })).token);
+}
+
+export async function changePassword(password, newPassword) {
+  const session = await api.post("/me/password", { password, new_password: newPassword }, { token: recall("token") });
+  remember("token", session.token);
+}
+
+export async function signOut() {
+  if (me.via === "session") await api.delete("/sessions/current").catch(() => {});
+  history.replaceState(null, "", "/");
+  sessionStorage.clear();
+  forgetCredential();
+}

@@ -1,0 +1,43 @@
+// Signs in, and then shows the view that the address names.
+
+import { fill, h } from "./lib/dom.js";
+import { me, signInWithKey, signOut, takeKeyFromAddress } from "./lib/session.js";
+import { recall, remember, whenAnotherTabChanges } from "./lib/stored.js";
+import { applyTheme } from "./shell/account.js";
+import { shell } from "./shell/shell.js";
+import { signInPage } from "./shell/sign-in.js";
+import { button } from "./ui/controls.js";
+import { complain } from "./ui/notices.js";
+import { empty, failed } from "./ui/states.js";
+
+const app = document.getElementById("app");
+
+async function start(key) {
+  const token = key ?? recall("token");
+  if (!token) return signInPage(app, enter);
+  try {
+    await signInWithKey(token);
+  } catch (error) {
+    return refused(error, key);
+  }
+  enter();
+}
+
+function refused(error, key) {
+  if (error.mayPass) return fill(app, h("main.gate", failed("minutebook is not answering", error, () => start(key))));
+  if (key && recall("token")) return complain(error), start();
+  remember("token", null);
+  signInPage(app, enter, key ? "The key in that link does not work." : "Your session has ended. Sign in again.");
+}
+
+function enter() {
+  if (me.role !== "pending") return shell(app);
+  const words = "An admin has yet to give this account a role.";
+  fill(app, h("main.gate", empty("lock", "Nearly there", words, button("Sign out", signOut))));
+}
+
+applyTheme();
+whenAnotherTabChanges("theme", applyTheme);
+whenAnotherTabChanges("token", () => location.reload());
+addEventListener("hashchange", () => location.hash.startsWith("#key=") && location.reload());
+start(takeKeyFromAddress());

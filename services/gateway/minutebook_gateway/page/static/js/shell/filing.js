@@ -1,0 +1,81 @@
+// What can be done to a chat or a folder as a whole.
+
+import { api } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { titleOf } from "../lib/format.js";
+import { go } from "../lib/router.js";
+import { choice, field } from "../ui/controls.js";
+import { ask } from "../ui/dialog.js";
+import { tell } from "../ui/notices.js";
+
+export const library = new EventTarget();
+
+export const libraryChanged = () => library.dispatchEvent(new Event("changed"));
+
+export function chatItems(chat) {
+  const { pinned, archived } = chat;
+  const archive = () => change(chat, { archived: !archived }).then(() => tell(archived ? "Restored" : "Archived"));
+  return [
+    { label: "Rename", symbol: "edit", action: () => rename(chat) },
+    { label: pinned ? "Unpin" : "Pin", symbol: "pin", action: () => change(chat, { pinned: !pinned }) },
+    { label: "Move to folder", symbol: "folder", action: () => move(chat) },
+    { label: archived ? "Unarchive" : "Archive", symbol: "archive", action: archive },
+    { label: "See the record", symbol: "record", action: () => go(`/record/${chat.id}`) },
+    "-",
+    { label: "Delete", symbol: "trash", danger: true, action: () => remove(chat) },
+  ];
+}
+
+export function folderItems(folder) {
+  return [
+    { label: "Edit", symbol: "edit", action: () => editFolder(folder) },
+    { label: "New folder inside", symbol: "plus", action: () => editFolder({ parent_id: folder.id }) },
+    "-",
+    { label: "Delete", symbol: "trash", danger: true, action: () => removeFolder(folder) },
+  ];
+}
+
+export function editFolder({ id, name, parent_id, system_prompt }) {
+  const hint = "The model is given these in every chat of this folder.";
+  const fields = [
+    field("Name", "name", { value: name, required: true }),
+    field("Instructions", "prompt", { tag: "textarea", rows: 4, value: system_prompt ?? "", hint }),
+  ];
+  const write = (body) => (id ? api.patch(`/folders/${id}`, body) : api.post("/folders", { ...body, parent_id }));
+  const submit = (values) => write({ name: values.name, system_prompt: values.prompt || null }).then(libraryChanged);
+  ask(id ? "Edit folder" : "New folder", fields, { verb: id ? "Save" : "Create", submit });
+}
+
+function change(chat, fields) {
+  return api.patch(`/chats/${chat.id}`, fields).then(libraryChanged);
+}
+
+function rename(chat) {
+  const title = field("Title", "title", { value: chat.title ?? "", required: true, maxlength: 1000 });
+  ask("Rename chat", title, { verb: "Save", submit: (values) => change(chat, values) });
+}
+
+async function move(chat) {
+  const folders = new Map((await api.get("/folders")).data.map((folder) => [folder.id, folder]));
+  const pathOf = ({ name, parent_id }) => (parent_id ? `${pathOf(folders.get(parent_id))} / ${name}` : name);
+  const paths = [...folders.values()].map((folder) => [folder.id, pathOf(folder)]);
+  const options = [["", "No folder"], ...paths.sort((one, other) => one[1].localeCompare(other[1]))];
+  const submit = ({ folder }) => change(chat, { folder_id: folder || null });
+  ask("Move chat", choice("Folder", "folder", options, chat.folder_id), { verb: "Move", submit });
+}
+
+function remove(chat) {
+  const words = h("p", h("strong", titleOf(chat)), " will leave your lists. It stays in the record until it is erased.");
+  const submit = async () => {
+    await api.delete(`/chats/${chat.id}`);
+    libraryChanged();
+    if (location.pathname === `/chats/${chat.id}`) go("/");
+  };
+  ask("Delete this chat?", words, { verb: "Delete", danger: true, submit });
+}
+
+function removeFolder(folder) {
+  const words = h("p", h("strong", folder.name), " and the folders in it will go. Their chats stay.");
+  const submit = () => api.delete(`/folders/${folder.id}`).then(libraryChanged);
+  ask("Delete this folder?", words, { verb: "Delete", danger: true, submit });
+}

@@ -1,0 +1,60 @@
+// The frame round every view: the sidebar, the bar on top, and `main`.
+
+import { chatView } from "../chat/view.js";
+import { fill, h } from "../lib/dom.js";
+import { go, router } from "../lib/router.js";
+import { hasRole } from "../lib/session.js";
+import { latestOnly } from "../lib/waiting.js";
+import { iconButton } from "../ui/controls.js";
+import { empty } from "../ui/states.js";
+import { sidebar } from "./sidebar.js";
+
+const VIEWS = { "": chatView, chats: chatView };
+const NARROW = matchMedia("(max-width: 52rem)");
+
+export function shell(app) {
+  const [main, title, tools] = [h("main", { tabindex: -1 }), h("h1"), h(".row")];
+  const opener = iconButton("panel", "Show the sidebar", () => showSidebar(true, true));
+  const side = sidebar(() => showSidebar(false, true));
+  const stage = h(".stage", h("header.bar", opener, title, tools), main);
+  const skip = h("button.skip", { onclick: () => (main.querySelector("textarea") ?? main).focus() }, "Skip to content");
+  const frame = h(".shell", skip, side.element, h(".scrim", { onclick: () => showSidebar(false) }), stage);
+  const nextSignal = latestOnly();
+
+  function showSidebar(isShown, withFocus = false) {
+    frame.classList.toggle("with-sidebar", isShown);
+    [side.element.inert, opener.hidden, stage.inert] = [!isShown, isShown, isShown && NARROW.matches];
+    if (withFocus) (isShown ? side.element.querySelector("button") : opener).focus();
+  }
+
+  function name(words) {
+    title.textContent = words;
+    document.title = words ? `${words} · minutebook` : "minutebook";
+  }
+
+  function show() {
+    const [, place, id] = location.pathname.split("/");
+    if (NARROW.matches) showSidebar(false);
+    const view = ["operations", "people"].includes(place) && !hasRole("admin") ? forbidden : VIEWS[place];
+    view({ main: fill(main), tools: fill(tools), name, id, signal: nextSignal() });
+  }
+
+  addEventListener("keydown", (event) => {
+    const chord = (event.ctrlKey || event.metaKey) && `${event.shiftKey ? "shift+" : ""}${event.key?.toLowerCase()}`;
+    if (chord === "k") showSidebar(true), side.search();
+    else if (chord === "shift+o") go("/");
+    else if (event.key === "Escape" && stage.inert && side.element.contains(event.target)) showSidebar(false, true);
+    else return;
+    event.preventDefault();
+  });
+  NARROW.addEventListener("change", () => showSidebar(!NARROW.matches));
+  router.addEventListener("moved", show);
+  fill(app, frame);
+  showSidebar(!NARROW.matches);
+  show();
+}
+
+function forbidden({ main, name }) {
+  name("For admins");
+  fill(main, empty("lock", "This part is for admins", "Ask one of them if you need it."));
+}

@@ -1,0 +1,60 @@
+// The sidebar: where to go, and the caller's chats.
+
+import { connection } from "../lib/connection.js";
+import { h } from "../lib/dom.js";
+import { router } from "../lib/router.js";
+import { hasRole } from "../lib/session.js";
+import { iconButton } from "../ui/controls.js";
+import { icon } from "../ui/icons.js";
+import { accountButton } from "./account.js";
+import { ChatList } from "./chat-list.js";
+import { library } from "./filing.js";
+import { logo } from "./logo.js";
+
+const REFRESH = 20_000;
+
+export function sidebar(hide) {
+  const list = new ChatList(markCurrent);
+  const box = h("input", { type: "search", placeholder: "Search chats", "aria-label": "Search chats", maxlength: 1000 });
+  const element = h(
+    "aside.sidebar",
+    h(".brand", logo(), h("span.grow", "minutebook"), iconButton("panel", "Hide the sidebar", hide)),
+    h("nav.places", { "aria-label": "Places" }, places()),
+    h("search", icon("search"), box),
+    list.element,
+    accountButton(() => search("archived:true ")),
+  );
+
+  function search(words = box.value) {
+    box.value = words;
+    box.focus();
+    list.search(words);
+  }
+
+  function markCurrent() {
+    for (const link of element.querySelectorAll("a")) {
+      const isCurrent = `${location.pathname}/`.startsWith(`${link.pathname}/`);
+      link.ariaCurrent = isCurrent ? "page" : null;
+    }
+  }
+
+  const refresh = () => !document.hidden && list.refresh();
+  box.addEventListener("input", () => list.search(box.value));
+  router.addEventListener("moved", markCurrent);
+  router.addEventListener("readdressed", markCurrent);
+  library.addEventListener("changed", refresh);
+  connection.addEventListener("mended", refresh);
+  document.addEventListener("visibilitychange", refresh);
+  setInterval(refresh, REFRESH);
+  list.refresh();
+  return { element, search };
+}
+
+function places() {
+  const link = (href, symbol, label) => h("a.entry", { href }, icon(symbol), label);
+  return [
+    link("/", "compose", "New chat"),
+    link("/record", "record", "Record"),
+    hasRole("admin") && [link("/operations", "pulse", "Operations"), link("/people", "people", "People and keys")],
+  ];
+}

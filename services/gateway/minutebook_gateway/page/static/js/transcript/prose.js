@@ -1,0 +1,100 @@
+// A text in Markdown. While it grows, only its last block is rendered again. What has no rendering yet shows as it is.
+
+import { h } from "../lib/dom.js";
+import { sleep } from "../lib/waiting.js";
+import { blocksOf, LONGEST, renderGrowing, renderWhole } from "./markdown.js";
+
+const LONG_BLOCK = 2000;
+
+export class Prose {
+  element = h(".prose", { dir: "auto" });
+  #raw = h("span.raw");
+  #text = "";
+  #isGrowing = false;
+  #isWorking = false;
+  #hasFailed = false;
+  #shown = { text: "", settled: 0, open: [], isWhole: false };
+
+  set(text, isGrowing) {
+    if (text === this.#text && isGrowing === this.#isGrowing) return this.element;
+    if (!text.startsWith(this.#text) || (this.#shown.isWhole && text !== this.#text)) this.#forget();
+    [this.#text, this.#isGrowing] = [text, isGrowing];
+    this.#showRaw();
+    if (!this.#isWorking) this.#work();
+    return this.element;
+  }
+
+  #forget() {
+    this.#shown = { text: "", settled: 0, open: [], isWhole: false };
+    this.element.replaceChildren();
+  }
+
+  /** One request is in flight at a time. The longer the last block, the rarer they are, so the work stays bounded. */
+  async #work() {
+    this.#isWorking = true;
+    while (this.#isBehind) {
+      const pause = await this.#render().then(
+        () => ((this.#hasFailed = false), this.#isGrowing ? 40 + this.#openLength / 25 : 0),
+        (error) => ((this.#hasFailed = true), error.mayPass && this.element.isConnected ? 1000 : null),
+      );
+      this.#showRaw();
+      if (pause === null) break;
+      for (let left = pause; left > 0 && (this.#isGrowing || this.#hasFailed); left -= 50) await sleep(Math.min(left, 50));
+    }
+    this.#isWorking = false;
+  }
+
+  get #isBehind() {
+    if (this.#text.length > LONGEST) return false;
+    return this.#shown.text !== this.#text || !(this.#isGrowing || this.#shown.isWhole);
+  }
+
+  get #openLength() {
+    return this.#text.length - this.#shown.settled;
+  }
+
+  async #render() {
+    const [text, shown, isGrowing] = [this.#text, this.#shown, this.#isGrowing];
+    const rendering = await (isGrowing ? renderGrowing(text.slice(shown.settled)) : renderWhole(text));
+    if (shown !== this.#shown) return;
+    this.#raw.remove();
+    if (isGrowing) this.#extend(text, rendering);
+    else if (text === this.#text) this.#finish(text, rendering);
+  }
+
+  #extend(text, { html, lines, open_html: openHtml }) {
+    const open = blocksOf(openHtml);
+    this.#shown.open.forEach((block) => block.remove());
+    this.element.append(...blocksOf(html), ...open);
+    this.#shown = { text, settled: pastLines(text, this.#shown.settled, lines), open, isWhole: false };
+  }
+
+  /** The whole text once more, since a link may be defined far from its use. Blocks that are the same stay. */
+  #finish(text, { html }) {
+    const [before, blocks] = [[...this.element.children], blocksOf(html)];
+    before.slice(blocks.length).forEach((block) => block.remove());
+    blocks.forEach((block, index) => {
+      if (!before[index]) this.element.append(block);
+      else if (!before[index].isEqualNode(block)) before[index].replaceWith(block);
+    });
+    this.#shown = { text, settled: text.length, open: [], isWhole: true };
+  }
+
+  /** After a short block the rendering comes within a moment, and raw marks would only flicker. */
+  #showRaw() {
+    const isDue = !this.#shown.text || this.#hasFailed || this.#openLength > LONG_BLOCK;
+    if (!isDue || this.#text === this.#shown.text) return this.#raw.remove();
+    const last = this.#shown.open.at(-1);
+    const code = last?.querySelector(":scope > pre > code");
+    // A paragraph's rendering drops the spaces at its end.
+    this.#raw.textContent = this.#text.slice((code ? this.#shown.text : this.#shown.text.trimEnd()).length);
+    const place = code ?? (last?.matches("p") ? last : this.element);
+    if (this.#raw.parentNode !== place) place.append(this.#raw);
+  }
+}
+
+function pastLines(text, start, lines) {
+  const ends = Object.assign(/\r\n?|\n/g, { lastIndex: start });
+  while (lines-- > 0) ends.exec(text);
+  return ends.lastIndex;
+}
