@@ -21,6 +21,7 @@ from tests.support.waiting import PATIENCE
 
 PUBLIC = re.compile(
     r"GET /(health|ready|api/version|minutebook/docs.*)"
+    r"|GET /(|chats/[^/]+|record(/[^/]+)?|operations|people|page/.+)"  # The web page's own files.
     r"|POST /(api/v1/auths/sign(in|up)|minutebook/(sessions|signup))"
     r"|\w+ /chatkit/(uploads|files)/[^/]+"  # The path is a signed token.
 )
@@ -113,6 +114,7 @@ def bodies_for(ids):
         *({key: "x"} for key in ("content", "text", "title", "name")),
         {"message_id": ids["message_id"]},
         {"approval": True},
+        {"action": {"type": "x"}},
         {},
         {"input": "x", "previous_response_id": ids["response_id"]},
         {"input": "x", "conversation": ids["conversation_id"]},

@@ -36,6 +36,15 @@ class Finds(Value):
 async def search(desk: Desk, asked: Search) -> Finds:
     """The newest first."""
     desk.who.require("auditor")
+    return await _search(desk, asked)
+
+
+async def search_own(desk: Desk, asked: Search) -> Finds:
+    """Among the caller's own chats, whatever their role."""
+    return await _search(desk, asked.model_copy(update={"account": desk.who.actor.id}))
+
+
+async def _search(desk: Desk, asked: Search) -> Finds:
     chats = desk.as_looked_for(await desk.selected(asked, everyones_for=("auditor",)))
     listed = await desk.ledger.newest(chats, before=asked.before, limit=asked.limit + 1)
     page, has_more = listed[: asked.limit], len(listed) > asked.limit

@@ -13,6 +13,7 @@ from litestar.openapi.spec import Components, SecurityScheme
 from minutebook_events.base import JsonObject
 from minutebook_gateway import anthropic, chatkit, health, native, openai, openwebui, responses
 from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.page import routes as page
 from minutebook_gateway.web.authentication import Authentication
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import Shape, error_response
@@ -25,6 +26,7 @@ def create_app(gateway: Gateway) -> Litestar:
         route_handlers=[
             health.router,
             native.router,
+            page.router,
             openai.router,
             responses.router,
             anthropic.router,

@@ -21,6 +21,7 @@ def welcome(settings: Settings, *, key_is_given: bool, key_is_new: bool) -> str:
     return harmless(f"""
 minutebook is ready.
 
+  Chat       {url}/#key={key}
   Address    {url}  (for OpenAI clients, {url}/v1)
   Admin key  {"the one that you set" if key_is_given else key}
   Models     {", ".join(names[:_MODELS_SHOWN])}{more}

@@ -52,8 +52,6 @@ async def _acting(call: Call, params: requests.CustomAction) -> Telling:
     chat, _ = await thread_chat(call.gateway, params.thread_id, call.actor)
     items = items_of(chat.path(chat.head))
     action = asking.action_in(params, items)
-    if not {action.type, "*"} & set(await call.gateway.turns.agendas.actions()):
-        message = f"No plug-in handles the action {action.type[:100]!r}."
-        raise Refusal("invalid_request", message, param="params.action.type")
+    await call.gateway.turns.agendas.check_action(action, param="params.action.type")
     ask = await ask_for(call, chat.id, requests.InferenceOptions(model=asking.model_of(chat)))
     return await started(call, replace(ask, action=action), items)

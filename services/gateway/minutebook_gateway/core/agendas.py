@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from minutebook_events.agenda import Agenda, OfferedTool, Stage, with_distinct_names
+from minutebook_events.agenda import Action, Agenda, OfferedTool, Stage, with_distinct_names
 from minutebook_events.errors import Refusal
 from minutebook_events.questions import ASK_USER
 from minutebook_events.toolset import Toolset
@@ -31,9 +31,10 @@ class Agendas:
         """Everything that `tool_ids` may name."""
         return {each.id: each for each in (await self._offer()).toolsets} | self._needing_no_service
 
-    async def actions(self) -> tuple[str, ...]:
-        """The types of action that a plug-in handles. `*` stands for any."""
-        return (await self._offer()).actions
+    async def check_action(self, action: Action, *, param: str) -> None:
+        """A plug-in's handler for `*` takes any type."""
+        if not {action.type, "*"} & set((await self._offer()).actions):
+            raise Refusal("invalid_request", f"No plug-in handles the action {action.type[:100]!r}.", param=param)
 
     async def of(self, ask: Ask) -> Agenda | None:
         """None for a reply that is one completion and no more."""

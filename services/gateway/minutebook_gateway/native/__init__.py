@@ -5,6 +5,7 @@ from litestar import Router
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Problem
 from minutebook_gateway.native import (
+    actions,
     audit,
     chats,
     custody,
@@ -15,9 +16,13 @@ from minutebook_gateway.native import (
     integrity,
     keys,
     library,
+    markdown,
+    models,
+    operations,
     quotas,
     replay,
     replies,
+    searches,
     sessions,
     tool_servers,
     transfer,
@@ -35,6 +40,11 @@ router = Router(
         editing.router,
         files.router,
         replies.router,
+        actions.take_action,
+        markdown.render_markdown,
+        models.list_models,
+        operations.router,
+        searches.search_own_chats,
         replay.router,
         audit.router,
         custody.router,

@@ -8,7 +8,7 @@ from litestar import Response, Router, get, post
 from litestar.params import FromPath
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from minutebook_events.agenda import Chore
+from minutebook_events.agenda import Action, Chore
 from minutebook_events.chat.commands import AddMessages, Draft, GiveInput, Parent, Place
 from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Message
@@ -93,7 +93,7 @@ class RunningReplies(BaseModel):
 async def send_message(request: Call, chat_id: FromPath[str], data: NewMessage) -> Response[Accepted]:
     """Adds a message and starts the reply, which runs on whether or not anyone follows it."""
     if data.reply:
-        return await _start(request, chat_id, data, data.draft)
+        return await start(request, chat_id, data, data.draft)
     message_id = (await request.ids()).make("msg")
     command = AddMessages({message_id: data.draft}, data.parent)
     chat, sequence = await request.gateway.write(chat_id, request.actor, command)
@@ -106,7 +106,7 @@ async def send_message(request: Call, chat_id: FromPath[str], data: NewMessage) 
 @post("/chats/{chat_id:str}/replies")
 async def start_reply(request: Call, chat_id: FromPath[str], data: NewReply | None = None) -> Response[Accepted]:
     """Answers a message that is already there. A second reply to one message is a sibling of the first."""
-    return await _start(request, chat_id, data or NewReply())
+    return await start(request, chat_id, data or NewReply())
 
 
 @post("/chats/{chat_id:str}/replies/{reply_id:str}/cancel", status_code=200)
@@ -139,10 +139,19 @@ async def list_active_replies(request: Call) -> RunningReplies:
     return RunningReplies(data=[RunningReply.model_validate(row, from_attributes=True) for row in rows])
 
 
-async def _start(request: Call, chat_id: str, asked: NewReply, *drafts: Draft) -> Response[Accepted]:
+async def start(
+    request: Call, chat_id: str, asked: NewReply, *drafts: Draft, action: Action | None = None
+) -> Response[Accepted]:
     options = Options(**dict(asked.options))
     ask = Ask(
-        chat_id, drafts, asked.model, options, parent=asked.parent, tool_ids=asked.tool_ids, chores=asked.generate
+        chat_id,
+        drafts,
+        asked.model,
+        options,
+        parent=asked.parent,
+        tool_ids=asked.tool_ids,
+        chores=asked.generate,
+        action=action,
     )
     turn = await request.gateway.turns.start(request.actor, ask, await request.ids())
     message_id = turn.message_ids[0] if drafts else None
