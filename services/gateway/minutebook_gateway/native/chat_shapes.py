@@ -5,16 +5,23 @@ from typing import Any, TypeVar
 
 from litestar import Response
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
-from minutebook_events.chat.state import Chat, ChatSummary, Message
+from minutebook_events.chat.state import Chat, ChatSummary, Deleted, Message
 from minutebook_log.cursor import Cursor
 
 _Whole = TypeVar("_Whole", bound="ChatWithMessages")
 _MANY_MESSAGES = 200
-_BOOKKEEPING = {"former_titles", "deleted_messages"}
 
 
-class ChatWithMessages(ChatSummary):
+class ShownChat(ChatSummary):
+    """Without what is kept only to merge stale copies of it."""
+
+    former_titles: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
+    deleted_messages: SkipJsonSchema[dict[str, Deleted]] = Field(default_factory=dict, exclude=True)
+
+
+class ChatWithMessages(ShownChat):
     messages: list[Message] = Field(description="Oldest first. A running reply has its text so far.")
 
 
@@ -26,7 +33,7 @@ class WholeChat(ChatWithMessages):
         return cls(**dict(chat) | {"messages": list(chat.messages.values()), "cursor": str(cursor)})
 
 
-class ListedChat(ChatSummary):
+class ListedChat(ShownChat):
     """Without its extras, which may be large."""
 
     snippet: str | None = Field(None, description="In a search, the text round the longest word.")
@@ -38,7 +45,7 @@ class ChatPage(BaseModel):
 
 
 def answer_with_page(page: ChatPage) -> Response[ChatPage]:
-    return _json_response(page.model_dump_json(exclude={"data": {"__all__": {"extras", *_BOOKKEEPING}}}))
+    return _json_response(page.model_dump_json(exclude={"data": {"__all__": {"extras"}}}))
 
 
 async def answer_with(chat: _Whole) -> Response[_Whole]:
@@ -46,7 +53,7 @@ async def answer_with(chat: _Whole) -> Response[_Whole]:
 
     def written() -> str:
         messages = ",".join(message.model_dump_json() for message in chat.messages)
-        return f'{chat.model_dump_json(exclude={"messages", *_BOOKKEEPING})[:-1]},"messages":[{messages}]}}'
+        return f'{chat.model_dump_json(exclude={"messages"})[:-1]},"messages":[{messages}]}}'
 
     return _json_response(await asyncio.to_thread(written) if len(chat.messages) > _MANY_MESSAGES else written())
 
