@@ -1,6 +1,7 @@
 """Reads of the views. Each takes the sequence that it must reflect, and waits for the projector to get there."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -19,7 +20,6 @@ from minutebook_views.listing import Listing, extras_of
 from minutebook_views.tables import ActiveReply, Position
 from minutebook_views.words import storable
 
-_CATCH_UP_WAIT = 10.0
 _QUERY_TIMEOUT = 10.0
 _LOOK_AGAIN = 0.25
 _LARGE = 256 * 1024
@@ -49,9 +49,20 @@ class Threaded(NamedTuple):
     message_id: str
 
 
+class Behind(Refusal):
+    def __init__(self, position: int) -> None:
+        super().__init__("unavailable", "The views are behind the log. Is the projector running?", retry_after=2)
+        self.position = position
+
+
 class Views:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    """`patience` is how many seconds a read waits for the projector."""
+
+    def __init__(self, database: Database, patience: float = 10.0) -> None:
+        self._database, self._patience = database, patience
+
+    def with_patience(self, seconds: float) -> "Views":
+        return Views(self._database, seconds)
 
     async def position(self) -> int:
         async with self._database.transaction(timeout=_QUERY_TIMEOUT) as session:
@@ -103,18 +114,19 @@ class Views:
 
     @asynccontextmanager
     async def _caught_up(self, sequence: int) -> AsyncIterator[AsyncSession]:
-        deadline = asyncio.get_running_loop().time() + _CATCH_UP_WAIT
-        while asyncio.get_running_loop().time() < deadline:
+        deadline = time.monotonic() + self._patience
+        while True:
             moved = self._database.moved
             async with self._database.transaction(snapshot=True, timeout=_QUERY_TIMEOUT) as session:
-                if await _position(session) >= sequence:
+                if (position := await _position(session)) >= sequence:
                     yield session
                     return
                 await session.exec(select(func.pg_notify(WANTED, "")))
+            if (left := deadline - time.monotonic()) <= 0:
+                raise Behind(position)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_AGAIN):
+                async with asyncio.timeout(min(left, _LOOK_AGAIN)):
                     await moved.wait()
-        raise Refusal("unavailable", "The views are behind the log. Is the projector running?", retry_after=2)
 
 
 def whole_chat(summary: str, stored_messages: Iterable[str], extras: JsonObject) -> Chat:

@@ -36,16 +36,13 @@ class Library:
         self._log, self._views, self._reading, self._storage = log, views, reading, storage
 
     async def find(self, actor: Actor, query: ChatQuery) -> list[Listed]:
-        async with self._reading.listing(actor) as listing:
-            return await listing.find(query)
+        return await self._reading.listed(actor, lambda listing: listing.find(query))
 
     async def count(self, actor: Actor, query: ChatQuery) -> int:
-        async with self._reading.listing(actor) as listing:
-            return await listing.count(query)
+        return await self._reading.listed(actor, lambda listing: listing.count(query))
 
     async def tags(self, actor: Actor, doors: Sequence[str] = ()) -> list[Tag]:
-        async with self._reading.listing(actor) as listing:
-            return await listing.tags(doors)
+        return await self._reading.listed(actor, lambda listing: listing.tags(doors))
 
     async def searched(self, actor: Actor, text: str, query: ChatQuery = ChatQuery()) -> ChatQuery:  # noqa: B008
         """The query, narrowed by what was typed. Archived chats are left out unless either asks for them."""

@@ -1,27 +1,34 @@
-"""Reads that show every acknowledged write: ask the log where it ends, then wait for the views to get there."""
+"""Reads that show every acknowledged write: ask the log where it ends, then wait for the views to get there.
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+Views that are slow to get there are busy with something large, so a read then waits only for what it needs of them.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
 from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.tool_run import ToolRun
+from minutebook_gateway.core.backlog import Backlog
 from minutebook_log import Log
 from minutebook_log.cursor import Cursor, Mark
 from minutebook_views.listing import Listing
-from minutebook_views.queries import Views
+from minutebook_views.queries import Behind, Views
 from minutebook_views.tables import ActiveReply
+
+_T = TypeVar("_T")
+_A_MOMENT = 0.1
 
 
 class Reading:
     def __init__(self, log: Log, views: Views) -> None:
         self._log, self._views, self._record = log, views, log.record.stream
+        self._prompt_views, self._backlog = views.with_patience(_A_MOMENT), Backlog(self._record)
 
     async def chat(self, chat_id: str, actor: Actor) -> tuple[Chat, Cursor]:
         """The chat, with the text so far of its running replies, and the cursor that goes on from there."""
-        last = await self._record.last_sequence(self._log.chats.subject(chat_id))
-        stored, sequence = await self._views.chat(chat_id, as_of=last)
+        stored, sequence = await self._stored(chat_id)
         chat, cursor = visible(stored, actor), Cursor(Mark(sequence + 1))
         for reply_id in chat.active:
             chat.messages[reply_id] = await self.so_far(chat, reply_id, cursor)
@@ -46,10 +53,28 @@ class Reading:
                 parts += run.parts
         return message.model_copy(update={"parts": parts})
 
-    @asynccontextmanager
-    async def listing(self, actor: Actor) -> AsyncIterator[Listing]:
-        async with self._views.listing(actor.id, as_of=await self._record.last_sequence()) as listing:
-            yield listing
+    async def listed(self, actor: Actor, read: Callable[[Listing], Awaitable[_T]]) -> _T:
+        async def read_from(views: Views, as_of: int) -> _T:
+            async with views.listing(actor.id, as_of=as_of) as listing:
+                return await read(listing)
+
+        return await self._of_one_owner(actor.id, read_from)
 
     async def active_replies(self, actor: Actor) -> Sequence[ActiveReply]:
-        return await self._views.active_replies(actor.id, as_of=await self._record.last_sequence())
+        return await self._of_one_owner(actor.id, lambda views, as_of: views.active_replies(actor.id, as_of=as_of))
+
+    async def _stored(self, chat_id: str) -> tuple[Chat | None, int]:
+        last = await self._record.last_sequence(self._log.chats.subject(chat_id))
+        try:
+            return await self._prompt_views.chat(chat_id, as_of=last)
+        except Behind:
+            loaded = await self._log.chats.load(chat_id)
+        chat = loaded.state
+        return chat and chat.model_copy(update={"messages": dict(chat.messages)}), loaded.sequence
+
+    async def _of_one_owner(self, owner: str, read: Callable[[Views, int], Awaitable[_T]]) -> _T:
+        last = await self._record.last_sequence()
+        try:
+            return await read(self._prompt_views, last)
+        except Behind as behind:
+            return await read(self._views, await self._backlog.last_of(owner, after=behind.position, until=last))

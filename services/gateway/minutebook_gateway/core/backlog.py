@@ -1,0 +1,45 @@
+"""Whose entries the projector has yet to reach, so that one owner's huge chat or import keeps nobody else waiting."""
+
+import asyncio
+
+from cachetools import LRUCache, TTLCache
+
+from minutebook_events.envelope import Unreadable
+from minutebook_log.mapper import decode_entry
+from minutebook_log.service import aside_if_large
+from minutebook_log.stream import Stream
+
+_LONGEST = 2000
+_REMEMBERED_FOR = 30  # Not for ever, since a repaired log may use a sequence again.
+
+
+class Backlog:
+    def __init__(self, record: Stream) -> None:
+        self._record = record
+        self._subjects: TTLCache[int, str] = TTLCache(2 * _LONGEST, _REMEMBERED_FOR)
+        self._owners: LRUCache[str, str] = LRUCache(2 * _LONGEST)
+        self._looking = asyncio.Lock()
+
+    async def last_of(self, owner: str, *, after: int, until: int) -> int:
+        """The last of these entries that may be about one of the owner's chats, or else `after`."""
+        if until - after > _LONGEST:
+            return until
+        async with self._looking:
+            for sequence in range(until, after, -1):
+                subject = await self._subject_at(sequence)
+                if subject is None or (subject.startswith("chat.") and await self._owner_of(subject) in (owner, None)):
+                    return sequence
+        return after
+
+    async def _subject_at(self, sequence: int) -> str | None:
+        subject = self._subjects.get(sequence)
+        if subject is None and (stored := await self._record.at(sequence, whole=False)):
+            subject = self._subjects[sequence] = stored.subject
+        return subject
+
+    async def _owner_of(self, subject: str) -> str | None:
+        if subject not in self._owners and (first := await self._record.first(subject)):
+            created = (await aside_if_large(len(first.data), decode_entry, subject, first.data, None)).events[0]
+            if isinstance(created, Unreadable) and created.name == "ChatCreated":
+                self._owners[subject] = created.clear["owner"]
+        return self._owners.get(subject)
