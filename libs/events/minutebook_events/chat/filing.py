@@ -9,6 +9,7 @@ from minutebook_events.chat.state import ChatSummary, Share
 from minutebook_events.errors import Refusal
 
 MOST_TAGS, LONGEST_TAG = 100, 100
+_LONGEST_TITLE = 100_000  # Some clients title a chat with the whole of its first message.
 
 
 class ChatTitled(Event):
@@ -99,6 +100,7 @@ FilingCommand: TypeAlias = TitleChat | FileChat | PinChat | ArchiveChat | TagCha
 def decide(command: FilingCommand, chat: ChatSummary) -> list[Event]:
     match command:
         case TitleChat() if command.title != chat.title and (may_generate_title(chat) or not command.generated):
+            check_title(command.title)
             return [ChatTitled(**vars(command))]
         case FileChat() if command.folder_id != chat.folder_id:
             return [ChatFiled(folder_id=command.folder_id)]
@@ -123,6 +125,11 @@ def changes(event: FilingEvent, revision: int) -> dict[str, Any]:
     if isinstance(event, ChatShared):
         return {"share": Share(id=event.share_id, revision=revision) if event.share_id else None}
     return dict(event)
+
+
+def check_title(title: str | None) -> None:
+    if title and len(title) > _LONGEST_TITLE:
+        raise Refusal("invalid_request", f"A title can have {_LONGEST_TITLE:,} characters.", param="title")
 
 
 def may_generate_title(chat: ChatSummary) -> bool:

@@ -1,6 +1,7 @@
 """A shared chat, as anyone who has the share's id sees it."""
 
 from minutebook_audit.looks import look
+from minutebook_events.account import account_of
 from minutebook_events.agenda import Agenda
 from minutebook_events.audit.looks import Who
 from minutebook_events.chat.remains import remaining_parts
@@ -22,10 +23,17 @@ async def snapshot(log: Log, views: Views, share_id: str, actor: Actor) -> Chat:
     now = (await log.chats.load(chat_id)).state if chat_id else None
     then = await log.chats.as_of(now.id, now.share.revision) if now and now.share and not now.hidden else None
     if now is None or then is None or then.share is None or then.share.id != share_id:
-        raise Refusal("not_found", "There is no such shared chat.")
+        raise _missing()
+    account = (await log.accounts.load(account_of(now.owner))).state
+    if account is None or account.removed_at:  # Nobody is left who could withdraw it.
+        raise _missing()
     await look(log, Who(actor), now.id, now.owner, how="share")
     messages = {id: _as_shown(_unless_retracted(message, now)) for id, message in then.messages.items()}
     return then.model_copy(update=_PRIVATE | {"messages": messages})
+
+
+def _missing() -> Refusal:
+    return Refusal("not_found", "There is no such shared chat.")
 
 
 def _unless_retracted(message: Message, now: Chat) -> Message:

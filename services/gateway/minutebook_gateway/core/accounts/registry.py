@@ -31,8 +31,6 @@ class Registry:
     async def record_sign_in(
         self, account_id: str, session_id: str, method: SignInMethod, by: Actor | None = None
     ) -> None:
-        if self._log.record.stream.refusal:
-            return  # Nothing can be recorded until the log is repaired, and people must still be able to read.
         if self._storage.damage:
             return  # The log takes no writes, and people must still get in to read.
         event = SignedIn(account_id=account_id, session_id=session_id, method=method)
