@@ -71,7 +71,11 @@ class Ask:
             *replies,
         ]
         return Plan(
-            commands, list(drafts), [reply.reply_id for reply in replies], [reply.completion_id for reply in replies]
+            model,
+            commands,
+            list(drafts),
+            [reply.reply_id for reply in replies],
+            [reply.completion_id for reply in replies],
         )
 
     def _reply(self, ids: Ids, index: int, model: str, price: Price | None, agenda: Agenda | None) -> RequestReply:
@@ -99,6 +103,7 @@ class Ask:
 
 @dataclass(frozen=True)
 class Plan:
+    model: str
     commands: list[ChatCommand]
     message_ids: list[str]
     reply_ids: list[str]

@@ -1,9 +1,10 @@
 """Starts a turn: messages and replies go into the record as one entry, and their jobs into the queue."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 
 from minutebook_events.chat.decide import check_options, visible
 from minutebook_events.chat.events import ReplyStarted
@@ -15,7 +16,7 @@ from minutebook_events.queueing import Lane
 from minutebook_gateway.core.admission import Admission
 from minutebook_gateway.core.affinity import Affinity
 from minutebook_gateway.core.agendas import Agendas
-from minutebook_gateway.core.ask import Ask
+from minutebook_gateway.core.ask import Ask, Plan
 from minutebook_gateway.core.folder_prompts import with_folder_prompt
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.quotas.quotas import Quotas
@@ -61,30 +62,28 @@ class Turns:
             raise no_worker(model)
         return model
 
-    async def start(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
-        """Every refusal comes before anything is stored."""
-        ask = await with_folder_prompt(self._log, actor, ask)
-        check_options(ask.options, agenda := await self.agendas.of(ask))
-        model = self.model(ask.model or self._quotas.default_model(actor, ask.person))
-        self._quotas.check_model(actor, model, ask.person)
-        price = self._settings.models[model].price
-        plan = ask.plan(ids, model, Price(**dict(price)) if price else None, agenda)
-        append = partial(self._log.chats.execute, ask.chat_id, actor, *plan.commands, size=ask.size)
+    async def start(self, actor: Actor, ask: Ask, ids: Ids, beside: Sequence[Ask] = ()) -> Turn:
+        """Every refusal comes before anything is stored. The asks `beside` it go into the same entry of its chat."""
+        own_ids = accumulate(beside, lambda before, _: before.again(), initial=ids)
+        plans = [await self._plan(actor, *each) for each in zip((ask, *beside), own_ids, strict=True)]
+        reply_ids, message_ids = [id for plan in plans for id in plan.reply_ids], plans[0].message_ids
+        commands = (command for plan in plans for command in plan.commands)
+        append = partial(self._log.chats.execute, ask.chat_id, actor, *commands, size=ask.size)
         if await self._is_retry(actor, ask, ids):
             loaded = await append()  # Stores nothing, but refuses a different request under the same key.
         else:
             self._storage.check()
-            await self.served_model(model)
-            async with (
-                self._quotas.room_for(actor, ask.person, ask.chat_id, plan.reply_ids),
-                self._admissions[model].seats_for(actor.id, plan.completion_ids) as lanes,
-            ):
+            for plan in plans:
+                await self.served_model(plan.model)
+            async with self._quotas.room_for(actor, ask.person, ask.chat_id, reply_ids), AsyncExitStack() as held:
+                seats = (self._admissions[plan.model].seats_for(actor.id, plan.completion_ids) for plan in plans)
+                lanes = [lane for each in seats for lane in await held.enter_async_context(each)]
                 loaded = await append()
-                await self._queue(visible(loaded.state, actor), plan.reply_ids, lanes)
+                await self._queue(visible(loaded.state, actor), reply_ids, lanes)
         chat = visible(loaded.state, actor)
         if ids.fingerprint:  # The entry may be an earlier twin's.
-            return await self.rejoin(chat, plan.reply_ids, plan.message_ids)
-        return self._turn(chat, plan.reply_ids, plan.message_ids, loaded.sequence)
+            return await self.rejoin(chat, reply_ids, message_ids)
+        return self._turn(chat, reply_ids, message_ids, loaded.sequence)
 
     async def start_or_try_again(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """For a caller that is told to retry: a keyed request that failed before any output is run anew."""
@@ -105,6 +104,14 @@ class Turns:
 
     def reports_cached_tokens(self, model: str) -> bool:
         return model not in self._settings.models or self._settings.models[model].report_cached_tokens
+
+    async def _plan(self, actor: Actor, ask: Ask, ids: Ids) -> Plan:
+        ask = await with_folder_prompt(self._log, actor, ask)
+        check_options(ask.options, agenda := await self.agendas.of(ask))
+        model = self.model(ask.model or self._quotas.default_model(actor, ask.person))
+        self._quotas.check_model(actor, model, ask.person)
+        price = self._settings.models[model].price
+        return ask.plan(ids, model, Price(**dict(price)) if price else None, agenda)
 
     def _turn(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str], entry: int) -> Turn:
         replies, first = [chat.reply(id) for id in reply_ids], chat.messages[reply_ids[0]]
