@@ -95,7 +95,9 @@ def _end_call(command: EndCall, course: Course) -> None:
     parts: tuple[Part, ...] = command.run.parts
     if call.action is None:
         parts += (ToolResult(call_id=course.asked(call).id, content=closed.content, is_error=closed.ending != "done"),)
-    outcome = {"ending": closed.ending, "claims": command.run.claims, "details": closed.details}
+    # An action has no result to hold what went wrong.
+    told = {"error": text_of(closed.content)} if call.action and closed.ending != "done" else {}
+    outcome = {"ending": closed.ending, "claims": command.run.claims, "details": closed.details | told}
     course.add(ToolCallEnded, step_id=call.id, parts=parts, **outcome)
     if call.action and closed.then_answer and not course.reply.cancel_requested:
         request = {"model": course.reply.model, "options": call.options, "seed": call.seed, "price": call.price}

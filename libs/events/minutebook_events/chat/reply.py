@@ -129,7 +129,8 @@ class Reply(Value):
         if self.retraction:
             return self.retraction.problem
         if self.status == "failed" and not self.completions:
-            return Problem(code="internal_error", message="The action's handler failed.")
+            told = next((call.details.get("error") for call in self.calls), None)
+            return Problem(code="internal_error", message=told or "The action's handler failed.")
         return self.outcome.problem if self.outcome else None
 
     @property
