@@ -95,7 +95,8 @@ class Attempt:
         size = len(chat.messages) * _BYTES_PER_MESSAGE
         messages, options = await aside_if_large(size, prompt, chat, reply_id, completion, self._bench.context_length)
         messages = await Attachments(log.files, chat.id, self._bench.engine.reads).put_into(messages)
-        return Task(completion.id, chat.owner, messages, options, completion.seed, so_far)
+        is_watched = completion.purpose not in ("title", "tags", "follow_ups")
+        return Task(completion.id, chat.owner, messages, options, completion.seed, so_far, is_watched)
 
     async def _take(self, run_log: RunLog, task: Task) -> None:
         holder, resumable = task.so_far.holder, self._bench.engine.can_resume(task.so_far, task.options)

@@ -20,6 +20,7 @@ class Task:
     options: Options
     seed: int
     so_far: Run
+    is_watched: bool = True  # Nobody reads a title, tags or follow-ups as they are written.
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 60.0
 _BYTES_PER_PART = 100
 _REPLICA_REST = 5.0
+_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 
 
 class UpstreamEngine:
@@ -112,6 +113,7 @@ class UpstreamEngine:
         try:
             size = _BYTES_PER_PART * sum(len(message.parts) for message in task.messages)
             body = await aside_if_large(size, request_body, self._model, task.messages, task.options, so_far)
+            body |= _STREAMED if task.is_watched else {"stream": False}
             async with aclosing(self._client.chunks(url, body)) as chunks:
                 async for chunk in chunks:
                     if done := chunk is DONE:

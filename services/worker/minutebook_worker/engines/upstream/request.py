@@ -35,7 +35,7 @@ def request_body(model: UpstreamModel, messages: Sequence[Message], options: Opt
         body |= _default_limit(model.context_length, body)
     if so_far.raw_text and body.get("max_tokens"):
         body["max_tokens"] = max(body["max_tokens"] - so_far.usage.output_tokens, 1)
-    return body | {"model": model.upstream_model, "stream": True, "stream_options": {"include_usage": True}}
+    return body | {"model": model.upstream_model}
 
 
 def arguments_for_template(model: UpstreamModel, options: Options) -> JsonObject:
