@@ -6,6 +6,7 @@ import pytest
 from minutebook_events.parts import text_of
 from minutebook_events.tool_progress import PartShown
 from tests.kits.servers import KEY, ToolServers
+from tests.support.bubblewrap import path_with_bubblewrap
 from tests.support.deployment import Deployment
 from tests.support.servers import fresh_servers
 from tests.support.waiting import wait_until
@@ -48,8 +49,15 @@ def web():
         yield servers
 
 
+@pytest.fixture(scope="session")
+def bubblewrap():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", path_with_bubblewrap())
+        yield
+
+
 @pytest.fixture(scope="package")
-def deployment(tmp_path_factory, upstream, web):
+def deployment(tmp_path_factory, upstream, web, bubblewrap):
     tables = {
         "search": {"provider": "searxng", "url": web.url},
         "images": {"url": f"{web.url}/v1", "api_key_env": "TOOL_KEY"},

@@ -1,19 +1,22 @@
 import asyncio
+import os
 import shutil
 import uuid
 
 import psutil
 import pytest
+import uvloop
 
 from minutebook_log.service import stop
 from minutebook_settings import ConfigError, Settings
+from minutebook_tools.base import ToolError
 from minutebook_tools.kits.shell.tool import Shell
 from tests.kits.conftest import Call
 from tests.support.waiting import wait_until
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, bubblewrap):
     async def run(*commands, chat="chat_one", **limits):
         result = await Shell(Settings(data=tmp_path, shell=limits)).run({"commands": commands}, Call(chat))
         return result.details["output"]
@@ -43,6 +46,22 @@ async def test_the_sandbox_has_no_network_no_secrets_and_none_of_the_data(run, t
     assert "hush" not in environment["stdout"]
     assert "No such file" in data["stderr"]
     assert root["stderr"].count("Read-only") == 2
+
+
+def test_on_the_service_s_own_loop_a_command_has_its_streams_and_no_other_open_file(run, tmp_path):
+    with (tmp_path / "open").open("w") as held:
+        os.set_inheritable(held.fileno(), True)
+        files, streams = uvloop.run(run("ls /proc/$$/fd; true", "cat; echo a >/dev/stdout; echo b >/dev/stderr"))
+    assert set(files["stdout"].split()) <= {"0", "1", "2", "10"}  # The shell's own copy of its input.
+    assert (streams["stdout"], streams["stderr"]) == ("a\n", "b\n")
+
+
+async def test_a_call_that_finds_no_sandbox_free_in_time_is_not_run(tmp_path, bubblewrap):
+    shell = Shell(Settings(data=tmp_path, shell={"max_running": 1, "timeout": 0.05}))
+    async with shell._place():
+        with pytest.raises(ToolError, match="busy"):
+            await shell.run({"commands": ["true"]}, Call())
+    assert not (tmp_path / "scratch").exists()
 
 
 async def test_time_is_limited_and_later_commands_are_not_run(run):

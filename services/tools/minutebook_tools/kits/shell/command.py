@@ -1,7 +1,6 @@
 """Runs one command in the sandbox, and watches the limits that the kernel applies only to each process or file."""
 
 import asyncio
-from asyncio.subprocess import PIPE, Process
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,10 +12,10 @@ from minutebook_log.service import in_background
 from minutebook_settings.kits import ShellSettings
 from minutebook_settings.schema import MIB
 from minutebook_tools.kits.shell import scratch
+from minutebook_tools.kits.shell.child import Child
 
 _LOOK_EVERY = 0.1
 _FLOOD = 64 * MIB
-_KILLED = 137
 
 
 class Command:
@@ -26,44 +25,36 @@ class Command:
         self._notes: list[str] = []
 
     async def run(self, line: Sequence[str], script: str, deadline: float) -> JsonObject:
-        """Its `stdout`, `stderr` and `outcome`. Nothing that it started outlives it."""
-        process = await asyncio.create_subprocess_exec(*line, stdin=PIPE, stdout=PIPE, stderr=PIPE, env={})
-        assert process.stdin and process.stdout and process.stderr
-        out, err, outcome = bytearray(), bytearray(), dict[str, object](type="timeout")
+        """Its `stdout`, `stderr` and `outcome`."""
+        child, out, err, outcome = Child(line, script), bytearray(), bytearray(), dict[str, object](type="timeout")
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(deadline), in_background(self._watch(process)):
-                    process.stdin.write(script.encode(errors="replace"))
-                    process.stdin.close()
-                    await asyncio.gather(
-                        self._read(process, process.stdout, out), self._read(process, process.stderr, err)
-                    )
-                    code = await process.wait()
-                    outcome = {"type": "exit", "exit_code": _KILLED if code < 0 else code}
+                async with child.running() as streams, asyncio.timeout_at(deadline), in_background(self._watch(child)):
+                    await asyncio.gather(self._read(child, streams[0], out), self._read(child, streams[1], err))
+                    outcome = {"type": "exit", "exit_code": await child.exit_code()}
         finally:
-            _kill(process)
             await self._clear_if_full()
         stderr = "\n".join(filter(None, [self._text(err), *dict.fromkeys(self._notes)]))
         return {"stdout": self._text(out), "stderr": stderr, "outcome": outcome}
 
-    async def _read(self, process: Process, stream: asyncio.StreamReader, kept: bytearray) -> None:
+    async def _read(self, child: Child, stream: asyncio.StreamReader, kept: bytearray) -> None:
         seen = 0
         while chunk := await stream.read(2**16):
             kept += chunk[: self._room + 1 - len(kept)]
             if (seen := seen + len(chunk)) > _FLOOD:
-                self._stop(process, f"it wrote more than {_FLOOD // MIB} MiB")
+                self._stop(child, f"it wrote more than {_FLOOD // MIB} MiB")
 
     def _text(self, kept: bytearray) -> str:
         cut = "\n[The rest of the output was cut.]" if len(kept) > self._room else ""
         return kept[: self._room].decode(errors="replace") + cut
 
-    async def _watch(self, process: Process) -> None:
+    async def _watch(self, child: Child) -> None:
         while True:
             await asyncio.sleep(_LOOK_EVERY)
-            if await asyncio.to_thread(_memory, process.pid) > self._limits.memory_mb * MIB:
-                self._stop(process, f"it used more than {self._limits.memory_mb} MiB of memory")
+            if await asyncio.to_thread(_memory, child) > self._limits.memory_mb * MIB:
+                self._stop(child, f"it used more than {self._limits.memory_mb} MiB of memory")
             if await self._is_full():
-                self._stop(process, "its files grew too large")
+                self._stop(child, "its files grew too large")
 
     async def _is_full(self) -> bool:
         return await asyncio.to_thread(scratch.is_larger, self._folder, self._limits.scratch_mb * MIB)
@@ -73,31 +64,15 @@ class Command:
             await scratch.remove(self._folder)
             self._notes.append(f"[The folder held more than {self._limits.scratch_mb} MiB, and was emptied.]")
 
-    def _stop(self, process: Process, why: str) -> None:
+    def _stop(self, child: Child, why: str) -> None:
         self._notes.append(f"[Stopped: {why}.]")
-        _kill(process)
+        child.kill()
 
 
-def _kill(process: Process) -> None:
-    """The sandbox dies with its parent. One that is only starting has not yet arranged that."""
-    if process.returncode is None:
-        for each in _family(process.pid):
-            with suppress(psutil.Error):
-                each.kill()
-
-
-def _family(pid: int) -> list[psutil.Process]:
-    try:
-        parent = psutil.Process(pid)
-        return [parent, *parent.children(recursive=True)]
-    except psutil.Error:
-        return []
-
-
-def _memory(pid: int) -> int:
+def _memory(child: Child) -> int:
     """With files that are open but have no name, which a look at the folder would miss."""
     total, nameless = 0, {}
-    for process in _family(pid):
+    for process in child.family():
         with suppress(psutil.Error, OSError):
             total += process.memory_full_info().pss
             for facts in (link.stat() for link in Path(f"/proc/{process.pid}/fd").iterdir()):

@@ -35,7 +35,7 @@ class Sandbox:
             *self._mounts(),
             *("--bind", source, HOME, "--chdir", HOME, "--remount-ro", "/"),
             *self._limits(),
-            *(self._shell, "-c", 'eval "$(cat)"', "sh"),
+            *(self._shell, "-c", 'eval "$(cat)" </dev/null', "sh"),
         ]
 
     def _as_nobody(self, scratch: Path) -> list[str]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from minutebook_events.base import JsonObject
 from minutebook_settings import ConfigError, Settings
@@ -21,13 +22,14 @@ _PARAMETERS = {"type": "object", "properties": {"commands": _COMMANDS}, "require
 async def shell_kit(settings: Settings) -> Kit:
     shell = Shell(settings)
     await shell.check()
-    tool = Tool("shell", _USE, _PARAMETERS, shell.run, timeout=settings.shell.timeout + _GRACE)
+    tool = Tool("shell", _USE, _PARAMETERS, shell.run, timeout=2 * settings.shell.timeout + _GRACE)
     return built_in(tool, "Shell", needs_approval=settings.shell.needs_approval)
 
 
 class Shell:
     def __init__(self, settings: Settings) -> None:
         self._limits, self._sandbox, self._scratch = settings.shell, Sandbox(settings), Scratch(settings.data)
+        self._places = asyncio.Semaphore(settings.shell.max_running)
 
     async def check(self) -> None:
         """bubblewrap may be installed and still not work, as in a container that forbids user namespaces."""
@@ -38,8 +40,21 @@ class Shell:
     async def run(self, arguments: JsonObject, running: Running) -> Result:
         if any("\0" in script for script in arguments["commands"]):
             raise ToolError("A command cannot hold a NUL character.")
-        outputs = await self._outputs(running.chat_id, arguments["commands"], self._limits.timeout)
+        async with self._place():
+            outputs = await self._outputs(running.chat_id, arguments["commands"], self._limits.timeout)
         return said(json.dumps(outputs, ensure_ascii=False), output=outputs)
+
+    @asynccontextmanager
+    async def _place(self) -> AsyncIterator[None]:
+        """Each sandbox may take `memory_mb`, so their number is bounded too."""
+        try:
+            await asyncio.wait_for(self._places.acquire(), self._limits.timeout)
+        except TimeoutError:
+            raise ToolError("The shell is busy with other calls, so nothing was run.") from None
+        try:
+            yield
+        finally:
+            self._places.release()
 
     async def _outputs(self, chat_id: str, scripts: Sequence[str], seconds: float) -> list[JsonObject]:
         """The commands share the time, and the room for output."""
