@@ -20,6 +20,7 @@ from minutebook_events.chat.commands import (
     RequestAside,
 )
 from minutebook_events.chat.decide import decide
+from minutebook_events.chat.editing import DeleteMessage, EditMessage
 from minutebook_events.chat.events import ReplyEnded
 from minutebook_events.chat.evolve import evolve
 from minutebook_events.chat.filing import TitleChat
@@ -111,6 +112,49 @@ def test_a_blocked_request_leaves_later_prompts_but_its_system_message_stays_and
 def test_input_whose_check_was_cancelled_is_checked_with_the_next():
     cancelled = say("bad"), request("r", agenda=GUARDED), CancelReply("r"), EndCheck("r", "r_input", NOW)
     assert text_to_check(after(*cancelled, say("q"), request("r2", agenda=GUARDED)), "r2", "input") == "bad\nq"
+
+
+def passed(reply_id, **more):
+    return request(reply_id, agenda=Agenda(input_guardrails=("g",), **more)), EndCheck(
+        reply_id, f"{reply_id}_input", NOW
+    )
+
+
+def test_an_edit_to_what_has_passed_is_checked_with_the_next_request_and_only_then():
+    past = say("q"), *passed("r"), says("r-1", "a"), say("q2"), *passed("r2"), says("r2-1", "b", reply="r2")
+    edited = *past, EditMessage("q", "bad"), EditMessage("r2", "worse"), say("q3"), *passed("r3")
+    assert text_to_check(after(*edited[:-1]), "r3", "input") == "bad\nworse\nq3"
+    later = after(*edited, says("r3-1", "c", reply="r3"), say("q4"), request("r4", agenda=GUARDED))
+    assert text_to_check(later, "r4", "input") == "q4"
+
+
+def test_a_blocked_message_is_checked_again_once_its_reply_is_deleted():
+    blocked = say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r_input", NOW, "g")
+    moved_on = say("q2"), *passed("r2"), says("r2-1", "b", reply="r2")
+    chat = after(*blocked, *moved_on, DeleteMessage("r"), say("q3"), request("r3", agenda=GUARDED))
+    assert text_to_check(chat, "r3", "input") == "bad\nq3"
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("theirs", {"result": "bad"}),
+        ("ask_user", {"answers": {"q1": ["bad"]}}),
+        ("risky", {"approval": False, "reason": "bad"}),
+    ],
+)
+def test_what_a_waiting_reply_is_given_is_checked_before_the_model_reads_it(name, given):
+    asking = say("q"), *passed("r", tools=TOOLS), says("r-1", "", (name, QUESTION)), GiveInput("r", "r-1_c1", **given)
+    (step,) = (chat := after(*asking)).reply("r").steps
+    assert (step.kind, text_to_check(chat, "r", "input")[-3:]) == ("check", "bad")
+    assert after(*asking, EndCheck("r", step.id, NOW, "g")).reply("r").status == "failed"
+    assert [each.kind for each in after(*asking, EndCheck("r", step.id, NOW)).reply("r").steps] == ["completion"]
+
+
+def test_an_action_s_payload_is_checked_before_the_model_answers():
+    action = request("r", agenda=GUARDED, action=Action(type="form", payload={"name": "bad"}))
+    chat = after(say("q"), action, returns("r-1", "", then_answer=True))
+    assert ([step.kind for step in chat.reply("r").steps], text_to_check(chat, "r", "input")) == (["check"], "q\nbad")
 
 
 def test_an_output_check_reads_arguments_and_widgets_as_the_user_would_and_not_results():

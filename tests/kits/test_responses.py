@@ -192,3 +192,11 @@ def test_a_cancel_leaves_the_running_call_unfinished(create, client, api, web):
 def test_a_failure_after_a_tool_has_acted_is_not_a_status_that_clients_retry(create):
     response = create(input=calling(call("add", a=1, b=1), fail=[{}, {"status": 500}]), tools=[TRUSTED])
     assert (response.status, kinds(response)) == ("failed", ["mcp_list_tools", "mcp_call"])
+
+
+def test_calls_past_max_tool_calls_are_not_made_and_have_no_item(stream, upstream):
+    prompt = calling(*(call("web_search", query=query) for query in ("a", "b", "c")))
+    response, *_ = stream(prompt, [SEARCH], max_tool_calls=2)
+    assert kinds(response) == ["web_search_call", "web_search_call", "message"]
+    assert "limit on tool calls" in told(upstream, prompt)[2]
+    assert upstream.asked(prompt)[-1]["tool_choice"] == "none"

@@ -27,7 +27,7 @@ def deployment(tmp_path_factory, upstream):
     tables = {
         "plugins": [PLUGIN, "my_tools.py"],
         "tools": {"get_selection": SELECTION, "weekday": {"repeatable": True}},
-        "tool_limits": {"rounds": 3, "result_characters": 1000},
+        "tool_limits": {"rounds": 3, "result_characters": 1000, "slots": 16},
     }
     with fresh_servers() as servers, Deployment(servers, folder, models, **tables) as running:
         running.spawn_tools = partial(running.spawn, "tools", MINUTEBOOK_GUARDRAILS=json.dumps(GUARDRAILS))

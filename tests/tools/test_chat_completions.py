@@ -52,8 +52,9 @@ def test_a_call_that_was_cut_off_is_not_run(complete, upstream, gate):
     assert (choice.finish_reason, gate.callers(), len(upstream.asked(prompt))) == ("length", [], 1)
 
 
-def test_a_failure_in_a_later_round_is_an_error(api):
+def test_a_failure_in_a_later_round_is_an_error_that_clients_do_not_retry(api):
     answer = api.complete(calling(call("add", a=1), fail=[{}, {"status": 400}]), tool_ids=["add"])
+    assert answer.headers["x-should-retry"] == "false"
     assert (answer.status_code, "scripted failure" in answer.json()["error"]["message"]) == (400, True)
 
 

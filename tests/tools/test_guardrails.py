@@ -6,7 +6,7 @@ from minutebook_events.chat.step_events import ReplyRetracted
 from tests.support.api import ended, frames, said, take_until, text_of
 from tests.support.upstream import GREETING, script
 from tests.tools.conftest import GUARDRAILS
-from tests.tools.scripts import call, calling
+from tests.tools.scripts import call, calling, give, waiting_call
 
 CARD = "1234-5678"
 IN_PIECES = ["Use 1234", "-5678", " today."]
@@ -66,6 +66,13 @@ def test_output_is_retracted_from_every_view_and_later_prompt_and_stays_in_the_r
     events = recorded(deployment, sent["chat_id"])
     assert [event.reason for event in events if isinstance(event, ReplyRetracted)] == [f"The pattern matched {CARD!r}."]
     assert f"Use {CARD} today." in str(events)
+
+
+@pytest.mark.parametrize(("result", "status", "rounds"), [("fine", "finished", 2), (CARD, "failed", 1)])
+def test_a_client_s_result_is_input(guarded, upstream, result, status, rounds):
+    sent = guarded.send(prompt := calling(call("get_selection")), tool_ids=["get_selection"])
+    give(guarded, sent, waiting_call(guarded, sent), result=result).raise_for_status()
+    assert (guarded.finished(sent)["reply"]["status"], len(upstream.asked(prompt))) == (status, rounds)
 
 
 def test_a_cancel_does_not_save_text_from_its_check(guarded):

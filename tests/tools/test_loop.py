@@ -78,6 +78,16 @@ def test_the_calls_of_a_round_run_at_once(api, gate):
     assert results_of(api.finished(sent)) == [("paid", False), ("seen", False)] * 3
 
 
+def test_one_owner_s_flood_of_calls_leaves_room_for_another_s(api, gate):
+    flood = send_calls(api, *[call("look", gate=gate.path)] * 17)
+    gate.reached(12)
+    other = api.as_user("newcomer")
+    assert results_of(other.finished(send_calls(other, call("add", a=1)))) == [("2", False)]
+    assert len(gate.callers()) == 12
+    gate.open()
+    assert endings_of(api.finished(flood)) == ["done"] * 17
+
+
 def test_a_model_that_never_stops_calling_is_made_to_answer(api, upstream):
     prompt = calling(call("add", a=1), then=None)
     reply = api.finished(api.send(prompt, tool_ids=["add"]))

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
-from minutebook_events.parts import ToolCall
+from minutebook_events.parts import Part, ToolCall
 
 Chore: TypeAlias = Literal["title", "tags", "follow_ups"]
 Stage: TypeAlias = Literal["input", "output"]
@@ -37,6 +37,7 @@ class OfferedTool(Value):
 class Agenda(Value):
     tools: tuple[OfferedTool, ...] = ()
     max_rounds: int = Field(1, ge=1, description="After this many rounds of calls, the model must answer without.")
+    max_calls: int | None = Field(None, description="The caller's limit on calls to these tools, over all rounds.")
     result_characters: int = Field(32_000, description="What a client or a user gives a call is cut off here.")
     input_guardrails: tuple[str, ...] = ()
     output_guardrails: tuple[str, ...] = ()
@@ -46,6 +47,11 @@ class Agenda(Value):
 
     def tool(self, name: str) -> OfferedTool | None:
         return next((tool for tool in self.tools if tool.name == name), None)
+
+    def is_past_its_calls(self, parts: Iterable[Part]) -> bool:
+        """Whether a call that follows these parts of the reply is one too many."""
+        calls = (part for part in parts if isinstance(part, ToolCall) and self.tool(part.name))
+        return self.max_calls is not None and sum(1 for _ in calls) >= self.max_calls
 
     def guardrails(self, stage: Stage) -> tuple[str, ...]:
         return self.input_guardrails if stage == "input" else self.output_guardrails

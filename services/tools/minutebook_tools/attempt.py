@@ -20,6 +20,7 @@ from minutebook_log.taking.ticket import Ticket
 from minutebook_log.telemetry.steps import calling
 from minutebook_tools.asides import Asides
 from minutebook_tools.calls import Calls, Deed, closing
+from minutebook_tools.fairness import Fairness
 from minutebook_tools.guardrails import Guardrails
 from minutebook_tools.hooks import Hooks
 from minutebook_tools.live import LiveCall
@@ -39,6 +40,7 @@ class Bench:
     guardrails: Guardrails
     asides: Asides
     hooks: Hooks
+    fairness: Fairness
 
 
 class Attempt:
@@ -58,10 +60,19 @@ class Attempt:
             self._stopped.set()
 
     async def run(self) -> None:
-        if await self._see_through():
+        if await self._in_turn():
             await self.ticket.done(self._log.bus)
         else:
             await self.ticket.put_back(self._log.bus, 0 if self._leaving else _LOOK_AGAIN)
+
+    async def _in_turn(self) -> bool:
+        fairness, owner = self._bench.fairness, self._job.owner
+        if self._job.kind == "check":
+            return await self._see_through()
+        if not fairness.admits(owner):
+            return False
+        with fairness.counting(owner):
+            return await self._see_through()
 
     async def _see_through(self) -> bool:
         """Whether the step is over."""

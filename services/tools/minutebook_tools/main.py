@@ -13,6 +13,7 @@ from minutebook_settings import Settings
 from minutebook_tools.asides import Asides
 from minutebook_tools.attempt import Attempt, Bench
 from minutebook_tools.calls import Calls
+from minutebook_tools.fairness import Fairness
 from minutebook_tools.guardrails import Guardrails
 from minutebook_tools.hooks import Hooks
 from minutebook_tools.kits import open_kits
@@ -56,6 +57,6 @@ async def _keep_the_catalog(log: Log, toolbox: Toolbox, shutdown: Shutdown) -> N
 def _bench(settings: Settings, log: Log, taker: Taker, toolbox: Toolbox, plugins: Plugins) -> Bench:
     actor = Actor(kind="service", id=taker.id)
     asides = Asides(log, settings.models, actor)
-    calls = Calls(toolbox, plugins, settings.tool_limits)
+    calls, fairness = Calls(toolbox, plugins, settings.tool_limits), Fairness(settings.tool_limits.slots)
     guardrails = Guardrails(settings, plugins, asides, log.files)
-    return Bench(actor, log, taker.peers, calls, guardrails, asides, Hooks(log, plugins))
+    return Bench(actor, log, taker.peers, calls, guardrails, asides, Hooks(log, plugins), fairness)

@@ -8,7 +8,7 @@ from typing import Any
 from minutebook_events.agenda import Stage
 from minutebook_events.base import Value
 from minutebook_events.chat import threads
-from minutebook_events.chat.prompt import input_of
+from minutebook_events.chat.prompt import has_passed, history, input_of
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.json_text import object_in
 from minutebook_events.options import Options, OutputFormat
@@ -29,14 +29,19 @@ def text_to_check(chat: Chat, reply_id: str, stage: Stage) -> str:
     if stage == "output":
         parts = chat.messages[reply_id].parts
         return _words([part for part in parts if not isinstance(part, ToolResult | HiddenContext)])
-    reply, messages = chat.reply(reply_id), input_to_check(chat, reply_id)
-    texts = (reply.completions[0].options.instructions, *(_words(message.parts) for message in messages))
-    return "\n".join(filter(None, texts))
+    reply, parts = chat.reply(reply_id), chat.messages[reply_id].parts
+    if len(reply.completions) > 1:
+        return _words([part for call in reply.calls if call.was_told for part in parts[slice(*call.added_parts)]])
+    said = (_words(message.parts) for message in input_to_check(chat, reply_id))
+    payloads = _strings([call.action.payload for call in reply.calls if call.action])
+    return "\n".join(filter(None, (reply.completions[0].options.instructions, *said, *payloads)))
 
 
 def input_to_check(chat: Chat, reply_id: str) -> list[Message]:
     """A stateless caller resends its whole history, and may have changed any of it."""
-    return threads.as_sent(chat, reply_id) if chat.reply(reply_id).thread else input_of(chat, reply_id)
+    if len((reply := chat.reply(reply_id)).completions) > 1:
+        return []
+    return threads.as_sent(chat, reply_id) if reply.thread else _unchecked(chat, reply_id)
 
 
 def question_about(text: str, question: str) -> str:
@@ -53,6 +58,18 @@ def reason_in(answer: str) -> str | None:
     if set(said) == {"no"} and re.match(r"\W*(json\W*)?(answer\W*)?no\b(?! \w)", answer.lower()):
         return None
     return "The model answered yes." if set(said) == {"yes"} else "The model answered neither yes nor no."
+
+
+def _unchecked(chat: Chat, reply_id: str) -> list[Message]:
+    """The new messages and, if the past has changed since the last check, those that this may have brought in."""
+    new, parent_id = input_of(chat, reply_id), chat.messages[reply_id].parent_id
+    replies = {each.parent_id: each.reply for each in chat.path(parent_id) if each.reply and has_passed(each.reply)}
+    if chat.edited_in <= max((reply.completions[0].revision for reply in replies.values()), default=0):
+        return new
+    known, past = {each.id for each in new}, history(chat, parent_id, chat.revision, turn=reply_id)
+    # A blocked message comes back when its reply is deleted, and has then had no answer of its own.
+    doubtful = (each for each in past if each.edited or not (each.reply or each.id in replies))
+    return [*(each for each in doubtful if each.id not in known), *new]
 
 
 def _words(parts: Sequence[Part]) -> str:

@@ -73,6 +73,11 @@ class Course:
         result = ToolResult(call_id=self.asked(call).id, content=content, is_error=ending != "done")
         self.add(ToolCallEnded, step_id=call.id, ending=ending, parts=(result,))
 
+    def check_input(self) -> None:
+        """Ahead of a completion that would read what the user or their client gave after the request."""
+        if self.reply.agenda.input_guardrails:
+            self.add(CheckRequested, step_id=f"{self.message.id}_input{len(self.reply.checks)}", stage="input")
+
     def asked(self, call: Call) -> ToolCall:
         part = self.message.parts[call.part_index or 0]
         assert isinstance(part, ToolCall)
@@ -84,6 +89,8 @@ class Course:
         if tool is None:
             names = ", ".join(each.name for each in self.reply.agenda.tools)
             return f"Unknown tool {call.name[:100]!r}. The tools are: {names}."
+        if self.reply.agenda.is_past_its_calls(self.message.parts[: step["part_index"]]):
+            return "The limit on tool calls has been reached. Answer without them."
         if arguments is None:
             return "The arguments are not a valid JSON object."
         if count >= MOST_CALLS_IN_A_ROUND:
@@ -119,9 +126,13 @@ class Course:
         if last.purpose == "answer":
             rounds = sum(each.purpose == "answer" for each in self.reply.completions)
             was_forced = options.tool_choice == "required" or isinstance(options.tool_choice, NamedTool)
-            choice = "none" if rounds >= self.reply.agenda.max_rounds else None if was_forced else options.tool_choice
+            is_spent = self.reply.agenda.is_past_its_calls(self.message.parts) and not options.tools
+            is_last = is_spent or rounds >= self.reply.agenda.max_rounds
+            choice = "none" if is_last else None if was_forced else options.tool_choice
             options = options.model_copy(update={"tool_choice": choice, "continue_last": False})
         fields = {"completion_id": f"{self.reply.completions[0].id}_{number}", "purpose": "answer", "options": options}
+        if any(call.was_told and call.added_parts[0] >= last.first_part for call in self.reply.calls):
+            self.check_input()
         self.add(CompletionRequested, **dict(last) | fields)
 
     def _end(self) -> None:

@@ -101,6 +101,7 @@ def _end_call(command: EndCall, course: Course) -> None:
     course.add(ToolCallEnded, step_id=call.id, parts=parts, **outcome)
     if call.action and closed.then_answer and not course.reply.cancel_requested:
         request = {"model": course.reply.model, "options": call.options, "seed": call.seed, "price": call.price}
+        course.check_input()
         course.add(CompletionRequested, completion_id=f"{call.id}_0", **request)
 
 

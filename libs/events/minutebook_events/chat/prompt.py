@@ -71,7 +71,7 @@ def input_of(chat: Chat, reply_id: str) -> list[Message]:
                 messages.append(message)
         elif _was_blocked(message):
             is_past_a_block = True
-        elif _has_passed(message.reply):
+        elif has_passed(message.reply):
             break
     return messages[::-1]
 
@@ -122,7 +122,7 @@ def _was_blocked(message: Message) -> bool:
     return bool(message.reply and message.reply.retraction and message.reply.retraction.stage == "input")
 
 
-def _has_passed(reply: Reply) -> bool:
+def has_passed(reply: Reply) -> bool:
     """Where there were no guardrails, what the model has answered counts as passed."""
     check = reply.check("input")
     return check.verdict == "passed" if check else bool(reply.completions) and not reply.agenda.input_guardrails

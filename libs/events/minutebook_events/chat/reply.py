@@ -64,6 +64,11 @@ class Call(Value):
     details: JsonObject = Field(default_factory=dict)
     added_parts: tuple[int, int] = Field((0, 0), description="The range of the reply's parts that its outcome added.")
 
+    @property
+    def was_told(self) -> bool:
+        """Whether its result is what the user or their client said, and not what a tool did."""
+        return self.awaits is not None and not self.approved
+
 
 class Check(Value):
     id: str
@@ -167,6 +172,11 @@ class Reply(Value):
     def is_busy(self) -> bool:
         """Its chores go on after its end."""
         return self.status == "active" or any(aside.outcome is None for aside in self.asides)
+
+    @property
+    def is_unchecked(self) -> bool:
+        """What it has shown may yet be retracted."""
+        return self.status == "active" and bool(self.agenda.output_guardrails)
 
     def step(self, step_id: str) -> Step | None:
         return next((step for step in self.steps if step.id == step_id), None)

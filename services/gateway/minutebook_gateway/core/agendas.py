@@ -46,6 +46,7 @@ class Agendas:
         return Agenda(
             tools=with_distinct_names(tools),
             max_rounds=self._settings.tool_limits.rounds,
+            max_calls=ask.max_calls,
             result_characters=self._settings.tool_limits.result_characters,
             input_guardrails=self._guardrails("input"),
             output_guardrails=self._guardrails("output"),

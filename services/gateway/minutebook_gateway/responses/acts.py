@@ -32,6 +32,8 @@ class Act:
         reply, asked = message.reply, message.parts[index]
         if not (reply and isinstance(asked, ToolCall) and (tool := reply.agenda.tool(asked.name))):
             return None
+        if reply.agenda.is_past_its_calls(message.parts[:index]):
+            return None
         step = next((call for call in reply.calls if call.part_index == index), None)
         unbegun = "in_progress" if reply.status == "active" else "incomplete"
         status = _STATUS.get(step.status, "failed") if step else unbegun

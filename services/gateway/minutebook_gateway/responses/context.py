@@ -74,6 +74,7 @@ class Context:
             purpose=purpose or ("summary_then_answer" if await self._needs_compacting() else "answer"),
             extras=self._extras() if purpose is None else {},
             tools=self.hosted if purpose is None else (),
+            max_calls=request.max_tool_calls,
             defers_approvals=True,
             approved_calls=list(self.approved.values()) if purpose is None else (),
             pending=len(self.drafts),

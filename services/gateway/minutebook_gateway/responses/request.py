@@ -69,7 +69,7 @@ class Request(Tunable):
     text: TextOptions = TextOptions()
     reasoning: ReasoningOptions = ReasoningOptions()
     max_output_tokens: int | None = Field(None, ge=1, lt=2**31)
-    max_tool_calls: int | None = None
+    max_tool_calls: int | None = Field(None, ge=0, lt=2**31)
     truncation: Literal["auto", "disabled"] = "disabled"
     context_management: list[ContextRule] = Field(default_factory=list)
     include: list[str] = Field(default_factory=list)

@@ -58,7 +58,7 @@ class Shelf:
         chat = await self._chat(chat_id)
         assert chat is not None
         message, reply = await self.gateway.reading.so_far(chat, reply_id), chat.reply(reply_id)
-        if reply.status == "active" and reply.agenda.output_guardrails:
+        if reply.is_unchecked:
             message = message.model_copy(update={"parts": ()})  # This API has no way to take output back.
         response = response_of(chat_id, message, report_cached=self.gateway.turns.reports_cached_tokens(reply.model))
         await fill_in(self.gateway.log, chat_id, response["output"])
@@ -142,6 +142,8 @@ class Shelf:
         place = ids.place_of(id)
         chat = await self._chat(place.chat_id if place else None)
         if not (place and chat and (message := chat.messages.get(place.message_id))):
+            return None
+        if message.reply and message.reply.is_unchecked:
             return None
         return (chat, message, place.part_index) if place.part_index in (None, *range(len(message.parts))) else None
 

@@ -8,6 +8,7 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.chat.step_events import ToolCallEnded
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
 from minutebook_gateway.core.ask import Ask
@@ -77,6 +78,8 @@ async def _merged(call: Call, turn: Turn) -> AsyncGenerator[Batch]:
     mergers = [Merger(turn.first_reply.reply) for _ in turn.reply_ids]
     async with aclosing(outputs(call.gateway, turn, call.actor)) as batches:
         async for batch in batches:
+            if any(isinstance(output, ToolCallEnded) for _, output in batch):
+                call.state.headers["x-should-retry"] = "false"  # Were it to fail now, a retry would act again.
             yield [(index, merged) for index, output in batch for merged in mergers[index].on(output)]
 
 
