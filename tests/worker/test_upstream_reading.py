@@ -11,6 +11,7 @@ from minutebook_events.run import parts_of
 from minutebook_worker.engines.upstream.calls import Calls
 from minutebook_worker.engines.upstream.characters import Characters
 from minutebook_worker.engines.upstream.failures import from_response
+from minutebook_worker.engines.upstream.joining import joined
 from minutebook_worker.engines.upstream.sse import EventReader
 
 
@@ -84,3 +85,17 @@ def test_retry_after_may_be_a_date():
     date = format_datetime(datetime.now(UTC) + timedelta(days=1), usegmt=True)
 
     assert 80_000 < from_response(503, {"retry-after": date}, b"<html>").problem.retry_after <= 86_400
+
+
+def test_plain_neighbours_are_joined_and_what_came_before_a_broken_chunk_is_kept():
+    def chunk(**delta):
+        return {"choices": [{"delta": delta}]}
+
+    def arriving():
+        yield from (chunk(content="a"), chunk(content="b"), chunk(content="c", reasoning="r"), chunk(content="d"))
+        raise ValueError
+
+    seen = []
+    with pytest.raises(ValueError):
+        seen.extend(joined(arriving()))
+    assert seen == [chunk(content="ab"), chunk(content="c", reasoning="r"), chunk(content="d")]

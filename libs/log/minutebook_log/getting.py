@@ -7,6 +7,7 @@ from nats.js.errors import APIError
 from pydantic_core import from_json, to_json
 
 from minutebook_log.bus import CALL_TIMEOUT, Bus
+from minutebook_log.transport import headers_in
 
 _NO_MESSAGE = 10037
 
@@ -27,6 +28,5 @@ async def get_message(bus: Bus, stream: str, which: dict[str, Any]) -> Got | Non
             return None
         raise APIError.from_error(error)
     message = answer["message"]
-    lines = (line.partition(":") for line in b64decode(message.get("hdrs", "")).decode(errors="replace").split("\r\n"))
-    headers = {name: value.strip() for name, colon, value in lines if colon}
+    headers = headers_in(b64decode(message.get("hdrs", "")))
     return Got(message["subject"], message["seq"], headers, b64decode(message.get("data", "")))

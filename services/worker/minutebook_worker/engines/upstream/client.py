@@ -10,6 +10,7 @@ from pydantic_core import from_json, to_json
 from minutebook_events.base import JsonObject
 from minutebook_log.telemetry import tracing
 from minutebook_worker.engines.upstream.failures import broken, from_response
+from minutebook_worker.engines.upstream.joining import joined
 from minutebook_worker.engines.upstream.sse import EventReader
 
 ACCEPTED: JsonObject = {"accepted": True}
@@ -49,8 +50,8 @@ class Client:
                 yield ACCEPTED
                 events = EventReader()
                 async for data in response.content.iter_any():
-                    for event in events.feed(data):
-                        yield _chunk(event)
+                    for chunk in joined(map(_chunk, events.feed(data))):
+                        yield chunk
                 for event in events.finish():
                     yield _chunk(event)
         except aiohttp.SocketTimeoutError:
