@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -31,6 +32,7 @@ class _Server(uvicorn.Server):
 async def serve(settings: Settings) -> None:
     if not settings.models:
         raise ConfigError("No models are configured. Add a [models.NAME] table, or join a running stack.")
+    sys.setswitchinterval(0.001)  # While a thread works on a huge chat, each step of every other request waits so long.
     with _bind(settings.host, settings.port) as listener:
         try:
             await Shutdown.run(partial(_serve, settings, listener))

@@ -81,6 +81,7 @@ def visible(chat: _C | None, actor: Actor) -> _C:
 
 def _create(command: CreateChat, chat: Chat | None, actor: Actor) -> list[Event]:
     if chat is None:
+        filing.check_title(command.title)
         owner = command.owner if command.owner and actor.kind != "account" else actor.id
         return [ChatCreated(**vars(command) | {"owner": owner, "person": actor.person or command.person})]
     if (visible(chat, actor).door, chat.title) != (command.door, command.title):
