@@ -60,6 +60,8 @@ class CompletionRow(SQLModel, table=True):
     reasoning_tokens: int = Field(sa_type=BigInteger)
     estimated: bool
     cost: float | None = Field(None, sa_type=Double)
+    first_output_seconds: float | None = Field(None, sa_type=Double)
+    seconds: float | None = Field(None, sa_type=Double)
 
 
 class UploadRow(SQLModel, table=True):

@@ -50,6 +50,8 @@ def upgrade() -> None:
         sa.Column("reasoning_tokens", sa.BigInteger, nullable=False),
         sa.Column("estimated", sa.Boolean, nullable=False),
         sa.Column("cost", sa.Double),
+        sa.Column("first_output_seconds", sa.Double),
+        sa.Column("seconds", sa.Double),
         sa.Index("completions_by_day", "day"),
     )
     op.create_table(

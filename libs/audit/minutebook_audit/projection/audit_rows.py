@@ -10,10 +10,11 @@ from minutebook_events.audit.people import person_in
 from minutebook_events.audit.trail import clear_part, is_in_the_trail, name_of, terms_of
 from minutebook_events.base import Event
 from minutebook_events.envelope import Entry, Envelope, Unreadable
-from minutebook_events.outcome import Usage
+from minutebook_events.outcome import Claim, Timings, Usage
 from minutebook_views.audit_tables import ChatFacts, ChatPerson, CompletionRow, UploadRow
 from minutebook_views.bulk import Connection, Row, upsert
 from minutebook_views.forgetting import forget_chats, forget_owner
+from minutebook_views.latency import durations
 from minutebook_views.words import storable
 
 _MOST_TOKENS = 2**40  # An upstream may claim any count, and a column takes only so much.
@@ -122,7 +123,9 @@ def _spent(ended: Event, envelope: Envelope) -> Row:
     usage = Usage.model_validate(_field(ended, "usage"))
     counts = {name: max(0, min(count, _MOST_TOKENS)) for name, count in usage if name != "estimated"}
     named = {name: _field(ended, name) for name in ("reply_id", "model", "cost")}
-    return {"day": envelope.time.date(), "estimated": usage.estimated, **named, **counts}
+    claims = [Claim.model_validate(claim) for claim in _field(ended, "claims")]
+    took = durations(claims, Timings.model_validate(_field(ended, "timings")))
+    return {"day": envelope.time.date(), "estimated": usage.estimated, **named, **counts, **took}
 
 
 def _field(event: Event, name: str) -> Any:
