@@ -14,6 +14,7 @@ from minutebook_settings import ConfigError
 _COMMANDS = {
     "up": ("up:up", "Run the whole stack in the foreground."),
     "status": ("status:status", "Show what is running, and each model's queue."),
+    "doctor": ("doctor:doctor", "Check the config, the stores, this host and each upstream."),
     "chat": ("chat:chat", "Talk to a model."),
     "keys": ("keys:app", "Make, list and revoke API keys."),
     "users": ("users:app", "Add, list, change and remove users."),

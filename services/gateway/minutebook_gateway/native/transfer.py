@@ -1,14 +1,11 @@
 """Importing and exporting an account's chats."""
 
-from collections.abc import AsyncIterator
-
 from litestar import Router, get, post
-from litestar.exceptions import InternalServerException
 from litestar.params import FromQuery
 from litestar.response import Stream
 
 from minutebook_events.envelope import Actor
-from minutebook_events.errors import Refusal, not_found
+from minutebook_events.errors import not_found
 from minutebook_gateway.core.transfer.exporting import exported
 from minutebook_gateway.core.transfer.importing import Import, Report
 from minutebook_gateway.openwebui.importing import commands_of
@@ -20,7 +17,7 @@ from minutebook_views.listing import ChatQuery
 async def import_chats(request: Call, owner: FromQuery[str | None] = None) -> Report:
     """The body is an export of any size, ours or Open WebUI's. An admin may name whose chats they become."""
     actor = await _acting_for(request, owner) if owner else request.actor
-    return await Import(request.gateway, actor, commands_of).run(_body(request))
+    return await Import(request.gateway, actor, commands_of).run(request.stream())
 
 
 @get("/export", media_type="application/x-ndjson")
@@ -41,14 +38,6 @@ async def _acting_for(request: Call, owner: str) -> Actor:
     if (account := directory.find(owner)) is None:
         raise not_found("account", owner)
     return request.actor.model_copy(update={"id": account.id})
-
-
-async def _body(request: Call) -> AsyncIterator[bytes]:
-    try:
-        async for chunk in request.stream():
-            yield chunk
-    except InternalServerException:
-        raise Refusal("invalid_request", "The connection closed before the body ended.") from None
 
 
 router = Router("/chats", route_handlers=[import_chats, export_chats], tags=["Chats"])
