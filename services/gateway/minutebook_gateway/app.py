@@ -1,5 +1,6 @@
 """Puts the doors into one application."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -7,16 +8,18 @@ from litestar import Litestar, Request, Response
 from litestar.datastructures import State
 from litestar.middleware import DefineMiddleware
 from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import ScalarRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 
 from minutebook_events.base import JsonObject
+from minutebook_events.errors import Problem
 from minutebook_gateway import anthropic, chatkit, health, native, openai, openwebui, responses
 from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.native.manual import Manual
 from minutebook_gateway.page import routes as page
+from minutebook_gateway.vitals import Vitals
 from minutebook_gateway.web.authentication import Authentication
 from minutebook_gateway.web.call import Call
-from minutebook_gateway.web.errors import Shape, error_response
+from minutebook_gateway.web.errors import error_response
 
 _DOCS = "/minutebook/docs"
 
@@ -33,7 +36,7 @@ def create_app(gateway: Gateway) -> Litestar:
             chatkit.router,
             openwebui.router,
         ],
-        state=State({"gateway": gateway}),
+        state=State({"gateway": gateway, "vitals": Vitals(gateway)}),
         request_class=Call,
         request_max_body_size=gateway.settings.gateway.max_body_mb * 2**20,
         middleware=[DefineMiddleware(Authentication, exclude=f"^{_DOCS}(/|$)")],
@@ -43,7 +46,7 @@ def create_app(gateway: Gateway) -> Litestar:
             title="minutebook",
             version=version("minutebook"),
             path=_DOCS,
-            render_plugins=[ScalarRenderPlugin()],
+            render_plugins=[Manual()],
             use_handler_docstrings=True,
             components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
             security=[{"key": []}],
@@ -51,15 +54,20 @@ def create_app(gateway: Gateway) -> Litestar:
     )
 
 
-def _on_error(request: Request[Any, Any, Any], error: Exception) -> Response[JsonObject]:
-    if f"{request.scope['path']}/".startswith("/api/"):
-        return openwebui.error_response(request, error)
-    return error_response(request, error, _shape_for(request))
-
-
-def _shape_for(request: Request[Any, Any, Any]) -> Shape:
-    path = request.scope["path"]
+def error_body(path: str, is_anthropic: bool, problem: Problem) -> JsonObject:
+    """In the shape of the door that the path leads to."""
+    if _is_open_webui(path):
+        return {"detail": problem.message}
     if not path.startswith("/v1"):
-        return native.error_body
-    is_anthropic = path.startswith("/v1/messages") or "anthropic-version" in request.headers
-    return anthropic.error_body if is_anthropic else openai.error_body
+        return native.error_body(problem)
+    return (anthropic if is_anthropic or path.startswith("/v1/messages") else openai).error_body(problem)
+
+
+def _on_error(request: Request[Any, Any, Any], error: Exception) -> Response[JsonObject]:
+    if _is_open_webui(path := request.scope["path"]):
+        return openwebui.error_response(request, error)
+    return error_response(request, error, partial(error_body, path, "anthropic-version" in request.headers))
+
+
+def _is_open_webui(path: str) -> bool:
+    return f"{path}/".startswith("/api/")

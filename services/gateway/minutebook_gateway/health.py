@@ -1,11 +1,15 @@
-"""`/health` says that this process is alive; `/ready`, that a request would be served."""
+"""`/health` says that this process is alive; `/ready`, that a request would be served; `/metrics`, how all are."""
+
+import hmac
 
 from litestar import Response, Router, get
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.web.call import Call
+from minutebook_log.telemetry.lag import lag_of
 
 
 @get("/health")
@@ -20,6 +24,16 @@ async def ready(request: Call) -> Response[JsonObject]:
     return Response({"ready": not missing, "missing": missing}, status_code=503 if missing else 200, headers=headers)
 
 
+@get("/metrics", media_type="text/plain")
+async def metrics(request: Call) -> Response[bytes]:
+    """Every service's metrics, for Prometheus."""
+    if key := request.gateway.settings.monitoring.metrics_key:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode("latin-1"), key.encode()):
+            raise Refusal("invalid_api_key", "Send monitoring.metrics_key as a bearer token.")
+    return Response(await request.app.state.vitals.metrics(), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
 async def _missing(gateway: Gateway) -> list[str]:
     roster = gateway.log.roster
     if not gateway.log.bus.steady_for:
@@ -29,15 +43,23 @@ async def _missing(gateway: Gateway) -> list[str]:
         missing.append("a projector that follows the log")
     if (gateway.settings.gateway.needs_tools or gateway.settings.guardrails) and not roster.workers(None):
         missing.append("a tools service")
-    for name, probe in (
-        ("the log (JetStream)", gateway.log.record.stream.size),
-        ("the views (Postgres)", gateway.views.position),
-    ):
-        try:
-            await probe()
-        except Refusal:
-            missing.append(name)
-    return missing
+    return missing + await _missing_of_the_stores(gateway)
 
 
-router = Router("/", route_handlers=[health, ready], opt={"exclude_from_auth": True})
+async def _missing_of_the_stores(gateway: Gateway) -> list[str]:
+    try:
+        position = await gateway.views.position()
+    except Refusal:
+        return ["the views (Postgres)"]
+    try:
+        lag = await lag_of(gateway.log, position)
+    except Refusal:
+        return ["the log (JetStream)"]
+    # A projector stands still on a damaged log, and its mirror then serves reads.
+    is_damaged = gateway.storage.damage or any(each.fault for each in gateway.log.roster.present("projector"))
+    if lag.seconds > gateway.settings.monitoring.max_lag and not is_damaged:
+        return [f"a projector that keeps up (it is {lag.seconds:.0f} s behind)"]
+    return []
+
+
+router = Router("/", route_handlers=[health, ready, metrics], opt={"exclude_from_auth": True}, security=[{}])

@@ -7,13 +7,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import uvicorn
 
 from minutebook_events.errors import Refusal
-from minutebook_gateway.app import create_app
+from minutebook_gateway.app import create_app, error_body
 from minutebook_gateway.chatkit import with_cors
 from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.web.connection import Connection, keep_time
+from minutebook_gateway.web.observing import observed
 from minutebook_log.service import Shutdown, race, stop
 from minutebook_settings import ConfigError, Settings
 
@@ -42,8 +45,10 @@ async def serve(settings: Settings) -> None:
 
 async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown) -> None:
     async with Gateway.open(settings) as gateway:
+        connection: Any = partial(Connection, timeout=settings.gateway.request_timeout, wording=error_body)
         config = uvicorn.Config(
-            with_cors(create_app(gateway), settings.chatkit.allowed_origins),
+            observed(with_cors(create_app(gateway), settings.chatkit.allowed_origins)),
+            http=connection,
             lifespan="off",
             ws="websockets-sansio",
             ws_max_size=settings.gateway.max_body_mb * 2**20,
@@ -58,7 +63,7 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
         serving = asyncio.create_task(server.serve([listener]))
         logger.info("Listening on %s port %d.", *listener.getsockname()[:2])
         try:
-            await race(shutdown.asked(), asyncio.wait([serving]))
+            await race(shutdown.asked(), asyncio.wait([serving]), keep_time(server.server_state))
             gateway.stopping.set()
             server.should_exit = True
             await serving

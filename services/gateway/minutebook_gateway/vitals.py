@@ -10,13 +10,12 @@ from typing import Any
 from prometheus_client import Metric, generate_latest
 
 from minutebook_events.errors import Refusal
-from minutebook_log import Log
+from minutebook_gateway.core.gateway import Gateway
 from minutebook_log.presence import Presence
+from minutebook_log.roster import new_presence
 from minutebook_log.telemetry.gathering import gather, process_of
 from minutebook_log.telemetry.lag import lag_of
 from minutebook_log.telemetry.steps import TOOLS_QUEUE
-from minutebook_settings import Settings
-from minutebook_views.queries import Views
 
 _PATIENCE = 3.0
 _ROLES = ("gateway", "projector", "tools", "worker")
@@ -37,8 +36,9 @@ _GAUGES = {
 
 
 class Vitals:
-    def __init__(self, settings: Settings, log: Log, views: Views, me: Presence) -> None:
-        self._settings, self._log, self._views, self._me = settings, log, views, me
+    def __init__(self, gateway: Gateway) -> None:
+        self._settings, self._log, self._views = gateway.settings, gateway.log, gateway.views
+        self._me = new_presence("gateway")
         self._scraping: asyncio.Task[bytes] | None = None
         self._gauges: dict[str, Metric] = {}
 

@@ -34,10 +34,8 @@ def sending(job: "Job") -> Iterator["Job"]:
     with tracing.span(f"send {_queue(job)}", "PRODUCER") as span:
         if span:
             span.set(_messaging(job, "send"))
-        request_id = origin.request_id if origin else None
-        yield job.model_copy(
-            update={"queued_at": time.time(), "request_id": request_id, "trace": tracing.traceparent()}
-        )
+        source = {"request_id": origin.request_id if origin else None, "trace": tracing.traceparent()}
+        yield job.model_copy(update={"queued_at": time.time(), **source})
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A request, as every door sees it: its caller, its JSON, and the ids that it may use."""
 
 import json
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from typing import Any, TypeVar
 
 from litestar import Request
@@ -37,11 +37,15 @@ class Call(Request[Caller, str, State]):
     def actor(self) -> Actor:
         return self.user.actor
 
-    async def json(self) -> JsonObject:
+    async def stream(self) -> AsyncGenerator[bytes]:
         try:
-            return await self.aside_if_large(json_object, await self.body())
+            async for chunk in super().stream():
+                yield chunk
         except InternalServerException:
             raise Refusal("invalid_request", "The connection closed before the body ended.") from None
+
+    async def json(self) -> JsonObject:
+        return await self.aside_if_large(json_object, await self.body())
 
     async def parsed(self, model: type[_Body]) -> _Body:
         fields = await self.json()

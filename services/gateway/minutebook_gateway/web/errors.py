@@ -12,6 +12,7 @@ from litestar.exceptions import HTTPException, ValidationException
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Code, Problem, Refusal
 from minutebook_log.service import without_content
+from minutebook_log.telemetry import metrics
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +62,15 @@ def error_response(request: Request[Any, Any, Any], error: Exception, shape: Sha
 
 
 def problem_of(request: ASGIConnection[Any, Any, Any, Any], error: Exception) -> Problem:
+    """Also counts the problem, and notes it for the request's line in the log."""
+    problem = _problem_of(request, error)
+    if "cut_off" not in (state := request.scope["state"]):
+        state["error_code"] = problem.code
+        metrics.ERRORS.labels("request", problem.code).inc()
+    return problem
+
+
+def _problem_of(request: ASGIConnection[Any, Any, Any, Any], error: Exception) -> Problem:
     route = f"{request.scope.get('method', 'GET')} {request.scope['path'][:200]}"
     match error:
         case Refusal():
@@ -76,5 +86,5 @@ def problem_of(request: ASGIConnection[Any, Any, Any, Any], error: Exception) ->
             return Problem(code="request_too_large", message=f"The body is over the limit of {limit} MiB.")
         case HTTPException() if error.status_code < 500:
             return Problem(code="invalid_request", message=f"{route}: {error.detail}.")
-    logger.error("Failed on %r: %s", route, without_content(error))
+    logger.error("Failed on %s: %s", request.scope.get("path_template"), without_content(error))
     return Problem(code="internal_error", message="The gateway failed on this request. Its log has the details.")

@@ -1,0 +1,64 @@
+"""`minutebook doctor`."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, Json, Port, Upstream
+from minutebook_cli.doctor.examination import examine
+from minutebook_cli.doctor.finding import Finding, fault, ok
+from minutebook_cli.errors import CommandError
+from minutebook_cli.models import with_models
+from minutebook_cli.stack.register import Register
+from minutebook_cli.terminal import harmless
+from minutebook_log.telemetry import tracing
+from minutebook_settings import ConfigError, Settings, load
+
+
+def doctor(
+    *,
+    config: Config = None,
+    data: Data = None,
+    port: Port = None,
+    model: Checkpoint = None,
+    upstream: Upstream = None,
+    api_key_env: ApiKeyEnv = None,
+    as_json: Json = False,
+) -> None:
+    """Check the config, the stores, this host and each upstream, and say what to do. Exits with 1 on a fault."""
+    logging.disable()  # The findings say it all.
+    try:
+        settings, has_up = _settings(config, data, port)
+        settings = with_models(settings, model, upstream, api_key_env) if model or upstream else settings
+        tracing.is_asked_for()
+    except ConfigError as error:
+        findings = [fault("config", str(error), "Correct that, and run this again for the other checks.")]
+    else:
+        source = f"{settings.config} is valid." if settings.config else "No file is named, and the settings are valid."
+        findings = [ok("config", source), *asyncio.run(examine(settings, has_up=has_up))]
+    faults = [each.check for each in findings if each.status == "fault"]
+    print(
+        json.dumps({"ok": not faults, "checks": [dict(each) for each in findings]}, indent=2)
+        if as_json
+        else _table(findings)
+    )
+    if faults:
+        raise CommandError(f"Faults were found in: {', '.join(dict.fromkeys(faults))}.")
+
+
+def _settings(config: Path | None, data: Path | None, port: int | None) -> tuple[Settings, bool]:
+    """And whether `up` is running. A stack that was killed leaves addresses behind at which nothing listens."""
+    own = load(join=False, config=config, data=data, port=port)
+    has_up = bool(Register(own.data).living())
+    return load(config=config, data=data, port=port) if has_up else own, has_up
+
+
+def _table(findings: Sequence[Finding]) -> str:
+    width, lines = max(len(each.check) for each in findings), []
+    for each in findings:
+        lines.append(f"{each.status:<7}  {each.check:<{width}}  {' '.join(each.detail.split())}")
+        if each.advice:
+            lines.append(f"{'':<7}  {'':<{width}}  → {each.advice}")
+    return harmless("\n".join(lines))
