@@ -91,10 +91,11 @@ def test_the_example_shows_a_menu_and_takes_an_order(backend, upstream):
     thread = client.start(calling(call("show_menu")), tool_choice={"id": "show_menu"})
     (menu,) = thread.of("widget")
 
-    assert outline(thread.act("lunch.order", {"dish": "Gravel"}, item_id=menu["id"])) == ["stream_options", "error"]
+    _, refused = thread.act("lunch.order", {"dish": "Gravel"}, item_id=menu["id"])
     events = thread.act(**menu["widget"]["children"][1]["children"][0]["onClickAction"], item_id=menu["id"])
     thread.say(prompt := script(words=1))
 
+    assert (refused["type"], refused["message"]) == ("error", "That is not on the menu.")
     assert outline(events) == ["stream_options", "replaced"]
     assert thread.by_id[menu["id"]]["widget"]["children"][1]["value"] == "Soup is on its way."
     assert "The user has ordered: Soup." in str(upstream.asked(prompt))

@@ -282,3 +282,12 @@ def test_a_workflow_goes_on_after_a_client_tool_call():
         ["One", "Two"]
     ]
     assert thread.items == thread.reload()
+
+
+def test_a_backlog_of_text_and_citations_is_not_laid_out_again_after_each():
+    citation, thread = CitationAdded(citation=Citation(title="A", url="https://a.test")), Simulation()
+
+    thread.emit(*[text("word "), citation] * 100)
+
+    assert len(updates(thread.events, "text_delta")) < 20
+    assert (len(annotations_of(thread)), thread.items) == (100, thread.reload())

@@ -10,7 +10,7 @@ from minutebook_events.chat.reply import Reply
 from minutebook_events.chat.state import Message
 from minutebook_events.chat.taking_turns import is_paused
 from minutebook_events.errors import Code, Problem
-from minutebook_events.progress import ReasoningDelta, TextDelta, TokensGenerated
+from minutebook_events.progress import CitationAdded, ReasoningDelta, TextDelta, TokensGenerated
 from minutebook_events.tool_progress import ToolProgressed
 from minutebook_gateway.chatkit.changes import changes
 from minutebook_gateway.chatkit.item import Item, Items
@@ -20,7 +20,9 @@ from minutebook_gateway.chatkit.thread import items_of, laid_over
 from minutebook_gateway.chatkit.underway import Underway
 from minutebook_log import cursor
 
-_NO_USE_RETRYING: set[Code] = {"guardrail_tripped", "context_length_exceeded", "invalid_request"}
+_NO_USE_RETRYING: set[Code] = {"guardrail_tripped", "context_length_exceeded", "invalid_request", "not_found"}
+_LAYOUTS_OF_A_BATCH = 16
+"""Each costs as much as the reply is long. Past so many, the rest of what a model wrote is told at one go."""
 _THOUGHT_GROWTH = 1.125
 """Each update repeats the whole thought. Sent only at this growth, they come to nine times its length at most."""
 
@@ -55,9 +57,11 @@ class Narrator:
     def tell(self, batch: Sequence[cursor.Item], *, with_thoughts: bool = False) -> Iterator[JsonObject]:
         """`with_thoughts` brings a growing thought up to date, however little it has grown."""
         told = [each for each in batch if not isinstance(each.event, TokensGenerated)]
+        layouts = 0
         for each, following in zip_longest(told, told[1:]):
             yield from self._note(each)
-            if following is None or not _go_together(each, following):
+            if following is None or not _go_together(each, following, is_behind=layouts >= _LAYOUTS_OF_A_BATCH):
+                layouts += 1
                 yield from self._catch_up(with_thoughts=False)
         if with_thoughts:
             yield from self._catch_up(with_thoughts=True)
@@ -91,10 +95,12 @@ def error_event(problem: Problem, *, allow_retry: bool) -> JsonObject:
     return {"type": "error", "code": "custom", "message": problem.message, "allow_retry": allow_retry}
 
 
-def _go_together(first: cursor.Item, second: cursor.Item) -> bool:
+def _go_together(first: cursor.Item, second: cursor.Item, *, is_behind: bool) -> bool:
     """The events of one entry make sense only as a whole, and text that has piled up is one delta."""
     if first.step_id is None:
         return second.step_id is None and first.mark.sequence == second.mark.sequence
+    if is_behind:
+        return all(isinstance(each.event, TextDelta | ReasoningDelta | CitationAdded) for each in (first, second))
     return isinstance(first.event, TextDelta | ReasoningDelta) and type(first.event) is type(second.event)
 
 

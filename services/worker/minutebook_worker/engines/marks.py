@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 class Marks:
     def __init__(self, log: Log, chat_id: str, task: Task) -> None:
         self._log, self._chat_id, self._owner = log, chat_id, task.owner
+        self._hooks: ChatHooks | None = None
         self._has_given_up = False
         self._has_reasoned = bool(task.so_far.all(ReasoningDelta))
         self._has_ended = bool(task.so_far.all(ReasoningEnded))
@@ -35,10 +36,11 @@ class Marks:
         """The hook may be there to hide a source, so one that it could not be asked about is left out."""
         if self._has_given_up:
             return []
-        chat = (await self._log.chats.load(self._chat_id)).state
-        hooks = ChatHooks(self._log, self._chat_id, self._owner, chat.person if chat else None, HOOK_TIMEOUT)
+        if self._hooks is None:
+            chat = (await self._log.chats.load(self._chat_id)).state
+            self._hooks = ChatHooks(self._log, self._chat_id, self._owner, chat.person if chat else None, HOOK_TIMEOUT)
         try:
-            parts = await hooks.applied([citation])
+            parts = await self._hooks.applied([citation])
         except Refusal as refusal:
             logger.warning("A citation is left out. %s", refusal.problem.message)
             self._has_given_up = refusal.problem.code == "no_worker"
