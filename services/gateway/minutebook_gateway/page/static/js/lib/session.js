@@ -37,6 +37,6 @@ export async function changePassword(password, newPassword) {
 export async function signOut() {
   if (me.via === "session") await api.delete("/sessions/current").catch(() => {});
   history.replaceState(null, "", "/");
-  sessionStorage.clear();
+  remember("reason", null, "sessionStorage");
   forgetCredential();
 }

@@ -1,19 +1,19 @@
-// What this browser remembers. Where it allows no storage, that lasts until the tab is closed.
+// What this browser remembers. Where it allows no storage, that lasts until the page is left.
 
 const unsaved = new Map();
 
-export function recall(name) {
+export function recall(name, storage = "localStorage") {
   try {
-    return unsaved.has(name) ? unsaved.get(name) : JSON.parse(localStorage.getItem(`minutebook.${name}`));
+    return unsaved.has(name) ? unsaved.get(name) : JSON.parse(window[storage].getItem(`minutebook.${name}`));
   } catch {
     return null;
   }
 }
 
-export function remember(name, value) {
+export function remember(name, value, storage = "localStorage") {
   try {
-    if (value == null) localStorage.removeItem(`minutebook.${name}`);
-    else localStorage.setItem(`minutebook.${name}`, JSON.stringify(value));
+    if (value == null) window[storage].removeItem(`minutebook.${name}`);
+    else window[storage].setItem(`minutebook.${name}`, JSON.stringify(value));
   } catch {
     unsaved.set(name, value);
   }

@@ -5,11 +5,19 @@ import { fill, h } from "../lib/dom.js";
 import { go, router } from "../lib/router.js";
 import { hasRole } from "../lib/session.js";
 import { latestOnly } from "../lib/waiting.js";
+import { peopleView } from "../operations/people.js";
+import { operationsView } from "../operations/view.js";
+import { replayView } from "../record/replay.js";
+import { searchView } from "../record/search.js";
 import { iconButton } from "../ui/controls.js";
 import { empty } from "../ui/states.js";
 import { sidebar } from "./sidebar.js";
 
-const VIEWS = { "": chatView, chats: chatView };
+const VIEWS = {
+  record: (view) => (view.id ? replayView(view) : searchView(view)),
+  operations: (view) => (hasRole("admin") ? operationsView(view) : forbidden(view)),
+  people: (view) => (hasRole("admin") ? peopleView(view) : forbidden(view)),
+};
 const NARROW = matchMedia("(max-width: 52rem)");
 
 export function shell(app) {
@@ -35,8 +43,7 @@ export function shell(app) {
   function show() {
     const [, place, id] = location.pathname.split("/");
     if (NARROW.matches) showSidebar(false);
-    const view = ["operations", "people"].includes(place) && !hasRole("admin") ? forbidden : VIEWS[place];
-    view({ main: fill(main), tools: fill(tools), name, id, signal: nextSignal() });
+    (VIEWS[place] ?? chatView)({ main: fill(main), tools: fill(tools), name, id, signal: nextSignal() });
   }
 
   addEventListener("keydown", (event) => {

@@ -1,0 +1,95 @@
+// Holding, exporting and erasing.
+
+import { api, given, request } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { counted, moment } from "../lib/format.js";
+import { go } from "../lib/router.js";
+import { hasRole } from "../lib/session.js";
+import { libraryChanged } from "../shell/filing.js";
+import { button, choice, field, save, section, table } from "../ui/controls.js";
+import { ask } from "../ui/dialog.js";
+import { tell } from "../ui/notices.js";
+import { load } from "../ui/states.js";
+import { reasonField } from "./reason.js";
+
+const FORMATS = [["jsonl", "JSON Lines, signed"], ["csv", "CSV"], ["markdown", "Markdown"]];
+const TARGETS = [["account", "An account"], ["person", "A person behind a shared key"], ["chat", "A chat"]];
+
+export function askToExport(selection) {
+  const fields = [choice("Format", "format", FORMATS), hasRole("auditor") && reasonField()];
+  const submit = async (values) => {
+    const response = await request("POST", "/exports", { body: { ...selection, ...values } });
+    save(await response.blob(), response.headers.get("content-disposition").match(/"(.+)"/)[1]);
+  };
+  return ask("Export", fields, { verb: "Download", submit });
+}
+
+export function askToHold(chatId) {
+  const fields = [h("p", "Nothing that a hold covers can be erased, or expire."), targetFields(chatId), reasonField({ required: true })];
+  const submit = (values) => api.post("/holds", targetIn(values, chatId)).then(() => tell("Hold placed"));
+  return ask("Place a hold", fields, { verb: "Place the hold", submit });
+}
+
+export function askToRelease(hold) {
+  const submit = (values) => api.delete(`/holds/${hold.id}`, values).then(() => tell("Hold released"));
+  const fields = [h("p", "What it covers can then be erased, and can expire."), reasonField()];
+  return ask("Release this hold?", fields, { verb: "Release", danger: true, submit });
+}
+
+/** A dry run comes first, so that the admin sees what would go. */
+export async function askToErase(chatId) {
+  const hint = "Kept in clear, for ever. Cite a ticket, and name nobody.";
+  const fields = [targetFields(chatId), field("Reason", "reason", { hint, maxlength: 1000 })];
+  const rehearse = async (values) => {
+    const order = targetIn(values, chatId);
+    return { order, ...(await api.post("/erasures", { ...order, dry_run: true })) };
+  };
+  const plan = await ask("Erase", fields, { verb: "Continue", submit: rehearse });
+  if (plan) await confirmErasure(plan);
+}
+
+function confirmErasure({ order, chats, account_id: accountId, copies }) {
+  const what = h("strong", counted(chats, "chat"), accountId && " and the account itself");
+  const also = h("input", { type: "checkbox", name: "copies" });
+  const fields = [
+    h("p", "This erases ", what, ". It cannot be undone."),
+    copies.length > 0 && h("label.option", also, `Erase ${counted(copies.length, "copy", "copies")} too`),
+  ];
+  const submit = async () => {
+    tell(`Erased ${counted((await api.post("/erasures", { ...order, copies: also.checked })).chats, "chat")}`);
+    libraryChanged();
+    go(location.pathname);
+  };
+  return ask("Erase for good?", fields, { verb: "Erase for good", danger: true, submit });
+}
+
+export function holdsSection() {
+  const place = h("div");
+  const refresh = () => load(place, "No list of holds", list);
+
+  async function list() {
+    const [holds, users] = await Promise.all([api.get("/holds"), api.get("/users", { removed: true })]);
+    const names = new Map(users.data.map(({ id, name, email }) => [id, email ?? name]));
+    const release = (hold) => hasRole("auditor") && button("Release", () => askToRelease(hold).then(refresh), { kind: "quiet" });
+    const row = (hold) => [covered(hold.scopes[0], names), h("span.grow", hold.reason), moment(hold.placed_at), release(hold)];
+    if (!holds.data.length) return h("p.aside", "Nothing is held.");
+    return table("Holds", ["Covers", "Reason", "Placed", ""], holds.data.map(row));
+  }
+
+  refresh();
+  return { element: section("Holds", null, place), refresh };
+}
+
+function covered({ chat_id: chatId, account_id: accountId, person_ids: personIds }, names) {
+  if (chatId) return hasRole("auditor") ? h("a", { href: `/record/${chatId}` }, h("code", chatId)) : h("code", chatId);
+  const account = accountId && `the account ${names.get(accountId) ?? accountId}`;
+  return ["All chats", personIds.length && `the person ${personIds[0]}`, account].filter(Boolean).join(" of ");
+}
+
+function targetFields(chatId) {
+  return !chatId && [choice("What", "kind", TARGETS), field("Its name, email or id", "name", { required: true })];
+}
+
+function targetIn({ kind, name, reason }, chatId) {
+  return given(chatId ? { chat: chatId, reason } : { [kind]: name.trim(), reason });
+}

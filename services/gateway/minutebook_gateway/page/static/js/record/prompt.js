@@ -1,0 +1,37 @@
+// What the model was given for one completion.
+
+import { api } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { folded } from "../transcript/calls.js";
+import { showDialog } from "../ui/dialog.js";
+import { load } from "../ui/states.js";
+import { reason } from "./reason.js";
+
+const data = (text) => h("pre.data", { tabindex: 0 }, text);
+
+export function showPrompt(chatId, completionId) {
+  const place = h(".stack");
+  showDialog("Exact prompt", place, { wide: true });
+  load(place, "No prompt to show", async () =>
+    shown(await api.get(`/chats/${chatId}/completions/${completionId}/prompt`, { reason: reason() })),
+  );
+}
+
+function shown({ model, seed, provenance, options, messages, text }) {
+  const { instructions, ...rest } = options;
+  return [
+    h("p.aside", [model, provenance?.revision, `seed ${seed}`].filter(Boolean).join(" · ")),
+    instructions && turn("instructions", instructions),
+    messages.map(({ role, parts }) => turn(role, parts.map(worded).join("\n"))),
+    text && folded("As the chat template wrote it", data(text)),
+    folded("Options", data(JSON.stringify(rest, (name, value) => value ?? undefined, 2))),
+  ];
+}
+
+function turn(role, text) {
+  return h(".turn", h("small", role), data(text));
+}
+
+function worded(part) {
+  return part.type === "text" ? part.text : JSON.stringify(part);
+}

@@ -1,0 +1,59 @@
+// One chat's record.
+
+import { api } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { counted, titleOf } from "../lib/format.js";
+import { hasRole, me } from "../lib/session.js";
+import { badge, button } from "../ui/controls.js";
+import { icon } from "../ui/icons.js";
+import { empty, load } from "../ui/states.js";
+import { askToErase, askToExport, askToHold } from "./custody.js";
+import { Player } from "./player.js";
+import { giveReason, reason, reasonField } from "./reason.js";
+
+export function replayView(view) {
+  view.name("Record");
+  load(fill(view.main), "No record to show", () => opened(view).catch((error) => refused(view, error)));
+}
+
+async function opened({ id, name, tools, signal }) {
+  const replay = await api.get(`/chats/${id}/replay`, { reason: reason() }, { signal });
+  const { chat, events } = replay;
+  const [held, checked] = [h("span"), `${counted(events.at(-1).entry, "entry", "entries")}, each linked to the one before`];
+  const showHolds = () => holdsOn(replay).then((count) => fill(held, count > 0 && badge([icon("lock"), "Held"], "warn")), () => {});
+  name(chat ? titleOf(chat) : "Erased chat");
+  fill(tools, [
+    chat?.owner === me.id && h("a.button.quiet", { href: `/chats/${id}` }, icon("chat"), h("span", "Open the chat")),
+    button("Export", () => askToExport({ chat: id }), { symbol: "download" }),
+    chat && hasRole("auditor") && button("Hold", () => askToHold(id).then(showHolds), { symbol: "lock" }),
+    chat && hasRole("admin") && button("Erase", () => askToErase(id), { symbol: "trash" }),
+  ]);
+  showHolds();
+  const verified = badge([icon("verified"), "Chain verifies"], "good");
+  const facts = h(".facts", verified, h("small", checked), chat?.hidden && badge("Deleted by its owner"), held);
+  return [facts, new Player(replay, signal).element];
+}
+
+function refused(view, error) {
+  if (error.status === 400 && hasRole("auditor")) return askingWhy(view);
+  if (error.status === 403 || error.status === 404) return empty("search", "This chat is not in your record", error.message);
+  if (error.message.includes("is damaged")) return empty("alert", "The chain does not verify", error.message);
+  throw error;
+}
+
+function askingWhy(view) {
+  const form = h("form.stack", reasonField({ required: true }), h("button.button.primary", "Open the record"));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    giveReason(form.reason.value.trim());
+    replayView(view);
+  });
+  return empty("lock", "Say why you are looking", "This is someone else's chat. Your look will be recorded.", form);
+}
+
+async function holdsOn({ chat_id: chatId, chat }) {
+  if (!chat || !hasRole("admin", "auditor")) return 0;
+  const covers = (scope) =>
+    scope.chat_id ? scope.chat_id === chatId : !scope.person_ids.length && chat.owner.startsWith(scope.account_id);
+  return (await api.get("/holds")).data.filter(({ scopes }) => scopes.some(covers)).length;
+}

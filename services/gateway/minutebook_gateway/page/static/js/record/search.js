@@ -1,0 +1,88 @@
+// Finds chats in the record: an owner's own or, for an auditor, anyone's.
+
+import { api, given } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { moment, titleOf } from "../lib/format.js";
+import { hasRole } from "../lib/session.js";
+import { latestOnly } from "../lib/waiting.js";
+import { badge, button, field, section, table, valuesOf } from "../ui/controls.js";
+import { empty, load } from "../ui/states.js";
+import { askToErase, askToExport, askToHold, holdsSection } from "./custody.js";
+import { giveReason, reasonField } from "./reason.js";
+import { verifyRecord } from "./verifying.js";
+
+const PAGE = 50;
+
+let last = { filters: {} }; // Kept, so that coming back from a chat needs no second search.
+
+export function searchView({ main, tools, name, signal }) {
+  const [results, nextSignal] = [h("div"), latestOnly(signal)];
+  const form = searchForm(last.filters);
+  const holds = hasRole("admin", "auditor") && holdsSection();
+  const search = (filters) => load(fill(results), "The search failed", () => find({ filters, chats: [] }));
+
+  async function find({ filters, chats, next }) {
+    const path = hasRole("auditor") ? "/audit/searches" : "/searches";
+    const page = await api.post(path, { ...filters, limit: PAGE, before: next }, { signal: nextSignal() });
+    last = { filters, chats: [...chats, ...page.data], next: page.next };
+    return found(last, showMore);
+  }
+
+  async function showMore() {
+    fill(results, await find(last));
+  }
+
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    if (hasRole("auditor")) giveReason(form.reason.value.trim());
+    search(given(Object.fromEntries(Object.entries(valuesOf(form)).map(([key, value]) => [key, value.trim()]))));
+  });
+  name("Record");
+  fill(tools, holds && overseersTools(holds.refresh));
+  fill(main, h(".sheet", h(".sheet-body", h("p.aside", introduction()), form, results, holds?.element)));
+  if (!hasRole("auditor")) search(last.filters);
+  else fill(results, last.chats ? found(last, showMore) : empty("search", "Search the record", "Give a reason to begin."));
+}
+
+function introduction() {
+  if (hasRole("auditor")) return "Anyone's chats, deleted ones too. Each search and each look is recorded, with your reason.";
+  return "Every event of your own chats, from any API, deleted ones too.";
+}
+
+function searchForm(filters) {
+  const input = (label, name, attributes) => field(label, name, { value: filters[name] ?? "", maxlength: 1000, ...attributes });
+  return h(
+    "form.filters",
+    { role: "search" },
+    input("Words", "text", { type: "search" }),
+    input("Person", "person", { placeholder: hasRole("auditor") ? "A name or an email" : "Behind a shared key" }),
+    input("Model", "model"),
+    input("From", "since", { type: "date" }),
+    input("Until", "until", { type: "date" }),
+    hasRole("auditor") && reasonField({ required: true }),
+    h("button.button.primary", "Search"),
+  );
+}
+
+function overseersTools(refreshHolds) {
+  return [
+    button("Verify", verifyRecord, { symbol: "verified" }),
+    hasRole("auditor") && button("Hold", () => askToHold().then(refreshHolds), { symbol: "lock" }),
+    hasRole("admin") && button("Erase", () => askToErase(), { symbol: "trash" }),
+  ];
+}
+
+function found({ filters, chats, next }, showMore) {
+  if (!chats.length) return empty("search", "No chat matches", "Try fewer words, or a longer period. Days are in UTC.");
+  const exporting = button("Export all", () => askToExport(filters), { symbol: "download", kind: "quiet" });
+  const list = table("Chats", ["Chat", "Who", "Through", "Last event"], chats.map(row));
+  return section("Chats", exporting, list, next && button("Show more", showMore, { kind: "quiet" }));
+}
+
+function row(chat) {
+  const title = h("a.grow", { href: `/record/${chat.chat_id}` }, h("strong", chat.tombstone ? chat.chat_id : titleOf(chat)));
+  const standing = chat.tombstone ? badge("Erased", "bad") : chat.hidden && badge("Deleted");
+  const what = h(".found", h(".row", title, standing), chat.snippet && h("small.grow", chat.snippet));
+  const who = h("span.grow", [chat.account ?? chat.account_id, ...chat.people].join(" · "));
+  return [what, who, chat.door, moment(chat.changed_at)];
+}
