@@ -56,7 +56,8 @@ class Record:
             subjects.forget(subject)
 
     async def person_id(self, name: str) -> str:
-        return pseudonym((await self.keys.ensure("system")).secret, name)
+        key = await self.keys.get("system") or await self.keys.ensure("system")  # A damaged log takes no write.
+        return pseudonym(key.secret, name)
 
     async def entry(self, stored: Stored) -> Entry:
         key = await self.keys.get(stored.subject)

@@ -149,6 +149,8 @@ def apply(chat: dict[str, Any], event: EditingEvent) -> None:
         chat["edited_in"] = chat["revision"]
     if isinstance(event, MessageDeleted):
         message = chat["messages"].pop(event.message_id)
+        if message.reply and message.reply.retraction:
+            chat["deleted_retractions"] += (message.id,)
         trace = Deleted(parent_id=message.parent_id, digest=None if message.reply else digest(text_of(message.parts)))
         chat["deleted_messages"] = dict(
             [*chat["deleted_messages"].items(), (message.id, trace)][-_DELETIONS_REMEMBERED:]

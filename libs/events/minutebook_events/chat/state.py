@@ -58,6 +58,7 @@ class ChatSummary(Value):
     title_generated: bool = False
     former_titles: tuple[str, ...] = Field((), description="Their digests, so that no stale copy brings one back.")
     deleted_messages: dict[str, Deleted] = Field(default_factory=dict)
+    deleted_retractions: tuple[str, ...] = Field((), description="Deleted replies whose output must stay withheld.")
     folder_id: str | None = None
     pinned: bool = False
     archived: bool = False

@@ -15,8 +15,9 @@ _MANY_MESSAGES = 200
 
 
 class ShownChat(ChatSummary):
-    """Without what is kept only to merge stale copies of it."""
+    """Without its bookkeeping."""
 
+    deleted_retractions: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
     former_titles: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
     deleted_messages: SkipJsonSchema[dict[str, Deleted]] = Field(default_factory=dict, exclude=True)
 
