@@ -3,6 +3,8 @@ from base64 import b64encode
 import httpx
 import pytest
 
+from minutebook_events.parts import text_of
+from minutebook_worker.engines.attachments import Attachments
 from tests.chatkit.client import message
 from tests.chatkit.media import PNG
 from tests.support.upstream import script
@@ -128,3 +130,23 @@ def test_a_stored_file_reaches_its_own_chat_and_no_other(api, upstream):
 
     assert ("private" in str(pieces(upstream, own)), "private" in str(pieces(upstream, foreign))) == (True, False)
     assert api.as_user("stranger").http.get(f"/minutebook/chats/{chat_id}/files/{part['url']}").status_code == 404
+
+
+def test_a_messages_files_have_a_limit_in_all(chatkit):
+    ids = [chatkit.upload("a", bytes(2**20), "no type")["id"] for _ in range(6)]
+
+    refused = chatkit.post("threads.create", input=message("Hi", attachments=ids))
+
+    assert (refused.status_code, "5 MiB in all" in refused.text) == (413, True)
+
+
+def test_a_prompt_with_no_room_for_every_file_has_the_newest(deployment, chatkit):
+    thread = chatkit.start("Hi", attachments=[chatkit.upload("old.txt", b"Older", "text/plain")["id"]])
+    thread.say("Hi", attachments=[chatkit.upload("new.txt", b"Newer", "text/plain")["id"]])
+
+    async def read(log):
+        chat = (await log.chats.load(thread.id)).state
+        return await Attachments(log.files, chat.id, (), room=5).put_into(chat.path(chat.head))
+
+    old, _, new, _ = (text_of(each.parts) for each in deployment.on_log(read))
+    assert ("no room" in old, "Older" in old, "Newer" in new) == (True, False, True)

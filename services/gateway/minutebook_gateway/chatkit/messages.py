@@ -67,8 +67,7 @@ async def _ask_with(call: Call, chat_id: str, input: requests.Input) -> Ask:
     gateway.turns.model(ask.model)
     hooks = ChatHooks(gateway.log, chat_id, call.actor.id, ask.person, gateway.settings.gateway.worker_wait)
     parts = await hooks.applied(asking.parts_in(input))
-    for id in dict.fromkeys(input.attachments):
-        parts.append(await gateway.attachments.keep_with(chat_id, await gateway.attachments.read(call.actor, id), id))
+    parts += await gateway.attachments.send_to(chat_id, call.actor, input.attachments)
     return replace(ask, drafts=[asking.draft_of(parts, input.inference_options)])
 
 

@@ -2,6 +2,7 @@
 
 import mimetypes
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from minutebook_events import attachment as rules
@@ -19,6 +20,7 @@ PICTURES = frozenset(("image/png", "image/jpeg", "image/gif", "image/webp"))
 """What models take as images."""
 
 _LONGEST_NAME = 255
+_LARGEST_IN_A_MESSAGE = 5
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}( *; *[\w-]{1,40}=\"?[\w., -]{1,80}\"?){0,4}", re.ASCII)
 _UNKNOWN = "application/octet-stream"
 
@@ -74,6 +76,16 @@ class Attachments:
 
     async def delete(self, actor: Actor, id: str) -> None:
         await self._subjects.execute(id, actor, rules.DeleteAttachment())
+
+    async def send_to(self, chat_id: str, actor: Actor, ids: Iterable[str]) -> list[Image | File]:
+        """The parts of one message."""
+        parts, most_mb, size = [], self._max_mb * _LARGEST_IN_A_MESSAGE, 0
+        for id in dict.fromkeys(ids):
+            upload = await self.read(actor, id)
+            if (size := size + len(upload.file.data)) > most_mb * 2**20:
+                raise Refusal("request_too_large", f"A message's files can be {most_mb} MiB in all.")
+            parts.append(await self.keep_with(chat_id, upload, id))
+        return parts
 
     async def keep_with(self, chat_id: str, upload: Upload, attachment_id: str | None = None) -> Image | File:
         """Stores it under the chat's own key, and gives the part that sends it."""

@@ -10,22 +10,27 @@ from minutebook_events.plain_text import text_in
 from minutebook_log.files import Files, StoredFile
 from minutebook_log.service import aside_if_large
 
+ROOM = 100 * 2**20
+"""The bytes of files that one prompt takes. A chat may hold any number, and a worker's memory is everyone's."""
 
-@dataclass(frozen=True)
+
+@dataclass
 class Attachments:
-    """One chat's, and no other's."""
+    """One chat's, and no other's, for one prompt."""
 
     files: Files
     chat_id: str
     reads: Collection[str]
+    room: int = ROOM
 
     async def put_into(self, messages: Sequence[Message]) -> list[Message]:
-        return [
+        newest_first = [
             message.model_copy(update={"parts": await self._parts(message.parts)})
             if any(map(_is_ours, message.parts))
             else message
-            for message in messages
+            for message in reversed(messages)
         ]
+        return newest_first[::-1]
 
     async def _parts(self, parts: Sequence[Part]) -> tuple[Part, ...]:
         return tuple([readable for part in parts if (readable := await self._readable(part))])
@@ -39,12 +44,15 @@ class Attachments:
             return None if part.id else _unread(part, "this model cannot see images")  # A generated one has its note.
         if not part.url.startswith(STORED):
             return part
+        if self.room <= 0:
+            return _unread(part, "there is no room for it beside the other files")
         try:
             file = await self.files.get(f"chat.{self.chat_id}", part.url)
         except Refusal as refusal:
             if refusal.problem.retry_after:
                 raise
             return _unread(part, "it is no longer there")
+        self.room -= len(file.data)
         return await aside_if_large(len(file.data), self._inline, part, file)
 
     def _inline(self, part: Image | File, file: StoredFile) -> Part:
