@@ -5,6 +5,7 @@ import signal
 import subprocess
 from contextlib import asynccontextmanager
 
+import httpx2
 import psutil
 import pytest
 from hypothesis import given
@@ -72,6 +73,15 @@ async def test_an_http_server_that_was_down_is_used_once_it_is_up():
             await server.wait()
         with pytest.raises(ToolError, match="not available"):
             await Call().told(link.kit, "add", a=2, b=3)
+
+
+async def test_a_body_that_a_library_reads_whole_is_bounded(web, monkeypatch):
+    async with requests.new_client({}) as client:
+        client.event_hooks["response"].append(requests.bound_body)
+        assert (await client.get(f"{web.url}/api/openapi.json")).content
+        monkeypatch.setattr(requests, "MAX_BYTES", 10)
+        with pytest.raises(httpx2.ReadError, match="larger than"):
+            await client.get(f"{web.url}/api/openapi.json")
 
 
 async def test_an_operation_is_flattened_and_split_again(web):

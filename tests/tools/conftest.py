@@ -12,7 +12,6 @@ PLUGIN = str(Path(__file__).with_name("plugin.py"))
 SELECTION = {"runs_on": "client", "description": "The selected text.", "parameters": {"type": "object"}}
 GUARDRAILS = {
     "cards": {"pattern": r"\b\d{4}-\d{4}\b"},
-    "backtracking": {"pattern": "(z|zz)+$", "timeout": 0.5, "on": "input"},
     "manners": {"plugin": "moody"},
     "legal": {"question": "Is this legal advice?", "on": "output"},
 }

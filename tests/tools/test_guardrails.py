@@ -2,7 +2,12 @@ import json
 
 import pytest
 
+from minutebook_events.agenda import Agenda
 from minutebook_events.chat.step_events import ReplyRetracted
+from minutebook_log.endings import jobs_of
+from minutebook_settings import Settings
+from minutebook_tools.guardrails import Guardrails
+from tests.events.test_chat_rules import after, request, say
 from tests.support.api import ended, frames, said, take_until, text_of
 from tests.support.upstream import GREETING, script
 from tests.tools.conftest import GUARDRAILS
@@ -17,10 +22,8 @@ def guarded(deployment, upstream):
     def verdict(prompt):
         return '{"answer": "yes"}' if "Sue them" in prompt else "Hmm." if "Perhaps" in prompt else "No."
 
-    # A pattern's short limit is for the one test of it: on a busy machine it could trip on any text.
-    usual = {name: terms for name, terms in GUARDRAILS.items() if name != "backtracking"}
     with upstream.answering("Here is a text", verdict):
-        yield deployment.add("gateway", MINUTEBOOK_GUARDRAILS=json.dumps(usual)).api
+        yield deployment.add("gateway", MINUTEBOOK_GUARDRAILS=json.dumps(GUARDRAILS)).api
 
 
 def recorded(deployment, chat_id):
@@ -114,6 +117,7 @@ def test_a_blocked_message_cannot_be_brought_in_as_history(guarded, upstream):
         assert (answer.status_code, answer.json()["error"]["code"]) == (400, "guardrail_tripped")
 
 
-def test_a_pattern_that_would_take_for_ever_trips_at_its_limit(deployment):
-    api = deployment.add("gateway", MINUTEBOOK_GUARDRAILS=json.dumps({"backtracking": GUARDRAILS["backtracking"]})).api
-    assert "'backtracking' stopped this request" in api.complete("z" * 100 + "!").text
+async def test_a_pattern_that_would_take_for_ever_trips_at_its_limit():
+    guardrails = Guardrails(Settings(guardrails={"g": {"pattern": "(z|zz)+$", "timeout": 0.05}}), None, None, None)
+    chat = after(say("z" * 100 + "!"), request("r", agenda=Agenda(input_guardrails=("g",))))
+    assert await guardrails.check(*jobs_of(chat, "r"), chat, "input") == ("g", "It gave no verdict in time.")

@@ -67,6 +67,28 @@ async def body_of(response: httpx2.Response) -> bytes:
     return bytes(body)
 
 
+async def bound_body(response: httpx2.Response) -> None:
+    """A client's hook, for a library that reads bodies whole. A stream of events has a bound on each instead."""
+    if "text/event-stream" not in response.headers.get("content-type", "").lower():
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _Bounded(response.stream)
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_BYTES:
+                raise httpx2.ReadError(f"The answer is larger than {MAX_BYTES >> 20} MiB.")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
 def json_in(body: bytes | str) -> JsonObject:
     try:
         if isinstance(value := parse_json(body), dict):

@@ -35,6 +35,7 @@ async def connect(remote: Remote) -> AsyncIterator["_Connection"]:
             transport = stdio_client(process, errlog=cast(TextIO, subprocess.DEVNULL))
         else:
             http = await stack.enter_async_context(web.new_client(remote.headers))
+            http.event_hooks["response"].append(web.bound_body)
             transport = streamable_http_client(
                 remote.url, http_client=http, max_sse_event_size=web.MAX_BYTES, keep_open_on_network_error=True
             )
