@@ -57,6 +57,20 @@ def test_concurrent_replies_hold_under_a_race_and_a_seat_is_free_as_soon_as_its_
     upstream.release(held)
 
 
+def test_several_models_on_one_question_all_start_or_none_does(api):
+    def compare(user, *models):
+        chat_id = user.post("/chats")["id"]
+        question = {"chat_id": chat_id, "user_message": {"id": "q", "content": "Hi"}}
+        answer = user.http.post(
+            "/api/chat/completions", json=question | {"message_ids": [{"model_id": m} for m in models]}
+        )
+        return answer.status_code, len(user.get(f"/chats/{chat_id}")["messages"])
+
+    assert compare(api.as_user("picky"), "priced", "plain") == (400, 0)
+    assert compare(api.as_user("comparer"), "plain", "priced", "plain") == (429, 0)
+    assert compare(api.as_user("comparer"), "plain", "priced") == (200, 3)
+
+
 def test_tokens_count_across_gateways_and_deleting_the_chats_gives_none_back(api, other):
     here, there = on_both(api, other, "talker")
     for user in (here, there):

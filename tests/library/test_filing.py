@@ -102,6 +102,16 @@ def test_a_share_is_a_snapshot_until_it_is_refreshed_or_withdrawn(user, new_user
     assert reader.status("GET", share) == 404
 
 
+def test_a_share_ends_with_its_owners_account(user, new_user, deployment):
+    chat_id, reader = user.chat("shared"), new_user()
+    share = f"/shares/{user.post(f'/chats/{chat_id}/share')['share']['id']}"
+    assert reader.status("GET", share) == 200
+
+    deployment.api.http.delete(f"/minutebook/users/{user.name}").raise_for_status()
+
+    assert reader.status("GET", share) == 404
+
+
 def test_a_share_leaves_out_hidden_context_and_the_folders_prompt(user, new_user):
     user.bring(chat_line("a", [{"type": "hidden_context", "content": "secret"}, {"type": "text", "text": "open"}]))
     chat_id = user.get("/chats")["data"][0]["id"]

@@ -68,6 +68,10 @@ async def test_a_missing_chat_and_bad_input_get_open_webuis_statuses(client, api
             await client.chats.delete(id)
     with refused(404):
         await create(client, folder_id="unknown")
+    with refused(400):
+        await create(client, title="x" * 100_001)
+    with refused(400):
+        await save(client, (await create(client, title="x" * 100_000)).id, {"title": "x" * 100_001})
     for body in (b"", b"{", b"[]", b"{}", b'{"chat": 1}', b'{"chat": {"history": {"messages": [1]}}}'):
         answer = api.http.post("/api/v1/chats/new", content=body)
         assert (answer.status_code, set(answer.json()["detail"][0])) == (422, {"type", "loc", "msg"})

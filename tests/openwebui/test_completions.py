@@ -91,6 +91,7 @@ async def test_chores_give_a_title_tags_and_follow_ups_before_the_task_ends(clie
 
     assert (after.title, after.chat["title"], after.meta) == ("Fjords", "Fjords", {"tags": ["travel_plans"]})
     assert messages_of(after)["a"]["followUps"] == ["When?"]
+    assert [request["stream"] for request in upstream.requests if "Norway" in str(request)] == [True, *[False] * 3]
 
 
 async def test_a_title_flag_that_is_false_makes_the_question_the_title(client):
@@ -137,7 +138,10 @@ async def test_a_call_that_names_no_question_adds_its_own_last_message(client):
 
 
 async def test_the_server_makes_the_chat_and_each_model_writes_a_sibling(client, upstream):
-    prompt, folder = script(words=2), await client.folders.create_folder(FolderForm(name="New"))
+    prompt, folder = (
+        script(words=2),
+        await client.folders.create_folder(FolderForm(name="New", data={"system_prompt": "Hi"})),
+    )
     slots = [{"model_id": "plain", "message_id": "x"}, {"model_id": "other", "message_id": "y"}]
 
     handle = await complete(
@@ -155,7 +159,8 @@ async def test_the_server_makes_the_chat_and_each_model_writes_a_sibling(client,
     messages = messages_of(chat)
     assert (len(set(handle["task_ids"])), chat.folder_id, messages["q"]["childrenIds"]) == (2, folder.id, ["x", "y"])
     assert [(messages[id]["model"], messages[id]["content"]) for id in "xy"] == [("plain", "w0 w1"), ("other", "w0 w1")]
-    assert sorted(request["model"] for request in upstream.asked(prompt)) == ["other", "plain"]
+    prompts = {request["model"]: roles_and_texts(request) for request in upstream.asked(prompt)}
+    assert prompts == {model: [("system", "Hi"), ("user", prompt)] for model in ("plain", "other")}
 
 
 async def test_a_call_with_no_stored_chat_is_answered_as_openai_does_and_is_in_no_list(client):

@@ -27,7 +27,7 @@ from tests.openwebui.support import (
     titles,
 )
 from tests.openwebui.test_document import Stored
-from tests.support.upstream import script, text
+from tests.support.upstream import GREETING, script, text
 
 
 @pytest.fixture(scope="module")
@@ -121,8 +121,25 @@ async def test_a_nul_breaks_neither_saving_nor_search(client):
         assert titles(await client.chats.search(words)) == ["ti\0tle"]
 
 
-async def test_a_huge_chat_is_written_out_while_the_gateway_serves_others(monkeypatch):
+async def test_others_list_search_and_chat_while_the_projector_is_held_up_by_a_huge_chat(client, deployment):
+    other = OpenWebUI(client.api_url, (await asyncio.to_thread(deployment.api.as_user, "bystander")).key)
+    small = await asked(other, "Fjords", title="small")
+    assert titles(await other.chats.get_list()) == ["small"]
 
+    deployment.projector.pause()
+    try:
+        await create(client, message("q", None, "user", "x" * 2**21), title="huge")
+        owners_list = asyncio.create_task(client.chats.get_list())
+        assert titles(await other.chats.get_list()) == titles(await other.chats.search("fjord")) == ["small"]
+        await complete(other, small.id)
+        assert messages_of(await finished(other, small.id))["a"]["content"] == GREETING
+    finally:
+        deployment.projector.wake()
+
+    assert titles(await owners_list) == ["huge"]
+
+
+async def test_a_huge_chat_is_written_out_while_the_gateway_serves_others(monkeypatch):
     huge, small = (Stored.of(document(*chain(length))).chat for length in (300, 2))
     served, record_of = threading.Event(), records.record_of
     monkeypatch.setattr(records, "record_of", lambda chat: (chat is small or served.wait(30)) and record_of(chat))

@@ -70,7 +70,7 @@ async def _in_a_chat(request: Call, body: CompletionRequest, ids: Ids, chat: Cha
     plain = await _plain_ask(request, body, ids, chat.extras.get(VARIABLES, {}))
     asks = await records.aside(request, chat, lambda: asks_of(body, plain, History(chat), ids, blocking=blocking))
     if not body.chat_id:
-        asks[0] = await _with_a_new_chat(request, body, asks[0])
+        asks = await _with_a_new_chat(request, body, asks)
     if ids.fingerprint is None:
         _check_unwritten(chat, asks)
         # As if under an idempotency key: a rival for the same message is refused, and a hang-up cancels nothing.
@@ -98,11 +98,12 @@ async def _tool_ids(request: Call, body: CompletionRequest) -> list[str]:
     return tool_ids
 
 
-async def _with_a_new_chat(request: Call, body: CompletionRequest, ask: Ask) -> Ask:
+async def _with_a_new_chat(request: Call, body: CompletionRequest, asks: list[Ask]) -> list[Ask]:
     await request.gateway.library.check_folder(request.actor, body.folder_id or None)
     models = [request.gateway.turns.model(slot.model_id) for slot in body.slots]
-    chat = CreateChat(ask.chat_id, DOOR, extras=kept({"title": UNTITLED, "models": models}))
-    return replace(ask, chat=chat, first=(FileChat(body.folder_id or None), *ask.first))
+    chat = CreateChat(asks[0].chat_id, DOOR, extras=kept({"title": UNTITLED, "models": models}))
+    eldest, *others = (replace(ask, first=(FileChat(body.folder_id or None), *ask.first)) for ask in asks)
+    return [replace(eldest, chat=chat), *others]
 
 
 def _check_unwritten(chat: Chat, asks: list[Ask]) -> None:
@@ -111,12 +112,8 @@ def _check_unwritten(chat: Chat, asks: list[Ask]) -> None:
 
 
 async def _as_tasks(request: Call, body: CompletionRequest, asks: list[Ask], ids: Ids) -> ASGIApp:
-    turns, chat_id, tasks = request.gateway.turns, asks[0].chat_id, []
-    for ask in asks:  # Or one model's reply would start, and the call fail on the next.
-        await turns.served_model(ask.model)
-    for ask in asks:
-        tasks.append(task_id(chat_id, (await turns.start(request.actor, ask, ids)).reply_ids[0]))
-        ids = ids.again()
+    turn = await request.gateway.turns.start(request.actor, asks[0], ids, beside=asks[1:])
+    chat_id, tasks = turn.chat_id, [task_id(turn.chat_id, reply_id) for reply_id in turn.reply_ids]
     handle: JsonObject = {"status": True, "task_id": tasks[0]}
     if body.session_id or body.message_ids:
         handle |= {"task_ids": tasks, "chat_id": body.chat_id or chat_id}
