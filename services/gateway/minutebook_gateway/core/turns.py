@@ -14,7 +14,7 @@ from minutebook_events.errors import Code, Refusal
 from minutebook_events.outcome import Price
 from minutebook_events.queueing import Lane
 from minutebook_gateway.core.admission import Admission
-from minutebook_gateway.core.affinity import Affinity
+from minutebook_gateway.core.affinity import preferred_worker
 from minutebook_gateway.core.agendas import Agendas
 from minutebook_gateway.core.ask import Ask, Plan
 from minutebook_gateway.core.folder_prompts import with_folder_prompt
@@ -34,7 +34,6 @@ class Turn:
     """`cursor` is just past the request, where its replies begin."""
 
     chat_id: str
-    owner: str
     model: str
     message_ids: Sequence[str]
     reply_ids: Sequence[str]
@@ -47,7 +46,7 @@ class Turns:
     def __init__(self, log: Log, settings: Settings, storage: Storage, quotas: Quotas) -> None:
         self._log, self._settings, self._storage, self._quotas = log, settings, storage, quotas
         self._admissions = {name: Admission(log, name, model.max_queue) for name, model in settings.models.items()}
-        self.affinity, self.agendas = Affinity(), Agendas(log, settings)
+        self.agendas = Agendas(log, settings)
 
     def model(self, asked: str | None) -> str:
         if (name := find_model(self._settings.models, asked)) is None:
@@ -116,9 +115,7 @@ class Turns:
     def _turn(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str], entry: int) -> Turn:
         replies, first = [chat.reply(id) for id in reply_ids], chat.messages[reply_ids[0]]
         cursor, model = Cursor(Mark(entry + 1), {reply.first_step: Mark() for reply in replies}), replies[0].model
-        return Turn(
-            chat.id, chat.owner, model, message_ids, reply_ids, cursor, first, self.reports_cached_tokens(model)
-        )
+        return Turn(chat.id, model, message_ids, reply_ids, cursor, first, self.reports_cached_tokens(model))
 
     async def _is_retry(self, actor: Actor, ask: Ask, ids: Ids) -> bool:
         """Also refuses a missing chat, before any wait for a worker."""
@@ -133,7 +130,7 @@ class Turns:
     async def _queue(self, chat: Chat, reply_ids: Sequence[str], lanes: Sequence[Lane]) -> None:
         with suppress(Refusal):  # Only a shortcut: the sweeper queues whatever the record says is waiting.
             for reply_id, lane in zip(reply_ids, lanes, strict=True):
-                for job in jobs_of(chat, reply_id, self.affinity.preferred(chat, reply_id)):
+                for job in jobs_of(chat, reply_id, preferred_worker(chat, reply_id)):
                     await self._log.jobs.publish(job, lane if job.model else "ready")
 
     async def _entry_of(self, chat_id: str, reply_id: str) -> int:

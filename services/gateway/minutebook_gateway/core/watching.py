@@ -76,7 +76,6 @@ class Watch:
         if not isinstance(event, Recorded) or getattr(event, "purpose", None) in ASIDES:
             return
         if isinstance(event, CompletionEnded):
-            self._gateway.turns.affinity.remember(self._turn.owner, event.parts, event.claims)
             yield from () if event.completion_id in self._begun else deltas_of(event.parts)
         elif isinstance(event, ReplyEnded):
             del self._replies[event.reply_id]
