@@ -15,15 +15,18 @@ from minutebook_audit.integrity.seal import newest_seal
 from minutebook_audit.integrity.sealer import Sealer
 from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.integrity.verify import verify
+from minutebook_events import attachment
 from minutebook_events.audit.erasure import Erased
 from minutebook_events.catalog import TooNew
-from minutebook_events.chat.events import ChatAnnotated
+from minutebook_events.chat.events import ChatAnnotated, MessageAdded
 from minutebook_events.errors import Refusal
+from minutebook_events.parts import File
 from minutebook_log.files import StoredFile
 from minutebook_log.layout import BODIES
+from minutebook_log.record import Subjects
 from tests.integrity.world import append, entry_after, flipped, found, overwrite, project, read, sql, stores_on
 from tests.support.servers import Nats, Servers, fresh_servers
-from tests.support.stories import Scribe, story
+from tests.support.stories import OWNER, Scribe, story
 
 NOTE = [ChatAnnotated(extras={"note": 1})]
 
@@ -171,6 +174,31 @@ async def test_a_lost_body_is_named_and_put_back_and_a_damaged_file_is_named(sto
     url = await stores.log.files.put("chat.a", StoredFile("text/plain", b"attached"))
     await (await stores.bus.js.object_store(BODIES)).put(f"chat.a/{url.removeprefix('stored:')}", b"other")
     assert await found(stores) == [("objects", "edited", "chat.a", None)]
+
+
+async def test_an_upload_that_is_gone_is_damage_and_a_made_up_url_is_only_noted(stores):
+    log, made_up = await read(stores), File(url="stored:" + "0" * 64)
+    url = await stores.log.files.put("attachment.x", StoredFile("text/plain", b"notes.txt"))
+    await Subjects(stores.log.record, "attachment", attachment.decide, attachment.evolve).execute(
+        "x", OWNER, attachment.DeclareAttachment("x", url)
+    )
+    await append(
+        stores, await entry_after(stores, log[3], [MessageAdded(message_id="m", role="user", parts=[made_up])])
+    )
+    report = await verify(stores, quietly, views=False)
+    assert report.intact
+    assert "chat a, entry 5" in report.notes[0]
+
+    await stores.bus.js.purge_stream(f"OBJ_{BODIES}")
+    assert await found(stores) == [("objects", "missing", "attachment.x", 1)]
+
+
+@pytest.mark.parametrize("table", ["position", "entries"])
+async def test_a_rebuild_brings_back_a_table_that_was_dropped(stores, table):
+    await sql(stores, f"drop table {table}")
+
+    assert (await rebuild(stores, quietly)).entries == 16
+    assert await stores.mirror.following(">", 0, 99) == await read(stores)
 
 
 async def test_lost_and_altered_keys_come_back_but_never_an_erased_one(stores):

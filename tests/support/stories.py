@@ -59,7 +59,6 @@ class Scribe:
 
     def __init__(self, bus, nats):
         self._record, self._keys = Refill(bus, nats, "record"), Refill(bus, nats, "keys")
-        self.events = 0
 
     async def __aenter__(self):
         await self._record.empty()
@@ -72,10 +71,25 @@ class Scribe:
         await self._record.finish()
 
     async def write(self, subject, entries, *, erased=False):
-        key, previous, after = ContentKey.random(), None, 0
-        await self._keys.add(Stored(subject, self._keys.sequence + 1, 0, b"" if erased else key.secret))
-        for number, events in enumerate(entries, 1):
-            envelope = Envelope(subject=subject, number=number, previous=previous, time=datetime.now(UTC), actor=OWNER)
-            data = encode_entry(envelope, events, key)
-            await self._record.add(Stored(subject, self._record.sequence + 1, after, data))
-            previous, after, self.events = hash_of(data), self._record.sequence, self.events + len(events)
+        await self.store([encoded(subject, entries, erased=erased)])
+
+    async def store(self, subjects):
+        """What `encoded` gave. They take turns, as chats do that go on at the same time."""
+        for subject, secret, _ in subjects:
+            await self._keys.add(Stored(subject, self._keys.sequence + 1, 0, secret))
+        lasts = {}
+        for number in range(max(len(entries) for _, _, entries in subjects)):
+            for subject, _, entries in subjects:
+                if number < len(entries):
+                    stored = Stored(subject, self._record.sequence + 1, lasts.get(subject, 0), entries[number])
+                    await self._record.add(stored)
+                    lasts[subject] = stored.sequence
+
+
+def encoded(subject, entries, *, erased=False):
+    key, chain = ContentKey.random(), []
+    for number, events in enumerate(entries, 1):
+        previous = hash_of(chain[-1]) if chain else None
+        envelope = Envelope(subject=subject, number=number, previous=previous, time=datetime.now(UTC), actor=OWNER)
+        chain.append(encode_entry(envelope, events, key))
+    return subject, b"" if erased else key.secret, chain

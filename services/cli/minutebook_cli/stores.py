@@ -12,6 +12,7 @@ from minutebook_cli.desk import print_json
 from minutebook_cli.errors import CommandError
 from minutebook_cli.host import on_the_host
 from minutebook_cli.meter import meter
+from minutebook_cli.stack.stopped import with_servers
 from minutebook_cli.terminal import harmless, note
 from minutebook_log.stream import STAND_INS
 from minutebook_settings import Settings
@@ -26,7 +27,7 @@ _CURES = {
 
 
 def on_the_stores(settings: Settings, work: Callable[[Stores, Progress], Awaitable[_T]], doing: str) -> _T:
-    async def run() -> _T:
+    async def run(settings: Settings) -> _T:
         async with on_the_host(settings) as host:
             STAND_INS.pop(host.log.bus, None)
             with meter(doing) as progress:
@@ -34,7 +35,8 @@ def on_the_stores(settings: Settings, work: Callable[[Stores, Progress], Awaitab
 
     gc.freeze()  # A walk makes millions of short-lived objects, and collecting took a sixth of its time.
     gc.set_threshold(50_000)
-    return uvloop.run(run())
+    with with_servers(settings) as reaching:
+        return uvloop.run(run(reaching))
 
 
 def print_report(report: Report, summary: str, *, as_json: bool) -> None:

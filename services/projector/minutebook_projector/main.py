@@ -41,7 +41,7 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
 
         def describe() -> Presence:
             # With a fault it is ready too: the mirror serves reads, and there is nothing more to wait for.
-            state = "ready" if projector.following or projector.fault else "starting"
+            state = "ready" if (projector.following and patrol.has_had_time) or projector.fault else "starting"
             return me.model_copy(update={"state": state, "fault": projector.fault})
 
         async def sweep() -> None:

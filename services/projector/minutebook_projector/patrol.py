@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 
 from nats.aio.msg import Msg
@@ -12,6 +13,8 @@ from minutebook_events.catalog import TooNew
 
 logger = logging.getLogger(__name__)
 
+_FIRST_LOOK_WAIT = 3.0
+
 
 class Patrol:
     """`fault` is damage that the mirror could mend. Other damage is only reported, since no refusal would help."""
@@ -19,10 +22,15 @@ class Patrol:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
         self._seen: object = None
-        self._hints = 0
+        self._hints, self._began = 0, time.monotonic()
         self.fault: str | None = None
         self.has_looked = asyncio.Event()
         self.wake = asyncio.Event()
+
+    @property
+    def has_had_time(self) -> bool:
+        """For its first look. A long record is not waited for."""
+        return self.has_looked.is_set() or time.monotonic() > self._began + _FIRST_LOOK_WAIT
 
     async def listen(self) -> None:
         async def on_hint(_: Msg) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from minutebook_audit.integrity.ledger import Known, Ledger
 from minutebook_audit.integrity.mirror import number_in
 from minutebook_audit.integrity.report import Finding, Kind, Report
+from minutebook_audit.projection.rows import Projected
 from minutebook_events.audit.erasure import tombstone_of
 from minutebook_events.catalog import TooNew
 from minutebook_events.envelope import Entry
@@ -14,12 +14,6 @@ from minutebook_events.errors import Refusal
 from minutebook_log.keys import ContentKey
 from minutebook_log.mapper import decode_entry
 from minutebook_log.stream import Stored
-
-
-class Opened(NamedTuple):
-    stored: Stored
-    entry: Entry
-    key: bytes | None
 
 
 def opened(stored: Stored, secret: bytes | None) -> Entry | None:
@@ -45,7 +39,7 @@ class Chains:
         """An entry whose sequence `is_in_doubt` is not believed when it says that it is too new."""
         self._ledger, self._report, self._is_in_doubt = ledger, report, is_in_doubt
 
-    def follow(self, batch: Sequence[Stored]) -> list[Opened]:
+    def follow(self, batch: Sequence[Stored]) -> list[Projected]:
         """Gives the entries that could be read."""
         subjects = {subject: self._ledger.get(subject) for subject in {stored.subject for stored in batch}}
         found = [each for stored in batch if (each := self._follow(stored, subjects[stored.subject]))]
@@ -54,7 +48,7 @@ class Chains:
         self._report.events += sum(len(each.entry.events) for each in found)
         return found
 
-    def _follow(self, stored: Stored, known: Known) -> Opened | None:
+    def _follow(self, stored: Stored, known: Known) -> Projected | None:
         try:
             entry = readable(stored, known.secret)
         except TooNew:
@@ -67,7 +61,7 @@ class Chains:
         if self._links(stored, entry, known):
             known.number, known.sequence, known.hash = entry.envelope.number, stored.sequence, entry.hash
             known.erased = tombstone_of(entry) is not None
-        return Opened(stored, entry, known.secret)
+        return Projected(stored, entry, known.secret)
 
     def _unreadable(self, stored: Stored, known: Known) -> None:
         number = number_in(stored.data) or known.number + 1

@@ -7,6 +7,7 @@ from minutebook_audit.integrity.stores import ADVICE, DIVERGED, Stores
 from minutebook_events.errors import Refusal
 from minutebook_log.stream import STAND_INS, Stored
 
+REVIEW_EVERY = 0.5
 _GLANCE = 5.0
 
 

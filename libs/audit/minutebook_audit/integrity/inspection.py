@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager, closing
 
-from minutebook_audit.integrity.chains import Chains, Opened
+from minutebook_audit.integrity.attachments import Attachments
+from minutebook_audit.integrity.chains import Chains
 from minutebook_audit.integrity.differences import Differences
 from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.mirror import Mark, number_in
@@ -15,6 +16,7 @@ from minutebook_audit.integrity.signing import Keyholder
 from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.integrity.verdict import Verdict
 from minutebook_audit.integrity.witness import Witness
+from minutebook_audit.projection.rows import Projected
 from minutebook_events.envelope import hash_of
 
 _MOST_GAPS = 100
@@ -29,6 +31,7 @@ class Inspection:
         self._differences = Differences(stores.mirror, ledger)
         self._chains = Chains(ledger, self._own, self._differences.has)
         self._seals = SealCheck(stores.bus, ledger, self._own, keys)
+        self.attachments = Attachments(stores, ledger)
         self._gaps: list[range] = []
         self.mirrored = self.end = self.reached = self._last = 0
         self.is_mendable = False
@@ -60,7 +63,7 @@ class Inspection:
         self.mirrored, self.end = mirrored, max(mirrored, await self._stores.record.end())
         await self.ledger.read_keys(self._stores.keys)
 
-    async def advance(self, until: int) -> AsyncGenerator[list[Opened]]:
+    async def advance(self, until: int) -> AsyncGenerator[list[Projected]]:
         """Checks the entries up to this sequence, and gives those that can be read."""
         logged = min(until, await self._stores.record.end())
         async for raws in self._stores.record.batches(after=self.reached, until=logged):
@@ -72,7 +75,8 @@ class Inspection:
                 self._note_gap(mark.sequence)
                 self._last = self.reached = mark.sequence
             self._progress(self.reached, self.end)
-            yield self._chains.follow(batch)
+            self.attachments.note(found := self._chains.follow(batch))
+            yield found
             await asyncio.sleep(0)
         await self._differences.compare([], min(until, self.mirrored))
         self._note_gap(logged + 1)

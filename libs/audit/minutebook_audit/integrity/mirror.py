@@ -11,6 +11,7 @@ SYSTEM = "system"
 """The one key that may have no entries. Ids and pseudonyms are derived from it."""
 
 _PAGE, _PAGE_BYTES = 2000, 2**20
+_TABLES = ("position", "entries", "content_keys")
 _NUMBER = re.compile(rb'"number":(\d{1,15})')
 _AFTER = "coalesce((select max(sequence) from entries where subject = it.subject and sequence < it.sequence), 0)"
 
@@ -34,8 +35,10 @@ class Mirror:
         self._database = database
 
     async def position(self) -> tuple[int, str | None]:
-        """The sequence and hash of the last entry. A database that has no tables yet is an empty mirror."""
-        [(exists,)] = await self._fetch("select to_regclass('position') is not null")
+        """The sequence and hash of the last entry. A database that lacks the mirror's tables is an empty mirror."""
+        [(exists,)] = await self._fetch(
+            "select bool_and(to_regclass(t) is not null) from unnest($1::text[]) t", _TABLES
+        )
         rows = await self._fetch("select sequence, hash from position") if exists else ()
         return (rows[0][0], rows[0][1]) if rows else (0, None)
 

@@ -55,8 +55,11 @@ async def _switched(stores: Stores, inspection: Inspection, scratch: Scratch) ->
     """Readers and projectors all begin with the position, so whoever has that alone has the rest."""
     async with stores.database.own() as connection:
         try:
-            await connection.execute("begin; set local lock_timeout = '2s'; lock table position")
-            await _catch_up(inspection, scratch, await connection.fetchval("select sequence from position") or 0)
+            await connection.execute("begin; set local lock_timeout = '2s'")
+            if inspection.mirrored or await connection.fetchval("select to_regclass('position') is not null"):
+                await connection.execute("lock table position")
+                mirrored = await connection.fetchval("select sequence from position") if inspection.mirrored else 0
+                await _catch_up(inspection, scratch, mirrored or 0)
             await _swap(connection, scratch)
         except (*_OUSTED, asyncpg.InterfaceError, asyncpg.ConnectionDoesNotExistError):
             return False

@@ -1,11 +1,13 @@
 """Mends the log from its mirror, which it only reads. It can be run again after a crash at any point."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 
 from pydantic import BaseModel
 
 from minutebook_audit.integrity.chains import Chains, is_tombstone, readable
+from minutebook_audit.integrity.fallback import REVIEW_EVERY
 from minutebook_audit.integrity.inspection import Inspection
 from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.mirror import Mark
@@ -24,6 +26,7 @@ from minutebook_log.layout import prepare
 from minutebook_log.stream import Stream
 from minutebook_migrations import upgrade
 
+_RECOVERY_WAIT = 60.0
 _LOCK = 0x726570616972  # "repair"
 
 
@@ -41,6 +44,7 @@ class Repaired(BaseModel):
 async def repair(stores: Stores, progress: Progress, *, accept_loss: bool = False) -> Repaired:
     """With `accept_loss`, what the mirror cannot give back is given up, and the seals begin again."""
     done = Repaired()
+    await stores.log.roster.listen()
     await upgrade(stores.database)
     await prepare(stores.bus, stores.settings.nats, update=False)
     async with _alone(stores):
@@ -52,7 +56,20 @@ async def repair(stores: Stores, progress: Progress, *, accept_loss: bool = Fals
             await _seal(stores, restarts=accept_loss)
     await stores.bus.tell(LOOK_AGAIN)
     done.report = await verify(stores, progress, views=False)
+    if (done.keys or report.first("log")) and not done.report.first("log", "keys"):
+        await _until_writes_are_taken(stores)
     return done
+
+
+async def _until_writes_are_taken(stores: Stores) -> None:
+    """A projector must first compare the log with the mirror again, and the gateways must hear of it."""
+    if not (roster := stores.log.roster).present("projector"):
+        return
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_RECOVERY_WAIT):
+            while any(service.fault for service in await roster.roll_call()):
+                pass
+            await asyncio.sleep(1.5 * REVIEW_EVERY)
 
 
 @asynccontextmanager

@@ -33,7 +33,7 @@ class Finding(Value):
     def __str__(self) -> str:
         counts = (f"{name} {n}" for name, n in (("entry", self.number), ("sequence", self.sequence)) if n)
         place = ", ".join(filter(None, ((self.subject or "").replace(".", " ", 1), *counts)))
-        return f"{place or self.store}: {self.message}"
+        return f"{place}: {self.message}" if place else self.message
 
 
 class Report(BaseModel):

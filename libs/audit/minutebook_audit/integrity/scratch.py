@@ -11,9 +11,12 @@ from minutebook_views.database import Database
 
 _PREFIX = "minutebook_scratch_"
 _TABLES = "select quote_ident(tablename) from pg_tables where schemaname = $1 order by 1"
-_SLOW_INDEXES = (
-    "select quote_ident(indexname), indexdef from pg_indexes where schemaname = $1 and indexdef ~ 'USING gin'"
-)
+_INDEXES = """
+    from pg_index join pg_class on pg_class.oid = indexrelid join pg_am on pg_am.oid = relam
+    where relnamespace = $1::text::regnamespace
+"""
+# The index of words is filled along the way, on the core that the fold leaves free, and in large steps.
+_FOR_LOADING = {"synchronous_commit": "off", "gin_pending_list_limit": "16MB", "work_mem": "64MB"}
 
 
 @dataclass
@@ -24,7 +27,6 @@ class Scratch:
     schema: str
     live: str
     tables: list[str]
-    _indexes: list[str]
 
     @classmethod
     @asynccontextmanager
@@ -36,10 +38,11 @@ class Scratch:
             live = await holder.fetchval("select quote_ident(current_schema())")
             await holder.execute(f"create schema {schema}")
             try:
-                async with database.twin(search_path=f"{schema}, {live}", synchronous_commit="off") as twin:
+                async with database.twin(search_path=f"{schema}, {live}", **_FOR_LOADING) as twin:
                     await upgrade(twin)
-                    scratch = cls(twin, schema, live, [name for (name,) in await holder.fetch(_TABLES, schema)], [])
-                    await scratch._lighten(lasting=lasting)
+                    scratch = cls(twin, schema, live, [name for (name,) in await holder.fetch(_TABLES, schema)])
+                    if not lasting:
+                        await scratch._lighten()
                     yield scratch
             finally:
                 with suppress(Refusal):
@@ -49,17 +52,19 @@ class Scratch:
     async def finish(self) -> None:
         """Makes it fit to serve."""
         async with self.database.bare() as connection:
-            for definition in self._indexes:
-                await connection.execute(definition)
+            await connection.execute(
+                f"select gin_clean_pending_list(indexrelid) {_INDEXES} and amname = 'gin'", self.schema
+            )
             await connection.execute(f"analyze {', '.join(self.tables)}")
 
-    async def _lighten(self, *, lasting: bool) -> None:
-        """A GIN index is several times cheaper to build at the end. What will not last need not reach the WAL."""
+    async def _lighten(self) -> None:
+        """What will not last need not reach the WAL, or be searched."""
         async with self.database.bare() as connection:
-            for name, definition in await connection.fetch(_SLOW_INDEXES, self.schema):
+            for (name,) in await connection.fetch(
+                f"select quote_ident(relname) {_INDEXES} and not indisunique", self.schema
+            ):
                 await connection.execute(f"drop index {self.schema}.{name}")
-                self._indexes.append(definition)
-            for table in () if lasting else self.tables:
+            for table in self.tables:
                 await connection.execute(f"alter table {self.schema}.{table} set unlogged")
 
 

@@ -24,7 +24,7 @@ async def verify(
                 report.add(finding)
         elif views:
             report.notes.append("The views were not compared with a log that is damaged.")
-        await _check_files(stores, inspection, report)
+        await inspection.attachments.check(report)
     if behind := inspection.end - inspection.mirrored:
         report.notes.append(f"The last {behind:,} entries were not yet in the mirror or the views.")
     if report.seals and not (keys or Keyholder(stores.settings).trusted):
@@ -37,14 +37,3 @@ async def verify(
 async def _check_views(stores: Stores, inspection: Inspection) -> list[Finding]:
     async with Scratch.open(stores.database, lasting=False) as scratch:
         return await ViewCheck(stores, inspection, scratch).findings()
-
-
-async def _check_files(stores: Stores, inspection: Inspection, report: Report) -> None:
-    named = {finding.subject for finding in report.findings if finding.store == "log"}
-    async for name in stores.objects.names():
-        subject = name.rpartition("/")[0]
-        if subject in named or not inspection.ledger.get(subject).secret or await stores.objects.read(name):
-            continue
-        if await stores.objects.exists(name) and not await stores.log.keys.is_destroyed(subject):
-            message = f"The object {name} is not what was stored."
-            report.add(Finding(store="objects", kind="edited", subject=subject, message=message))

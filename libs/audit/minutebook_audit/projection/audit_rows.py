@@ -1,6 +1,5 @@
 """The auditors' rows, and what a tombstone does to all the others. They come out the same with or without a key."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -24,17 +23,7 @@ _TOUCH = """
 """
 
 
-async def write(connection: Connection, entries: Iterable[tuple[int, Entry]]) -> None:
-    """Comes after every other row of the batch. Each entry has its sequence."""
-    rows = _Rows()
-    for sequence, entry in entries:
-        rows.add(sequence, entry)
-    await rows.save(connection)
-    if rows.tombstones:
-        await _erase(connection, rows.tombstones)
-
-
-class _Rows:
+class AuditRows:
     def __init__(self) -> None:
         self.created: dict[str, Row] = {}
         self.changed: dict[str, datetime] = {}
@@ -64,7 +53,7 @@ class _Rows:
                 case "ChatCreated":
                     self.created[chat_id] = _facts(event, entry.envelope) | {"chat_id": chat_id, "sequence": sequence}
                     self._add_person(chat_id, "", entry)
-                case "ReplyStarted":
+                case "ReplyStarted" if entry.envelope.person_id:
                     self._add_person(chat_id, _field(event, "reply_id"), entry)
                 case "ChatHidden":
                     self.hidden.add(chat_id)
@@ -79,6 +68,7 @@ class _Rows:
             self.people[chat_id, reply_id] = {"chat_id": chat_id, "reply_id": reply_id, **person}
 
     async def save(self, connection: Connection) -> None:
+        """Comes after every other row of the batch."""
         for chat_id, row in self.created.items():
             row |= {"changed_at": self.changed.pop(chat_id), "hidden": chat_id in self.hidden}
         await upsert(connection, ChatFacts, list(self.created.values()))
@@ -89,6 +79,8 @@ class _Rows:
         await upsert(connection, UploadRow, self.uploads)
         if self.trail:
             await connection.executemany("insert into trail values ($1, $2, $3, $4)", self.trail)
+        if self.tombstones:
+            await _erase(connection, self.tombstones)
 
 
 async def _erase(connection: Connection, tombstones: dict[int, Tombstone]) -> None:
@@ -120,11 +112,12 @@ def _facts(created: Event, envelope: Envelope) -> Row:
 
 
 def _spent(ended: Event, envelope: Envelope) -> Row:
-    usage = Usage.model_validate(_field(ended, "usage"))
-    counts = {name: max(0, min(count, _MOST_TOKENS)) for name, count in usage if name != "estimated"}
-    named = {name: _field(ended, name) for name in ("reply_id", "model", "cost")}
-    claims = [Claim.model_validate(claim) for claim in _field(ended, "claims")]
-    took = durations(claims, Timings.model_validate(_field(ended, "timings")))
+    fields = ended.clear if isinstance(ended, Unreadable) else vars(ended)
+    usage = Usage.model_validate(fields["usage"])
+    counts = {name: max(0, min(count, _MOST_TOKENS)) for name, count in vars(usage).items() if name != "estimated"}
+    named = {name: fields.get(name) for name in ("reply_id", "model", "cost")}
+    claims = [Claim.model_validate(claim) for claim in fields["claims"]]
+    took = durations(claims, Timings.model_validate(fields["timings"]))
     return {"day": envelope.time.date(), "estimated": usage.estimated, **named, **counts, **took}
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from minutebook_audit.projection import audit_rows
+from minutebook_audit.projection.audit_rows import AuditRows
 from minutebook_audit.projection.changes import Changes, Place
+from minutebook_audit.projection.politely import politely
 from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.evolve import changed_messages, evolve
 from minutebook_events.chat.state import Chat
@@ -18,6 +19,7 @@ from minutebook_views.bulk import Connection, bare, plan_afresh, upsert
 from minutebook_views.queries import whole_chat
 from minutebook_views.tables import DeletedFolder, EntryRow, KeyRow
 
+_CHATS_AT_ONCE = 8
 _MESSAGES = (
     "select chat_id, message from messages where (chat_id, id) in (select * from unnest($1::text[], $2::text[]))"
 )
@@ -30,11 +32,45 @@ class Projected(NamedTuple):
 
 
 async def write(session: AsyncSession, batch: Sequence[Projected]) -> None:
-    await plan_afresh(connection := await bare(session))
-    await _mirror(connection, batch)
-    await _folders(connection, _by_id(batch, "folders"))
-    await _chats(connection, _by_id(batch, "chat"))
-    await audit_rows.write(connection, ((each.stored.sequence, each.entry) for each in batch))
+    await (await Draft.of(batch)).write(session)
+
+
+class Draft:
+    """A batch's rows, as far as they need nothing from Postgres, which can meanwhile work on the batch before."""
+
+    def __init__(self, batch: Sequence[Projected]) -> None:
+        self.batch, self._changes, self._audit = batch, Changes(), AuditRows()
+        self._continued: dict[str, list[Projected]] = {}
+
+    @classmethod
+    async def of(cls, batch: Sequence[Projected]) -> "Draft":
+        draft = cls(batch)
+        async for stored, entry, _ in politely(batch, every=10 * _CHATS_AT_ONCE):
+            draft._audit.add(stored.sequence, entry)
+        async for chat_id, entries in politely(_by_id(batch, "chat").items(), every=_CHATS_AT_ONCE):
+            if entries[0].entry.envelope.number == 1:
+                draft._fold(None, entries)
+            else:
+                draft._continued[chat_id] = entries
+        return draft
+
+    async def write(self, session: AsyncSession) -> None:
+        await plan_afresh(connection := await bare(session))
+        before = await _chats_before(connection, self._continued)
+        async for chat_id, entries in politely(self._continued.items(), every=_CHATS_AT_ONCE):
+            self._fold(before.get(chat_id), entries)
+        await _mirror(connection, self.batch)
+        await _folders(connection, _by_id(self.batch, "folders"))
+        await self._changes.save(connection)
+        await self._audit.save(connection)
+
+    def _fold(self, before: Chat | None, entries: Sequence[Projected]) -> None:
+        chat, added = before, dict[str, Place]()
+        for stored, entry, _ in entries:
+            added |= {id: (stored.sequence, index) for index, id in _added(entry, chat)}
+            chat = evolve(chat, entry.events, entry.envelope.time)
+        if chat:
+            self._changes.add(before, chat, entries[0].stored.sequence, entries[-1].stored.sequence, added)
 
 
 def _by_id(batch: Sequence[Projected], kind: str) -> dict[str, list[Projected]]:
@@ -65,18 +101,6 @@ async def _folders(connection: Connection, by_owner: dict[str, list[Projected]])
     await upsert(connection, DeletedFolder, list(deleted.values()))
 
 
-async def _chats(connection: Connection, by_chat: dict[str, list[Projected]]) -> None:
-    changes, before = Changes(), await _chats_before(connection, by_chat)
-    for chat_id, entries in by_chat.items():
-        chat, added = before.get(chat_id), dict[str, Place]()
-        for stored, entry, _ in entries:
-            added |= {id: (stored.sequence, index) for index, id in _added(entry, chat)}
-            chat = evolve(chat, entry.events, entry.envelope.time)
-        if chat:
-            changes.add(before.get(chat_id), chat, entries[0].stored.sequence, stored.sequence, added)
-    await changes.save(connection)
-
-
 def _added(entry: Entry, chat: Chat | None) -> Iterator[tuple[int, str]]:
     """A reply that replaces a placeholder keeps the placeholder's place."""
     for index, event in enumerate(entry.events):
@@ -86,9 +110,8 @@ def _added(entry: Entry, chat: Chat | None) -> Iterator[tuple[int, str]]:
             yield index, event.reply_id
 
 
-async def _chats_before(connection: Connection, by_chat: dict[str, list[Projected]]) -> dict[str, Chat]:
+async def _chats_before(connection: Connection, continued: dict[str, list[Projected]]) -> dict[str, Chat]:
     """Without extras, and with only the messages that the batch changes: a long chat costs no more than a short one."""
-    continued = {id: entries for id, entries in by_chat.items() if entries[0].entry.envelope.number > 1}
     if not continued:
         return {}
     changed = {

@@ -33,14 +33,13 @@ _HARMLESS = {"lock", "lost+found"}
 
 
 def backup(file: Path, *, as_json: Json = False, config: Config = None, data: Data = None) -> None:
-    """Copy a running stack's record, keys, files and secrets into one file.
+    """Copy a stack's record, keys, files and secrets into one file.
 
     Args:
         file: Where to write it. A file that is there is replaced once the new one is whole.
     """
     if not file.parent.is_dir() or (file.exists() and not file.is_file()):
         raise CommandError(f"Cannot write {file}. Name a plain file, in a folder that exists.")
-    on_stop_signal(interrupt)
     settings = load(config=config, data=data)
     contents = on_the_stores(settings, lambda stores, tell: backing_up.backup(stores, file, tell), "Backing up")
     _show(contents, f"Wrote {_summary(contents)} to {file}. It holds every chat and secret: guard it.", as_json)
