@@ -17,7 +17,8 @@ from minutebook_log.service import aside_if_large, wait_for
 from minutebook_log.stream import Stream
 from minutebook_log.tail import Tail
 
-_QUIET = 1.0
+_QUIET, _UNSTEADY = 1.0, 3.0
+_DOUBTS = (1, 3, 8, 20)
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Feed:
         self._start, self._to_open = start.record, dict(start.steps) if with_deltas else {}
         self._subject = f"chat.{chat_id}"
         self._key: ContentKey | None = None
-        self._wake = asyncio.Event()
+        self._wake, self._quiet_seconds = asyncio.Event(), 0
         self._pending: deque[Item] = deque()
         self._open: dict[str, _Open] = {}
 
@@ -48,16 +49,24 @@ class Feed:
         try:
             while True:
                 if batch := await self._next_batch(follow):
+                    self._quiet_seconds = 0
                     yield batch
                 elif not follow:
                     return
                 elif not await wait_for(self._wake, _QUIET):
-                    for tail in self._tails():
-                        tail.doubt()
+                    self._doubt_now_and_then()
                     yield []
         finally:
             for tail in self._tails():
                 await tail.close()
+
+    def _doubt_now_and_then(self) -> None:
+        """Ever more seldom, so that thousands of quiet streams cost little, but always after a lost connection."""
+        self._quiet_seconds += 1
+        is_due = self._quiet_seconds in _DOUBTS or self._quiet_seconds % _DOUBTS[-1] == 0
+        if is_due or self._record.stream.bus.steady_for < _UNSTEADY:
+            for tail in self._tails():
+                tail.doubt()
 
     async def _tail(self, stream: Stream, subject: str, start: Mark) -> Tail:
         return await Tail.open(stream, subject, after=max(start.sequence - 1, 0), wake=self._wake)

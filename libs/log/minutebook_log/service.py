@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import resource
 import signal
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -15,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_OPEN_FILES = 65_536
 _LARGE = 256 * 1024
 
 
@@ -29,6 +31,7 @@ class Shutdown:
     @classmethod
     async def run(cls, service: Callable[["Shutdown"], Coroutine[Any, Any, None]]) -> None:
         shutdown = cls()
+        allow_many_connections()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, shutdown._on_signal)
         await race(service(shutdown), shutdown._forced.wait())
@@ -40,6 +43,14 @@ class Shutdown:
 
     def _on_signal(self) -> None:
         (self._asked if self._serving and not self._asked.is_set() else self._forced).set()
+
+
+def allow_many_connections() -> None:
+    """Most systems start a process with room for 1,024 open files, and let it ask for more."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
 
 
 def _spare_the_collector() -> None:
