@@ -14,6 +14,7 @@ _FORKS.set_forkserver_preload(
         *("minutebook_cli.main", "minutebook_cli.commands.services", "minutebook_gateway.main"),
         *("minutebook_projector.main", "minutebook_worker.main", "minutebook_worker.engines.upstream"),
         "minutebook_tools.main",
+        *(f"minutebook_cli.commands.{name}" for name in ("audit", "erase", "export", "hold", "replay", "verify")),
     ]
 )
 
