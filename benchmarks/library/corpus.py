@@ -22,6 +22,13 @@ def sentence(chance: random.Random, words: int) -> str:
     return " ".join(chance.choices(WORDS, cum_weights=_ZIPF, k=words)).capitalize()
 
 
+def wait_for_the_projector(deployment: Deployment) -> None:
+    """A list waits for its owner's last write, and so for every write before that."""
+    deployment.api.post("/chats")
+    while deployment.api.http.get("/minutebook/chats", params={"limit": 1}).status_code == 503:
+        pass
+
+
 @contextmanager
 def stack() -> Iterator[Deployment]:
     models = {"unused": {"upstream": "http://127.0.0.1:9/v1"}}

@@ -12,6 +12,7 @@ import sys
 import time
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,12 @@ import psutil
 
 from benchmarks.library.corpus import sentence, stack
 from tests.support.deployment import ADMIN_KEY, Deployment
+
+
+@cache
+def text(seed: int, words: int) -> str:
+    """Texts recur, or writing the file would take as long as importing it."""
+    return sentence(random.Random(seed), words)
 
 
 def record(chance: random.Random, count: int) -> dict[str, Any]:
@@ -30,7 +37,7 @@ def record(chance: random.Random, count: int) -> dict[str, Any]:
             "parentId": ids[n - 1] if n else None,
             "childrenIds": ids[n + 1 : min(n + 2, count)],
             "role": "assistant" if n % 2 else "user",
-            "content": sentence(chance, 300 if n % 2 else 30),
+            "content": text(chance.randrange(5000), 300 if n % 2 else 30),
             "timestamp": 1_700_000_000 + n,
         }
         for n in range(count)

@@ -1,8 +1,9 @@
 """List, open and search at p95, over HTTP: with a tenth of the chats, then with all. A chat has ten messages.
 
-One owner has nine in ten of the chats, and the others have a hundred each.
+One owner has nine in ten of the chats, and the others have a hundred each. With `--copied`, only the first tenth goes
+through the log, and the rest are copies of its rows in Postgres.
 
-python -m benchmarks.library.reads [--chats 100000] [--samples 100]
+python -m benchmarks.library.reads [--chats 100000] [--samples 100] [--copied]
 """
 
 import argparse
@@ -14,7 +15,8 @@ from functools import partial
 
 import asyncpg
 
-from benchmarks.library.corpus import WORDS, sentence, stack
+from benchmarks.library.copies import multiply
+from benchmarks.library.corpus import WORDS, sentence, stack, wait_for_the_projector
 from minutebook_events.chat.commands import AddMessages, CreateChat, Draft
 from minutebook_events.envelope import Actor
 from minutebook_events.parts import Text
@@ -69,22 +71,24 @@ def p95(api: Api, path: Callable[[], str], samples: int) -> float:
     return sorted(times)[int(0.95 * (samples - 1))] * 1000
 
 
-def grow(deployment: Deployment, numbers: range, owners: dict[str, str]) -> None:
+def grow(deployment: Deployment, numbers: range, owners: dict[str, str], *, copied: bool) -> None:
     began = time.perf_counter()
-    deployment.on_log(partial(load, numbers=numbers, owners=owners))
-    while deployment.api.http.get("/minutebook/chats").status_code == 503:
-        pass
+    if copied:
+        asyncio.run(multiply(deployment.servers.postgres_url, owners["large"]))
+    else:
+        deployment.on_log(partial(load, numbers=numbers, owners=owners))
+    wait_for_the_projector(deployment)
     asyncio.run(analyze(deployment.servers.postgres_url))
     print(f"{numbers.stop:,} chats after {time.perf_counter() - began:.0f} s", flush=True)
 
 
-def main(chats: int, samples: int) -> None:
+def main(chats: int, samples: int, copied: bool) -> None:
     with stack() as deployment:
         apis = {name: deployment.api.as_user(name) for name in ("large", "small")}
         owners = {name: api.post("/chats")["owner"] for name, api in apis.items()}
         times: dict[tuple[str, str], list[float]] = {}
         for numbers in (range(chats // 10), range(chats // 10, chats)):
-            grow(deployment, numbers, owners)
+            grow(deployment, numbers, owners, copied=copied and numbers.start > 0)
             for owner, api in apis.items():
                 for name, path in requests(api, random.Random(1)).items():
                     times.setdefault((owner, name), []).append(p95(api, path, samples))
@@ -97,4 +101,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chats", type=int, default=100_000)
     parser.add_argument("--samples", type=int, default=100)
+    parser.add_argument("--copied", action="store_true")
     main(**vars(parser.parse_args()))
