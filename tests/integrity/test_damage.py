@@ -1,6 +1,7 @@
 """Chats a, b and c have four entries each, and are sealed. Chat d, after them, is mirrored but not sealed."""
 
 import asyncio
+import shutil
 from hashlib import sha256
 
 import pytest
@@ -29,30 +30,23 @@ from tests.support.servers import Nats, Servers, fresh_servers
 from tests.support.stories import OWNER, Scribe, story
 
 NOTE = [ChatAnnotated(extras={"note": 1})]
+STREAMS = ("record", "keys", "seals")
 
 
 @pytest.fixture(scope="module")
-def shared_servers(tmp_path_factory):
-    unsynced = {"jetstream": {"store_dir": "."}}
-    with fresh_servers() as servers, Nats(tmp_path_factory.mktemp("nats"), unsynced) as nats:
-        yield Servers(nats.settings, servers.postgres_url)
+def pristine(tmp_path_factory):
+    """The servers, and a copy of the streams, the tables and the data folder as each test is to find them."""
+    folder, unsynced = tmp_path_factory.mktemp("data"), {"jetstream": {"store_dir": "."}}
+    with fresh_servers() as fresh, Nats(tmp_path_factory.mktemp("nats"), unsynced) as nats:
+        servers = Servers(nats.settings, fresh.postgres_url)
+        yield servers, folder, *asyncio.run(write_and_copy(servers, folder))
 
 
-@pytest.fixture
-async def stores(shared_servers, tmp_path, request):
-    """Its parameter, if it has one, is the first question of chat c."""
-    question = getattr(request, "param", None)
-    async with stores_on(shared_servers, tmp_path) as stores:
-        for (table,) in await sql(stores, "select tablename from pg_tables where schemaname = 'public'"):
-            if table not in ("alembic_version", "position"):
-                await sql(stores, f"delete from {table}")
-            elif table == "position":
-                await sql(stores, "update position set sequence = 0, hash = null")
-        await overwrite(stores, [], "seals")
-        await stores.bus.js.purge_stream(f"OBJ_{BODIES}")
+async def write_and_copy(servers, folder):
+    async with stores_on(servers, folder) as stores:
         async with Scribe(stores.bus, stores.settings.nats) as scribe:
             for name in "abcd":
-                await scribe.write(f"chat.{name}", story(name, question=question if name == "c" else None))
+                await scribe.write(f"chat.{name}", story(name))
         whole = await read(stores)
         await overwrite(stores, whole[:12])
         await project(stores)
@@ -60,6 +54,21 @@ async def stores(shared_servers, tmp_path, request):
         for stored in whole[12:]:
             await append(stores, stored)
         await project(stores)
+        await sql(stores, "create schema pristine")
+        tables = [name for (name,) in await sql(stores, "select tablename from pg_tables where schemaname = 'public'")]
+        for table in tables:
+            await sql(stores, f"create table pristine.{table} as table public.{table}")
+        return {name: await read(stores, name) for name in STREAMS}, tables
+
+
+@pytest.fixture
+async def stores(pristine, tmp_path):
+    servers, folder, streams, tables = pristine
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    async with stores_on(servers, tmp_path) as stores, stores.database.bare() as connection:
+        await connection.execute("".join(f"delete from {t}; insert into {t} table pristine.{t};" for t in tables))
+        await asyncio.gather(*(overwrite(stores, messages, name) for name, messages in streams.items()))
+        await stores.bus.js.purge_stream(f"OBJ_{BODIES}")
         yield stores
 
 
@@ -164,11 +173,12 @@ async def test_a_host_with_another_key_does_not_seal_until_the_old_one_is_named(
     assert await found(stores) == [("seals", "forged", None, None)]
 
 
-@pytest.mark.parametrize("stores", ["large " * 50_000], ids=["large"], indirect=True)
 async def test_a_lost_body_is_named_and_put_back_and_a_damaged_file_is_named(stores):
-    large = (await read(stores))[8]
+    large = await entry_after(stores, (await read(stores))[11], [ChatAnnotated(extras={"large": "x" * 300_000})])
+    await append(stores, large)
+    await project(stores)
     await (await stores.bus.js.object_store(BODIES)).delete(f"chat.c/{sha256(large.data).hexdigest()}")
-    assert ("log", "edited", "chat.c", 1) in await found(stores)
+    assert ("log", "edited", "chat.c", 5) in await found(stores)
     assert (await repair(stores, quietly)).report.intact
 
     url = await stores.log.files.put("chat.a", StoredFile("text/plain", b"attached"))
