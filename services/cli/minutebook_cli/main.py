@@ -32,7 +32,7 @@ _COMMANDS = {
     "seals": ("verify:seals", "Print the seals, to be kept elsewhere, or the key that checks them."),
     "repair": ("mend:repair", "Mend the log from its mirror in Postgres."),
     "rebuild": ("mend:rebuild", "Make fresh views from the log while the old ones serve."),
-    "backup": ("backup:backup", "Copy a running stack's record and secrets into one file."),
+    "backup": ("backup:backup", "Copy a stack's record and secrets into one file."),
     "restore": ("backup:restore", "Bring a backup back, into an empty data folder."),
     "gateway": ("services:gateway", "Run one gateway, which serves the HTTP APIs."),
     "worker": ("services:worker", "Run one worker, which runs models."),

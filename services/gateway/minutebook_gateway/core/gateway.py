@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from minutebook_audit.integrity.fallback import Fallback
+from minutebook_audit.integrity.fallback import REVIEW_EVERY, Fallback
 from minutebook_audit.integrity.stores import Stores
 from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.chat.decide import visible
@@ -68,7 +68,7 @@ class Gateway:
                     repeat(gateway.access.follow, 0.5),
                     repeat(gateway.quotas.follow, 0.1),
                     repeat(gateway.storage.measure, 1),
-                    repeat(fallback.review, 0.5),
+                    repeat(fallback.review, REVIEW_EVERY),
                     repeat(gateway.library.tidy, 3),
                     database.listen(),
                 ),
