@@ -296,7 +296,7 @@ def test_holds_are_placed_listed_and_released_on_the_host_and_by_auditors_alone(
     assert office.admin.http.delete(f"/minutebook/holds/{hold_id}").status_code == 403
     assert office.admin.http.post("/minutebook/holds", json={"chat": chat_id, "reason": "x"}).status_code == 403
     assert user.http.get("/minutebook/holds").status_code == 403
-    assert office.command("hold", "release", hold_id).status == 0
+    assert office.command("hold", "release", chat_id).status == 0
     assert office.erase(chat=chat_id)["chats"] == 1
     assert "erased" in office.command("hold", chat_id).errors
 

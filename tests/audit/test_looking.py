@@ -84,6 +84,45 @@ def test_a_search_narrows_by_account_person_model_date_and_text_and_is_paged(off
     assert [each["chat_id"] for each in page["data"] + rest] == [second, first]
 
 
+def test_a_thorough_search_finds_what_was_edited_away_and_is_paged(office):
+    user, word = office.user(), unique()
+    sent = [user.send(f"{word} Straße", reply=False) for _ in range(2)]
+    user.send(word, reply=False)
+    for each in sent:
+        path = f"/minutebook/chats/{each['chat_id']}/messages/{each['message_id']}"
+        user.http.patch(path, json={"text": "Nothing."}).raise_for_status()
+    sought = {"account": user.name, "text": f"STRASSE {word[2:]}"}
+
+    page = office.auditor.post("/audit/searches", reason="case 7", thorough=True, limit=1, **sought)
+    found = page["data"] + office.search(thorough=True, before=page["next"], **sought)
+
+    assert office.found(**sought) == set()
+    assert [(each["chat_id"], each["snippet"]) for each in found] == [
+        (each["chat_id"], f"{word} Straße") for each in sent[::-1]
+    ]
+
+
+def test_while_the_log_is_damaged_the_host_still_looks_and_is_recorded_afterwards(office):
+    secret, person = unique("secret"), unique("ada")
+    chat_id = say(office.user(), secret, user=person)
+    office.admin.get("/chats")
+    office.deployment.projector.pause()
+    (sound,) = office.sql("select hash from position")[0]
+    office.sql("update position set hash = 'another'")
+    try:
+        looked = [office.command(*each) for each in (("replay", chat_id), ("export", chat_id, "--person", person))]
+    finally:
+        office.sql("update position set hash = $1", sound)
+        office.deployment.projector.wake()
+
+    assert [(ran.status, secret in ran.output, "damaged" in ran.errors) for ran in looked] == [(0, True, True)] * 2
+    assert looks_at(office, chat_id) == []
+    events = [event for act in office.json("trail", chat_id)["data"] for event in act["events"]]
+    assert [event["type"] for event in events] == ["ChatsExported", "ChatSeen"]
+    assert all("took no writes" in event["reason"] for event in events)
+    assert not list((office.deployment.folder / "looks").iterdir())
+
+
 @pytest.mark.parametrize(
     "wrong", [{"since": "soon"}, {"until": "0001-01-01T00:00+05:00"}, {"limit": 0}, {"txet": "a"}, {"text": "a " * 33}]
 )
@@ -128,7 +167,7 @@ def test_an_export_verifies_with_the_public_key_until_a_word_is_changed(office, 
     assert office.command("export", "-o", tmp_path / "export.jsonl").status == 1
 
 
-def test_what_a_guardrail_took_back_is_in_an_auditors_export_and_not_in_its_owners(office):
+def test_what_a_guardrail_took_back_reaches_an_auditor_and_never_its_owner_even_once_deleted_or_rerun(office):
     user = office.user()
     chat_id, actor = user.post("/chats")["id"], Actor(kind="account", id=user.account_id)
     asked = AddMessages({"msg_1": Draft("user", (Text(text=script(deltas=["forbid", "den"])),))})
@@ -138,8 +177,14 @@ def test_what_a_guardrail_took_back_is_in_an_auditors_export_and_not_in_its_owne
     office.on_log(lambda log: log.chats.execute(chat_id, actor, asked, guarded))
     assert user.finished({"chat_id": chat_id, "reply_id": "reply_1"})["reply"]["retraction"]
 
+    assert office.auditor.post(f"/chats/{chat_id}/reruns", reason="case 7")["rerun"] == "forbidden"
+    user.http.delete(f"/minutebook/chats/{chat_id}/messages/reply_1").raise_for_status()
+
     assert "forbidden" in office.export(chat=chat_id).text
-    assert "ReplyRetracted" in (own := office.export(user).text) and "forbidden" not in own
+    assert office.found(chat=chat_id, text="forbidden", thorough=True) == {chat_id}
+    reads = [user.http.get(f"/minutebook/chats/{chat_id}/{path}") for path in ("replay", "events?follow=false")]
+    for own in (office.export(user), *reads):
+        assert "ReplyRetracted" in own.text and "forbidden" not in own.text
 
 
 def test_an_export_of_a_broken_chain_is_never_signed(office):

@@ -7,7 +7,7 @@ from typing import Any
 from minutebook_audit.ledger import Ledger
 from minutebook_events import attachment
 from minutebook_events.audit.custody import ErasureOrdered, Scope
-from minutebook_events.audit.erasure import Erased, erased
+from minutebook_events.audit.erasure import Erased, erased, tombstone_of
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
@@ -15,12 +15,15 @@ from minutebook_events.parts import File, Image
 from minutebook_log import Log
 from minutebook_log.endings import jobs_of
 from minutebook_log.layout import is_id
-from minutebook_log.record import Subjects
+from minutebook_log.mapper import decode_entry
+from minutebook_log.record import Loaded, Subjects
 from minutebook_log.stream import Conflict
 
 _ERASER = Actor(kind="service", id="eraser")
 _AT_ONCE = 8
 _UPLOADS = "select attachment_id from uploads where account_id = $1 and $2 in (owner, account_id)"
+_LAST_MIRRORED = "select data from entries where subject = $1 order by sequence desc limit 1"
+_AFTER_A_REPAIR = "The order stands, and is carried out after `minutebook repair`."
 
 
 class Burial:
@@ -68,15 +71,30 @@ class Burial:
 
     async def _has_its_tombstone(self, subjects: Subjects[Any, Any], id: str) -> bool:
         """Takes the next step towards that."""
-        loaded = await subjects.load(id)
+        loaded = await self._loaded(subjects, id)
         if loaded.tombstone or not loaded.number:
             return True
         if isinstance(loaded.state, Chat):
             if await self._end_steps(loaded.state):
                 return False
-            await self._bury_uploads_of(loaded.state)
+            if not (loaded.state.origin and loaded.state.origin.kind == "rerun"):  # Its uploads are the original's.
+                await self._bury_uploads_of(loaded.state)
         await subjects.bury(id, self._order.by, Erased(**dict(self._order)), loaded)
         return True
+
+    async def _loaded(self, subjects: Subjects[Any, Any], id: str) -> Loaded[Any]:
+        """One with a broken chain has no state. It can still be erased if the mirror agrees on how it ends."""
+        try:
+            return await subjects.load(id)
+        except Refusal as refusal:
+            last = await self._log.record.stream.last(subject := subjects.subject(id))
+            if refusal.problem.code != "internal_error" or last is None:
+                raise
+            await self._ledger.catch_up()
+            if [row["data"] for row in await self._ledger.fetch(_LAST_MIRRORED, subject)] != [last.data]:
+                raise Refusal("internal_error", f"{refusal} {_AFTER_A_REPAIR}") from None
+        entry = decode_entry(subject, last.data, None)
+        return Loaded(None, last.sequence, entry.envelope.number, entry.hash, tombstone=tombstone_of(entry))
 
     async def _end_steps(self, chat: Chat) -> bool:
         """Whatever runs is stopped and recorded first, so that its usage counts. Says whether anything ran."""

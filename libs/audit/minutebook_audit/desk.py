@@ -6,6 +6,7 @@ from secrets import token_hex
 from typing import Any, TypeAlias
 
 from minutebook_audit.ledger import Facts, Ledger
+from minutebook_audit.looks import Slips
 from minutebook_audit.selection import Selection, Target, Whose
 from minutebook_events.audit.looks import Who
 from minutebook_events.errors import Refusal, not_found
@@ -33,6 +34,7 @@ class Desk:
     directory: Directory
     who: Who
     progress: Progress = quietly
+    slips: Slips | None = None
 
     def name_of(self, account_id: str) -> str | None:
         """None once it has been erased."""
@@ -86,8 +88,8 @@ class Desk:
         )
 
     def as_looked_for(self, chats: ChatFilter) -> ChatFilter:
-        """A look at one's own leaves no event, so it must not reach the users of one's minted tokens."""
-        return replace(chats, owner=chats.account_id) if self.who.owns(chats.account_id) else chats
+        """A look at one's own leaves no event, so it must reach neither minted tokens' users nor auditors' reruns."""
+        return replace(chats, owner=chats.account_id, without_reruns=True) if self.who.owns(chats.account_id) else chats
 
 
 def sought(selection: Selection, chats: ChatFilter) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from minutebook_audit.selection import Target
 from minutebook_events.audit.custody import CUSTODY, Custody, CustodyEvent, Hold, HoldPlaced, HoldReleased, Scope
 from minutebook_events.audit.erasure import erased
 from minutebook_events.audit.looks import check_reason
-from minutebook_events.errors import not_found
+from minutebook_events.errors import Refusal, not_found
 
 
 class PlaceHold(Target):
@@ -31,13 +31,18 @@ async def place_hold(desk: Desk, asked: PlaceHold) -> Hold:
     return custody.holds[placed.hold_id]
 
 
-async def release_hold(desk: Desk, hold_id: str, reason: str = "") -> Hold:
+async def release_hold(desk: Desk, id: str, reason: str = "") -> Hold:
+    """By its own id, or by that of a chat which has just one."""
     desk.who.require("auditor")
     check_reason(reason)
-    if (hold := next((hold for hold in await list_holds(desk) if hold.id == hold_id), None)) is None:
-        raise not_found("hold", hold_id)
-    await _record(desk, HoldReleased(hold_id=hold_id, reason=reason))
-    return hold
+    holds = [hold for hold in await list_holds(desk) if id in (hold.id, hold.scopes[0].chat_id)]
+    if not holds:
+        raise not_found("hold", id)
+    if len(holds) > 1:
+        ids = ", ".join(hold.id for hold in holds[:10])
+        raise Refusal("invalid_request", f"That chat has several holds. Give one of: {ids}.")
+    await _record(desk, HoldReleased(hold_id=holds[0].id, reason=reason))
+    return holds[0]
 
 
 async def list_holds(desk: Desk) -> list[Hold]:

@@ -5,10 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from minutebook_audit import looks
+from minutebook_audit.combing import comb
 from minutebook_audit.desk import Desk, sought
 from minutebook_audit.ledger import Facts
 from minutebook_audit.selection import Selection
-from minutebook_events.audit.looks import ChatsSearched
+from minutebook_events.audit.looks import ChatsSearched, permitted
 from minutebook_events.base import Value
 from minutebook_views.audit_filter import Parameters, holds
 from minutebook_views.words import snippet
@@ -18,6 +19,7 @@ _LONGEST_TITLE = 200
 
 class Search(Selection):
     reason: str = ""
+    thorough: bool = Field(False, description="Look for `text` in all that was ever said, and not in the index. Slow.")
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
     before: Annotated[int, Field(ge=0, le=2**62)] | None = None
 
@@ -46,11 +48,17 @@ async def search_own(desk: Desk, asked: Search) -> Finds:
 
 async def _search(desk: Desk, asked: Search) -> Finds:
     chats = desk.as_looked_for(await desk.selected(asked, everyones_for=("auditor",)))
-    listed = await desk.ledger.newest(chats, before=asked.before, limit=asked.limit + 1)
+    permitted(desk.who, ChatsSearched(reason=asked.reason, **sought(asked, chats)))  # Before any long work.
+    if asked.thorough and chats.words:
+        listed, snippets = await comb(desk, chats, before=asked.before, limit=asked.limit + 1)
+    else:
+        listed = await desk.ledger.newest(chats, before=asked.before, limit=asked.limit + 1)
+        snippets = await _snippets(desk, tuple(facts.chat_id for facts in listed), chats.words)
     page, has_more = listed[: asked.limit], len(listed) > asked.limit
     ids = tuple(facts.chat_id for facts in page)
-    await looks.record(desk.log, desk.who, ChatsSearched(chat_ids=ids, reason=asked.reason, **sought(asked, chats)))
-    titles, snippets = await _titles(desk, ids), await _snippets(desk, ids, chats.words)
+    searched = ChatsSearched(chat_ids=ids, reason=asked.reason, **sought(asked, chats))
+    await looks.record(desk.log, desk.who, searched, desk.slips)
+    titles = await _titles(desk, ids)
     found = [
         Found(
             account=desk.name_of(facts.account_id),

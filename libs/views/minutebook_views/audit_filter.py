@@ -40,6 +40,7 @@ class ChatFilter:
     erased: bool | None = None
     of_erased_accounts: bool = False
     reruns_of_erased: bool = False
+    without_reruns: bool = False
     expiries: tuple[Expiry, ...] | None = None
 
     def condition(self, given: Parameters) -> str:
@@ -60,6 +61,8 @@ class ChatFilter:
             terms.append("f.account_id in (select substr(subject, 9) from tombstones where subject like 'account.%')")
         if self.reruns_of_erased:
             terms.append("f.origin_kind = 'rerun' and f.origin_id in (select chat_id from chat_facts where erased)")
+        if self.without_reruns:
+            terms.append("f.origin_kind is distinct from 'rerun'")
         if self.expiries is not None:
             terms.append(f"({' or '.join(_expired(expiry, given) for expiry in self.expiries) or 'false'})")
             terms.append("not exists (select from active_replies a where a.chat_id = f.chat_id and a.jobs <> '[]')")

@@ -10,10 +10,11 @@ from pydantic_core import to_json
 
 from minutebook_audit.desk import Desk
 from minutebook_audit.ledger import Ledger
+from minutebook_audit.looks import Slips
 from minutebook_cli.errors import CommandError
-from minutebook_cli.host import on_the_host
+from minutebook_cli.host import Host, on_the_host
 from minutebook_cli.meter import meter
-from minutebook_cli.terminal import harmless_json
+from minutebook_cli.terminal import harmless_json, note
 from minutebook_events.audit.looks import Who
 from minutebook_log.directory import Directory
 from minutebook_log.service import in_background
@@ -34,13 +35,27 @@ _Asked = TypeVar("_Asked", bound=BaseModel)
 
 
 def at_the_desk(settings: Settings, work: Callable[[Desk], Awaitable[_T]], doing: str = "Working") -> _T:
-    async def run() -> _T:
-        async with on_the_host(settings) as host, in_background(host.database.listen()):
+    async def seated(host: Host, slips: Slips) -> _T:
+        async with in_background(host.database.listen()):
             ledger, directory = Ledger(host.log, Views(host.database)), await Directory.read(host.log)
             with meter(doing) as progress:
-                return await work(Desk(host.log, ledger, directory, Who(host.actor), progress))
+                return await work(Desk(host.log, ledger, directory, Who(host.actor), progress, slips))
 
-    return uvloop.run(run())
+    return at_the_record(settings, seated)
+
+
+def at_the_record(settings: Settings, work: Callable[[Host, Slips], Awaitable[_T]]) -> _T:
+    async def run(settings: Settings) -> _T:
+        async with on_the_host(settings) as host:
+            await (slips := Slips(settings.data)).hand_in(host.log)
+            if host.log.record.stream.refusal:
+                note("The log is damaged, so its mirror is read. Run `minutebook verify`, then `minutebook repair`.")
+            done = await work(host, slips)
+            if waiting := slips.waiting():
+                note(f"Waiting in {waiting[0].parent} until the log takes writes: {counted(len(waiting), 'look')}.")
+            return done
+
+    return uvloop.run(run(settings))
 
 
 def asked(model: type[_Asked], /, **flags: Any) -> _Asked:

@@ -27,7 +27,7 @@ async def export(desk: Desk, asked: Export, settings: Settings) -> AsyncIterator
     """Anyone's chats for an auditor, and otherwise one's own. It refuses before the first byte, but for damage."""
     chats = desk.as_looked_for(await desk.selected(asked, everyones_for=("auditor",)))
     writer, total = await _writer(desk, asked.format, settings), await desk.ledger.count(chats)
-    await looks.record(desk.log, desk.who, ChatsExported(reason=asked.reason, **sought(asked, chats)))
+    await looks.record(desk.log, desk.who, ChatsExported(reason=asked.reason, **sought(asked, chats)), desk.slips)
     if asked.chat and not total:
         raise not_found("chat", asked.chat)
     about = {

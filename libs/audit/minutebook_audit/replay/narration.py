@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from minutebook_audit.replay.timeline import Moment
 from minutebook_events.base import Event
-from minutebook_events.chat.editing import MessageEdited
+from minutebook_events.chat.editing import MessageEdited, MessageRewritten
 from minutebook_events.chat.events import CompletionEnded, CompletionRequested, MessageAdded, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.step_events import ToolCallEnded
@@ -28,9 +28,11 @@ def heading(moment: Moment) -> str:
 
 
 def details(event: Event, *, with_output: bool = True) -> Iterator[str]:
-    if isinstance(event, CompletionEnded | ToolCallEnded) and with_output:
+    if isinstance(event, ToolCallEnded) or (isinstance(event, CompletionEnded) and with_output):
         yield from (takeover(claim) for claim in event.claims[1:])
-    if isinstance(event, MessageAdded | ToolCallEnded) or (isinstance(event, CompletionEnded) and with_output):
+    if isinstance(event, MessageAdded | MessageRewritten | ToolCallEnded) or (
+        isinstance(event, CompletionEnded) and with_output
+    ):
         yield from told(event.parts)
     elif isinstance(event, MessageEdited):
         yield quoted(event.text)

@@ -3,7 +3,7 @@
 from contextlib import aclosing
 from typing import Literal
 
-from minutebook_audit.looks import look
+from minutebook_audit.looks import Slips, look
 from minutebook_audit.replay.timeline import Past, Point, after, moments
 from minutebook_events.audit.looks import Who
 from minutebook_events.chat.events import ChatCreated
@@ -14,12 +14,14 @@ from minutebook_events.errors import Refusal
 from minutebook_log import Log
 
 
-async def open_chat(log: Log, who: Who, chat_id: str, how: Literal["replay", "rerun"], reason: str | None) -> Past:
+async def open_chat(
+    log: Log, who: Who, chat_id: str, how: Literal["replay", "rerun"], reason: str | None, slips: Slips | None = None
+) -> Past:
     """An erased chat opens too: its envelopes and its tombstone are still there to be read."""
     first = await log.record.stream.first(log.chats.subject(chat_id))
     match (await log.record.entry(first)).events[0] if first else None:
         case ChatCreated(owner=owner) | Unreadable(clear={"owner": owner}):
-            await look(log, who, chat_id, owner, how=how, reason=reason)
+            await look(log, who, chat_id, owner, how=how, reason=reason, slips=slips)
         case _:
             raise Refusal("not_found", "There is no such chat.")
     chat = (await log.chats.load(chat_id)).state if who.actor.kind == "account" else None

@@ -19,7 +19,8 @@ class Redaction:
 
     @classmethod
     def for_chat(cls, chat: Chat) -> "Redaction":
-        return cls({each.id for each in chat.messages.values() if each.reply and each.reply.retraction})
+        standing = (each.id for each in chat.messages.values() if each.reply and each.reply.retraction)
+        return cls({*standing, *chat.deleted_retractions})
 
     def of(self, event: _V) -> _V:
         blanks = self._blanks(event)

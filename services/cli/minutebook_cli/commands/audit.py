@@ -25,6 +25,7 @@ def search(
     model: Model = None,
     since: Since = None,
     until: Until = None,
+    thorough: Annotated[bool, Parameter(show_default=False)] = False,
     reason: Reason = "",
     limit: Limit = 100,
     before: Before = None,
@@ -36,10 +37,12 @@ def search(
 
     Args:
         words: Only chats that hold all of these.
+        thorough: Also look in what was edited away, deleted or retracted, and in reasoning and tool calls. Slow.
     """
     narrowed = {"account": account, "person": person, "model": model, "since": since, "until": until}
-    query = asked(searching.Search, text=" ".join(words) or None, reason=reason, limit=limit, before=before, **narrowed)
-    finds = at_the_desk(load(config=config, data=data), partial(searching.search, asked=query))
+    page = {"limit": limit, "before": before}
+    query = asked(searching.Search, text=" ".join(words) or None, thorough=thorough, reason=reason, **page, **narrowed)
+    finds = at_the_desk(load(config=config, data=data), partial(searching.search, asked=query), "Searching chats")
     if as_json:
         return print_json(finds)
     print_table(("CHAT", "CHANGED", "ACCOUNT", "PERSON", "STATE", "TEXT"), map(_row, finds.data))

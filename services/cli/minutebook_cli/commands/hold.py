@@ -67,7 +67,7 @@ def release(
     """Release a hold. What it kept past its retention period will expire.
 
     Args:
-        id: The hold's id, as `hold list` shows it.
+        id: The hold's id, as `hold list` shows it, or its chat's.
     """
     why = asked(holds.PlaceHold, reason=reason).reason
     hold = at_the_desk(load(config=config, data=data), lambda desk: holds.release_hold(desk, id, why))

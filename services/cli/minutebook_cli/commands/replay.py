@@ -3,9 +3,9 @@
 import math
 import sys
 
-import uvloop
 from pydantic_core import to_json
 
+from minutebook_audit.looks import Slips
 from minutebook_audit.replay import documents
 from minutebook_audit.replay.opening import open_chat
 from minutebook_audit.replay.prompts import prompt_of, with_text
@@ -13,8 +13,9 @@ from minutebook_audit.replay.rerun import rerun as run_again
 from minutebook_audit.replay.timeline import Past, Point, point
 from minutebook_cli import replaying
 from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.desk import at_the_record
 from minutebook_cli.errors import CommandError
-from minutebook_cli.host import on_the_host
+from minutebook_cli.host import Host
 from minutebook_cli.terminal import harmless_json
 from minutebook_events.audit.looks import Who
 from minutebook_settings import load
@@ -56,21 +57,19 @@ def replay(
     if not 0 < speed < math.inf:
         raise CommandError("--speed must be a number above 0.")
 
-    async def run() -> None:
-        async with on_the_host(load(config=config, data=data)) as (log, _, actor):
-            until = point(at)
-            past = await open_chat(log, Who(actor), chat, "rerun" if rerun else "replay", reason)
-            if prompt:
-                await log.roster.listen()
-                shown = await with_text(log, await prompt_of(past, completion, until))
-                _print(shown) if as_json else replaying.show_prompt(shown)
-            elif rerun:
-                compared = await run_again(past, completion, model, until)
-                _print(compared) if as_json else replaying.show_rerun(compared)
-            else:
-                await (_as_json if as_json else replaying.tell)(past, until, speed if live else None)
+    async def show(host: Host, slips: Slips) -> None:
+        until = point(at)
+        past = await open_chat(host.log, Who(host.actor), chat, "rerun" if rerun else "replay", reason, slips)
+        if prompt:
+            shown = await with_text(host.log, await prompt_of(past, completion, until))
+            _print(shown) if as_json else replaying.show_prompt(shown)
+        elif rerun:
+            compared = await run_again(past, completion, model, until)
+            _print(compared) if as_json else replaying.show_rerun(compared)
+        else:
+            await (_as_json if as_json else replaying.tell)(past, until, speed if live else None)
 
-    uvloop.run(run())
+    at_the_record(load(config=config, data=data), show)
 
 
 async def _as_json(past: Past, until: Point, speed: float | None) -> None:
