@@ -1,9 +1,10 @@
 """`minutebook repair` and `minutebook rebuild`."""
 
-from functools import partial
-
 from minutebook_audit.integrity import rebuild as rebuilding
 from minutebook_audit.integrity import repair as repairing
+from minutebook_audit.integrity.report import Progress
+from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.looks import Slips
 from minutebook_cli.commands.flags import Config, Data, Json
 from minutebook_cli.desk import counted, print_json
 from minutebook_cli.stores import on_the_stores, print_report, require_intact
@@ -17,7 +18,13 @@ def repair(*, accept_loss: bool = False, as_json: Json = False, config: Config =
     Args:
         accept_loss: Give up what the mirror cannot give back, and begin the seals again. Every verify will say so.
     """
-    work = partial(repairing.repair, accept_loss=accept_loss)
+
+    async def work(stores: Stores, progress: Progress) -> repairing.Repaired:
+        done = await repairing.repair(stores, progress, accept_loss=accept_loss)
+        if not done.report.first("log", "keys"):
+            await Slips(stores.settings.data).hand_in(stores.log)
+        return done
+
     done = on_the_stores(load(config=config, data=data), work, "Repairing")
     if as_json:
         print_json(done)
