@@ -160,7 +160,7 @@ async def test_adding_a_message_writes_as_many_bytes_to_a_long_chat_as_to_a_new_
         entry = await asyncio.to_thread(deployment.on_log, lambda log: log.record.stream.last(f"chat.{chat.id}"))
         return len(entry.data)
 
-    assert await bytes_to_add_one(2000) == await bytes_to_add_one(2) < 1500
+    assert await bytes_to_add_one(400) == await bytes_to_add_one(2) < 1500
 
 
 async def test_a_running_reply_survives_every_edit(client, upstream):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -20,7 +21,7 @@ from tests.support.upstream import script
 from tests.support.waiting import PATIENCE
 
 PUBLIC = re.compile(
-    r"GET /(health|ready|api/version|minutebook/docs.*)"
+    r"GET /(health|ready|metrics|api/version|minutebook/docs.*)"
     r"|GET /(|chats/[^/]+|record(/[^/]+)?|operations|people|page/.+)"  # The web page's own files.
     r"|POST /(api/v1/auths/sign(in|up)|minutebook/(sessions|signup))"
     r"|\w+ /chatkit/(uploads|files)/[^/]+"  # The path is a signed token.
@@ -57,9 +58,13 @@ def routes_of(app):
         yield from (Route(method, route.path) for method in sorted(methods) if method not in ("OPTIONS", "HEAD"))
 
 
+def routes_alone():
+    return create_app(Mock(settings=Settings.model_construct()))
+
+
 @pytest.fixture(scope="module")
 def app():
-    return create_app(SimpleNamespace(settings=Settings.model_construct()))
+    return routes_alone()
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +133,7 @@ def answers(http, route, ids):
     for path in paths_of(route, ids):
         for body in [None] if route.method == "GET" else bodies_for(ids):
             yield (answer := http.request(route.method, path, params=query, json=body))
-            if "{" in route.path and answer.status_code in (401, 403, 404):  # The body was good enough to be refused.
+            if answer.status_code in ((401, 403, 404) if "{" in route.path else (403,)):  # It reached the guard.
                 break
 
 
@@ -195,7 +200,7 @@ def test_the_walk_finds_a_route_that_lets_anyone_in_or_forgets_the_owner():
     async def unguarded(chat_id: FromPath[str]) -> str:
         return "a chat"
 
-    app, ids = create_app(SimpleNamespace(settings=Settings.model_construct())), {"chat_id": "chat_1"}
+    app, ids = routes_alone(), {"chat_id": "chat_1"}
     known = set(routes_of(app))
     app.register(unguarded)
     added = set(routes_of(app)) - known
