@@ -27,12 +27,12 @@ class Manual(OpenAPIRenderPlugin):
         super().__init__(path="/", media_type=MediaType.HTML)
 
     def render(self, request: Request[Any, Any, Any], openapi_schema: JsonObject) -> bytes:
-        groups = defaultdict(list)
-        for path, methods in openapi_schema["paths"].items():
+        document, groups = json.loads(self.render_json(request, openapi_schema)), defaultdict(list)
+        for path, methods in document["paths"].items():
             for method, operation in methods.items():
                 groups[operation.get("tags", ["Other"])[0]].append(_operation(method, path, operation))
         routes = "".join(f"<h2>{escape(tag)}</h2>{''.join(groups[tag])}" for tag in sorted(groups))
-        shapes = "".join(_shape(*named) for named in sorted(openapi_schema["components"]["schemas"].items()))
+        shapes = "".join(_shape(*named) for named in sorted(document["components"]["schemas"].items()))
         return (
             '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
             f"<title>minutebook API</title><style>{_STYLE}</style><h1>minutebook API</h1>"
@@ -86,8 +86,8 @@ def _type(schema: JsonObject) -> str:
 
 
 def _content(message: JsonObject) -> JsonObject:
-    schema: JsonObject = next(iter(message.get("content", {}).values()), {}).get("schema", {"type": "nothing"})
-    return schema
+    schemas = (media.get("schema", {}) for media in message.get("content", {}).values())
+    return next(schemas, {"type": "nothing"})
 
 
 def _prose(described: JsonObject) -> str:

@@ -68,7 +68,8 @@ def only(*roles: AccountRole) -> Guard:
     """A route's guard, which runs before its body is read."""
 
     async def guard(connection: ASGIConnection[Any, Caller, Any, Any], _: BaseRouteHandler) -> None:
-        connection.user.require(*roles)
+        if connection.scope.get("method") != "OPTIONS":  # Litestar answers that itself, to anyone.
+            connection.user.require(*roles)
 
     return guard
 
