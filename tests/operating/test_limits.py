@@ -129,6 +129,19 @@ def test_a_flood_of_values_is_refused_before_it_is_parsed():
         parse_json(b"nonsense" + b"[]," * 800_000)
 
 
+def test_a_flood_of_mistakes_is_refused_at_the_first(api):
+    parts = [{}] * 100_000
+    for path, body, param in (
+        ("/v1/chat/completions", {"messages": [{"role": "user", "content": parts}]}, "messages.0.content.0"),
+        ("/minutebook/chats/any/messages", {"content": parts}, "content.0"),
+    ):
+        assert api.http.post(path, json=body).json()["error"]["param"] == param
+
+
+def test_anyone_may_ask_what_methods_a_guarded_route_has(api):
+    assert "GET" in api.http.options("/minutebook/operations").headers["allow"]
+
+
 def size_of(value):
     children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return 1 + sum(map(size_of, children))

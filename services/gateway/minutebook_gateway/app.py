@@ -20,6 +20,7 @@ from minutebook_gateway.vitals import Vitals
 from minutebook_gateway.web.authentication import Authentication
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import error_response
+from minutebook_gateway.web.validation import NativeBodies
 
 _DOCS = "/minutebook/docs"
 
@@ -38,6 +39,7 @@ def create_app(gateway: Gateway) -> Litestar:
         ],
         state=State({"gateway": gateway, "vitals": Vitals(gateway)}),
         request_class=Call,
+        plugins=[NativeBodies()],
         request_max_body_size=gateway.settings.gateway.max_body_mb * 2**20,
         middleware=[DefineMiddleware(Authentication, exclude=f"^{_DOCS}(/|$)")],
         exception_handlers={Exception: _on_error},
@@ -60,7 +62,7 @@ def error_body(path: str, is_anthropic: bool, problem: Problem) -> JsonObject:
         return {"detail": problem.message}
     if not path.startswith("/v1"):
         return native.error_body(problem)
-    return (anthropic if is_anthropic or path.startswith("/v1/messages") else openai).error_body(problem)
+    return (anthropic.error_body if is_anthropic or path.startswith("/v1/messages") else openai.error_body)(problem)
 
 
 def _on_error(request: Request[Any, Any, Any], error: Exception) -> Response[JsonObject]:

@@ -5,20 +5,19 @@ import shutil
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import Metric, generate_latest
 
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_log.presence import Presence
+from minutebook_log.presence import Presence, Role
 from minutebook_log.roster import new_presence
 from minutebook_log.telemetry.gathering import gather, process_of
 from minutebook_log.telemetry.lag import lag_of
 from minutebook_log.telemetry.steps import TOOLS_QUEUE
 
 _PATIENCE = 3.0
-_ROLES = ("gateway", "projector", "tools", "worker")
 _GAUGES = {
     "store_up": "Whether NATS, or Postgres, answered.",
     "record_damaged": "Whether the log has been found damaged.",
@@ -79,7 +78,7 @@ class Vitals:
     def _read_roster(self, present: list[Presence], answered: set[str]) -> None:
         self._set("record_damaged", bool(self._log.record.stream.refusal) or any(each.fault for each in present))
         roles = {process_of(each): each.role for each in present}
-        for role in _ROLES:
+        for role in get_args(Role):
             self._set("processes", list(roles.values()).count(role), role=role)
         for process, its_role in roles.items():
             self._set("process_answered", process in answered, role=its_role, process=process)

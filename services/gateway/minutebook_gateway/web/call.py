@@ -10,7 +10,7 @@ from litestar.datastructures import State
 from litestar.exceptions import InternalServerException
 from litestar.handlers import BaseRouteHandler
 from litestar.types import Guard
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from minutebook_events.account import AccountRole
 from minutebook_events.base import JsonObject
@@ -20,6 +20,7 @@ from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.access import Caller
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.web.validation import validated as validated
 from minutebook_log.service import aside_if_large
 
 _T = TypeVar("_T")
@@ -82,29 +83,3 @@ def json_object(data: bytes | str) -> JsonObject:
     if not isinstance(body, dict):
         raise Refusal("invalid_request", "The body must be a JSON object.")
     return body
-
-
-def validated(model: type[_Body], fields: dict[str, Any]) -> _Body:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as errors:
-        # Of a union's several complaints, the deepest is about the shape that was meant.
-        first = errors.errors()[0]["loc"][:1]
-        error = max((each for each in errors.errors() if each["loc"][:1] == first), key=lambda each: len(each["loc"]))
-        param = _place(fields, error["loc"], missing=error["type"] == "missing")
-        message = error["msg"].removeprefix("Value error, ")[:500]
-        raise Refusal("invalid_request", f"{param or 'body'}: {message}.", param=param or None) from None
-
-
-def _place(value: Any, location: tuple[int | str, ...], *, missing: bool) -> str:
-    """The path through the JSON, without the tags and type names that pydantic adds for a union."""
-    steps, tagged = [], None
-    for index, step in enumerate(location):
-        if isinstance(value, dict) and value.get("type") == step and value is not tagged:
-            tagged = value
-        elif (isinstance(value, dict) and step in value) or (isinstance(value, list) and isinstance(step, int)):
-            value = value[step]  # type: ignore[index]
-            steps.append(str(step)[:100])
-        elif missing and index == len(location) - 1:
-            steps.append(str(step))
-    return ".".join(steps)
