@@ -1,4 +1,4 @@
-"""Export, search and erase as commands: the time and the peak memory, with a tenth of the events and then with all.
+"""Search and erase as commands: the time and the peak memory, with a tenth of the events and then with all.
 
 python -m benchmarks.audit.scale [--events 1000000] [--erase 5000]
 """
@@ -42,9 +42,8 @@ def main(events: int, erase: int) -> None:
         for part in (range(chats // 10), range(chats // 10, chats)):
             fill(deployment, part, "acct_admin")
             print(f"{part.stop * (MESSAGES + 1):,} events")
-            for format in ("jsonl", "csv", "markdown"):
-                print(f"  export as {format}: {run(deployment, 'export', '--format', format)}")
             print(f"  search: {run(deployment, 'search', WORDS[5000])}")
+            print(f"  thorough search: {run(deployment, 'search', 'in-no-chat', '--thorough')}")
             print(f"  erase one chat: {run(deployment, 'erase', f'chat_{part.start}', '--yes')}")
         leaver = deployment.api.post("/keys", name="leaver")["account"]
         fill(deployment, range(chats, chats + erase), leaver)

@@ -1,6 +1,7 @@
 """What the audit commands share: their flags, and their way to the stores."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import uvloop
@@ -9,15 +10,17 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from minutebook_audit.desk import Desk
+from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.ledger import Ledger
 from minutebook_audit.looks import Slips
 from minutebook_cli.errors import CommandError
 from minutebook_cli.host import Host, on_the_host
 from minutebook_cli.meter import meter
+from minutebook_cli.stack.stopped import with_servers
 from minutebook_cli.terminal import harmless_json, note
 from minutebook_events.audit.looks import Who
 from minutebook_log.directory import Directory
-from minutebook_log.service import in_background
+from minutebook_log.service import in_background, repeat
 from minutebook_settings import Settings
 from minutebook_views.queries import Views
 
@@ -45,8 +48,13 @@ def at_the_desk(settings: Settings, work: Callable[[Desk], Awaitable[_T]], doing
 
 
 def at_the_record(settings: Settings, work: Callable[[Host, Slips], Awaitable[_T]]) -> _T:
-    async def run(settings: Settings) -> _T:
-        async with on_the_host(settings) as host:
+    """On a stopped stack too, whose servers and projector then run for as long as the work takes."""
+
+    async def run(reaching: Settings) -> _T:
+        async with (
+            on_the_host(reaching) as host,
+            nullcontext() if reaching is settings else _projecting(Stores(host.log, host.database, reaching)),
+        ):
             await (slips := Slips(settings.data)).hand_in(host.log)
             if host.log.record.stream.refusal:
                 note("The log is damaged, so its mirror is read. Run `minutebook verify`, then `minutebook repair`.")
@@ -55,7 +63,17 @@ def at_the_record(settings: Settings, work: Callable[[Host, Slips], Awaitable[_T
                 note(f"Waiting in {waiting[0].parent} until the log takes writes: {counted(len(waiting), 'look')}.")
             return done
 
-    return uvloop.run(run(settings))
+    with with_servers(settings) as reaching:
+        return uvloop.run(run(reaching))
+
+
+def _projecting(stores: Stores) -> AbstractAsyncContextManager[None]:
+    from minutebook_projector.patrol import Patrol
+    from minutebook_projector.projector import Projector
+
+    if stores.log.record.stream.refusal:
+        return nullcontext()
+    return in_background(repeat(Projector(stores, Patrol(stores)).follow, every=0.5))
 
 
 def asked(model: type[_Asked], /, **flags: Any) -> _Asked:

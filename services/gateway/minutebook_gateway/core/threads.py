@@ -83,7 +83,9 @@ class Threads:
 
     async def _thread(self, resent: Resent, joint: _Joint, size: int) -> Thread | None:
         chat = (await self._log.chats.load(joint.chat_id)).state
-        return chat and await aside_if_large(size, resent.going_on_from, chat, joint.reply_id, joint.through)
+        if chat is None:
+            return None
+        return await aside_if_large(size, resent.going_on_from, chat, joint.reply_id, joint.through)
 
     async def _chosen_once(self, joint: _Joint | None, ids: Ids) -> _Joint | None:
         """Every try under one idempotency key must go to the same chat, so the first one's choice stands."""
