@@ -7,7 +7,7 @@ from tests.support.api import Api, text_of
 from tests.support.upstream import GREETING, script
 
 HELLO = [{"role": "user", "content": "Hi"}]
-OPEN_ROUTES = {"/health", "/ready"}
+OPEN_ROUTES = {"/health", "/ready", "/metrics", "/minutebook/sessions", "/minutebook/signup"}
 
 
 def post(api, content, path="/v1/chat/completions"):

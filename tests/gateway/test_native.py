@@ -171,7 +171,7 @@ def test_a_chat_is_hidden_from_everyone_else_even_an_admin(api, upstream):
         ({"content": "Hi", "options": {"temprature": 1}}, 400, "temprature"),
         ({"content": "Hi", "model": "absent"}, 404, "no model 'absent'"),
         ({}, 400, "content"),
-        ({"content": [{"type": "tool_call"}]}, 400, "content.0.tool_call.id"),
+        ({"content": [{"type": "tool_call"}]}, 400, "content.0.id"),
         (None, 400, "needs a JSON object"),
     ],
 )

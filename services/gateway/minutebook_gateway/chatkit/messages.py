@@ -17,7 +17,8 @@ from minutebook_gateway.chatkit.starting import ask_for, started
 from minutebook_gateway.chatkit.thread import DOOR, items_of, options_of, thread_of
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.web.call import Call, validated
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.validation import validated
 from minutebook_log.hooks import ChatHooks
 
 _GRACE, _LOOK_AGAIN = 3.0, 0.05

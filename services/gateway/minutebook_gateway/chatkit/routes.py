@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_gateway.chatkit import documents, files, inputs, messages, requests
-from minutebook_gateway.web.call import Call, validated
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.validation import validated
 from minutebook_gateway.web.wire import whole
 
 _Handler: TypeAlias = Callable[[Call, Any], Awaitable[JsonObject | ASGIApp]]

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from minutebook_audit.desk import Desk, Progress, quietly
 from minutebook_audit.ledger import Ledger
 from minutebook_events.audit.looks import Who
-from minutebook_gateway.web.call import Call, validated
+from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.validation import validated
 
 _Query = TypeVar("_Query", bound=BaseModel)
 

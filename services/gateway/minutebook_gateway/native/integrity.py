@@ -81,7 +81,7 @@ async def make_backup(request: Call) -> ASGIApp:
         path = stores.settings.data / "backups" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{token_hex(2)}.backup"
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            return Backup(path=str(path), **dict(await backup(stores, path, progress)))
+            return Backup(path=str(path), **(await backup(stores, path, progress)).model_dump())
         except OSError as error:
             raise Refusal("storage_full", f"Cannot write {path}: {error.strerror}.") from None
 

@@ -14,7 +14,8 @@ from minutebook_gateway.core.accounts.fields import Email, Guess, Name, Password
 from minutebook_gateway.core.accounts.sessions import Session
 from minutebook_gateway.openwebui.errors import Declined, form
 from minutebook_gateway.web.authentication import LARGEST_OPEN_BODY, OPEN, OPEN_TO_PENDING
-from minutebook_gateway.web.call import Call, only, validated
+from minutebook_gateway.web.call import Call, only
+from minutebook_gateway.web.validation import validated
 
 
 class _SignIn(BaseModel):

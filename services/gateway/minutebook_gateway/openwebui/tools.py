@@ -13,8 +13,9 @@ from minutebook_events.toolset import Toolset
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.openwebui.document.keys import DOOR
 from minutebook_gateway.openwebui.errors import form
-from minutebook_gateway.web.call import Call, only, validated
+from minutebook_gateway.web.call import Call, only
 from minutebook_gateway.web.fields import Lenient
+from minutebook_gateway.web.validation import validated
 
 
 def _as_object(headers: Any) -> Any:

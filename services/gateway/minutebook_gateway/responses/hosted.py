@@ -12,8 +12,8 @@ from minutebook_events.tool_servers import PREFIX
 from minutebook_events.toolset import Toolset
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.responses.tools import hosted_kind
-from minutebook_gateway.web.call import validated
 from minutebook_gateway.web.fields import Lenient
+from minutebook_gateway.web.validation import validated
 
 _Domain = Annotated[
     str,

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
-from minutebook_gateway.web.call import Call, validated
+from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.fields import Lenient
+from minutebook_gateway.web.validation import validated
 
 
 class _Paging(Lenient):

@@ -18,8 +18,9 @@ from minutebook_gateway.responses.context import Context
 from minutebook_gateway.responses.request import Request
 from minutebook_gateway.responses.shelf import Shelf
 from minutebook_gateway.responses.streaming import response_events
-from minutebook_gateway.web.call import json_object, validated
+from minutebook_gateway.web.call import json_object
 from minutebook_gateway.web.errors import STATUS, problem_of
+from minutebook_gateway.web.validation import validated
 from minutebook_log.service import race
 
 _MOST_WAITING = 8

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from minutebook_events.base import JsonObject
 from minutebook_events.foreign import foreign_options
 from minutebook_events.options import Effort, Options, Sampling
-from minutebook_gateway.web.call import validated
+from minutebook_gateway.web.validation import validated
 
 
 class Lenient(BaseModel):
