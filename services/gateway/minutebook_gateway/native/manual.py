@@ -64,7 +64,7 @@ def _shape(name: str, schema: JsonObject) -> str:
 
 
 def _row(name: str, schema: JsonObject, remark: str = "", *, required: bool | None = False) -> str:
-    limits = ", ".join(f"{limit} {json.dumps(schema[limit])}" for limit in _LIMITS if limit in schema)
+    limits = ", ".join(f"{limit} {json.dumps(schema[limit], default=str)}" for limit in _LIMITS if limit in schema)
     return (
         f"<tr><td><code>{escape(name)}{'*' if required else ''}</code><td>{_type(schema)}"
         f"<td>{remark} {_prose(schema)} <small>{escape(limits)}</small>"
