@@ -56,7 +56,6 @@ class ChatSummary(Value):
     person: str | None = None
     title: str | None = None
     title_generated: bool = False
-    deleted_retractions: tuple[str, ...] = Field((), description="Deleted replies whose output must stay withheld.")
     folder_id: str | None = None
     pinned: bool = False
     archived: bool = False
@@ -76,6 +75,7 @@ class Chat(ChatSummary):
     messages: dict[str, Message] = Field(default_factory=dict)
     former_titles: tuple[str, ...] = Field((), description="Their digests, so that no stale copy brings one back.")
     deleted_messages: dict[str, Deleted] = Field(default_factory=dict)
+    deleted_retractions: tuple[str, ...] = Field((), description="Deleted replies whose output must stay withheld.")
 
     def message(self, message_id: str) -> Message:
         if (message := self.messages.get(message_id)) is None:
