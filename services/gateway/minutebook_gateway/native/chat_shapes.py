@@ -5,24 +5,15 @@ from typing import Any, TypeVar
 
 from litestar import Response
 from pydantic import BaseModel, Field
-from pydantic.json_schema import SkipJsonSchema
 
-from minutebook_events.chat.state import Chat, ChatSummary, Deleted, Message
+from minutebook_events.chat.state import Chat, ChatSummary, Message
 from minutebook_log.cursor import Cursor
 
 _Whole = TypeVar("_Whole", bound="ChatWithMessages")
 _MANY_MESSAGES = 200
 
 
-class ShownChat(ChatSummary):
-    """Without its bookkeeping."""
-
-    deleted_retractions: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
-    former_titles: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
-    deleted_messages: SkipJsonSchema[dict[str, Deleted]] = Field(default_factory=dict, exclude=True)
-
-
-class ChatWithMessages(ShownChat):
+class ChatWithMessages(ChatSummary):
     messages: list[Message] = Field(description="Oldest first. A running reply has its text so far.")
 
 
@@ -34,7 +25,7 @@ class WholeChat(ChatWithMessages):
         return cls(**dict(chat) | {"messages": list(chat.messages.values()), "cursor": str(cursor)})
 
 
-class ListedChat(ShownChat):
+class ListedChat(ChatSummary):
     """Without its extras, which may be large."""
 
     snippet: str | None = Field(None, description="In a search, the text round the longest word.")

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 
 from minutebook_events.chat.commands import CreateChat
 from minutebook_events.chat.filing import ArchiveChat, FileChat, FilingCommand, PinChat, TagChat, TitleChat
+from minutebook_events.chat.state import ChatSummary
 from minutebook_gateway.native.chat_shapes import (
     ChatPage,
     ListedChat,
-    ShownChat,
     WholeChat,
     answer_with,
     answer_with_page,
@@ -104,9 +104,9 @@ async def read_chat(request: Call, chat_id: FromPath[str]) -> Response[WholeChat
 
 
 @patch("/{chat_id:str}")
-async def change_chat(request: Call, chat_id: FromPath[str], data: ChatChange) -> ShownChat:
+async def change_chat(request: Call, chat_id: FromPath[str], data: ChatChange) -> ChatSummary:
     """Renames, files, pins, archives or tags a chat."""
-    return ShownChat(**dict(await request.gateway.library.write(chat_id, request.actor, *data.commands())))
+    return ChatSummary(**dict(await request.gateway.library.write(chat_id, request.actor, *data.commands())))
 
 
 @delete("/{chat_id:str}")

@@ -5,8 +5,7 @@ from litestar.params import FromPath, FromQuery
 from pydantic import BaseModel, ConfigDict, Field
 
 from minutebook_events.chat.editing import DeleteMessage, EditMessage, Feedback, MoveHead, RateMessage
-from minutebook_events.chat.state import Message
-from minutebook_gateway.native.chat_shapes import ShownChat
+from minutebook_events.chat.state import ChatSummary, Message
 from minutebook_gateway.web.call import Call
 
 
@@ -35,10 +34,10 @@ async def edit_message(request: Call, chat_id: FromPath[str], message_id: FromPa
 @delete("/messages/{message_id:str}", status_code=200)
 async def delete_message(
     request: Call, chat_id: FromPath[str], message_id: FromPath[str], with_children: FromQuery[bool] = False
-) -> ShownChat:
+) -> ChatSummary:
     """Takes a message out of the chat, and hangs what was below it on its parent. The record keeps it."""
     chat, _ = await request.gateway.write(chat_id, request.actor, DeleteMessage(message_id, with_children))
-    return ShownChat(**dict(chat))
+    return ChatSummary(**dict(chat))
 
 
 @put("/messages/{message_id:str}/feedback")
@@ -48,10 +47,10 @@ async def rate_message(request: Call, chat_id: FromPath[str], message_id: FromPa
 
 
 @put("/head")
-async def move_head(request: Call, chat_id: FromPath[str], data: Head) -> ShownChat:
+async def move_head(request: Call, chat_id: FromPath[str], data: Head) -> ChatSummary:
     """Turns to another branch: the next message goes under this one."""
     chat, _ = await request.gateway.write(chat_id, request.actor, MoveHead(data.message_id))
-    return ShownChat(**dict(chat))
+    return ChatSummary(**dict(chat))
 
 
 router = Router(

@@ -7,8 +7,8 @@ from litestar.params import FromPath
 from pydantic import BaseModel, Field
 
 from minutebook_events.chat.filing import ArchiveChat
-from minutebook_events.chat.state import Chat
-from minutebook_gateway.native.chat_shapes import ChatWithMessages, ShownChat, answer_with
+from minutebook_events.chat.state import Chat, ChatSummary
+from minutebook_gateway.native.chat_shapes import ChatWithMessages, answer_with
 from minutebook_gateway.native.chats import LONGEST_TITLE
 from minutebook_gateway.native.filters import ChatFilter
 from minutebook_gateway.web.call import Call
@@ -49,9 +49,9 @@ async def list_tags(request: Call) -> TagList:
 
 
 @post("/chats/{chat_id:str}/share", status_code=200)
-async def share_chat(request: Call, chat_id: FromPath[str]) -> ShownChat:
+async def share_chat(request: Call, chat_id: FromPath[str]) -> ChatSummary:
     """Lets anyone who is signed in, and has `share.id`, see the chat as it is now. Sharing again keeps the id."""
-    return ShownChat(**dict(await request.gateway.library.share(chat_id, request.actor)))
+    return ChatSummary(**dict(await request.gateway.library.share(chat_id, request.actor)))
 
 
 @delete("/chats/{chat_id:str}/share")
