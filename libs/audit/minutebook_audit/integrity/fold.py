@@ -14,7 +14,7 @@ from minutebook_audit.projection.rows import Draft, Projected
 from minutebook_log.service import stop
 from minutebook_views.tables import Position
 
-_BATCH_BYTES, _AHEAD_BYTES = 2**19, 2**21
+_BATCH_BYTES, _AHEAD_BYTES = 2**20, 3 * 2**20
 
 
 async def fold(inspection: Inspection, until: int, scratch: Scratch) -> None:
