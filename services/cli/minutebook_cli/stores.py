@@ -34,7 +34,7 @@ def on_the_stores(settings: Settings, work: Callable[[Stores, Progress], Awaitab
                 return await work(Stores(host.log, host.database, settings), progress)
 
     gc.freeze()  # A walk makes millions of short-lived objects, and collecting took a sixth of its time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     with with_servers(settings) as reaching:
         return uvloop.run(run(reaching))
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from minutebook_cli.stack.embedded import prepare_servers
 from minutebook_cli.stack.lock import locked
 from minutebook_cli.stack.register import Register
 from minutebook_cli.stack.signals import interrupt, on_stop_signal
@@ -46,6 +45,8 @@ def _is_stopped(settings: Settings, held: ExitStack) -> bool:
 @contextmanager
 def _started(joined: Settings) -> Iterator[Settings]:
     """Even a NATS that is usually open to other hosts stays on loopback, so that nobody else writes."""
+    from minutebook_cli.stack.embedded import prepare_servers
+
     settings = load(join=False, config=joined.config, data=joined.data)
     embedded = prepare_servers(settings.model_copy(update={"nats": settings.nats.model_copy(update={"listen": None})}))
     with Supervisor(Register(settings.data)).in_charge() as supervisor:
