@@ -1,0 +1,61 @@
+from pathlib import Path
+from secrets import token_hex
+
+import pytest
+
+from tests.page.browser import chromium
+from tests.support.deployment import Deployment
+from tests.support.servers import fresh_servers
+from tests.support.waiting import PATIENCE
+
+PLUGIN = str(Path(__file__).with_name("plugin.py"))
+REFUSED_REQUEST = "Failed to load resource"
+
+
+@pytest.fixture(scope="package")
+def deployment(tmp_path_factory, upstream):
+    served = {"upstream": upstream.url, "can_continue": True}
+    models = {"plain": served, "priced": served | {"price": {"input": 1000, "output": 2000}}}
+    with (
+        fresh_servers() as servers,
+        Deployment(servers, tmp_path_factory.mktemp("page"), models, plugins=[PLUGIN]) as deployment,
+    ):
+        yield deployment.start(workers=2, tools=1)
+        assert "Traceback" not in deployment.logs()
+
+
+@pytest.fixture(scope="package")
+def browser(deployment):
+    """It comes after the deployment: while Playwright runs, this thread cannot use `asyncio.run`."""
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def context(browser):
+    """Every test also fails on a script's error, a breach of the policy, or a request to another host."""
+    faults = []
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce")
+    context.set_default_timeout(PATIENCE * 1000)
+    context.on("weberror", lambda error: faults.append(error.error.stack))
+    context.on("console", lambda line: REFUSED_REQUEST in line.text or line.type != "error" or faults.append(line.text))
+    context.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+    yield context
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def api(deployment):
+    """A user with no chats."""
+    return deployment.api.as_user(f"user-{token_hex(4)}")
+
+
+@pytest.fixture
+def visit(context, api):
+    def visit(path="/", who=api):
+        page = context.new_page()
+        page.goto(f"{who.url}{path}#key={who.key}")
+        return page
+
+    return visit

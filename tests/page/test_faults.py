@@ -1,0 +1,60 @@
+from playwright.sync_api import expect
+
+from tests.page.browser import button, chat_id_of, said, send
+from tests.support.upstream import script, text
+from tests.support.waiting import wait_until
+
+
+def test_a_reload_and_a_second_tab_pick_a_reply_up_in_the_middle(context, visit, upstream):
+    prompt, page = script(words=40, hold=20), visit()
+    send(page, prompt)
+    expect(said(page)).to_have_text(text(20))
+
+    page.reload()
+    (second := context.new_page()).goto(page.url)
+    for tab in (page, second):
+        expect(said(tab)).to_have_text(text(20))
+        expect(button(tab, "Stop")).to_be_visible()
+    upstream.release(prompt)
+
+    for tab in (page, second):
+        expect(button(tab, "Stop")).to_be_hidden()
+        expect(said(tab)).to_have_text(text(40))
+
+
+def test_a_reply_outlives_its_worker_and_the_record_marks_the_takeover(visit, deployment, upstream):
+    prompt, page = script(words=40, hold=20), visit(who=deployment.api)
+    send(page, prompt)
+    expect(said(page)).to_have_text(text(20))
+
+    deployment.holder({"chat_id": chat_id_of(page)}).crash()
+    upstream.release(prompt)
+
+    expect(button(page, "Stop")).to_be_hidden()
+    expect(said(page)).to_have_text(text(40))
+    page.get_by_role("link", name="See the record").click()
+    expect(page.get_by_label("Events")).to_contain_text("Takeover")
+    page.get_by_role("button", name="Completion requested").click()
+    expect(said(page)).to_have_count(0)
+    button(page, "Play").click()
+    expect(said(page)).to_have_text(text(20))
+    expect(said(page)).to_have_text(text(40))
+    expect(page.get_by_text("Taken over by")).to_be_visible()
+
+
+def test_a_lost_connection_says_so_and_mends_itself(visit, deployment, upstream):
+    gateway = deployment.spawn_gateway()
+    wait_until(gateway.api.is_ready)
+    prompt, page = script(words=40, hold=20), visit(who=gateway.api)
+    send(page, prompt)
+    expect(said(page)).to_have_text(text(20))
+
+    gateway.crash()
+    expect(page.get_by_text("Connection lost")).to_be_visible()
+    upstream.release(prompt)
+    gateway = deployment.spawn_gateway(gateway.port)
+
+    expect(page.get_by_text("Connection lost")).to_be_hidden()
+    expect(button(page, "Stop")).to_be_hidden()
+    expect(said(page)).to_have_text(text(40))
+    gateway.crash()

@@ -1,0 +1,69 @@
+from playwright.sync_api import expect
+
+from tests.page.browser import button, said
+from tests.support.api import Api
+from tests.support.upstream import GREETING
+
+
+def test_an_owner_finds_a_chat_slides_through_its_past_and_reads_a_prompt(visit, api):
+    chat_id = api.post("/chats", title="Priced")["id"]
+    sent = api.send("The first wording", chat_id, model="priced", options={"instructions": "Be brief."})
+    api.finished(sent), api.finished(api.send("Another chat"))
+    api.http.patch(f"/minutebook/chats/{chat_id}/messages/{sent['message_id']}", json={"text": "Reworded"})
+    page = visit("/record")
+    found = page.get_by_role("main").get_by_role("link")
+
+    expect(found).to_have_count(2)
+    page.get_by_label("Model").fill("priced")
+    page.keyboard.press("Enter")
+    expect(found).to_have_text(["Priced"])
+    found.click()
+    expect(page.get_by_text("Chain verifies")).to_be_visible()
+    expect(page.locator(".bubble")).to_have_text("Reworded")
+    page.get_by_role("slider").press("ArrowLeft")
+    expect(page.locator(".bubble")).to_have_text("The first wording")
+    expect(said(page)).to_have_text(GREETING)
+
+    page.get_by_role("button", name="Completion ended").click()
+    button(page, "Exact prompt").click()
+    expect(page.locator(".turn pre")).to_have_text(["Be brief.", "The first wording"])
+    expect(page.get_by_role("button", name="Erase").or_(button(page, "Hold"))).to_have_count(0)
+
+
+def test_an_auditor_looks_holds_and_exports_and_an_admin_erases_once_the_hold_is_gone(visit, api, deployment):
+    auditor = Api(api.url, deployment.api.post("/keys", name="the auditor", role="auditor")["key"])
+    api.finished(sent := api.send("About the quince harvest"))
+    page = visit(f"/record/{sent['chat_id']}", auditor)
+
+    page.get_by_label("Reason").fill("case 12")
+    page.keyboard.press("Enter")
+    expect(page.locator(".bubble")).to_have_text("About the quince harvest")
+    button(page, "Hold").click()
+    button(page, "Place the hold").click()
+    expect(page.get_by_text("Held", exact=True)).to_be_visible()
+    button(page, "Export").click()
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    assert "quince harvest" in download.value.path().read_text()
+    assert "case 12" in str(auditor.get("/audit/trail", chat=sent["chat_id"], event="ChatSeen"))
+
+    page.get_by_role("link", name="Record").click()
+    page.get_by_label("Person").fill(api.get("/me")["name"])
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("main").get_by_role("link", name="Untitled chat")).to_have_count(1)
+    button(page, "Release").click()
+    button(page.get_by_role("dialog"), "Release").click()
+    expect(page.get_by_text("Nothing is held.")).to_be_visible()
+
+    page.close()
+    page = visit("/record", deployment.api)
+    button(page, "Erase").click()
+    page.get_by_label("What").select_option("chat")
+    page.get_by_label("Its name, email or id").fill(sent["chat_id"])
+    button(page, "Continue").click()
+    button(page, "Erase for good").click()
+    expect(page.get_by_text("Erased 1 chat")).to_be_visible()
+    button(page, "Verify").click()
+    expect(page.get_by_text("The record is intact")).to_be_visible()
+    page.close()
+    expect(visit(f"/record/{sent['chat_id']}").get_by_text("This chat was erased")).to_be_visible()
