@@ -24,8 +24,15 @@ async function start(key) {
 }
 
 function refused(error, key) {
-  if (error.mayPass) return fill(app, h("main.gate", failed("minutebook is not answering", error, () => start(key))));
-  if (key && recall("token")) return complain(error), start();
+  if (error.mayPass)
+    return fill(
+      app,
+      h(
+        "main.gate",
+        failed("minutebook is not answering", error, () => start(key)),
+      ),
+    );
+  if (key && recall("token")) return start().then(() => complain(error));
   remember("token", null);
   signInPage(app, enter, key ? "The key in that link does not work." : "Your session has ended. Sign in again.");
 }

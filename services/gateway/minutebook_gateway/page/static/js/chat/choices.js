@@ -10,7 +10,9 @@ import { withMenu } from "../ui/menu.js";
 const offered = { models: [], tools: [] };
 
 export class Choices {
-  modelButton = withMenu(h("button.chip", { type: "button" }), () => offered.models.map((each) => this.#modelItem(each)));
+  modelButton = withMenu(h("button.chip", { type: "button" }), () =>
+    offered.models.map((each) => this.#modelItem(each)),
+  );
   toolsButton = withMenu(h("button.chip", { type: "button" }), () => offered.tools.map((each) => this.#toolItem(each)));
   #wanted = [recall("model")];
   #toolIds = new Set(recall("tools") ?? []);
@@ -42,7 +44,11 @@ export class Choices {
 
   #modelItem({ id, ready, context_length: length }) {
     const hint = ready ? length && `${compact(length)} tokens of context` : "No worker is ready";
-    return { label: id, hint, checked: id === this.asked.model, action: () => (remember("model", id), this.prefer(id)) };
+    const action = () => {
+      remember("model", id);
+      this.prefer(id);
+    };
+    return { label: id, hint, checked: id === this.asked.model, action };
   }
 
   #toolItem({ id, name, description }) {

@@ -17,9 +17,12 @@ export class Composer {
 
   constructor({ choices, send, stop }) {
     this.#send = send;
-    this.#stopButton = iconButton("stop", "Stop", () => (this.box.focus(), stop()), { class: "icon-button go stop" });
+    this.#stopButton = iconButton("stop", "Stop", stop, { class: "icon-button go stop" });
     const picker = h("input", { type: "file", multiple: true, hidden: true });
-    picker.addEventListener("change", () => (this.attach(picker.files), (picker.value = "")));
+    picker.addEventListener("change", () => {
+      this.attach(picker.files);
+      picker.value = "";
+    });
     this.box.addEventListener("input", () => this.set({}));
     this.box.addEventListener("paste", ({ clipboardData: data }) => !data.getData("text") && this.attach(data.files));
     const attach = iconButton("attach", "Attach files", () => picker.click());
@@ -31,7 +34,11 @@ export class Composer {
 
   set(changes) {
     const { isSending, isWriting, canStop, isQueued } = Object.assign(this.#state, changes);
-    if (isQueued && !isWriting && !isSending) return this.set({ isQueued: false }), this.submit();
+    if (isQueued && !isWriting && !isSending) {
+      this.set({ isQueued: false });
+      return this.submit();
+    }
+    if (!canStop && document.activeElement === this.#stopButton) this.box.focus();
     this.#stopButton.hidden = !canStop;
     Object.assign(this.#sendButton, { hidden: isWriting, disabled: isSending || this.#isEmpty });
     const note = isQueued ? "This will go once the reply has ended." : "Chats here are kept in the record.";
@@ -47,7 +54,10 @@ export class Composer {
 
   attach(files) {
     this.files = [...this.files, ...files];
-    fill(this.#tray, this.files.map((file) => this.#attachment(file)));
+    fill(
+      this.#tray,
+      this.files.map((file) => this.#attachment(file)),
+    );
     this.set({});
   }
 
@@ -73,7 +83,13 @@ export class Composer {
   }
 
   #attachment(file) {
-    const remove = () => (this.write(this.box.value, this.files.filter((each) => each !== file)), this.box.focus());
+    const remove = () => {
+      this.write(
+        this.box.value,
+        this.files.filter((each) => each !== file),
+      );
+      this.box.focus();
+    };
     const symbol = icon(file.type.startsWith("image/") ? "picture" : "file");
     return h("li.file", symbol, h("span.grow", file.name), iconButton("close", `Remove ${file.name}`, remove));
   }

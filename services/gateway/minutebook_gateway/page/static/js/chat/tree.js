@@ -28,4 +28,5 @@ export function textOf(parts) {
 
 export const isActive = (message) => message.reply?.status === "active";
 
-export const isWaiting = (message) => isActive(message) && message.reply.calls.some((call) => call.status === "waiting");
+export const isWaiting = (message) =>
+  isActive(message) && message.reply.calls.some((call) => call.status === "waiting");

@@ -61,7 +61,8 @@ class ChatView {
     if (this.#chat) return this.#draw();
     this.#composer.set({ isWriting: true });
     if (this.#view.id) return;
-    readdress(`/chats/${(this.#view.id = chatId)}`);
+    this.#view.id = chatId;
+    readdress(`/chats/${chatId}`);
     this.#follow();
   }
 
@@ -72,7 +73,10 @@ class ChatView {
     if (isAbort(error)) return;
     name("Chat");
     fill(this.#view.tools);
-    fill(main, error.code === "not_found" ? missing(error) : failed("No chat to show", error, () => go(`/chats/${id}`)));
+    fill(
+      main,
+      error.code === "not_found" ? missing(error) : failed("No chat to show", error, () => go(`/chats/${id}`)),
+    );
     libraryChanged();
   }
 
@@ -115,9 +119,13 @@ class ChatView {
   }
 
   #takingDrops(element) {
-    const hasFiles = (event) => event.dataTransfer.types.includes("Files") && (event.preventDefault(), true);
-    element.addEventListener("dragover", hasFiles);
-    element.addEventListener("drop", (event) => hasFiles(event) && this.#composer.attach(event.dataTransfer.files));
+    const take = (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      if (event.type === "drop") this.#composer.attach(event.dataTransfer.files);
+    };
+    element.addEventListener("dragover", take);
+    element.addEventListener("drop", take);
     return element;
   }
 }

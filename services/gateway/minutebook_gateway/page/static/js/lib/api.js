@@ -24,6 +24,7 @@ export const api = {
 
 /** With a `token`, it tries that one. Otherwise a credential that no longer works signs the page out. */
 export async function request(method, path, { query = {}, body, headers, signal, token } = {}) {
+  const credential = token ?? recall("token");
   const isJson = body !== undefined && !(body instanceof FormData);
   const search = new URLSearchParams(given(query)).toString();
   const response = await fetch(`/minutebook${path}${search && `?${search}`}`, {
@@ -32,14 +33,14 @@ export async function request(method, path, { query = {}, body, headers, signal,
     cache: "no-store",
     body: isJson ? JSON.stringify(body) : body,
     headers: {
-      authorization: `Bearer ${token ?? recall("token")}`,
+      authorization: `Bearer ${credential}`,
       ...(isJson && { "content-type": "application/json" }),
       ...headers,
     },
   }).catch(() => signal?.throwIfAborted());
   if (!response) throw unreachable();
   if (response.ok) return response;
-  if (response.status === 401 && token === undefined) forgetCredential();
+  if (response.status === 401 && token === undefined && credential === recall("token")) forgetCredential();
   throw await refusalIn(response);
 }
 

@@ -14,7 +14,7 @@ export async function* frames(method, path, { signal, ...options }) {
   });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   try {
-    for (let rest = "", text; (text = await read(reader, hangUp, signal)) !== undefined; ) {
+    for (let rest = "", text; (text = await read(reader, hangUp, signal)) !== undefined;) {
       const whole = (rest + text).split("\n\n");
       rest = whole.pop();
       for (const frame of whole.map(parsed).filter(({ data }) => data)) {

@@ -18,7 +18,7 @@ export const clock = (time) => CLOCK.format(new Date(time));
 export const day = (date) => DAY.format(new Date(date));
 export const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
 export const secondsBetween = (start, end) => Math.max(new Date(end) - new Date(start), 0) / 1000;
-export const titleOf = (chat) => chat.title?.trim() || "Untitled chat";
+export const titleOf = (chat) => chat.title?.trim() || `Untitled ${chat.door === "native" ? "" : `${chat.door} `}chat`;
 
 export function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
@@ -27,7 +27,12 @@ export function duration(seconds) {
 }
 
 export function shortened(text, most) {
-  const characters = [...text.slice(0, most * 20).trim().replace(/\s+/g, " ")];
+  const characters = [
+    ...text
+      .slice(0, most * 20)
+      .trim()
+      .replace(/\s+/g, " "),
+  ];
   return characters.length > most ? `${characters.slice(0, most).join("").trimEnd()}…` : characters.join("");
 }
 

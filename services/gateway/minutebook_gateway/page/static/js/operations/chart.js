@@ -16,9 +16,21 @@ export function chart(title, headline, days, series, format, kind) {
     h(
       ".plot",
       { "aria-hidden": "true" },
-      h(".scale", [top, top / 2, 0].map((value) => h("small", value ? format(value) : "0"))),
-      svg("svg", box, svg("path", { class: "grid", d: [0, 50, 100].map((y) => `M0 ${y}H${days.length}`).join("") }), marks, tips(days, series, format)),
-      h(".days", [days[0], days.at(-1)].map((date) => h("small", day(date)))),
+      h(
+        ".scale",
+        [top, top / 2, 0].map((value) => h("small", value ? format(value) : "0")),
+      ),
+      svg(
+        "svg",
+        box,
+        svg("path", { class: "grid", d: [0, 50, 100].map((y) => `M0 ${y}H${days.length}`).join("") }),
+        marks,
+        tips(days, series, format),
+      ),
+      h(
+        ".days",
+        [days[0], days.at(-1)].map((date) => h("small", day(date))),
+      ),
     ),
     h(".unseen", figures(days, series, format)),
   );
@@ -61,6 +73,19 @@ function tips(days, series, format) {
 
 function figures(days, series, format) {
   const row = (date, at) =>
-    series.some(({ values }) => values[at]) && h("tr", h("th", day(date)), series.map(({ values }) => h("td", format(values[at]))));
-  return h("table", h("tr", h("th", "Day"), series.map(({ label }) => h("th", label))), days.map(row));
+    series.some(({ values }) => values[at]) &&
+    h(
+      "tr",
+      h("th", day(date)),
+      series.map(({ values }) => h("td", format(values[at]))),
+    );
+  return h(
+    "table",
+    h(
+      "tr",
+      h("th", "Day"),
+      series.map(({ label }) => h("th", label)),
+    ),
+    days.map(row),
+  );
 }

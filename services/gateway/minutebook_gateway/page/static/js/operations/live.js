@@ -11,14 +11,16 @@ const TONES = { ready: "good", starting: "accent", draining: "warn" };
 
 export function livePanels(signal, showLiveness) {
   const [summary, queues, replies, processes] = [h("div", loading(3)), panel(), panel(), panel()];
-  const lists = [section("Queues", null, queues), section("Running replies", null, replies), section("Processes", null, processes)];
 
   async function read() {
     const now = await api.get("/operations", {}, { signal });
     fill(summary, figures(now));
     redraw(queues, table("Queues", ["Queue", "Workers", "Slots in use", "Waiting"], now.queues.map(queueRow)));
     redraw(replies, replyTable(now.replies));
-    redraw(processes, table("Processes", ["Role", "State", "Model", "Running", "Host", "Process"], now.processes.map(processRow)));
+    redraw(
+      processes,
+      table("Processes", ["Role", "State", "Model", "Running", "Host", "Process"], now.processes.map(processRow)),
+    );
   }
 
   async function watch() {
@@ -31,7 +33,8 @@ export function livePanels(signal, showLiveness) {
   }
 
   watch().catch(() => {});
-  return { summary, lists };
+  const work = [summary, section("Queues", null, queues), section("Running replies", null, replies)];
+  return { work, processes: section("Processes", null, processes) };
 }
 
 const panel = () => h("div", loading(2));
@@ -43,8 +46,11 @@ function redraw(place, content) {
   else if (!before.isEqualNode(after)) before.replaceWith(after);
 }
 
-export function tiles(...entries) {
-  return h("dl.tiles", entries.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
+function tiles(...entries) {
+  return h(
+    "dl.tiles",
+    entries.map(([label, value]) => h("div", h("dt", label), h("dd", value))),
+  );
 }
 
 function figures({ processes, queues, reply_count: replyCount }) {
@@ -59,8 +65,17 @@ function figures({ processes, queues, reply_count: replyCount }) {
 }
 
 function queueRow({ model, workers, slots, running, waiting }) {
-  const use = h(".row", h("progress", { max: slots || 1, value: running, "aria-hidden": "true" }), `${running} / ${slots}`);
-  return [model === null ? "Tools" : h("strong", model), workers || badge("None", model === null ? "neutral" : "bad"), use, waiting];
+  const use = h(
+    ".row",
+    h("progress", { max: slots || 1, value: running, "aria-hidden": "true" }),
+    `${running} / ${slots}`,
+  );
+  return [
+    model === null ? "Tools" : h("strong", model),
+    workers || badge("None", model === null ? "neutral" : "bad"),
+    use,
+    waiting,
+  ];
 }
 
 function replyTable(replies) {

@@ -15,13 +15,20 @@ const MOST_ROWS = 200;
 
 export function peopleView({ main, tools, name, signal }) {
   const place = h(".sheet-body", loading());
-  const filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", oninput: () => fill(place, lists()) });
+  const filter = h("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter",
+    oninput: () => fill(place, lists()),
+  });
   const changing = (change) => () => change().then(refresh);
   let users, keys;
 
   function refresh() {
     return load(place, "No people to show", async () => {
-      [users, keys] = await Promise.all(["/users", "/keys"].map(async (path) => (await api.get(path, {}, { signal })).data));
+      [users, keys] = await Promise.all(
+        ["/users", "/keys"].map(async (path) => (await api.get(path, {}, { signal })).data),
+      );
       return lists();
     });
   }
@@ -30,8 +37,16 @@ export function peopleView({ main, tools, name, signal }) {
     const adding = button("Add a person", changing(addUser), { symbol: "plus" });
     const live = keys.filter((key) => !key.revoked_at);
     return [
-      section("People", adding, list("People", ["Name", "Email", "Role", "Since", ""], users, filter.value, (user) => userRow(user, changing))),
-      section("Keys", null, list("Keys", ["Account", "Label", "Id", "Made", ""], live, filter.value, (key) => keyRow(key, changing))),
+      section(
+        "People",
+        adding,
+        list("People", ["Name", "Email", "Role", "Since", ""], users, filter.value, (user) => userRow(user, changing)),
+      ),
+      section(
+        "Keys",
+        null,
+        list("Keys", ["Account", "Label", "Id", "Made", ""], live, filter.value, (key) => keyRow(key, changing)),
+      ),
     ];
   }
 
@@ -42,7 +57,8 @@ export function peopleView({ main, tools, name, signal }) {
 }
 
 function list(label, headings, all, words, row) {
-  const fits = ({ name, email, label, id }) => [name, email, label, id].join(" ").toLowerCase().includes(words.trim().toLowerCase());
+  const fits = ({ name, email, label, id }) =>
+    [name, email, label, id].join(" ").toLowerCase().includes(words.trim().toLowerCase());
   const found = all.filter(fits);
   if (!found.length) return h("p.aside", words ? "None matches." : "There are none yet.");
   const more = found.length > MOST_ROWS && h("p.aside", `Filter to see the other ${whole(found.length - MOST_ROWS)}.`);
@@ -58,15 +74,26 @@ function userRow(user, changing) {
     { label: "Remove", symbol: "trash", danger: true, action: changing(() => removeUser(user)) },
   ];
   const name = h("strong.grow", user.name);
-  return [name, user.email, badge(user.role, TONES[user.role]), moment(user.created_at), moreButton(`Options for ${user.name}`, items)];
+  return [
+    name,
+    user.email,
+    badge(user.role, TONES[user.role]),
+    moment(user.created_at),
+    moreButton(`Options for ${user.name}`, items),
+  ];
 }
 
 function keyRow(key, changing) {
-  const revoking = button("Revoke", changing(() => revoke(key)), { kind: "quiet" });
+  const revoking = button(
+    "Revoke",
+    changing(() => revoke(key)),
+    { kind: "quiet" },
+  );
   return [h("strong.grow", key.name), h("span.grow", key.label), h("code", key.id), moment(key.created_at), revoking];
 }
 
-const passwordField = (attributes) => field("Password", "password", { type: "password", autocomplete: "new-password", ...attributes });
+const passwordField = (attributes) =>
+  field("Password", "password", { type: "password", autocomplete: "new-password", ...attributes });
 
 function addUser() {
   const fields = [
@@ -85,19 +112,33 @@ function changeRole(user) {
 
 function setPassword(user) {
   const submit = (values) => api.patch(`/users/${user.id}`, values).then(() => tell("Password set"));
-  return ask(`Set ${user.name}'s password`, passwordField({ required: true, hint: "Their sessions will end." }), { verb: "Set", submit });
+  return ask(`Set ${user.name}'s password`, passwordField({ required: true, hint: "Their sessions will end." }), {
+    verb: "Set",
+    submit,
+  });
 }
 
 function removeUser(user) {
   const words = h("p", "Their keys and sessions end at once. Their chats stay in the record.");
-  return ask(`Remove ${user.name}?`, words, { verb: "Remove", danger: true, submit: () => api.delete(`/users/${user.id}`) });
+  return ask(`Remove ${user.name}?`, words, {
+    verb: "Remove",
+    danger: true,
+    submit: () => api.delete(`/users/${user.id}`),
+  });
 }
 
 async function makeKey(user) {
   const submit = (values) => api.post("/keys", given({ ...values, name: user.id }));
-  const made = await ask(`Make a key for ${user.name}`, field("Label", "label", { placeholder: "What it is for" }), { verb: "Make", submit });
+  const made = await ask(`Make a key for ${user.name}`, field("Label", "label", { placeholder: "What it is for" }), {
+    verb: "Make",
+    submit,
+  });
   if (!made) return;
-  const secret = h(".row", h("code.data.secret", made.key), copyButton("Copy the key", () => made.key));
+  const secret = h(
+    ".row",
+    h("code.data.secret", made.key),
+    copyButton("Copy the key", () => made.key),
+  );
   showDialog("Here is the key", h(".stack", h("p", "Copy it now. It is shown only this once."), secret));
 }
 

@@ -2,7 +2,7 @@
 
 import { api, request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { compact, DAY_LENGTH, duration, money, whole } from "../lib/format.js";
+import { compact, day, DAY_LENGTH, duration, money, whole } from "../lib/format.js";
 import { latestOnly } from "../lib/waiting.js";
 import { iconButton, save, section, select, table } from "../ui/controls.js";
 import { empty, load } from "../ui/states.js";
@@ -21,7 +21,10 @@ export function usageSection(signal) {
     const query = { since: days()[0], model: model.value, format: "csv" };
     save(await (await request("GET", "/usage", { query })).blob(), "minutebook-usage.csv");
   };
-  api.get("/models").then(({ data }) => model.append(...data.map(({ id }) => new Option(id, id))), () => {});
+  api.get("/models").then(
+    ({ data }) => model.append(...data.map(({ id }) => new Option(id, id))),
+    () => {},
+  );
   refresh();
   return section("Usage", [model, period, iconButton("download", "Download as CSV", download)], place);
 }
@@ -41,22 +44,36 @@ async function usage(days, model, signal) {
 const sum = (rows, name) => rows.reduce((total, row) => total + (row[name] ?? 0), 0);
 
 function spendingCharts(days, rows) {
-  const byDay = Map.groupBy(rows, ({ day }) => day);
-  const series = (label, name) => ({ label, values: days.map((day) => sum(byDay.get(day) ?? [], name)) });
+  const byDay = Map.groupBy(rows, (row) => row.day);
+  const series = (label, name) => ({ label, values: days.map((date) => sum(byDay.get(date) ?? [], name)) });
   const tokens = sum(rows, "input_tokens") + sum(rows, "output_tokens");
   const cost = rows.some((row) => row.cost !== null) ? money(sum(rows, "cost")) : "No prices are set";
   return [
-    chart("Tokens", compact(tokens), days, [series("Input", "input_tokens"), series("Output", "output_tokens")], compact, "bars"),
+    chart(
+      "Tokens",
+      compact(tokens),
+      days,
+      [series("Input", "input_tokens"), series("Output", "output_tokens")],
+      compact,
+      "bars",
+    ),
     chart("Cost", cost, days, [series("Cost", "cost")], money, "bars"),
   ];
 }
 
 function latencyCharts(days, rows) {
   const byDay = new Map(rows.map((row) => [row.day, row]));
-  const series = (label, name) => ({ label, values: days.map((day) => byDay.get(day)?.[name] ?? null) });
+  const series = (label, name) => ({ label, values: days.map((date) => byDay.get(date)?.[name] ?? null) });
   const of = (title, name) => {
-    const latest = rows.length ? duration(rows.at(-1)[`${name}_p50`]) : "No output yet";
-    return chart(title, latest, days, [series("Median", `${name}_p50`), series("95th percentile", `${name}_p95`)], duration, "lines");
+    const latest = rows.length ? `${duration(rows.at(-1)[`${name}_p50`])} on ${day(rows.at(-1).day)}` : "No output yet";
+    return chart(
+      title,
+      latest,
+      days,
+      [series("Median", `${name}_p50`), series("95th percentile", `${name}_p95`)],
+      duration,
+      "lines",
+    );
   };
   return [of("Latency to first output", "first_output"), of("Latency to the end", "whole")];
 }
@@ -69,6 +86,11 @@ function spenders(rows) {
     cost: sum(own, "cost"),
   }));
   const most = totals.sort((one, other) => other.tokens - one.tokens).slice(0, MOST_SPENDERS);
-  const row = ({ who, completions, tokens, cost }) => [h("span.grow", who), whole(completions), whole(tokens), money(cost)];
+  const row = ({ who, completions, tokens, cost }) => [
+    h("span.grow", who),
+    whole(completions),
+    whole(tokens),
+    money(cost),
+  ];
   return table("Who uses most", ["Who uses most", "Completions", "Tokens", "Cost"], most.map(row));
 }

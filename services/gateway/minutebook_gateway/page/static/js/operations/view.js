@@ -7,8 +7,10 @@ import { usageSection } from "./usage.js";
 
 export function operationsView({ main, tools, name, signal }) {
   const standing = h("span");
-  const live = livePanels(signal, (isLive) => fill(standing, isLive ? badge([h("span.beacon"), "Live"], "accent") : badge("Not live", "warn")));
+  const live = livePanels(signal, (isLive) =>
+    fill(standing, isLive ? badge([h("span.beacon"), "Live"], "accent") : badge("Not live", "warn")),
+  );
   name("Operations");
   fill(tools, standing);
-  fill(main, h(".sheet", h(".sheet-body", live.summary, usageSection(signal), live.lists)));
+  fill(main, h(".sheet", h(".sheet-body", live.work, usageSection(signal), live.processes)));
 }

@@ -12,8 +12,16 @@ import { tell } from "../ui/notices.js";
 import { load } from "../ui/states.js";
 import { reasonField } from "./reason.js";
 
-const FORMATS = [["jsonl", "JSON Lines, signed"], ["csv", "CSV"], ["markdown", "Markdown"]];
-const TARGETS = [["account", "An account"], ["person", "A person behind a shared key"], ["chat", "A chat"]];
+const FORMATS = [
+  ["jsonl", "JSON Lines, signed"],
+  ["csv", "CSV"],
+  ["markdown", "Markdown"],
+];
+const TARGETS = [
+  ["account", "An account"],
+  ["person", "A person behind a shared key"],
+  ["chat", "A chat"],
+];
 
 export function askToExport(selection) {
   const fields = [choice("Format", "format", FORMATS), hasRole("auditor") && reasonField()];
@@ -25,7 +33,11 @@ export function askToExport(selection) {
 }
 
 export function askToHold(chatId) {
-  const fields = [h("p", "Nothing that a hold covers can be erased, or expire."), targetFields(chatId), reasonField({ required: true })];
+  const fields = [
+    h("p", "Nothing that a hold covers can be erased, or expire."),
+    targetFields(chatId),
+    reasonField({ required: true }),
+  ];
   const submit = (values) => api.post("/holds", targetIn(values, chatId)).then(() => tell("Hold placed"));
   return ask("Place a hold", fields, { verb: "Place the hold", submit });
 }
@@ -70,8 +82,14 @@ export function holdsSection() {
   async function list() {
     const [holds, users] = await Promise.all([api.get("/holds"), api.get("/users", { removed: true })]);
     const names = new Map(users.data.map(({ id, name, email }) => [id, email ?? name]));
-    const release = (hold) => hasRole("auditor") && button("Release", () => askToRelease(hold).then(refresh), { kind: "quiet" });
-    const row = (hold) => [covered(hold.scopes[0], names), h("span.grow", hold.reason), moment(hold.placed_at), release(hold)];
+    const release = (hold) =>
+      hasRole("auditor") && button("Release", () => askToRelease(hold).then(refresh), { kind: "quiet" });
+    const row = (hold) => [
+      covered(hold.scopes[0], names),
+      h("span.grow", hold.reason),
+      moment(hold.placed_at),
+      release(hold),
+    ];
     if (!holds.data.length) return h("p.aside", "Nothing is held.");
     return table("Holds", ["Covers", "Reason", "Placed", ""], holds.data.map(row));
   }

@@ -40,7 +40,13 @@ export class Player {
     this.#timeline = new Timeline(chatId, events, (number) => this.#seek(number, 0));
     this.#slider = h("input", { type: "range", min: 1, max: events.length, "aria-label": "Event" });
     this.#slider.addEventListener("input", () => this.#seek(this.#slider.valueAsNumber, 100));
-    const controls = h(".player", this.#toggle, h(".track", this.#slider, takeoverMarks(events)), this.#place, this.#speed);
+    const controls = h(
+      ".player",
+      this.#toggle,
+      h(".track", this.#slider, takeoverMarks(events)),
+      this.#place,
+      this.#speed,
+    );
     this.element = h(".replay", h(".chat", this.#stage, controls), this.#timeline.element);
     this.#setPlaying(false);
     this.#show(indexed(chat), events.length);
@@ -61,7 +67,11 @@ export class Player {
 
   async #play() {
     const [signal, until] = [this.#nextSignal(), this.#replay.events.length];
-    const hooks = { standingAt: this.#standingAt.bind(this), show: this.#show.bind(this), speed: () => +this.#speed.value };
+    const hooks = {
+      standingAt: this.#standingAt.bind(this),
+      show: this.#show.bind(this),
+      speed: () => +this.#speed.value,
+    };
     const from = this.#number < until ? this.#number : 1;
     this.#setPlaying(true);
     this.#transcript.toEnd();
@@ -102,7 +112,8 @@ export class Player {
 
   #draw() {
     this.#stage.ariaBusy = null;
-    if (!this.#chat) return fill(this.#stage, empty("trash", "This chat was erased", "Only its events' ids and times remain."));
+    if (!this.#chat)
+      return fill(this.#stage, empty("trash", "This chat was erased", "Only its events' ids and times remain."));
     if (!this.#chat.head) return fill(this.#stage, empty("chat", "Nothing has been said yet"));
     if (!this.#transcript.element.isConnected) fill(this.#stage, this.#transcript.element);
     this.#transcript.show(this.#chat);
@@ -110,9 +121,12 @@ export class Player {
 }
 
 function takeoverMarks(events) {
-  return events.filter((event) => takeoversIn(event).length).slice(-MOST_MARKS).map(({ number }) => {
-    const mark = h("span.takeover-mark");
-    mark.style.setProperty("--at", (number - 1) / (events.length - 1));
-    return mark;
-  });
+  return events
+    .filter((event) => takeoversIn(event).length)
+    .slice(-MOST_MARKS)
+    .map(({ number }) => {
+      const mark = h("span.takeover-mark");
+      mark.style.setProperty("--at", (number - 1) / (events.length - 1));
+      return mark;
+    });
 }

@@ -8,5 +8,10 @@ export const reason = () => recall("reason", "sessionStorage") ?? "";
 export const giveReason = (words) => remember("reason", words, "sessionStorage");
 
 export function reasonField(attributes) {
-  return field("Reason", "reason", { value: reason(), maxlength: 1000, placeholder: "A case or a ticket", ...attributes });
+  return field("Reason", "reason", {
+    value: reason(),
+    maxlength: 1000,
+    placeholder: "A case or a ticket",
+    ...attributes,
+  });
 }

@@ -19,8 +19,15 @@ export function replayView(view) {
 async function opened({ id, name, tools, signal }) {
   const replay = await api.get(`/chats/${id}/replay`, { reason: reason() }, { signal });
   const { chat, events } = replay;
-  const [held, checked] = [h("span"), `${counted(events.at(-1).entry, "entry", "entries")}, each linked to the one before`];
-  const showHolds = () => holdsOn(replay).then((count) => fill(held, count > 0 && badge([icon("lock"), "Held"], "warn")), () => {});
+  const [held, checked] = [
+    h("span"),
+    `${counted(events.at(-1).entry, "entry", "entries")}, each linked to the one before`,
+  ];
+  const showHolds = () =>
+    holdsOn(replay).then(
+      (count) => fill(held, count > 0 && badge([icon("lock"), "Held"], "warn")),
+      () => {},
+    );
   name(chat ? titleOf(chat) : "Erased chat");
   fill(tools, [
     chat?.owner === me.id && h("a.button.quiet", { href: `/chats/${id}` }, icon("chat"), h("span", "Open the chat")),
@@ -36,7 +43,8 @@ async function opened({ id, name, tools, signal }) {
 
 function refused(view, error) {
   if (error.status === 400 && hasRole("auditor")) return askingWhy(view);
-  if (error.status === 403 || error.status === 404) return empty("search", "This chat is not in your record", error.message);
+  if (error.status === 403 || error.status === 404)
+    return empty("search", "This chat is not in your record", error.message);
   if (error.message.includes("is damaged")) return empty("alert", "The chain does not verify", error.message);
   throw error;
 }

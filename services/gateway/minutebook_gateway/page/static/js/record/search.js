@@ -41,16 +41,19 @@ export function searchView({ main, tools, name, signal }) {
   fill(tools, holds && overseersTools(holds.refresh));
   fill(main, h(".sheet", h(".sheet-body", h("p.aside", introduction()), form, results, holds?.element)));
   if (!hasRole("auditor")) search(last.filters);
-  else fill(results, last.chats ? found(last, showMore) : empty("search", "Search the record", "Give a reason to begin."));
+  else
+    fill(results, last.chats ? found(last, showMore) : empty("search", "Search the record", "Give a reason to begin."));
 }
 
 function introduction() {
-  if (hasRole("auditor")) return "Anyone's chats, deleted ones too. Each search and each look is recorded, with your reason.";
+  if (hasRole("auditor"))
+    return "Anyone's chats, deleted ones too. Each search and each look is recorded, with your reason.";
   return "Every event of your own chats, from any API, deleted ones too.";
 }
 
 function searchForm(filters) {
-  const input = (label, name, attributes) => field(label, name, { value: filters[name] ?? "", maxlength: 1000, ...attributes });
+  const input = (label, name, attributes) =>
+    field(label, name, { value: filters[name] ?? "", maxlength: 1000, ...attributes });
   return h(
     "form.filters",
     { role: "search" },
@@ -80,7 +83,11 @@ function found({ filters, chats, next }, showMore) {
 }
 
 function row(chat) {
-  const title = h("a.grow", { href: `/record/${chat.chat_id}` }, h("strong", chat.tombstone ? chat.chat_id : titleOf(chat)));
+  const title = h(
+    "a.grow",
+    { href: `/record/${chat.chat_id}` },
+    h("strong", chat.tombstone ? chat.chat_id : titleOf(chat)),
+  );
   const standing = chat.tombstone ? badge("Erased", "bad") : chat.hidden && badge("Deleted");
   const what = h(".found", h(".row", title, standing), chat.snippet && h("small.grow", chat.snippet));
   const who = h("span.grow", [chat.account ?? chat.account_id, ...chat.people].join(" · "));

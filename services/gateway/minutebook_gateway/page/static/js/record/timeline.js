@@ -48,10 +48,15 @@ export class Timeline {
 
   #more(event) {
     const completionId = !event.erased && event.event.completion_id;
-    const fields = () => showDialog(nameOf(event), h("pre.data.tall", { tabindex: 0 }, JSON.stringify(event, null, 2)), { wide: true });
+    const fields = () =>
+      showDialog(nameOf(event), h("pre.data.tall", { tabindex: 0 }, JSON.stringify(event, null, 2)), { wide: true });
     return [
       h("small.grow", `${moment(event.time)}, by ${event.actor.id}`),
-      h(".row", button("Fields", fields), completionId && button("Exact prompt", () => showPrompt(this.#chatId, completionId))),
+      h(
+        ".row",
+        button("Fields", fields),
+        completionId && button("Exact prompt", () => showPrompt(this.#chatId, completionId)),
+      ),
     ];
   }
 }

@@ -28,7 +28,10 @@ export function accountButton(showArchive) {
 }
 
 function themeItem([theme, label]) {
-  const action = () => (remember("theme", theme), applyTheme());
+  const action = () => {
+    remember("theme", theme);
+    applyTheme();
+  };
   return { label, action, symbol: theme, checked: theme === document.documentElement.dataset.theme };
 }
 

@@ -12,7 +12,13 @@ import { failed, loading } from "../ui/states.js";
 import { chatItems, editFolder, folderItems } from "./filing.js";
 
 const PAGE = 60;
-const AGES = [["Today", 0], ["Yesterday", 1], ["Past week", 7], ["Past month", 30], ["Older", Infinity]];
+const AGES = [
+  ["Today", 0],
+  ["Yesterday", 1],
+  ["Past week", 7],
+  ["Past month", 30],
+  ["Older", Infinity],
+];
 
 export class ChatList {
   element = h("nav.chat-list", { "aria-label": "Chats" }, loading(6));
@@ -41,7 +47,10 @@ export class ChatList {
     } catch (error) {
       if (isAbort(error) || (this.#drawn && error.mayPass)) return;
       this.#drawn = null;
-      fill(this.element, failed("No list of chats", error, () => this.refresh()));
+      fill(
+        this.element,
+        failed("No list of chats", error, () => this.refresh()),
+      );
     }
   }
 
@@ -88,7 +97,10 @@ export class ChatList {
     const ageOf = (chat) => AGES.find(([, days]) => new Date(chat.updated_at) >= today - days * DAY_LENGTH)[0];
     return [
       pinned.chats.length > 0 && [heading("Pinned"), this.#shelf(pinned)],
-      heading("Folders", iconButton("plus", "New folder", () => editFolder({}), { id: "new-folder" })),
+      heading(
+        "Folders",
+        iconButton("plus", "New folder", () => editFolder({}), { id: "new-folder" }),
+      ),
       this.#folders(state, null),
       [...Map.groupBy(loose.chats, ageOf)].map(([age, chats]) => [heading(age), h("ul", chats.map(row))]),
       !loose.chats.length && !pinned.chats.length && [heading("Chats"), h("p.aside", "Your chats will be here.")],
@@ -99,7 +111,13 @@ export class ChatList {
   #folders(state, parentId) {
     const folders = state.folders.filter((folder) => folder.parent_id === parentId);
     folders.sort((one, other) => one.name.localeCompare(other.name));
-    return folders.length > 0 && h("ul", folders.map((folder) => this.#folder(state, folder)));
+    return (
+      folders.length > 0 &&
+      h(
+        "ul",
+        folders.map((folder) => this.#folder(state, folder)),
+      )
+    );
   }
 
   #folder(state, folder) {
@@ -109,7 +127,15 @@ export class ChatList {
     const opener = h("button.entry", attributes, icon("folder"), h("span.grow", folder.name));
     const inside = shelf && [this.#folders(state, folder.id), shelf.chats.length > 0 && this.#shelf(shelf)];
     const content = shelf && h(".inside", inside.some(Boolean) ? inside : h("p.aside", "Empty"));
-    return h("li", h(".line", opener, options(id, () => folderItems(folder))), content);
+    return h(
+      "li",
+      h(
+        ".line",
+        opener,
+        options(id, () => folderItems(folder)),
+      ),
+      content,
+    );
   }
 
   #toggle(folderId) {
@@ -123,7 +149,10 @@ export class ChatList {
   }
 
   #more({ name, next }) {
-    const show = () => (this.#pages.set(name, (this.#pages.get(name) ?? 1) + 1), this.refresh());
+    const show = () => {
+      this.#pages.set(name, (this.#pages.get(name) ?? 1) + 1);
+      return this.refresh();
+    };
     return next && button("Show more", show, { kind: "quiet", id: `more-${name}` });
   }
 }
@@ -136,7 +165,11 @@ function row(chat) {
   const id = `open-${chat.id}`;
   const words = h("span.grow", h("span", titleOf(chat)), chat.snippet && h("small", chat.snippet));
   const link = h("a.entry", { id, href: `/chats/${chat.id}` }, words, chat.active.length > 0 && h("span.beacon"));
-  return h("li.line", link, options(id, () => chatItems(chat)));
+  return h(
+    "li.line",
+    link,
+    options(id, () => chatItems(chat)),
+  );
 }
 
 function options(ownerId, items) {

@@ -65,7 +65,11 @@ async function move(chat) {
 }
 
 function remove(chat) {
-  const words = h("p", h("strong", titleOf(chat)), " will leave your lists. It stays in the record until it is erased.");
+  const words = h(
+    "p",
+    h("strong", titleOf(chat)),
+    " will leave your lists. It stays in the record until it is erased.",
+  );
   const submit = async () => {
     await api.delete(`/chats/${chat.id}`);
     libraryChanged();

@@ -35,6 +35,11 @@ export function shell(app) {
     if (withFocus) (isShown ? side.element.querySelector("button") : opener).focus();
   }
 
+  function search() {
+    showSidebar(true);
+    side.search();
+  }
+
   function name(words) {
     title.textContent = words;
     document.title = words ? `${words} · minutebook` : "minutebook";
@@ -48,7 +53,7 @@ export function shell(app) {
 
   addEventListener("keydown", (event) => {
     const chord = (event.ctrlKey || event.metaKey) && `${event.shiftKey ? "shift+" : ""}${event.key?.toLowerCase()}`;
-    if (chord === "k") showSidebar(true), side.search();
+    if (chord === "k") search();
     else if (chord === "shift+o") go("/");
     else if (event.key === "Escape" && stage.inert && side.element.contains(event.target)) showSidebar(false, true);
     else return;

@@ -15,7 +15,12 @@ const REFRESH = 20_000;
 
 export function sidebar(hide) {
   const list = new ChatList(markCurrent);
-  const box = h("input", { type: "search", placeholder: "Search chats", "aria-label": "Search chats", maxlength: 1000 });
+  const box = h("input", {
+    type: "search",
+    placeholder: "Search chats",
+    "aria-label": "Search chats",
+    maxlength: 1000,
+  });
   const element = h(
     "aside.sidebar",
     h(".brand", logo(), h("span.grow", "minutebook"), iconButton("panel", "Hide the sidebar", hide)),

@@ -29,7 +29,8 @@ export function toolCall(part, call, result, chatId) {
 }
 
 export function toolResult({ content, is_error: isError }, chatId) {
-  const shown = (part) => (part.type === "text" ? data(part.text) : (part.type === "image" ? picture : file)(part, chatId));
+  const shown = (part) =>
+    part.type === "text" ? data(part.text) : (part.type === "image" ? picture : file)(part, chatId);
   return [h("small", isError ? "Error" : "Result"), content.map(shown)];
 }
 

@@ -22,14 +22,17 @@ export function picture({ url, name }, chatId) {
   const frame = h("button.figure", { onclick: enlarge }, image);
   const giveUp = () => frame.replaceChildren(h("span.file", icon("picture"), `${alt} (cannot be shown)`));
   image.addEventListener("error", giveUp);
-  bytesOf(url, chatId).then(asDataUrl).then((source) => (image.src = source), giveUp);
+  bytesOf(url, chatId)
+    .then(asDataUrl)
+    .then((source) => (image.src = source), giveUp);
   return frame;
 }
 
 export function file({ url, name }, chatId) {
   const label = [icon("file"), h("span.grow", name || "File")];
   if (!isAtHand(url)) return outsideLink("a.file", url, label);
-  const download = async () => save(new Blob([await bytesOf(url, chatId)], { type: "application/octet-stream" }), name ?? "file");
+  const download = async () =>
+    save(new Blob([await bytesOf(url, chatId)], { type: "application/octet-stream" }), name ?? "file");
   return h("button.file", { title: "Download", onclick: acting(download) }, label);
 }
 
@@ -52,7 +55,9 @@ async function bytesOf(url, chatId) {
     return (await request("GET", `/chats/${chatId}/files/${encodeURIComponent(url.slice(STORED.length))}`)).blob();
   }
   const [, type, isBase64, data] = url.match(/^data:([^;,]*)[^,]*?(;base64)?,(.*)$/s);
-  const bytes = isBase64 ? Uint8Array.from(atob(data), (character) => character.charCodeAt(0)) : decodeURIComponent(data);
+  const bytes = isBase64
+    ? Uint8Array.from(atob(data), (character) => character.charCodeAt(0))
+    : decodeURIComponent(data);
   return new Blob([bytes], { type });
 }
 

@@ -9,11 +9,19 @@ import { icon } from "../ui/icons.js";
 import { sources } from "./files.js";
 import { partView } from "./parts.js";
 
-const SPEAKERS = { user: "The user", assistant: "The assistant", system: "System", developer: "Developer", tool: "Tool" };
+const SPEAKERS = {
+  user: "The user",
+  assistant: "The assistant",
+  system: "System",
+  developer: "Developer",
+  tool: "Tool",
+};
 
 export class MessageView {
   #parts = new Map();
-  #kept = Object.fromEntries(["heading", "words", "sources", "ending", "foot", "next"].map((name) => [name, remembering()]));
+  #kept = Object.fromEntries(
+    ["heading", "words", "sources", "ending", "foot", "next"].map((name) => [name, remembering()]),
+  );
   #typing = h(".typing", { role: "img", "aria-label": "Writing" }, h("span"), h("span"), h("span"));
   #editor = null;
   #scene;
@@ -43,7 +51,9 @@ export class MessageView {
       kept.sources(citations, () => sources(citations)),
       kept.ending([endingOf(reply), this.#takeovers], () => [this.#takeovers.map(takeover), note(endingOf(reply))]),
       !this.#editor && kept.foot([place.siblings, reply?.status, message.edited], () => this.#foot()),
-      kept.next(followUps, () => followUps.map((words) => button(words, () => this.#scene.turns.send(words), { kind: "follow-up" }))),
+      kept.next(followUps, () =>
+        followUps.map((words) => button(words, () => this.#scene.turns.send(words), { kind: "follow-up" })),
+      ),
     );
     return this.element;
   }
@@ -68,7 +78,7 @@ export class MessageView {
       this.#branches(),
       copyButton("Copy", () => textOf(this.#message.parts)),
       turns && message.role === "user" && iconButton("edit", "Edit", () => this.#edit(), { "data-edits": true }),
-      canRegenerate && iconButton("retry", "Regenerate", () => (this.#scene.toEnd(), turns.regenerate(this.#message))),
+      canRegenerate && iconButton("retry", "Regenerate", () => turns.regenerate(this.#message).then(this.#scene.toEnd)),
       h("small", { title: moment(message.created_at) }, factsOf(message)),
     );
   }

@@ -29,7 +29,8 @@ const KINDS = {
       const isThinking = isGrowing(part, message);
       label.classList.toggle("shimmer", isThinking);
       label.textContent = isThinking ? "Thinking…" : thoughtFor(message, index);
-      (draw = () => element.open && prose.set(part.text, isThinking))();
+      draw = () => element.open && prose.set(part.text, isThinking);
+      draw();
       return element;
     };
   },
@@ -63,8 +64,12 @@ const KINDS = {
 
   workflow() {
     const shown = keepingOpen();
-    const task = ({ title, content, done }) => h("li", done ? icon("check") : h("span.spinner"), h("div", title, h("small", content)));
-    return (part) => shown(part, () => folded(part.summary ?? part.tasks.at(-1)?.title ?? "Working", h("ul.tasks", part.tasks.map(task))));
+    const task = ({ title, content, done }) =>
+      h("li", done ? icon("check") : h("span.spinner"), h("div", title, h("small", content)));
+    return (part) =>
+      shown(part, () =>
+        folded(part.summary ?? part.tasks.at(-1)?.title ?? "Working", h("ul.tasks", part.tasks.map(task))),
+      );
   },
 
   image: ({ chatId }) => still((part) => picture(part, chatId)),

@@ -5,6 +5,8 @@ import { sleep } from "../lib/waiting.js";
 import { blocksOf, LONGEST, renderGrowing, renderWhole } from "./markdown.js";
 
 const LONG_BLOCK = 2000;
+const CHARACTERS_A_MILLISECOND = 25;
+const SHORTEST_REST = 40;
 
 export class Prose {
   element = h(".prose", { dir: "auto" });
@@ -33,15 +35,19 @@ export class Prose {
   async #work() {
     this.#isWorking = true;
     while (this.#isBehind) {
-      const pause = await this.#render().then(
-        () => ((this.#hasFailed = false), this.#isGrowing ? 40 + this.#openLength / 25 : 0),
-        (error) => ((this.#hasFailed = true), error.mayPass && this.element.isConnected ? 1000 : null),
-      );
+      const failure = await this.#render().catch((error) => error);
+      this.#hasFailed = Boolean(failure);
       this.#showRaw();
-      if (pause === null) break;
-      for (let left = pause; left > 0 && (this.#isGrowing || this.#hasFailed); left -= 50) await sleep(Math.min(left, 50));
+      if (!failure) await this.#rest();
+      else if (failure.mayPass && this.element.isConnected) await sleep(1000);
+      else break;
     }
     this.#isWorking = false;
+  }
+
+  async #rest() {
+    const due = performance.now() + this.#openLength / CHARACTERS_A_MILLISECOND;
+    while (this.#isGrowing && performance.now() <= due) await sleep(SHORTEST_REST);
   }
 
   get #isBehind() {
@@ -82,7 +88,7 @@ export class Prose {
 
   /** After a short block the rendering comes within a moment, and raw marks would only flicker. */
   #showRaw() {
-    const isDue = !this.#shown.text || this.#hasFailed || this.#openLength > LONG_BLOCK;
+    const isDue = !this.#shown.text || !this.#isGrowing || this.#hasFailed || this.#openLength > LONG_BLOCK;
     if (!isDue || this.#text === this.#shown.text) return this.#raw.remove();
     const last = this.#shown.open.at(-1);
     const code = last?.querySelector(":scope > pre > code");

@@ -34,7 +34,7 @@ export class Transcript {
     top.observe(this.#earlier);
     this.#scroller.addEventListener("scroll", () => this.#scrolled(), { passive: true });
     this.#list.addEventListener("click", ({ target }) => target.closest("summary") && this.#letGo());
-    signal.addEventListener("abort", () => (sizes.disconnect(), top.disconnect()));
+    signal.addEventListener("abort", () => [sizes, top].forEach((observer) => observer.disconnect()));
   }
 
   /** Gives the messages of the branch. */
@@ -45,9 +45,17 @@ export class Transcript {
     if (path.length - this.#first > 4 * BATCH && this.#isAtEnd) this.#first = Infinity;
     this.#first = Math.max(Math.min(this.#first, path.length - BATCH), 0);
     const shown = path.slice(this.#first);
-    this.#views = new Map(shown.map((each) => [each.id, this.#views.get(each.id) ?? new MessageView(each, this.#scene)]));
-    const placeOf = (each) => ({ siblings: children.get(each.parent_id).map(({ id }) => id), isLast: each === path.at(-1) });
-    arrange(this.#list, shown.map((each) => this.#views.get(each.id).update(each, placeOf(each))));
+    this.#views = new Map(
+      shown.map((each) => [each.id, this.#views.get(each.id) ?? new MessageView(each, this.#scene)]),
+    );
+    const placeOf = (each) => ({
+      siblings: children.get(each.parent_id).map(({ id }) => id),
+      isLast: each === path.at(-1),
+    });
+    arrange(
+      this.#list,
+      shown.map((each) => this.#views.get(each.id).update(each, placeOf(each))),
+    );
     this.#earlier.hidden = this.#first === 0;
     if (this.#first) this.#earlier.textContent = `Show earlier (${whole(this.#first)} more)`;
     return path;

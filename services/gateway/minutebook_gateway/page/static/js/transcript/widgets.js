@@ -6,7 +6,12 @@ import { picture } from "./files.js";
 import { Prose } from "./prose.js";
 
 const DEEPEST = 32;
-const TONES = new Map([["success", "good"], ["danger", "bad"], ["warning", "warn"], ["info", "accent"]]);
+const TONES = new Map([
+  ["success", "good"],
+  ["danger", "bad"],
+  ["warning", "warn"],
+  ["info", "accent"],
+]);
 
 const words = (value) => (["string", "number"].includes(typeof value) ? String(value) : "");
 const group = (selector) => (node, inside) => h(selector, inside);
@@ -53,7 +58,9 @@ function drawn(node, scene, place) {
 }
 
 function footer({ confirm, cancel }, scene) {
-  const buttons = [cancel, confirm].map((each) => each && actionButton(each.label, each.action, scene, each === confirm));
+  const buttons = [cancel, confirm].map(
+    (each) => each && actionButton(each.label, each.action, scene, each === confirm),
+  );
   return (confirm || cancel) && h(".row.end", buttons);
 }
 

@@ -60,9 +60,21 @@ export function badge(label, tone = "neutral") {
 }
 
 export function table(label, headings, rows) {
-  const head = h("tr", headings.map((heading) => h("th", { scope: "col" }, heading || h("span.unseen", "Actions"))));
-  const body = rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))));
-  return h(".table", { role: "region", "aria-label": label, tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
+  const head = h(
+    "tr",
+    headings.map((heading) => h("th", { scope: "col" }, heading || h("span.unseen", "Actions"))),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h("td", cell)),
+    ),
+  );
+  return h(
+    ".table",
+    { role: "region", "aria-label": label, tabindex: 0 },
+    h("table", h("thead", head), h("tbody", body)),
+  );
 }
 
 export function section(title, actions, ...content) {
@@ -80,7 +92,10 @@ export function save(blob, name) {
 async function copy(text) {
   if (navigator.clipboard) return navigator.clipboard.writeText(text);
   // Over plain HTTP a browser offers only the old way.
-  const write = (event) => (event.clipboardData.setData("text/plain", text), event.preventDefault());
+  const write = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
   document.addEventListener("copy", write, { once: true });
   document.execCommand("copy");
 }

@@ -17,7 +17,16 @@ export function showDialog(title, content, { wide = false } = {}) {
 export function ask(title, content, { verb, danger = false, submit }) {
   const problem = h("p.problem", { role: "alert" });
   const confirm = h(`button.button.${danger ? "danger" : "primary"}`, verb);
-  const form = h("form.stack", content, problem, h(".row.end", button("Cancel", () => dialog.close()), confirm));
+  const form = h(
+    "form.stack",
+    content,
+    problem,
+    h(
+      ".row.end",
+      button("Cancel", () => dialog.close()),
+      confirm,
+    ),
+  );
   const dialog = showDialog(title, form);
   let result;
   whenSubmitted(form, problem, async (values) => {

@@ -9,9 +9,11 @@ const GAP = 6;
 /** `items()` gives `{ label, action }`, each with any of `symbol`, `hint`, `danger`, `checked`, `several`; or "-". */
 export function withMenu(opener, items) {
   Object.assign(opener, { ariaHasPopup: "menu", ariaExpanded: "false" });
-  opener.addEventListener("click", (event) => {
-    event.preventDefault();
-    if (opener.ariaExpanded === "false") open(opener, items().filter(Boolean));
+  let wasOpen = false; // The press itself closes an open menu, before its click arrives.
+  opener.addEventListener("pointerdown", () => (wasOpen = opener.ariaExpanded === "true"));
+  opener.addEventListener("click", () => {
+    if (!wasOpen) open(opener, items().filter(Boolean));
+    wasOpen = false;
   });
   return opener;
 }

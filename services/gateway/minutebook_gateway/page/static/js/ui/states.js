@@ -6,7 +6,11 @@ import { button } from "./controls.js";
 import { icon } from "./icons.js";
 
 export function loading(lines = 4) {
-  return h(".skeleton", { role: "progressbar", "aria-label": "Loading" }, Array.from({ length: lines }, () => h("div")));
+  return h(
+    ".skeleton",
+    { role: "progressbar", "aria-label": "Loading" },
+    Array.from({ length: lines }, () => h("div")),
+  );
 }
 
 export function empty(symbol, title, words, ...actions) {
@@ -25,6 +29,10 @@ export async function load(place, title, build) {
   try {
     fill(place, await build());
   } catch (error) {
-    if (!isAbort(error)) fill(place, failed(title, error, () => load(fill(place), title, build)));
+    if (!isAbort(error))
+      fill(
+        place,
+        failed(title, error, () => load(fill(place), title, build)),
+      );
   }
 }
