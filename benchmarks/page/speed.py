@@ -8,7 +8,7 @@ import random
 import statistics
 import tempfile
 
-from playwright.sync_api import Page
+from playwright.sync_api import CDPSession, Page
 
 from benchmarks.library.corpus import sentence
 from tests.page.browser import button, chromium
@@ -18,11 +18,12 @@ from tests.support.servers import fresh_servers
 from tests.support.upstream import Upstream, script
 
 LAST_WORD = "Finis"
+PARAGRAPH = ["Some **bold** ", "words ", "and ", "`code` "] * 20
+LINE = ["    total ", "+= ", "count(", "'words')\n"]
 SHAPES = {
-    "Markdown": ["## A heading\n\n", *["Some **bold** ", "words ", "and ", "`code` "] * 20, "\n\n- one\n", "- two\n\n"]
-    + ["```python\n", *["total ", "+= ", "count(", "'words')\n"] * 6, "```\n\n"],
+    "Markdown": ["## A heading\n\n", *PARAGRAPH, "\n\n- one\n", "- two\n\n", "```python\n", *LINE * 6, "```\n\n"],
     "one paragraph": ["word ", "upon ", "word "],
-    "one code block": ["    total ", "+= ", "count(", "'words')\n"],
+    "one code block": LINE,
 }
 WHEN_SHOWN = f"""
     new MutationObserver((_, observer) => {{
@@ -55,12 +56,23 @@ def milliseconds_to_open(page: Page, address: str) -> float:
     return page.evaluate(UNTIL_SHOWN)
 
 
-def frame_gaps(page: Page, api: Api, upstream: Upstream, shape: list[str], tokens: int, rate: int) -> list[float]:
+def streamed(page: Page, api: Api, upstream: Upstream, shape: list[str], tokens: int, rate: int) -> str:
     prompt = script(deltas=shape, repeat=max(tokens // len(shape), 1), pace=1 / rate, hold=0)
     page.goto(f"{api.url}/chats/{api.send(prompt)['chat_id']}")
     button(page, "Stop").wait_for()
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
     upstream.release(prompt)
-    return sorted(page.evaluate(FRAME_GAPS))
+    gaps = sorted(page.evaluate(FRAME_GAPS))
+    median, p99, work = statistics.median(gaps), gaps[len(gaps) * 99 // 100], work_so_far(session) / len(gaps)
+    session.detach()
+    return f"frames {median:.0f} ms apart, p99 {p99:.0f}, at worst {gaps[-1]:.0f}; {work:.1f} ms of work in each"
+
+
+def work_so_far(session: CDPSession) -> float:
+    """The processor time of the page's main thread, in ms. Unlike the gaps, it hardly depends on the machine's load."""
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration") * 1000
 
 
 def measure(page: Page, api: Api, upstream: Upstream, messages: int, tokens: int, rate: int, repeats: int) -> None:
@@ -69,9 +81,7 @@ def measure(page: Page, api: Api, upstream: Upstream, messages: int, tokens: int
     first, *later = (milliseconds_to_open(page, address) for _ in range(repeats + 1))
     print(f"{messages:,} messages open in {statistics.median(later):.0f} ms, and {first:.0f} ms with an empty cache")
     for name, shape in SHAPES.items():
-        gaps = frame_gaps(page, api, upstream, shape, tokens, rate)
-        median, p99 = statistics.median(gaps), gaps[len(gaps) * 99 // 100]
-        print(f"{tokens:,} tokens of {name}: frames {median:.0f} ms apart, p99 {p99:.0f}, at worst {gaps[-1]:.0f}")
+        print(f"{tokens:,} tokens of {name}: {streamed(page, api, upstream, shape, tokens, rate)}", flush=True)
 
 
 def main(**sizes: int) -> None:

@@ -31,7 +31,7 @@ def button(page, name):
 
 def choose(page, opener, name):
     opener.click()
-    page.get_by_role("menu").get_by_text(name, exact=True).click()
+    page.get_by_role("menu").locator("button", has_text=name).click()
 
 
 def last_reply(page):

@@ -25,9 +25,9 @@ def test_markdown_streams_block_by_block_and_code_can_be_copied(visit, upstream)
     assert page.evaluate("navigator.clipboard.readText()") == CODE
     assert said(page).locator("h1").evaluate("heading => heading.wasHere")
     assert not any("Title" in body["texts"][0] for body in asked if body.get("growing"))
-    expect(page.get_by_text("Let me think.")).to_have_count(0)
+    expect(last_reply(page).get_by_text("Let me think.")).to_have_count(0)
     last_reply(page).locator("summary").click()
-    expect(page.get_by_text("Let me think.")).to_be_visible()
+    expect(last_reply(page).get_by_text("Let me think.")).to_be_visible()
 
 
 def test_stop_keeps_the_text_and_a_message_written_meanwhile_goes_next(visit, api):

@@ -8,7 +8,8 @@ from tests.support.upstream import GREETING
 def test_an_owner_finds_a_chat_slides_through_its_past_and_reads_a_prompt(visit, api):
     chat_id = api.post("/chats", title="Priced")["id"]
     sent = api.send("The first wording", chat_id, model="priced", options={"instructions": "Be brief."})
-    api.finished(sent), api.finished(api.send("Another chat"))
+    api.finished(sent)
+    api.finished(api.send("Another chat"))
     api.http.patch(f"/minutebook/chats/{chat_id}/messages/{sent['message_id']}", json={"text": "Reworded"})
     page = visit("/record")
     found = page.get_by_role("main").get_by_role("link")

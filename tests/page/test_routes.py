@@ -24,7 +24,8 @@ def test_operations_are_for_admins(api, path):
 
 def test_operations_and_latency_count_a_reply_and_show_nothing_of_it(api, deployment, upstream):
     sent = api.send(prompt := script(deltas=["marmalade"], hold=0))
-    during = deployment.api.get("/operations") if api.get("/replies") else None
+    api.get("/replies")  # Waits for the views, which `/operations` does not.
+    during = deployment.api.get("/operations")
     upstream.release(prompt)
     api.finished(sent)
     today = deployment.api.get("/latency", model="plain")["data"][-1]

@@ -1,8 +1,9 @@
 """Colours code. A lexer's patterns cannot be interrupted, so only well-worn ones run, and on code of a modest size."""
 
+import time
 from html import escape
 
-from pygments import highlight
+import pygments
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_all_lexers, get_lexer_by_name
 
@@ -16,8 +17,14 @@ _NAMES = {name for _, names, _, _ in get_all_lexers(plugins=False) if _LANGUAGES
 _SPANS = HtmlFormatter[str](nowrap=True)
 
 
-def highlighted(code: str, language: str) -> str:
+def highlighted(code: str, language: str, deadline: float) -> str:
+    """Left plain if this thread's time passes the deadline."""
     is_modest = len(code) <= _LONGEST_CODE and max(map(len, code.split("\n"))) <= _LONGEST_LINE
     if not (is_modest and language.lower() in _NAMES):
         return escape(code)
-    return highlight(code, get_lexer_by_name(language, stripnl=False), _SPANS)
+    tokens = []
+    for token in get_lexer_by_name(language, stripnl=False).get_tokens(code):
+        if time.thread_time() > deadline:
+            return escape(code)
+        tokens.append(token)
+    return pygments.format(tokens, _SPANS)

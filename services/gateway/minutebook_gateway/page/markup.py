@@ -1,7 +1,6 @@
 """The only markup that a model's text can become. Nothing in it runs, and nothing in it fetches."""
 
 import re
-import time
 from collections.abc import Sequence
 from html import escape
 from typing import TypeAlias
@@ -44,7 +43,7 @@ class Renderer(RendererHTML):
 
     def fence(self, tokens: _Tokens, idx: int, options: OptionsDict, env: EnvType) -> str:
         code, language = tokens[idx].content, "".join(tokens[idx].info.split()[:1])[:30]
-        html = highlighted(code, language) if time.thread_time() < env["deadline"] else escape(code)
+        html = highlighted(code, language, env["deadline"])
         return f'<pre data-language="{escape(language)}"><code>{html}</code></pre>\n'
 
     def image(self, tokens: _Tokens, idx: int, options: OptionsDict, env: EnvType) -> str:

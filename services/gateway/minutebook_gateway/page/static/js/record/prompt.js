@@ -18,13 +18,11 @@ export function showPrompt(chatId, completionId) {
 }
 
 function shown({ model, seed, provenance, options, messages, text }) {
-  const { instructions, ...rest } = options;
   return [
     h("p.aside", [model, provenance?.revision, `seed ${seed}`].filter(Boolean).join(" · ")),
-    instructions && turn("instructions", instructions),
     messages.map(({ role, parts }) => turn(role, parts.map(worded).join("\n"))),
     text && folded("As the chat template wrote it", data(text)),
-    folded("Options", data(JSON.stringify(rest, (name, value) => value ?? undefined, 2))),
+    folded("Options", data(JSON.stringify(options, (name, value) => value ?? undefined, 2))),
   ];
 }
 

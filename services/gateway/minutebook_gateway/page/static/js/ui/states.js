@@ -1,5 +1,6 @@
 // What stands in for content: while it loads, when there is none, and when it failed.
 
+import { connection } from "../lib/connection.js";
 import { fill, h } from "../lib/dom.js";
 import { isAbort } from "../lib/waiting.js";
 import { button } from "./controls.js";
@@ -17,9 +18,13 @@ export function empty(symbol, title, words, ...actions) {
   return h(".state", h(".state-icon", icon(symbol)), h("p.state-title", title), words && h("p", words), actions);
 }
 
+/** After a lost connection, it tries again by itself. */
 export function failed(title, error, retry) {
   const state = empty("alert", title, error.message, retry && button("Try again", retry, { symbol: "retry" }));
   state.setAttribute("role", "alert");
+  if (retry && connection.isLost) {
+    connection.addEventListener("mended", () => state.isConnected && retry(), { once: true });
+  }
   return state;
 }
 
