@@ -2,10 +2,13 @@
 
 import linecache
 import logging
+import os
 import sys
 import threading
 import time
 import warnings
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic_core import to_json
@@ -18,11 +21,14 @@ from minutebook_settings.monitoring import MonitoringSettings
 
 logger = logging.getLogger(__name__)
 
+_lines: "Lines | None" = None
+
 
 def start_logging(role: str, settings: MonitoringSettings) -> None:
+    global _lines
     as_json = settings.log_format == "json" or (settings.log_format == "auto" and not sys.stderr.isatty())
     handler = logging.StreamHandler()
-    handler.setFormatter(Lines(role, as_json=as_json))
+    handler.setFormatter(_lines := Lines(role, as_json=as_json))
     handler.addFilter(lambda record: _is_ours(record) or record.levelno >= logging.WARNING)
     logging.basicConfig(level=settings.log_level.upper(), handlers=[handler])
     # Python's own reports of these would quote their messages.
@@ -31,33 +37,31 @@ def start_logging(role: str, settings: MonitoringSettings) -> None:
     threading.excepthook = sys.unraisablehook = _on_stray_error
 
 
-def log_fields(logger: logging.Logger, level: int, message: str, fields: dict[str, Any]) -> None:
-    """Does not look for its caller, since it runs for every request."""
-    if logger.isEnabledFor(level):
-        logger.handle(logger.makeRecord(logger.name, level, "", 0, message, (), None, extra={"fields": fields}))
+def log_fields(level: int, message: str, fields: dict[str, Any]) -> None:
+    """Runs for every request, so it goes round `logging`, whose records cost more than the line."""
+    if _lines and logger.isEnabledFor(level):
+        with suppress(OSError):
+            sys.stderr.write(f"{_lines.line(logging.getLevelName(level), message, fields)}\n")
 
 
 class Lines(logging.Formatter):
     def __init__(self, role: str, *, as_json: bool) -> None:
-        self._role, self._as_json = role, as_json
+        self._role, self._pid, self._as_json = role, os.getpid(), as_json
 
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage() if _is_ours(record) else _without_values(record)
         if record.exc_info and (error := record.exc_info[1]):
             message = f"{message} {without_content(error)}"
-        fields = (getattr(record, "fields", {}) if _is_ours(record) else {}) | _ids()
-        return self._json(record, message, fields) if self._as_json else self._text(record, message, fields)
+        return self.line(record.levelname, whole_characters(message), {})
 
-    def _json(self, record: logging.LogRecord, message: str, fields: dict[str, Any]) -> str:
-        at = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(record.created))}.{int(record.msecs):03}Z"
-        head = {"time": at, "level": record.levelname, "role": self._role, "pid": record.process}
-        return to_json(head | {"message": whole_characters(message)} | fields).decode()
-
-    def _text(self, record: logging.LogRecord, message: str, fields: dict[str, Any]) -> str:
-        at = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.created))
+    def line(self, level: str, message: str, fields: dict[str, Any]) -> str:
+        if self._as_json:
+            head = {"time": datetime.now(UTC), "level": level, "role": self._role, "pid": self._pid, "message": message}
+            return to_json(head | fields | _ids()).decode()
         first, *stack = message.rstrip().split("\n")
-        pairs = "".join(f" {name}={value}" for name, value in fields.items())
-        return "\n".join([f"{at} {self._role}[{record.process}] {record.levelname} {first}{pairs}", *stack])
+        pairs = "".join(f" {name}={value}" for name, value in (fields | _ids()).items())
+        head_line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self._role}[{self._pid}] {level} {first}{pairs}"
+        return "\n".join([head_line, *stack])
 
 
 def _is_ours(record: logging.LogRecord) -> bool:

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from minutebook_log.deltas import RunLog
     from minutebook_log.jobs import Job
 
-logger = logging.getLogger(__name__)
-
 TOOLS_QUEUE = "(tools)"
 
 
@@ -93,7 +91,7 @@ def completed(job: "Job", run: Run) -> None:
     if closed.problem:
         metrics.ERRORS.labels("completion", closed.problem.code).inc()
         fields = {"model": job.model, "code": closed.problem.code, "chat_id": job.chat_id, "step_id": job.step_id}
-        log_fields(logger, logging.WARNING, "A completion failed.", fields)
+        log_fields(logging.WARNING, "A completion failed.", fields)
 
 
 class _Pace:
@@ -118,7 +116,7 @@ class _Pace:
 def _claimed(job: "Job", takeover: str | None) -> None:
     if takeover:
         metrics.TAKEOVERS.labels(_queue(job), takeover).inc()
-        log_fields(logger, logging.INFO, "Took over a step.", {"cause": takeover})
+        log_fields(logging.INFO, "Took over a step.", {"cause": takeover})
     else:
         metrics.QUEUE_WAIT.labels(_queue(job)).observe(_age(job))
 

@@ -20,7 +20,7 @@ from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.access import Caller
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.web.validation import validated as validated
+from minutebook_gateway.web.validation import validated
 from minutebook_log.service import aside_if_large
 
 _T = TypeVar("_T")

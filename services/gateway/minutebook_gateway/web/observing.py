@@ -12,8 +12,6 @@ from minutebook_log.telemetry import metrics, tracing
 from minutebook_log.telemetry.logs import log_fields
 from minutebook_log.telemetry.origin import ORIGIN, Origin
 
-logger = logging.getLogger(__name__)
-
 _PROBES = frozenset(("/health", "/ready", "/metrics"))
 _CHAT_ID = re.compile(r"chat_[0-9a-f]{24}")
 _SWITCHED, _REFUSED, _HUNG_UP = 101, 403, 499
@@ -70,7 +68,7 @@ class _Exchange:
         if code := self._state.get("error_code"):
             fields["code"] = code
         self._origin.chat_id = self._origin.chat_id or self._named_chat()
-        log_fields(logger, logging.WARNING if status >= 500 else logging.INFO, "Answered.", fields)
+        log_fields(logging.WARNING if status >= 500 else logging.INFO, "Answered.", fields)
         return fields
 
     def attributes(self, fields: dict[str, Any]) -> tracing.Attributes:
