@@ -53,6 +53,8 @@ def install(extras: str, torch: str) -> None:
         "install", *(["--no-compile"] if extras else []), "--constraint", CONSTRAINTS, "--editable", f".{extras}"
     ):
         sys.exit("pip could not install minutebook. Its reason is above.")
+    # Where Python is told to write no bytecode, every service would otherwise compile all of this at each start.
+    succeeds(PYTHON, "-m", "compileall", "-q", "libs", "migrations", "services")
 
 
 def create_venv() -> None:
