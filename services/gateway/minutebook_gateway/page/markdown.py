@@ -13,7 +13,7 @@ from pydantic import Field
 from minutebook_events.base import Value
 from minutebook_gateway.page import markup
 
-_SECONDS = 2.0
+_SECONDS = 4.0
 _MOST_TOKENS = 200_000
 
 

@@ -7,6 +7,7 @@ import { icon } from "../ui/icons.js";
 
 export const LONGEST = 300_000; // Of three bytes each, these fit in one request.
 const MOST_TEXTS = 200;
+const LARGEST_BATCH = 50_000; // A request has one allowance of work, for all its texts.
 
 const policy = globalThis.trustedTypes?.createPolicy("sanitised", { createHTML: (html) => html });
 const waiting = [];
@@ -51,7 +52,9 @@ function wrap(element, wrapper) {
 function sendWaiting() {
   while (waiting.length) {
     let size = 0;
-    const fitting = waiting.findIndex(({ text }, index) => (size += text.length) > LONGEST || index === MOST_TEXTS);
+    const fitting = waiting.findIndex(
+      ({ text }, index) => (size += text.length) > LARGEST_BATCH || index === MOST_TEXTS,
+    );
     const batch = waiting.splice(0, fitting < 0 ? waiting.length : Math.max(fitting, 1));
     api.post("/markdown", { texts: batch.map(({ text }) => text) }).then(
       ({ data }) => batch.forEach(({ resolve }, index) => resolve(data[index])),

@@ -5,6 +5,7 @@ import { sleep } from "../lib/waiting.js";
 import { blocksOf, LONGEST, renderGrowing, renderWhole } from "./markdown.js";
 
 const LONG_BLOCK = 2000;
+const SLOW_TO_LAY_OUT = 20_000;
 const CHARACTERS_A_MILLISECOND = 25;
 const SHORTEST_REST = 40;
 
@@ -59,8 +60,18 @@ export class Prose {
     return this.#text.length - this.#shown.settled;
   }
 
+  get #openCode() {
+    return this.#shown.open.at(-1)?.querySelector(":scope > pre");
+  }
+
+  /** Long code is rendered by whole lines. What follows is then a block of its own, which is cheap to lay out. */
+  get #renderable() {
+    const isLongCode = this.#isGrowing && this.#openLength > LONG_BLOCK && this.#openCode;
+    return isLongCode ? this.#text.slice(0, this.#text.lastIndexOf("\n") + 1) : this.#text;
+  }
+
   async #render() {
-    const [text, shown, isGrowing] = [this.#text, this.#shown, this.#isGrowing];
+    const [text, shown, isGrowing] = [this.#renderable, this.#shown, this.#isGrowing];
     const rendering = await (isGrowing ? renderGrowing(text.slice(shown.settled)) : renderWhole(text));
     if (shown !== this.#shown) return;
     this.#raw.remove();
@@ -90,11 +101,10 @@ export class Prose {
   #showRaw() {
     const isDue = !this.#shown.text || !this.#isGrowing || this.#hasFailed || this.#openLength > LONG_BLOCK;
     if (!isDue || this.#text === this.#shown.text) return this.#raw.remove();
-    const last = this.#shown.open.at(-1);
-    const code = last?.querySelector(":scope > pre > code");
+    const [last, code] = [this.#shown.open.at(-1), this.#openCode];
     // A paragraph's rendering drops the spaces at its end.
     this.#raw.textContent = this.#text.slice((code ? this.#shown.text : this.#shown.text.trimEnd()).length);
-    const place = code ?? (last?.matches("p") ? last : this.element);
+    const place = code ?? (last?.matches("p") && this.#openLength < SLOW_TO_LAY_OUT ? last : this.element);
     if (this.#raw.parentNode !== place) place.append(this.#raw);
   }
 }
