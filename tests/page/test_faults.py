@@ -1,3 +1,5 @@
+import time
+
 from playwright.sync_api import expect
 
 from tests.page.browser import button, chat_id_of, said, send
@@ -36,9 +38,10 @@ def test_a_reply_outlives_its_worker_and_the_record_marks_the_takeover(visit, de
     expect(page.get_by_label("Events")).to_contain_text("Takeover")
     page.get_by_role("button", name="Completion requested").click()
     expect(said(page)).to_have_count(0)
+    began = time.monotonic()
     button(page, "Play").click()
-    expect(said(page)).to_have_text(text(20))
     expect(said(page)).to_have_text(text(40))
+    assert time.monotonic() - began > 1, "the playback skipped the wait for the takeover"
     expect(page.get_by_text("Taken over by")).to_be_visible()
 
 

@@ -9,6 +9,7 @@ from string import Template
 _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _LINKS = {".css": "stylesheet", ".js": "modulepreload"}
+_ON_DEMAND = ("js/record/", "js/operations/")
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ def edition() -> Edition:
         path.relative_to(_STATIC).as_posix(): Asset(path.read_bytes(), _MEDIA_TYPES[path.suffix]) for path in paths
     }
     name = sha256(repr(assets).encode()).hexdigest()[:12]
-    return Edition(name, assets, _document(f"/page/{name}", list(assets)))
+    return Edition(
+        name, assets, _document(f"/page/{name}", [path for path in assets if not path.startswith(_ON_DEMAND)])
+    )
 
 
 def _document(root: str, names: list[str]) -> str:
-    """It names every module, so that they load side by side and not import by import."""
+    """It names the modules, so that they load side by side and not import by import."""
     links = (f'<link rel="{rel}" href="{root}/{name}">' for name in names if (rel := _LINKS.get(Path(name).suffix)))
     return Template((_STATIC / "index.html").read_text("utf-8")).substitute(root=root, links="\n  ".join(links))

@@ -13,7 +13,7 @@ const ROLES = ["user", "auditor", "admin", "pending"].map((role) => [role]);
 const TONES = { admin: "accent", auditor: "good", pending: "warn" };
 const MOST_ROWS = 200;
 
-export function peopleView({ main, tools, name, signal }) {
+export default function peopleView({ main, tools, name, signal }) {
   const place = h(".sheet-body", loading());
   const filter = h("input", {
     type: "search",

@@ -5,7 +5,7 @@ import { badge } from "../ui/controls.js";
 import { livePanels } from "./live.js";
 import { usageSection } from "./usage.js";
 
-export function operationsView({ main, tools, name, signal }) {
+export default function operationsView({ main, tools, name, signal }) {
   const standing = h("span");
   const live = livePanels(signal, (isLive) =>
     fill(standing, isLive ? badge([h("span.beacon"), "Live"], "accent") : badge("Not live", "warn")),

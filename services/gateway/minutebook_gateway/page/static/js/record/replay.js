@@ -11,7 +11,7 @@ import { askToErase, askToExport, askToHold } from "./custody.js";
 import { Player } from "./player.js";
 import { giveReason, reason, reasonField } from "./reason.js";
 
-export function replayView(view) {
+export default function replayView(view) {
   view.name("Record");
   load(fill(view.main), "No record to show", () => opened(view).catch((error) => refused(view, error)));
 }

@@ -15,7 +15,7 @@ const PAGE = 50;
 
 let last = { filters: {} }; // Kept, so that coming back from a chat needs no second search.
 
-export function searchView({ main, tools, name, signal }) {
+export default function searchView({ main, tools, name, signal }) {
   const [results, nextSignal] = [h("div"), latestOnly(signal)];
   const form = searchForm(last.filters);
   const holds = hasRole("admin", "auditor") && holdsSection();

@@ -5,18 +5,14 @@ import { fill, h } from "../lib/dom.js";
 import { go, router } from "../lib/router.js";
 import { hasRole } from "../lib/session.js";
 import { latestOnly } from "../lib/waiting.js";
-import { peopleView } from "../operations/people.js";
-import { operationsView } from "../operations/view.js";
-import { replayView } from "../record/replay.js";
-import { searchView } from "../record/search.js";
 import { iconButton } from "../ui/controls.js";
-import { empty } from "../ui/states.js";
+import { empty, failed, loading } from "../ui/states.js";
 import { sidebar } from "./sidebar.js";
 
 const VIEWS = {
-  record: (view) => (view.id ? replayView(view) : searchView(view)),
-  operations: (view) => (hasRole("admin") ? operationsView(view) : forbidden(view)),
-  people: (view) => (hasRole("admin") ? peopleView(view) : forbidden(view)),
+  record: (view) => opening(import(view.id ? "../record/replay.js" : "../record/search.js"), view),
+  operations: (view) => (hasRole("admin") ? opening(import("../operations/view.js"), view) : forbidden(view)),
+  people: (view) => (hasRole("admin") ? opening(import("../operations/people.js"), view) : forbidden(view)),
 };
 const NARROW = matchMedia("(max-width: 52rem)");
 
@@ -64,6 +60,18 @@ export function shell(app) {
   fill(app, frame);
   showSidebar(!NARROW.matches);
   show();
+}
+
+/** The views other than chat are fetched when they are first wanted. */
+async function opening(module, view) {
+  const unfetched = (error) => () =>
+    fill(
+      view.main,
+      failed("This part did not load", error, () => location.reload()),
+    );
+  fill(view.main, loading());
+  const open = await module.then((loaded) => loaded.default, unfetched);
+  if (!view.signal.aborted) open(view);
 }
 
 function forbidden({ main, name }) {
