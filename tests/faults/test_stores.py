@@ -1,5 +1,6 @@
 import asyncio
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 
 import asyncpg
@@ -41,8 +42,10 @@ def test_a_projector_that_hangs_with_the_lock_is_thrown_out(deploy):
     async def hang_and_read():
         rival = await asyncpg.connect(stack.servers.postgres_url)
         await rival.execute("begin; select * from position for update")
-        chat_id = (await asyncio.to_thread(stack.api.complete, "Hi")).headers["x-chat-id"]
-        await asyncio.to_thread(wait_until, lambda: stack.api.http.get(f"/minutebook/chats/{chat_id}").is_success)
+        await asyncio.to_thread(stack.api.complete, "Hi")
+        await asyncio.to_thread(stack.api.get, "/chats")  # A list needs the views.
+        with suppress(asyncpg.PostgresError, asyncpg.InterfaceError, OSError):
+            await rival.execute("select")
         return rival.is_closed()
 
     assert asyncio.run(hang_and_read())
@@ -204,6 +207,7 @@ def test_a_log_that_has_lost_entries_never_overwrites_its_mirror(deploy, own_nat
     shutil.copytree(tmp_path / "nats", tmp_path / "older")
     nats.start()
     chat_id = stack.api.complete("Hi").headers["x-chat-id"]
+    stack.api.get("/chats")  # Answered once the mirror has the chat.
     before = stack.api.get(f"/chats/{chat_id}")
 
     nats.stop()

@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 from minutebook_cli.admin_key import key_file
 from minutebook_cli.client.api import gateway_url
@@ -16,12 +17,14 @@ _MODELS_SHOWN = 8
 def welcome(settings: Settings, *, key_is_given: bool, key_is_new: bool) -> str:
     url, names = gateway_url(settings), list(settings.models)
     key = "$MINUTEBOOK_ADMIN_KEY" if key_is_given else secret(key_file(settings.data), is_new=key_is_new)
+    is_shown = key_is_new or sys.stdout.isatty()
+    linked = quote(settings.admin_key or "", safe="") if is_shown else key
     more = f" and {len(names) - _MODELS_SHOWN} more" if len(names) > _MODELS_SHOWN else ""
     body = json.dumps({"model": names[0], "messages": [{"role": "user", "content": "Hello!"}]})
     return harmless(f"""
 minutebook is ready.
 
-  Chat       {url}/#key={key}
+  Chat       {url}/#key={linked}
   Address    {url}  (for OpenAI clients, {url}/v1)
   Admin key  {"the one that you set" if key_is_given else key}
   Models     {", ".join(names[:_MODELS_SHOWN])}{more}
