@@ -77,6 +77,10 @@ class Keys:
             return await self.get(subject) or await self.ensure(subject)
         return self._keep(subject, key)
 
+    async def system(self) -> ContentKey:
+        """The deployment's own. It is looked for before it is made, since a damaged log takes no append."""
+        return await self.get("system") or await self.ensure("system")
+
     async def is_destroyed(self, subject: str) -> bool:
         stored = await self._stream.last(subject)
         return stored is not None and not stored.data

@@ -72,7 +72,15 @@ class Puller:
         return messages
 
 
+def sequence_of(message: Msg) -> int:
+    return int(_metadata(message)[5])
+
+
 def _pending_after(message: Msg) -> int:
-    """As `message.metadata` has it, at a tenth of the cost. A newer form of the subject has two more tokens first."""
+    return int(_metadata(message)[8])
+
+
+def _metadata(message: Msg) -> list[str]:
+    """What `message.metadata` has, at a tenth of the cost. A newer form of the subject has two more tokens first."""
     tokens = message.reply.split(".")
-    return int(tokens[8 if len(tokens) == 9 else 10])
+    return tokens if len(tokens) == 9 else tokens[2:]

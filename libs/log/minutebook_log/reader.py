@@ -59,9 +59,3 @@ class Reader:
         if messages and messages[-1].metadata.sequence.consumer != self._delivered:
             raise PullFailed
         return messages
-
-
-def sequence_of(message: Msg) -> int:
-    """As `message.metadata` has it, at a tenth of the cost. A newer form of the subject has two more tokens first."""
-    tokens = message.reply.split(".")
-    return int(tokens[5 if len(tokens) == 9 else 7])

@@ -56,8 +56,7 @@ class Record:
             subjects.forget(subject)
 
     async def person_id(self, name: str) -> str:
-        key = await self.keys.get("system") or await self.keys.ensure("system")  # A damaged log takes no write.
-        return pseudonym(key.secret, name)
+        return pseudonym((await self.keys.system()).secret, name)
 
     async def entry(self, stored: Stored) -> Entry:
         key = await self.keys.get(stored.subject)

@@ -17,8 +17,8 @@ from minutebook_log.bodies import Bodies
 from minutebook_log.bus import Bus
 from minutebook_log.getting import get_message
 from minutebook_log.layout import stored_subject, stream_name
-from minutebook_log.pull import PullFailed
-from minutebook_log.reader import Reader, sequence_of
+from minutebook_log.pull import PullFailed, sequence_of
+from minutebook_log.reader import Reader
 
 AFTER = "After"
 OBJECT = "Object"

@@ -9,8 +9,8 @@ from nats.js.errors import APIError, NotFoundError
 
 from minutebook_log.bus import Bus
 from minutebook_log.layout import stored_subject, stream_name
-from minutebook_log.pull import PullFailed
-from minutebook_log.reader import Reader, sequence_of
+from minutebook_log.pull import PullFailed, sequence_of
+from minutebook_log.reader import Reader
 
 
 class Raw(NamedTuple):

@@ -56,7 +56,7 @@ class Gateway:
             await log.prepare(update=True)
             await log.publish_models(settings.models)
             fallback = await Fallback.install(Stores(log, database, settings))
-            system = await log.keys.get("system") or await log.keys.ensure("system")  # A damaged log takes no append.
+            system = await log.keys.system()
             gateway = cls(settings, log, database, system.secret)
             with suppress(Refusal):  # On a damaged log, reads are still served.
                 await gateway.access.make_first_admin()
