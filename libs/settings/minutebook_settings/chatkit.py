@@ -1,12 +1,11 @@
 """The `[chatkit]`, `[attachments]` and `[transcription]` tables."""
 
 import re
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from minutebook_settings.kits import Address
-from minutebook_settings.models import Strings, Table
+from minutebook_settings.fields import ANY_CASE, BaseAddress, Strings, Table, Variable
 
 
 def _origin(text: str) -> str:
@@ -17,16 +16,13 @@ def _origin(text: str) -> str:
     return origin
 
 
-Base: TypeAlias = Annotated[Address, AfterValidator(lambda url: url.rstrip("/"))]
-
-
 class ChatKitSettings(Table):
     allowed_origins: Annotated[Strings, AfterValidator(lambda origins: tuple(map(_origin, origins)))] = ()
-    public_url: Base | None = None
+    public_url: BaseAddress | None = None
     allow_cancel: bool = False
     instructions: str | None = None
     truncate: bool = False
-    titles: Literal["opening_words", "model", "none"] = "opening_words"
+    titles: Annotated[Literal["opening_words", "model", "none"], ANY_CASE] = "opening_words"
     tool_ids: Strings = ()
     choosable_tool_ids: Strings = ("calculator", "ask_user")
     allowed_image_domains: Strings = ()
@@ -37,7 +33,7 @@ class AttachmentSettings(Table):
 
 
 class TranscriptionSettings(Table):
-    url: Base | None = None
+    url: BaseAddress | None = None
     model: str = "whisper-1"
-    api_key_env: str | None = None
+    api_key_env: Variable | None = None
     timeout: float = Field(120, gt=0)

@@ -1,27 +1,15 @@
 """The tables of the built-in tools and of tool servers. docs/built-in-tools.md says what each setting does."""
 
+import shlex
 from typing import Annotated, Any, Literal, Self, TypeAlias
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from minutebook_settings.models import Strings, Table
+from minutebook_settings.fields import ANY_CASE, Address, Strings, Table, Variable
 
-
-def _address(text: str) -> str:
-    url = urlsplit(text)
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-        raise ValueError("must be an address such as http://127.0.0.1:8000")
-    if url.username or url.password:
-        raise ValueError("must not hold a password; name its variable in api_key_env")
-    return text
-
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-Address: TypeAlias = Annotated[str, AfterValidator(_address)]
+Words: TypeAlias = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
+]
 
 
 class ShellSettings(Table):
@@ -36,9 +24,9 @@ class ShellSettings(Table):
 
 
 class SearchSettings(Table):
-    provider: Annotated[Literal["searxng", "brave"] | None, BeforeValidator(_lower)] = None
+    provider: Annotated[Literal["searxng", "brave"] | None, ANY_CASE] = None
     url: Address | None = None
-    api_key_env: str | None = None
+    api_key_env: Variable | None = None
     results: int = Field(5, ge=1, le=20)
     needs_approval: bool = False
 
@@ -56,7 +44,7 @@ class SearchSettings(Table):
 class ImagesSettings(Table):
     url: Address | None = None
     model: str | None = None
-    api_key_env: str | None = None
+    api_key_env: Variable | None = None
     partial_images: int = Field(2, ge=0, le=3)
     timeout: float = Field(300, gt=0)
     extra_body: dict[str, Any] = Field(default_factory=dict)
@@ -64,12 +52,12 @@ class ImagesSettings(Table):
 
 
 class ToolServerSettings(Table):
-    kind: Annotated[Literal["mcp", "openapi"], BeforeValidator(_lower)] = "mcp"
-    command: Strings = ()
+    kind: Annotated[Literal["mcp", "openapi"], ANY_CASE] = "mcp"
+    command: Words = ()
     url: Address | None = None
     spec: str = "openapi.json"
-    api_key_env: str | None = None
-    headers_env: dict[str, str] = Field(default_factory=dict)
+    api_key_env: Variable | None = None
+    headers_env: dict[str, Variable] = Field(default_factory=dict)
     env: dict[str, str] = Field(default_factory=dict, repr=False)
     pass_env: Strings = ()
     description: str = ""

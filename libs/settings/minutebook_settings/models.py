@@ -1,22 +1,13 @@
 """The `[models.NAME]` tables."""
 
 from typing import Annotated, Any, Literal, TypeAlias
-from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, field_validator
+from pydantic import Discriminator, Field, Tag
+
+from minutebook_settings.fields import ANY_CASE, ONE_OR_MORE, BaseAddress, Strings, Table, Variable, matching
 
 DEFAULT_CHECKPOINT = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-Strings: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Family: TypeAlias = Annotated[
     Literal[
         "hermes",
@@ -33,20 +24,16 @@ Family: TypeAlias = Annotated[
         "pythonic",
         "smollm2",
     ],
-    BeforeValidator(_lower),
+    ANY_CASE,
 ]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Prices(Table):
     """For a million tokens."""
 
-    input: float = Field(ge=0, allow_inf_nan=False)
-    output: float = Field(ge=0, allow_inf_nan=False)
-    cached_input: float | None = Field(None, ge=0, allow_inf_nan=False)
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0)
 
 
 class _Model(Table):
@@ -63,8 +50,8 @@ class LocalModel(_Model):
 
     checkpoint: str = Field(min_length=1)
     revision: str | None = None
-    quantize: Annotated[Literal["int8", "none"], BeforeValidator(_lower)] | None = None
-    device: str | None = Field(None, pattern=r"^(cpu|cuda(:\d+)?)$")
+    quantize: Annotated[Literal["int8", "none"], ANY_CASE] | None = None
+    device: Annotated[str, matching(r"cpu|cuda(:\d+)?", "must be cpu, cuda or cuda:N"), ANY_CASE] | None = None
     threads: int | None = Field(None, ge=1)
     cache_mb: int | None = Field(None, ge=1)
     slots: int | None = Field(None, ge=1)
@@ -73,33 +60,27 @@ class LocalModel(_Model):
 class UpstreamModel(_Model):
     """Run by an OpenAI-compatible server, or by several replicas of one."""
 
-    upstream: Strings = Field(min_length=1)
+    upstream: Annotated[tuple[BaseAddress, ...], ONE_OR_MORE] = Field(min_length=1)
     upstream_model: str | None = None
-    api_key_env: str | None = None
+    api_key_env: Variable | None = None
     can_continue: bool = False
     thinking: bool | None = None
     send_template_arguments: bool = True
     strict_roles: bool = False
-    reads: Annotated[tuple[Literal["images", "files"], ...], BeforeValidator(_listed)] = ("images",)
+    reads: Annotated[tuple[Annotated[Literal["images", "files"], ANY_CASE], ...], ONE_OR_MORE] = ("images",)
     extra_body: dict[str, Any] = Field(default_factory=dict)
     slots: int = Field(256, ge=1)
     silence_timeout: float = Field(300, gt=0)
     retries: int = Field(4, ge=0)
 
-    @field_validator("upstream")
-    @classmethod
-    def _are_urls(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
-        for url in map(urlsplit, urls):
-            if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-                raise ValueError("must be an address such as http://127.0.0.1:8000/v1")
-            if url.username or url.password:
-                raise ValueError("must not hold a password; name its variable in api_key_env")
-        return tuple(url.rstrip("/") for url in urls)
+
+KINDS: dict[str, type[Table]] = {"checkpoint": LocalModel, "upstream": UpstreamModel}
+"""By the key that tells them apart."""
 
 
 def _kind(table: Any) -> str | None:
     keys = table if isinstance(table, dict) else getattr(table, "__dict__", ())
-    kinds = [kind for kind in ("checkpoint", "upstream") if kind in keys]
+    kinds = [kind for kind in KINDS if kind in keys]
     return kinds[0] if len(kinds) == 1 else None
 
 

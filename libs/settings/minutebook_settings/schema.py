@@ -1,18 +1,17 @@
 """Every setting, with its default. docs/configuration.md says what each does."""
 
 from contextlib import suppress
-from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
-from pydantic_settings import NoDecode
+from pydantic import Field, field_validator
 
 from minutebook_settings.accounts import AccountsSettings, OidcSettings
 from minutebook_settings.chatkit import AttachmentSettings, ChatKitSettings, TranscriptionSettings
+from minutebook_settings.fields import AbsolutePath, CommaSeparated, Strings, Table, matching
 from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
-from minutebook_settings.models import Models, Table
+from minutebook_settings.models import Models
 from minutebook_settings.monitoring import MonitoringSettings
 from minutebook_settings.quotas import QuotaSettings
 from minutebook_settings.retention import RetentionSettings
@@ -21,9 +20,7 @@ from minutebook_settings.tools import Guardrails, ToolLimits, Tools
 
 MIB = 2**20
 
-
-def _split(value: Any) -> Any:
-    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+_IS_POSTGRES = matching(r"postgres(ql)?(\+asyncpg)?://.*", "must begin with postgresql://")
 
 
 def _host_and_port(text: str) -> tuple[str, int]:
@@ -32,10 +29,6 @@ def _host_and_port(text: str) -> tuple[str, int]:
         if address.netloc == text and address.hostname and address.port:
             return address.hostname, address.port
     raise ValueError('must be a host and a port, such as "0.0.0.0:4222"')
-
-
-CommaSeparated: TypeAlias = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
-AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class NatsSettings(Table):
@@ -69,7 +62,7 @@ class NatsSettings(Table):
 
 
 class PostgresSettings(Table):
-    url: str | None = Field(None, pattern=r"^postgres(ql)?(\+asyncpg)?://", repr=False)
+    url: Annotated[str, _IS_POSTGRES] | None = Field(None, repr=False)
 
 
 class GatewaySettings(Table):
@@ -110,7 +103,7 @@ class Settings(Table):
     images: ImagesSettings = ImagesSettings()
     tool_servers: ToolServers = Field(default_factory=dict)
     models: Models = Field(default_factory=dict)
-    plugins: CommaSeparated = ()
+    plugins: Strings = ()
     tools: Tools = Field(default_factory=dict)
     tool_limits: ToolLimits = ToolLimits()
     guardrails: Guardrails = Field(default_factory=dict)

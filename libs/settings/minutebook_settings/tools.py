@@ -1,20 +1,21 @@
 """The `[tools.NAME]`, `[tool_limits]` and `[guardrails.NAME]` tables."""
 
 import re
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from minutebook_settings.models import Table
+from minutebook_settings.fields import ANY_CASE, ONE_OR_MORE, Table
 
 TOOL_NAME = r"[A-Za-z0-9_-]{1,64}"
+
+Stage: TypeAlias = Annotated[Literal["input", "output"], ANY_CASE]
 
 
 class ToolSettings(Table):
     """Declares a tool that the client runs, or adjusts one that the server has."""
 
-    runs_on: Literal["server", "client"] = "server"
+    runs_on: Annotated[Literal["server", "client"], ANY_CASE] = "server"
     description: str | None = None
     parameters: dict[str, Any] | None = None
     needs_approval: bool | None = None
@@ -22,7 +23,7 @@ class ToolSettings(Table):
     timeout: float | None = Field(None, gt=0)
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> "ToolSettings":
+    def _is_consistent(self) -> Self:
         if self.runs_on == "server" and (self.description, self.parameters) != (None, None):
             raise ValueError('description and parameters are for a tool with runs_on = "client"')
         if self.runs_on == "client" and (self.needs_approval or self.repeatable or self.timeout):
@@ -37,15 +38,8 @@ class ToolLimits(Table):
     slots: int = Field(256, ge=1)
 
 
-def _stages(value: Any) -> Any:
-    return [value.lower()] if isinstance(value, str) else value
-
-
 class GuardrailSettings(Table):
-    on: Annotated[tuple[Literal["input", "output"], ...], BeforeValidator(_stages), Field(min_length=1)] = (
-        "input",
-        "output",
-    )
+    on: Annotated[tuple[Stage, ...], ONE_OR_MORE] = Field(("input", "output"), min_length=1)
     pattern: str | None = Field(None, min_length=1)
     plugin: str | None = None
     question: str | None = Field(None, min_length=1)
@@ -53,7 +47,7 @@ class GuardrailSettings(Table):
     timeout: float = Field(30, gt=0)
 
     @model_validator(mode="after")
-    def _is_of_one_kind(self) -> "GuardrailSettings":
+    def _is_of_one_kind(self) -> Self:
         if sum(kind is not None for kind in (self.pattern, self.plugin, self.question)) != 1:
             raise ValueError("needs exactly one of pattern, plugin and question")
         if self.model and not self.question:
@@ -70,16 +64,3 @@ def _with_callable_names(tools: dict[str, ToolSettings]) -> dict[str, ToolSettin
 
 Tools: TypeAlias = Annotated[dict[str, ToolSettings], AfterValidator(_with_callable_names)]
 Guardrails: TypeAlias = dict[str, GuardrailSettings]
-
-
-def anchored_plugins(plugins: Any, folder: Path) -> Any:
-    """A plug-in beside the config file is found from any working directory. Any other name is a module's."""
-
-    def anchored(name: Any) -> Any:
-        if not isinstance(name, str) or not name:
-            return name
-        path = folder / Path(name).expanduser()
-        beside = next((each for each in (path / "__init__.py", Path(f"{path}.py")) if each.is_file()), None)
-        return str((beside or path).absolute()) if beside or name.endswith(".py") else name
-
-    return [anchored(name) for name in plugins] if isinstance(plugins, list) else [anchored(plugins)]
