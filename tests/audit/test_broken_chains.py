@@ -1,6 +1,6 @@
 import pytest
 
-from minutebook_audit.eraser import Eraser, new_order
+from minutebook_audit.custody.eraser import Eraser, new_order
 from minutebook_audit.ledger import Ledger
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal

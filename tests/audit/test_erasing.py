@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from minutebook_audit.custody.eraser import new_order
 from minutebook_audit.desk import new_id
-from minutebook_audit.eraser import new_order
 from minutebook_events.audit.custody import CUSTODY, ORDERS_BETWEEN_SUMS, ErasureFinished, Scope, decide, evolve
 from minutebook_events.audit.erasure import Erased
 from minutebook_events.envelope import Actor

@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from minutebook_audit.integrity.backup import backup
-from minutebook_audit.integrity.report import quietly
 from minutebook_audit.integrity.sealer import Sealer
+from minutebook_audit.progress import quietly
 from minutebook_events.audit.erasure import Erased
 from minutebook_events.catalog import EVENTS
 from minutebook_events.envelope import FORMAT

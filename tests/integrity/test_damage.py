@@ -10,12 +10,12 @@ from minutebook_audit.integrity.backup import backup
 from minutebook_audit.integrity.rebuild import rebuild
 from minutebook_audit.integrity.refill import Refill
 from minutebook_audit.integrity.repair import repair
-from minutebook_audit.integrity.report import quietly
 from minutebook_audit.integrity.scratch import drop_abandoned
 from minutebook_audit.integrity.seal import newest_seal
 from minutebook_audit.integrity.sealer import Sealer
 from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.integrity.verify import verify
+from minutebook_audit.progress import quietly
 from minutebook_events import attachment
 from minutebook_events.audit.erasure import Erased
 from minutebook_events.catalog import TooNew

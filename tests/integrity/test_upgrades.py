@@ -4,9 +4,9 @@ from typing import ClassVar
 import pytest
 
 from minutebook_audit.integrity.archive import frames, require_whole
-from minutebook_audit.integrity.report import quietly
 from minutebook_audit.integrity.restore import restore_files, restore_log, secret_files
 from minutebook_audit.integrity.verify import verify
+from minutebook_audit.progress import quietly
 from minutebook_events.base import Event
 from minutebook_events.catalog import EVENTS, UPGRADES, TooNew, read_event
 from minutebook_events.envelope import Unreadable

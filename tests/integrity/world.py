@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 from minutebook_audit.integrity.refill import Refill
-from minutebook_audit.integrity.report import quietly
 from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.integrity.verify import verify
+from minutebook_audit.progress import quietly
 from minutebook_events.envelope import Envelope, hash_of
 from minutebook_log import Log
 from minutebook_log.mapper import decode_entry, encode_entry

@@ -1,12 +1,12 @@
 """Who is at work on the record, and what they work with. A route and a command each make one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from secrets import token_hex
-from typing import Any, TypeAlias
+from typing import Any
 
 from minutebook_audit.ledger import Facts, Ledger
 from minutebook_audit.looks import Slips
+from minutebook_audit.progress import Progress, quietly
 from minutebook_audit.selection import Selection, Target, Whose
 from minutebook_events.audit.looks import Who
 from minutebook_events.errors import Refusal, not_found
@@ -14,13 +14,6 @@ from minutebook_log import Log
 from minutebook_log.directory import Directory
 from minutebook_log.layout import is_id
 from minutebook_views.audit_filter import ChatFilter
-
-Progress: TypeAlias = Callable[[int, int], None]
-"""Is told how many are done, and of how many."""
-
-
-def quietly(done: int, total: int) -> None:
-    """For work that nobody watches."""
 
 
 def new_id(kind: str) -> str:

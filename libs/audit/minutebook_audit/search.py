@@ -5,10 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 from minutebook_audit import looks
-from minutebook_audit.combing import comb
 from minutebook_audit.desk import Desk, sought
 from minutebook_audit.ledger import Facts
 from minutebook_audit.selection import Selection
+from minutebook_audit.thorough_search import search_thoroughly
 from minutebook_events.audit.looks import ChatsSearched, permitted
 from minutebook_events.base import Value
 from minutebook_views.audit_filter import Parameters, holds
@@ -50,7 +50,7 @@ async def _search(desk: Desk, asked: Search) -> Finds:
     chats = desk.as_looked_for(await desk.selected(asked, everyones_for=("auditor",)))
     permitted(desk.who, ChatsSearched(reason=asked.reason, **sought(asked, chats)))  # Before any long work.
     if asked.thorough and chats.words:
-        listed, snippets = await comb(desk, chats, before=asked.before, limit=asked.limit + 1)
+        listed, snippets = await search_thoroughly(desk, chats, before=asked.before, limit=asked.limit + 1)
     else:
         listed = await desk.ledger.newest(chats, before=asked.before, limit=asked.limit + 1)
         snippets = await _snippets(desk, tuple(facts.chat_id for facts in listed), chats.words)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.report import Finding, Report
 from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.integrity.subjects import KnownSubjects
 from minutebook_audit.projection.rows import Projected
 from minutebook_events.attachment import AttachmentDeclared, AttachmentUploaded
 from minutebook_events.base import Event
@@ -17,8 +17,8 @@ _MOST_NOTED = 20
 
 
 class Attachments:
-    def __init__(self, stores: Stores, ledger: Ledger) -> None:
-        self._stores, self._ledger, self._sql = stores, ledger, ledger.sql
+    def __init__(self, stores: Stores, subjects: KnownSubjects) -> None:
+        self._stores, self._subjects, self._sql = stores, subjects, subjects.sql
         self._sql.execute("create table files (name primary key, number, sequence)")
 
     def note(self, batch: Sequence[Projected]) -> None:
@@ -37,7 +37,7 @@ class Attachments:
         async for name in objects.names():
             self._sql.execute("delete from files where name = ?", (name,))
             subject = name.rpartition("/")[0]
-            if subject in damaged or not self._ledger.get(subject).secret or await objects.read(name):
+            if subject in damaged or not self._subjects.get(subject).secret or await objects.read(name):
                 continue
             if await objects.exists(name) and await self._is_kept(subject):
                 message = f"The object {name} is not what was stored."
@@ -58,7 +58,7 @@ class Attachments:
                     report.notes.append(str(finding))
 
     async def _is_kept(self, subject: str) -> bool:
-        return not self._ledger.get(subject).erased and not await self._stores.log.keys.is_destroyed(subject)
+        return not self._subjects.get(subject).erased and not await self._stores.log.keys.is_destroyed(subject)
 
 
 def _urls(event: Event) -> Iterator[str]:

@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from minutebook_audit.integrity.archive import Frame, Writer
 from minutebook_audit.integrity.files import new_private_file
 from minutebook_audit.integrity.inspection import Inspection
-from minutebook_audit.integrity.ledger import Ledger
-from minutebook_audit.integrity.report import Progress
 from minutebook_audit.integrity.sealer import Sealer
 from minutebook_audit.integrity.signing import Keyholder
 from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.integrity.subjects import KnownSubjects
+from minutebook_audit.progress import Progress
 from minutebook_events.errors import Refusal
 from minutebook_log.bodies import Bodies
 from minutebook_log.survey import Survey
@@ -58,8 +58,8 @@ class _Backup:
         await self._seals()  # First, so that none covers more than is copied.
         async with Inspection.open(self._stores, self._progress, with_mirror=has_mirror) as inspection:
             await self._record(inspection)
-            self._keys(inspection.ledger)
-            await self._objects(inspection.ledger)
+            self._keys(inspection.subjects)
+            await self._objects(inspection.subjects)
         for frame in _secret_files(self._stores.settings):
             self._add(frame)
         if self.contents.seals and SIGNING_KEY not in self.contents.files:
@@ -83,28 +83,28 @@ class _Backup:
 
     async def _record(self, inspection: Inspection) -> None:
         """It goes on past its end for as long as a key has been destroyed whose tombstone it has not yet reached."""
-        inspection.ledger.sql.execute("create table bodies (hash primary key)")
+        inspection.subjects.sql.execute("create table bodies (hash primary key)")
         while True:
             async for batch in inspection.advance(inspection.end):
                 for stored, entry, _ in batch:
                     self._add(Frame("record", stored.subject, stored.data, stored.sequence, max(stored.after, 0)))
                     if Bodies(self._stores.bus).too_large(stored.data):
-                        inspection.ledger.sql.execute("insert or ignore into bodies values (?)", (entry.hash,))
+                        inspection.subjects.sql.execute("insert or ignore into bodies values (?)", (entry.hash,))
             (await inspection.report()).refuse_if_damaged("no backup was made")
-            if not any(known.secret is None for known in inspection.ledger.lacking_keys()):
+            if not any(known.secret is None for known in inspection.subjects.lacking_keys()):
                 return
             await inspection.look(inspection.mirrored)
 
-    def _keys(self, ledger: Ledger) -> None:
-        for sequence, known in enumerate(ledger.all(), 1):
+    def _keys(self, subjects: KnownSubjects) -> None:
+        for sequence, known in enumerate(subjects.all(), 1):
             self._add(Frame("keys", known.subject, b"" if known.erased else known.secret or b"", sequence))
 
-    async def _objects(self, ledger: Ledger) -> None:
+    async def _objects(self, subjects: KnownSubjects) -> None:
         """Files. The bodies of large entries are in the record already, and those of deltas are not kept."""
         async for name in self._stores.objects.names():
             subject, _, hash = name.rpartition("/")
-            is_body = ledger.sql.execute("select 1 from bodies where hash = ?", (hash,)).fetchone()
-            if is_body or not (known := ledger.get(subject)).secret or known.erased:
+            is_body = subjects.sql.execute("select 1 from bodies where hash = ?", (hash,)).fetchone()
+            if is_body or not (known := subjects.get(subject)).secret or known.erased:
                 continue
             if (data := await self._stores.objects.read(name)) is not None:
                 self._add(Frame("object", subject, data))

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from minutebook_audit.integrity.ledger import Known, Ledger
 from minutebook_audit.integrity.mirror import number_in
 from minutebook_audit.integrity.report import Finding, Kind, Report
+from minutebook_audit.integrity.subjects import Known, KnownSubjects
 from minutebook_audit.projection.rows import Projected
 from minutebook_events.audit.erasure import tombstone_of
 from minutebook_events.catalog import TooNew
@@ -35,15 +35,17 @@ def readable(stored: Stored, secret: bytes | None) -> Entry | None:
 
 
 class Chains:
-    def __init__(self, ledger: Ledger, report: Report, is_in_doubt: Callable[[int], bool] = lambda _: False) -> None:
+    def __init__(
+        self, subjects: KnownSubjects, report: Report, is_in_doubt: Callable[[int], bool] = lambda _: False
+    ) -> None:
         """An entry whose sequence `is_in_doubt` is not believed when it says that it is too new."""
-        self._ledger, self._report, self._is_in_doubt = ledger, report, is_in_doubt
+        self._subjects, self._report, self._is_in_doubt = subjects, report, is_in_doubt
 
     def follow(self, batch: Sequence[Stored]) -> list[Projected]:
         """Gives the entries that could be read."""
-        subjects = {subject: self._ledger.get(subject) for subject in {stored.subject for stored in batch}}
-        found = [each for stored in batch if (each := self._follow(stored, subjects[stored.subject]))]
-        self._ledger.save(subjects.values())
+        in_batch = {subject: self._subjects.get(subject) for subject in {stored.subject for stored in batch}}
+        found = [each for stored in batch if (each := self._follow(stored, in_batch[stored.subject]))]
+        self._subjects.save(in_batch.values())
         self._report.entries += len(batch)
         self._report.events += sum(len(each.entry.events) for each in found)
         return found

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.mirror import Mark, Mirror
 from minutebook_audit.integrity.report import Kind
+from minutebook_audit.integrity.subjects import KnownSubjects
 
 _MOVED = "select log.*, mirror.sequence from log join mirror using (subject, hash) order by 1"
 _ELSEWHERE = "exists (select 1 from {} other where other.hash = it.hash and other.subject = it.subject)"
@@ -20,8 +20,8 @@ class Difference(NamedTuple):
 
 
 class Differences:
-    def __init__(self, mirror: Mirror, ledger: Ledger) -> None:
-        self._mirror, self._ledger, self._sql = mirror, ledger, ledger.sql
+    def __init__(self, mirror: Mirror, subjects: KnownSubjects) -> None:
+        self._mirror, self._subjects, self._sql = mirror, subjects, subjects.sql
         self._compared = 0
         for side in ("log", "mirror"):
             self._sql.execute(f"create table {side} (sequence integer primary key, subject, number, hash)")
@@ -63,7 +63,7 @@ class Differences:
             return Difference("edited", mark, "It differs between the log and the mirror.")
         if mark.sequence > last:
             return Difference("cut_off", mark, f"It is in the mirror, but the log is cut off after sequence {last}.")
-        if not self._ledger.get(mark.subject).number:
+        if not self._subjects.get(mark.subject).number:
             return Difference("removed", mark, "It is in the mirror, but the log has none of its entries.")
         return Difference("missing", mark, "It is in the mirror, and missing from the log.")
 

@@ -23,7 +23,7 @@ async def fold(inspection: Inspection, until: int, scratch: Scratch) -> None:
             await _write(session, batch)
 
     await _overlapped(_batches(inspection, until), commit)
-    if secret := inspection.ledger.get(SYSTEM).secret:
+    if secret := inspection.subjects.get(SYSTEM).secret:
         await Mirror(scratch.database).keep_key(SYSTEM, secret)
 
 

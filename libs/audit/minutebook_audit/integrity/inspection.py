@@ -7,15 +7,16 @@ from contextlib import asynccontextmanager, closing
 from minutebook_audit.integrity.attachments import Attachments
 from minutebook_audit.integrity.chains import Chains
 from minutebook_audit.integrity.differences import Differences
-from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.mirror import Mark, number_in
-from minutebook_audit.integrity.report import Finding, Progress, Report, quietly
+from minutebook_audit.integrity.report import Finding, Report
 from minutebook_audit.integrity.seal import Seal
 from minutebook_audit.integrity.seal_check import SealCheck
 from minutebook_audit.integrity.signing import Keyholder
 from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.integrity.subjects import KnownSubjects
 from minutebook_audit.integrity.verdict import Verdict
 from minutebook_audit.integrity.witness import Witness
+from minutebook_audit.progress import Progress, quietly
 from minutebook_audit.projection.rows import Projected
 from minutebook_events.envelope import hash_of
 
@@ -25,13 +26,13 @@ _MOST_GAPS = 100
 class Inspection:
     """`mirrored` and `end` are where the mirror and the log ended when they were last looked at."""
 
-    def __init__(self, stores: Stores, ledger: Ledger, keys: Collection[str], progress: Progress) -> None:
-        self._stores, self.ledger, self._progress = stores, ledger, progress
+    def __init__(self, stores: Stores, subjects: KnownSubjects, keys: Collection[str], progress: Progress) -> None:
+        self._stores, self.subjects, self._progress = stores, subjects, progress
         self._own = Report()
-        self._differences = Differences(stores.mirror, ledger)
-        self._chains = Chains(ledger, self._own, self._differences.has)
-        self._seals = SealCheck(stores.bus, ledger, self._own, keys)
-        self.attachments = Attachments(stores, ledger)
+        self._differences = Differences(stores.mirror, subjects)
+        self._chains = Chains(subjects, self._own, self._differences.has)
+        self._seals = SealCheck(stores.bus, subjects, self._own, keys)
+        self.attachments = Attachments(stores, subjects)
         self._gaps: list[range] = []
         self.mirrored = self.end = self.reached = self._last = 0
         self.is_mendable = False
@@ -48,10 +49,10 @@ class Inspection:
         with_mirror: bool = True,
     ) -> AsyncIterator["Inspection"]:
         """The stores are looked at in the order in which they lag, so a busy stack shows nothing amiss."""
-        with closing(Ledger()) as ledger:
-            inspection = cls(stores, ledger, keys or Keyholder(stores.settings).trusted, progress)
+        with closing(KnownSubjects()) as subjects:
+            inspection = cls(stores, subjects, keys or Keyholder(stores.settings).trusted, progress)
             await inspection._seals.load(Witness(stores.settings).last(), copies)
-            await ledger.read_keys(stores.keys)
+            await subjects.read_keys(stores.keys)
             await inspection.look((await stores.mirror.position())[0] if with_mirror else 0)
             yield inspection
 
@@ -61,7 +62,7 @@ class Inspection:
 
     async def look(self, mirrored: int) -> None:
         self.mirrored, self.end = mirrored, max(mirrored, await self._stores.record.end())
-        await self.ledger.read_keys(self._stores.keys)
+        await self.subjects.read_keys(self._stores.keys)
 
     async def advance(self, until: int) -> AsyncGenerator[list[Projected]]:
         """Checks the entries up to this sequence, and gives those that can be read."""
@@ -96,7 +97,7 @@ class Inspection:
             if gap.start > own.sealed:
                 message = f"It is gone{f', with the {len(gap) - 1} after it' if len(gap) > 1 else ''}."
                 own.add(Finding(store="log", kind="missing", message=message, sequence=gap.start))
-        verdict = Verdict(self._stores, self.ledger, own, has_mirror=self.mirrored > 0)
+        verdict = Verdict(self._stores, self.subjects, own, has_mirror=self.mirrored > 0)
         report = await verdict.reach(self._differences.told(self._last))
         self.is_mendable = verdict.is_mendable
         return report

@@ -6,9 +6,9 @@ import asyncpg
 
 from minutebook_audit.integrity.fold import fold
 from minutebook_audit.integrity.inspection import Inspection
-from minutebook_audit.integrity.report import Progress
 from minutebook_audit.integrity.scratch import Scratch
 from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.progress import Progress
 from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
 from minutebook_migrations import upgrade

@@ -9,17 +9,18 @@ from pydantic import BaseModel
 from minutebook_audit.integrity.chains import Chains, is_tombstone, readable
 from minutebook_audit.integrity.fallback import REVIEW_EVERY
 from minutebook_audit.integrity.inspection import Inspection
-from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.mirror import Mark
 from minutebook_audit.integrity.refill import Refill
-from minutebook_audit.integrity.report import Progress, Report
+from minutebook_audit.integrity.report import Report
 from minutebook_audit.integrity.salvage import Salvage
 from minutebook_audit.integrity.seal_check import SealCheck
 from minutebook_audit.integrity.sealer import Sealer
 from minutebook_audit.integrity.signing import Keyholder
 from minutebook_audit.integrity.stores import LOOK_AGAIN, Stores
+from minutebook_audit.integrity.subjects import KnownSubjects
 from minutebook_audit.integrity.verify import verify
 from minutebook_audit.integrity.witness import Witness
+from minutebook_audit.progress import Progress
 from minutebook_events.envelope import hash_of
 from minutebook_events.errors import Refusal
 from minutebook_log.layout import prepare
@@ -84,17 +85,17 @@ async def _inspected(stores: Stores, progress: Progress) -> Report:
     async with Inspection.open(stores, progress) as inspection:
         await inspection.pass_over(inspection.end)
         report = await inspection.report()
-        await _destroy_erased_keys(stores, inspection.ledger)
+        await _destroy_erased_keys(stores, inspection.subjects)
         return report
 
 
 async def _mend_keys(stores: Stores) -> int:
     mended, stream = 0, Stream(stores.bus, "keys")
-    with closing(Ledger()) as ledger:
-        await ledger.read_keys(stores.keys)
+    with closing(KnownSubjects()) as subjects:
+        await subjects.read_keys(stores.keys)
         async for page in stores.mirror.keys():
             for subject, secret in page:
-                if ledger.get(subject).secret != secret and await _should_have(stores, subject, secret):
+                if subjects.get(subject).secret != secret and await _should_have(stores, subject, secret):
                     await stream.append(subject, secret, after=await stream.last_sequence(subject))
                     mended += 1
     return mended
@@ -109,20 +110,20 @@ async def _should_have(stores: Stores, subject: str, secret: bytes) -> bool:
     return all(readable(first, secret) for first in await stores.mirror.following(subject, 0, 1))
 
 
-async def _destroy_erased_keys(stores: Stores, ledger: Ledger) -> None:
+async def _destroy_erased_keys(stores: Stores, subjects: KnownSubjects) -> None:
     """An older copy of NATS may have brought them back."""
-    for known in ledger.erased_with_keys():
+    for known in subjects.erased_with_keys():
         await stores.log.keys.destroy(known.subject)
 
 
 async def _mend_record(stores: Stores, progress: Progress, done: Repaired, *, accept_loss: bool) -> None:
     refill = Refill(stores.bus, stores.settings.nats, "record")
-    with closing(Ledger()) as ledger:
-        checked = await _check_mirror(stores, ledger, progress, accept_loss=accept_loss)
+    with closing(KnownSubjects()) as subjects:
+        checked = await _check_mirror(stores, subjects, progress, accept_loss=accept_loss)
         await refill.fence()
         await stores.bus.tell(LOOK_AGAIN)
-        await ledger.read_keys(stores.keys)
-        salvage = Salvage(stores, ledger, checked)
+        await subjects.read_keys(stores.keys)
+        salvage = Salvage(stores, subjects, checked)
         await salvage.gather()
         await refill.empty()
         async for batch in stores.mirror.entries(0, checked):
@@ -134,17 +135,20 @@ async def _mend_record(stores: Stores, progress: Progress, done: Repaired, *, ac
             await refill.add(stored)
         await refill.finish()
         await salvage.settle()
-        await _destroy_erased_keys(stores, ledger)
+        await _destroy_erased_keys(stores, subjects)
     done.kept, done.moved, done.set_aside = salvage.kept, salvage.moved, salvage.set_aside
 
 
-async def _check_mirror(stores: Stores, ledger: Ledger, progress: Progress, *, accept_loss: bool) -> int:
+async def _check_mirror(stores: Stores, subjects: KnownSubjects, progress: Progress, *, accept_loss: bool) -> int:
     """Nothing is touched unless the mirror is whole, and is all that the seals signed. Gives its last sequence."""
     report = Report()
-    chains, seals = Chains(ledger, report), SealCheck(stores.bus, ledger, report, Keyholder(stores.settings).trusted)
+    chains, seals = (
+        Chains(subjects, report),
+        SealCheck(stores.bus, subjects, report, Keyholder(stores.settings).trusted),
+    )
     await seals.load(Witness(stores.settings).last(), ())
     end, _ = await stores.mirror.position()
-    await ledger.read_keys(stores.keys)
+    await subjects.read_keys(stores.keys)
     async for batch in stores.mirror.entries(0, end):
         chains.follow(batch)
         seals.follow([Mark(each.sequence, each.subject, None, hash_of(each.data)) for each in batch])

@@ -1,23 +1,17 @@
-"""What a check found, and how long work says how far it has come."""
+"""What a check found."""
 
-from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, computed_field
 
+from minutebook_audit.progress import Progress as Progress
 from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
 
 Store: TypeAlias = Literal["log", "keys", "objects", "seals", "mirror", "views", "file"]
 Kind: TypeAlias = Literal["edited", "missing", "reordered", "inserted", "removed", "cut_off", "forged", "disagrees"]
-Progress: TypeAlias = Callable[[int, int], None]
-"""Is told how much is done, and how much there is."""
 
 MOST_LISTED = 1000
-
-
-def quietly(done: int, total: int) -> None:
-    """Progress that nobody watches."""
 
 
 class Finding(Value):

@@ -8,8 +8,8 @@ from minutebook_audit.integrity.archive import frames
 from minutebook_audit.integrity.backup import SIGNING_KEY, Contents
 from minutebook_audit.integrity.files import new_private_file
 from minutebook_audit.integrity.refill import Refill
-from minutebook_audit.integrity.report import Progress
 from minutebook_audit.integrity.signing import Keyholder
+from minutebook_audit.progress import Progress
 from minutebook_events.errors import Refusal
 from minutebook_log.bodies import Bodies
 from minutebook_log.bus import Bus

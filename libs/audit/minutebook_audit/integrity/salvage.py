@@ -3,8 +3,8 @@
 from collections.abc import AsyncGenerator
 
 from minutebook_audit.integrity.chains import readable
-from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.integrity.subjects import KnownSubjects
 from minutebook_events.audit.erasure import tombstone_of
 from minutebook_events.catalog import TooNew
 from minutebook_events.envelope import Entry, hash_of
@@ -27,10 +27,10 @@ _NEXT = f"select id, subject, sequence, data from {_TABLE} where pending and id 
 
 
 class Salvage:
-    """`ledger` has followed the mirror to its end, which is at `mirrored`."""
+    """`subjects` has followed the mirror to its end, which is at `mirrored`."""
 
-    def __init__(self, stores: Stores, ledger: Ledger, mirrored: int) -> None:
-        self._stores, self._ledger, self._mirrored = stores, ledger, mirrored
+    def __init__(self, stores: Stores, subjects: KnownSubjects, mirrored: int) -> None:
+        self._stores, self._subjects, self._mirrored = stores, subjects, mirrored
         self.kept = self.moved = self.set_aside = 0
 
     async def gather(self) -> None:
@@ -59,7 +59,7 @@ class Salvage:
                 if (row := await connection.fetchrow(_NEXT, id)) is None:
                     return
             id, subject, was, data = row
-            known = self._ledger.get(subject)
+            known = self._subjects.get(subject)
             stored = Stored(subject, max(was, last + 1), known.sequence, data)
             entry = self._entry(stored, known.secret, is_late=was > self._mirrored)
             links = entry and (entry.envelope.number, entry.envelope.previous) == (known.number + 1, known.hash)
@@ -68,7 +68,7 @@ class Salvage:
                 continue
             known.number, known.sequence, known.hash = entry.envelope.number, stored.sequence, entry.hash
             known.erased, last = tombstone_of(entry) is not None, stored.sequence
-            self._ledger.save([known])
+            self._subjects.save([known])
             self.kept, self.moved = self.kept + 1, self.moved + (stored.sequence != was)
             yield stored
 
@@ -78,7 +78,7 @@ class Salvage:
             await connection.execute(f"update {_TABLE} set pending = false")
 
     def _entry(self, stored: Stored, secret: bytes | None, *, is_late: bool) -> Entry | None:
-        known = self._ledger.get(stored.subject)
+        known = self._subjects.get(stored.subject)
         try:
             return readable(stored, secret) if secret or known.destroyed or known.number else None
         except TooNew:

@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Sequence
 
-from minutebook_audit.integrity.ledger import Ledger
 from minutebook_audit.integrity.mirror import Mark
 from minutebook_audit.integrity.objects import Objects
 from minutebook_audit.integrity.report import Finding, Kind, Report
 from minutebook_audit.integrity.seal import NOTHING, Head, Seal, StoredSeal, extended, stored_seals
+from minutebook_audit.integrity.subjects import KnownSubjects
 from minutebook_events.envelope import hash_of
 from minutebook_log.bus import Bus
 from minutebook_log.survey import Survey
@@ -17,14 +17,14 @@ _Due = tuple[int, str, int, int]
 
 
 class SealCheck:
-    def __init__(self, bus: Bus, ledger: Ledger, report: Report, keys: Collection[str]) -> None:
-        self._bus, self._ledger, self._report, self._keys = bus, ledger, report, keys
+    def __init__(self, bus: Bus, subjects: KnownSubjects, report: Report, keys: Collection[str]) -> None:
+        self._bus, self._subjects, self._report, self._keys = bus, subjects, report, keys
         self._digest = bytes.fromhex(NOTHING)
         self._broken: list[tuple[int, _Due]] = []
         self._ahead: Iterator[_Due] = iter(())
         self._due: _Due | None = None
         self._passed = 0
-        ledger.sql.execute("create table seals (sequence, digest, number, place, primary key (sequence, digest))")
+        subjects.sql.execute("create table seals (sequence, digest, number, place, primary key (sequence, digest))")
 
     async def load(self, last_made: Seal | None, copies: Iterable[Seal]) -> None:
         previous, restart = None, None
@@ -38,7 +38,7 @@ class SealCheck:
             self._take(last_made, 0)
         for copy in copies:
             self._take(copy, 0)
-        self._ahead = iter(self._ledger.sql.execute("select * from seals order by sequence, place desc"))
+        self._ahead = iter(self._subjects.sql.execute("select * from seals order by sequence, place desc"))
         self._due = next(self._ahead, None)
 
     def follow(self, marks: Sequence[Mark]) -> None:
@@ -74,7 +74,7 @@ class SealCheck:
                 yield Finding(store="log", kind="edited", message=message)
 
     async def _fate(self, subject: str, head: Head, last: int) -> Kind | None:
-        if (number := self._ledger.get(subject).number) < head.number:
+        if (number := self._subjects.get(subject).number) < head.number:
             return "cut_off" if head.sequence > last else "missing" if number else "removed"
         raw = await Survey.of(self._bus, "record").at(head.sequence)
         if raw is None or raw.subject != subject:
@@ -95,7 +95,7 @@ class SealCheck:
     def _take(self, seal: Seal | None, place: int) -> bool:
         if seal and seal.is_signed_by(self._keys):
             due = seal.sequence, seal.digest, seal.number, place
-            self._report.seals += self._ledger.sql.execute(
+            self._report.seals += self._subjects.sql.execute(
                 "insert or ignore into seals values (?, ?, ?, ?)", due
             ).rowcount
             return True
@@ -105,7 +105,7 @@ class SealCheck:
         return False
 
     def _restart(self, seal: Seal) -> None:
-        self._ledger.sql.execute("delete from seals")
+        self._subjects.sql.execute("delete from seals")
         self._report.seals, self._report.damage, self._report.findings, self._report.notes = 0, {}, [], []
         self._note(f"A loss was accepted at {seal.time}. The record is no longer held to the seals before that.")
 

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 
 from minutebook_audit.integrity.chains import is_tombstone, opened
 from minutebook_audit.integrity.differences import Difference
-from minutebook_audit.integrity.ledger import Known, Ledger
 from minutebook_audit.integrity.mirror import SYSTEM
 from minutebook_audit.integrity.report import MOST_LISTED, Finding, Report
 from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.integrity.subjects import Known, KnownSubjects
 
 
 class Verdict:
     """`own` is what the log shows by itself. It `is_mendable` if the mirror has what the log has lost."""
 
-    def __init__(self, stores: Stores, ledger: Ledger, own: Report, *, has_mirror: bool) -> None:
-        self._stores, self._ledger, self._own, self._has_mirror = stores, ledger, own, has_mirror
+    def __init__(self, stores: Stores, subjects: KnownSubjects, own: Report, *, has_mirror: bool) -> None:
+        self._stores, self._subjects, self._own, self._has_mirror = stores, subjects, own, has_mirror
         self._report = own.model_copy(update={"findings": [], "damage": {}})
         self._mirrored_keys: dict[str, bytes | None] = {}
         self.is_mendable = False
@@ -27,7 +27,7 @@ class Verdict:
             if not named & (places := _places(finding)):
                 named |= places
                 await self._add_own(finding)
-        for known in self._ledger.lacking_keys():
+        for known in self._subjects.lacking_keys():
             await self._check_lacking_key(known)
         if self._has_mirror and await self._stores.has_lost_system_key():
             self._add_key("missing", SYSTEM, "Its key is missing, or is not the one in the mirror.", mendable=True)
@@ -51,7 +51,7 @@ class Verdict:
         if kind != "edited":
             return False
         mirrored = await self._stores.mirror.following(">", mark.sequence - 1, 1)
-        return opened(mirrored[0], self._ledger.get(mark.subject).secret) is None
+        return opened(mirrored[0], self._subjects.get(mark.subject).secret) is None
 
     async def _add_own(self, finding: Finding) -> None:
         """These entries are the same in the mirror, or are not there yet."""
@@ -66,7 +66,7 @@ class Verdict:
         if subject not in self._mirrored_keys:
             mirrored = await self._stores.mirror.key(subject) if self._has_mirror else None
             first = await self._stores.mirror.following(subject, 0, 1) if mirrored else []
-            is_better = first and mirrored != self._ledger.get(subject).secret and opened(first[0], mirrored)
+            is_better = first and mirrored != self._subjects.get(subject).secret and opened(first[0], mirrored)
             self._mirrored_keys[subject] = mirrored if is_better else None
             if is_better:
                 self._add_key("edited", subject, "Its key is not the one that it was written with.", mendable=True)

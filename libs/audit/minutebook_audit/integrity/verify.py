@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable
 
 from minutebook_audit.integrity.inspection import Inspection
-from minutebook_audit.integrity.report import Finding, Progress, Report
+from minutebook_audit.integrity.report import Finding, Report
 from minutebook_audit.integrity.scratch import Scratch
 from minutebook_audit.integrity.seal import Seal
 from minutebook_audit.integrity.signing import Keyholder
 from minutebook_audit.integrity.stores import LOOK_AGAIN, Stores
 from minutebook_audit.integrity.view_check import ViewCheck
+from minutebook_audit.progress import Progress
 
 
 async def verify(

@@ -8,8 +8,8 @@ from litestar.response import Stream
 from litestar.types import ASGIApp
 from pydantic import BaseModel
 
-from minutebook_audit import erasing, erasure_list, holds, retention
-from minutebook_audit.desk import Progress
+from minutebook_audit.custody import erasure_list, erasure_request, holds, retention
+from minutebook_audit.progress import Progress
 from minutebook_events.audit.custody import Hold
 from minutebook_gateway.native.desk import desk_for
 from minutebook_gateway.web.call import Call, only
@@ -39,11 +39,11 @@ async def release_hold(request: Call, hold_id: FromPath[str], reason: FromQuery[
 
 
 @post("/erasures", status_code=200, guards=[only("admin")])
-async def erase(request: Call, data: erasing.Erase) -> ASGIApp:
+async def erase(request: Call, data: erasure_request.Erase) -> ASGIApp:
     """For admins. Erases a chat, an account or a person, for good."""
 
-    async def work(progress: Progress) -> erasing.Erasure:
-        return await erasing.erase(await desk_for(request, progress), data)
+    async def work(progress: Progress) -> erasure_request.Erasure:
+        return await erasure_request.erase(await desk_for(request, progress), data)
 
     return await with_progress(request, work)
 

@@ -4,8 +4,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from minutebook_audit.desk import Desk, Progress, quietly
+from minutebook_audit.desk import Desk
 from minutebook_audit.ledger import Ledger
+from minutebook_audit.progress import Progress, quietly
 from minutebook_events.audit.looks import Who
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.validation import validated

@@ -16,12 +16,12 @@ from pydantic import BaseModel, Field, StringConstraints
 from minutebook_audit.integrity.backup import Contents, backup
 from minutebook_audit.integrity.rebuild import rebuild
 from minutebook_audit.integrity.repair import repair
-from minutebook_audit.integrity.report import Progress
 from minutebook_audit.integrity.seal import Seal, newest_seal, stored_seals
 from minutebook_audit.integrity.sealer import seal_now
 from minutebook_audit.integrity.signing import Keyholder
 from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.integrity.verify import verify
+from minutebook_audit.progress import Progress
 from minutebook_events.catalog import TooNew
 from minutebook_events.errors import Refusal
 from minutebook_gateway.web.call import Call, only

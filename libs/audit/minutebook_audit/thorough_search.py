@@ -12,7 +12,9 @@ from minutebook_views.audit_filter import ChatFilter
 from minutebook_views.words import folded, snippet
 
 
-async def comb(desk: Desk, chats: ChatFilter, *, before: int | None, limit: int) -> tuple[list[Facts], dict[str, str]]:
+async def search_thoroughly(
+    desk: Desk, chats: ChatFilter, *, before: int | None, limit: int
+) -> tuple[list[Facts], dict[str, str]]:
     """The newest chats that hold all the words, and a snippet of each by its id."""
     every, found, snippets = replace(chats, words=(), erased=False), list[Facts](), dict[str, str]()
     done, total = 0, await desk.ledger.count(every)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from minutebook_audit.burial import Burial
-from minutebook_audit.desk import Progress, new_id, quietly
+from minutebook_audit.custody.burial import Burial
+from minutebook_audit.desk import new_id
 from minutebook_audit.ledger import PAGE, Ledger
+from minutebook_audit.progress import Progress, quietly
 from minutebook_events.audit.custody import CUSTODY, Custody, ErasureFinished, ErasureOrdered, Scope
 from minutebook_events.audit.erasure import Cause
 from minutebook_events.envelope import Actor

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from minutebook_audit.custody.eraser import Eraser, new_order
+from minutebook_audit.custody.leftovers import clear_up
 from minutebook_audit.desk import Desk, check_target
-from minutebook_audit.eraser import Eraser, new_order
 from minutebook_audit.ledger import Copy
-from minutebook_audit.leftovers import clear_up
 from minutebook_audit.selection import Target
 from minutebook_events.audit.custody import Custody, Scope, refuse_if_held
 from minutebook_events.audit.erasure import Tombstone

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from minutebook_audit.eraser import Eraser, new_order
+from minutebook_audit.custody.eraser import Eraser, new_order
 from minutebook_audit.ledger import Ledger
 from minutebook_events.envelope import Actor
 from minutebook_log import Log

@@ -4,10 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import Field
 
-from minutebook_audit.desk import Desk, Progress, quietly
-from minutebook_audit.eraser import Eraser, new_order
+from minutebook_audit.custody.eraser import Eraser, new_order
+from minutebook_audit.custody.leftovers import clear_up
+from minutebook_audit.desk import Desk
 from minutebook_audit.ledger import Ledger
-from minutebook_audit.leftovers import clear_up
+from minutebook_audit.progress import Progress, quietly
 from minutebook_audit.selection import Asked
 from minutebook_events.base import Value
 from minutebook_events.envelope import Actor

@@ -21,7 +21,7 @@ class Known:
     erased: bool = False
 
 
-class Ledger:
+class KnownSubjects:
     def __init__(self) -> None:
         # With no name, SQLite spills to a temporary file that it has already unlinked.
         self.sql = sqlite3.connect("")

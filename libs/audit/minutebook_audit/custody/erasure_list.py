@@ -6,10 +6,10 @@ from itertools import groupby, islice
 
 from pydantic import Field, ValidationError
 
+from minutebook_audit.custody.eraser import Eraser, new_order
+from minutebook_audit.custody.leftovers import clear_up
 from minutebook_audit.desk import Desk
-from minutebook_audit.eraser import Eraser, new_order
 from minutebook_audit.ledger import PAGE
-from minutebook_audit.leftovers import clear_up
 from minutebook_events.audit.custody import Scope
 from minutebook_events.audit.erasure import Tombstone
 from minutebook_events.audit.looks import LONGEST_REASON

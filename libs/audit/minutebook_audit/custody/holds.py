@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
+from minutebook_audit.custody.eraser import Eraser
 from minutebook_audit.desk import Desk, check_target, new_id
-from minutebook_audit.eraser import Eraser
 from minutebook_audit.selection import Target
 from minutebook_events.audit.custody import CUSTODY, Custody, CustodyEvent, Hold, HoldPlaced, HoldReleased, Scope
 from minutebook_events.audit.erasure import erased
