@@ -21,7 +21,7 @@ features = {{ plugins = false, apps = false }}
 [model_providers.minutebook]
 name = "minutebook"
 base_url = "{url}/v1"
-env_key = "MINUTEBOOK_KEY"
+env_key = "MINUTEBOOK_API_KEY"
 wire_api = "responses"
 supports_websockets = {sockets}
 """
@@ -35,7 +35,7 @@ def run_codex(codex: str, stack: Deployment, upstream: Upstream, *, sockets: boo
         Path(home, "config.toml").write_text(CONFIG.format(url=stack.api.url, sockets=json.dumps(sockets)))
         done = subprocess.run(
             [codex, "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", prompt],
-            env=os.environ | {"CODEX_HOME": home, "MINUTEBOOK_KEY": stack.api.key},
+            env=os.environ | {"CODEX_HOME": home, "MINUTEBOOK_API_KEY": stack.api.key},
             cwd=home,
             stdin=subprocess.DEVNULL,
             capture_output=True,

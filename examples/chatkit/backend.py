@@ -1,6 +1,6 @@
 """Stands for your product's backend: it serves the pages, and mints a token for whoever is signed in.
 
-Run it with an API key in MINUTEBOOK_KEY. That key never reaches a page.
+Run it with an API key in MINUTEBOOK_API_KEY. That key never reaches a page.
 """
 
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.request import Request, urlopen
 
 MINUTEBOOK = os.environ.get("MINUTEBOOK_URL", "http://localhost:8600")
-KEY = os.environ["MINUTEBOOK_KEY"]
+KEY = os.environ["MINUTEBOOK_API_KEY"]
 PORT = int(os.environ.get("PORT", "8601"))
 PAGES = {"/": "index.html", "/component": "component.html"}
 

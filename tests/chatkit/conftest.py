@@ -30,7 +30,7 @@ def deployment(tmp_path_factory, upstream):
                 "out": {"on": "output", "pattern": "leak"},
             },
             "attachments": {"max_mb": 1},
-            "images": {"url": media.url, "partial_images": 3},
+            "image_generation": {"url": media.url, "partial_images": 3},
         }
         with Deployment(servers, tmp_path_factory.mktemp("chatkit"), models, **tables) as running:
             running.other = running.spawn_gateway(

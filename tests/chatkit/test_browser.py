@@ -64,7 +64,7 @@ def test_a_token_sees_only_its_own_users_threads(visitor, chatkit):
 
 @pytest.fixture(scope="module")
 def backend(api):
-    environment = {"MINUTEBOOK_URL": api.url, "MINUTEBOOK_KEY": api.key, "PORT": str(port := free_port())}
+    environment = {"MINUTEBOOK_URL": api.url, "MINUTEBOOK_API_KEY": api.key, "PORT": str(port := free_port())}
     with (
         subprocess.Popen(
             [sys.executable, EXAMPLE / "backend.py"], env=os.environ | environment | {"no_proxy": "*"}

@@ -59,8 +59,8 @@ def bubblewrap():
 @pytest.fixture(scope="package")
 def deployment(tmp_path_factory, upstream, web, bubblewrap):
     tables = {
-        "search": {"provider": "searxng", "url": web.url},
-        "images": {"url": f"{web.url}/v1", "api_key_env": "TOOL_KEY"},
+        "web_search": {"provider": "searxng", "url": web.url},
+        "image_generation": {"url": f"{web.url}/v1", "api_key_env": "TOOL_KEY"},
         "shell": {"enabled": True},
         "tool_servers": {"sums": {"command": MCP_COMMAND}, "down": {"command": ["/no/such/program"]}},
     }

@@ -18,7 +18,7 @@ class ShellSettings(Table):
     timeout: float = Field(60, gt=0)
     memory_mb: int = Field(1024, ge=16)
     max_processes: int = Field(64, ge=4)
-    max_running: int = Field(8, ge=1)
+    slots: int = Field(8, ge=1)
     max_output_kb: int = Field(32, ge=1)
     scratch_mb: int = Field(256, ge=1)
 

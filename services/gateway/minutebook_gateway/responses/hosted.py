@@ -20,7 +20,7 @@ _Domain = Annotated[
     BeforeValidator(lambda given: given.split("://")[-1].strip(" /") if isinstance(given, str) else given),
     StringConstraints(pattern=r"^[\w.-]+$", max_length=253),
 ]
-_NEEDS = {"shell": "`enabled` in [shell]", "image_generation": "`url` in [images]"}
+_NEEDS = {"shell": "`enabled` in [shell]", "image_generation": "`url` in [image_generation]"}
 
 
 class _Filters(Lenient):

@@ -19,7 +19,7 @@ _MOST_PREVIEWS = 3
 
 @asynccontextmanager
 async def open_images(settings: ImagesSettings) -> AsyncIterator[Kit]:
-    key = header_variable(settings.api_key_env, "images.api_key_env")
+    key = header_variable(settings.api_key_env, "image_generation.api_key_env")
     async with web.new_client(bearer(key)) as client:
         painter, prompt = _Painter(settings, client, Secrets([key])), one_string("prompt", "The image, in detail.")
         use = "Makes an image from a description, and shows it to the user."

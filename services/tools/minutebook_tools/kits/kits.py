@@ -21,10 +21,10 @@ async def open_kits(settings: Settings, log: Log) -> AsyncIterator[Callable[[], 
     """Gives a function for the kits as they are now, since servers come and go."""
     async with AsyncExitStack() as stack:
         own = [built_in(CALCULATOR, "Calculator")]
-        if settings.search.provider:
-            own.append(await stack.enter_async_context(open_search(settings.search)))
-        if settings.images.url:
-            own.append(await stack.enter_async_context(open_images(settings.images)))
+        if settings.web_search.provider:
+            own.append(await stack.enter_async_context(open_search(settings.web_search)))
+        if settings.image_generation.url:
+            own.append(await stack.enter_async_context(open_images(settings.image_generation)))
         if settings.shell.enabled:
             own.append(await shell_kit(settings))
         # Folders from when the shell was on must still go with their chats.

@@ -27,7 +27,7 @@ _EMPHASIS = re.compile(r"</?(strong|b|em|i|span)\b[^<>]*>", re.IGNORECASE)
 
 @asynccontextmanager
 async def open_search(settings: SearchSettings) -> AsyncIterator[Kit]:
-    key = header_variable(settings.api_key_env, "search.api_key_env")
+    key = header_variable(settings.api_key_env, "web_search.api_key_env")
     headers = {"X-Subscription-Token": key or ""} if settings.provider == "brave" else bearer(key)
     async with web.new_client({"Accept": "application/json", **headers}) as client:
         search = _Search(settings, client, Secrets([key]))

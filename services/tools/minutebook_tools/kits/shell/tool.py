@@ -29,7 +29,7 @@ async def shell_kit(settings: Settings) -> Kit:
 class Shell:
     def __init__(self, settings: Settings) -> None:
         self._limits, self._sandbox, self._scratch = settings.shell, Sandbox(settings), Scratch(settings.data)
-        self._places = asyncio.Semaphore(settings.shell.max_running)
+        self._places = asyncio.Semaphore(settings.shell.slots)
 
     async def check(self) -> None:
         """bubblewrap may be installed and still not work, as in a container that forbids user namespaces."""
