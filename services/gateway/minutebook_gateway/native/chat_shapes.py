@@ -29,6 +29,7 @@ class ListedChat(ChatSummary):
     """Without its extras, which may be large."""
 
     snippet: str | None = Field(None, description="In a search, the text round the longest word.")
+    opening: str | None = Field(None, description="The first words of a chat that has no title.")
 
 
 class ChatPage(BaseModel):
