@@ -5,40 +5,48 @@ import sys
 from importlib.metadata import version
 from typing import NoReturn
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 from minutebook_cli.errors import COMPLAINT_VARIABLE, FAILED, INTERRUPTED, MISCONFIGURED, CommandError
 from minutebook_cli.terminal import note
 from minutebook_settings import ConfigError
 
 _COMMANDS = {
-    "up": ("up:up", "Run the whole stack in the foreground."),
-    "status": ("status:status", "Show what is running, and each model's queue."),
-    "doctor": ("doctor:doctor", "Check the config, the stores, this host and each upstream."),
-    "chat": ("chat:chat", "Talk to a model."),
-    "keys": ("keys:app", "Make, list and revoke API keys."),
-    "users": ("users:app", "Add, list, change and remove users."),
-    "replay": ("replay:replay", "Print a chat from the log alone."),
-    "search": ("audit:search", "Find anyone's chats."),
-    "trail": ("audit:trail", "Show looks, sign-ins, changes to keys and roles, holds and erasures."),
-    "export": ("export:export", "Export chats as JSON Lines, CSV or Markdown."),
-    "usage": ("export:usage", "Show tokens and cost by day, person and model."),
-    "hold": ("hold:app", "Place, list and release legal holds."),
-    "erase": ("erase:erase", "Erase a chat, an account or a person, for good."),
-    "expire": ("erase:expire", "Erase the chats that are past their retention period."),
-    "erasures": ("erase:erasures", "List every erasure, or apply such a list after a restore."),
-    "import": ("importing:import_chats", "Import chats that Open WebUI, or minutebook, exported."),
-    "verify": ("verify:verify", "Check that nobody has changed the record, or an export."),
-    "seals": ("verify:seals", "Print the seals, to be kept elsewhere, or the key that checks them."),
-    "repair": ("mend:repair", "Mend the log from its mirror in Postgres."),
-    "rebuild": ("mend:rebuild", "Make fresh views from the log while the old ones serve."),
-    "backup": ("backup:backup", "Copy a stack's record and secrets into one file."),
-    "restore": ("backup:restore", "Bring a backup back, into an empty data folder."),
-    "gateway": ("services:gateway", "Run one gateway, which serves the HTTP APIs."),
-    "worker": ("services:worker", "Run one worker, which runs models."),
-    "projector": ("services:projector", "Run one projector, which folds the log into Postgres."),
-    "tools": ("services:tools", "Run one tools service, which runs tools and guardrails."),
-    "migrate": ("services:migrate", "Bring the Postgres tables up to date."),
+    "Everyday": {
+        "up": ("up:up", "Run the whole stack in the foreground."),
+        "status": ("status:status", "Show what is running, and each model's queue."),
+        "doctor": ("doctor:doctor", "Check the config, the stores, this host and each upstream."),
+        "chat": ("chat:chat", "Talk to a model."),
+        "users": ("users:app", "Add, list, change and remove users."),
+        "keys": ("keys:app", "Make, list and revoke API keys."),
+        "import": ("importing:import_chats", "Import chats that Open WebUI, or minutebook, exported."),
+    },
+    "Audit": {
+        "replay": ("replay:replay", "Print a chat from the log alone."),
+        "search": ("audit:search", "Find anyone's chats."),
+        "trail": ("audit:trail", "Show looks, sign-ins, changes to keys and roles, holds and erasures."),
+        "export": ("export:export", "Export chats as JSON Lines, CSV or Markdown."),
+        "usage": ("usage:usage", "Show tokens and cost by day, account, person and model."),
+        "hold": ("hold:app", "Place, list and release legal holds."),
+        "erase": ("erase:erase", "Erase a chat, an account or a person, for good."),
+        "expire": ("erase:expire", "Erase the chats that are past their retention period."),
+        "erasures": ("erasures:app", "List every erasure, or apply such a list after a restore."),
+    },
+    "Integrity": {
+        "verify": ("verify:verify", "Check that nobody has changed the record, or an export."),
+        "seals": ("seals:app", "Print the seals, to be kept elsewhere, or the key that checks them."),
+        "repair": ("mend:repair", "Mend the log from its mirror in Postgres."),
+        "rebuild": ("mend:rebuild", "Make fresh views from the log while the old ones serve."),
+        "backup": ("backup:backup", "Copy a stack's record and secrets into one file."),
+        "restore": ("backup:restore", "Bring a backup back, into an empty data folder."),
+    },
+    "One service": {
+        "gateway": ("services:gateway", "Run one gateway, which serves the HTTP APIs."),
+        "worker": ("services:worker", "Run one worker, which runs models."),
+        "projector": ("services:projector", "Run one projector, which folds the log into Postgres."),
+        "tools": ("services:tools", "Run one tools service, which runs tools and guardrails."),
+        "migrate": ("services:migrate", "Bring the Postgres tables up to date."),
+    },
 }
 
 app = App(
@@ -48,8 +56,11 @@ app = App(
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
 )
-for order, (name, (target, summary)) in enumerate(_COMMANDS.items()):
-    app.command(f"minutebook_cli.commands.{target}", name=name, help=summary, sort_key=order)
+for title, commands in _COMMANDS.items():
+    group = Group.create_ordered(title)
+    for order, (name, (target, summary)) in enumerate(commands.items()):
+        app.command(f"minutebook_cli.commands.{target}", name=name, help=summary, group=group, sort_key=order)
+app["--help"].group = app["--version"].group = Group.create_ordered("About")
 
 
 def main() -> None:

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from pydantic_core import to_json
+
 _PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"}
 _CONTROLS: dict[int, int | None] = {**_PICTURES, **dict.fromkeys(range(0x7F, 0xA0), 0xFFFD), ord("\r"): None}
 
@@ -22,6 +24,21 @@ def note(text: str) -> None:
     """A remark beside a command's output. A terminal that has been closed must not stop a shutdown."""
     with suppress(OSError):
         print(harmless(text), file=sys.stderr, flush=True)
+
+
+def counted(count: int, thing: str, things: str = "") -> str:
+    return f"{count:,} {thing if count == 1 else things or f'{thing}s'}"
+
+
+def print_json(value: object, *, indent: int | None = 2) -> None:
+    print(harmless_json(to_json(value, indent=indent).decode()), flush=True)
+
+
+def print_result(value: object, sentence: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print(harmless(sentence), flush=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

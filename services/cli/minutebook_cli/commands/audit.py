@@ -8,9 +8,9 @@ from cyclopts import Parameter
 
 from minutebook_audit import search as searching
 from minutebook_audit.trail import TrailQuery, read_trail
-from minutebook_cli.commands.flags import Config, Data, Json
-from minutebook_cli.desk import Account, Model, Person, Reason, Since, Until, asked, at_the_desk, print_json
-from minutebook_cli.terminal import note, print_table
+from minutebook_cli.commands.flags import Account, Config, Data, Json, Model, Person, Reason, Since, Until
+from minutebook_cli.record.desk import asked, at_the_desk
+from minutebook_cli.terminal import note, print_json, print_table
 from minutebook_events.base import JsonObject
 from minutebook_settings import load
 

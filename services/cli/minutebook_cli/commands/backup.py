@@ -15,14 +15,13 @@ from minutebook_audit.integrity.backup import Contents
 from minutebook_audit.integrity.mirror import Mirror
 from minutebook_audit.integrity.restore import restore_files, restore_log, secret_files
 from minutebook_cli.commands.flags import Config, Data, Json
-from minutebook_cli.desk import counted, print_json
 from minutebook_cli.errors import CommandError
-from minutebook_cli.meter import meter
+from minutebook_cli.record.meter import meter
+from minutebook_cli.record.stores import on_the_stores
 from minutebook_cli.servers.nats import NatsServer
 from minutebook_cli.stack.lock import locked
 from minutebook_cli.stack.signals import interrupt, on_stop_signal
-from minutebook_cli.stores import on_the_stores
-from minutebook_cli.terminal import note
+from minutebook_cli.terminal import counted, note, print_result
 from minutebook_events.errors import Refusal
 from minutebook_log.bus import Bus
 from minutebook_settings import NatsSettings, Settings, load
@@ -32,7 +31,7 @@ _DRAFT = "restoring"
 _HARMLESS = {"lock", "lost+found"}
 
 
-def backup(file: Path, *, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+def backup(file: Path, /, *, as_json: Json = False, config: Config = None, data: Data = None) -> None:
     """Copy a stack's record, keys, files and secrets into one file.
 
     Args:
@@ -45,7 +44,7 @@ def backup(file: Path, *, as_json: Json = False, config: Config = None, data: Da
     _show(contents, f"Wrote {_summary(contents)} to {file}. It holds every chat and secret: guard it.", as_json)
 
 
-def restore(file: Path, *, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+def restore(file: Path, /, *, as_json: Json = False, config: Config = None, data: Data = None) -> None:
     """Bring a backup back, into an empty data folder with no stack running.
 
     Args:
@@ -117,14 +116,11 @@ def _nats(settings: Settings) -> Iterator[NatsSettings]:
 
 
 def _summary(contents: Contents) -> str:
-    entries = f"{contents.entries:,} {'entry' if contents.entries == 1 else 'entries'}"
+    entries = counted(contents.entries, "entry", "entries")
     return f"{entries}, {counted(contents.seals, 'seal')} and {counted(contents.objects, 'file')}"
 
 
 def _show(contents: Contents, summary: str, as_json: bool) -> None:
-    if as_json:
-        print_json(contents)
-        return
-    print(summary)
-    for remark in contents.notes:
+    print_result(contents, summary, as_json=as_json)
+    for remark in () if as_json else contents.notes:
         note(remark)

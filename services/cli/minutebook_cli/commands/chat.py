@@ -1,6 +1,5 @@
 """`minutebook chat`."""
 
-import os
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -8,23 +7,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from minutebook_cli.client.api import Api
 from minutebook_cli.client.conversation import Conversation
 from minutebook_cli.client.display import show
-from minutebook_cli.commands.flags import Config, Data, Port, Url
+from minutebook_cli.commands.remote import LOCAL, Remote
 from minutebook_cli.errors import CommandError
 from minutebook_cli.terminal import note
-from minutebook_settings import load
 
 
 def chat(
     *message: str,
     model: str | None = None,
     chat_id: Annotated[str | None, Parameter(name="--chat")] = None,
-    config: Config = None,
-    data: Data = None,
-    port: Port = None,
-    url: Url = None,
+    remote: Remote = LOCAL,
 ) -> None:
     """Talk to a model, with the key in MINUTEBOOK_API_KEY or else the admin's. Ctrl-C cancels a reply.
 
@@ -33,14 +27,16 @@ def chat(
         model: The model to answer; the server's default unless set.
         chat_id: Go on with this chat.
     """
-    api = Api(load(config=config, data=data, port=port), url, os.environ.get("MINUTEBOOK_API_KEY"))
-    conversation = Conversation(api, model, chat_id)
+    conversation = Conversation(remote.as_user(), model, chat_id)
     if not message and sys.stdin.isatty():
-        return _converse(conversation)
+        _converse(conversation)
+        return
     text = (" ".join(message) if message else sys.stdin.buffer.read().decode(errors="replace")).strip()
     if not text:
         raise CommandError("There is no message to send.")
-    return _take_turn(conversation, text)
+    _take_turn(conversation, text)
+    if sys.stderr.isatty():
+        _say_how_to_go_on(conversation)
 
 
 def _converse(conversation: Conversation) -> None:
@@ -51,7 +47,13 @@ def _converse(conversation: Conversation) -> None:
         while True:
             if text := input("> ").strip():
                 _take_turn_and_stay(conversation, text)
-    note(f"\nGo on later with: minutebook chat --chat {conversation.id}" if conversation.id else "")
+    note("")
+    _say_how_to_go_on(conversation)
+
+
+def _say_how_to_go_on(conversation: Conversation) -> None:
+    if conversation.id:
+        note(f"Go on later with: minutebook chat --chat {conversation.id}")
 
 
 def _take_turn_and_stay(conversation: Conversation, text: str) -> None:

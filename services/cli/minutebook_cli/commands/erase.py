@@ -1,31 +1,13 @@
-"""`minutebook erase`, `expire` and `erasures`."""
+"""`minutebook erase` and `expire`."""
 
-import sys
-from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
-from cyclopts import App
-
-from minutebook_audit import erasing, erasure_list, retention
-from minutebook_audit.desk import Desk
-from minutebook_cli.commands.flags import Config, Data, Json
-from minutebook_cli.desk import (
-    Account,
-    DryRun,
-    Person,
-    Yes,
-    asked,
-    at_the_desk,
-    counted,
-    print_json,
-    require_yes,
-)
+from minutebook_audit import erasing, retention
+from minutebook_cli.commands.flags import Account, Config, Data, DryRun, Json, Person, Yes
 from minutebook_cli.errors import CommandError
-from minutebook_cli.terminal import harmless_json, print_table
+from minutebook_cli.record.desk import asked, at_the_desk
+from minutebook_cli.terminal import counted, print_json, print_result, print_table
 from minutebook_settings import load
-
-erasures = App(name="erasures", help="List every erasure, or apply such a list after a restore.")
 
 
 def erase(
@@ -52,7 +34,10 @@ def erase(
     target = {"chat": chat, "account": account, "person": person}
     order = asked(erasing.Erase, reason=reason, copies=copies, dry_run=dry_run or not yes, **target)
     erasure = at_the_desk(load(config=config, data=data), partial(erasing.erase, asked=order), "Erasing chats")
-    print_json(erasure) if as_json else _tell(erasure, copies)
+    if as_json:
+        print_json(erasure)
+    else:
+        _tell(erasure, copies)
     require_yes(yes, dry_run)
 
 
@@ -61,7 +46,7 @@ def _tell(erasure: erasing.Erasure, with_copies: bool) -> None:
     if erasure.tombstone and not (erasure.chats or account):
         print(f"It was erased already, on {erasure.tombstone.time:%Y-%m-%d}.")
     else:
-        print(f"{_verb(erasure.dry_run)} {counted(erasure.chats, 'chat')}{account}.")
+        print(f"{verb(erasure.dry_run)} {counted(erasure.chats, 'chat')}{account}.")
     if erasure.copies:
         print("These copies are among them:" if with_copies else "These copies stay. To erase them too, add --copies:")
         print_table(("CHAT", "KIND", "OF", "ACCOUNT"), (list(dict(copy).values()) for copy in erasure.copies))
@@ -86,59 +71,16 @@ def expire(
     settings = load(config=config, data=data)
     order = asked(retention.Expire, days=days, hidden_days=hidden_days, dry_run=dry_run or not yes)
     expired = at_the_desk(settings, lambda desk: retention.expire(desk, order, settings.retention), "Expiring chats")
-    if as_json:
-        print_json(expired)
-    else:
-        summary = f"{_verb(expired.dry_run)} {counted(expired.chats, 'chat')}. Kept by a hold: {expired.held:,}."
-        print(*expired.chat_ids, summary, sep="\n")
+    summary = f"{verb(expired.dry_run)} {counted(expired.chats, 'chat')}. Kept by a hold: {expired.held:,}."
+    print_result(expired, "\n".join([*expired.chat_ids, summary]), as_json=as_json)
     require_yes(yes, dry_run)
 
 
-@erasures.command(name="list")
-def list_erasures(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
-    """Print every tombstone, as JSON Lines. Keep a fresh copy beside your backups."""
-
-    async def write(desk: Desk) -> None:
-        async for line in await erasure_list.list_erasures(desk):
-            sys.stdout.buffer.write(harmless_json(line.decode()).encode())
-
-    at_the_desk(load(config=config, data=data), write)
-
-
-@erasures.command
-def apply(
-    file: Path,
-    /,
-    *,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    config: Config = None,
-    data: Data = None,
-) -> None:
-    """Erase whatever of a list a restored backup has brought back.
-
-    Args:
-        file: What `erasures list` printed.
-    """
-    if file.exists() and not file.is_file():
-        raise CommandError(f"{file} is not a plain file. The list is read twice: to check it, then to apply it.")
-    work = partial(erasure_list.apply_erasures, lines=partial(_lines, file), dry_run=dry_run or not yes)
-    applied = at_the_desk(load(config=config, data=data), work, "Applying erasures")
-    if as_json:
-        print_json(applied)
-    else:
-        what = f"{counted(applied.chats, 'chat')} and {counted(applied.accounts, 'account')}"
-        print(f"{_verb(applied.dry_run)} {what}, of {applied.listed:,} listed.")
-    require_yes(yes, dry_run)
-    if applied.held:
-        raise CommandError(f"A hold keeps {applied.held:,} of them. Release it, and apply the list again.")
-
-
-def _lines(file: Path) -> Iterator[bytes]:
-    with file.open("rb") as lines:
-        yield from lines
-
-
-def _verb(dry_run: bool) -> str:
+def verb(dry_run: bool) -> str:
     return "Would erase" if dry_run else "Erased"
+
+
+def require_yes(yes: bool, dry_run: bool) -> None:
+    """Comes after the dry run has been shown."""
+    if not (yes or dry_run):
+        raise CommandError("Nothing was erased. It cannot be undone, so add --yes.")

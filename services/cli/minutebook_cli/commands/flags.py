@@ -14,3 +14,12 @@ Upstream: TypeAlias = Annotated[str | None, Parameter(help="An OpenAI-compatible
 ApiKeyEnv: TypeAlias = Annotated[str | None, Parameter(help="The environment variable that holds the upstream's key.")]
 Url: TypeAlias = Annotated[str | None, Parameter(help="A gateway on another host, such as https://chat.example.org.")]
 Json: TypeAlias = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
+
+Account: TypeAlias = Annotated[str | None, Parameter(help="An account's id, email or name.")]
+Person: TypeAlias = Annotated[str | None, Parameter(help="Someone behind a shared key, as the caller named them.")]
+Model: TypeAlias = Annotated[str | None, Parameter(help="A model, by its name in the config.")]
+Since: TypeAlias = Annotated[str | None, Parameter(help="From this day, such as 2030-01-31, in UTC.")]
+Until: TypeAlias = Annotated[str | None, Parameter(help="Up to the end of this day.")]
+Reason: TypeAlias = Annotated[str, Parameter(help="Why. It is recorded with your name.", show_default=False)]
+Yes: TypeAlias = Annotated[bool, Parameter(help="Do it. It cannot be undone.", show_default=False)]
+DryRun: TypeAlias = Annotated[bool, Parameter(help="Only say what would be erased.", show_default=False)]

@@ -6,9 +6,9 @@ from cyclopts import App
 
 from minutebook_audit import holds
 from minutebook_audit.desk import Desk
-from minutebook_cli.commands.flags import Config, Data, Json
-from minutebook_cli.desk import Account, Person, Reason, asked, at_the_desk, print_json
-from minutebook_cli.terminal import print_table
+from minutebook_cli.commands.flags import Account, Config, Data, Json, Person, Reason
+from minutebook_cli.record.desk import asked, at_the_desk
+from minutebook_cli.terminal import print_json, print_result, print_table
 from minutebook_events.audit.custody import Scope
 from minutebook_settings import load
 
@@ -34,7 +34,7 @@ def place(
     """
     wanted = asked(holds.PlaceHold, chat=chat, account=account, person=person, reason=reason)
     hold = at_the_desk(load(config=config, data=data), partial(holds.place_hold, asked=wanted))
-    print_json(hold) if as_json else print(f"Placed {hold.id}.")
+    print_result(hold, f"Placed {hold.id}.", as_json=as_json)
 
 
 @app.command(name="list")
@@ -71,7 +71,7 @@ def release(
     """
     why = asked(holds.PlaceHold, reason=reason).reason
     hold = at_the_desk(load(config=config, data=data), lambda desk: holds.release_hold(desk, id, why))
-    print_json(hold) if as_json else print(f"Released {hold.id}.")
+    print_result(hold, f"Released {hold.id}.", as_json=as_json)
 
 
 async def _named(desk: Desk, scope: Scope) -> str:

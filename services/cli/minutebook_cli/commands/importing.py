@@ -1,7 +1,5 @@
 """`minutebook import`."""
 
-import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -12,11 +10,10 @@ from cyclopts import Parameter
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
-from minutebook_cli.client.api import Api
-from minutebook_cli.commands.flags import Config, Data, Json, Port, Url
+from minutebook_cli.commands.flags import Json
+from minutebook_cli.commands.remote import LOCAL, Remote
 from minutebook_cli.errors import CommandError
-from minutebook_cli.terminal import harmless_json, note
-from minutebook_settings import load
+from minutebook_cli.terminal import note, print_result
 
 _CHUNK = 256 * 1024
 
@@ -27,10 +24,7 @@ def import_chats(
     *,
     owner: str | None = None,
     as_json: Json = False,
-    config: Config = None,
-    data: Data = None,
-    port: Port = None,
-    url: Url = None,
+    remote: Remote = LOCAL,
 ) -> None:
     """Import chats that Open WebUI, or minutebook, exported. Running it again adds no duplicates.
 
@@ -40,7 +34,7 @@ def import_chats(
         file: A JSON array or JSON Lines, of any size; - for standard input.
         owner: Whose chats they become: an account's name, email or id. Only an admin may say. By default, the key's.
     """
-    api = Api(load(config=config, data=data, port=port), url, os.environ.get("MINUTEBOOK_API_KEY"))
+    api = remote.as_user()
     is_piped = str(file) == "-"
     with nullcontext(sys.stdin.buffer) if is_piped else file.open("rb") as source:
         api.upload("/chats/import", [], owner=owner)  # A wrong key or owner is refused before anything is sent.
@@ -49,7 +43,7 @@ def import_chats(
             report = api.upload("/chats/import", chunks, owner=owner)
     for problem in report["problems"]:
         note(f"Skipped record {problem['record']}{_name(problem)}: {problem['reason']}")
-    print(harmless_json(json.dumps(report, indent=2)) if as_json else _summary(report), flush=True)
+    print_result(report, _summary(report), as_json=as_json)
     if report["skipped"] and not report["imported"] + report["already_there"]:
         raise CommandError(f"{file} holds no chat that can be imported.")
 

@@ -6,9 +6,8 @@ from minutebook_audit.integrity.report import Progress
 from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.looks import Slips
 from minutebook_cli.commands.flags import Config, Data, Json
-from minutebook_cli.desk import counted, print_json
-from minutebook_cli.stores import on_the_stores, print_report, require_intact
-from minutebook_cli.terminal import note
+from minutebook_cli.record.stores import on_the_stores, print_report, require_intact
+from minutebook_cli.terminal import counted, note, print_json, print_result
 from minutebook_settings import load
 
 
@@ -41,7 +40,5 @@ def repair(*, accept_loss: bool = False, as_json: Json = False, config: Config =
 def rebuild(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
     """Make fresh views from the log while the old ones serve, then switch to them."""
     done = on_the_stores(load(config=config, data=data), rebuilding.rebuild, "Rebuilding")
-    if as_json:
-        print_json(done)
-    else:
-        print(f"Rebuilt the views from {counted(done.events, 'event')} in {done.seconds:.1f} s.")
+    summary = f"Rebuilt the views from {counted(done.events, 'event')} in {done.seconds:.1f} s."
+    print_result(done, summary, as_json=as_json)

@@ -3,20 +3,18 @@
 import math
 import sys
 
-from pydantic_core import to_json
-
 from minutebook_audit.looks import Slips
 from minutebook_audit.replay import documents
 from minutebook_audit.replay.opening import open_chat
 from minutebook_audit.replay.prompts import prompt_of, with_text
 from minutebook_audit.replay.rerun import rerun as run_again
 from minutebook_audit.replay.timeline import Past, Point, point
-from minutebook_cli import replaying
 from minutebook_cli.commands.flags import Config, Data, Json
-from minutebook_cli.desk import at_the_record
 from minutebook_cli.errors import CommandError
-from minutebook_cli.host import Host
-from minutebook_cli.terminal import harmless_json
+from minutebook_cli.record import replaying
+from minutebook_cli.record.desk import at_the_record
+from minutebook_cli.record.host import Host
+from minutebook_cli.terminal import harmless_json, print_json
 from minutebook_events.audit.looks import Who
 from minutebook_settings import load
 
@@ -82,4 +80,4 @@ async def _as_json(past: Past, until: Point, speed: float | None) -> None:
 
 
 def _print(value: object) -> None:
-    print(harmless_json(to_json(value).decode()), flush=True)
+    print_json(value, indent=None)

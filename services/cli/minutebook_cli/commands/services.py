@@ -66,16 +66,8 @@ def worker(
 
     from minutebook_worker.main import serve
 
-    _run(
-        "worker",
-        settings,
-        serve(
-            _with_threads(settings, threads) if threads else settings,
-            model,
-            device,
-            partial(lingering.announce, settings.data),
-        ),
-    )
+    settings = _with_threads(settings, threads) if threads else settings
+    _run("worker", settings, serve(settings, model, device, partial(lingering.announce, settings.data)))
 
 
 def projector(*, config: Config = None, data: Data = None) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 from minutebook_cli.census import Census, Process, Worker, take_census
 from minutebook_cli.commands.flags import Config, Data, Json
 from minutebook_cli.errors import CommandError
-from minutebook_cli.terminal import note, print_table
+from minutebook_cli.terminal import note, print_json, print_table
 from minutebook_settings import load
 
 
@@ -26,7 +26,7 @@ def status(
     settings = load(config=config, data=data)
     census = asyncio.run(take_census(settings))
     if as_json:
-        print(census.model_dump_json(indent=2))
+        print_json(census)
     elif census.processes:
         _print(census)
     if not census.processes:

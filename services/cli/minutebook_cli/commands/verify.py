@@ -1,30 +1,25 @@
-"""`minutebook verify` and `minutebook seals`."""
+"""`minutebook verify`."""
 
 import re
 from contextlib import ExitStack
 from pathlib import Path
 
-from cyclopts import App
-
-from minutebook_audit.integrity.report import Progress, Report
-from minutebook_audit.integrity.seal import stored_seals
+from minutebook_audit.integrity.report import Report
 from minutebook_audit.integrity.signed_lines import check_lines
 from minutebook_audit.integrity.signing import Keyholder
-from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.integrity.witness import seals_in
 from minutebook_cli.commands.flags import Config, Data, Json
-from minutebook_cli.desk import counted, print_json
 from minutebook_cli.errors import CommandError
-from minutebook_cli.stores import on_the_stores, print_report, require_intact
+from minutebook_cli.record.stores import on_the_stores, print_report, require_intact
+from minutebook_cli.terminal import counted
 from minutebook_events.catalog import TooNew
 from minutebook_events.errors import Refusal
 from minutebook_settings import Settings, load
 
-seals = App(name="seals", help="Print the seals, to be kept elsewhere, or the key that checks them.")
-
 
 def verify(
     file: Path | None = None,
+    /,
     *,
     public_key: tuple[str, ...] = (),
     against: Path | None = None,
@@ -83,43 +78,3 @@ def _key(given: str) -> str:
     if not is_key(key):
         raise CommandError("--public-key must be 64 hex digits, or a file that holds them.")
     return key
-
-
-@seals.command(name="list")
-def list_seals(*, after: int = 0, as_json: Json = False, config: Config = None, data: Data = None) -> None:
-    """Print the seals, oldest first. They are JSON Lines, with or without --json.
-
-    Args:
-        after: Only those with a higher number.
-    """
-
-    async def show(stores: Stores, _: Progress) -> None:
-        async for stored in stored_seals(stores.bus):
-            if stored.seal and stored.seal.number > after:
-                print(stored.seal.line.decode())
-
-    on_the_stores(load(config=config, data=data), show, "Listing")
-
-
-@seals.command(name="now")
-def seal_now(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
-    """Seal the record now, and print the newest seal as JSON."""
-    from minutebook_audit.integrity.sealer import seal_now
-
-    print(on_the_stores(load(config=config, data=data), lambda stores, _: seal_now(stores), "Sealing").line.decode())
-
-
-@seals.command
-def key(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
-    """Print the public key."""
-    keyholder = Keyholder(load(config=config, data=data))
-    try:
-        public_key = keyholder.public_key
-    except Refusal as refusal:
-        raise CommandError(str(refusal)) from None
-    if public_key is None:
-        raise CommandError(f"There is no signing key at {keyholder.path}. A projector makes it when it first starts.")
-    if as_json:
-        print_json({"public_key": public_key})
-    else:
-        print(public_key)

@@ -1,37 +1,26 @@
-"""What the audit commands share: their flags, and their way to the stores."""
+"""How the audit commands reach the stores, and check their flags."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import uvloop
-from cyclopts import Parameter
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
 
 from minutebook_audit.desk import Desk
 from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.ledger import Ledger
 from minutebook_audit.looks import Slips
 from minutebook_cli.errors import CommandError
-from minutebook_cli.host import Host, on_the_host
-from minutebook_cli.meter import meter
+from minutebook_cli.record.host import Host, on_the_host
+from minutebook_cli.record.meter import meter
 from minutebook_cli.stack.stopped import with_servers
-from minutebook_cli.terminal import harmless_json, note
+from minutebook_cli.terminal import counted, note
 from minutebook_events.audit.looks import Who
 from minutebook_log.directory import Directory
 from minutebook_log.service import in_background, repeat
 from minutebook_settings import Settings
 from minutebook_views.queries import Views
-
-Account: TypeAlias = Annotated[str | None, Parameter(help="An account's id, email or name.")]
-Person: TypeAlias = Annotated[str | None, Parameter(help="Someone behind a shared key, as the caller named them.")]
-Model: TypeAlias = Annotated[str | None, Parameter(help="A model, by its name in the config.")]
-Since: TypeAlias = Annotated[str | None, Parameter(help="From this day, such as 2030-01-31, in UTC.")]
-Until: TypeAlias = Annotated[str | None, Parameter(help="Up to the end of this day.")]
-Reason: TypeAlias = Annotated[str, Parameter(help="Why. It is recorded with your name.", show_default=False)]
-Yes: TypeAlias = Annotated[bool, Parameter(help="Do it. It cannot be undone.", show_default=False)]
-DryRun: TypeAlias = Annotated[bool, Parameter(help="Only say what would be erased.", show_default=False)]
 
 _T = TypeVar("_T")
 _Asked = TypeVar("_Asked", bound=BaseModel)
@@ -89,17 +78,3 @@ def asked(model: type[_Asked], /, **flags: Any) -> _Asked:
 
 def _decodable(value: Any) -> Any:
     return value.encode(errors="surrogateescape").decode(errors="replace") if isinstance(value, str) else value
-
-
-def print_json(value: object) -> None:
-    print(harmless_json(to_json(value, indent=2).decode()))
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
-
-
-def require_yes(yes: bool, dry_run: bool) -> None:
-    """Comes after the dry run has been shown."""
-    if not (yes or dry_run):
-        raise CommandError("Nothing was erased. It cannot be undone, so add --yes.")

@@ -1,4 +1,4 @@
-"""For commands that work on the stores themselves. Whoever can do that is recorded under their system name."""
+"""Whoever can reach the stores may do everything, and is recorded under their system name."""
 
 import getpass
 import os

@@ -8,12 +8,11 @@ import uvloop
 
 from minutebook_audit.integrity.report import Progress, Report
 from minutebook_audit.integrity.stores import Stores
-from minutebook_cli.desk import print_json
 from minutebook_cli.errors import CommandError
-from minutebook_cli.host import on_the_host
-from minutebook_cli.meter import meter
+from minutebook_cli.record.host import on_the_host
+from minutebook_cli.record.meter import meter
 from minutebook_cli.stack.stopped import with_servers
-from minutebook_cli.terminal import harmless, note
+from minutebook_cli.terminal import harmless, note, print_json
 from minutebook_log.stream import STAND_INS
 from minutebook_settings import Settings
 

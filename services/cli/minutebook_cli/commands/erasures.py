@@ -1,0 +1,62 @@
+"""`minutebook erasures`."""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from cyclopts import App
+
+from minutebook_audit import erasure_list
+from minutebook_audit.desk import Desk
+from minutebook_cli.commands.erase import require_yes, verb
+from minutebook_cli.commands.flags import Config, Data, DryRun, Json, Yes
+from minutebook_cli.errors import CommandError
+from minutebook_cli.record.desk import at_the_desk
+from minutebook_cli.terminal import counted, harmless_json, print_result
+from minutebook_settings import load
+
+app = App(name="erasures", help="List every erasure, or apply such a list after a restore.")
+
+
+@app.command(name="list")
+def list_erasures(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
+    """Print every tombstone, as JSON Lines. Keep a fresh copy beside your backups."""
+
+    async def write(desk: Desk) -> None:
+        async for line in await erasure_list.list_erasures(desk):
+            sys.stdout.buffer.write(harmless_json(line.decode()).encode())
+
+    at_the_desk(load(config=config, data=data), write)
+
+
+@app.command
+def apply(
+    file: Path,
+    /,
+    *,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Erase whatever of a list a restored backup has brought back.
+
+    Args:
+        file: What `erasures list` printed.
+    """
+    if file.exists() and not file.is_file():
+        raise CommandError(f"{file} is not a plain file. The list is read twice: to check it, then to apply it.")
+    work = partial(erasure_list.apply_erasures, lines=partial(_lines, file), dry_run=dry_run or not yes)
+    applied = at_the_desk(load(config=config, data=data), work, "Applying erasures")
+    what = f"{counted(applied.chats, 'chat')} and {counted(applied.accounts, 'account')}"
+    print_result(applied, f"{verb(applied.dry_run)} {what}, of {applied.listed:,} listed.", as_json=as_json)
+    require_yes(yes, dry_run)
+    if applied.held:
+        raise CommandError(f"A hold keeps {applied.held:,} of them. Release it, and apply the list again.")
+
+
+def _lines(file: Path) -> Iterator[bytes]:
+    with file.open("rb") as lines:
+        yield from lines

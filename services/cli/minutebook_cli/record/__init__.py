@@ -1,0 +1,1 @@
+"""For commands that work on the stores themselves, with no gateway."""
