@@ -95,7 +95,7 @@ def test_sign_ins_and_changes_are_events_with_their_actor_and_sign_ins_stay_out_
         *[("AccountCreated", FIRST_ADMIN), ("PasswordSet", FIRST_ADMIN), ("KeyIssued", user.id)],
         *[("RoleChanged", FIRST_ADMIN), ("KeyRevoked", FIRST_ADMIN)],
     ]
-    assert entries(deployment, f"account.{user.id}")[0].events[1].argon2.startswith("$argon2id$")
+    assert entries(deployment, f"account.{user.id}")[0].events[1].password_hash.startswith("$argon2id$")
 
 
 def test_sign_up_is_closed_unless_turned_on_and_never_makes_an_admin(api, other):

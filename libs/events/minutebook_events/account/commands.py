@@ -40,7 +40,7 @@ class ChangeRole:
 class SetPassword:
     """`replacing` is the hash that the old password was checked against, if it was."""
 
-    argon2: str
+    password_hash: str
     replacing: str | None = None
 
 

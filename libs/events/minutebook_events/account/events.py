@@ -27,7 +27,7 @@ class RoleChanged(Event):
 class PasswordSet(Event):
     """Ends every session that began before it."""
 
-    argon2: str
+    password_hash: str
 
 
 class KeyIssued(Event):

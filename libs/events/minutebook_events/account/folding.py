@@ -37,7 +37,7 @@ def _changes(account: Account, event: Event, at: datetime) -> dict[str, Any]:
         case RoleChanged():
             return {"role": event.role, "role_as_of": event.as_of or at}
         case PasswordSet():
-            return dict(event)
+            return {"argon2": event.password_hash}
         case KeyIssued():
             return {"keys": account.keys | {event.key_id: Key(id=event.key_id, created_at=at, **dict(event))}}
         case KeyRevoked():

@@ -54,10 +54,10 @@ def _change(command: Change, account: Account) -> list[Event]:
         case SetPassword() if account.email is None or account.identity:
             message = f"{account.name!r} does not sign in with an email and a password."
             raise Refusal("invalid_request", message, param="password")
-        case SetPassword() if command.argon2 != account.argon2:
+        case SetPassword() if command.password_hash != account.argon2:
             if command.replacing not in (None, account.argon2):
                 raise Refusal("conflict", "The password has just been changed by another request.")
-            return [PasswordSet(argon2=command.argon2)]
+            return [PasswordSet(password_hash=command.password_hash)]
         case SignOut() if command.session_id not in account.signed_out:
             return [SignedOut(**vars(command))]
         case RemoveAccount():

@@ -15,7 +15,7 @@ _REMEMBERED = 32
 
 def page_of(account_id: str, time: datetime) -> str:
     """Each day has a subject of its own, so that signing in never reads years of earlier sign-ins."""
-    return f"{account_id}_{time:%Y%m%d}"
+    return f"{account_id}-{time:%Y-%m-%d}"
 
 
 def decide(sign_in: SignedIn, recent: Recent | None, actor: Actor) -> list[Event]:
