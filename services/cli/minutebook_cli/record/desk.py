@@ -1,7 +1,8 @@
 """How the audit commands reach the stores, and check their flags."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
 import uvloop
@@ -40,10 +41,9 @@ def at_the_record(settings: Settings, work: Callable[[Host, Slips], Awaitable[_T
     """On a stopped stack too, whose servers and projector then run for as long as the work takes."""
 
     async def run(reaching: Settings) -> _T:
-        async with (
-            on_the_host(reaching) as host,
-            nullcontext() if reaching is settings else _projecting(Stores(host.log, host.database, reaching)),
-        ):
+        async with on_the_host(reaching) as host, AsyncExitStack() as running:
+            if reaching is not settings and not host.log.record.stream.refusal:
+                await running.enter_async_context(_projecting(Stores(host.log, host.database, reaching)))
             await (slips := Slips(settings.data)).hand_in(host.log)
             if host.log.record.stream.refusal:
                 note("The log is damaged, so its mirror is read. Run `minutebook verify`, then `minutebook repair`.")
@@ -56,13 +56,21 @@ def at_the_record(settings: Settings, work: Callable[[Host, Slips], Awaitable[_T
         return uvloop.run(run(reaching))
 
 
-def _projecting(stores: Stores) -> AbstractAsyncContextManager[None]:
+@asynccontextmanager
+async def _projecting(stores: Stores) -> AsyncIterator[None]:
+    """Begins once the views have caught up. After a restore, they are not even there."""
+    from minutebook_migrations import upgrade
     from minutebook_projector.patrol import Patrol
     from minutebook_projector.projector import Projector
 
-    if stores.log.record.stream.refusal:
-        return nullcontext()
-    return in_background(repeat(Projector(stores, Patrol(stores)).follow, every=0.5))
+    await upgrade(stores.database)
+    projector, end = Projector(stores, Patrol(stores)), await stores.record.end()
+    async with in_background(repeat(projector.follow, every=0.5)):
+        with meter("Making the views") as progress:
+            while not projector.fault and (reached := (await stores.mirror.position())[0]) < end:
+                progress(reached, end)
+                await asyncio.sleep(0.05)
+        yield
 
 
 def asked(model: type[_Asked], /, **flags: Any) -> _Asked:
