@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from minutebook_settings.loading import ConfigError
+from minutebook_settings import ConfigError
 from minutebook_settings.models import LocalModel
 from minutebook_worker.engines.base import EngineDied
 from minutebook_worker.engines.local import LocalEngine, hub

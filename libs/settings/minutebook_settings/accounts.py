@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from minutebook_settings.models import Strings, Table
+from minutebook_settings.fields import Strings, Table
 
 
 class AccountsSettings(Table):

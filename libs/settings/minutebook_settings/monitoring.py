@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from minutebook_settings.models import Table
+from minutebook_settings.fields import Table
 
 
 def _lower(value: Any) -> Any:

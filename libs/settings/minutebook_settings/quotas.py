@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from minutebook_settings.models import Strings, Table
+from minutebook_settings.fields import Strings, Table
 
 
 class Limits(Table):

@@ -20,7 +20,7 @@ from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.fields import text_as_list
 from minutebook_log.cursor import Cursor, Mark
-from minutebook_settings.models import Strings
+from minutebook_settings.fields import Strings
 
 
 class AskedOptions(Options):

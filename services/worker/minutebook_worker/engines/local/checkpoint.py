@@ -7,7 +7,7 @@ from minutebook_engine.checkpoint.config import read_config
 from minutebook_engine.checkpoint.files import read_json
 from minutebook_engine.messages import EngineError
 from minutebook_events.base import JsonObject
-from minutebook_settings.loading import ConfigError
+from minutebook_settings import ConfigError
 from minutebook_settings.models import LocalModel
 from minutebook_worker.engines.local.hub import Repository
 

@@ -11,7 +11,7 @@ from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
 from minutebook_events.progress import Progress
 from minutebook_events.run import Run
-from minutebook_settings.loading import ConfigError
+from minutebook_settings import ConfigError
 from minutebook_settings.models import LocalModel
 from minutebook_worker.engines.base import Capacity, EngineDied, Task
 from minutebook_worker.engines.local.checkpoint import Checkpoint, find_checkpoint

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from huggingface_hub import HfApi, errors, hf_hub_download, try_to_load_from_cache
 
-from minutebook_settings.loading import ConfigError
+from minutebook_settings import ConfigError
 
 SECONDS_BETWEEN_REPORTS = 3
 SECONDS_TO_ANSWER = 30

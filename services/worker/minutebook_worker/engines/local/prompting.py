@@ -16,7 +16,7 @@ from minutebook_formats.grammar import grammar_for
 from minutebook_formats.prompt.probing import probe
 from minutebook_formats.prompt.template import Template, TemplateFailed
 from minutebook_formats.prompt.writer import Prompt, PromptWriter
-from minutebook_settings.loading import ConfigError
+from minutebook_settings import ConfigError
 from minutebook_worker.engines.conversation import chat_messages
 from minutebook_worker.engines.local.checkpoint import Checkpoint
 from minutebook_worker.engines.local.refusals import contents_of, refuse_attachments

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_formats.prompt.seal import Seal
-from minutebook_settings.loading import ConfigError
+from minutebook_settings import ConfigError
 
 # Qwen and DeepSeek do not flag all of their control tokens as special.
 _LOOKS_LIKE_MARKUP = re.compile(r"<\S+>|\[\S+\]")
