@@ -91,6 +91,15 @@ def test_a_forced_call_is_forced_once():
     assert chat.reply("r").running.options.tool_choice is None
 
 
+@pytest.mark.parametrize("last_words", [["Two."], ["", "Two."]])
+def test_a_model_past_its_rounds_is_asked_again_only_if_it_said_nothing(last_words):
+    first = says("r-1", "", ("run", "{}")), returns("r-1_c1", "")
+    asked = request("r", agenda=Agenda(tools=TOOLS, max_rounds=1))
+    answers = (says(f"r-1_{number}", text) for number, text in enumerate(last_words, 1))
+    reply = after(say("q"), asked, *first, *answers).reply("r")
+    assert (reply.status, len(reply.completions)) == ("finished", 1 + len(last_words))
+
+
 def test_calls_past_the_limit_of_a_round_are_errors():
     chat = after(say("q"), request("r", agenda=WITH_TOOLS), says("r-1", "", *[("run", "{}")] * 66))
     assert [call.status for call in chat.reply("r").calls] == ["running"] * 64 + ["failed"] * 2
@@ -279,7 +288,7 @@ def test_every_reply_ends_exactly_once_and_is_never_left_with_nothing_to_wait_fo
             reply = message.reply
             assert bool(reply.steps or reply.waiting) == (message.id in chat.active)
             assert not (chat.hidden and reply.waiting)
-            assert len(reply.completions) <= reply.agenda.max_rounds + 2
+            assert len(reply.completions) <= reply.agenda.max_rounds + 3
             if reply.status != "active":
                 assert all(step.kind == "completion" for step in reply.steps) and not (reply.waiting or reply.running)
                 assert (

@@ -88,11 +88,13 @@ def test_one_owner_s_flood_of_calls_leaves_room_for_another_s(api, gate):
     assert endings_of(api.finished(flood)) == ["done"] * 17
 
 
-def test_a_model_that_never_stops_calling_is_made_to_answer(api, upstream):
+def test_a_model_that_never_stops_calling_is_told_to_stop_then_shown_no_tools_and_then_fails(api, upstream):
     prompt = calling(call("add", a=1), then=None)
     reply = api.finished(api.send(prompt, tool_ids=["add"]))
-    assert (reply["reply"]["status"], endings_of(reply)) == ("finished", ["done"] * 3)
-    assert [body.get("tool_choice") for body in upstream.asked(prompt)] == [None, None, None, "none"]
+    assert (reply["reply"]["status"], endings_of(reply)) == ("failed", ["done"] * 3)
+    assert "used up its rounds" in reply["reply"]["completions"][-1]["outcome"]["problem"]["message"]
+    offers = [("tools" in body, body.get("tool_choice")) for body in upstream.asked(prompt)]
+    assert offers == [*[(True, None)] * 3, (True, "none"), (False, None)]
 
 
 @pytest.mark.parametrize("name", ["pay", "look"])

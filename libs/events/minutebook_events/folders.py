@@ -11,6 +11,7 @@ from pydantic import Field
 from minutebook_events.base import Clear, Event, JsonObject, Value
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
+from minutebook_events.json_values import changed_keys
 
 MOST_FOLDERS, DEEPEST, LONGEST_NAME, LONGEST_PROMPT = 10_000, 64, 1000, 1_000_000
 
@@ -158,7 +159,7 @@ def decide(command: FolderCommand, folders: Folders | None, actor: Actor) -> lis
         case SetFolderPrompt() if command.system_prompt != folder.system_prompt:
             _check_prompt(command.system_prompt)
             return [FolderPromptSet(**vars(command))]
-        case AnnotateFolder() if folder.extras | command.extras != folder.extras:
+        case AnnotateFolder() if changed_keys(folder.extras, command.extras):
             return [FolderAnnotated(**vars(command))]
         case DeleteFolder():
             doomed = tuple(folders.with_descendants(folder.id))

@@ -7,6 +7,9 @@ from minutebook_events.errors import Refusal
 
 LONGEST_SEARCH, MOST_WORDS = 10_000, 100
 
+LOOSE_TEXT = "loose_text"
+"""The key of a chat's extras that the core reads: text that its door shows outside any message. It is searched."""
+
 _SWITCHES = ("archived", "pinned", "shared")
 
 

@@ -12,6 +12,7 @@ from minutebook_events.chat.remains import remaining_parts
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.threads import mark_of
 from minutebook_events.parts import Text
+from minutebook_events.search_text import LOOSE_TEXT
 from minutebook_log.endings import jobs_of
 from minutebook_views.bulk import Connection, Row, delete, upsert
 from minutebook_views.tables import ActiveReply, ChatRow, ExtraRow, MessageRow, TextRow, key_of
@@ -21,7 +22,7 @@ Place: TypeAlias = tuple[int, int]
 """The sequence of the entry that added a message, and the index of the event within it."""
 
 _WRITTEN_ONCE: dict[type[SQLModel], tuple[str, ...]] = {ChatRow: ("first_sequence",), MessageRow: ("sequence", "place")}
-_TITLE = ""
+_TITLE, _LOOSE = "", "#"
 _SORTED_BY = 256  # Characters of a title. An index cannot hold a value of any length.
 
 
@@ -36,6 +37,8 @@ class Changes:
         self._rows[ChatRow].append(_chat_row(chat, first, last))
         self._rows[ExtraRow] += _extra_rows(chat)
         self._text(chat, _TITLE, (before and before.title) or "", chat.title or "")
+        if isinstance(loose := chat.extras.get(LOOSE_TEXT), str):
+            self._text(chat, _LOOSE, None, loose)
         for message in chat.messages.values():
             self._rows[MessageRow].append(_message_row(chat, message, *added.get(message.id, (0, 0))))
             self._text(chat, message.id, _searched(earlier.get(message.id)), _searched(message))
@@ -51,11 +54,12 @@ class Changes:
         for table, rows in self._rows.items():
             await upsert(connection, table, rows, keep=_WRITTEN_ONCE.get(table, ()))
 
-    def _text(self, chat: Chat, message_id: str, was: str, text: str) -> None:
+    def _text(self, chat: Chat, message_id: str, was: str | None, text: str) -> None:
+        """`was` is None if it is not known."""
         if text and text != was:
             row = {"chat_id": chat.id, "message_id": message_id, "owner": chat.owner}
             self._rows[TextRow].append(row | {"words": indexed(text), "text": storable(text)})
-        elif was and not text:
+        elif not text and was != "":
             self._gone[TextRow].append((chat.id, message_id))
 
     def _reply(self, chat: Chat, message: Message, *, was_active: bool) -> None:

@@ -90,10 +90,6 @@ class ErasureFinished(Event):
         return {scope.chat_id for scope in self.scopes if scope.chat_id}
 
     @property
-    def account_ids(self) -> set[str]:
-        return {scope.account_id for scope in self.scopes if scope.account_id and scope.is_account}
-
-    @property
     def owners(self) -> set[str]:
         return {scope.owner for scope in self.scopes if scope.owner}
 

@@ -91,7 +91,7 @@ def _parents_first(chat: Chat) -> Iterator[Message]:
 
 def _settled(message: Message) -> tuple[Part, ...]:
     """Without removed parts, calls whose results the copy will never get, or text that may yet be retracted."""
-    if message.reply and message.reply.status == "active" and message.reply.agenda.output_guardrails:
+    if message.reply and message.reply.is_unchecked:
         return ()
     calls = message.reply.calls if message.reply else ()
     left_out = {call.part_index for call in calls if call.status in ("waiting", "running")}

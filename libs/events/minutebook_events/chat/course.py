@@ -3,14 +3,13 @@
 from typing import Any
 
 from minutebook_events.base import Event
-from minutebook_events.chat import chores
+from minutebook_events.chat import chores, round_limit
 from minutebook_events.chat.events import CancelRequested, CompletionRequested, EndStatus, ReplyEnded, ReplyEvent
 from minutebook_events.chat.evolve_reply import evolve_reply
 from minutebook_events.chat.reply import Call, Completion, Reply
 from minutebook_events.chat.state import Chat
 from minutebook_events.chat.step_events import CheckRequested, InputRequested, ToolCallEnded, ToolCallRequested
 from minutebook_events.json_text import object_in
-from minutebook_events.options import NamedTool
 from minutebook_events.parts import Text, ToolCall, ToolResult
 from minutebook_events.questions import questions_in
 from minutebook_events.tool_progress import Ending
@@ -58,7 +57,7 @@ class Course:
 
     def see_to_calls(self, completion: Completion) -> None:
         """Starts each call of an ended completion, but for those to the caller's own functions."""
-        if completion.options.tool_choice == "none":
+        if completion.options.tool_choice == "none" or completion.options.allowed_tools == ():
             return
         calls = [(index, call) for index, call in self._calls_of(completion) if self.reply.sees_to(call.name)]
         for count, (index, call) in enumerate(calls):
@@ -70,18 +69,13 @@ class Course:
     def settle(self, call: Call, ending: Ending, told: str) -> None:
         """Ends a call that no tool has run."""
         content = tuple(cut_to_size([Text(text=told)], self.reply.agenda.result_characters))
-        result = ToolResult(call_id=self.asked(call).id, content=content, is_error=ending != "done")
+        result = ToolResult(call_id=self.message.asked(call).id, content=content, is_error=ending != "done")
         self.add(ToolCallEnded, step_id=call.id, ending=ending, parts=(result,))
 
     def check_input(self) -> None:
         """Ahead of a completion that would read what the user or their client gave after the request."""
         if self.reply.agenda.input_guardrails:
             self.add(CheckRequested, step_id=f"{self.message.id}_input{len(self.reply.checks)}", stage="input")
-
-    def asked(self, call: Call) -> ToolCall:
-        part = self.message.parts[call.part_index or 0]
-        assert isinstance(part, ToolCall)
-        return part
 
     def _start_call(self, call: ToolCall, step: dict[str, Any], count: int) -> str | None:
         """Gives the fault to tell the model, if the call cannot start."""
@@ -117,6 +111,8 @@ class Course:
         last = self.reply.completions[-1]
         if last.purpose == "summary_then_answer":
             return True
+        if round_limit.is_to_be_asked_again(self.reply, self.message.parts[last.first_part :]):
+            return True
         seen_through = {call.part_index for call in self.reply.calls if call.status != "deferred"}
         calls = [index for index, _ in self._calls_of(last)]
         return bool(calls) and seen_through.issuperset(calls)
@@ -124,12 +120,8 @@ class Course:
     def _request_answer(self, last: Completion) -> None:
         options, number = last.options, len(self.reply.completions)
         if last.purpose == "answer":
-            rounds = sum(each.purpose == "answer" for each in self.reply.completions)
-            was_forced = options.tool_choice == "required" or isinstance(options.tool_choice, NamedTool)
-            is_spent = self.reply.agenda.is_past_its_calls(self.message.parts) and not options.tools
-            is_last = is_spent or rounds >= self.reply.agenda.max_rounds
-            choice = "none" if is_last else None if was_forced else options.tool_choice
-            options = options.model_copy(update={"tool_choice": choice, "continue_last": False})
+            choice = round_limit.next_choice(self.reply, self.message.parts, options)
+            options = options.model_copy(update=choice | {"continue_last": False})
         fields = {"completion_id": f"{self.reply.completions[0].id}_{number}", "purpose": "answer", "options": options}
         if any(call.was_told and call.added_parts[0] >= last.first_part for call in self.reply.calls):
             self.check_input()

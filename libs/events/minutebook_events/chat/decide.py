@@ -38,6 +38,7 @@ from minutebook_events.chat.taking_turns import check_at_rest
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.foreign import foreign_options
+from minutebook_events.json_values import changed_keys
 from minutebook_events.options import NamedTool, Options
 
 _C = TypeVar("_C", bound=ChatSummary)
@@ -59,7 +60,7 @@ def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]
         return merging.decide(command, chat)
     match command:
         case AnnotateChat():
-            return [] if chat.extras | command.extras == chat.extras else [ChatAnnotated(extras=command.extras)]
+            return [ChatAnnotated(extras=command.extras)] if changed_keys(chat.extras, command.extras) else []
         case HideChat():
             return [] if chat.hidden else [ChatHidden(), *_give_up_waiting(chat, chat.active)]
         case HideReply():

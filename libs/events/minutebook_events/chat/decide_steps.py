@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from minutebook_events.base import Event
-from minutebook_events.chat import chores
+from minutebook_events.chat import chores, round_limit
 from minutebook_events.chat.commands import (
     CancelReply,
     EndCall,
@@ -55,7 +55,7 @@ def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat
     ended = _outcome(command.reply_id, completion, command.run, closed)
     if ended.reason == "tool_calls" and (given := course.reply.given_calls(completion.id)):
         ended = ended.model_copy(update={"parts": given})
-    course.record(ended)
+    course.record(ended := round_limit.failed_if_silent(course.reply, ended))
     if completion.purpose in ASIDES:
         return [ended, *chores.results(chat, ended)]
     if ended.reason in ("stop", "tool_calls") and not course.reply.cancel_requested:
@@ -94,7 +94,8 @@ def _end_call(command: EndCall, course: Course) -> None:
         return
     parts: tuple[Part, ...] = command.run.parts
     if call.action is None:
-        parts += (ToolResult(call_id=course.asked(call).id, content=closed.content, is_error=closed.ending != "done"),)
+        call_id = course.message.asked(call).id
+        parts += (ToolResult(call_id=call_id, content=closed.content, is_error=closed.ending != "done"),)
     # An action has no result to hold what went wrong.
     told = {"error": text_of(closed.content)} if call.action and closed.ending != "done" else {}
     outcome = {"ending": closed.ending, "claims": command.run.claims, "details": closed.details | told}

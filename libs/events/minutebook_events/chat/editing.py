@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from minutebook_events.base import Clear, Event, JsonObject
 from minutebook_events.chat.state import Chat, Deleted, Message
 from minutebook_events.errors import Refusal
+from minutebook_events.json_values import changed_keys
 from minutebook_events.parts import Part, Role, Text, text_of
 
 Feedback: TypeAlias = Literal["positive", "negative"]
@@ -166,7 +167,7 @@ def digest(text: str) -> str:
 
 def _annotate(command: AnnotateMessage, message: Message) -> list[Event]:
     held = message.extras
-    extras = {key: value for key, value in command.extras.items() if key not in held or held[key] != value}
+    extras = changed_keys(held, command.extras)
     dropped = tuple(key for key in command.dropped if key in held)
     return [MessageAnnotated(message_id=message.id, extras=extras, dropped=dropped)] if extras or dropped else []
 

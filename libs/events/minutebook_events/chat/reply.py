@@ -125,6 +125,11 @@ class Reply(Value):
         return [call for call in self.calls if call.status == "waiting"]
 
     @property
+    def parts_by_tools(self) -> set[int]:
+        """The indexes of the parts that no model wrote."""
+        return {index for call in self.calls for index in range(*call.added_parts)}
+
+    @property
     def outcome(self) -> Outcome | None:
         """That of its last completion."""
         return self.completions[-1].outcome if self.completions else None

@@ -11,8 +11,7 @@ def in_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
     """Only the parts whose indexes are `kept`. A call that was never answered is left out altogether."""
     reply = message.reply
     assert reply is not None
-    calls = reply.calls
-    by_tools = {index for call in calls for index in range(*call.added_parts)}
+    calls, by_tools = reply.calls, reply.parts_by_tools
     answered = [call for call in calls if call.action or (call.part_index in kept and _result(message, call) in kept)]
     ours = {
         index for index, part in enumerate(message.parts) if isinstance(part, ToolCall) and reply.sees_to(part.name)

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.events import Origin
-from minutebook_events.chat.reply import Reply
+from minutebook_events.chat.reply import Call, Reply
 from minutebook_events.errors import not_found
-from minutebook_events.parts import Part, Role
+from minutebook_events.parts import Part, Role, ToolCall
 
 
 class Removal(Value):
@@ -34,6 +34,15 @@ class Message(Value):
     def removed(self, revision: int) -> set[int | None]:
         """The indexes of the parts that were gone by then. None stands for the whole message."""
         return {removal.part_index for removal in self.removals if removal.revision <= revision}
+
+    def asked(self, call: Call) -> ToolCall:
+        """What the model wrote to make one of this reply's calls."""
+        part = self.parts[call.part_index or 0]
+        assert isinstance(part, ToolCall)
+        return part
+
+    def added_by(self, call: Call) -> tuple[Part, ...]:
+        return self.parts[slice(*call.added_parts)]
 
 
 class Deleted(Value):
