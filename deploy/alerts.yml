@@ -23,14 +23,14 @@ groups:
           summary: The log is damaged, and writes are refused.
           description: Run `minutebook verify`, then `minutebook repair`.
       - alert: MinutebookNoWorker
-        expr: minutebook_workers{queue!="(tools)"} == 0
+        expr: minutebook_workers{queue!="(tools)"} == 0 and on (job) minutebook_store_up{store="nats"} == 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "No worker is ready for {{ $labels.queue }}."
           description: Start one, or read in its log why it stopped.
       - alert: MinutebookServiceMissing
-        expr: minutebook_processes{role=~"projector|tools"} == 0
+        expr: minutebook_processes{role=~"projector|tools"} == 0 and on (job) minutebook_store_up{store="nats"} == 1
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -41,7 +41,7 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "The views are {{ $value | humanizeDuration }} behind, so reads are refused."
+          summary: "The views are {{ $value | humanizeDuration }} behind, so lists and searches may be refused."
           description: Read the projector's log, and look at the load on Postgres.
       - alert: MinutebookQueueBacklog
         expr: minutebook_queue_depth > minutebook_slots
@@ -72,7 +72,12 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the completions of {{ $labels.model }} fail."
           description: Run `minutebook doctor`, which tries each upstream.
       - alert: MinutebookWorkersAreLost
-        expr: sum by (queue) (rate(minutebook_takeovers_total{cause="lost"}[5m])) > 0
+        expr: >-  # A restarted worker takes over before its first scrape, which is no increase.
+          sum by (queue) (
+            max_over_time(minutebook_takeovers_total{cause="lost"}[5m])
+            unless minutebook_takeovers_total{cause="lost"} offset 5m
+            or increase(minutebook_takeovers_total{cause="lost"}[5m])
+          ) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -16,7 +16,8 @@ from tests.support.waiting import wait_until
 from tests.tools.scripts import call, send_calls
 
 ROOT = Path(__file__).parents[2]
-PROMQL = {"by", "or", "max", "sum", "rate", "histogram_quantile", "predict_linear"}
+PROMQL = {"by", "on", "and", "or", "unless", "offset", "max", "sum", "rate", "increase"}
+PROMQL |= {"max_over_time", "histogram_quantile", "predict_linear"}
 PROMETHEUS_OWN = {"up", "job"}
 STALL = """
     create function stall() returns trigger language plpgsql as 'begin raise exception ''stalled''; end';
@@ -121,8 +122,7 @@ def test_the_alerts_the_dashboard_and_the_manual_name_only_metrics_and_labels_th
     api.finished(send_calls(api, call("calculator", expression="1+1")))
     api.complete("Hello", model="absent")
     scrape = Scrape(api)
-    labels = {f"{family.name}_total": {"queue", "cause"} for family in scrape.families if "takeovers" in family.name}
-    labels |= {sample.name: set(sample.labels) for sample in scrape.samples}
+    labels = {sample.name: set(sample.labels) for sample in scrape.samples}
     assert len(queries()) > 30
     for query in queries():
         metrics = words_of(query) & labels.keys()

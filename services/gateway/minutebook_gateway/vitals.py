@@ -15,7 +15,7 @@ from minutebook_log.presence import Presence, Role
 from minutebook_log.roster import new_presence
 from minutebook_log.telemetry.gathering import gather, process_of
 from minutebook_log.telemetry.lag import lag_of
-from minutebook_log.telemetry.steps import TOOLS_QUEUE
+from minutebook_log.telemetry.metrics import TOOLS_QUEUE
 
 _PATIENCE = 3.0
 _GAUGES = {

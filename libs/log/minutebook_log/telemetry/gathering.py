@@ -14,7 +14,7 @@ from prometheus_client import Metric
 from minutebook_log.bus import Bus
 from minutebook_log.layout import ROOT
 from minutebook_log.presence import Presence
-from minutebook_log.telemetry.metrics import REGISTRY
+from minutebook_log.telemetry.metrics import REGISTRY, begin_at_zero
 
 _SUBJECT = f"{ROOT}.metrics"
 _ANSWER_TIME = 2.0
@@ -31,6 +31,7 @@ async def answering(bus: Bus, me: Presence) -> AsyncIterator[None]:
     async def answer(question: Msg) -> None:
         await bus.tell(question.reply, _report(me))
 
+    begin_at_zero(me.role, me.model)
     subscription = await bus.client.subscribe(_SUBJECT, queue=re.sub(r"\W", "-", process_of(me)), cb=answer)
     try:
         yield
@@ -81,5 +82,6 @@ def _report(me: Presence) -> bytes:
     families = [
         (family.name, family.documentation, family.type, [sample[:3] for sample in family.samples])
         for family in REGISTRY.collect()
+        if me.role == "projector" or not family.name.startswith("minutebook_projector")
     ]
     return zlib.compress(json.dumps([{"role": me.role, "process": process_of(me)}, families]).encode(), 1)

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from minutebook_log.deltas import RunLog
     from minutebook_log.jobs import Job
 
-TOOLS_QUEUE = "(tools)"
-
 
 @contextmanager
 def sending(job: "Job") -> Iterator["Job"]:
@@ -127,7 +125,7 @@ def _age(job: "Job") -> float:
 
 
 def _queue(job: "Job") -> str:
-    return job.model or TOOLS_QUEUE
+    return job.model or metrics.TOOLS_QUEUE
 
 
 def _messaging(job: "Job", operation: str) -> tracing.Attributes:
@@ -149,6 +147,7 @@ def _asked(job: "Job", options: Options) -> tracing.Attributes:
         "gen_ai.conversation.id": job.chat_id,
         "gen_ai.response.id": job.reply_id,
         "gen_ai.request.model": job.model,
+        "gen_ai.response.model": job.model,
         "gen_ai.request.max_tokens": options.max_tokens,
         "gen_ai.request.temperature": options.temperature,
         "gen_ai.request.top_p": options.top_p,
