@@ -20,8 +20,10 @@ def new_user(api, **fields):
     return User(made["id"], made["email"])
 
 
-def sign_in(api, email, password=PASSWORD):
-    return api.http.post("/minutebook/sessions", json={"email": email, "password": password}, headers=bearer("none"))
+def sign_in(api, email, password=PASSWORD, *, address="127.0.0.1"):
+    """As if through a proxy on this host."""
+    headers = bearer("none") | {"x-forwarded-for": address}
+    return api.http.post("/minutebook/sessions", json={"email": email, "password": password}, headers=headers)
 
 
 def token_of(api, user, password=PASSWORD):

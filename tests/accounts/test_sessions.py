@@ -75,6 +75,18 @@ def test_guesses_are_throttled_across_gateways_alike_for_known_and_unknown_email
     assert sign_in(other, user.email, "from the admin").status_code == 201
 
 
+def test_strangers_share_their_guesses_and_cannot_lock_a_user_out_of_an_address_that_they_have_used(api, other):
+    user, home = new_user(api), "192.0.2.1"
+    token = sign_in(api, user.email, address=home).json()["token"]
+
+    assert [sign_in(api, user.email, "?", address=f"192.0.2.1{n}").status_code for n in range(5)] == [401] * 4 + [429]
+    assert sign_in(other, user.email, address=home).status_code == 201
+    assert sign_in(other, user.email, address="192.0.2.2").status_code == 429
+
+    assert [sign_in(api, user.email, "?", address=home).status_code for _ in range(5)] == [401] * 4 + [429]
+    assert status(api, token, "POST", "/minutebook/me/password", password=PASSWORD, new_password="a new one") == 200
+
+
 def test_right_passwords_at_once_are_not_taken_for_guesses(api):
     user = new_user(api)
     assert {answer.status_code for answer in at_once(lambda _: sign_in(api, user.email), *range(8))} == {201}

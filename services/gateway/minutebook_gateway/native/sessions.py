@@ -58,7 +58,7 @@ class Me(UserCard):
 
 @post("/sessions", opt=OPEN, security=[{}], request_max_body_size=LARGEST_OPEN_BODY)
 async def sign_in(request: Call, data: SignIn) -> SessionCard:
-    return SessionCard.of(await request.gateway.sessions.sign_in(data.email, data.password))
+    return SessionCard.of(await request.gateway.sessions.sign_in(data.email, data.password, request.client))
 
 
 @post("/signup", opt=OPEN, security=[{}], request_max_body_size=LARGEST_OPEN_BODY)

@@ -14,6 +14,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
 from minutebook_events.account.guesses import Guesses, one_more
+from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.ids import Ids
 from minutebook_log import Log
@@ -24,13 +25,18 @@ from minutebook_settings import Settings
 _T = TypeVar("_T")
 _ARGON2ID = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 _AT_ONCE, _MOST_WAITING = 2, 500
-_HOUR = 3600
+_HOUR, _FAMILIAR_FOR = 3600, 90 * 86_400
+
+
+class _Visit(Value):
+    at: datetime
 
 
 class Passwords:
     def __init__(self, log: Log, settings: Settings, secret: bytes) -> None:
         self._settings, self._secret = settings.accounts, secret
         self._guesses = Counters(log.bus, "guesses", Guesses, life=_HOUR, replicas=settings.nats.replicas)
+        self._visits = Counters(log.bus, "addresses", _Visit, life=_FAMILIAR_FOR, replicas=settings.nats.replicas)
         self._threads = ThreadPoolExecutor(_AT_ONCE, "argon2")
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._waiting = 0
@@ -43,25 +49,36 @@ class Passwords:
         with self._place_in_line():
             return await self._aside(_ARGON2ID.hash, _encoded(password))
 
-    async def matches(self, email: str, guess: str, argon2: str | None) -> bool:
-        """A guess is counted before it is checked, so a race gets no more of them. One email's take turns."""
-        counter = self._counter(email)
+    async def lets_in(self, email: str, guess: str, argon2: str | None, address: str) -> bool:
+        """An address that has given this password has guesses of its own, so that strangers cannot lock it out."""
+        visit = self._name("address", argon2 or "", address)
+        is_familiar = (await self._visits.get(visit))[0] is not None
+        if is_right := await self._check(visit if is_familiar else self._name("email", folded(email)), guess, argon2):
+            await self._visits.change(visit, _just_now)
+        return is_right
+
+    async def is_current(self, guess: str, argon2: str) -> bool:
+        """For someone who is signed in already."""
+        return await self._check(self._name("password", argon2), guess, argon2)
+
+    async def forgive(self, email: str) -> None:
+        await self._guesses.change(self._name("email", folded(email)), _none)
+
+    async def _check(self, counter: str, guess: str, argon2: str | None) -> bool:
+        """A guess is counted before it is checked, so a race gets no more of them. One counter's take turns."""
         with self._place_in_line():
             async with self._turns.setdefault(counter, asyncio.Lock()):
                 await self._guesses.change(counter, self._counted)
                 if is_right := await self._aside(_matches, argon2, _encoded(guess)):
-                    await self.forgive(email)
+                    await self._guesses.change(counter, _none)
         return is_right
-
-    async def forgive(self, email: str) -> None:
-        await self._guesses.change(self._counter(email), _none)
 
     async def _counted(self, guesses: Guesses | None) -> Guesses:
         within = timedelta(minutes=self._settings.guess_minutes)
         return one_more(guesses, datetime.now(UTC), most=self._settings.guesses, within=within)
 
-    def _counter(self, email: str) -> str:
-        return Ids.derived(self._secret, "guesses", folded(email)).make("email")
+    def _name(self, kind: str, *what: str) -> str:
+        return Ids.derived(self._secret, "guesses", *what).make(kind)
 
     async def _aside(self, work: Callable[..., _T], *arguments: Any) -> _T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
@@ -79,6 +96,10 @@ class Passwords:
 
 async def _none(_: Guesses | None) -> None:
     return None
+
+
+async def _just_now(_: _Visit | None) -> _Visit:
+    return _Visit(at=datetime.now(UTC))
 
 
 def _matches(argon2: str | None, guess: bytes) -> bool:

@@ -27,10 +27,11 @@ class Sessions:
         self._registry, self._passwords, self._tokens = registry, passwords, tokens
         self._seconds = settings.session_hours * 3600
 
-    async def sign_in(self, email: str, password: str) -> Session:
+    async def sign_in(self, email: str, password: str, client: tuple[str, int] | None = None) -> Session:
         await self._registry.directory.catch_up()
         account = self._registry.directory.with_email(email)
-        if not await self._passwords.matches(email, password, account.argon2 if account else None) or not account:
+        argon2, address = account.argon2 if account else None, client[0] if client else ""
+        if not await self._passwords.lets_in(email, password, argon2, address) or not account:
             raise Refusal("invalid_api_key", "The email or the password is wrong.")
         return await self.begin(account)
 
@@ -51,9 +52,9 @@ class Sessions:
         """Ends every session, the caller's too."""
         self._passwords.refuse_short(new, "new_password")
         account = await self._registry.find(by.account_id)
-        if not account.email or not account.argon2:
+        if not account.argon2:
             raise Refusal("invalid_request", "This account has no password.", param="password")
-        if not await self._passwords.matches(account.email, old, account.argon2):
+        if not await self._passwords.is_current(old, account.argon2):
             raise Refusal("invalid_request", "The current password is wrong.", param="password")
         command = SetPassword(await self._passwords.hashed(new), replacing=account.argon2)
         return await self._registry.change(account.id, by.actor, command)
