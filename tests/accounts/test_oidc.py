@@ -3,6 +3,7 @@ import time
 import jwt
 import pytest
 
+from minutebook_cli.doctor.access import check_issuer
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.accounts.issuer import Issuer
 from minutebook_settings.accounts import OidcSettings
@@ -91,6 +92,10 @@ async def test_known_keys_outlast_the_provider_and_without_any_the_answer_is_una
         assert (await issuer.claims_of(token))["sub"] == "ada"
         with pytest.raises(Refusal, match="cannot be fetched"):
             await Issuer(settings).claims_of(token)
+
+
+async def test_the_doctor_finds_a_provider_that_is_sound(provider):
+    assert [each.status for each in await check_issuer(OidcSettings(issuer=provider.url, audience="a"))] == ["ok"]
 
 
 @pytest.mark.parametrize("table", [{"issuer": "https://id.invalid"}, {"issuer": "http://id.invalid", "audience": "a"}])

@@ -65,6 +65,8 @@ def test_every_fault_is_found_in_one_run_with_what_to_do(doctor, upstream, nowhe
         plugins = ["absent.py"]
         postgres.url = "postgresql://someone@127.0.0.1:{nowhere}/views"
         gateway.min_free_disk_mb = 1_000_000_000
+        oidc = {{ issuer = "http://127.0.0.1:{nowhere}", audience = "minutebook" }}
+        quotas.person.models = ["misspelt"]
         shell.enabled = true
         tool_servers.gone.command = ["{tmp_path}/absent"]
         models.replicas.upstream = ["{upstream.url}", "http://127.0.0.1:{nowhere}/v1"]
@@ -79,6 +81,6 @@ def test_every_fault_is_found_in_one_run_with_what_to_do(doctor, upstream, nowhe
     assert status == 1 and all(each["advice"] for each in faults.values())
     assert faults.keys() == {
         *("postgres", "disk", "signing key", "device", "model hollow", "shell", "plug-ins", "tool server gone"),
-        *("upstream replicas", "upstream misplaced", "upstream keyless"),
+        *("upstream replicas", "upstream misplaced", "upstream keyless", "oidc", "quotas"),
     }
     assert checks["upstream misnamed"]["status"] == "warning" and "scripted" in checks["upstream misnamed"]["advice"]

@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from minutebook_settings.fields import Strings, Table
+from minutebook_settings.fields import ANY_CASE, Strings, Table
 
 
 class AccountsSettings(Table):
     sign_up: bool = False
-    sign_up_role: Literal["user", "pending"] = "user"
+    sign_up_role: Annotated[Literal["user", "pending"], ANY_CASE] = "user"
     min_password_length: int = Field(8, ge=1, le=1024)
     session_hours: float = Field(28 * 24, gt=0, le=24 * 3650)
     guesses: int = Field(10, ge=1)

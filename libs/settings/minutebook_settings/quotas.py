@@ -10,8 +10,8 @@ class Limits(Table):
     concurrent_replies: int | None = Field(None, ge=1)
     tokens_per_day: int | None = Field(None, ge=0)
     tokens_per_month: int | None = Field(None, ge=0)
-    cost_per_day: float | None = Field(None, ge=0, allow_inf_nan=False)
-    cost_per_month: float | None = Field(None, ge=0, allow_inf_nan=False)
+    cost_per_day: float | None = Field(None, ge=0)
+    cost_per_month: float | None = Field(None, ge=0)
     models: Strings | None = None
 
 

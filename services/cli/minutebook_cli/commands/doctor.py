@@ -1,7 +1,6 @@
 """`minutebook doctor`."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from minutebook_cli.doctor.finding import Finding, fault, ok
 from minutebook_cli.errors import CommandError
 from minutebook_cli.models import with_models
 from minutebook_cli.stack.register import Register
-from minutebook_cli.terminal import harmless
+from minutebook_cli.terminal import harmless, print_json
 from minutebook_log.telemetry import tracing
 from minutebook_settings import ConfigError, Settings, load
 
@@ -39,11 +38,10 @@ def doctor(
         source = f"{settings.config} is valid." if settings.config else "No file is named, and the settings are valid."
         findings = [ok("config", source), *asyncio.run(examine(settings, has_up=has_up))]
     faults = [each.check for each in findings if each.status == "fault"]
-    print(
-        json.dumps({"ok": not faults, "checks": [dict(each) for each in findings]}, indent=2)
-        if as_json
-        else _table(findings)
-    )
+    if as_json:
+        print_json({"ok": not faults, "checks": findings})
+    else:
+        print(_table(findings))
     if faults:
         raise CommandError(f"Faults were found in: {', '.join(dict.fromkeys(faults))}.")
 

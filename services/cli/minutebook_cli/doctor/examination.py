@@ -4,9 +4,11 @@ import asyncio
 import socket
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
+from itertools import chain
 
 from minutebook_audit.integrity.seal import newest_seal
 from minutebook_audit.integrity.stores import Stores
+from minutebook_cli.doctor.access import check_issuer, check_quotas
 from minutebook_cli.doctor.finding import Finding
 from minutebook_cli.doctor.local_models import check_checkpoint, check_devices
 from minutebook_cli.doctor.machine import check_disk, check_port, check_signing_key
@@ -32,8 +34,13 @@ async def examine(settings: Settings, *, has_up: bool) -> list[Finding]:
         if log and database:
             findings.append(await check_record(Stores(log, database, settings), present))
         findings += _of_this_host(settings, present, await _sealed_by(log), has_up=has_up)
-        others = _of_upstreams(settings, present), check_shell(settings), check_tool_servers(settings, log)
-        return [*findings, *(each for some in await asyncio.gather(*others) for each in some), *check_plugins(settings)]
+        of_others = await asyncio.gather(
+            _of_upstreams(settings, present),
+            check_issuer(settings.oidc),
+            check_shell(settings),
+            check_tool_servers(settings, log),
+        )
+        return [*findings, *chain.from_iterable(of_others), *check_quotas(settings), *check_plugins(settings)]
 
 
 def _of_this_host(settings: Settings, present: Sequence[Presence], key: str | None, *, has_up: bool) -> list[Finding]:

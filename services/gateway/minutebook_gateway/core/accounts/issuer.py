@@ -85,14 +85,14 @@ class Issuer:
             await asyncio.sleep(max(self._fetched_at + _BETWEEN_FETCHES - time.monotonic(), 0))
             began, life = time.monotonic(), 60 * self._settings.keys_minutes
             try:
-                if (keys := await self._fetch()) != self.keys:
+                if (keys := await self.fetch_keys()) != self.keys:
                     self.keys = keys
             except (aiohttp.ClientError, TimeoutError, ValueError) as error:
                 logger.warning("Cannot fetch the keys of %s: %s", self._url, str(error) or type(error).__name__)
                 began, life = time.monotonic(), min(life, _AFTER_A_FAILURE)  # The old keys serve meanwhile.
             self._fetched_at, self._fresh_until = began, began + life
 
-    async def _fetch(self) -> list[JsonObject]:
+    async def fetch_keys(self) -> list[JsonObject]:
         timeout = aiohttp.ClientTimeout(_FETCH_TIMEOUT)
         async with aiohttp.ClientSession(timeout=timeout, trust_env=self._url.startswith("https:")) as http:
             about = await _document(http, f"{self._url}/.well-known/openid-configuration")

@@ -23,18 +23,12 @@ class Quota(NamedTuple):
 
 class Policy:
     def __init__(self, settings: Settings, directory: Directory, secret: bytes) -> None:
-        self._settings, self._models, self._directory, self._secret = (
-            settings.quotas,
-            settings.models,
-            directory,
-            secret,
-        )
+        check_allowed_models(settings)
+        self._settings, self._models = settings.quotas, settings.models
+        self._directory, self._secret = directory, secret
         self._people = {folded(name): table for name, table in self._settings.people.items()}
         self.is_empty = all(table == Limits() for table in self._settings.tables)
         self.counts = any(_numbers(table) for table in self._settings.tables)
-        for name in {name for table in self._settings.tables for name in table.models or ()}:
-            if find_model(self._models, name) is None:
-                raise ConfigError(f"Bad configuration: [quotas] allows the model {name!r}, which is not configured.")
 
     def quotas_of(self, actor: Actor, person: str | None) -> list[Quota]:
         """`person` is whom the request's body names."""
@@ -51,6 +45,12 @@ class Policy:
 
     def _allowed_by(self, table: Limits) -> set[str] | None:
         return None if table.models is None else {find_model(self._models, name) or name for name in table.models}
+
+
+def check_allowed_models(settings: Settings) -> None:
+    for name in {name for table in settings.quotas.tables for name in table.models or ()}:
+        if find_model(settings.models, name) is None:
+            raise ConfigError(f"Bad configuration: [quotas] allows the model {name!r}, which is not configured.")
 
 
 def _numbers(table: Limits) -> dict[str, float]:
