@@ -41,6 +41,13 @@ def test_of_two_limits_the_one_that_lifts_last_is_named():
     assert "cost_per_month" in verdict({"tokens_per_day": 10, "cost_per_month": 1}, tally, now).message
 
 
+def test_a_request_that_can_never_fit_is_not_told_to_wait():
+    three = Ticket(at=EVE, replies=3)
+    for limits in ({"concurrent_replies": 2}, {"cost_per_day": 0}):
+        assert "waiting will not help" in str(refusal("This key's", limits, Tally(), Gate(), three))
+    assert "as they end" in str(refusal("This key's", {"concurrent_replies": 3}, Tally(running={"r"}), Gate(), three))
+
+
 def test_a_ticket_holds_a_seat_until_the_record_shows_its_request_or_a_minute_has_passed():
     limits, gate, tally = {"concurrent_replies": 1}, Gate(tickets={"r": Ticket(at=EVE)}), Tally()
     assert verdict(limits, tally, EVE + 59 * SECOND, gate)

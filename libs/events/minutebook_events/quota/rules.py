@@ -72,11 +72,16 @@ def refusal(whose: str, limits: Mapping[str, float], tally: Tally, gate: Gate, t
         return None
     use = max(reached, key=lambda use: use.lifts_at or ticket.at)
     wait = math.ceil((use.lifts_at - ticket.at).total_seconds()) if use.lifts_at else 1
-    when = (
-        f"at {ticket.at + timedelta(seconds=wait):%Y-%m-%dT%H:%M:%SZ}, in {wait} s" if use.lifts_at else "as they end"
-    )
     message = f"{whose} limit of {_WORDS[use.name].format(f'{use.limit:.12g}')} ({use.name}) is reached."
-    return Refusal("rate_limit_exceeded", f"{message} It lifts {when}.", retry_after=wait)
+    return Refusal("rate_limit_exceeded", f"{message} {_when(use, ticket, wait)}", retry_after=wait)
+
+
+def _when(use: Use, ticket: Ticket, wait: int) -> str:
+    if _is_reached(use._replace(used=0), ticket):
+        return "This request alone is over it, so waiting will not help."
+    if use.lifts_at is None:
+        return "It lifts as they end."
+    return f"It lifts at {ticket.at + timedelta(seconds=wait):%Y-%m-%dT%H:%M:%SZ}, in {wait} s."
 
 
 def _is_reached(use: Use, ticket: Ticket) -> bool:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from cachetools import LRUCache
 
 from minutebook_events.account import account_of
+from minutebook_events.chat.events import ASIDES
 from minutebook_events.envelope import Envelope, Unreadable
 from minutebook_events.errors import Refusal
 from minutebook_events.quota.holders import Holder, holders_of
@@ -18,8 +19,8 @@ from minutebook_log.mapper import decode_entry
 from minutebook_log.service import race
 from minutebook_log.stream import Stored
 
-_STARTS, _PAUSES = {"ReplyStarted", "InputGiven"}, {"ReplyEnded", "InputRequested"}
-_COUNTED = {*_STARTS, *_PAUSES, "CompletionEnded"}
+_PAUSES = {"ReplyEnded", "InputRequested"}
+_COUNTED = {"ReplyStarted", "CompletionRequested", "CompletionEnded", *_PAUSES}
 _CATCH_UP_WAIT = 10.0
 
 
@@ -124,10 +125,11 @@ def _apply(tally: Tally, stored: Stored, events: list[Unreadable], at: datetime)
         return
     tally.through = stored.sequence
     for event in events:
-        if event.name in _STARTS:
-            tally.running.add(reply_key(stored.subject, event.clear["reply_id"]))
-        elif event.name in _PAUSES:
-            tally.running.discard(reply_key(stored.subject, event.clear["reply_id"]))
-        else:
+        reply = reply_key(stored.subject, event.clear["reply_id"])
+        if event.name == "CompletionEnded":
             usage = event.clear["usage"]
             tally.spend(usage["input_tokens"] + usage["output_tokens"], event.clear.get("cost", 0), at)
+        elif event.name in _PAUSES:
+            tally.running.discard(reply)
+        elif event.clear.get("purpose") not in ASIDES:  # An input does not say that no other is still awaited.
+            tally.running.add(reply)

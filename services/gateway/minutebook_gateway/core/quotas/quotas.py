@@ -56,6 +56,18 @@ class Quotas:
         request = reply_key(self._log.chats.subject(chat_id), reply_ids[0])
         return self._holding(quotas, request, len(reply_ids)) if quotas else nullcontext()
 
+    async def check_resuming(self, actor: Actor, chat_id: str, reply_id: str) -> None:
+        """For an input, after which a waiting reply runs again. It is no new request."""
+        if not self._policy.counts:
+            return
+        await self._meter.catch_up()
+        reply, quotas = reply_key(self._log.chats.subject(chat_id), reply_id), []
+        for quota in self._policy.quotas_of(actor, None):
+            if reply not in (await self._tallies.of(quota.holder)).running:
+                limits = {name: limit for name, limit in quota.limits.items() if name != "requests_per_minute"}
+                quotas.append(quota._replace(limits=limits))
+        await self._refuse_on_the_record(quotas, 1)
+
     async def uses_of(self, actor: Actor) -> list[tuple[Holder, Use]]:
         if not (quotas := [quota for quota in self._policy.quotas_of(actor, None) if quota.limits]):
             return []
