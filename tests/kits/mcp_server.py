@@ -29,6 +29,11 @@ def about() -> str:
 
 
 @server.tool()
+def flood(length: int) -> str:
+    return "x" * length
+
+
+@server.tool()
 def die() -> str:
     os._exit(1)
 

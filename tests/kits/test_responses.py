@@ -87,7 +87,7 @@ def test_calls_of_one_round_come_out_in_order_whatever_becomes_of_them(stream):
     calls = call("shell", commands=["echo one", "exit 2"]), call("nothing"), call("add", a=1, b=2), call("add", a="x")
     response, names, _ = stream(calling(*calls, call("image_generation", prompt="refuse")), [SHELL, TRUSTED, IMAGES])
     listed, shell, added, bad, image, output, _ = response.output
-    assert [tool.name for tool in listed.tools] == ["add", "count", "about_me", "die"]
+    assert [tool.name for tool in listed.tools] == ["add", "count", "about_me", "flood", "die"]
     assert (shell.action.commands, shell.call_id) == (["echo one", "exit 2"], output.call_id)
     assert [(each.stdout, each.outcome.exit_code) for each in output.output] == [("one\n", 0), ("", 2)]
     assert (added.output, added.server_label, bad.status, image.status) == ("3", "sums", "failed", "failed")

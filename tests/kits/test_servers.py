@@ -43,6 +43,7 @@ async def test_a_stdio_server_is_called_and_is_started_again_when_it_dies(web, m
             "add": True,
             "count": False,
             "about_me": False,
+            "flood": False,
             "die": False,
         }
         call = Call()
@@ -57,6 +58,15 @@ async def test_a_stdio_server_is_called_and_is_started_again_when_it_dies(web, m
         assert await call.told(link.kit, "count", mark="x") == "1"
         with pytest.raises(ToolError, match="outcome is unknown"):
             await call.told(link.kit, "die")
+
+
+async def test_a_stdio_server_s_messages_are_bounded_one_by_one(monkeypatch):
+    monkeypatch.setattr(requests, "MAX_BYTES", 300_000)
+    async with linked(command=MCP_COMMAND) as link:
+        for _ in range(3):
+            assert len(await Call().told(link.kit, "flood", length=100_000)) == 100_000
+        with pytest.raises(ToolError, match="went away"):
+            await Call().told(link.kit, "flood", length=1_000_000)
 
 
 async def test_an_http_server_that_was_down_is_used_once_it_is_up():

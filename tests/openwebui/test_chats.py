@@ -165,6 +165,19 @@ async def test_tags_come_and_go_and_narrow_a_search(client):
     assert await client.chats.delete_all_tags(tagged.id) and await client.chats.get_all_tags() == []
 
 
+async def test_a_document_with_only_a_flat_list_is_searched_as_it_now_stands(client):
+    sent = {"title": "flat", "messages": [{"role": "user", "content": "Of walruses"}, "junk", {"id": []}]}
+    chat = await client.chats.create_new(ChatForm(chat=sent))
+    assert chat.chat == sent
+    assert [(row.title, row.snippet) for row in await client.chats.search("walrus")] == [("flat", "Of walruses")]
+
+    await save(client, chat.id, {"messages": [{"role": "user", "content": "Of narwhals"}]})
+    assert (titles(await client.chats.search("narwhal")), await client.chats.search("walrus")) == (["flat"], [])
+
+    await save(client, chat.id, {"messages": []})
+    assert await client.chats.search("narwhal") == []
+
+
 async def test_one_message_is_edited_and_takes_events(client):
     chat = await create(client, *chain(2))
 

@@ -1,5 +1,6 @@
 """The translation alone, against the chat's rules, with no server."""
 
+import json
 from copy import deepcopy
 from datetime import UTC, datetime
 
@@ -243,3 +244,16 @@ def test_an_import_makes_a_history_of_a_flat_list():
 def test_what_is_no_chat_is_not_imported(record):
     with pytest.raises(Refusal, match="record"):
         commands_of(record, "chat_1", Folders())
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, False), (True, 1), ({"on": [1]}, {"on": [True]})])
+@pytest.mark.parametrize("place", ["document", "message", "flat list"])
+def test_a_save_that_only_turns_a_number_into_a_boolean_or_back_is_kept(place, before, after):
+    def holder(sent):
+        return {"document": sent, "message": sent["history"]["messages"]["q"], "flat list": sent["messages"][0]}[place]
+
+    stored = Stored.of(document(message("q", None, "user", "Hello", flag=before), flag=before))
+    holder(sent := json.loads(json.dumps(stored.read)))["flag"] = after
+    stored.save(sent)
+
+    assert repr(holder(stored.read)["flag"]) == repr(after)

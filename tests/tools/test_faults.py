@@ -42,6 +42,19 @@ def test_a_call_that_is_given_up_for_want_of_a_service_is_unknown_only_if_it_was
     assert [endings_of(api.finished(sent)) for sent in (begun, queued)] == [["unknown"], ["failed"]]
 
 
+def test_only_a_gateway_that_needs_tools_is_unready_without_a_service(deployment, api):
+    strict = deployment.add("gateway", MINUTEBOOK_GATEWAY__NEEDS_TOOLS="true")
+    wait_until(strict.api.is_ready)
+    deployment.tools_service.terminate()
+    wait_until(lambda: "a tools service" in strict.api.http.get("/ready").text)
+    assert strict.api.http.get("/ready").status_code == 503
+    wait_until(api.is_ready)
+
+    deployment.tools_service = deployment.spawn_tools()
+    wait_until(strict.api.is_ready)
+    strict.crash()
+
+
 def test_a_paused_service_that_wakes_is_shut_out(deployment, api, gate, tmp_path):
     other = Gate(tmp_path / "other")
     taken_over, cancelled = send_calls(api, call("look", gate=gate.path)), send_calls(api, call("pay", gate=other.path))

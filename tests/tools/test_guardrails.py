@@ -78,6 +78,23 @@ def test_a_client_s_result_is_input(guarded, upstream, result, status, rounds):
     assert (guarded.finished(sent)["reply"]["status"], len(upstream.asked(prompt))) == (status, rounds)
 
 
+@pytest.mark.parametrize("words", ["Harmless. ", f"{CARD} "])
+def test_a_share_shows_a_running_reply_only_once_it_has_passed(guarded, gate, words):
+    prompt = calling(call("look", gate=gate.path), first=[words[:3], words[3:]])
+    sent = guarded.send(prompt, tool_ids=["look"])
+    gate.reached()
+    share_id = guarded.http.post(f"/minutebook/chats/{sent['chat_id']}/share").json()["share"]["id"]
+
+    def views():
+        paths = f"/minutebook/shares/{share_id}", f"/api/v1/chats/share/{share_id}"
+        return [words in guarded.http.get(path).raise_for_status().text for path in paths]
+
+    assert views() == [False, False]
+    gate.open()
+    guarded.finished(sent)
+    assert views() == [CARD not in words] * 2
+
+
 def test_a_cancel_does_not_save_text_from_its_check(guarded):
     sent = guarded.send(script(deltas=IN_PIECES, hold=2))
     with guarded.events(sent["chat_id"], sent["cursor"]) as stream:

@@ -28,7 +28,7 @@ async def snapshot(log: Log, views: Views, share_id: str, actor: Actor) -> Chat:
     if account is None or account.removed_at:  # Nobody is left who could withdraw it.
         raise _missing()
     await look(log, Who(actor), now.id, now.owner, how="share")
-    messages = {id: _as_shown(_unless_retracted(message, now)) for id, message in then.messages.items()}
+    messages = {id: _as_shown(_as_checked(message, now)) for id, message in then.messages.items()}
     return then.model_copy(update=_PRIVATE | {"messages": messages})
 
 
@@ -36,13 +36,15 @@ def _missing() -> Refusal:
     return Refusal("not_found", "There is no such shared chat.")
 
 
-def _unless_retracted(message: Message, now: Chat) -> Message:
+def _as_checked(message: Message, now: Chat) -> Message:
+    """A reply that was still running shows nothing until its output guardrails have passed it."""
     if message.reply is None or message.reply.status != "active":
         return message
     later = now.messages.get(message.id)
-    if later and later.reply and not later.reply.retraction:
-        return message
-    return later if later and later.reply else message.model_copy(update={"parts": ()})
+    if later and later.reply and not later.reply.is_unchecked:
+        return later if later.reply.retraction else message
+    silent = message.reply.model_copy(update={"completions": (), "calls": ()})
+    return message.model_copy(update={"parts": (), "reply": silent})
 
 
 def _as_shown(message: Message) -> Message:

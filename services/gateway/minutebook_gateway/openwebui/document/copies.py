@@ -6,6 +6,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.merging import Copy
 from minutebook_events.chat.state import Message
 from minutebook_events.chat.trees import hung
+from minutebook_events.json_values import same
 from minutebook_events.parts import text_of
 from minutebook_gateway.openwebui.document.history import History, implied, shown
 from minutebook_gateway.openwebui.document.keys import ABSENT, FIELD, NAME, fields_in, kept, without
@@ -35,7 +36,7 @@ def _is_news(sent: JsonObject, stored: JsonObject | None) -> bool:
     if stored is None:
         return True
     is_behind = sent.get("done") is False and stored.get("done") is True
-    return not is_behind and without(sent, "childrenIds") != without(stored, "childrenIds")
+    return not is_behind and not same(without(sent, "childrenIds"), without(stored, "childrenIds"))
 
 
 def _eldest_first(sent: dict[str, JsonObject]) -> list[str]:
@@ -78,7 +79,7 @@ def _copy(name: str, sent: JsonObject, id: str, parent_id: str | None, history: 
         id=id,
         parent_id=parent_id,
         role=role,
-        parts=None if stored and sent.get("content") == before.get("content") else parts_in(sent.get("content")),
+        parts=None if stored and same(sent.get("content"), before.get("content")) else parts_in(sent.get("content")),
         extras=without(extras, NAME) if name == id else extras,
         dropped=tuple(key for key in held if key not in extras),
         written_at=time_in(sent.get("timestamp")),

@@ -7,8 +7,11 @@ from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
+from minutebook_events.json_values import changed_keys
+from minutebook_events.parts import text_of
 from minutebook_gateway.openwebui.document.history import History, name_of
 from minutebook_gateway.openwebui.document.keys import LISTED
+from minutebook_gateway.openwebui.document.values import parts_in
 
 
 def entries(history: History) -> list[JsonObject]:
@@ -32,13 +35,20 @@ def marks(sent: list[Any], history: History) -> tuple[dict[str, JsonObject], lis
     return found, []
 
 
+def loose_text(rest: list[Any], history: History) -> str:
+    """What is said in the list alone, as in a document that has no `history`."""
+    named = ((entry.get("id"), entry) for entry in rest if isinstance(entry, dict))
+    loose = (entry for name, entry in named if not (isinstance(name, str) and history.stored(name)))
+    return "\n".join(filter(None, (text_of(parts_in(entry.get("content"))) for entry in loose)))
+
+
 def frozen(placeholder: Message, history: History) -> JsonObject:
     """Extras that keep its entry as it is, since a reply never shows in the list by itself."""
     return {LISTED: _mark(_entry(placeholder, history), {})} if LISTED in placeholder.extras else {}
 
 
 def _mark(entry: JsonObject, message: JsonObject) -> JsonObject:
-    own = {key: value for key, value in entry.items() if key not in message or message[key] != value}
+    own = changed_keys(message, entry)
     return {"same": sorted(entry.keys() - own.keys()), "own": own}
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat import merging
@@ -12,6 +11,8 @@ from minutebook_events.chat.evolve import evolve
 from minutebook_events.chat.filing import TitleChat
 from minutebook_events.chat.merging import MergeMessages, MergeTitle
 from minutebook_events.chat.state import Chat
+from minutebook_events.json_values import changed_keys, same
+from minutebook_events.search_text import LOOSE_TEXT
 from minutebook_gateway.openwebui.document import flat
 from minutebook_gateway.openwebui.document.copies import copies_of
 from minutebook_gateway.openwebui.document.history import History
@@ -35,8 +36,7 @@ def creating(chat_id: str, document: JsonObject, extras: JsonObject) -> tuple[Cr
 def saving(chat: Chat, document: JsonObject, extras: JsonObject) -> list[ChatCommand]:
     """`chat` need not be current. It only tells what the document changes, and the rules merge that."""
     merge, more = _changes(document, History(chat))
-    changed = {key: new for key, new in (extras | more).items() if key not in chat.extras or chat.extras[key] != new}
-    return [merge, AnnotateChat(changed), *_title(document)]
+    return [merge, AnnotateChat(changed_keys(chat.extras, extras | more)), *_title(document)]
 
 
 def after(merge: MergeMessages, chat: Chat) -> Chat:
@@ -54,14 +54,19 @@ def _title(document: JsonObject) -> list[ChatCommand]:
 
 def _changes(document: JsonObject, history: History) -> tuple[MergeMessages, JsonObject]:
     """For the messages, and for the chat's extras."""
-    before, tree = document_of(history), _tree(document)
-    fields = {key: value for key, value in document.items() if key not in before or before[key] != value}
-    fields = without(fields, *(["title"] if title_in(document.get("title")) else []), *(["history"] if tree else []))
+    tree = _tree(document)
+    sent = without(document, *(["title"] if title_in(document.get("title")) else []), *(["history"] if tree else []))
+    fields = changed_keys(document_of(history), sent)
     head = history.id(name) if tree and isinstance(name := tree.get("currentId"), str) else None
     merge = MergeMessages(copies_of(tree["messages"], history) if tree else (), head)
-    if "messages" in fields and isinstance(fields["messages"], list):
-        merge, fields["messages"] = _with_list(merge, fields["messages"], history.chat)
+    loose = ""
+    if isinstance(fields.get("messages"), list):
+        merged = History(after(merge, history.chat))
+        marks, fields["messages"] = flat.marks(fields["messages"], merged)
+        merge, loose = _marked(merge, marks, history.chat), flat.loose_text(fields["messages"], merged)
     extras = kept(fields)
+    if loose or ("messages" in fields and LOOSE_TEXT in history.chat.extras):
+        extras[LOOSE_TEXT] = loose
     if tree and ((others := without(tree, "messages", "currentId")) or not history.chat.messages):
         extras[HISTORY] = history.chat.extras.get(HISTORY, {}) | others
     return merge, extras
@@ -80,9 +85,8 @@ def _tree(document: JsonObject) -> JsonObject | None:
     return dict(tree, messages={name: message for name, message in messages.items() if message is not None})
 
 
-def _with_list(merge: MergeMessages, entries: list[Any], chat: Chat) -> tuple[MergeMessages, list[Any]]:
-    """Marks the messages that are in the flat list. Gives the entries that belong to none."""
-    marks, rest = flat.marks(entries, History(after(merge, chat)))
+def _marked(merge: MergeMessages, marks: dict[str, JsonObject], chat: Chat) -> MergeMessages:
+    """Also notes which messages are in the flat list."""
     copies = [
         replace(copy, extras=copy.extras | {LISTED: marks[copy.id]})
         if copy.id in marks and copy.id not in chat.messages
@@ -92,6 +96,6 @@ def _with_list(merge: MergeMessages, entries: list[Any], chat: Chat) -> tuple[Me
     annotations = [
         AnnotateMessage(id, {LISTED: marks[id]}) if id in marks else AnnotateMessage(id, {}, (LISTED,))
         for id, message in chat.messages.items()
-        if message.extras.get(LISTED) != marks.get(id)
+        if not same(message.extras.get(LISTED), marks.get(id))
     ]
-    return replace(merge, copies=copies, annotations=annotations), rest
+    return replace(merge, copies=copies, annotations=annotations)

@@ -5,10 +5,10 @@ import logging
 import subprocess
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TextIO, cast
+from typing import Any, TextIO, cast
 
 from mcp import Client, StdioServerParameters, types
-from mcp.client.stdio import stdio_client
+from mcp.client import stdio
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
@@ -25,6 +25,23 @@ for _logger in ("mcp", "client"):
     logging.getLogger(_logger).setLevel(logging.CRITICAL + 1)
 
 
+_read_text = vars(stdio)["TextReceiveStream"]
+
+
+async def _read_bounded_lines(*arguments: Any, **named: Any) -> AsyncIterator[str]:
+    """A ConnectionError is what the SDK takes for the end of its server."""
+    length = 0
+    async for chunk in _read_text(*arguments, **named):
+        _, newline, rest = chunk.rpartition("\n")
+        if (length := len(rest) + (0 if newline else length)) > web.MAX_BYTES:
+            raise ConnectionError
+        yield chunk
+
+
+# The SDK gathers a line of any length from a command's output, and has no setting for that.
+vars(stdio)["TextReceiveStream"] = _read_bounded_lines
+
+
 @asynccontextmanager
 async def connect(remote: Remote) -> AsyncIterator["_Connection"]:
     async with AsyncExitStack() as stack:
@@ -32,7 +49,7 @@ async def connect(remote: Remote) -> AsyncIterator["_Connection"]:
             program, *arguments = remote.command
             environment = remote.env | remote.passed_env
             process = StdioServerParameters(command=program, args=arguments, env=environment, cwd=remote.folder)
-            transport = stdio_client(process, errlog=cast(TextIO, subprocess.DEVNULL))
+            transport = stdio.stdio_client(process, errlog=cast(TextIO, subprocess.DEVNULL))
         else:
             http = await stack.enter_async_context(web.new_client(remote.headers))
             http.event_hooks["response"].append(web.bound_body)
