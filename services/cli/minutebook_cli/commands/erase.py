@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from minutebook_audit import erasing, retention
+from minutebook_audit.custody import erasure_request, retention
 from minutebook_cli.commands.flags import Account, Config, Data, DryRun, Json, Person, Yes
 from minutebook_cli.errors import CommandError
 from minutebook_cli.record.desk import asked, at_the_desk
@@ -32,8 +32,8 @@ def erase(
         copies: Erase the clones and forks too, whoever owns them.
     """
     target = {"chat": chat, "account": account, "person": person}
-    order = asked(erasing.Erase, reason=reason, copies=copies, dry_run=dry_run or not yes, **target)
-    erasure = at_the_desk(load(config=config, data=data), partial(erasing.erase, asked=order), "Erasing chats")
+    order = asked(erasure_request.Erase, reason=reason, copies=copies, dry_run=dry_run or not yes, **target)
+    erasure = at_the_desk(load(config=config, data=data), partial(erasure_request.erase, asked=order), "Erasing chats")
     if as_json:
         print_json(erasure)
     else:
@@ -41,7 +41,7 @@ def erase(
     require_yes(yes, dry_run)
 
 
-def _tell(erasure: erasing.Erasure, with_copies: bool) -> None:
+def _tell(erasure: erasure_request.Erasure, with_copies: bool) -> None:
     account = f" and the account {erasure.account_id}" if erasure.account_id else ""
     if erasure.tombstone and not (erasure.chats or account):
         print(f"It was erased already, on {erasure.tombstone.time:%Y-%m-%d}.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cyclopts import App
 
-from minutebook_audit import erasure_list
+from minutebook_audit.custody import erasure_list
 from minutebook_audit.desk import Desk
 from minutebook_cli.commands.erase import require_yes, verb
 from minutebook_cli.commands.flags import Config, Data, DryRun, Json, Yes

@@ -4,7 +4,7 @@ from functools import partial
 
 from cyclopts import App
 
-from minutebook_audit import holds
+from minutebook_audit.custody import holds
 from minutebook_audit.desk import Desk
 from minutebook_cli.commands.flags import Account, Config, Data, Json, Person, Reason
 from minutebook_cli.record.desk import asked, at_the_desk

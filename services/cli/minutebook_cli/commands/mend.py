@@ -2,9 +2,9 @@
 
 from minutebook_audit.integrity import rebuild as rebuilding
 from minutebook_audit.integrity import repair as repairing
-from minutebook_audit.integrity.report import Progress
 from minutebook_audit.integrity.stores import Stores
 from minutebook_audit.looks import Slips
+from minutebook_audit.progress import Progress
 from minutebook_cli.commands.flags import Config, Data, Json
 from minutebook_cli.record.stores import on_the_stores, print_report, require_intact
 from minutebook_cli.terminal import counted, note, print_json, print_result

@@ -3,10 +3,10 @@
 from cyclopts import App
 
 from minutebook_audit.integrity import sealer
-from minutebook_audit.integrity.report import Progress
 from minutebook_audit.integrity.seal import stored_seals
 from minutebook_audit.integrity.signing import Keyholder
 from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.progress import Progress
 from minutebook_cli.commands.flags import Config, Data, Json
 from minutebook_cli.errors import CommandError
 from minutebook_cli.record.stores import on_the_stores

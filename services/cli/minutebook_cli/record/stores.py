@@ -6,8 +6,9 @@ from typing import TypeVar
 
 import uvloop
 
-from minutebook_audit.integrity.report import Progress, Report
+from minutebook_audit.integrity.report import Report
 from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.progress import Progress
 from minutebook_cli.errors import CommandError
 from minutebook_cli.record.host import on_the_host
 from minutebook_cli.record.meter import meter
