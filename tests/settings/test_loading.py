@@ -98,6 +98,11 @@ def test_any_list_from_the_environment_is_json_or_has_commas(written, monkeypatc
     assert {*lists, settings.models["big"].upstream} == {("https://a.org", "https://b.org")}
 
 
+def test_a_key_loses_the_line_break_that_a_secrets_file_gave_it(monkeypatch):
+    monkeypatch.setenv("MINUTEBOOK_ADMIN_KEY", "sixteen or more letters\r\n")
+    assert load().admin_key == "sixteen or more letters"
+
+
 def test_a_bad_variable_is_blamed_and_not_the_config(write, monkeypatch):
     monkeypatch.setenv("MINUTEBOOK_NATS__REPLICAS", "many")
     with pytest.raises(ConfigError, match=re.escape("(MINUTEBOOK_NATS__REPLICAS): nats.replicas")):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 
 class Table(BaseModel):
@@ -44,6 +44,7 @@ CommaSeparated: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_at_
 AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Address: TypeAlias = Annotated[str, AfterValidator(_address)]
 BaseAddress: TypeAlias = Annotated[Address, AfterValidator(lambda url: url.rstrip("/"))]
+Secret: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=16)]
 Variable: TypeAlias = Annotated[
     str, matching(r"[A-Za-z_]\w*", "must be the name of an environment variable, and not the secret that it holds")
 ]

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from minutebook_settings.accounts import AccountsSettings, OidcSettings
 from minutebook_settings.chatkit import AttachmentSettings, ChatKitSettings, TranscriptionSettings
-from minutebook_settings.fields import AbsolutePath, CommaSeparated, Strings, Table, matching
+from minutebook_settings.fields import AbsolutePath, CommaSeparated, Secret, Strings, Table, matching
 from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models
 from minutebook_settings.monitoring import MonitoringSettings
@@ -84,7 +84,7 @@ class Settings(Table):
     data: AbsolutePath = Field(default_factory=lambda: user_data_path("minutebook"))
     host: str = "127.0.0.1"
     port: int = Field(8600, ge=0, le=65535)
-    admin_key: str | None = Field(None, min_length=16, repr=False)
+    admin_key: Secret | None = Field(None, repr=False)
     nats: NatsSettings = NatsSettings()
     postgres: PostgresSettings = PostgresSettings()
     gateway: GatewaySettings = GatewaySettings()
