@@ -1,0 +1,56 @@
+"""Whatever is public is in the manual."""
+
+import re
+from typing import get_args
+
+from pydantic import BaseModel
+
+from minutebook_cli.main import app
+from minutebook_gateway import native
+from minutebook_settings import Settings
+from tests.docs.pages import MANUAL
+
+CODE = " ".join(re.findall("`[^`\n]+`", MANUAL.replace("```", "")))
+
+
+def settings_in(kind):
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        for name, field in kind.model_fields.items():
+            yield name
+            yield from settings_in(field.annotation)
+    for argument in get_args(kind):
+        yield from settings_in(argument)
+
+
+def commands_of(parent):
+    for name in parent:
+        if not name.startswith("-") and name not in (parent[name].alias or ()):
+            yield name, parent[name]
+            yield from commands_of(parent[name])
+
+
+def test_every_setting_is_named():
+    names = set(settings_in(Settings))
+    assert {"cached_input", "cost_per_day", "checkpoint", "headers_env"} <= names
+    assert {name for name in names if not re.search(rf"[`\[. ]{name}[`\]. ]", CODE)} == set()
+
+
+def test_every_command_and_flag_is_named():
+    """The audit commands' flags are named as their routes' fields."""
+    commands = list(commands_of(app))
+    leaves = (command for _, command in commands if command.default_command)
+    arguments = (leaf.assemble_argument_collection(default_parameter=app.default_parameter) for leaf in leaves)
+    flags = {name for each in arguments for flag in each if flag.show for name in flag.names if name.startswith("--")}
+    assert {"--workers", "--accept-loss", "--person-header", "--url"} <= flags
+    assert {name for name, _ in commands if not re.search(rf"[` ]{name}[` ]", CODE)} == set()
+    assert {flag for flag in flags if flag not in MANUAL and f"`{flag[2:].replace('-', '_')}`" not in CODE} == set()
+
+
+def test_the_manual_has_every_native_route():
+    def shape(path):
+        return re.sub("{.*?}", "{}", path.removeprefix("/minutebook"))
+
+    routes = {(method, shape(route.path)) for route in native.router.routes for method in route.methods - {"OPTIONS"}}
+    named = {(method, shape(path)) for method, path in re.findall(r"`([A-Z]+) (/[^`? ]*)", CODE)}
+    assert ("PUT", "/chats/{}/head") in routes
+    assert routes - named == set()
