@@ -17,6 +17,8 @@ x-service: &service
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+x-shared-env: &shared-env {path: shared.env, required: false}
+
 x-after-migrations: &after-migrations
   nats: {condition: service_healthy}
   migrate: {condition: service_completed_successfully}
@@ -26,6 +28,7 @@ x-worker: &worker
   <<: *service
   environment: *nats-login
   env_file:
+    - *shared-env
     - {path: worker.env, required: false}
   volumes: ["models:/home/minutebook/.cache"]
   depends_on:
@@ -83,6 +86,9 @@ services:
       MINUTEBOOK_CONFIG: /etc/minutebook.toml
       MINUTEBOOK_GATEWAY__NEEDS_TOOLS: "true"
       MINUTEBOOK_HOST: 0.0.0.0
+    env_file:
+      - *shared-env
+      - {path: gateway.env, required: false}
     configs:
       - {source: minutebook, target: /etc/minutebook.toml}
     ports: ["${MINUTEBOOK_HOST:-127.0.0.1}:${MINUTEBOOK_PORT:-8600}:8600"]
@@ -100,6 +106,10 @@ services:
     volumes: ["signing:/home/minutebook/data"]
     environment:
       <<: [*nats-login, *postgres-login]
+      MINUTEBOOK_CONFIG: /etc/minutebook.toml
+    env_file: [*shared-env]
+    configs:
+      - {source: minutebook, target: /etc/minutebook.toml}
     depends_on: *after-migrations
     healthcheck:
       test: [CMD, minutebook, status, --require, projector]
@@ -113,6 +123,7 @@ services:
       <<: *nats-login
       MINUTEBOOK_CONFIG: /etc/minutebook.toml
     env_file:
+      - *shared-env
       - {path: tools.env, required: false}
     configs:
       - {source: minutebook, target: /etc/minutebook.toml}
