@@ -4,39 +4,52 @@
     python -m benchmarks.fuzzing.native --schemathesis /tmp/fuzz/bin/schemathesis
 
 The first pass is given the ids of things that exist, so that it gets past the 404s. The second makes up its own, and
-may delete. There is no tools service, since that would connect to whatever address was registered as a tool server.
+may delete. The third registers tool servers, once the tools service has stopped: it would connect to their addresses.
 """
 
 import argparse
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.support.deployment import Deployment
 from tests.support.servers import fresh_servers
 from tests.support.upstream import Upstream
+from tests.tools.scripts import call, send_calls, waiting_call
 
 KEEPING = ("--exclude-method", "DELETE", "--exclude-path-regex", "/erasures|/expiries")
 
 
+def is_of_tool_servers(path):
+    return path.startswith("/minutebook/tool-servers")
+
+
+def is_of_the_rest(path):
+    return path.startswith("/minutebook/") and not is_of_tool_servers(path)
+
+
 def real_ids(api):
-    reply = api.finished(sent := api.send("Hello"))
+    """Of a reply that has called one tool, and waits at another."""
+    sent = send_calls(api, call("calculator", expression="6*7"), call("ask_user", questions=[{"question": "Which?"}]))
+    step, reply = waiting_call(api, sent), api.reply(sent)
     api.as_user("ada")
     return {
         "path.chat_id": sent["chat_id"],
         "path.message_id": reply["parent_id"],
         "path.reply_id": reply["id"],
         "path.completion_id": reply["reply"]["completions"][0]["id"],
+        "path.step_id": step["id"],
         "path.folder_id": api.post("/folders", name="Fuzzed")["id"],
         "path.user": "ada",
     }
 
 
-def fuzz(options, api, folder, parameters, flags):
+def fuzz(options, api, folder, is_meant, parameters, flags=()):
     document = api.get("/docs/openapi.json")
-    document["paths"] = {path: each for path, each in document["paths"].items() if path.startswith("/minutebook/")}
+    document["paths"] = {path: each for path, each in document["paths"].items() if is_meant(path)}
     (folder / "openapi.json").write_text(json.dumps(document))
     parameters = parameters | {"query.follow": "false"}  # Or a stream would never end.
     lines = (f"{json.dumps(name)} = {json.dumps(value)}" for name, value in parameters.items())
@@ -60,14 +73,18 @@ def main():
     options = parser.parse_args()
     with Upstream() as upstream, fresh_servers() as servers, TemporaryDirectory() as folder:
         models = {"scripted": {"upstream": upstream.url, "aliases": ["*"]}}
-        with Deployment(servers, folder, models, gateway={"worker_wait": 1}) as deployment:
-            api = deployment.start().api
-            passes = ((real_ids(api), KEEPING), ({}, ()))
-            failed = [fuzz(options, api, Path(folder), parameters, flags) for parameters, flags in passes]
-            lines = deployment.logs().splitlines()
-            print(*(line for line in lines if " INFO " not in line), sep="\n")
+        with Deployment(servers, folder, models) as deployment:
+            api, (tools,) = deployment.start(tools=1).api, deployment.tools
+            assert any(map(is_of_tool_servers, api.get("/docs/openapi.json")["paths"]))
+            run = partial(fuzz, options, api, Path(folder))
+            failed = [run(is_of_the_rest, real_ids(api), KEEPING), run(is_of_the_rest, {})]
             # Schemathesis sees only statuses, and not a stream that broke or a service that died.
             died = any(service.poll() is not None for service in deployment.services)
+            tools.terminate()
+            tools.wait()
+            failed.append(run(is_of_tool_servers, {}))
+            lines = deployment.logs().splitlines()
+            print(*(line for line in lines if " INFO " not in line), sep="\n")
             sys.exit(any(failed) or died or any(" ERROR " in line for line in lines))
 
 
