@@ -84,7 +84,9 @@ groups:
           summary: "Workers of {{ $labels.queue }} keep dying in mid-reply."
           description: Read their logs, and look for the kernel's out-of-memory killer.
       - alert: MinutebookDiskFillsUp
-        expr: minutebook_disk_free_bytes < 2^30 or predict_linear(minutebook_disk_free_bytes[6h], 86400) < 0
+        expr: >-  # A trend needs some history: the first minutes have a checkpoint's download in them.
+          minutebook_disk_free_bytes < 2^30
+          or predict_linear(minutebook_disk_free_bytes[6h], 86400) < 0 and minutebook_disk_free_bytes offset 6h
         for: 15m
         labels: {severity: warning}
         annotations:

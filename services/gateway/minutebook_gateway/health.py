@@ -1,5 +1,6 @@
 """`/health` says that this process is alive; `/ready`, that a request would be served; `/metrics`, how all are."""
 
+import asyncio
 import hmac
 
 from litestar import Response, Router, get
@@ -10,6 +11,8 @@ from minutebook_events.errors import Refusal
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.web.call import Call
 from minutebook_log.telemetry.lag import lag_of
+
+_PATIENCE = 4.0
 
 
 @get("/health")
@@ -48,12 +51,12 @@ async def _missing(gateway: Gateway) -> list[str]:
 
 async def _missing_of_the_stores(gateway: Gateway) -> list[str]:
     try:
-        position = await gateway.views.position()
-    except Refusal:
+        position = await asyncio.wait_for(gateway.views.position(), _PATIENCE)
+    except (Refusal, TimeoutError):
         return ["the views (Postgres)"]
     try:
-        lag = await lag_of(gateway.log, position)
-    except Refusal:
+        lag = await asyncio.wait_for(lag_of(gateway.log, position), _PATIENCE)
+    except (Refusal, TimeoutError):
         return ["the log (JetStream)"]
     # A projector stands still on a damaged log, and its mirror then serves reads.
     is_damaged = gateway.storage.damage or any(each.fault for each in gateway.log.roster.present("projector"))
