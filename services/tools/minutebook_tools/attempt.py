@@ -19,7 +19,7 @@ from minutebook_log.taking.peers import Peers
 from minutebook_log.taking.ticket import Ticket
 from minutebook_log.telemetry.steps import calling
 from minutebook_tools.asides import Asides
-from minutebook_tools.calls import Calls, Deed, closing
+from minutebook_tools.calls import Calls, Runnable, closing
 from minutebook_tools.fairness import Fairness
 from minutebook_tools.guardrails import Guardrails
 from minutebook_tools.hooks import Hooks
@@ -98,34 +98,34 @@ class Attempt:
         run_log = await self._log.deltas.of(chat.id, call.id)
         await run_log.catch_up()
         if not run_log.is_closed:
-            await self._take(chat, await self._bench.calls.deed_of(chat.messages[self._job.reply_id], call), run_log)
+            await self._take(chat, await self._bench.calls.runnable(chat.messages[self._job.reply_id], call), run_log)
         if run_log.is_closed:
             await self._log.endings.record(self._job, run_log.events, self._bench.actor)
         return run_log.is_closed
 
-    async def _take(self, chat: Chat, deed: Deed, run_log: RunLog) -> None:
+    async def _take(self, chat: Chat, runnable: Runnable, run_log: RunLog) -> None:
         me, step_id, claims = self._bench.actor.id, self._job.step_id, ToolRun(run_log.events).claims
         holder = claims[-1].worker if claims else me
-        if holder != me and await self._bench.peers.may_hold(holder, step_id, hurry=deed.repeatable):
+        if holder != me and await self._bench.peers.may_hold(holder, step_id, hurry=runnable.repeatable):
             return
-        if len(claims) >= (_MOST_CLAIMS if deed.repeatable else 1):
+        if len(claims) >= (_MOST_CLAIMS if runnable.repeatable else 1):
             await run_log.append(closing("unknown", OUTCOME_UNKNOWN))
             await self._log.bus.tell(STOP, step_id.encode())  # For a holder that was only paused.
         elif not self._stopped.is_set():
-            self._can_be_repeated = deed.repeatable
+            self._can_be_repeated = runnable.repeatable
             await run_log.append(ToolClaimed(worker=me, at=datetime.now(UTC)))
-            with calling(self._job, run_log, deed.name):
-                await self._act(chat, deed, Appender(run_log))
+            with calling(self._job, run_log, runnable.name):
+                await self._act(chat, runnable, Appender(run_log))
 
-    async def _act(self, chat: Chat, deed: Deed, appender: Appender) -> None:
+    async def _act(self, chat: Chat, runnable: Runnable, appender: Appender) -> None:
         outbox = self._bench.hooks.outbox(appender, chat)
         call = LiveCall(self._job, chat, outbox, self._log.files, self._bench.asides)
-        async with in_background(self._do(deed, call), outbox.run()):
+        async with in_background(self._do(runnable, call), outbox.run()):
             await appender.run()
 
-    async def _do(self, deed: Deed, call: LiveCall) -> None:
+    async def _do(self, runnable: Runnable, call: LiveCall) -> None:
         async def to_its_end() -> None:
-            call.end(await self._bench.calls.do(deed, call))
+            call.end(await self._bench.calls.do(runnable, call))
 
         try:
             if not self._stopped.is_set():

@@ -12,7 +12,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.reply import Call
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.json_text import object_in
-from minutebook_events.parts import Text, ToolCall, Widget
+from minutebook_events.parts import Text, Widget
 from minutebook_events.tool_progress import Ending, ToolClosed
 from minutebook_events.tool_run import cut_to_size
 from minutebook_log.service import without_content
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Deed:
+class Runnable:
     run: Callable[[LiveCall], Awaitable[Result]]
     repeatable: bool = False
     timeout: float | None = None
@@ -40,22 +40,22 @@ class Calls:
     def __init__(self, toolbox: Toolbox, plugins: Plugins, limits: ToolLimits) -> None:
         self._toolbox, self._plugins, self._limits = toolbox, plugins, limits
 
-    async def deed_of(self, message: Message, call: Call) -> Deed:
+    async def runnable(self, message: Message, call: Call) -> Runnable:
         if call.action:
             return self._handler(call.action)
-        asked = message.parts[call.part_index or 0]
-        assert message.reply is not None and isinstance(asked, ToolCall)
+        assert message.reply is not None
+        asked = message.asked(call)
         offered = message.reply.agenda.tool(asked.name)
         if offered is None or (tool := await self._toolbox.find(offered)) is None:
-            return Deed(partial(_refuse, f"The tool {asked.name!r} is not available now."))
+            return Runnable(partial(_refuse, f"The tool {asked.name!r} is not available now."))
         run = partial(_call, tool, offered, object_in(asked.arguments) or {})
-        return Deed(run, tool.repeatable, tool.timeout, tool.name)
+        return Runnable(run, tool.repeatable, tool.timeout, tool.name)
 
-    async def do(self, deed: Deed, call: LiveCall) -> ToolClosed:
-        seconds = deed.timeout or self._limits.timeout
+    async def do(self, runnable: Runnable, call: LiveCall) -> ToolClosed:
+        seconds = runnable.timeout or self._limits.timeout
         try:
             async with asyncio.timeout(seconds) as limit:
-                return self._closed(await deed.run(call), call)
+                return self._closed(await runnable.run(call), call)
         except ToolError as error:
             return closing("failed", str(error)[: self._limits.result_characters])
         except Exception as error:
@@ -69,11 +69,11 @@ class Calls:
         outcome = {"content": content, "details": result.details, "then_answer": call.then_answer}
         return storable(closing("failed" if result.is_error else "done", "").model_copy(update=outcome))
 
-    def _handler(self, action: Action) -> Deed:
+    def _handler(self, action: Action) -> Runnable:
         if (found := self._plugins.actions.get(action.type) or self._plugins.actions.get("*")) is None:
-            return Deed(partial(_refuse, "No plug-in handles this action."))
+            return Runnable(partial(_refuse, "No plug-in handles this action."))
         handler, mark = found
-        return Deed(partial(self._handle, handler, action), mark.repeatable, mark.timeout, "(action)")
+        return Runnable(partial(self._handle, handler, action), mark.repeatable, mark.timeout, "(action)")
 
     async def _handle(self, handler: Function, action: Action, call: LiveCall) -> Result:
         await self._plugins.runner.call(handler, action, Context(call, _sender(call.chat, call.reply_id, action)))

@@ -30,7 +30,7 @@ _LONGEST_REASON = 2000
 
 
 @dataclass(frozen=True)
-class Matter:
+class Submission:
     """What is being checked, and the model of its reply."""
 
     job: Job
@@ -38,7 +38,7 @@ class Matter:
     model: str
 
 
-Judge: TypeAlias = Callable[[Matter], Awaitable[str | None]]
+Judge: TypeAlias = Callable[[Submission], Awaitable[str | None]]
 """Gives the reason, if it trips."""
 
 
@@ -53,8 +53,8 @@ class Guardrails:
         texts = [checking.text_to_check(chat, job.reply_id, stage)]
         if stage == "input":
             texts += await attached_texts(self._files, chat.id, checking.input_to_check(chat, job.reply_id))
-        matter = Matter(job, "\n".join(filter(None, texts)), reply.model)
-        tasks = [asyncio.create_task(self._verdict(name, matter)) for name in reply.agenda.guardrails(stage)]
+        submitted = Submission(job, "\n".join(filter(None, texts)), reply.model)
+        tasks = [asyncio.create_task(self._verdict(name, submitted)) for name in reply.agenda.guardrails(stage)]
         try:
             for verdict in asyncio.as_completed(tasks):
                 if tripped := await verdict:
@@ -63,12 +63,12 @@ class Guardrails:
         finally:
             await stop(*tasks)
 
-    async def _verdict(self, name: str, matter: Matter) -> tuple[str, str] | None:
+    async def _verdict(self, name: str, submitted: Submission) -> tuple[str, str] | None:
         if name not in self._judges:
             return name, "The tools service has no such guardrail in its config."
         try:
             async with asyncio.timeout(self._settings.guardrails[name].timeout):
-                reason = await self._judges[name](matter)
+                reason = await self._judges[name](submitted)
         except TimeoutError:
             reason = "It gave no verdict in time."
         except Exception as error:
@@ -90,16 +90,18 @@ class Guardrails:
             raise ConfigError(f"guardrails.{name}.plugin: no plug-in has a @guardrail function {terms.plugin!r}.")
         return partial(self._call, self._plugins.guardrails[terms.plugin])
 
-    async def _call(self, function: Function, matter: Matter) -> str | None:
-        verdict = await self._plugins.runner.call(function, matter.text)
+    async def _call(self, function: Function, submitted: Submission) -> str | None:
+        verdict = await self._plugins.runner.call(function, submitted.text)
         return None if not verdict else verdict if isinstance(verdict, str) else "The plug-in tripped."
 
-    async def _ask(self, question: str, model: str | None, matter: Matter) -> str | None:
-        asked = checking.question_about(matter.text, question)
-        async with aclosing(self._asides.ask(matter.job, model or matter.model, asked, checking.YES_OR_NO)) as pieces:
+    async def _ask(self, question: str, model: str | None, submitted: Submission) -> str | None:
+        asked = checking.question_about(submitted.text, question)
+        async with aclosing(
+            self._asides.ask(submitted.job, model or submitted.model, asked, checking.YES_OR_NO)
+        ) as pieces:
             return checking.reason_in("".join([piece async for piece in pieces]))
 
 
-async def _search(pattern: "regex.Pattern[str]", timeout: float, matter: Matter) -> str | None:
-    found = await asyncio.to_thread(pattern.search, matter.text, timeout=timeout, concurrent=True)
+async def _search(pattern: "regex.Pattern[str]", timeout: float, submitted: Submission) -> str | None:
+    found = await asyncio.to_thread(pattern.search, submitted.text, timeout=timeout, concurrent=True)
     return f"The pattern matched {found[0]!r}." if found else None

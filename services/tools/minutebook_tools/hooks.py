@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 import logging
 from base64 import b64encode
 from collections.abc import AsyncIterator
@@ -15,6 +14,7 @@ from nats.aio.msg import Msg
 
 from minutebook_events.chat.state import Chat
 from minutebook_events.json_text import cleaned
+from minutebook_events.json_values import as_text
 from minutebook_events.parts import STORED, Citation, HiddenContext, Image, Mention, Part
 from minutebook_events.progress import Progress
 from minutebook_events.tool_progress import PartShown
@@ -23,8 +23,8 @@ from minutebook_log.hooks import HOOK_OF, HOOK_TIMEOUT, HookAnswer, HookQuestion
 from minutebook_log.service import without_content
 from minutebook_log.taking.appender import Appender
 from minutebook_settings import ConfigError
-from minutebook_tools.hooks_outbox import Outbox
 from minutebook_tools.marks import Function, marked
+from minutebook_tools.outbox import Outbox
 from minutebook_tools.plugins import Plugins
 
 logger = logging.getLogger(__name__)
@@ -123,7 +123,7 @@ class Hooks:
 def _text(result: Any) -> str | None:
     if result is None:
         return None
-    text: str = cleaned(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False))
+    text: str = cleaned(as_text(result))
     return text[:_LONGEST_TEXT]
 
 

@@ -16,7 +16,7 @@ from minutebook_log.files import Files, StoredFile
 from minutebook_log.jobs import Job
 from minutebook_tools.asides import Asides
 from minutebook_tools.base import ToolError
-from minutebook_tools.hooks_outbox import Outbox
+from minutebook_tools.outbox import Outbox
 
 Listener: TypeAlias = Callable[[str], None] | None
 

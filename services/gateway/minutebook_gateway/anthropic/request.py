@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import Draft
+from minutebook_events.json_values import without_nulls
 from minutebook_events.options import NamedTool, Options, OutputFormat, StopString
 from minutebook_events.parts import text_of
 from minutebook_gateway.anthropic.blocks import TextBlock, Turn
@@ -26,13 +27,9 @@ class Tool(Lenient):
         return self
 
     def function(self) -> JsonObject:
-        fields = {
-            "name": self.name,
-            "description": self.description,
-            "parameters": self.input_schema,
-            "strict": self.strict,
-        }
-        return {name: value for name, value in fields.items() if value is not None}
+        return without_nulls(
+            name=self.name, description=self.description, parameters=self.input_schema, strict=self.strict
+        )
 
 
 class ToolChoice(Lenient):

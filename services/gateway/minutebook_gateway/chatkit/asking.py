@@ -41,7 +41,7 @@ def title_of(draft: Draft) -> str:
     return " ".join((written(draft.parts).strip() or next(names, ""))[:1000].split())[:_LONGEST_TITLE].strip()
 
 
-def ask_for(
+def ask_with_tools(
     chat_id: str,
     options: requests.InferenceOptions,
     toolsets: Mapping[str, Toolset],

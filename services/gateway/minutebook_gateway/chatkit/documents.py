@@ -36,7 +36,7 @@ async def list_threads(call: Call, params: requests.Paging) -> JsonObject:
 
 
 async def update_thread(call: Call, params: requests.UpdateThread) -> JsonObject:
-    chat, _ = await call.gateway.write(params.thread_id, call.actor, TitleChat(params.title))
+    chat = await call.gateway.library.write(params.thread_id, call.actor, TitleChat(params.title))
     return thread_of(chat, call.gateway.settings.chatkit)
 
 
@@ -54,7 +54,7 @@ async def give_feedback(call: Call, params: requests.Feedback) -> JsonObject:
     chat, _ = await thread_chat(call.gateway, params.thread_id, call.actor)
     items = await thread_items(call.gateway, chat)
     rated = dict.fromkeys(find(items, item_id).message_id for item_id in params.item_ids)
-    await call.gateway.write(chat.id, call.actor, *(RateMessage(message_id, params.kind) for message_id in rated))
+    await call.gateway.library.write(chat.id, call.actor, *(RateMessage(id, params.kind) for id in rated))
     return {}
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, TypeAlias
 
 from minutebook_events.base import JsonObject
+from minutebook_events.json_values import without_nulls
 
 
 @dataclass
@@ -22,13 +23,8 @@ class Item:
 
     def on_the_wire(self, thread_id: str, **changes: Any) -> JsonObject:
         head = {"id": self.id, "thread_id": thread_id, "created_at": self.created_at.isoformat()}
-        return head | given(type=self.type, **self.fields | changes)
+        return head | without_nulls(type=self.type, **self.fields | changes)
 
 
 Items: TypeAlias = dict[str, Item]
 """In the thread's order, by id."""
-
-
-def given(**fields: Any) -> JsonObject:
-    """The protocol leaves nulls out."""
-    return {name: value for name, value in fields.items() if value is not None}

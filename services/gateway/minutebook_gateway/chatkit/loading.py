@@ -1,21 +1,20 @@
 """Reads a thread from the log, which holds every write that has been acknowledged."""
 
-from minutebook_events.chat.decide import visible
+from minutebook_events.chat.decide import present
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_gateway.chatkit.item import Items
 from minutebook_gateway.chatkit.thread import items_of
 from minutebook_gateway.chatkit.underway import Underway
 from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.core.library import size_of
 from minutebook_log.service import aside_if_large
-
-_BYTES_PER_MESSAGE = 500
 
 
 async def thread_chat(gateway: Gateway, thread_id: str, actor: Actor) -> tuple[Chat, int]:
     """The chat, and the sequence of its last entry."""
     loaded = await gateway.log.chats.load(thread_id)
-    return visible(None if loaded.state and loaded.state.hidden else loaded.state, actor), loaded.sequence
+    return present(loaded.state, actor), loaded.sequence
 
 
 async def thread_items(gateway: Gateway, chat: Chat) -> Items:
@@ -24,4 +23,4 @@ async def thread_items(gateway: Gateway, chat: Chat) -> Items:
     for step_id in (step_id for reply_id in chat.active for step_id in chat.reply(reply_id).streaming):
         for event in (await (await gateway.log.deltas.of(chat.id, step_id)).catch_up()).events:
             underway[step_id].add(event)
-    return await aside_if_large(len(chat.messages) * _BYTES_PER_MESSAGE, items_of, chat.path(chat.head), underway)
+    return await aside_if_large(size_of(chat), items_of, chat.path(chat.head), underway)

@@ -25,29 +25,25 @@ _GRACE, _LOOK_AGAIN = 3.0, 0.05
 
 
 async def create_thread(call: Call, params: requests.CreateThread) -> ASGIApp:
-    log, settings, chat_id = call.gateway.log, call.gateway.settings.chatkit, Ids().make("chat")
+    settings, chat_id = call.gateway.settings.chatkit, Ids().make("chat")
     try:
         ask = await _ask_with(call, chat_id, params.input)
         title = asking.title_of(ask.drafts[0]) if settings.titles != "none" else None
         first = [TitleChat(title, generated=True)] if title else []
         chores: list[Chore] = ["title"] if settings.titles == "model" else []
-        telling = await started(call, replace(ask, chat=CreateChat(chat_id, DOOR), first=first, chores=chores), {})
+        stream = await started(call, replace(ask, chat=CreateChat(chat_id, DOOR), first=first, chores=chores), {})
     except Refusal as refusal:
-        if (
-            params.input.attachments
-            and refusal.problem.code != "unavailable"
-            and not (await log.chats.load(chat_id)).state
-        ):
-            await log.keys.destroy(f"chat.{chat_id}")  # No erasure would ever find the copies that were made for it.
+        if params.input.attachments and refusal.problem.code != "unavailable":
+            await call.gateway.attachments.discard_unless_begun(chat_id)
         raise
-    telling.opening = [{"type": "thread.created", "thread": thread_of(telling.chat, settings)}, *telling.opening]
-    return telling.stream()
+    stream.opening = [{"type": "thread.created", "thread": thread_of(stream.chat, settings)}, *stream.opening]
+    return stream.respond()
 
 
 async def add_user_message(call: Call, params: requests.AddUserMessage) -> ASGIApp:
     chat = await _at_rest(call, params.thread_id)
     ask = await _ask_with(call, chat.id, params.input)
-    return (await started(call, replace(ask, only_at_rest=True), items_of(chat.path(chat.head)))).stream()
+    return (await started(call, replace(ask, only_at_rest=True), items_of(chat.path(chat.head)))).respond()
 
 
 async def retry(call: Call, params: requests.Retry) -> ASGIApp:
@@ -56,11 +52,11 @@ async def retry(call: Call, params: requests.Retry) -> ASGIApp:
     known = asking.known_at_retry(params, items_of(chat.path(chat.head)))
     options = validated(requests.InferenceOptions, options_of(chat.messages[params.item_id]))
     ask = await ask_for(call, chat.id, options.model_copy(update={"model": options.model or asking.model_of(chat)}))
-    telling = await started(call, replace(ask, parent=params.item_id), known)
+    stream = await started(call, replace(ask, parent=params.item_id), known)
     for dropped in chat.path(chat.head)[len(chat.path(params.item_id)) :]:
         if dropped.reply and dropped.reply.status == "active":
             await call.gateway.log.endings.take(chat.id, call.actor, CancelReply(dropped.id, "superseded"))
-    return telling.stream()
+    return stream.respond()
 
 
 async def _ask_with(call: Call, chat_id: str, input: requests.Input) -> Ask:

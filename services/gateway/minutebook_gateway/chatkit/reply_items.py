@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from minutebook_events.chat.reply import Call, Completion, Reply
 from minutebook_events.chat.state import Message
-from minutebook_events.parts import Citation, Image, Part, Text, ToolCall, ToolResult, Widget, Workflow
+from minutebook_events.parts import Citation, Image, Text, ToolResult, Widget, Workflow
 from minutebook_events.tool_progress import PartShown
 from minutebook_gateway.chatkit import waits
 from minutebook_gateway.chatkit.item import Item
-from minutebook_gateway.chatkit.page import Page
+from minutebook_gateway.chatkit.layout import Layout
 from minutebook_gateway.chatkit.tasks import call_task
 from minutebook_gateway.chatkit.underway import Underway
 
@@ -16,20 +16,20 @@ _SHOWN = Text | Widget | Workflow | Image | Citation
 
 
 def reply_items(message: Message, underway: Underway) -> list[Item]:
-    page = Page(message)
+    layout = Layout(message)
     if message.reply is None:
-        page.said("0", message.parts, is_open=False)
+        layout.said("0", message.parts, is_open=False)
     elif message.reply.retraction is None:
-        _Rounds(page, message, message.reply, underway).set_down()
+        _Rounds(layout, message, message.reply, underway).set_down()
     if message.reply is None or message.reply.status != "active":
-        page.finish_workflow()
-    return page.items
+        layout.finish_workflow()
+    return layout.items
 
 
 class _Rounds:
-    def __init__(self, page: Page, message: Message, reply: Reply, underway: Underway) -> None:
-        self._page, self._parts, self._reply, self._underway = page, message.parts, reply, underway
-        self._by_tools = {index for call in reply.calls for index in range(*call.added_parts)}
+    def __init__(self, layout: Layout, message: Message, reply: Reply, underway: Underway) -> None:
+        self._layout, self._message, self._reply, self._underway = layout, message, reply, underway
+        self._parts, self._by_tools = message.parts, reply.parts_by_tools
 
     def set_down(self) -> None:
         completions = self._reply.completions
@@ -46,13 +46,13 @@ class _Rounds:
     def _completion(self, step: str, completion: Completion, indexes: range) -> None:
         if completion.outcome is None:
             so_far = self._underway[completion.id]
-            self._page.move_on_to(so_far.first_output_at)
-            self._page.said(step, so_far.said, is_open=True, thought_until=so_far.reasoning_ended_at)
+            self._layout.move_on_to(so_far.first_output_at)
+            self._layout.said(step, so_far.said, is_open=True, thought_until=so_far.reasoning_ended_at)
             return
         timings, said = completion.outcome.timings, [self._parts[i] for i in indexes if i not in self._by_tools]
-        self._page.move_on_to(timings.first_output_at)
-        self._page.said(step, said, is_open=False, thought_until=timings.reasoning_ended_at)
-        self._page.move_on_to(timings.closed_at)
+        self._layout.move_on_to(timings.first_output_at)
+        self._layout.said(step, said, is_open=False, thought_until=timings.reasoning_ended_at)
+        self._layout.move_on_to(timings.closed_at)
 
     def _calls(self, calls: Sequence[Call]) -> None:
         """The server's calls go first, together. Those that wait follow one by one, each the thread's last item."""
@@ -69,37 +69,29 @@ class _Rounds:
         for call in calls:
             progress = self._underway[call.id].progress if call.status == "running" else None
             shown = [each.part for each in self._shown(call)]
-            self._page.add_task(_step(call), call_task(call, self._asked(call), shown, progress))
+            self._layout.add_task(_step(call), call_task(call, self._message.asked(call), shown, progress))
         for call in calls:
             self._show(call)
 
     def _show(self, call: Call) -> None:
         for each in self._shown(call):
-            self._page.shown(_step(call), each.part, is_open=not each.done, preview=each.preview)
+            self._layout.shown(_step(call), each.part, is_open=not each.done, preview=each.preview)
 
     def _wait(self, call: Call) -> None:
         if call.awaits != "result":
-            kind, prefix, fields = "structured_input", "ask", waits.structured_input(call, self._asked(call))
+            kind, prefix, fields = "structured_input", "ask", waits.structured_input(call, self._message.asked(call))
         elif call.status != "cancelled":
-            result = next((part for part in self._added(call) if isinstance(part, ToolResult)), None)
-            kind, prefix, fields = "client_tool_call", "tc", waits.client_call(self._asked(call), result)
+            result = next((part for part in self._message.added_by(call) if isinstance(part, ToolResult)), None)
+            kind, prefix, fields = "client_tool_call", "tc", waits.client_call(self._message.asked(call), result)
         else:
-            self._page.finish_workflow()
+            self._layout.finish_workflow()
             return
-        self._page.add(self._page.new_id(prefix, _step(call)), kind, fields).step_id = call.id
+        self._layout.add(self._layout.new_id(prefix, _step(call)), kind, fields).step_id = call.id
 
     def _shown(self, call: Call) -> list[PartShown]:
         if call.status == "running":
             return self._underway[call.id].tool.shown
-        return [PartShown(part=part) for part in self._added(call) if isinstance(part, _SHOWN)]
-
-    def _added(self, call: Call) -> Sequence[Part]:
-        return self._parts[slice(*call.added_parts)]
-
-    def _asked(self, call: Call) -> ToolCall:
-        part = self._parts[call.part_index or 0]
-        assert isinstance(part, ToolCall)
-        return part
+        return [PartShown(part=part) for part in self._message.added_by(call) if isinstance(part, _SHOWN)]
 
 
 def _step(call: Call) -> str:

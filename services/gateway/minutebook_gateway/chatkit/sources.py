@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from minutebook_events.base import JsonObject
+from minutebook_events.json_values import without_nulls
 from minutebook_events.parts import Citation
-from minutebook_gateway.chatkit.item import given
 
 
 def source(citation: Citation) -> JsonObject | None:
-    about = given(title=citation.title, description=citation.description)
+    about = without_nulls(title=citation.title, description=citation.description)
     if citation.entity_id:
         return {"type": "entity", "id": citation.entity_id, "data": citation.data or {}, **about}
     if citation.url:
@@ -22,6 +22,6 @@ def annotate(contents: Sequence[JsonObject], citation: Citation) -> None:
     for content in contents:
         if index is None or index <= len(content["text"]) or content is contents[-1]:
             if cited := source(citation):
-                content["annotations"].append(given(type="annotation", source=cited, index=index))
+                content["annotations"].append(without_nulls(type="annotation", source=cited, index=index))
             return
         index -= len(content["text"])

@@ -27,7 +27,7 @@ _TITLE_WAIT = 10.0
 
 
 @dataclass
-class Telling:
+class ReplyStream:
     """`known` is what the client will have once it has read the `opening`."""
 
     call: Call
@@ -37,7 +37,7 @@ class Telling:
     known: Items
     opening: Sequence[JsonObject] = ()
 
-    def stream(self) -> ASGIApp:
+    def respond(self) -> ASGIApp:
         allow_cancel = self.call.gateway.settings.chatkit.allow_cancel
         return on_the_line(self.call, self.turn, self._write, hang_up_cancels=allow_cancel)
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.reply import Call
 from minutebook_events.json_text import object_in
+from minutebook_events.json_values import without_nulls
 from minutebook_events.parts import Citation, Part, ToolCall, Workflow
 from minutebook_events.tool_progress import ToolProgressed
 from minutebook_gateway.chatkit.icons import icon
-from minutebook_gateway.chatkit.item import given
 from minutebook_gateway.chatkit.sources import source
 
 _ENDINGS = {
@@ -28,7 +28,7 @@ def call_task(call: Call, asked: ToolCall, shown: Sequence[Part], progress: Tool
     if asked.name == "web_search" and call.status not in _ENDINGS:
         return task | _search(asked, shown)
     content = progress.text if progress else _ENDINGS.get(call.status)
-    return task | given(type="custom", content=content, icon=icon(progress.icon if progress else None))
+    return task | without_nulls(type="custom", content=content, icon=icon(progress.icon if progress else None))
 
 
 def settled(task: JsonObject) -> JsonObject:
@@ -41,13 +41,13 @@ def settled(task: JsonObject) -> JsonObject:
 
 def tools_workflow(part: Workflow, *, is_open: bool) -> JsonObject:
     tasks = [
-        given(type="custom", title=task.title, content=task.content, icon=icon(task.icon))
+        without_nulls(type="custom", title=task.title, content=task.content, icon=icon(task.icon))
         | {"status_indicator": "complete" if task.done else "loading" if is_open else "none"}
         for task in part.tasks
     ]
     duration = None if is_open else {"duration": int(part.seconds)}
-    summary = given(title=part.summary, icon=icon(part.icon)) if part.summary else duration
-    return given(type="custom", tasks=tasks, summary=summary, expanded=is_open)
+    summary = without_nulls(title=part.summary, icon=icon(part.icon)) if part.summary else duration
+    return without_nulls(type="custom", tasks=tasks, summary=summary, expanded=is_open)
 
 
 def _search(asked: ToolCall, shown: Sequence[Part]) -> JsonObject:

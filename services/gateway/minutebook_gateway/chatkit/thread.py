@@ -7,8 +7,9 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.remains import is_gone, remaining_parts
 from minutebook_events.chat.state import ChatSummary, Message
 from minutebook_events.errors import not_found
+from minutebook_events.json_values import without_nulls
 from minutebook_events.parts import File, HiddenContext, Image, Mention, Quote, Text, ToolCall
-from minutebook_gateway.chatkit.item import Item, Items, given
+from minutebook_gateway.chatkit.item import Item, Items
 from minutebook_gateway.chatkit.reply_items import reply_items
 from minutebook_gateway.chatkit.underway import Underway
 from minutebook_settings.chatkit import ChatKitSettings
@@ -17,7 +18,7 @@ DOOR = "chatkit"
 
 
 def thread_of(chat: ChatSummary, settings: ChatKitSettings, items: JsonObject | None = None) -> JsonObject:
-    return given(
+    return without_nulls(
         id=chat.id,
         created_at=chat.created_at.isoformat(),
         title=chat.title,
@@ -28,7 +29,7 @@ def thread_of(chat: ChatSummary, settings: ChatKitSettings, items: JsonObject | 
 
 
 def page_of(data: list[JsonObject], *, has_more: bool) -> JsonObject:
-    return given(data=data, has_more=has_more, after=data[-1]["id"] if has_more else None)
+    return without_nulls(data=data, has_more=has_more, after=data[-1]["id"] if has_more else None)
 
 
 def items_of(messages: Iterable[Message], underway: Underway | None = None) -> Items:
@@ -80,7 +81,9 @@ def _said(message: Message) -> JsonObject | None:
     files = (part for part in message.parts if isinstance(part, Image | File))
     attachments = [_attached(part, f"atc_{message.id}_{number}") for number, part in enumerate(files)]
     quote = next((part.text for part in message.parts if isinstance(part, Quote)), None)
-    said = given(content=content, attachments=attachments, quoted_text=quote, inference_options=options_of(message))
+    said = without_nulls(
+        content=content, attachments=attachments, quoted_text=quote, inference_options=options_of(message)
+    )
     return said if content or attachments or quote else None
 
 
@@ -92,7 +95,7 @@ def options_of(message: Message) -> JsonObject:
 def _content(part: Text | Mention) -> JsonObject:
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
-    return given(**part.model_dump(exclude={"resolved"}) | {"type": "input_tag"})
+    return without_nulls(**part.model_dump(exclude={"resolved"}) | {"type": "input_tag"})
 
 
 def _attached(part: Image | File, spare_id: str) -> JsonObject:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from minutebook_events.base import JsonObject
-from minutebook_gateway.chatkit.item import Item, given
+from minutebook_events.json_values import without_nulls
+from minutebook_gateway.chatkit.item import Item
 from minutebook_gateway.chatkit.widgets import widget_updates
 
 _PART = "assistant_message.content_part"
@@ -18,7 +19,7 @@ def updates(old: Item, new: Item) -> Iterator[JsonObject]:
         case "widget":
             yield from widget_updates(old.fields["widget"], new.fields["widget"])
         case "generated_image" if new.is_open and new.fields:
-            yield given(type="generated_image.updated", image=new.fields["image"], progress=new.progress)
+            yield without_nulls(type="generated_image.updated", image=new.fields["image"], progress=new.progress)
 
 
 def can_be_updated(old: Item, new: Item) -> bool:
@@ -38,10 +39,8 @@ def _has_only_grown(old: JsonObject, new: JsonObject) -> bool:
 
 def _content_updates(old: list[JsonObject], new: list[JsonObject], *, is_open: bool) -> Iterator[JsonObject]:
     for index, content in enumerate(new):
-        had, at = (
-            old[index] if index < len(old) else content | {"text": "", "annotations": []},
-            {"content_index": index},
-        )
+        at = {"content_index": index}
+        had = old[index] if index < len(old) else content | {"text": "", "annotations": []}
         if index >= len(old):
             yield {"type": f"{_PART}.added", **at, "content": had}
         if delta := content["text"][len(had["text"]) :]:

@@ -6,9 +6,9 @@ from typing import Any
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.reply import Call
 from minutebook_events.json_text import object_in, parse_json
+from minutebook_events.json_values import without_nulls
 from minutebook_events.parts import ToolCall, ToolResult, text_of
 from minutebook_events.questions import Question
-from minutebook_gateway.chatkit.item import given
 
 APPROVAL, APPROVE, DENY = "approval", "Approve", "Deny"
 
@@ -33,7 +33,7 @@ def structured_input(call: Call, asked: ToolCall) -> JsonObject:
 
 def _input(question: Question, values: Sequence[str] | None) -> JsonObject:
     answer = None if values is None else {"values": list(values), "skipped": not values}
-    asked = given(id=question.id, question=question.question, answer=answer)
+    asked = without_nulls(id=question.id, question=question.question, answer=answer)
     if not question.options:
         return {"type": "freeform", **asked}
     options = [{"value": option} for option in question.options]

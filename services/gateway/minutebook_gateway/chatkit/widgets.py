@@ -10,7 +10,7 @@ _TEXTS = ("Text", "Markdown")
 
 
 def rooted(tree: JsonObject) -> JsonObject:
-    return _without_nulls(tree if tree.get("type") in _ROOTS else {"type": "Basic", "children": [tree]})
+    return _pruned(tree if tree.get("type") in _ROOTS else {"type": "Basic", "children": [tree]})
 
 
 def widget_updates(before: JsonObject, after: JsonObject) -> list[JsonObject]:
@@ -46,7 +46,7 @@ def _frame(node: JsonObject) -> JsonObject:
     return {name: value for name, value in node.items() if name not in ("value", "children")}
 
 
-def _without_nulls(node: JsonObject) -> JsonObject:
+def _pruned(node: JsonObject) -> JsonObject:
     """Only among components' properties: an action's payload is the plug-in's own."""
     return {
         name: _children(value) if name == "children" else value for name, value in node.items() if value is not None
@@ -56,4 +56,4 @@ def _without_nulls(node: JsonObject) -> JsonObject:
 def _children(children: Any) -> Any:
     if isinstance(children, list):
         return [_children(child) for child in children if child is not None]
-    return _without_nulls(children) if isinstance(children, dict) else children
+    return _pruned(children) if isinstance(children, dict) else children

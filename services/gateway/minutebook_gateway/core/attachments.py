@@ -43,7 +43,7 @@ class Upload:
 
 class Attachments:
     def __init__(self, log: Log, storage: Storage, settings: AttachmentSettings) -> None:
-        self._files, self._storage, self._max_mb = log.files, storage, settings.max_mb
+        self._log, self._files, self._storage, self._max_mb = log, log.files, storage, settings.max_mb
         self._subjects = Subjects(log.record, "attachment", rules.decide, rules.evolve)
 
     def check_size(self, size: int) -> None:
@@ -91,9 +91,15 @@ class Attachments:
         """Stores it under the chat's own key, and gives the part that sends it."""
         self.check_size(len(upload.file.data))
         self._storage.check()
-        url, media_type = await self._files.put(f"chat.{chat_id}", upload.file), upload.file.media_type
+        url = await self._files.put(self._log.chats.subject(chat_id), upload.file)
+        media_type = upload.file.media_type
         kind = Image if media_type.partition(";")[0] in PICTURES else File
         return kind(url=url, name=upload.name, media_type=media_type, attachment_id=attachment_id)
+
+    async def discard_unless_begun(self, chat_id: str) -> None:
+        """For a new chat that was refused. No erasure would ever find the copies that were made for it."""
+        if (await self._log.chats.load(chat_id)).state is None:
+            await self._log.keys.destroy(self._log.chats.subject(chat_id))
 
     async def _load(self, actor: Actor, id: str) -> rules.Attachment:
         return rules.owned((await self._subjects.load(id)).state, actor)

@@ -8,7 +8,7 @@ from typing import Literal
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import CancelReply, ChatCommand, HideChat
 from minutebook_events.chat.copying import ExtrasOf, with_its_model
-from minutebook_events.chat.decide import visible
+from minutebook_events.chat.decide import present, visible
 from minutebook_events.chat.filing import FileChat, ShareChat
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
@@ -61,7 +61,11 @@ class Library:
         )
 
     async def chat(self, chat_id: str, actor: Actor) -> Chat:
-        return _present((await self._reading.chat(chat_id, actor))[0])
+        return present((await self._reading.chat(chat_id, actor))[0], actor)
+
+    async def recorded(self, chat_id: str, actor: Actor) -> Chat:
+        """Without the text of its running replies. It needs no Postgres."""
+        return present((await self._log.chats.load(chat_id)).state, actor)
 
     async def each(self, actor: Actor, query: ChatQuery) -> AsyncIterator[Chat]:
         async for chat_ids in self._pages(actor, query):
@@ -74,14 +78,14 @@ class Library:
         for command in commands:
             if isinstance(command, FileChat):
                 await self.check_folder(actor, command.folder_id)
-        return _present(visible((await self._log.chats.execute(chat_id, actor, *commands, size=size)).state, actor))
+        return present((await self._log.chats.execute(chat_id, actor, *commands, size=size)).state, actor)
 
     async def change_all(self, actor: Actor, query: ChatQuery, *commands: ChatCommand) -> int:
         return await self._for_all(actor, query, lambda chat_id: self.write(chat_id, actor, *commands))
 
     async def delete(self, chat_id: str, actor: Actor) -> Chat:
         """The cancels are in the same entry, so the sweeper sees to them if this gateway dies."""
-        chat = _present(await self._reading.from_the_log(chat_id, actor))
+        chat = await self.recorded(chat_id, actor)
         self._storage.check()
         loaded = await self._log.chats.execute(chat_id, actor, HideChat(), *map(CancelReply, chat.active))
         chat = visible(loaded.state, actor)
@@ -118,7 +122,7 @@ class Library:
         self._storage.check()
         source = chat.model_copy(update={"extras": chat.extras | (extras or {})})
         commands = await copy_commands(self._log, source, new_id, kind, title, message_id, extras_of)
-        return await self.write(new_id, actor, *commands, size=_BYTES_PER_MESSAGE * len(chat.messages))
+        return await self.write(new_id, actor, *commands, size=size_of(chat))
 
     async def folders(self, actor: Actor) -> Folders:
         return (await self._log.folders.load(actor.id)).state or Folders()
@@ -150,9 +154,9 @@ class Library:
         chat = await self._reading.from_the_log(stray.chat_id, actor)
         if chat.folder_id != stray.folder_id:  # The views were behind.
             return chat
-        return await (
-            self.delete(chat.id, actor) if stray.with_contents else self.write(chat.id, actor, FileChat(None))
-        )
+        if stray.with_contents:
+            return await self.delete(chat.id, actor)
+        return await self.write(chat.id, actor, FileChat(None))
 
     async def _for_all(self, actor: Actor, query: ChatQuery, change: Callable[[str], Awaitable[Chat]]) -> int:
         changed = 0
@@ -171,10 +175,9 @@ class Library:
             query = replace(query, offset=0, after=rows[-1].cursor(query.order))
 
 
-def _present(chat: Chat) -> Chat:
-    if chat.hidden:
-        raise Refusal("not_found", "There is no such chat.")
-    return chat
+def size_of(chat: Chat) -> int:
+    """A guess at its bytes, to tell whether work on it should leave the event loop."""
+    return _BYTES_PER_MESSAGE * len(chat.messages)
 
 
 async def _unless_gone(work: Awaitable[Chat]) -> Chat | None:

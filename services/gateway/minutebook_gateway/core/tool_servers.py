@@ -35,11 +35,11 @@ class ToolServers:
         return [id for id, server in servers.items() if server.url and server.url.rstrip("/") == url.rstrip("/")]
 
     async def list(self, by: Caller) -> list[ToolServer]:
-        _require_admin(by)
+        by.require("admin")
         return [*(await self._registry.load()).values()]
 
     async def contacts(self, by: Caller) -> dict[str, Contact]:
-        _require_admin(by)
+        by.require("admin")
         return await self._registry.contacts()
 
     async def put(self, by: Caller, server: ToolServer) -> Contact:
@@ -54,7 +54,7 @@ class ToolServers:
         await self._change(by, ReplaceServers(wanted), *wanted)
 
     async def _change(self, by: Caller, command: RegistryCommand, *servers: ToolServer) -> dict[str, Contact]:
-        _require_admin(by)
+        by.require("admin")
         if taken := next((server.id for server in servers if server.id in self._settings.tool_servers), None):
             raise Refusal("invalid_request", f"The config file already has a tool server {taken!r}.", param="id")
         self._storage.check()
@@ -62,8 +62,3 @@ class ToolServers:
         contacts = await self._registry.contacts([server.id for server in servers])
         await self._log.catalog.refresh()
         return contacts
-
-
-def _require_admin(caller: Caller) -> None:
-    if not caller.is_admin:
-        raise Refusal("forbidden", "Only an admin may see or change the tool servers.")

@@ -27,7 +27,8 @@ class Head(BaseModel):
 @patch("/messages/{message_id:str}")
 async def edit_message(request: Call, chat_id: FromPath[str], message_id: FromPath[str], data: Edit) -> Message:
     """Replaces a message's text, and leaves its other parts. The record keeps the old text."""
-    chat, _ = await request.gateway.write(chat_id, request.actor, EditMessage(message_id, data.text, data.append))
+    command = EditMessage(message_id, data.text, data.append)
+    chat = await request.gateway.library.write(chat_id, request.actor, command)
     return chat.messages[message_id]
 
 
@@ -36,20 +37,20 @@ async def delete_message(
     request: Call, chat_id: FromPath[str], message_id: FromPath[str], with_children: FromQuery[bool] = False
 ) -> ChatSummary:
     """Takes a message out of the chat, and hangs what was below it on its parent. The record keeps it."""
-    chat, _ = await request.gateway.write(chat_id, request.actor, DeleteMessage(message_id, with_children))
+    chat = await request.gateway.library.write(chat_id, request.actor, DeleteMessage(message_id, with_children))
     return ChatSummary(**dict(chat))
 
 
 @put("/messages/{message_id:str}/feedback")
 async def rate_message(request: Call, chat_id: FromPath[str], message_id: FromPath[str], data: Rating) -> Message:
-    chat, _ = await request.gateway.write(chat_id, request.actor, RateMessage(message_id, data.feedback))
+    chat = await request.gateway.library.write(chat_id, request.actor, RateMessage(message_id, data.feedback))
     return chat.messages[message_id]
 
 
 @put("/head")
 async def move_head(request: Call, chat_id: FromPath[str], data: Head) -> ChatSummary:
     """Turns to another branch: the next message goes under this one."""
-    chat, _ = await request.gateway.write(chat_id, request.actor, MoveHead(data.message_id))
+    chat = await request.gateway.library.write(chat_id, request.actor, MoveHead(data.message_id))
     return ChatSummary(**dict(chat))
 
 

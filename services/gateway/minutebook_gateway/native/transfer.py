@@ -24,9 +24,7 @@ async def import_chats(request: Call, owner: FromQuery[str | None] = None) -> Re
 async def export_chats(request: Call, door: FromQuery[list[str] | None] = None) -> Stream:
     """The caller's folders and chats, with their files, as JSON Lines."""
     query = ChatQuery(doors=tuple(door or ()), order="created", descending=False)
-    await request.gateway.library.find(
-        request.actor, ChatQuery(limit=0)
-    )  # Refuses now, while there is a status to give.
+    await request.gateway.library.find(request.actor, ChatQuery(limit=0))  # While a failure can still be a status.
     return Stream(exported(request.gateway, request.actor, query), media_type="application/x-ndjson")
 
 

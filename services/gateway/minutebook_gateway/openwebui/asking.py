@@ -30,26 +30,17 @@ def asks_of(body: CompletionRequest, plain: Ask, history: History, ids: Ids, *, 
     question = _question(body, [draft for draft in plain.drafts if not is_system(draft)], history, ids)
     merge = MergeMessages(copies_of(question, history), only_new=True)
     history = History(after(merge, history.chat)) if merge.copies else history
-    asks = []
+    shared, asks = replace(plain, chat=history.chat.id, drafts=(), options=options, count=1), []
     for index, slot in enumerate(body.slots):
         name = ids.make("reply", index) if slot.message_id is None else slot.message_id
         placeholder = history.stored(name)
         parent = _parent(body, question, placeholder, history)
-        asks.append(
-            replace(
-                plain,
-                chat=history.chat.id,
-                drafts=(),
-                model=slot.model_id,
-                options=options,
-                count=1,
-                parent=parent,
-                first=() if index else (merge, *_title(body, history, parent)),
-                reply_ids=(history.id(name),),
-                chores=[chore for chore in body.chores if chore == "follow_ups" or not index],
-                extras=_extras(name, slot, placeholder, history) | ({BLOCKING: True} if blocking else {}),
-            )
-        )
+        extras = _extras(name, slot, placeholder, history) | ({BLOCKING: True} if blocking else {})
+        ask = replace(shared, model=slot.model_id, parent=parent, reply_ids=(history.id(name),), extras=extras)
+        if index == 0:
+            asks.append(replace(ask, first=(merge, *_title(body, history, parent)), chores=body.chores))
+        else:
+            asks.append(replace(ask, chores=[chore for chore in body.chores if chore == "follow_ups"]))
     if len({ask.reply_ids[0] for ask in asks}) < len(asks):
         raise Refusal("invalid_request", "Each entry of message_ids needs a message_id of its own.")
     return asks

@@ -91,9 +91,8 @@ async def _tool_ids(request: Call, body: CompletionRequest) -> list[str]:
     """Unknown ones are skipped."""
     known = await usable_toolsets(request.gateway) if body.tool_ids else {}
     tool_ids = [id for id in body.tool_ids if id in known]
-    if not (body.has_a_chat and body.is_a_task) and any(
-        tool.needs_approval for id in tool_ids for tool in known[id].tools
-    ):
+    needs_approval = any(tool.needs_approval for id in tool_ids for tool in known[id].tools)
+    if needs_approval and not (body.has_a_chat and body.is_a_task):
         raise Declined(400, "A tool that needs approval can be used only in a task of a stored chat.")
     return tool_ids
 

@@ -11,7 +11,6 @@ from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.openwebui import records
 from minutebook_gateway.openwebui.document.copies import extras_as_it_reads
 from minutebook_gateway.openwebui.document.history import History
-from minutebook_gateway.openwebui.document.values import UNTITLED
 from minutebook_gateway.openwebui.errors import MISSING_IS_401, form
 from minutebook_gateway.openwebui.messages import id_of
 from minutebook_gateway.openwebui.records import Json
@@ -29,15 +28,14 @@ class ForkForm(Lenient):
 
 @post("/{chat_id:str}/clone")
 async def clone_chat(request: Call, chat_id: FromPath[str]) -> Json:
-    body, chat = await form(request, CloneForm), await records.recorded(request, chat_id)
-    return await _copy(request, chat_id, "clone", body.title or f"Clone of {chat.title or UNTITLED}", chat.head)
+    return await _copy(request, chat_id, "clone", title=(await form(request, CloneForm)).title)
 
 
 @post("/{chat_id:str}/fork")
 async def fork_chat(request: Call, chat_id: FromPath[str]) -> Json:
     body, chat = await form(request, ForkForm), await records.recorded(request, chat_id)
-    at = chat.head if body.message_id is None else id_of(body.message_id, History(chat))
-    return await _copy(request, chat_id, "fork", f"{chat.title or UNTITLED} (fork)", at)
+    at = None if body.message_id is None else id_of(body.message_id, History(chat))
+    return await _copy(request, chat_id, "fork", at=at)
 
 
 @post("/{chat_id:str}/share")
@@ -59,7 +57,9 @@ async def read_share(request: Call, share_id: FromPath[str]) -> Json:
     return records.json(await records.encoded(chat, id=share_id, share_id=share_id, **private))
 
 
-async def _copy(request: Call, chat_id: str, kind: Literal["clone", "fork"], title: str, at: str | None) -> Json:
+async def _copy(
+    request: Call, chat_id: str, kind: Literal["clone", "fork"], *, title: str | None = None, at: str | None = None
+) -> Json:
     chat = await request.gateway.library.copy(
         chat_id, request.actor, Ids().make("chat"), kind=kind, title=title, message_id=at, extras_of=_extras
     )

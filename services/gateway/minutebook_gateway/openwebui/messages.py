@@ -1,5 +1,7 @@
 """Changing one message of a chat."""
 
+from functools import partial
+
 from litestar import Router, delete, post
 from litestar.params import FromPath
 
@@ -38,12 +40,13 @@ async def delete_message(request: Call, chat_id: FromPath[str], name: FromPath[s
 async def take_event(request: Call, chat_id: FromPath[str], name: FromPath[str]) -> bool:
     """Other types are for Open WebUI's own page, and change nothing."""
     event, id = await form(request, EventForm), await _id(request, chat_id, name)
+    write = partial(request.gateway.library.write, chat_id, request.actor)
     if event.type == "status":
-        await request.gateway.write(chat_id, request.actor, AppendToExtras(id, f"{FIELD}statusHistory", event.data))
+        await write(AppendToExtras(id, f"{FIELD}statusHistory", event.data))
     elif event.type in ("message", "replace"):
         if not isinstance(text := event.data.get("content", ""), str):
             raise Declined(422, "data.content must be a string.", param="data.content")
-        await request.gateway.write(chat_id, request.actor, EditMessage(id, text, append=event.type == "message"))
+        await write(EditMessage(id, text, append=event.type == "message"))
     return True
 
 

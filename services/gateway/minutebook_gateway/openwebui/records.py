@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.chat.state import Chat
-from minutebook_events.errors import Refusal
+from minutebook_gateway.core.library import size_of
 from minutebook_gateway.openwebui.document.reading import record_of
 from minutebook_gateway.web.call import Call
 from minutebook_log.service import aside_if_large
@@ -16,20 +16,14 @@ from minutebook_log.service import aside_if_large
 Json: TypeAlias = Response[bytes]
 
 _T = TypeVar("_T")
-_BYTES_PER_MESSAGE = 1000
 
 
 async def recorded(request: Call, chat_id: str) -> Chat:
-    """The caller's chat, without the text of its running replies."""
-    chat = await request.gateway.reading.from_the_log(chat_id, request.actor)
-    if chat.hidden:
-        raise Refusal("not_found", "There is no such chat.")
-    return chat
+    return await request.gateway.library.recorded(chat_id, request.actor)
 
 
 async def aside(request: Call, chat: Chat, work: Callable[..., _T], *arguments: Any) -> _T:
-    size = len(chat.messages) * _BYTES_PER_MESSAGE + len(await request.body())
-    return await aside_if_large(size, work, *arguments)
+    return await aside_if_large(size_of(chat) + len(await request.body()), work, *arguments)
 
 
 async def changed(request: Call, chat_id: str, *commands: ChatCommand) -> Json:
@@ -48,7 +42,7 @@ async def answer(request: Call, chat: Chat) -> Json:
 
 
 async def encoded(chat: Chat, **other: Any) -> bytes:
-    return await aside_if_large(len(chat.messages) * _BYTES_PER_MESSAGE, lambda: to_json(record_of(chat) | other))
+    return await aside_if_large(size_of(chat), lambda: to_json(record_of(chat) | other))
 
 
 def json(body: bytes) -> Json:

@@ -7,15 +7,14 @@ from litestar.params import FromPath
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Chat
-from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.stopping import stop_replies, stoppable_chat
 from minutebook_gateway.openwebui.document.keys import BLOCKING
 from minutebook_gateway.openwebui.errors import form
 from minutebook_gateway.web.call import Call, only
 from minutebook_gateway.web.fields import Lenient
-from minutebook_log.layout import is_id
 
 LOCAL = "local:"
 
@@ -67,7 +66,7 @@ async def stop_task(request: Call, task: FromPath[str]) -> JsonObject:
     chat_id, _, reply_id = task.partition(".")
     if (chat := await _chat(request, chat_id)) is None or reply_id not in chat.active:
         return {"status": False, "message": "No such task is running."}
-    await _stop(request, chat, [reply_id])
+    await stop_replies(request.gateway.log, request.actor, chat, [reply_id])
     return {"status": True, "message": "The task has been stopped."}
 
 
@@ -77,7 +76,7 @@ async def stop_chat(request: Call, chat_id: FromPath[str]) -> JsonObject:
     if chat is None and not chat_id.startswith(LOCAL):
         raise Refusal("not_found", "There is no such chat.")
     if chat:
-        await _stop(request, chat, chat.active)
+        await stop_replies(request.gateway.log, request.actor, chat, chat.active)
     return {"status": True, "message": "No task of the chat is running now."}
 
 
@@ -87,18 +86,7 @@ def _tasks(chat: Chat) -> list[str]:
 
 
 async def _chat(request: Call, chat_id: str) -> Chat | None:
-    """An admin may list and stop anyone's tasks, which shows nothing of what they say."""
-    chat_id = our_chat_id(request, chat_id)
-    chat = (await request.gateway.log.chats.load(chat_id)).state if is_id(chat_id) else None
-    return chat if chat and (chat.owner == request.actor.id or request.user.is_admin) else None
-
-
-async def _stop(request: Call, chat: Chat, reply_ids: Iterable[str]) -> None:
-    # The rules show a chat to no account but its owner, so the gateway acts for an admin, under the admin's id.
-    actor = request.actor
-    actor = actor if actor.id == chat.owner else Actor(kind="service", id=actor.id, key_id=actor.key_id)
-    for reply_id in reply_ids:
-        await request.gateway.log.endings.cancel(chat.id, reply_id, actor)
+    return await stoppable_chat(request.gateway.log, request.user, our_chat_id(request, chat_id))
 
 
 router = Router("/", route_handlers=[list_active_chats, list_every_task, list_tasks, stop_task, stop_chat])

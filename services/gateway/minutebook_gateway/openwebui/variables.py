@@ -1,12 +1,11 @@
 """`{{NAME}}` in a system message."""
 
-import json
 import re
 from datetime import datetime
-from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
+from minutebook_events.json_values import as_text
 from minutebook_gateway.core.access import Caller
 
 _VARIABLE = re.compile(r"\{\{([^{}]{1,200})\}\}")
@@ -33,7 +32,7 @@ def filled_in(text: str, values: JsonObject) -> str:
 
     def value_for(found: re.Match[str]) -> str:
         nonlocal added
-        value = found[0] if (known := values.get(found[1].strip())) is None else _as_text(known)
+        value = found[0] if (known := values.get(found[1].strip())) is None else as_text(known)
         if (added := added + len(value)) > _MOST_ADDED:
             raise Refusal("invalid_request", f"The variables come to more than {_MOST_ADDED:,} characters.")
         return value
@@ -43,7 +42,3 @@ def filled_in(text: str, values: JsonObject) -> str:
 
 def _bare(variables: JsonObject) -> JsonObject:
     return {name.strip("{} "): value for name, value in variables.items() if value is not None}
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

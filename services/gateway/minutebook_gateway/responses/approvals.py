@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from minutebook_events.agenda import OfferedTool
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import ToolCall
-from minutebook_gateway.responses.acts import Act
+from minutebook_gateway.responses.hosted_calls import HostedCall
 from minutebook_gateway.responses.hosted_items import ApprovalRequest, ApprovalResponse, McpCall, ToolList
 from minutebook_gateway.responses.input_items import Item
-from minutebook_gateway.responses.shelf import Shelf
+from minutebook_gateway.responses.lookup import Lookup
 
 
 async def approved_calls(
-    shelf: Shelf, items: Sequence[Item], used: set[str], hosted: Sequence[OfferedTool]
+    lookup: Lookup, items: Sequence[Item], used: set[str], hosted: Sequence[OfferedTool]
 ) -> dict[str, ToolCall]:
     """By the id of each approval request. A call is read from the log, so it is the very one that the model made."""
     made = used | {item.approval_request_id for item in items if isinstance(item, McpCall)}
     verdicts = {answer.approval_request_id: answer.approve for answer in _unheeded(items)}
     return {
-        id: _as_offered_now(await shelf.proposal(id), hosted)
+        id: _as_offered_now(await lookup.proposal(id), hosted)
         for id, approve in verdicts.items()
         if approve and id not in made
     }
@@ -39,9 +39,9 @@ def _is_the_models(item: Item) -> bool:
     return getattr(item, "role", None) == "assistant" or item.type.endswith("_call")
 
 
-def _as_offered_now(act: Act, hosted: Sequence[OfferedTool]) -> ToolCall:
+def _as_offered_now(proposal: HostedCall, hosted: Sequence[OfferedTool]) -> ToolCall:
     for tool in hosted:
-        if (tool.id, tool.own_name) == (act.tool.id, act.tool.own_name):
-            return act.asked.model_copy(update={"name": tool.name})
-    message = f"The approved tool {act.tool.own_name!r} is not among this request's `tools`."
+        if (tool.id, tool.own_name) == (proposal.tool.id, proposal.tool.own_name):
+            return proposal.asked.model_copy(update={"name": tool.name})
+    message = f"The approved tool {proposal.tool.own_name!r} is not among this request's `tools`."
     raise Refusal("invalid_request", message, param="tools")

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from minutebook_events.agenda import OfferedTool
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import CreateChat, Draft, Parent, Place
-from minutebook_events.chat.events import Purpose
 from minutebook_events.chat.prompt import history
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal, too_long
@@ -15,11 +14,14 @@ from minutebook_events.parts import Summary, ToolCall, ToolResult
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.responses.approvals import approved_calls
-from minutebook_gateway.responses.hosted import hosted_tools
+from minutebook_gateway.responses.chains import chain_to, previous_response
+from minutebook_gateway.responses.history import copied, is_conversation
 from minutebook_gateway.responses.hosted_items import ToolList
+from minutebook_gateway.responses.hosted_tools import hosted_tools
+from minutebook_gateway.responses.lookup import DOOR, Lookup
 from minutebook_gateway.responses.request import Request
+from minutebook_gateway.responses.resolving import drafts_of
 from minutebook_gateway.responses.response import outcomes_of
-from minutebook_gateway.responses.shelf import DOOR, Shelf, copied, is_conversation
 from minutebook_gateway.responses.tools import echoed, hosted_kind
 from minutebook_log import counting
 from minutebook_settings import LocalModel
@@ -29,7 +31,7 @@ _COMPACT_AT = 0.8  # Of the context, when the request names no threshold.
 
 @dataclass(frozen=True)
 class Context:
-    shelf: Shelf
+    lookup: Lookup
     request: Request
     drafts: list[Draft]
     earlier: list[Message]
@@ -39,22 +41,22 @@ class Context:
     approved: dict[str, ToolCall] = field(default_factory=dict)
 
     @classmethod
-    async def of(cls, shelf: Shelf, request: Request, *, remembered: str | None = None) -> "Context":
+    async def of(cls, lookup: Lookup, request: Request, *, remembered: str | None = None) -> "Context":
         """`remembered` is a response that may be a parent although it was not stored."""
-        shelf.gateway.turns.model(request.model)
-        context = cls(shelf, request, await shelf.drafts(request.input, request.toolbox), [])
+        lookup.gateway.turns.model(request.model)
+        context = cls(lookup, request, await drafts_of(lookup, request.input, request.toolbox), [])
         if request.conversation is not None:
-            chat = await shelf.conversation(request.conversation)
+            chat = await lookup.conversation(request.conversation)
             context = replace(context, chat=chat, earlier=history(chat, chat.head, chat.revision))
         elif (parent_id := request.previous_response_id) is not None:
-            chat, parent = await _parent(shelf, parent_id, even_unstored=parent_id == remembered)
-            context = replace(context, chat=chat, earlier=_chain(chat, parent), parent=parent.id)
+            chat, parent = await previous_response(lookup, parent_id, even_unstored=parent_id == remembered)
+            context = replace(context, chat=chat, earlier=chain_to(chat, parent), parent=parent.id)
         if not (context.drafts or context.earlier):
             raise Refusal("invalid_request", "input: there is nothing to respond to.", param="input")
         check_results(context.earlier, context.drafts)
         own_names = {function["name"] for function in request.toolbox.functions}
-        hosted = await hosted_tools(shelf.gateway, request.tools + request.more_tools, own_names)
-        approved = await approved_calls(shelf, request.input, context._noted("approved"), hosted)
+        hosted = await hosted_tools(lookup.gateway, request.tools + request.more_tools, own_names)
+        approved = await approved_calls(lookup, request.input, context._noted("approved"), hosted)
         if approved and request.tool_choice == "none":
             raise Refusal("invalid_request", "A call is approved, but tool_choice allows none.", param="tool_choice")
         return replace(context, hosted=hosted, approved=approved)
@@ -63,31 +65,22 @@ class Context:
     def options(self) -> Options:
         return self.request.options(**self.request.toolbox.options(self.request.tool_choice, self.hosted))
 
-    async def ask(self, ids: Ids, purpose: Purpose | None = None) -> Ask:
-        request = self.request
-        ask = Ask(
-            self.chat.id if self.chat else CreateChat(ids.make("chat"), DOOR),
-            self.drafts,
-            request.model,
-            self.options if purpose is None else request.options(),
-            parent=self.parent,
-            purpose=purpose or ("summary_then_answer" if await self._needs_compacting() else "answer"),
-            extras=self._extras() if purpose is None else {},
-            tools=self.hosted if purpose is None else (),
-            max_calls=request.max_tool_calls,
-            defers_approvals=True,
-            approved_calls=list(self.approved.values()) if purpose is None else (),
-            pending=len(self.drafts),
-            person=request.person,
+    async def ask(self, ids: Ids) -> Ask:
+        ask = replace(
+            self._plain_ask(ids, self.options),
+            purpose="summary_then_answer" if await self._needs_compacting() else "answer",
+            extras=self._extras(),
+            tools=self.hosted,
+            approved_calls=list(self.approved.values()),
         )
-        if self.chat and is_conversation(self.chat) and (request.conversation is None or purpose):
-            # A conversation is one line of items, so a branch from it starts a chat of its own.
-            drafts = [*copied(self.earlier), *self.drafts]
-            return replace(ask, chat=CreateChat(ids.make("chat"), DOOR), drafts=drafts, parent=Place.HEAD)
-        return await self.shelf.gateway.threads.placed(self.shelf.actor, ask, ids)
+        return await self._placed(ask, ids, is_a_branch=self.request.conversation is None)
+
+    async def ask_for_a_summary(self, ids: Ids) -> Ask:
+        ask = replace(self._plain_ask(ids, self.request.options()), purpose="summary")
+        return await self._placed(ask, ids, is_a_branch=True)
 
     async def count_tokens(self) -> int:
-        gateway, drafts = self.shelf.gateway, [*copied(self.earlier), *self.drafts]
+        gateway, drafts = self.lookup.gateway, [*copied(self.earlier), *self.drafts]
         model = await gateway.turns.served_model(self.request.model)
         options = self.options
         offered = options.tools + tuple(tool.function for tool in self.hosted)
@@ -97,13 +90,33 @@ class Context:
 
     async def check_fits(self) -> None:
         """For a caller that will not wait for the model's verdict. Only a local model's count is exact."""
-        gateway, request = self.shelf.gateway, self.request
+        gateway, request = self.lookup.gateway, self.request
         model = await gateway.turns.served_model(request.model)
         may_shrink = request.truncation == "auto" or request.context_management
         if isinstance(gateway.settings.models[model], LocalModel) and (length := gateway.context_length(model)):
             tokens = await self.count_tokens()
             if tokens >= length and not may_shrink:
                 raise too_long(str(tokens), length)
+
+    def _plain_ask(self, ids: Ids, options: Options) -> Ask:
+        return Ask(
+            self.chat.id if self.chat else CreateChat(ids.make("chat"), DOOR),
+            self.drafts,
+            self.request.model,
+            options,
+            parent=self.parent,
+            max_calls=self.request.max_tool_calls,
+            defers_approvals=True,
+            pending=len(self.drafts),
+            person=self.request.person,
+        )
+
+    async def _placed(self, ask: Ask, ids: Ids, *, is_a_branch: bool) -> Ask:
+        """A conversation is one line of items, so a branch from it starts a chat of its own."""
+        if is_a_branch and self.chat and is_conversation(self.chat):
+            drafts = [*copied(self.earlier), *self.drafts]
+            return replace(ask, chat=CreateChat(ids.make("chat"), DOOR), drafts=drafts, parent=Place.HEAD)
+        return await self.lookup.gateway.threads.placed(self.lookup.actor, ask, ids)
 
     def _extras(self) -> JsonObject:
         request = self.request
@@ -126,7 +139,7 @@ class Context:
     async def _needs_compacting(self) -> bool:
         if not self.request.context_management or self.approved:
             return False
-        gateway = self.shelf.gateway
+        gateway = self.lookup.gateway
         length = gateway.context_length(gateway.turns.model(self.request.model))
         threshold = self.request.context_management[0].compact_threshold or (length and length * _COMPACT_AT)
         try:
@@ -152,38 +165,3 @@ def check_results(earlier: list[Message], drafts: list[Draft]) -> None:
         elif isinstance(part, ToolResult) and part.call_id not in calls:
             message = f"No tool call found for the output with call_id {part.call_id[:100]!r}."
             raise Refusal("invalid_request", message, param="input")
-
-
-def _chain(chat: Chat, parent: Message) -> list[Message]:
-    messages = history(chat, parent.id, chat.revision)
-    if not is_conversation(chat):
-        return messages
-    # There, another turn may have been running beside the parent, which never saw it.
-    seen = history(chat, parent.id, chat.reply(parent.id).completions[0].revision, turn=parent.id)
-    seen_ids = {message.id for message in seen}
-    return [message for message in messages if message.id in seen_ids]
-
-
-async def _parent(shelf: Shelf, id: str, *, even_unstored: bool) -> tuple[Chat, Message]:
-    def refused(why: str) -> Refusal:
-        return Refusal(
-            "previous_response_not_found", f"Previous response {id[:100]!r} {why}.", param="previous_response_id"
-        )
-
-    try:
-        chat, parent = await shelf.response(id, even_unstored=even_unstored)
-    except Refusal as refusal:
-        raise refused("not found") if refusal.problem.code == "not_found" else refusal from None
-    if chat.hidden or _rests_on_a_deleted_response(chat, parent):
-        raise refused("cannot be continued: an earlier part of it was deleted")
-    if (status := chat.reply(parent.id).status) in ("active", "failed"):
-        state = "is still in progress" if status == "active" else "failed"
-        raise Refusal("invalid_request", f"Previous response {id!r} {state}.", param="previous_response_id")
-    return chat, parent
-
-
-def _rests_on_a_deleted_response(chat: Chat, parent: Message) -> bool:
-    for reply in (message.reply for message in reversed(chat.path(parent.id)) if message.reply):
-        if reply.hidden or reply.thread:  # A threaded request brought its own history.
-            return reply.hidden
-    return False

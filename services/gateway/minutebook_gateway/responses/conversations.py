@@ -5,20 +5,21 @@ from litestar.params import FromPath
 from pydantic import Field
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.commands import AddMessages, AnnotateChat, ChatCommand, CreateChat, HideChat, RemoveMessage
-from minutebook_events.chat.decide import visible
+from minutebook_events.chat.commands import AddMessages, AnnotateChat, ChatCommand, CreateChat, RemoveMessage
 from minutebook_events.chat.prompt import history
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import not_found
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.responses.context import check_results
-from minutebook_gateway.responses.ids import Place, conversation_id
+from minutebook_gateway.responses.history import conversation_items
+from minutebook_gateway.responses.ids import ItemPlace, conversation_id
 from minutebook_gateway.responses.input_items import Item
 from minutebook_gateway.responses.items import items_of
+from minutebook_gateway.responses.lookup import DOOR, Lookup
 from minutebook_gateway.responses.paging import listed, page
 from minutebook_gateway.responses.pictures import fill_in
 from minutebook_gateway.responses.request import Metadata
-from minutebook_gateway.responses.shelf import DOOR, Shelf, conversation_items
+from minutebook_gateway.responses.resolving import drafts_of
 from minutebook_gateway.responses.tools import Toolbox
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.fields import Lenient
@@ -59,9 +60,7 @@ async def update_conversation(request: Call, id: FromPath[str]) -> JsonObject:
 
 @delete("/conversations/{id:str}", status_code=200)
 async def delete_conversation(request: Call, id: FromPath[str]) -> JsonObject:
-    log, chat = request.gateway.log, await _find(request, id)
-    for reply_id in visible((await log.chats.execute(chat.id, request.actor, HideChat())).state, request.actor).active:
-        await log.endings.cancel(chat.id, reply_id, request.actor)
+    await request.gateway.library.delete((await _find(request, id)).id, request.actor)
     return {"id": id, "object": "conversation.deleted", "deleted": True}
 
 
@@ -95,20 +94,20 @@ async def delete_item(request: Call, id: FromPath[str], item_id: FromPath[str]) 
 
 
 async def _find(request: Call, id: str) -> Chat:
-    return await Shelf(request.gateway, request.actor).conversation(id)
+    return await Lookup(request.gateway, request.actor).conversation(id)
 
 
 async def _adding(request: Call, chat: Chat | None, items: list[Item], ids: Ids) -> AddMessages:
-    drafts = await Shelf(request.gateway, request.actor).drafts(items, Toolbox([]))
+    drafts = await drafts_of(Lookup(request.gateway, request.actor), items, Toolbox([]))
     check_results(history(chat, chat.head, chat.revision) if chat else [], drafts)
     return AddMessages({ids.make("msg", index): draft for index, draft in enumerate(drafts)})
 
 
 async def _write(request: Call, chat_id: str, *commands: ChatCommand) -> Chat:
-    return (await request.gateway.write(chat_id, request.actor, *commands))[0]
+    return await request.gateway.library.write(chat_id, request.actor, *commands)
 
 
-def _item(chat: Chat, item_id: str) -> tuple[Place, JsonObject]:
+def _item(chat: Chat, item_id: str) -> tuple[ItemPlace, JsonObject]:
     for place, item, deleted in conversation_items(chat):
         if item["id"] == item_id and not deleted:
             return place, item

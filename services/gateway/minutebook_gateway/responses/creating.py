@@ -12,9 +12,9 @@ from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.responses.context import Context
 from minutebook_gateway.responses.ids import response_id
 from minutebook_gateway.responses.items import items_of
+from minutebook_gateway.responses.lookup import Lookup
 from minutebook_gateway.responses.request import Request
 from minutebook_gateway.responses.response import outcomes_of, unanswered, usage_of
-from minutebook_gateway.responses.shelf import Shelf
 from minutebook_gateway.responses.streaming import write_events
 from minutebook_gateway.web.answering import on_the_line, outputs
 from minutebook_gateway.web.call import Call
@@ -23,14 +23,12 @@ from minutebook_gateway.web.wire import Wire
 
 @post("/responses")
 async def create_response(request: Call) -> ASGIApp:
-    body, ids, shelf = await request.parsed(Request), await request.ids(), Shelf(request.gateway, request.actor)
-    context = await Context.of(shelf, body)
+    body, ids, lookup = await request.parsed(Request), await request.ids(), Lookup(request.gateway, request.actor)
+    context = await Context.of(lookup, body)
     if body.background:
         await context.check_fits()
-    turns = request.gateway.turns
-    turn = await (turns.start if body.background else turns.start_or_try_again)(
-        request.actor, await context.ask(ids), ids
-    )
+    start = request.gateway.turns.start if body.background else request.gateway.turns.start_or_try_again
+    turn = await start(request.actor, await context.ask(ids), ids)
 
     async def write(wire: Wire) -> None:
         if body.stream:
@@ -40,7 +38,7 @@ async def create_response(request: Call) -> ASGIApp:
         else:
             if not body.background:
                 await _wait_out(request, turn)
-            await wire.whole(await shelf.current(turn.chat_id, turn.first_reply.id))
+            await wire.whole(await lookup.current(turn.chat_id, turn.first_reply.id))
 
     return on_the_line(request, turn, write, hang_up_cancels=not body.background and ids.fingerprint is None)
 
@@ -50,8 +48,8 @@ async def compact(request: Call) -> ASGIApp:
     body, ids, gateway = await request.parsed(Request), await request.ids(), request.gateway
     if body.model is None:
         raise Refusal("invalid_request", "model: Field required.", param="model")
-    context = await Context.of(Shelf(gateway, request.actor), body)
-    turn = await gateway.turns.start_or_try_again(request.actor, await context.ask(ids, "summary"), ids)
+    context = await Context.of(Lookup(gateway, request.actor), body)
+    turn = await gateway.turns.start_or_try_again(request.actor, await context.ask_for_a_summary(ids), ids)
 
     async def write(wire: Wire) -> None:
         await _wait_out(request, turn)
@@ -73,7 +71,7 @@ async def compact(request: Call) -> ASGIApp:
 
 @post("/responses/input_tokens", status_code=200)
 async def count_input_tokens(request: Call) -> JsonObject:
-    context = await Context.of(Shelf(request.gateway, request.actor), await request.parsed(Request))
+    context = await Context.of(Lookup(request.gateway, request.actor), await request.parsed(Request))
     return {"object": "response.input_tokens", "input_tokens": await context.count_tokens()}
 
 

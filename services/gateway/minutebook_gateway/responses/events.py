@@ -16,12 +16,12 @@ from minutebook_events.progress import Delta, TokensGenerated, ToolCallDelta
 from minutebook_events.run import parts_of
 from minutebook_events.tool_progress import PartShown
 from minutebook_gateway.core.outputs import CallProgress, Output
-from minutebook_gateway.responses import act_events
-from minutebook_gateway.responses.acts import Act, tool_lists
-from minutebook_gateway.responses.ids import Place
+from minutebook_gateway.responses import hosted_events
+from minutebook_gateway.responses.hosted_calls import HostedCall, tool_lists
+from minutebook_gateway.responses.ids import ItemPlace
+from minutebook_gateway.responses.item_events import ItemEvents
 from minutebook_gateway.responses.items import logprobs_of, output_item, toolbox_of
 from minutebook_gateway.responses.response import unanswered
-from minutebook_gateway.responses.wording import Wording
 
 _Step = CompletionRequested | CompletionEnded | ToolCallRequested | ToolCallEnded
 
@@ -56,7 +56,7 @@ class Events:
         assert reply.reply is not None
         self._chat_id, self._reply, self._toolbox = chat_id, _as_requested(reply), toolbox_of(reply)
         self._summarising = reply.reply.completions[0].purpose != "answer"
-        self._say, self._indexes, self._parts = Wording(), count(), count()
+        self._say, self._indexes, self._parts = ItemEvents(), count(), count()
         self._waiting: deque[_Item] = deque()
         self._last: _Item | None = None
         self._calls: dict[int, _Item] = {}
@@ -135,15 +135,13 @@ class Events:
         if not item.is_hosted:
             yield from self._catch_up_on_deltas(item)
         elif closing or self._has_begun(item):
-            yield from self._catch_up_on_act(item)
+            yield from self._catch_up_on_hosted(item)
 
     def _catch_up_on_deltas(self, item: _Item) -> Iterator[JsonObject]:
         if item.shown is None:
             empty = item.deltas[0].model_copy(update={"text": "", "arguments": ""})
-            item.index, item.shown = (
-                next(self._indexes),
-                self._render(item.part_index, parts_of([empty])[0], "in_progress"),
-            )
+            item.index = next(self._indexes)
+            item.shown = self._render(item.part_index, parts_of([empty])[0], "in_progress")
             yield from self._say.added(item.index, item.shown)
         # Other kinds of call are read from their JSON arguments, once those are whole.
         if item.shown["type"] in ("message", "reasoning", "function_call"):
@@ -154,20 +152,20 @@ class Events:
                     )
         item.sent = len(item.deltas)
 
-    def _catch_up_on_act(self, item: _Item) -> Iterator[JsonObject]:
+    def _catch_up_on_hosted(self, item: _Item) -> Iterator[JsonObject]:
         if item.shown is None and (shown := self._hosted(item)):
             item.index, item.shown = next(self._indexes), shown
             yield from self._say.added(item.index, shown)
         if item.shown and (step := self._step_id(item)):
             previews = list(enumerate(self._previews[step]))[item.sent :]
             item.sent += len(previews)
-            yield from self._say.numbered(item.index, item.shown, (act_events.preview(*each) for each in previews))
+            yield from self._say.numbered(item.index, item.shown, (hosted_events.preview(*each) for each in previews))
 
     def _has_begun(self, item: _Item) -> bool:
         if item.result_of is None and self._step_id(item) is None:
             return False
-        act = Act.of(self._chat_id, self._reply, item.part_index)
-        return act is None or act.is_decided
+        call = HostedCall.of(self._chat_id, self._reply, item.part_index)
+        return call is None or call.is_decided
 
     def _step_id(self, item: _Item) -> str | None:
         calls = self._reply.reply.calls if self._reply.reply else ()
@@ -175,10 +173,10 @@ class Events:
 
     def _hosted(self, item: _Item) -> JsonObject | None:
         """None for a call to an unknown tool, and for a result that its call's item holds."""
-        act = Act.of(self._chat_id, self._reply, item.part_index if item.result_of is None else item.result_of)
-        if act is None or item.result_of is None:
-            return act.item if act else None
-        return act.second_item[1] if act.second_item else None
+        call = HostedCall.of(self._chat_id, self._reply, item.part_index if item.result_of is None else item.result_of)
+        if call is None or item.result_of is None:
+            return call.item if call else None
+        return call.second_item[1] if call.second_item else None
 
     def _unsent_logprobs(self, item: JsonObject) -> JsonObject:
         tokens, self._logprobs = self._logprobs, []
@@ -186,7 +184,9 @@ class Events:
 
     def _render(self, part_index: int, part: Part, status: str) -> JsonObject:
         sources = self._reply.parts[:part_index] if status == "completed" else ()
-        return output_item(Place(self._chat_id, self._reply.id, part_index), part, self._toolbox, status, (), sources)
+        return output_item(
+            ItemPlace(self._chat_id, self._reply.id, part_index), part, self._toolbox, status, (), sources
+        )
 
     def _about(self, name: str, status: str) -> JsonObject:
         return self._say.event(name, response=unanswered(self._chat_id, self._reply, status))

@@ -9,7 +9,7 @@ _CONVERSATION = re.compile(f"conv_{_HEX}")
 _ITEM = re.compile(f"[a-z]+_{_HEX}{_HEX}([0-9a-f]{{2,6}})?")
 
 
-class Place(NamedTuple):
+class ItemPlace(NamedTuple):
     """An input item is a whole message. An output item is one part of a reply."""
 
     chat_id: str
@@ -33,9 +33,9 @@ def container_id(chat_id: str) -> str:
     return f"cntr_{_bare(chat_id)}"
 
 
-def reply_of(id: str) -> Place | None:
+def reply_of(id: str) -> ItemPlace | None:
     match = _RESPONSE.fullmatch(id)
-    return Place(f"chat_{match[1]}", f"reply_{match[2]}") if match else None
+    return ItemPlace(f"chat_{match[1]}", f"reply_{match[2]}") if match else None
 
 
 def chat_of(id: str) -> str | None:
@@ -43,12 +43,12 @@ def chat_of(id: str) -> str | None:
     return f"chat_{match[1]}" if match else None
 
 
-def place_of(id: str) -> Place | None:
+def place_of(id: str) -> ItemPlace | None:
     if (match := _ITEM.fullmatch(id)) is None:
         return None
     if match[3] is None:
-        return Place(f"chat_{match[1]}", f"msg_{match[2]}")
-    return Place(f"chat_{match[1]}", f"reply_{match[2]}", int(match[3], 16))
+        return ItemPlace(f"chat_{match[1]}", f"msg_{match[2]}")
+    return ItemPlace(f"chat_{match[1]}", f"reply_{match[2]}", int(match[3], 16))
 
 
 def _bare(id: str) -> str:

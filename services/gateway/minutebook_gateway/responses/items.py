@@ -21,8 +21,8 @@ from minutebook_events.parts import (
     can_be_whole,
     text_of,
 )
-from minutebook_gateway.responses.acts import Act, tool_lists
-from minutebook_gateway.responses.ids import Place
+from minutebook_gateway.responses.hosted_calls import HostedCall, tool_lists
+from minutebook_gateway.responses.ids import ItemPlace
 from minutebook_gateway.responses.tools import Callee, Toolbox
 
 _Said = Text | Reasoning | ToolCall | Summary
@@ -32,23 +32,23 @@ def toolbox_of(reply: Message) -> Toolbox:
     return Toolbox([*reply.extras.get("request", {}).get("tools", ()), *reply.extras.get("more_tools", ())])
 
 
-def items_of(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject]]:
+def items_of(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, JsonObject]]:
     """The items of a reply, in the order of its parts, or the item of a message that a client sent."""
     if message.reply is None:
-        if item := _input_item(place := Place(chat_id, message.id), message):
+        if item := _input_item(place := ItemPlace(chat_id, message.id), message):
             yield place, item
         return
     yield from tool_lists(chat_id, message)
-    acts = [act for index in range(len(message.parts)) if (act := Act.of(chat_id, message, index))]
-    items = [*_said(chat_id, message), *((act.place, act.item) for act in acts)]
-    yield from sorted([*items, *filter(None, (act.second_item for act in acts))], key=lambda pair: pair[0])
+    hosted = [call for index in range(len(message.parts)) if (call := HostedCall.of(chat_id, message, index))]
+    items = [*_said(chat_id, message), *((call.place, call.item) for call in hosted)]
+    yield from sorted([*items, *filter(None, (call.second_item for call in hosted))], key=lambda pair: pair[0])
 
 
-def _said(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject]]:
+def _said(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, JsonObject]]:
     """What the model wrote for the client. Only its last completion can have been cut short."""
     assert message.reply is not None
     reply, toolbox, outcome = message.reply, toolbox_of(message), message.reply.outcome
-    by_tools = {index for call in reply.calls for index in range(*call.added_parts)}
+    by_tools = reply.parts_by_tools
     said = {
         index: part for index, part in enumerate(message.parts) if index not in by_tools and isinstance(part, _Said)
     }
@@ -58,7 +58,7 @@ def _said(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject]]:
     for index, part in said.items():
         if isinstance(part, ToolCall) and reply.sees_to(part.name):
             continue
-        place, status, is_last = Place(chat_id, message.id, index), "completed", latest[-1:] == [index]
+        place, status, is_last = ItemPlace(chat_id, message.id, index), "completed", latest[-1:] == [index]
         may_grow = is_last and not (outcome and isinstance(part, ToolCall))
         if not is_whole and (may_grow or not can_be_whole(part)):
             status = "incomplete" if outcome else "in_progress"
@@ -69,7 +69,7 @@ def _said(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject]]:
 
 
 def output_item(
-    place: Place,
+    place: ItemPlace,
     part: Part,
     toolbox: Toolbox,
     status: str,
@@ -109,7 +109,7 @@ def _annotations(text: str, sources: Sequence[Part]) -> list[JsonObject]:
     return list(annotations.values())
 
 
-def _input_item(place: Place, message: Message) -> JsonObject | None:
+def _input_item(place: ItemPlace, message: Message) -> JsonObject | None:
     if "item" in message.extras:
         sent: JsonObject | None = message.extras["item"]
         return sent and sent | {"id": place.item_id("item")}
@@ -132,7 +132,7 @@ def _input_item(place: Place, message: Message) -> JsonObject | None:
     } | phase
 
 
-def _call(place: Place, call: ToolCall, callee: Callee) -> JsonObject:
+def _call(place: ItemPlace, call: ToolCall, callee: Callee) -> JsonObject:
     named = {"call_id": call.id, "name": callee.name} | ({"namespace": callee.namespace} if callee.namespace else {})
     if callee.kind == "function":
         return {"type": "function_call", "id": place.item_id("fc"), **named, "arguments": call.arguments}
@@ -161,7 +161,7 @@ def _only_argument(arguments: str) -> Any:
     return next(named, next(iter(given.values())) if len(given) == 1 else None)
 
 
-def _result(place: Place, result: ToolResult, type: str) -> JsonObject:
+def _result(place: ItemPlace, result: ToolResult, type: str) -> JsonObject:
     output: Any = text_of(result.content)
     if type == "shell_call_output":
         output = json.loads(output)

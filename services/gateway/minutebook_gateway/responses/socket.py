@@ -15,8 +15,8 @@ from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.openai import error_body
 from minutebook_gateway.responses.context import Context
+from minutebook_gateway.responses.lookup import Lookup
 from minutebook_gateway.responses.request import Request
-from minutebook_gateway.responses.shelf import Shelf
 from minutebook_gateway.responses.streaming import response_events
 from minutebook_gateway.web.call import json_object
 from minutebook_gateway.web.errors import STATUS, problem_of
@@ -29,17 +29,17 @@ _MOST_WAITING = 8
 @websocket("/responses")
 async def serve(socket: WebSocket[Any, Any, Any]) -> None:
     await socket.accept()
-    line = _Line(socket)
+    connection = _Connection(socket)
     with suppress(WebSocketDisconnect):
-        await race(line.listen(), line.answer())
-    await line.abandon()
+        await race(connection.listen(), connection.answer())
+    await connection.abandon()
 
 
-class _Line:
+class _Connection:
     def __init__(self, socket: WebSocket[Any, Any, Any]) -> None:
         self._socket = socket
         self._gateway: Gateway = socket.app.state.gateway
-        self._shelf = Shelf(self._gateway, socket.user.actor)
+        self._lookup = Lookup(self._gateway, socket.user.actor)
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue()
         self._remembered: str | None = None
         self._starting: asyncio.Task[Turn] | None = None
@@ -72,7 +72,7 @@ class _Line:
         """A client that leaves cancels its turn. A gateway that stops does not."""
         if self._starting and not self._gateway.stopping.is_set():
             with suppress(Refusal):
-                await self._gateway.turns.abandon(await self._starting, self._shelf.actor)
+                await self._gateway.turns.abandon(await self._starting, self._lookup.actor)
 
     async def _take_turn(self, data: str | bytes) -> None:
         body: JsonObject = {}
@@ -81,7 +81,7 @@ class _Line:
             body = json_object(data)
             self._starting = asyncio.create_task(self._start(body))
             turn = await asyncio.shield(self._starting)
-            async with aclosing(response_events(self._shelf, turn, at_once=False)) as batches:
+            async with aclosing(response_events(self._lookup, turn, at_once=False)) as batches:
                 async for events in batches:
                     for ending in events:
                         await self._send(ending, body)
@@ -100,8 +100,8 @@ class _Line:
         if body.get("type") != "response.create":
             raise Refusal("invalid_request", "The only type of message is `response.create`.", param="type")
         request, ids = validated(Request, body | {"background": None}), Ids()
-        context = await Context.of(self._shelf, request, remembered=self._remembered)
-        return await self._gateway.turns.start(self._shelf.actor, await context.ask(ids), ids)
+        context = await Context.of(self._lookup, request, remembered=self._remembered)
+        return await self._gateway.turns.start(self._lookup.actor, await context.ask(ids), ids)
 
     async def _refuse(self, problem: Problem, body: JsonObject | None = None) -> None:
         await self._send({"type": "error", "status": STATUS[problem.code]} | error_body(problem), body or {})

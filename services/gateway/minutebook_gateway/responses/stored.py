@@ -10,9 +10,10 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import HideReply
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import Refusal
+from minutebook_gateway.responses.history import input_of
 from minutebook_gateway.responses.items import items_of
+from minutebook_gateway.responses.lookup import Lookup
 from minutebook_gateway.responses.paging import page
-from minutebook_gateway.responses.shelf import Shelf, input_of
 from minutebook_gateway.responses.streaming import write_events
 from minutebook_gateway.web.answering import on_the_line
 from minutebook_gateway.web.call import Call
@@ -23,10 +24,10 @@ from minutebook_gateway.web.wire import whole
 async def read_response(
     request: Call, id: FromPath[str], stream: FromQuery[bool] = False, starting_after: FromQuery[int | None] = None
 ) -> ASGIApp:
-    shelf = Shelf(request.gateway, request.actor)
-    chat, reply = await shelf.response(id)
+    lookup = Lookup(request.gateway, request.actor)
+    chat, reply = await lookup.response(id)
     if not stream:
-        return whole(await shelf.current(chat.id, reply.id))
+        return whole(await lookup.current(chat.id, reply.id))
     if starting_after is not None and await _has_aged_out(request, chat, reply.id):
         message = "This response's events have aged out, so the cursor is void. Stream it again without starting_after."
         raise Refusal("events_expired", message, param="starting_after")
@@ -37,7 +38,7 @@ async def read_response(
 
 @delete("/responses/{id:str}", status_code=200)
 async def delete_response(request: Call, id: FromPath[str]) -> JsonObject:
-    log, (chat, reply) = request.gateway.log, await Shelf(request.gateway, request.actor).response(id)
+    log, (chat, reply) = request.gateway.log, await Lookup(request.gateway, request.actor).response(id)
     await log.endings.cancel(chat.id, reply.id, request.actor)
     await log.chats.execute(chat.id, request.actor, HideReply(reply.id))
     return {"id": id, "object": "response", "deleted": True}
@@ -45,10 +46,10 @@ async def delete_response(request: Call, id: FromPath[str]) -> JsonObject:
 
 @post("/responses/{id:str}/cancel", status_code=200)
 async def cancel_response(request: Call, id: FromPath[str]) -> JsonObject:
-    shelf = Shelf(request.gateway, request.actor)
-    chat, reply = await shelf.response(id)
+    lookup = Lookup(request.gateway, request.actor)
+    chat, reply = await lookup.response(id)
     await request.gateway.log.endings.cancel(chat.id, reply.id, request.actor)
-    response = await shelf.current(chat.id, reply.id)
+    response = await lookup.current(chat.id, reply.id)
     if response["status"] != "cancelled":
         raise Refusal("invalid_request", f"Cannot cancel a completed response. Its status is {response['status']!r}.")
     return response
@@ -56,7 +57,7 @@ async def cancel_response(request: Call, id: FromPath[str]) -> JsonObject:
 
 @get("/responses/{id:str}/input_items")
 async def list_input_items(request: Call, id: FromPath[str]) -> JsonObject:
-    chat, reply = await Shelf(request.gateway, request.actor).response(id)
+    chat, reply = await Lookup(request.gateway, request.actor).response(id)
     return page(request, (item for message in input_of(chat, reply) for _, item in items_of(chat.id, message)))
 
 

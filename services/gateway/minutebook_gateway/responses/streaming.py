@@ -10,19 +10,19 @@ from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.core.watching import Watch
 from minutebook_gateway.openai import error_body
 from minutebook_gateway.responses.events import Events
+from minutebook_gateway.responses.lookup import Lookup
 from minutebook_gateway.responses.pictures import fill_in
-from minutebook_gateway.responses.shelf import Shelf
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import problem_of
 from minutebook_gateway.web.wire import Wire, frame
 
 
-async def response_events(shelf: Shelf, turn: Turn, *, at_once: bool) -> AsyncGenerator[list[JsonObject]]:
+async def response_events(lookup: Lookup, turn: Turn, *, at_once: bool) -> AsyncGenerator[list[JsonObject]]:
     """Unless `at_once`, nothing is sent before the model has the request, and its refusal is raised."""
     events, opened = Events(turn.chat_id, turn.first_reply), at_once
     if opened:
         yield list(events.opening())
-    async with aclosing(Watch(shelf.gateway, turn).batches()) as batches:
+    async with aclosing(Watch(lookup.gateway, turn).batches()) as batches:
         async for batch in batches:
             if batch and not opened:
                 if isinstance(first := batch[0][1], CompletionEnded) and first.problem:
@@ -31,17 +31,17 @@ async def response_events(shelf: Shelf, turn: Turn, *, at_once: bool) -> AsyncGe
                 yield list(events.opening())
             if opened:
                 told = [event for _, output in batch for event in events.on(output)]
-                await fill_in(shelf.gateway.log, turn.chat_id, told)
+                await fill_in(lookup.gateway.log, turn.chat_id, told)
                 yield told
-    told = list(events.closing(await shelf.current(turn.chat_id, turn.first_reply.id)))
-    await fill_in(shelf.gateway.log, turn.chat_id, told)
+    told = list(events.closing(await lookup.current(turn.chat_id, turn.first_reply.id)))
+    await fill_in(lookup.gateway.log, turn.chat_id, told)
     yield told
 
 
 async def write_events(call: Call, turn: Turn, wire: Wire, *, at_once: bool, after: int = -1) -> None:
     last_words = []
     try:
-        async with aclosing(response_events(Shelf(call.gateway, call.actor), turn, at_once=at_once)) as batches:
+        async with aclosing(response_events(Lookup(call.gateway, call.actor), turn, at_once=at_once)) as batches:
             async for events in batches:
                 await wire.stream(frame(e, event=e["type"]) for e in events if e["sequence_number"] > after)
     except Exception as error:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from minutebook_events.base import JsonObject
 from minutebook_tools.base import Result, Running, Tool, ToolError
-from minutebook_tools.kits.kit import one_string, said
+from minutebook_tools.kits.common import one_string, said
 
 MAX_LENGTH = 4000
 MAX_DIGITS = 4000

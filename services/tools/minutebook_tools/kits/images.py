@@ -10,7 +10,7 @@ from minutebook_events.tool_progress import PartShown, ToolProgressed
 from minutebook_settings.kits import ImagesSettings
 from minutebook_tools.base import Kit, Result, Running, Tool, ToolError
 from minutebook_tools.kits import pictures, web
-from minutebook_tools.kits.kit import built_in, one_string, said
+from minutebook_tools.kits.common import built_in, one_string, said
 from minutebook_tools.kits.secrets import Secrets, bearer, header_variable
 
 _CHOICES = ("size", "quality", "background", "output_format", "output_compression")

@@ -17,7 +17,7 @@ from minutebook_events.json_text import cleaned
 from minutebook_events.tool_progress import PartShown, ToolProgressed
 from minutebook_tools.base import Result, Running, ToolError
 from minutebook_tools.kits import pictures, web
-from minutebook_tools.kits.kit import said
+from minutebook_tools.kits.common import said
 from minutebook_tools.kits.servers.base import MAX_TOOLS, Declared, Gone, Remote, by_fit_name
 
 # The SDK logs the messages that it cannot read, and those hold content.

@@ -14,7 +14,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.json_text import MAX_VALUES
 from minutebook_tools.base import Result, Running, ToolError
 from minutebook_tools.kits import web
-from minutebook_tools.kits.kit import said
+from minutebook_tools.kits.common import said
 from minutebook_tools.kits.servers.base import Declared, Remote
 from minutebook_tools.kits.servers.operations import Operation, operations_in
 

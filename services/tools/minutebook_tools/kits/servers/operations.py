@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 from minutebook_events.base import JsonObject
+from minutebook_events.json_values import as_text
 from minutebook_tools.base import ToolError
 from minutebook_tools.kits.servers.base import by_fit_name
 from minutebook_tools.kits.servers.schemas import Schemas
@@ -122,15 +123,11 @@ def _add_body(operation: Operation, body: JsonObject, schemas: Schemas) -> None:
 
 
 def _segment(name: str, value: Any) -> str:
-    if value is None or not (text := ",".join(map(_text, value)) if isinstance(value, list) else _text(value)):
+    if value is None or not (text := ",".join(map(as_text, value)) if isinstance(value, list) else as_text(value)):
         raise ToolError(f"The argument {name!r} must not be empty.")
     return quote(text, safe=",")
 
 
 def _pairs(name: str, value: Any, joiner: str | None) -> list[tuple[str, str]]:
-    texts = [_text(each) for each in (value if isinstance(value, list) else [value]) if each is not None]
+    texts = [as_text(each) for each in (value if isinstance(value, list) else [value]) if each is not None]
     return [(name, joiner.join(texts))] if joiner and texts else [(name, text) for text in texts]
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from minutebook_events.base import JsonObject
 from minutebook_settings import ConfigError, Settings
 from minutebook_tools.base import Kit, Result, Running, Tool, ToolError
-from minutebook_tools.kits.kit import built_in, said
+from minutebook_tools.kits.common import built_in, said
 from minutebook_tools.kits.shell.command import Command
 from minutebook_tools.kits.shell.sandbox import HOME, Sandbox
 from minutebook_tools.kits.shell.scratch import Scratch

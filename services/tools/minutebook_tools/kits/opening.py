@@ -8,8 +8,8 @@ from minutebook_log.service import in_background
 from minutebook_settings import Settings
 from minutebook_tools.base import Kit
 from minutebook_tools.kits.calculator import CALCULATOR
+from minutebook_tools.kits.common import built_in
 from minutebook_tools.kits.images import open_images
-from minutebook_tools.kits.kit import built_in
 from minutebook_tools.kits.search import open_search
 from minutebook_tools.kits.servers.links import Links
 from minutebook_tools.kits.shell.scratch import Scratch

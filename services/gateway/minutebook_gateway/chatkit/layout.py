@@ -6,14 +6,15 @@ from datetime import datetime, timedelta
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
+from minutebook_events.json_values import without_nulls
 from minutebook_events.parts import Citation, Image, Part, Reasoning, Text, ToolResult, Widget, Workflow
 from minutebook_gateway.chatkit import tasks
-from minutebook_gateway.chatkit.item import Item, given
+from minutebook_gateway.chatkit.item import Item
 from minutebook_gateway.chatkit.sources import annotate
 from minutebook_gateway.chatkit.widgets import rooted
 
 
-class Page:
+class Layout:
     """Thoughts and calls gather in a workflow until anything else is shown. Time is only what the log says."""
 
     def __init__(self, message: Message) -> None:
@@ -61,13 +62,13 @@ class Page:
             case Citation():
                 self._for_the_answer.append(part)
             case Widget():
-                self.add(part.id, "widget", given(widget=rooted(part.tree), copy_text=part.copy_text), is_open)
+                self.add(part.id, "widget", without_nulls(widget=rooted(part.tree), copy_text=part.copy_text), is_open)
             case Workflow():
                 self.add(part.id, "workflow", {"workflow": tasks.tools_workflow(part, is_open=is_open)}, is_open)
             case Image():
                 id = part.id or self.new_id("img", step)
                 image = {"id": id, "url": part.shown_url or part.url} if part.url else None
-                item = self.add(id, "generated_image", given(image=image), is_open)
+                item = self.add(id, "generated_image", without_nulls(image=image), is_open)
                 item.progress = preview[0] / preview[1] if preview and preview[1] else None
 
     def add(self, id: str, type: str, fields: JsonObject, is_open: bool = False) -> Item:

@@ -9,17 +9,17 @@ from minutebook_events.chat.reply import Call
 from minutebook_events.chat.state import Message
 from minutebook_events.json_text import object_in
 from minutebook_events.parts import Citation, Image, Part, ToolCall, ToolResult, text_of
-from minutebook_gateway.responses.ids import Place, container_id
+from minutebook_gateway.responses.ids import ItemPlace, container_id
 
 _LISTS = 0xFFFF00  # A list of tools is no part of the reply, so its id takes an index that no part has.
 _STATUS = {"running": "in_progress", "done": "completed", "cancelled": "incomplete"}
 
 
 @dataclass(frozen=True)
-class Act:
+class HostedCall:
     """One call to a hosted tool. It has no `step` while the model is writing it, or if it was never begun."""
 
-    place: Place
+    place: ItemPlace
     asked: ToolCall
     tool: OfferedTool
     step: Call | None
@@ -28,7 +28,7 @@ class Act:
     approval_id: str | None
 
     @classmethod
-    def of(cls, chat_id: str, message: Message, index: int) -> "Act | None":
+    def of(cls, chat_id: str, message: Message, index: int) -> "HostedCall | None":
         reply, asked = message.reply, message.parts[index]
         if not (reply and isinstance(asked, ToolCall) and (tool := reply.agenda.tool(asked.name))):
             return None
@@ -37,9 +37,9 @@ class Act:
         step = next((call for call in reply.calls if call.part_index == index), None)
         unbegun = "in_progress" if reply.status == "active" else "incomplete"
         status = _STATUS.get(step.status, "failed") if step else unbegun
-        added = message.parts[slice(*step.added_parts)] if step else ()
+        added = message.added_by(step) if step else ()
         approval_id = dict(enumerate(message.extras.get("approved", ()))).get(index)
-        return cls(Place(chat_id, message.id, index), asked, tool, step, added, status, approval_id)
+        return cls(ItemPlace(chat_id, message.id, index), asked, tool, step, added, status, approval_id)
 
     @property
     def result(self) -> ToolResult | None:
@@ -64,7 +64,7 @@ class Act:
         )()
 
     @property
-    def second_item(self) -> tuple[Place, JsonObject] | None:
+    def second_item(self) -> tuple[ItemPlace, JsonObject] | None:
         """Only the shell has an item for its result."""
         if self.tool.id != "shell" or self.step is None or self.result is None:
             return None
@@ -137,10 +137,10 @@ def label_of(tool: OfferedTool) -> str:
     return str(tool.settings.get("label", tool.id))
 
 
-def tool_lists(chat_id: str, message: Message) -> Iterator[tuple[Place, JsonObject]]:
+def tool_lists(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, JsonObject]]:
     offered = message.reply.agenda.tools if message.reply else ()
     for number, label in enumerate(message.extras.get("listed", ())):
-        place = Place(chat_id, message.id, _LISTS + number)
+        place = ItemPlace(chat_id, message.id, _LISTS + number)
         tools = [
             {"name": tool.own_name, "description": tool.description, "input_schema": tool.parameters}
             for tool in offered

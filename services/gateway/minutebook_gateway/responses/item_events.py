@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 
 from minutebook_events.base import JsonObject
-from minutebook_gateway.responses import act_events
+from minutebook_gateway.responses import hosted_events
 
 # By the type of an item: its own events' name, and the field that they fill.
 _STREAMED = {
@@ -15,7 +15,7 @@ _STREAMED = {
 }
 
 
-class Wording:
+class ItemEvents:
     def __init__(self) -> None:
         self._numbers = count()
 
@@ -24,14 +24,14 @@ class Wording:
         yield from self.done(index, item)
 
     def added(self, index: int, item: JsonObject) -> Iterator[JsonObject]:
-        begun = item | {"content": []} if "content" in item else act_events.as_begun(item)
+        begun = item | {"content": []} if "content" in item else hosted_events.as_begun(item)
         yield self.event("output_item.added", output_index=index, item=begun)
         for part in item.get("content", ()):
             yield self.event("content_part.added", **_within(index, item), part=part)
-        yield from self.numbered(index, item, act_events.beginning(item))
+        yield from self.numbered(index, item, hosted_events.beginning(item))
 
     def done(self, index: int, item: JsonObject) -> Iterator[JsonObject]:
-        yield from self.numbered(index, item, act_events.ending(item))
+        yield from self.numbered(index, item, hosted_events.ending(item))
         if item["type"] in _STREAMED:
             holder, name = item["content"][0] if "content" in item else item, _STREAMED[item["type"]][1]
             if item["type"] == "custom_tool_call":
@@ -47,7 +47,9 @@ class Wording:
     def own(self, index: int, item: JsonObject, step: str, **fields: object) -> JsonObject:
         return self.event(f"{_STREAMED[item['type']][0]}.{step}", **_within(index, item), **fields)
 
-    def numbered(self, index: int, item: JsonObject, events: Iterable[act_events.Unnumbered]) -> Iterator[JsonObject]:
+    def numbered(
+        self, index: int, item: JsonObject, events: Iterable[hosted_events.Unnumbered]
+    ) -> Iterator[JsonObject]:
         return (self.event(kind, **_within(index, item), **fields) for kind, fields in events)
 
     def event(self, kind: str, /, **fields: object) -> JsonObject:
