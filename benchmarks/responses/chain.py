@@ -4,14 +4,12 @@ python -m benchmarks.responses.chain
 """
 
 import statistics
-import tempfile
 import time
 
 import httpx
 
-from tests.support.deployment import Deployment
-from tests.support.servers import fresh_servers
-from tests.support.upstream import Upstream, script
+from tests.support.deployment import scripted_deployment
+from tests.support.upstream import script
 
 TURNS, SAMPLES = (5, 50, 500), 15
 PADDING = "x" * 200
@@ -28,19 +26,13 @@ def first_token(client: httpx.Client, path: str, body: dict[str, object], marker
 
 
 def main() -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Upstream() as upstream,
-        fresh_servers() as servers,
-        Deployment(servers, folder, {"m": {"upstream": upstream.url}}) as stack,
-        httpx.Client(base_url=upstream.url, trust_env=False) as direct,
-    ):
+    with scripted_deployment() as stack, httpx.Client(base_url=stack.upstream.url, trust_env=False) as direct:
         ours, parent = stack.start().api.http, None
         for turn in range(1, max(TURNS) + 1):
             body = {"input": script(words=40, note=PADDING), "previous_response_id": parent}
             if turn in TURNS:  # Each sample is a branch from the same parent.
                 chained = [first_token(ours, "/v1/responses", body, "output_text.delta") for _ in range(SAMPLES)]
-                prompt = upstream.requests[-1]
+                prompt = stack.upstream.requests[-1]
                 resent = [first_token(direct, "/chat/completions", prompt, "w0") for _ in range(SAMPLES)]
                 median, peer = statistics.median(chained), statistics.median(resent)
                 print(f"turn {turn:3}: {median:5.1f} ms, at most {max(chained):5.1f};", end=" ")

@@ -7,9 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.deployment import Deployment
-from tests.support.servers import fresh_servers
-from tests.support.upstream import Upstream, script
+from tests.support.deployment import Deployment, scripted_deployment
+from tests.support.upstream import script
 
 CONFIG = """
 model = "m"
@@ -27,7 +26,7 @@ supports_websockets = {sockets}
 """
 
 
-def run_codex(codex: str, stack: Deployment, upstream: Upstream, *, sockets: bool) -> None:
+def run_codex(codex: str, stack: Deployment, *, sockets: bool) -> None:
     function = {"name": "exec_command", "arguments": json.dumps({"cmd": "echo $((6 * 7))"})}
     call = {"tool_calls": [{"index": 0, "id": "call_1", "function": function}]}
     prompt = script(deltas=[{"reasoning": "A sum."}, call], after_tools={"deltas": ["It ran."]})
@@ -43,21 +42,16 @@ def run_codex(codex: str, stack: Deployment, upstream: Upstream, *, sockets: boo
             timeout=90,
         )
     assert done.returncode == 0 and done.stdout.strip() == "It ran.", done.stderr
-    result = upstream.asked(prompt)[-1]["messages"][-1]
+    result = stack.upstream.asked(prompt)[-1]["messages"][-1]
     assert result["role"] == "tool" and result["content"].split()[-1] == "42", result
     print(f"{'WebSocket' if sockets else 'HTTP'}: Codex ran the command, and the model was shown its output.")
 
 
 def main() -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Upstream() as upstream,
-        fresh_servers() as servers,
-        Deployment(servers, folder, {"m": {"upstream": upstream.url}}) as stack,
-    ):
+    with scripted_deployment() as stack:
         stack.start()
         for sockets in (False, True):
-            run_codex(sys.argv[1], stack, upstream, sockets=sockets)
+            run_codex(sys.argv[1], stack, sockets=sockets)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,10 @@
 
 import argparse
 import statistics
-import tempfile
 import time
 
-from tests.support.deployment import Deployment
-from tests.support.servers import fresh_servers
-from tests.support.upstream import Upstream, script
+from tests.support.deployment import scripted_deployment
+from tests.support.upstream import script
 from tests.tools.scripts import call, calling
 
 
@@ -15,12 +13,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=30)
     repeats = parser.parse_args().repeats
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        fresh_servers() as servers,
-        Upstream() as upstream,
-        Deployment(servers, folder, {"m": {"upstream": upstream.url}}) as stack,
-    ):
+    with scripted_deployment() as stack:
         api = stack.start(tools=1).api
         for calls in (0, 1, 8, 64):
             median = statistics.median(seconds_for(api, calls) for _ in range(repeats))

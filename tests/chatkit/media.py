@@ -5,20 +5,16 @@ from base64 import b64encode
 
 from aiohttp import web
 
-from tests.support.upstream import Upstream
+from tests.support.loopback import LoopbackServer
 
 PNG = b"\x89PNG\r\n\x1a\n"
 
 
-class Media(Upstream):
-    async def _start(self):
-        app = web.Application()
-        app.router.add_post("/v1/audio/transcriptions", self._transcribe)
-        app.router.add_post("/v1/images/generations", self._paint)
-        self._runner = web.AppRunner(app, access_log=None)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+class Media(LoopbackServer):
+    prefix = "/v1"
+
+    def routes(self):
+        return [web.post("/v1/audio/transcriptions", self._transcribe), web.post("/v1/images/generations", self._paint)]
 
     async def _transcribe(self, request):
         form = await request.post()

@@ -1,6 +1,5 @@
 """The stores with no services round them, and ways to damage them."""
 
-import asyncio
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
@@ -19,6 +18,7 @@ from minutebook_projector.projector import Projector
 from minutebook_settings import Settings
 from minutebook_views.database import Database
 from tests.support.stories import OWNER
+from tests.support.waiting import look_until
 
 
 @asynccontextmanager
@@ -32,8 +32,7 @@ async def stores_on(servers, folder):
 async def project(stores):
     end = await stores.record.end()
     async with in_background(Projector(stores, Patrol(stores)).follow()):
-        while (await stores.mirror.position())[0] < end:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+        await look_until(stores.mirror.position, lambda position: position[0] >= end)
 
 
 async def found(stores, **options):

@@ -3,10 +3,11 @@
 import asyncio
 import base64
 import json
-import threading
 from dataclasses import dataclass
 
 from aiohttp import web
+
+from tests.support.loopback import LoopbackServer
 
 KEY = "tool-secret-0123456789"
 PAGES = [
@@ -50,28 +51,12 @@ class Seen:
     body: object
 
 
-class ToolServers:
-    def __enter__(self):
+class ToolServers(LoopbackServer):
+    def __init__(self):
         self.seen = []
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
-        return self
 
-    def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    async def _start(self):
-        app = web.Application()
-        app.router.add_route("*", "/{path:.*}", self._answer)
-        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+    def routes(self):
+        return [web.route("*", "/{path:.*}", self._answer)]
 
     async def _answer(self, request):
         body = await request.json() if request.can_read_body else None

@@ -1,14 +1,12 @@
 """Documents, and the steps that a script for Open WebUI takes."""
 
-import asyncio
-import time
 from contextlib import contextmanager
 
 import httpx
 import pytest
 from owui_client.models.chats import ChatForm
 
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import look_until
 
 
 def message(id, parent, role, content, **more):
@@ -65,21 +63,13 @@ async def tasks(client, chat_id):
     return (await client.tasks.list_tasks_by_chat(chat_id))["task_ids"]
 
 
-async def until(look, condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition(seen := await look()):
-        assert time.monotonic() < deadline, seen
-        await asyncio.sleep(0.02)
-    return seen
-
-
 async def has_said(client, chat_id, text, id="a"):
-    return (await until(lambda: stored(client, chat_id), lambda messages: messages[id]["content"] == text))[id]
+    return (await look_until(lambda: stored(client, chat_id), lambda messages: messages[id]["content"] == text))[id]
 
 
 async def finished(client, chat_id):
     """Waits until the chat has no task, and then reads it once."""
-    await until(lambda: tasks(client, chat_id), lambda ids: not ids)
+    await look_until(lambda: tasks(client, chat_id), lambda ids: not ids)
     return await client.chats.get(chat_id)
 
 

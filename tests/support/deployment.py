@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -10,7 +11,9 @@ from typing import NamedTuple
 from minutebook_cli.servers.ports import free_port
 from minutebook_log import Log
 from tests.support.api import Api
+from tests.support.servers import fresh_servers
 from tests.support.service import Service
+from tests.support.upstream import Upstream
 from tests.support.waiting import wait_until
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
@@ -122,6 +125,19 @@ class Deployment:
 
     def logs(self):
         return (self.folder / "services.log").read_text()
+
+
+@contextmanager
+def scripted_deployment(**tables):
+    """On fresh servers, with one model, `m`, whose `upstream` is scripted. Nothing is started yet."""
+    with (
+        TemporaryDirectory() as folder,
+        Upstream() as upstream,
+        fresh_servers() as servers,
+        Deployment(servers, folder, {"m": {"upstream": upstream.url}}, **tables) as deployment,
+    ):
+        deployment.upstream = upstream
+        yield deployment
 
 
 def _answers(api):

@@ -15,6 +15,8 @@ from itertools import dropwhile
 
 from aiohttp import web
 
+from tests.support.loopback import LoopbackServer
+
 GREETING = "Hello from the script."
 
 
@@ -35,11 +37,11 @@ def text(words):
     return "".join(f"w{index} " for index in range(words))
 
 
-class Upstream:
-    """Runs in a thread of its own for the length of a `with` block."""
+class Upstream(LoopbackServer):
+    prefix = "/v1"
 
     def __init__(self, models=("scripted",), port=0):
-        self.models, self._port = models, port
+        self.models, self.port = models, port
         self.requests = []
         self.headers = []
         self._asked = defaultdict(list)
@@ -67,28 +69,9 @@ class Upstream:
         finally:
             del self._answers[beginning]
 
-    def __enter__(self):
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
-        return self
-
-    def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    async def _start(self):
-        app = web.Application(client_max_size=2**27)
-        app.router.add_get("/v1/models", self._list_models)
-        app.router.add_post("/v1/chat/completions", self._complete)
-        app.router.add_post("/v1/completions", self._complete)
-        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+    def routes(self):
+        completions = (web.post(path, self._complete) for path in ("/v1/chat/completions", "/v1/completions"))
+        return [web.get("/v1/models", self._list_models), *completions]
 
     async def _list_models(self, _):
         cards = [{"id": name, "object": "model", "max_model_len": 4096} for name in self.models]

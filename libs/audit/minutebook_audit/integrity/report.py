@@ -4,7 +4,6 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, computed_field
 
-from minutebook_audit.progress import Progress as Progress
 from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
 
