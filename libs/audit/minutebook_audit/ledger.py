@@ -11,7 +11,8 @@ from minutebook_events.audit.custody import Scope
 from minutebook_events.audit.erasure import Tombstone
 from minutebook_events.base import Value
 from minutebook_log import Log
-from minutebook_views.audit_filter import ChatFilter, Parameters
+from minutebook_views.audit_filter import ChatFilter
+from minutebook_views.parameters import Parameters
 from minutebook_views.queries import Views
 
 PAGE = 200

@@ -11,7 +11,8 @@ from minutebook_audit.selection import Selection
 from minutebook_audit.thorough_search import search_thoroughly
 from minutebook_events.audit.looks import ChatsSearched, permitted
 from minutebook_events.base import Value
-from minutebook_views.audit_filter import Parameters, holds
+from minutebook_views.audit_filter import holds
+from minutebook_views.parameters import Parameters
 from minutebook_views.words import snippet
 
 _LONGEST_TITLE = 200

@@ -10,7 +10,8 @@ from minutebook_audit.desk import Desk
 from minutebook_audit.inert import csv_line
 from minutebook_audit.selection import Name, Selection, Whose
 from minutebook_events.base import Value
-from minutebook_views.audit_filter import ChatFilter, Parameters
+from minutebook_views.audit_filter import ChatFilter
+from minutebook_views.parameters import Parameters
 from minutebook_views.words import storable
 
 _NEXT_DAY = "select min(day) from completions where day >= $1 and day <= $2"

@@ -2,17 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
+from minutebook_views.parameters import Parameters
 from minutebook_views.words import patterns, storable
-
-
-class Parameters(list[Any]):
-    """Gives each value its `$n`, so that no text is ever part of a statement."""
-
-    def __call__(self, value: Any) -> str:
-        self.append(value)
-        return f"${len(self)}"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from minutebook_events.chat.filing import tag_id
-from minutebook_views.tables import key_of
+from minutebook_views.parameters import Parameters
 from minutebook_views.words import folded, storable
 
 Order: TypeAlias = Literal["updated", "created", "title", "position"]
@@ -32,7 +32,6 @@ class ChatQuery:
     """A filter that is None or empty lets every chat through. A chat that was deleted is never listed."""
 
     doors: tuple[str, ...] = ()
-    person: str | None = None
     folder_ids: tuple[str, ...] | None = None
     filed: bool | None = None
     pinned: bool | None = None
@@ -48,37 +47,32 @@ class ChatQuery:
     limit: int | None = None
     offset: int = 0
     after: str | None = None
-    with_extras: bool = False
 
 
-class Selection:
-    """Writes the parts of one statement about `chats c`. Every value is a parameter, kept in `values`."""
+class ChatSql:
+    """Writes the parts of one statement about `chats c`. Every value is a parameter, kept in `given`."""
 
     def __init__(self, owner: str, query: ChatQuery, past: tuple[Any, str] | None = None) -> None:
-        self.values: list[Any] = []
-        self._query, self._past, self.owner = query, past, self.bind(owner)
+        self.given = Parameters()
+        self._query, self._past, self.owner = query, past, self.given(owner)
         self._doors = list(dict.fromkeys(map(storable, query.doors)))
         direction = "desc" if query.descending else "asc"
         self.order = f"order by c.{ORDER_COLUMNS[query.order]} {direction}, c.id {direction}"
 
-    def bind(self, value: Any) -> str:
-        self.values.append(value)
-        return f"${len(self.values)}"
-
     def first(self, count: int | None, *also: str) -> str:
         """The first so many chats, in order. Each door is read apart, so that a busy one costs the others nothing."""
-        names = f"unnest({self.bind(self._doors)}::text[])" if self._doors else _EVERY_DOOR.format(owner=self.owner)
-        where, limit = " and ".join(["c.door = d.name", *self._filters(), *also]), f"limit {self.bind(count)}"
+        names = f"unnest({self.given(self._doors)}::text[])" if self._doors else _EVERY_DOOR.format(owner=self.owner)
+        where, limit = " and ".join(["c.door = d.name", *self._filters(), *also]), f"limit {self.given(count)}"
         of_one_door = f"select * from chats c where {where} {self.order} {limit}"
         return f"select c.* from {names} d(name), lateral ({of_one_door}) c {self.order} {limit}"
 
     def where(self, *also: str) -> str:
-        doors = [f"c.door = any({self.bind(self._doors)})"] if self._doors else []
+        doors = [f"c.door = any({self.given(self._doors)})"] if self._doors else []
         return "where " + " and ".join([*doors, *self._filters(), *also])
 
     def holds(self, word: str) -> str:
         """Reads the chat's own text. The `offset` keeps the planner from reading everyone's instead."""
-        found = f"strpos(t.words, {self.bind(folded(word))}) > 0"
+        found = f"strpos(t.words, {self.given(folded(word))}) > 0"
         return f"exists(select from texts t where t.chat_id = c.id and {found} offset 0)"
 
     def _filters(self) -> list[str]:
@@ -93,15 +87,13 @@ class Selection:
         }
         filters = [f"c.owner = {self.owner}", "not c.hidden"]
         filters += [test if wanted else f"not ({test})" for test, wanted in switches.items() if wanted is not None]
-        if query.person is not None:
-            filters.append(f"c.person = {self.bind(key_of(query.person))}")
         if query.folder_ids is not None:
-            filters.append(f"c.folder_id = any({self.bind(list(map(storable, query.folder_ids)))})")
+            filters.append(f"c.folder_id = any({self.given(list(map(storable, query.folder_ids)))})")
         if query.tags:
-            filters.append(f"c.tags ?& {self.bind([storable(tag_id(tag)) for tag in query.tags])}")
+            filters.append(f"c.tags ?& {self.given([storable(tag_id(tag)) for tag in query.tags])}")
         if query.title:
-            filters.append(f"strpos(c.title_key, {self.bind(folded(query.title))}) > 0")
+            filters.append(f"strpos(c.title_key, {self.given(folded(query.title))}) > 0")
         if self._past:
-            key, beyond = ", ".join(map(self.bind, self._past)), "<" if query.descending else ">"
+            key, beyond = ", ".join(map(self.given, self._past)), "<" if query.descending else ">"
             filters.append(f"(c.{ORDER_COLUMNS[query.order]}, c.id) {beyond} ({key})")
         return filters

@@ -1,23 +1,18 @@
 """Lists of one owner's chats."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json
-
-from minutebook_events.base import JsonObject, Value
+from minutebook_events.base import Value
 from minutebook_events.chat.state import ChatSummary
 from minutebook_events.errors import not_found
 from minutebook_views.bulk import Connection
-from minutebook_views.chat_query import ORDER_COLUMNS, ChatQuery, Order, Selection
+from minutebook_views.chat_query import ORDER_COLUMNS, ChatQuery, ChatSql, Order
 from minutebook_views.search import Search
 from minutebook_views.words import storable
-
-__all__ = ["ChatQuery", "Listed", "Listing", "Tag", "extras_of"]
 
 _EPOCH, _MICROSECOND = datetime(1, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _MOST_ROWS = 2**31
@@ -46,12 +41,12 @@ class Listing:
         self._connection, self._owner = connection, owner
 
     async def find(self, query: ChatQuery) -> list[Listed]:
-        selection = partial(Selection, self._owner, query, await self._past(query))
+        new_sql = partial(ChatSql, self._owner, query, await self._past(query))
         offset = min(max(query.offset, 0), _MOST_ROWS)
         count = None if query.limit is None else min(offset + max(query.limit, 0), _MOST_ROWS)
         snippets: dict[str, str] = {}
         if query.words:
-            search = Search(self._connection, selection, query.words)
+            search = Search(self._connection, new_sql, query.words)
             ids = (await search.first(count))[offset:]
             snippets = await search.snippets(ids)
             statement = (
@@ -59,29 +54,26 @@ class Listing:
             )
             rows = await self._connection.fetch(statement, ids)
         else:
-            sql = selection()
-            statement = f"select c.summary from ({sql.first(count)}) c {sql.order} offset {sql.bind(offset)}"
-            rows = await self._connection.fetch(statement, *sql.values)
+            sql = new_sql()
+            statement = f"select c.summary from ({sql.first(count)}) c {sql.order} offset {sql.given(offset)}"
+            rows = await self._connection.fetch(statement, *sql.given)
         chats = await _summaries([row[0] for row in rows])
-        if query.with_extras:
-            extras = await extras_of(self._connection, [chat.id for chat in chats])
-            chats = [chat.model_copy(update={"extras": extras[chat.id]}) for chat in chats]
         return [Listed(chat, snippets.get(chat.id)) for chat in chats]
 
     async def count(self, query: ChatQuery) -> int:
         """Of every page."""
-        sql = Selection(self._owner, query)
+        sql = ChatSql(self._owner, query)
         statement = f"select count(*) from chats c {sql.where(*map(sql.holds, query.words))}"
-        return int(await self._connection.fetchval(statement, *sql.values))
+        return int(await self._connection.fetchval(statement, *sql.given))
 
     async def tags(self, doors: Sequence[str]) -> list[Tag]:
         """Each is spelt as on the oldest chat that has it."""
-        sql = Selection(self._owner, ChatQuery(doors=tuple(doors), tagged=True))
+        sql = ChatSql(self._owner, ChatQuery(doors=tuple(doors), tagged=True))
         statement = f"""
             select tag.key, (array_agg(tag.value order by c.created_at, c.id))[1], count(*)
             from chats c, jsonb_each_text(c.tags) tag {sql.where()} group by 1 order by 1
         """
-        rows = await self._connection.fetch(statement, *sql.values)
+        rows = await self._connection.fetch(statement, *sql.given)
         return [Tag(id=id, name=name, chats=chats) for id, name, chats in rows]
 
     async def _past(self, query: ChatQuery) -> tuple[Any, str] | None:
@@ -94,15 +86,6 @@ class Listing:
         if (key := await self._connection.fetchval(statement, storable(query.after), self._owner)) is None:
             raise not_found("chat", query.after)
         return key, chat_id
-
-
-async def extras_of(connection: Connection, chat_ids: Sequence[str]) -> dict[str, JsonObject]:
-    extras: dict[str, JsonObject] = defaultdict(dict)
-    for chat_id, item in await connection.fetch(
-        "select chat_id, item from chat_extras where chat_id = any($1)", chat_ids
-    ):
-        extras[chat_id] |= from_json(item)
-    return extras
 
 
 async def _summaries(stored: Sequence[str]) -> list[ChatSummary]:

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
+from pydantic_core import from_json
 from sqlalchemy import func
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
@@ -16,7 +17,7 @@ from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal
 from minutebook_views.bulk import Connection, bare, plan_afresh
 from minutebook_views.database import WANTED, Database
-from minutebook_views.listing import Listing, extras_of
+from minutebook_views.listing import Listing
 from minutebook_views.tables import ActiveReply, Position
 from minutebook_views.words import storable
 
@@ -74,7 +75,7 @@ class Views:
             if (row := await connection.fetchrow("select summary, sequence from chats where id = $1", chat_id)) is None:
                 return None, 0
             stored = [each[0] for each in await connection.fetch(_MESSAGES, chat_id)]
-            extras = (await extras_of(connection, [chat_id]))[chat_id]
+            extras = await _extras_of(connection, chat_id)
         build = partial(whole_chat, row["summary"], stored, extras)
         return await asyncio.to_thread(build) if sum(map(len, stored)) > _LARGE else build(), row["sequence"]
 
@@ -136,6 +137,11 @@ def whole_chat(summary: str, stored_messages: Iterable[str], extras: JsonObject)
         message = Message.model_validate_json(stored)
         chat.messages[message.id] = message
     return chat
+
+
+async def _extras_of(connection: Connection, chat_id: str) -> JsonObject:
+    rows = await connection.fetch("select item from chat_extras where chat_id = $1", chat_id)
+    return {key: value for row in rows for key, value in from_json(row[0]).items()}
 
 
 async def _position(session: AsyncSession) -> int:

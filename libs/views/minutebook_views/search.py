@@ -7,7 +7,7 @@ word it is the other way round. So the first chats are read, which also shows wh
 from collections.abc import Callable, Sequence
 
 from minutebook_views.bulk import Connection
-from minutebook_views.chat_query import Selection
+from minutebook_views.chat_query import ChatSql
 from minutebook_views.words import folded, is_in_the_index, patterns, snippet
 
 _SAMPLE = 200
@@ -24,8 +24,8 @@ _SNIPPETS = f"""
 
 
 class Search:
-    def __init__(self, connection: Connection, selection: Callable[[], Selection], words: Sequence[str]) -> None:
-        self._connection, self._selection = connection, selection
+    def __init__(self, connection: Connection, new_sql: Callable[[], ChatSql], words: Sequence[str]) -> None:
+        self._connection, self._new_sql = connection, new_sql
         self._words = sorted(words, key=len, reverse=True)
 
     async def first(self, count: int | None) -> list[str]:
@@ -48,21 +48,21 @@ class Search:
         return {chat_id: snippet(text, self._words[:1]) for chat_id, text in rows}
 
     async def _sample(self) -> dict[str, list[bool]]:
-        sql = self._selection()
+        sql = self._new_sql()
         statement = f"select c.id, array[{', '.join(map(sql.holds, self._words))}] from ({sql.first(_SAMPLE)}) c"
-        return {row[0]: row[1] for row in await self._connection.fetch(f"{statement} {sql.order}", *sql.values)}
+        return {row[0]: row[1] for row in await self._connection.fetch(f"{statement} {sql.order}", *sql.given)}
 
     async def _by_reading(self, count: int | None, *, among: int | None) -> list[str]:
-        sql = self._selection()
+        sql = self._new_sql()
         holds = " and ".join(map(sql.holds, self._words))
         if among is None:
             return await self._ids(sql, f"select c.id from ({sql.first(count, holds)}) c {sql.order}")
         chats = f"({sql.first(among)}) c"
-        return await self._ids(sql, f"select c.id from {chats} where {holds} {sql.order} limit {sql.bind(count)}")
+        return await self._ids(sql, f"select c.id from {chats} where {holds} {sql.order} limit {sql.given(count)}")
 
     async def _by_the_index(self, count: int | None, rarest: str) -> list[str]:
-        sql = self._selection()
-        like = " and ".join(f"words like {sql.bind(pattern)}" for pattern in patterns(rarest))
+        sql = self._new_sql()
+        like = " and ".join(f"words like {sql.given(pattern)}" for pattern in patterns(rarest))
         hits = (
             f"select distinct chat_id from (select chat_id from texts where owner = {sql.owner} and {like} offset 0) t"
         )
@@ -70,7 +70,7 @@ class Search:
         others = " and ".join(sql.holds(word) for word in self._words if word != rarest) or "true"
         in_order = f"(select c.* from {chats} {sql.where()} {sql.order} offset 0) c"
         await self._connection.execute("set local enable_seqscan = off")
-        return await self._ids(sql, f"select c.id from {in_order} where {others} {sql.order} limit {sql.bind(count)}")
+        return await self._ids(sql, f"select c.id from {in_order} where {others} {sql.order} limit {sql.given(count)}")
 
-    async def _ids(self, sql: Selection, statement: str) -> list[str]:
-        return [row[0] for row in await self._connection.fetch(statement, *sql.values)]
+    async def _ids(self, sql: ChatSql, statement: str) -> list[str]:
+        return [row[0] for row in await self._connection.fetch(statement, *sql.given)]

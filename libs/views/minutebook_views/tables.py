@@ -54,7 +54,6 @@ class ChatRow(SQLModel, table=True):
         _of_listed_chats("chats_by_creation", "owner", "door", "created_at", "id"),
         _of_listed_chats("chats_by_position", "owner", "door", "first_sequence", "id"),
         _of_listed_chats("chats_by_title", "owner", "door", "title_key", "id"),
-        _of_listed_chats("chats_by_person", "person", only="person is not null"),
         _of_listed_chats("chats_by_folder", "folder_id", only="folder_id is not null"),
         _of_listed_chats("chats_by_share", "share_id", only="share_id is not null"),
         _of_listed_chats("pinned_chats", "owner", only="pinned"),
@@ -65,7 +64,6 @@ class ChatRow(SQLModel, table=True):
     id: str = Field(primary_key=True, sa_type=Text)
     owner: str = Field(sa_type=Text)
     door: str = Field(sa_type=Text)
-    person: str | None = Field(sa_type=Text)
     first_sequence: int = Field(sa_type=BigInteger)
     sequence: int = Field(sa_type=BigInteger)
     created_at: datetime = Field(sa_type=_Time)

@@ -14,7 +14,7 @@ from minutebook_gateway.chatkit.loading import thread_chat, thread_items
 from minutebook_gateway.chatkit.thread import DOOR, find, page_of, thread_of
 from minutebook_gateway.core.transcription import transcribe
 from minutebook_gateway.web.call import Call
-from minutebook_views.listing import ChatQuery
+from minutebook_views.chat_query import ChatQuery
 
 
 async def get_thread(call: Call, params: requests.InThread) -> JsonObject:

@@ -21,7 +21,8 @@ from minutebook_gateway.core.reading import Reading
 from minutebook_gateway.core.shares import snapshot
 from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
-from minutebook_views.listing import ChatQuery, Listed, Tag
+from minutebook_views.chat_query import ChatQuery
+from minutebook_views.listing import Listed, Tag
 from minutebook_views.queries import Stray, Views
 
 _GATEWAY = Actor(kind="service", id="gateway")
@@ -167,7 +168,7 @@ class Library:
         return changed
 
     async def _pages(self, actor: Actor, query: ChatQuery) -> AsyncIterator[list[str]]:
-        query = replace(query, limit=_PAGE, with_extras=False)
+        query = replace(query, limit=_PAGE)
         while rows := await self.find(actor, query):
             yield [row.chat.id for row in rows]
             if len(rows) < _PAGE:

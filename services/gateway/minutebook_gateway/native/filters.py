@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from minutebook_gateway.web.call import Call
-from minutebook_views.listing import ChatQuery
+from minutebook_views.chat_query import ChatQuery
 
 
 class ChatFilter(BaseModel):

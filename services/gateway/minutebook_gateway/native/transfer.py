@@ -10,7 +10,7 @@ from minutebook_gateway.core.transfer.exporting import exported
 from minutebook_gateway.core.transfer.importing import Import, Report
 from minutebook_gateway.openwebui.importing import commands_of
 from minutebook_gateway.web.call import Call
-from minutebook_views.listing import ChatQuery
+from minutebook_views.chat_query import ChatQuery
 
 
 @post("/import", status_code=200, request_max_body_size=None)

@@ -15,7 +15,7 @@ from minutebook_gateway.openwebui.errors import form
 from minutebook_gateway.openwebui.tasks import with_tasks
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.fields import Lenient
-from minutebook_views.listing import ChatQuery
+from minutebook_views.chat_query import ChatQuery
 
 EVERY_CHAT = ChatQuery(doors=(DOOR, "native"))
 CURRENT, ARCHIVED = replace(EVERY_CHAT, archived=False), replace(EVERY_CHAT, archived=True)

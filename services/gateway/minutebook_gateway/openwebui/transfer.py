@@ -20,7 +20,7 @@ from minutebook_gateway.openwebui.lists import ARCHIVED, CURRENT, EVERY_CHAT
 from minutebook_gateway.openwebui.records import Json
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.fields import Lenient
-from minutebook_views.listing import ChatQuery
+from minutebook_views.chat_query import ChatQuery
 
 
 class ImportForm(Lenient):

@@ -9,7 +9,7 @@ from minutebook_events.folders import Folders
 from minutebook_gateway.core.copies import stored_urls
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.transfer.records import ChatLine, FileLine, FolderLine, MessageLine
-from minutebook_views.listing import ChatQuery
+from minutebook_views.chat_query import ChatQuery
 
 
 async def exported(gateway: Gateway, actor: Actor, query: ChatQuery) -> AsyncIterator[bytes]:
