@@ -30,7 +30,7 @@ def new_order(by: Actor, cause: Cause, reason: str) -> ErasureOrdered:
     return ErasureOrdered(erasure_id=new_id("erasure"), by=by, cause=cause, reason=reason)
 
 
-def chats_of(scope: Scope) -> ChatFilter:
+def _chats_of(scope: Scope) -> ChatFilter:
     return ChatFilter(account_id=scope.account_id, person_id=next(iter(scope.person_ids), None))
 
 
@@ -76,13 +76,13 @@ class Eraser:
         return len(order.scopes)
 
     async def _work_through(self, scope: Scope, why: ErasureOrdered) -> None:
-        await self.erase(chats_of(scope), why)
+        await self.erase(_chats_of(scope), why)
         if self.chats.held:
             return  # A hold that came meanwhile needs the name as well.
         belongings = await self._belongings(scope)
         for start in range(0, len(belongings), PAGE):
             await self._order(belongings[start : start + PAGE], why)
-        await self.erase(chats_of(scope), why)  # Those that were made while its keys still worked.
+        await self.erase(_chats_of(scope), why)  # Those that were made while its keys still worked.
 
     async def _belongings(self, scope: Scope) -> list[Scope]:
         """An account's own, or those of a person who came with minted tokens."""

@@ -25,7 +25,7 @@ class Prompt(Value):
     text: str | None = Field(None, description="As the template wrote it, if a worker still has that very template.")
 
 
-def find_completion(chat: Chat, wanted: str | None) -> tuple[str, Completion]:
+def _find_completion(chat: Chat, wanted: str | None) -> tuple[str, Completion]:
     """By its own id, or the last of a reply by that reply's. With neither, the last of the chat."""
     for message in reversed(chat.messages.values()):
         if reply := message.reply:
@@ -39,7 +39,7 @@ def find_completion(chat: Chat, wanted: str | None) -> tuple[str, Completion]:
 async def prompt_of(past: Past, wanted: str | None, until: Point = None) -> Prompt:
     """From the chat as it stood at the request: later edits and retractions change nothing."""
     log, chat = past.log, await readable(past, until)
-    reply_id, completion = find_completion(chat, wanted)
+    reply_id, completion = _find_completion(chat, wanted)
     if past.redaction and (completion.purpose == "aside" or reply_id in past.redaction.retracted):
         raise Refusal("forbidden", "Only an auditor may see the prompt of a guardrail, a tool or a retracted reply.")
     then = await log.chats.as_of(chat.id, completion.revision) or chat

@@ -89,7 +89,8 @@ class HostedCall:
 
     @property
     def _named(self) -> JsonObject:
-        return {"server_label": label_of(self.tool), "name": self.tool.own_name, "arguments": self.asked.arguments}
+        label = str(self.tool.settings.get("label", self.tool.id))
+        return {"server_label": label, "name": self.tool.own_name, "arguments": self.asked.arguments}
 
     def _search(self) -> JsonObject:
         query = str(self._arguments.get("query", ""))
@@ -131,10 +132,6 @@ class HostedCall:
             "error": error if self.status == "failed" else None,
             "status": self.status,
         }
-
-
-def label_of(tool: OfferedTool) -> str:
-    return str(tool.settings.get("label", tool.id))
 
 
 def tool_lists(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, JsonObject]]:
