@@ -1,0 +1,3 @@
+"""Moved."""
+
+from minutebook_audit.custody.janitor import Janitor as Janitor
