@@ -79,7 +79,7 @@ async def _summary(lookup: Lookup, pointer: str, awaited: set[str]) -> list[Draf
             covered = history(chat, message.parent_id, chat.revision, turn=message.id)
             calls = {p.id: p for m in covered for p in m.parts if isinstance(p, ToolCall) and p.id in awaited}
             orders = map(draft_of, filter(is_standing_order, covered))
-            return [*orders, *(Draft("assistant", (part,)) for part in (parts[0], *calls.values()))]
+            return [*orders, Draft("assistant", parts[:1]), *(Draft("assistant", (call,)) for call in calls.values())]
     raise Refusal(
         "invalid_request", "That compaction item was not made here for you, or has been deleted.", param="input"
     )
