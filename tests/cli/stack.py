@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,18 +16,14 @@ from minutebook_cli.processes import descendants, is_alive, kill
 from minutebook_cli.servers.ports import free_port
 from minutebook_cli.stack.register import Register
 from minutebook_settings import stack_file
+from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 MINUTEBOOK = Path(sys.executable).with_name("minutebook")
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-
-def until(condition, explain=lambda: "it never happened"):
-    deadline = time.monotonic() + 240
-    while not (result := condition()):
-        assert time.monotonic() < deadline, explain()
-        time.sleep(0.05)
-    return result
+# A first start may have programs and a model to fetch.
+until = partial(wait_until, patience=240)
 
 
 def environment(**variables):

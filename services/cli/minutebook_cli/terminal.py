@@ -6,13 +6,10 @@ from contextlib import suppress
 
 from pydantic_core import to_json
 
-_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"}
-_CONTROLS: dict[int, int | None] = {**_PICTURES, **dict.fromkeys(range(0x7F, 0xA0), 0xFFFD), ord("\r"): None}
+from minutebook_audit.inert import visible
 
-
-def harmless(text: str) -> str:
-    """Shows control characters as symbols, so that text from a model or a server cannot command the terminal."""
-    return text.translate(_CONTROLS)
+harmless = visible
+"""Shows control characters as symbols, so that text from a model or a server cannot command the terminal."""
 
 
 def harmless_json(text: str) -> str:
