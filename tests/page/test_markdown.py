@@ -11,6 +11,7 @@ PIECES = [
     *("\n", "\n\n", "\r\n", "words ", "**", "`", "# ", "- ", "1. ", "2", ".", "> ", "    ", "```", "```py\n", "---"),
     *("| a | b |\n", "|---|--:|\n", "[x](", "![x](", ")", "https://example.org/a?b=1&c", "javascript:alert(1)"),
     *('"', "<script>", "<img src=x onerror=y>", "<", ">", "&#x3c;", "data:text/html,x", "//example.org", "\0"),
+    *("$", "$$\n", "\\[\n", "\\]", "\\(", "\\)", "\\text{", "\\href{javascript:x}{", "\\style{color:red}{", "}"),
 ]
 markdown = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
@@ -41,7 +42,8 @@ def test_the_blocks_of_a_growing_text_add_up_to_the_whole(text, step):
 def test_no_text_gives_markup_that_runs_or_fetches(text):
     for tag, attributes in tags_in(html_of(text)):
         assert tag not in ("script", "img", "style", "iframe")
-        assert attributes.keys() <= {"href", "class", "rel", "target", "start", "data-language"}
+        assert not [name for name in attributes if name.startswith(("on", "src", "style"))]
+        assert tag == "a" or "href" not in attributes
         assert re.match("https?:|mailto:", attributes.get("href", "http:"))
 
 
@@ -64,6 +66,34 @@ def test_only_the_last_block_stays_open():
 )
 def test_addresses_become_links(text, links):
     assert [(each.get("href"), each.get("class")) for tag, each in tags_in(html_of(text)) if tag == "a"] == links
+
+
+@pytest.mark.parametrize(
+    ("text", "formulas"),
+    [
+        (r"So $a_1 * b_2$ and \(c < d\).", ["inline", "inline"]),
+        ("Thus:\n\\[\na\n=\nb\n+ c\n\\]\nand $$\\frac{1}{2}$$", ["block", "block"]),
+        ("- A point\n  $$\n  x^2\n  $$", ["block"]),
+        (r"From $5 to $10, or $5-$10; $HOME/$USER; ${a}${b}; `$x$`; \$x\$; see \[1\]", []),
+        (r"$\def\a{\a\a}\a$ and $x^$", []),
+        ("$$\nnever closed", []),
+    ],
+)
+def test_latex_is_drawn_and_prices_and_shell_variables_are_not(text, formulas):
+    assert [each["display"] for tag, each in tags_in(html_of(text)) if tag == "math"] == formulas
+
+
+def test_a_formulas_words_stay_words_and_one_that_fails_is_shown_as_written():
+    assert "<mtext>&lt;b&gt;</mtext>" in html_of(r"$\text{<b>}$")
+    assert "$x^$" in html_of("$x^$")
+
+
+def test_aligned_equations_get_a_row_each():
+    assert html_of(r"$$\begin{aligned} a &= b \\ &= c \end{aligned}$$").count("<mtr>") == 2
+
+
+def test_a_list_of_tasks_has_boxes():
+    assert re.findall("<li>(.*)</li>", html_of("- [ ] one\n- [x] two\n- [x]")) == ["☐ one", "☑ two", "[x]"]
 
 
 def test_known_languages_are_coloured_and_others_left_plain():

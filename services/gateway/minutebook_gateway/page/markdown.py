@@ -11,7 +11,7 @@ from markdown_it.rules_inline import StateInline
 from pydantic import Field
 
 from minutebook_events.base import Value
-from minutebook_gateway.page import markup
+from minutebook_gateway.page import markup, mathematics
 
 _SECONDS = 4.0
 _MOST_TOKENS = 200_000
@@ -66,6 +66,8 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}, renderer_cls=markup.Renderer)
     parser.block.ruler.before("table", "allowance", _check_allowance)
     parser.inline.ruler.before("text", "allowance", _check_allowance)
+    parser.block.ruler.before("fence", "formula", mathematics.find_block, {"alt": ["paragraph", "blockquote", "list"]})
+    parser.inline.ruler.before("escape", "formula", mathematics.find_inline)
     return parser.enable(["table", "strikethrough"])
 
 
