@@ -9,6 +9,11 @@ from tests.support.servers import fresh_servers
 from tests.support.waiting import PATIENCE
 
 PLUGIN = str(Path(__file__).with_name("plugin.py"))
+TABLES = {
+    "plugins": [PLUGIN],
+    "tools": {"get_selection": {"runs_on": "client", "description": "The selected text."}},
+    "guardrails": {"secrets": {"on": "output", "pattern": "the password is"}},
+}
 REFUSED_REQUEST = "Failed to load resource"
 
 
@@ -18,7 +23,7 @@ def deployment(tmp_path_factory, upstream):
     models = {"plain": served, "priced": served | {"price": {"input": 1000, "output": 2000}}}
     with (
         fresh_servers() as servers,
-        Deployment(servers, tmp_path_factory.mktemp("page"), models, plugins=[PLUGIN]) as deployment,
+        Deployment(servers, tmp_path_factory.mktemp("page"), models, **TABLES) as deployment,
     ):
         yield deployment.start(workers=2, tools=1)
         assert "Traceback" not in deployment.logs()

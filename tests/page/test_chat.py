@@ -11,10 +11,11 @@ CODE = 'print("<b>")\nprint(2)'
 
 
 def test_markdown_streams_block_by_block_and_code_can_be_copied(visit, upstream):
-    blocks = ["# Title\n\n", "Some **bold** words.\n\n", f"```python\n{CODE}", "\n```\n\n", "- one\n- two"]
+    blocks = ["# Title\n\n", "Some **bold** words, $x^2$.\n\n", f"```python\n{CODE}", "\n```\n\n", "- one\n- two"]
     prompt, page, asked = script(deltas=[{"reasoning_content": "Let me think."}, *blocks], hold=4), visit(), []
     send(page, prompt)
     expect(said(page).locator("pre")).to_have_text(CODE)
+    expect(said(page).locator("math msup")).to_be_visible()
     page.on("request", lambda sent: sent.url.endswith("/markdown") and asked.append(sent.post_data_json))
     said(page).locator("h1").evaluate("heading => heading.wasHere = true")
 
@@ -24,10 +25,23 @@ def test_markdown_streams_block_by_block_and_code_can_be_copied(visit, upstream)
 
     assert page.evaluate("navigator.clipboard.readText()") == CODE
     assert said(page).locator("h1").evaluate("heading => heading.wasHere")
+    expect(button(page, "Stop")).to_be_hidden()
+    expect(page.get_by_text("Some bold words")).to_have_count(1)
     assert not any("Title" in body["texts"][0] for body in asked if body.get("growing"))
     expect(last_reply(page).get_by_text("Let me think.")).to_have_count(0)
     last_reply(page).locator("summary").click()
     expect(last_reply(page).get_by_text("Let me think.")).to_be_visible()
+
+
+def test_a_long_reply_keeps_its_blocks_in_order_and_its_links_may_be_defined_at_the_end(visit, upstream):
+    blocks = ["See [the book][1].", *(f"Block {n}" for n in range(100))]
+    prompt = script(deltas=[*(f"{block}\n\n" for block in blocks), "[1]: https://example.org/book"], hold=101)
+    send(page := visit(), prompt)
+    expect(said(page).locator("p")).to_have_text(blocks)
+
+    upstream.release(prompt)
+
+    expect(said(page).locator("p")).to_have_text(["See the book.", *blocks[1:]])
 
 
 def test_stop_keeps_the_text_and_a_message_written_meanwhile_goes_next(visit, api):

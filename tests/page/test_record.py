@@ -1,5 +1,8 @@
+import json
+
 from playwright.sync_api import expect
 
+from minutebook_log.mapper import damaged
 from tests.page.browser import button, said
 from tests.support.api import Api
 from tests.support.upstream import GREETING
@@ -68,3 +71,12 @@ def test_an_auditor_looks_holds_and_exports_and_an_admin_erases_once_the_hold_is
     expect(page.get_by_text("The record is intact")).to_be_visible()
     page.close()
     expect(visit(f"/record/{sent['chat_id']}").get_by_text("This chat was erased")).to_be_visible()
+
+
+def test_a_replay_that_breaks_off_at_damage_says_that_the_chain_does_not_verify(context, visit):
+    """The gateway's two answers are played, since the other tests share its record."""
+    error = json.dumps({"error": damaged("chat.broken").problem.model_dump()})
+    context.route("**/replay", lambda route: route.fulfill(body='{"chat_id":"broken","events":['))
+    context.route("**/replay/live?*", lambda route: route.fulfill(body=f"event: error\ndata: {error}\n\n"))
+
+    expect(visit("/record/broken").get_by_role("alert")).to_contain_text("The chain does not verify")

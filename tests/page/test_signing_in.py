@@ -20,6 +20,17 @@ def test_a_link_signs_in_and_its_key_reaches_no_address(context, api, visit):
     expect(button(page, "Sign in")).to_be_visible()
 
 
+def test_a_link_from_a_log_says_where_its_key_is(context, api):
+    page = context.new_page()
+    page.goto(f"{api.url}/#key=$MINUTEBOOK_ADMIN_KEY")
+    expect(page.get_by_role("alert")).to_contain_text("MINUTEBOOK_ADMIN_KEY")
+
+    page.get_by_label("API key").fill(api.key)
+    page.keyboard.press("Enter")
+
+    expect(page.get_by_label("Message")).to_be_visible()
+
+
 def test_a_password_signs_in_and_signing_out_ends_the_session(context, deployment):
     deployment.api.post("/users", name="Ada", email="ada@example.org", password="a long password")
     page = context.new_page()

@@ -1,7 +1,7 @@
 // Signs in, and then shows the view that the address names.
 
 import { fill, h } from "./lib/dom.js";
-import { me, signInWithKey, signOut, takeKeyFromAddress } from "./lib/session.js";
+import { linkedKey, me, signInWithKey, signOut } from "./lib/session.js";
 import { recall, remember, whenAnotherTabChanges } from "./lib/stored.js";
 import { applyTheme } from "./shell/account.js";
 import { shell } from "./shell/shell.js";
@@ -34,7 +34,16 @@ function refused(error, key) {
     );
   if (key && recall("token")) return start().then(() => complain(error));
   remember("token", null);
+  if (key?.startsWith("$"))
+    return signInPage(app, enter, `That link has no key in it. Paste it here: ${whereIs(key)}`, "key");
   signInPage(app, enter, key ? "The key in that link does not work." : "Your session has ended. Sign in again.");
+}
+
+/** Where its output goes to a log, `minutebook up` prints a shell's way to the key in place of the key. */
+function whereIs(placeholder) {
+  return placeholder.startsWith("$(")
+    ? "it is in the file that the link names."
+    : "it is MINUTEBOOK_ADMIN_KEY's value.";
 }
 
 function enter() {
@@ -47,4 +56,4 @@ applyTheme();
 whenAnotherTabChanges("theme", applyTheme);
 whenAnotherTabChanges("token", () => location.reload());
 addEventListener("hashchange", () => location.hash.startsWith("#key=") && location.reload());
-start(takeKeyFromAddress());
+start(linkedKey);

@@ -1,6 +1,7 @@
 // The box in which a message is written, with its attachments.
 
 import { fill, h } from "../lib/dom.js";
+import { asDataUrl } from "../transcript/files.js";
 import { iconButton } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { complain } from "../ui/notices.js";
@@ -40,7 +41,7 @@ export class Composer {
     }
     if (!canStop && document.activeElement === this.#stopButton) this.box.focus();
     this.#stopButton.hidden = !canStop;
-    Object.assign(this.#sendButton, { hidden: isWriting, disabled: isSending || this.#isEmpty });
+    Object.assign(this.#sendButton, { hidden: isWriting && canStop, disabled: isSending || this.#isEmpty });
     const note = isQueued ? "This will go once the reply has ended." : "Chats here are kept in the record.";
     if (this.#note.textContent !== note) this.#note.textContent = note;
   }
@@ -57,7 +58,7 @@ export class Composer {
     fill(
       this.#tray,
       this.files.map((file) => this.#attachment(file)),
-    );
+    ).hidden = !this.files.length;
     this.set({});
   }
 
@@ -90,9 +91,15 @@ export class Composer {
       );
       this.box.focus();
     };
-    const symbol = icon(file.type.startsWith("image/") ? "picture" : "file");
-    return h("li.file", symbol, h("span.grow", file.name), iconButton("close", `Remove ${file.name}`, remove));
+    return h("li.file", thumbnail(file), h("span.grow", file.name), iconButton("close", `Remove ${file.name}`, remove));
   }
+}
+
+function thumbnail(file) {
+  if (!file.type.startsWith("image/")) return icon("file");
+  const image = h("img.thumbnail", { alt: "", onerror: () => image.replaceWith(icon("picture")) });
+  asDataUrl(file).then((source) => (image.src = source));
+  return image;
 }
 
 /** Enter submits, but for Shift+Enter and the Enter that confirms a word in an input method. */

@@ -3,6 +3,7 @@
 import { api } from "../lib/api.js";
 import { connection } from "../lib/connection.js";
 import { frames } from "../lib/events.js";
+import { headStart } from "../lib/head-start.js";
 import { isAbort, nextEvent, sleep, untilSeen } from "../lib/waiting.js";
 import { fold } from "./fold.js";
 import { indexed } from "./tree.js";
@@ -13,7 +14,8 @@ export async function follow(chatId, signal, changed, troubled) {
   for (;;) {
     try {
       if (!place.cursor) {
-        place.chat = indexed(await api.get(`/chats/${chatId}`, {}, { signal }));
+        place.chat = indexed((await headStart(chatId)) || (await api.get(`/chats/${chatId}`, {}, { signal })));
+        signal.throwIfAborted();
         place.cursor = place.chat.cursor;
         changed(place.chat);
       }

@@ -2,7 +2,9 @@
 
 /** The API's chat, with its messages by their ids. */
 export function indexed(chat) {
-  return chat && { ...chat, messages: new Map(chat.messages.map((message) => [message.id, message])) };
+  if (!chat) return null;
+  const opening = textOf((chat.messages.find(({ role }) => role === "user") ?? chat.messages[0])?.parts ?? []);
+  return { ...chat, opening, messages: new Map(chat.messages.map((message) => [message.id, message])) };
 }
 
 export function pathTo(chat, id) {
@@ -24,6 +26,14 @@ export function tipOf(chat, id) {
 
 export function textOf(parts) {
   return parts.map((part) => ({ text: part.text, mention: `@${part.text}` })[part.type] ?? "").join("");
+}
+
+/** Without what another API has deleted from it. A part keeps its place, since calls point at parts by index. */
+export function remaining(message) {
+  const removed = new Set(message.removals?.map((removal) => removal.part_index));
+  if (removed.has(null) || message.reply?.hidden) return { ...message, parts: [], isGone: true };
+  if (!removed.size) return message;
+  return { ...message, parts: message.parts.map((part, index) => (removed.has(index) ? { type: "removed" } : part)) };
 }
 
 export const isActive = (message) => message.reply?.status === "active";

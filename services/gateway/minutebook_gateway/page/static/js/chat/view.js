@@ -49,8 +49,13 @@ class ChatView {
     fill(this.#stage, id ? h(".column", loading()) : greeting());
     this.#keepDraft();
     connection.addEventListener("mended", () => this.#choices.load(), { signal });
-    if (matchMedia("(pointer: fine)").matches) this.#composer.box.focus();
+    this.#offerBox();
     if (id) this.#follow();
+  }
+
+  /** On a phone, the focus would bring up a keyboard that nobody asked for. */
+  #offerBox() {
+    if (matchMedia("(pointer: fine)").matches) this.#composer.box.focus();
   }
 
   async #send(text, files) {
@@ -104,7 +109,9 @@ class ChatView {
     const [chat, before] = [this.#chat, this.#active];
     if (!chat.head) fill(this.#stage, greeting());
     else if (!this.#transcript.element.isConnected) fill(this.#stage, this.#transcript.element);
+    const focused = document.activeElement;
     this.#active = this.#transcript.show(chat).filter(isActive);
+    if (!focused.isConnected) this.#offerBox(); // It was on a button that has done its work, such as "Approve".
     before.map(({ id }) => chat.messages.get(id)).forEach(announceEnd);
     if (chat.messages.has(this.#awaited)) this.#awaited = null;
     const isWriting = Boolean(this.#awaited) || !this.#active.every(isWaiting);

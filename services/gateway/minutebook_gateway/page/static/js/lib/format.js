@@ -8,6 +8,17 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
 
+const DOORS = {
+  native: "minutebook",
+  openai: "OpenAI API",
+  anthropic: "Anthropic API",
+  responses: "Responses API",
+  chatkit: "ChatKit",
+  openwebui: "Open WebUI",
+  openwebui_local: "Open WebUI, temporary",
+  rerun: "A rerun",
+};
+
 export const DAY_LENGTH = 86_400_000;
 
 export const whole = (number) => WHOLE.format(number);
@@ -18,7 +29,8 @@ export const clock = (time) => CLOCK.format(new Date(time));
 export const day = (date) => DAY.format(new Date(date));
 export const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
 export const secondsBetween = (start, end) => Math.max(new Date(end) - new Date(start), 0) / 1000;
-export const titleOf = (chat) => chat.title?.trim() || `Untitled ${chat.door === "native" ? "" : `${chat.door} `}chat`;
+export const titleOf = (chat) => chat.title?.trim() || shortened(chat.opening ?? "", 60) || "Untitled chat";
+export const doorName = (door) => DOORS[door] ?? door;
 
 export function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;

@@ -7,8 +7,10 @@ export const me = {};
 
 export const hasRole = (...roles) => roles.includes(me.role);
 
-/** Takes the key of a `/#key=KEY` link out of the address, and so out of the tab's history. */
-export function takeKeyFromAddress() {
+/** The key of a `/#key=KEY` link. It is taken out of the address, and so out of the tab's history. */
+export const linkedKey = takeKeyFromAddress();
+
+function takeKeyFromAddress() {
   const key = location.hash.match(/^#key=(.+)/)?.[1];
   if (!key) return null;
   history.replaceState(null, "", location.pathname);

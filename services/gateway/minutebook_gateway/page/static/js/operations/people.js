@@ -44,7 +44,11 @@ export default function peopleView({ main, tools, name, signal }) {
       ),
       section(
         "Keys",
-        null,
+        button(
+          "Make a key",
+          changing(() => makeKey(users)),
+          { symbol: "key" },
+        ),
         list("Keys", ["Account", "Label", "Id", "Made", ""], live, filter.value, (key) => keyRow(key, changing)),
       ),
     ];
@@ -67,7 +71,7 @@ function list(label, headings, all, words, row) {
 
 function userRow(user, changing) {
   const items = () => [
-    { label: "Make a key", symbol: "key", action: changing(() => makeKey(user)) },
+    { label: "Make a key", symbol: "key", action: changing(() => makeKey([user])) },
     { label: "Change the role", symbol: "people", action: changing(() => changeRole(user)) },
     user.email && { label: "Set a password", symbol: "lock", action: changing(() => setPassword(user)) },
     "-",
@@ -127,12 +131,10 @@ function removeUser(user) {
   });
 }
 
-async function makeKey(user) {
-  const submit = (values) => api.post("/keys", given({ ...values, name: user.id }));
-  const made = await ask(`Make a key for ${user.name}`, field("Label", "label", { placeholder: "What it is for" }), {
-    verb: "Make",
-    submit,
-  });
+async function makeKey(users) {
+  const owners = users.map(({ id, name, email }) => [id, email ? `${name} (${email})` : name]);
+  const fields = [choice("For", "name", owners), field("Label", "label", { placeholder: "What it is for" })];
+  const made = await ask("Make a key", fields, { verb: "Make", submit: (values) => api.post("/keys", given(values)) });
   if (!made) return;
   const secret = h(
     ".row",

@@ -5,7 +5,7 @@ import { frames } from "../lib/events.js";
 import { sleep } from "../lib/waiting.js";
 import { reason } from "./reason.js";
 
-const AT_ONCE = 1e6;
+export const AT_ONCE = 1e6;
 const LONGEST_GAP = { betweenEvents: 1000, inAReply: 10_000 };
 
 /** `standingAt(number)` gives the chat then. `show(chat, number)` is called for each change. */

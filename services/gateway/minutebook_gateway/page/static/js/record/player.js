@@ -34,10 +34,10 @@ export class Player {
   #nextSignal;
 
   constructor(replay, signal) {
-    const { chat_id: chatId, events, chat } = (this.#replay = replay);
+    const { events, chat } = (this.#replay = replay);
     this.#nextSignal = latestOnly(signal);
     this.#transcript = new Transcript({ signal, showsHidden: true });
-    this.#timeline = new Timeline(chatId, events, (number) => this.#seek(number, 0));
+    this.#timeline = new Timeline(chat, events, (number) => this.#seek(number, 0));
     this.#slider = h("input", { type: "range", min: 1, max: events.length, "aria-label": "Event" });
     this.#slider.addEventListener("input", () => this.#seek(this.#slider.valueAsNumber, 100));
     const controls = h(
@@ -49,7 +49,7 @@ export class Player {
     );
     this.element = h(".replay", h(".chat", this.#stage, controls), this.#timeline.element);
     this.#setPlaying(false);
-    this.#show(indexed(chat), events.length);
+    this.#show(chat, events.length);
     requestAnimationFrame(() => this.#timeline.mark(this.#number));
   }
 

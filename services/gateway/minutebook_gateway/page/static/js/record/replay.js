@@ -1,15 +1,19 @@
 // One chat's record.
 
+import { indexed } from "../chat/tree.js";
 import { api } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { frames } from "../lib/events.js";
 import { counted, titleOf } from "../lib/format.js";
 import { hasRole, me } from "../lib/session.js";
 import { badge, button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
-import { empty, load } from "../ui/states.js";
+import { empty, load, outcome } from "../ui/states.js";
 import { askToErase, askToExport, askToHold } from "./custody.js";
+import { AT_ONCE } from "./playback.js";
 import { Player } from "./player.js";
 import { giveReason, reason, reasonField } from "./reason.js";
+import { verifyRecord } from "./verifying.js";
 
 export default function replayView(view) {
   view.name("Record");
@@ -17,7 +21,7 @@ export default function replayView(view) {
 }
 
 async function opened({ id, name, tools, signal }) {
-  const replay = await api.get(`/chats/${id}/replay`, { reason: reason() }, { signal });
+  const replay = await replayOf(id, signal);
   const { chat, events } = replay;
   const [held, checked] = [
     h("span"),
@@ -41,12 +45,35 @@ async function opened({ id, name, tools, signal }) {
   return [facts, new Player(replay, signal).element];
 }
 
+async function replayOf(id, signal) {
+  try {
+    const replay = await api.get(`/chats/${id}/replay`, { reason: reason() }, { signal });
+    return { ...replay, chat: indexed(replay.chat) };
+  } catch (error) {
+    // A document that meets damage can only break off. The same events, as a stream, end with the cause.
+    const query = { speed: AT_ONCE, reason: reason() };
+    if (error.code === "cut_off") await Array.fromAsync(frames("GET", `/chats/${id}/replay/live`, { query, signal }));
+    throw error;
+  }
+}
+
 function refused(view, error) {
   if (error.status === 400 && hasRole("auditor")) return askingWhy(view);
   if (error.status === 403 || error.status === 404)
     return empty("search", "This chat is not in your record", error.message);
-  if (error.message.includes("is damaged")) return empty("alert", "The chain does not verify", error.message);
+  if (error.message.includes("is damaged")) return damaged(view.id, error);
   throw error;
+}
+
+/** Damage elsewhere keeps an auditor out too, since the look could not be recorded. */
+function damaged(chatId, { message }) {
+  const verify = hasRole("admin", "auditor") && button("Verify the whole record", verifyRecord, { symbol: "verified" });
+  return outcome(
+    "bad",
+    message.includes(chatId) ? "The chain does not verify" : "The record is damaged",
+    message,
+    verify,
+  );
 }
 
 function askingWhy(view) {

@@ -2,7 +2,7 @@
 
 import { api, given } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { moment, titleOf } from "../lib/format.js";
+import { doorName, moment, titleOf } from "../lib/format.js";
 import { hasRole } from "../lib/session.js";
 import { latestOnly } from "../lib/waiting.js";
 import { badge, button, field, section, table, valuesOf } from "../ui/controls.js";
@@ -58,8 +58,8 @@ function searchForm(filters) {
     "form.filters",
     { role: "search" },
     input("Words", "text", { type: "search" }),
-    input("Person", "person", { placeholder: hasRole("auditor") ? "A name or an email" : "Behind a shared key" }),
-    input("Model", "model"),
+    input("Person", "person", { placeholder: hasRole("auditor") ? "Name or email" : "Any" }),
+    input("Model", "model", { placeholder: "Any" }),
     input("From", "since", { type: "date" }),
     input("Until", "until", { type: "date" }),
     hasRole("auditor") && reasonField({ required: true }),
@@ -91,5 +91,5 @@ function row(chat) {
   const standing = chat.tombstone ? badge("Erased", "bad") : chat.hidden && badge("Deleted");
   const what = h(".found", h(".row", title, standing), chat.snippet && h("small.grow", chat.snippet));
   const who = h("span.grow", [chat.account ?? chat.account_id, ...chat.people].join(" · "));
-  return [what, who, chat.door, moment(chat.changed_at)];
+  return [what, who, doorName(chat.door), moment(chat.changed_at)];
 }

@@ -13,12 +13,12 @@ export class Timeline {
   element = h("ol.timeline", { "aria-label": "Events" });
   #rows = new Map();
   #opened = h(".event-more");
-  #chatId;
+  #chat;
   #events;
   #choose;
 
-  constructor(chatId, events, choose) {
-    [this.#chatId, this.#events, this.#choose] = [chatId, events, choose];
+  constructor(chat, events, choose) {
+    [this.#chat, this.#events, this.#choose] = [chat, events, choose];
   }
 
   mark(number) {
@@ -43,11 +43,14 @@ export class Timeline {
   #row(event) {
     const takeover = takeoversIn(event).length > 0 && badge("Takeover", "warn");
     const head = h("span.row", h("strong.grow", nameOf(event)), takeover, h("small", clock(event.time)));
-    return h("li", h("button", { onclick: () => this.#choose(event.number) }, head, h("small.grow", gistOf(event))));
+    return h(
+      "li",
+      h("button", { onclick: () => this.#choose(event.number) }, head, h("small.grow", gistOf(event, this.#chat))),
+    );
   }
 
   #more(event) {
-    const completionId = !event.erased && event.event.completion_id;
+    const completionId = this.#chat && event.event.completion_id;
     const fields = () =>
       showDialog(nameOf(event), h("pre.data.tall", { tabindex: 0 }, JSON.stringify(event, null, 2)), { wide: true });
     return [
@@ -55,7 +58,7 @@ export class Timeline {
       h(
         ".row",
         button("Fields", fields),
-        completionId && button("Exact prompt", () => showPrompt(this.#chatId, completionId)),
+        completionId && button("Exact prompt", () => showPrompt(this.#chat.id, completionId)),
       ),
     ];
   }

@@ -3,9 +3,8 @@
 import { h } from "../lib/dom.js";
 import { frames } from "../lib/events.js";
 import { counted, whole } from "../lib/format.js";
-import { table } from "../ui/controls.js";
 import { showDialog } from "../ui/dialog.js";
-import { empty, load } from "../ui/states.js";
+import { load, outcome } from "../ui/states.js";
 
 export function verifyRecord() {
   const [bar, stop] = [h("progress", { "aria-label": "Verifying" }), new AbortController()];
@@ -22,10 +21,11 @@ export function verifyRecord() {
 
 function verdict({ intact, entries, seals, sealed, findings, notes }) {
   const size = `${counted(entries, "entry", "entries")} and ${counted(seals, "seal")}, sealed up to ${whole(sealed)}.`;
-  const rows = findings.map(({ subject, store, message }) => [h("code", subject ?? store), message]);
-  return [
-    intact ? empty("verified", "The record is intact", size) : empty("alert", "The record is damaged", size),
-    !intact && table("Damage", ["Where", "What"], rows),
-    notes.map((note) => h("p.aside", note)),
-  ];
+  const finding = ({ subject, store, message }) => h("li.data", h("code", subject ?? store), h("p", message));
+  return h(
+    ".stack",
+    intact ? outcome("good", "The record is intact", size) : outcome("bad", "The record is damaged", size),
+    !intact && h("ul.stack", { "aria-label": "Damage" }, findings.map(finding)),
+    notes.map((note) => h("small", note)),
+  );
 }

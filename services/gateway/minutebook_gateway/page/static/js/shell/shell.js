@@ -41,9 +41,10 @@ export function shell(app) {
     document.title = words ? `${words} · minutebook` : "minutebook";
   }
 
-  function show() {
+  function show(moved) {
     const [, place, id] = location.pathname.split("/");
     if (NARROW.matches) showSidebar(false);
+    if (moved) main.focus();
     (VIEWS[place] ?? chatView)({ main: fill(main), tools: fill(tools), name, id, signal: nextSignal() });
   }
 

@@ -50,6 +50,7 @@ export function sidebar(hide) {
   library.addEventListener("changed", refresh);
   connection.addEventListener("mended", refresh);
   document.addEventListener("visibilitychange", refresh);
+  addEventListener("focus", refresh);
   setInterval(refresh, REFRESH);
   list.refresh();
   return { element, search };

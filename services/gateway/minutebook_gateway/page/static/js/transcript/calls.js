@@ -24,7 +24,13 @@ export function toolCall(part, call, result, chatId) {
   const ending = ENDINGS[call?.status];
   const symbol = call?.status === "running" ? h("span.spinner") : icon("tool");
   const progress = call?.status === "running" && call.progress && h("span.grow", call.progress);
-  const summary = [symbol, h("code", part.name), progress, ending && badge(...ending)];
+  const summary = [
+    symbol,
+    call?.status === "done" && "Used",
+    h("code", part.name),
+    progress,
+    ending && badge(...ending),
+  ];
   return folded(summary, h("small", "Arguments"), data(part.arguments), result && toolResult(result, chatId));
 }
 

@@ -62,7 +62,7 @@ async function bytesOf(url, chatId) {
 }
 
 /** A `blob:` address would have this page's origin, and so would an SVG's scripts if it were opened in a tab. */
-function asDataUrl(blob) {
+export function asDataUrl(blob) {
   return new Promise((resolve, reject) => {
     const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: reject });
     reader.readAsDataURL(blob);

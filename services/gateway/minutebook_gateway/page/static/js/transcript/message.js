@@ -1,14 +1,16 @@
 // One message: its parts, how its reply ended, and what can be done with it.
 
 import { growingBox } from "../chat/composer.js";
-import { isActive, isWaiting, textOf } from "../chat/tree.js";
+import { isActive, isWaiting, remaining, textOf } from "../chat/tree.js";
 import { arrange, h, remembering } from "../lib/dom.js";
-import { clock, counted, moment } from "../lib/format.js";
+import { clock, counted, moment, shortened } from "../lib/format.js";
 import { acting, button, copyButton, iconButton } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
+import { folded } from "./calls.js";
 import { sources } from "./files.js";
 import { partView } from "./parts.js";
 
+const LONG = 500;
 const SPEAKERS = {
   user: "The user",
   assistant: "The assistant",
@@ -34,10 +36,12 @@ export class MessageView {
   }
 
   /** `place` has the ids of its `siblings`, itself among them, and whether it `isLast`. */
-  update(message = this.#message, place = this.#place) {
+  update(whole = this.#message, place = this.#place) {
+    const message = this.#scene.showsHidden ? whole : remaining(whole);
     [this.#message, this.#place] = [message, place];
     const { role, reply, parts } = message;
     const [kept, isSpoken] = [this.#kept, role === "assistant"];
+    const ending = remaining(whole).isGone ? ["mild", "This was deleted."] : endingOf(reply);
     const citations = parts.filter(({ type }) => type === "citation");
     const isSilent = isActive(message) && !isWaiting(message) && !["text", "reasoning"].includes(parts.at(-1)?.type);
     const followUps = place.isLast && this.#scene.turns ? (reply?.follow_ups ?? []) : [];
@@ -46,10 +50,10 @@ export class MessageView {
       this.element,
       kept.heading(role, () => h(["user", "assistant"].includes(role) ? "h2.unseen" : "h2.speaker", SPEAKERS[role])),
       parts.map((part, index) => (isSpoken || part.type !== "text") && this.#part(part, index)),
-      this.#editor ?? (!isSpoken && kept.words(textOf(parts), () => bubble(textOf(parts)))),
+      this.#editor ?? (!isSpoken && kept.words(textOf(parts), () => bubble(textOf(parts), role))),
       isSilent && this.#typing,
       kept.sources(citations, () => sources(citations)),
-      kept.ending([endingOf(reply), this.#takeovers], () => [this.#takeovers.map(takeover), note(endingOf(reply))]),
+      kept.ending([ending, this.#takeovers], () => [this.#takeovers.map(takeover), note(ending)]),
       !this.#editor && kept.foot([place.siblings, reply?.status, message.edited], () => this.#foot()),
       kept.next(followUps, () =>
         followUps.map((words) => button(words, () => this.#scene.turns.send(words), { kind: "follow-up" })),
@@ -111,8 +115,10 @@ export class MessageView {
   }
 }
 
-function bubble(text) {
-  return text && h(".bubble.plain", { dir: "auto" }, text);
+/** A program's instructions can run to pages, and are not what its user came to read. */
+function bubble(text, role) {
+  const element = text && h(".bubble.plain", { dir: "auto" }, text);
+  return role !== "user" && text.length > LONG ? folded(h("span.grow", shortened(text, 80)), element) : element;
 }
 
 function factsOf({ reply, edited }) {
@@ -123,10 +129,14 @@ function factsOf({ reply, edited }) {
 function endingOf(reply) {
   const outcome = reply?.completions.at(-1)?.outcome;
   if (reply?.retraction) return ["bad", `The guardrail “${reply.retraction.guardrail}” withdrew this reply.`];
-  if (reply?.status === "failed") return ["bad", outcome?.problem?.message ?? "This reply failed."];
+  if (reply?.status === "failed") return ["bad", outcome?.problem?.message ?? failureOf(reply)];
   if (reply?.status === "cancelled") return ["mild", "Stopped before the end."];
   if (outcome?.reason === "length") return ["mild", "The reply reached its limit of length."];
   return outcome?.reason === "content_filter" ? ["mild", "The model's own filter ended this reply."] : null;
+}
+
+function failureOf({ calls }) {
+  return calls.find(({ action }) => action)?.details.error ?? "This reply failed.";
 }
 
 function note(ending) {

@@ -98,5 +98,6 @@ function isGrowing(part, message) {
 function thoughtFor(message, index) {
   const timings = message.reply?.completions.findLast((each) => each.first_part <= index)?.outcome?.timings;
   if (!timings?.reasoning_ended_at) return "Reasoning";
-  return `Thought for ${duration(secondsBetween(timings.first_output_at, timings.reasoning_ended_at))}`;
+  const seconds = secondsBetween(timings.first_output_at, timings.reasoning_ended_at);
+  return `Thought for ${seconds < 1 ? "a moment" : duration(seconds)}`;
 }

@@ -8,6 +8,7 @@ const LONG_BLOCK = 2000;
 const SLOW_TO_LAY_OUT = 20_000;
 const CHARACTERS_A_MILLISECOND = 25;
 const SHORTEST_REST = 40;
+const RUN = 40;
 
 export class Prose {
   element = h(".prose", { dir: "auto" });
@@ -72,26 +73,40 @@ export class Prose {
 
   async #render() {
     const [text, shown, isGrowing] = [this.#renderable, this.#shown, this.#isGrowing];
-    const rendering = await (isGrowing ? renderGrowing(text.slice(shown.settled)) : renderWhole(text));
+    const start = isGrowing || !text.includes("]:") ? shown.settled : 0; // A link may be defined far from its use.
+    const rendering = await (isGrowing ? renderGrowing : renderWhole)(text.slice(start));
     if (shown !== this.#shown) return;
     this.#raw.remove();
     if (isGrowing) this.#extend(text, rendering);
-    else if (text === this.#text) this.#finish(text, rendering);
+    else if (text === this.#text) this.#finish(text, rendering, start ? shown.open : this.#blocks);
   }
 
   #extend(text, { html, lines, open_html: openHtml }) {
     const open = blocksOf(openHtml);
     this.#shown.open.forEach((block) => block.remove());
-    this.element.append(...blocksOf(html), ...open);
+    blocksOf(html).forEach((block) => this.#settle(block));
+    this.element.append(...open);
     this.#shown = { text, settled: pastLines(text, this.#shown.settled, lines), open, isWhole: false };
   }
 
-  /** The whole text once more, since a link may be defined far from its use. Blocks that are the same stay. */
-  #finish(text, { html }) {
-    const [before, blocks] = [[...this.element.children], blocksOf(html)];
+  /** A long text's blocks go in runs. The browser skips a whole run at once, so a frame's work hardly grows. */
+  #settle(block) {
+    const last = this.element.lastElementChild;
+    if (this.element.childElementCount < RUN) this.element.append(block);
+    else if (last.matches(".run") && last.childElementCount < RUN) last.append(block);
+    else this.element.append(h(".run", block));
+  }
+
+  get #blocks() {
+    return [...this.element.children].flatMap((child) => (child.matches(".run") ? [...child.children] : child));
+  }
+
+  /** Blocks that are the same as before stay, with whatever is selected in them. */
+  #finish(text, { html }, before) {
+    const blocks = blocksOf(html);
     before.slice(blocks.length).forEach((block) => block.remove());
     blocks.forEach((block, index) => {
-      if (!before[index]) this.element.append(block);
+      if (!before[index]) this.#settle(block);
       else if (!before[index].isEqualNode(block)) before[index].replaceWith(block);
     });
     this.#shown = { text, settled: text.length, open: [], isWhole: true };

@@ -10,7 +10,7 @@ const BATCH = 30;
 const NEAR = 60;
 
 export class Transcript {
-  #list = h(".messages");
+  #list = h(".messages", { role: "log", "aria-live": "off" }); // A reply is read out once, at its end.
   #earlier = button("", () => this.#showEarlier(), { kind: "quiet", hidden: true });
   #column = h(".column", this.#earlier, this.#list);
   #scroller = h(".scroller", { tabindex: 0, role: "region", "aria-label": "Conversation" }, this.#column);

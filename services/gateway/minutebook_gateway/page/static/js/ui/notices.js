@@ -8,8 +8,11 @@ import { icon } from "./icons.js";
 const notices = document.getElementById("notices");
 const reconnecting = h(".notice", h("span.spinner"), "Connection lost. Reconnecting…");
 
+/** The words must not stay in the page: they may be of a reply that is then withdrawn, or erased. */
 export function announce(words) {
-  document.getElementById("announcer").replaceChildren(h("p", words));
+  if (document.ariaNotify) return document.ariaNotify(words);
+  const line = document.getElementById("announcer").appendChild(h("p", words));
+  setTimeout(() => line.remove(), 1000);
 }
 
 export function tell(words) {

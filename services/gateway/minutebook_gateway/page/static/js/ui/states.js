@@ -18,10 +18,17 @@ export function empty(symbol, title, words, ...actions) {
   return h(".state", h(".state-icon", icon(symbol)), h("p.state-title", title), words && h("p", words), actions);
 }
 
+/** A state that is news, and so is read out. Its `tone` is "good" or "bad". */
+export function outcome(tone, title, words, ...actions) {
+  const state = empty(tone === "good" ? "verified" : "alert", title, words, ...actions);
+  state.classList.add(tone);
+  state.setAttribute("role", "alert");
+  return state;
+}
+
 /** After a lost connection, it tries again by itself. */
 export function failed(title, error, retry) {
-  const state = empty("alert", title, error.message, retry && button("Try again", retry, { symbol: "retry" }));
-  state.setAttribute("role", "alert");
+  const state = outcome("bad", title, error.message, retry && button("Try again", retry, { symbol: "retry" }));
   if (retry && connection.isLost) {
     connection.addEventListener("mended", () => state.isConnected && retry(), { once: true });
   }
