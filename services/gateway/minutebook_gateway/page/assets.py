@@ -33,10 +33,11 @@ def edition() -> Edition:
     assets = {
         path.relative_to(_STATIC).as_posix(): Asset(path.read_bytes(), _MEDIA_TYPES[path.suffix]) for path in paths
     }
+    sheets = [assets.pop(path).data for path in list(assets) if path.endswith(".css")]
+    assets["page.css"] = Asset(b"\n".join(sheets), "text/css")  # Nothing is drawn, and no script runs, before the last.
     name = sha256(repr(assets).encode()).hexdigest()[:12]
-    return Edition(
-        name, assets, _document(f"/page/{name}", [path for path in assets if not path.startswith(_ON_DEMAND)])
-    )
+    at_once = [path for path in reversed(assets) if not path.startswith(_ON_DEMAND)]
+    return Edition(name, assets, _document(f"/page/{name}", at_once))
 
 
 def _document(root: str, names: list[str]) -> str:
