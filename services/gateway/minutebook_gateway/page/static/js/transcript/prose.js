@@ -12,7 +12,7 @@ const RUN = 40;
 
 export class Prose {
   element = h(".prose", { dir: "auto" });
-  #raw = h("span.raw");
+  #raw = h("span.raw", new Text());
   #text = "";
   #isGrowing = false;
   #isWorking = false;
@@ -118,10 +118,16 @@ export class Prose {
     if (!isDue || this.#text === this.#shown.text) return this.#raw.remove();
     const [last, code] = [this.#shown.open.at(-1), this.#openCode];
     // A paragraph's rendering drops the spaces at its end.
-    this.#raw.textContent = this.#text.slice((code ? this.#shown.text : this.#shown.text.trimEnd()).length);
+    rewrite(this.#raw.firstChild, this.#text.slice((code ? this.#shown.text : this.#shown.text.trimEnd()).length));
     const place = code ?? (last?.matches("p") && this.#openLength < SLOW_TO_LAY_OUT ? last : this.element);
     if (this.#raw.parentNode !== place) place.append(this.#raw);
   }
+}
+
+/** Where text is only added, the browser keeps the lines that it has laid out. */
+function rewrite(node, text) {
+  if (text.startsWith(node.data)) node.appendData(text.slice(node.length));
+  else node.data = text;
 }
 
 function pastLines(text, start, lines) {
