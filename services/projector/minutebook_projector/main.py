@@ -5,10 +5,10 @@ import logging
 import math
 from functools import partial
 
+from minutebook_audit.custody.janitor import Janitor
 from minutebook_audit.integrity.scratch import drop_abandoned
 from minutebook_audit.integrity.sealer import Sealer
 from minutebook_audit.integrity.stores import Stores
-from minutebook_audit.janitor import Janitor
 from minutebook_events.errors import Refusal
 from minutebook_log import Log
 from minutebook_log.presence import Presence

@@ -80,6 +80,11 @@ def visible(chat: _C | None, actor: Actor) -> _C:
     return chat
 
 
+def present(chat: _C | None, actor: Actor) -> _C:
+    """So does one that its owner has deleted, to whatever lists, copies or shares chats."""
+    return visible(None if chat and chat.hidden else chat, actor)
+
+
 def _create(command: CreateChat, chat: Chat | None, actor: Actor) -> list[Event]:
     if chat is None:
         filing.check_title(command.title)

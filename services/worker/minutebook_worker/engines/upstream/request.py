@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_events.foreign import foreign_options
+from minutebook_events.json_values import without_nulls
 from minutebook_events.options import DEFAULT_MAX_TOKENS, NamedTool, Options, OutputFormat, Sampling
 from minutebook_events.outcome import estimate_tokens
 from minutebook_events.parts import File, Image, ToolResult, length_of, text_of
@@ -24,7 +25,7 @@ _TOKENS_PER_ATTACHMENT = 1000
 def request_body(model: UpstreamModel, messages: Sequence[Message], options: Options, so_far: Run) -> JsonObject:
     body = model.extra_body | foreign_options(options.extra_body) | _sampling(options)
     if options.raw:
-        body |= {"prompt": text_of(messages[-1].parts) + so_far.raw_text} | _given(logprobs=options.logprobs)
+        body |= {"prompt": text_of(messages[-1].parts) + so_far.raw_text} | without_nulls(logprobs=options.logprobs)
     else:
         body |= (
             _conversation(model, messages, options, so_far.raw_text)
@@ -51,13 +52,9 @@ def estimate_prompt(messages: Sequence[Message], options: Options) -> int:
     return estimate_tokens(characters) + 4 * len(messages) + _TOKENS_PER_ATTACHMENT * attachments
 
 
-def _given(**fields: object) -> JsonObject:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def _sampling(options: Options) -> JsonObject:
     sampling = options.model_dump(mode="json", include=set(Sampling.model_fields), exclude_none=True)
-    return sampling | _given(stop=list(options.stop) or None)
+    return sampling | without_nulls(stop=list(options.stop) or None)
 
 
 def _conversation(model: UpstreamModel, messages: Sequence[Message], options: Options, written: str) -> JsonObject:
@@ -70,36 +67,38 @@ def _conversation(model: UpstreamModel, messages: Sequence[Message], options: Op
 
 
 def _features(model: UpstreamModel, options: Options) -> JsonObject:
-    features = _given(response_format=options.output_format and _response_format(options.output_format))
+    features = without_nulls(response_format=options.output_format and _response_format(options.output_format))
     if options.logprobs is not None:
-        features |= {"logprobs": True} | _given(top_logprobs=options.logprobs or None)
+        features |= {"logprobs": True} | without_nulls(top_logprobs=options.logprobs or None)
     # A server that does not parse calls may put tools in the prompt even under "none", so it gets none of them.
     if tools := options.tools if options.tool_choice == "none" and not model.format else options.offered_tools:
         choice = options.tool_choice
         named = {"type": "function", "function": {"name": choice.name}} if isinstance(choice, NamedTool) else choice
         if choice == "auto" and "tool_choice" in model.extra_body:
             named = None  # The operator's own choice is what keeps the server from parsing calls.
-        features |= _given(tools=chat_tools(tools), tool_choice=named, parallel_tool_calls=options.parallel_tool_calls)
+        features |= without_nulls(
+            tools=chat_tools(tools), tool_choice=named, parallel_tool_calls=options.parallel_tool_calls
+        )
     return features
 
 
 def _response_format(format: OutputFormat) -> JsonObject:
     if format.json_schema is None:
         return {"type": "json_object"}
-    described = _given(name=format.name or "output", description=format.description, strict=format.strict)
+    described = without_nulls(name=format.name or "output", description=format.description, strict=format.strict)
     return {"type": "json_schema", "json_schema": described | {"schema": format.json_schema}}
 
 
 def _thinking(model: UpstreamModel, options: Options) -> JsonObject:
     if not model.send_template_arguments:
         own = model.extra_body.get("chat_template_kwargs", {}) | options.template_arguments
-        return _given(reasoning_effort=options.reasoning_effort, chat_template_kwargs=own or None)
+        return without_nulls(reasoning_effort=options.reasoning_effort, chat_template_kwargs=own or None)
     arguments = arguments_for_template(model, options)
     # Servers merge the top-level effort into the template's arguments, so it goes only where it agrees with them.
     effort = options.reasoning_effort if arguments.get("reasoning_effort") == options.reasoning_effort else None
     if options.reasoning_effort == "none" and arguments.get("thinking_mode") == "disabled":
         effort = "none"
-    return _given(reasoning_effort=effort, chat_template_kwargs=arguments or None)
+    return without_nulls(reasoning_effort=effort, chat_template_kwargs=arguments or None)
 
 
 def _default_limit(context_length: int | None, body: JsonObject) -> JsonObject:
