@@ -74,7 +74,6 @@ class Changes:
 def _chat_row(chat: Chat, first: int, last: int) -> Row:
     tags = {tag_id(name): name for name in map(storable, chat.tags)}
     return vars(chat) | {
-        "person": None if chat.person is None else key_of(chat.person),
         "first_sequence": first,
         "sequence": last,
         "title_key": folded((chat.title or "")[:_SORTED_BY])[:_SORTED_BY],

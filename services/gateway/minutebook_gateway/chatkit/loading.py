@@ -1,12 +1,13 @@
 """Reads a thread from the log, which holds every write that has been acknowledged."""
 
+from minutebook_events.chat.decide import present
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_gateway.chatkit.item import Items
 from minutebook_gateway.chatkit.thread import items_of
 from minutebook_gateway.chatkit.underway import Underway
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.core.library import present, size_of
+from minutebook_gateway.core.library import size_of
 from minutebook_log.service import aside_if_large
 
 

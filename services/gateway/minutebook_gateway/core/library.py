@@ -8,7 +8,7 @@ from typing import Literal
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import CancelReply, ChatCommand, HideChat
 from minutebook_events.chat.copying import ExtrasOf, with_its_model
-from minutebook_events.chat.decide import visible
+from minutebook_events.chat.decide import present, visible
 from minutebook_events.chat.filing import FileChat, ShareChat
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
@@ -174,10 +174,6 @@ class Library:
             if len(rows) < _PAGE:
                 return
             query = replace(query, offset=0, after=rows[-1].cursor(query.order))
-
-
-def present(chat: Chat | None, actor: Actor) -> Chat:
-    return visible(None if chat and chat.hidden else chat, actor)
 
 
 def size_of(chat: Chat) -> int:
