@@ -130,7 +130,7 @@ class Stack:
         return {process for member in members for process in (member, *descendants(member))}
 
     def call(self, method, path, key=None, **body):
-        headers = {"Authorization": f"Bearer {key or self.settings['admin_key']}"}
+        headers = {"Authorization": f"Bearer {key or self.settings['admin_key']}".encode()}
         options = {"json": body or None, "headers": headers, "trust_env": False, "verify": False, "timeout": 240}
         # Like any client, it asks again while the stack says that it is recovering.
         request = partial(httpx.request, method, f"{self.url}{path}", **options)

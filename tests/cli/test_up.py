@@ -99,13 +99,13 @@ def test_beside_another_stack_with_outside_servers_it_serves_every_model_of_an_u
     variables = {
         "MINUTEBOOK_NATS": servers.nats.model_dump_json(),
         "MINUTEBOOK_POSTGRES__URL": servers.postgres_url,
-        "MINUTEBOOK_ADMIN_KEY": "a key that the operator chose",
+        "MINUTEBOOK_ADMIN_KEY": "a key that the operator chose, voilà",
         "MINUTEBOOK_PORT": str(shared.port),  # --port overrules it, for the children too.
         "THEIR_KEY": "the upstream's key",
     }
     with Upstream(names) as upstream, Stack(tmp_path, **variables) as stack:
         stack.up("--upstream", upstream.url.removesuffix("/v1"), "--api-key-env", "THEIR_KEY")
-        listed = stack.call("GET", "/v1/models", key="a key that the operator chose").json()["data"]
+        listed = stack.call("GET", "/v1/models", key="a key that the operator chose, voilà").json()["data"]
         assert [(model["id"], model["max_model_len"]) for model in listed] == [(name, 4096) for name in names]
         assert [stack.ask(model=name)[0] for name in names] == [GREETING] * len(names)
         assert [request["model"] for request in upstream.requests] == names

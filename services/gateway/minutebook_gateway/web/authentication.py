@@ -42,7 +42,7 @@ class Authentication(AbstractAuthenticationMiddleware):
 
     async def authenticate_request(self, connection: ASGIConnection[Any, Any, Any, Any]) -> AuthenticationResult:
         scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-        key = connection.headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
+        key = _as_text(connection.headers.get("x-api-key") or (token if scheme.lower() == "bearer" else "")).strip()
         caller = await _access(connection.scope).caller(key)
         if caller.door and connection.scope["path"].split("/")[1] != caller.door:
             raise Refusal("forbidden", f"This token works only on /{caller.door}.")
@@ -96,10 +96,16 @@ def _with_person(caller: Caller, headers: Headers) -> Caller:
     return replace(caller, actor=caller.actor.model_copy(update={"person": person or None}))
 
 
-def _decoded(value: str) -> str:
-    """Proxies send a name as UTF-8, as Latin-1 or percent-encoded."""
+def _as_text(header: str) -> str:
+    """Some clients send UTF-8, and some Latin-1."""
     with suppress(UnicodeError):
-        value = value.encode("latin-1").decode()
+        return header.encode("latin-1").decode()
+    return header
+
+
+def _decoded(value: str) -> str:
+    """A proxy may also percent-encode a name."""
+    value = _as_text(value)
     with suppress(UnicodeError):
         value = unquote(value, errors="strict")
     return value.strip()
