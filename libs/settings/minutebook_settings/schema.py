@@ -67,6 +67,7 @@ class PostgresSettings(Table):
 
 class GatewaySettings(Table):
     max_body_mb: int = Field(32, ge=1)
+    held_bodies_mb: int = Field(512, ge=1)
     request_timeout: float = Field(10, gt=0)
     worker_wait: float = Field(15, ge=0)
     needs_tools: bool = False

@@ -15,6 +15,7 @@ from minutebook_events.errors import Refusal
 from minutebook_gateway.app import create_app, error_body
 from minutebook_gateway.chatkit import with_cors
 from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.web.bodies import with_bounded_bodies
 from minutebook_gateway.web.connection import Connection, keep_time
 from minutebook_gateway.web.observing import observed
 from minutebook_log.service import Shutdown, race, stop
@@ -47,11 +48,14 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
     async with Gateway.open(settings) as gateway:
         connection: Any = partial(Connection, timeout=settings.gateway.request_timeout, wording=error_body)
         config = uvicorn.Config(
-            observed(with_cors(create_app(gateway), settings.chatkit.allowed_origins)),
+            observed(
+                with_bounded_bodies(with_cors(create_app(gateway), settings.chatkit.allowed_origins), settings.gateway)
+            ),
             http=connection,
             lifespan="off",
             ws="websockets-sansio",
             ws_max_size=settings.gateway.max_body_mb * 2**20,
+            ws_per_message_deflate=False,  # One read from a socket could unfold into hundreds of megabytes.
             log_config=None,
             log_level="warning",
             access_log=False,

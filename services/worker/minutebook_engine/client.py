@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from typing import Self
 
@@ -53,6 +53,7 @@ class EngineProcess:
     def __init__(self, process: asyncio.subprocess.Process, loaded: Loaded) -> None:
         self.loaded = loaded
         self.pid = process.pid
+        self.on_step: Callable[[int], None] | None = None
         self._process = process
         self._ids = itertools.count()
         self._inboxes: dict[int, _Inbox] = {}
@@ -113,6 +114,8 @@ class EngineProcess:
             return str(error)
 
     def _deliver(self, updates: list[tuple[int, Token | RequestError]]) -> None:
+        if updates and self.on_step:
+            self.on_step(len(updates))
         for id, item in updates:
             if inbox := self._inboxes.get(id):
                 inbox.put(item)

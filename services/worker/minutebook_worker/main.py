@@ -8,6 +8,7 @@ from functools import partial
 
 from minutebook_log import Log
 from minutebook_log.service import Shutdown, stop
+from minutebook_log.telemetry.metrics import ENGINE_BATCH
 from minutebook_settings import ConfigError, LocalModel, Model, Models, Settings
 from minutebook_worker.engines.base import Engine, EngineDied
 from minutebook_worker.worker import Worker
@@ -67,7 +68,9 @@ def _engine(name: str, model: Model, device: str | None) -> Engine:
     if isinstance(model, LocalModel):
         from minutebook_worker.engines.local import LocalEngine
 
-        return LocalEngine(model.model_copy(update={"device": device or model.device}))
+        return LocalEngine(
+            model.model_copy(update={"device": device or model.device}), ENGINE_BATCH.labels(name).observe
+        )
     from minutebook_worker.engines.upstream import UpstreamEngine
 
     return UpstreamEngine(name, model)

@@ -122,6 +122,7 @@ async def give_input(
 ) -> Message:
     """Gives a waiting call what it `awaits`: an approval, a client tool's result, or the answers to its questions."""
     request.gateway.storage.check()
+    await request.gateway.quotas.check_resuming(request.actor, chat_id, reply_id)
     chat = await request.gateway.log.endings.take(chat_id, request.actor, GiveInput(reply_id, step_id, **dict(data)))
     return visible(chat, request.actor).messages[reply_id]
 

@@ -48,7 +48,7 @@ class _PasswordChange(BaseModel):
 async def sign_in(request: Call) -> JsonObject:
     given = await form(request, _SignIn)
     with _answering(400, to="invalid_api_key"):
-        return _login(await request.gateway.sessions.sign_in(given.email, given.password))
+        return _login(await request.gateway.sessions.sign_in(given.email, given.password, request.client))
 
 
 @post("/signup", status_code=200, opt=OPEN, request_max_body_size=LARGEST_OPEN_BODY)

@@ -24,6 +24,7 @@ from minutebook_gateway.web.validation import validated
 from minutebook_log.service import race
 
 _MOST_WAITING = 8
+_FULL = Problem(code="queue_full", message=f"{_MOST_WAITING} turns may wait on a socket, and max_body_mb in all.")
 
 
 @websocket("/responses")
@@ -41,18 +42,19 @@ class _Connection:
         self._gateway: Gateway = socket.app.state.gateway
         self._lookup = Lookup(self._gateway, socket.user.actor)
         self._waiting: asyncio.Queue[str | bytes] = asyncio.Queue()
+        self._room = self._gateway.settings.gateway.max_body_mb * 2**20
         self._remembered: str | None = None
         self._starting: asyncio.Task[Turn] | None = None
 
     async def listen(self) -> None:
         """Reads on while a turn runs, which is how a hang-up is noticed."""
         while (message := await self._socket.receive())["type"] == "websocket.receive":
-            if self._waiting.qsize() < _MOST_WAITING:
-                self._waiting.put_nowait(message.get("text") or message.get("bytes") or "")
+            data = message.get("text") or message.get("bytes") or ""
+            if self._waiting.qsize() < _MOST_WAITING and len(data) <= self._room:
+                self._waiting.put_nowait(data)
+                self._room -= len(data)
             else:
-                await self._refuse(
-                    Problem(code="queue_full", message=f"{_MOST_WAITING} turns are waiting on this socket.")
-                )
+                await self._refuse(_FULL)
 
     async def answer(self) -> None:
         minutes = self._gateway.settings.gateway.socket_minutes
@@ -63,6 +65,7 @@ class _Connection:
                     data = await self._waiting.get()
             except TimeoutError:
                 break
+            self._room += len(data)
             await self._take_turn(data)
         message = f"This connection has reached its limit of {minutes:g} minutes. Open another."
         await self._refuse(Problem(code="websocket_connection_limit_reached", message=message))

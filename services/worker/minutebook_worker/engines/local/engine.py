@@ -1,7 +1,7 @@
 """The worker's engine for a checkpoint that we run ourselves."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 
 from minutebook_engine.client import EngineProcess
@@ -27,8 +27,8 @@ class LocalEngine:
     _text: TextModel
     _process: EngineProcess
 
-    def __init__(self, model: LocalModel) -> None:
-        self._model = model
+    def __init__(self, model: LocalModel, on_step: Callable[[int], None] | None = None) -> None:
+        self._model, self._on_step = model, on_step
         self._started = False
 
     async def start(self) -> Capacity:
@@ -89,7 +89,7 @@ class LocalEngine:
         text = asyncio.ensure_future(asyncio.to_thread(TextModel, checkpoint, self._model.format))
         try:
             self._process = await EngineProcess.start(EngineOptions(str(checkpoint.folder), **settings))
-            self._started = True
+            self._started, self._process.on_step = True, self._on_step
             self._text = await text
         except BaseException:
             text.cancel()
