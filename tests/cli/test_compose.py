@@ -61,6 +61,12 @@ def test_every_lasting_service_has_a_health_check_and_the_servers_have_volumes()
     assert [services[name]["volumes"][0]["type"] for name in ("nats", "postgres")] == ["volume", "volume"]
 
 
+def test_the_config_reaches_the_services_that_do_not_learn_it_from_a_gateway():
+    services = resolved()["services"]
+    readers = {name for name, each in services.items() if "MINUTEBOOK_CONFIG" in each["environment"]}
+    assert readers == {"gateway", "projector", "tools"}
+
+
 def test_a_gpu_is_asked_for_only_under_its_profile():
     assert "gpu-worker" not in resolved()["services"]
     worker = resolved("--profile", "gpu")["services"]["gpu-worker"]
