@@ -1,3 +1,0 @@
-"""Moved."""
-
-from minutebook_audit.custody.janitor import Janitor as Janitor
