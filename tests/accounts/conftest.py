@@ -8,6 +8,7 @@ QUOTAS = {
     **{name: {"requests_per_minute": 3} for name in ("hasty", "racer", "retrier", "Trusted Person", "browser user")},
     **{name: {"concurrent_replies": 2} for name in ("juggler", "rebuilt juggler", "comparer")},
     **{name: {"tokens_per_day": 100} for name in ("talker", "rebuilt")},
+    "asker": {"concurrent_replies": 1, "requests_per_minute": 2},
     "quitter": {"tokens_per_month": 10**6},
     **{name: {"requests_per_minute": 1} for name in ("dodger", "fumbler")},
     "spender": {"cost_per_month": 0.1},

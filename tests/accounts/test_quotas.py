@@ -8,6 +8,8 @@ from tests.accounts.support import at_once, call, mint, start_thread, status, un
 from tests.support.api import Api, outcome_of
 from tests.support.upstream import script
 from tests.support.waiting import wait_until
+from tests.tools.scripts import call as tool_call
+from tests.tools.scripts import calling, give
 
 HELLO = [{"role": "user", "content": "Hi"}]
 
@@ -55,6 +57,20 @@ def test_concurrent_replies_hold_under_a_race_and_a_seat_is_free_as_soon_as_its_
     assert there.complete("Hi", n=2).status_code == 429
     assert [user.complete("Hi").status_code for user in (there, here, there)] == [200] * 3
     upstream.release(held)
+
+
+def test_a_waiting_reply_has_no_seat_and_needs_one_to_go_on(api, upstream):
+    user, held, question = api.as_user("asker"), script(words=2, hold=1), [{"question": "Which?"}]
+    sent = user.send(calling(*[tool_call("ask_user", questions=question)] * 2), tool_ids=["ask_user"])
+    first, second = wait_until(lambda: user.reply(sent)["reply"]["calls"])
+    give(user, sent, first, answers={}).raise_for_status()
+
+    other = user.send(held)
+    assert "concurrent_replies" in give(user, sent, second, answers={}).json()["error"]["message"]
+    upstream.release(held)
+    user.finished(other)
+    give(user, sent, second, answers={}).raise_for_status()
+    assert user.finished(sent)["reply"]["status"] == "finished"
 
 
 def test_several_models_on_one_question_all_start_or_none_does(api):

@@ -24,7 +24,7 @@ def deployment(tmp_path_factory, upstream):
     models = {"plain": {"upstream": upstream.url, "upstream_model": "scripted", "can_continue": True, "slots": 2}}
     tables = {
         "plugins": [str(Path(__file__).with_name("plugin.py"))],
-        "gateway": {"max_body_mb": 8},
+        "gateway": {"max_body_mb": 8, "held_bodies_mb": 16},
     }
     folder = tmp_path_factory.mktemp("operating")
     with Collector() as collector, fresh_servers() as servers, Watched(servers, folder, models, **tables) as running:

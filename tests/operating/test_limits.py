@@ -1,5 +1,6 @@
 """Requests that are too big, too deep or too slow, on the gateway that waits only a second."""
 
+import asyncio
 import json
 import re
 import select
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 from minutebook_events.json_size import surely_exceeds
 from minutebook_events.json_text import parse_json
+from minutebook_gateway.web.bodies import Room
 from tests.operating.support import entries
 from tests.support.upstream import script, text
 from tests.support.waiting import PATIENCE, wait_until
@@ -115,6 +117,33 @@ def test_a_body_that_keeps_its_pace_may_take_longer_than_the_timeout(deployment)
             assert not select.select([line.socket], [], [], 0.05)[0]
         line.socket.sendall(b"{}")
         assert line.answer()[0] == 201
+
+
+def test_an_account_s_large_bodies_wait_for_each_other_and_keep_nobody_else_out(deployment, upstream):
+    api, prompt, padding = deployment.strict.api, script(words=2, hold=1), " " * 5 * 2**20
+
+    def post(client):
+        return client.http.post("/v1/responses", content=iter([b'{"model": "absent", "input": "Hi"', body]))
+
+    body = f"{padding}}}".encode()
+    with api.streaming(prompt, unknown=padding) as holder:
+        refused = post(api)
+        assert (refused.status_code, "held_bodies_mb" in refused.text) == (429, True)
+        assert [post(api.as_user("another")).status_code, api.complete("Hi").status_code] == [404, 200]
+        upstream.release(prompt)
+        holder.read()
+    assert post(api).status_code == 404
+
+
+async def test_a_body_that_waits_for_room_gets_it_when_it_is_given_back():
+    room = Room(4, PATIENCE)
+    await room.take("ada", 2)
+    await room.take("bob", 2)
+    waiting = asyncio.create_task(room.take("eve", 1))
+    await asyncio.sleep(0)
+    assert not waiting.done()
+    room.give_back("ada", 1)
+    await waiting
 
 
 @pytest.mark.parametrize("path", DOORS)

@@ -27,7 +27,7 @@ class Sessions:
         self._registry, self._passwords, self._tokens = registry, passwords, tokens
         self._seconds = settings.session_hours * 3600
 
-    async def sign_in(self, email: str, password: str, client: tuple[str, int] | None = None) -> Session:
+    async def sign_in(self, email: str, password: str, client: tuple[str, int] | None) -> Session:
         await self._registry.directory.catch_up()
         account = self._registry.directory.with_email(email)
         argon2, address = account.argon2 if account else None, client[0] if client else ""
