@@ -120,6 +120,21 @@ def test_the_sidebar_files_pins_finds_and_deletes(visit, api):
     assert [chat["title"] for chat in api.get("/chats")["data"]] == ["Holiday"]
 
 
+def test_another_apis_chat_goes_by_its_first_words_and_lacks_what_was_deleted_there(visit, api):
+    said_first = [("system", "Be brief."), ("user", "Name a\nfruit"), ("user", "A secret")]
+    chat = api.openai.conversations.create(items=[{"role": role, "content": words} for role, words in said_first])
+    newest = api.openai.conversations.items.list(chat.id).data[0]
+    api.openai.conversations.items.delete(newest.id, conversation_id=chat.id)
+    page = visit()
+
+    page.get_by_role("link", name="Name a fruit", exact=True).click()
+    send(page, "Go on")
+
+    expect(said(page)).to_have_text(GREETING)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Name a fruit")
+    expect(page.locator("main .bubble")).to_have_text(["Be brief.", "Name a fruit", "Go on"])
+
+
 def test_a_long_chat_opens_at_its_end_and_builds_the_rest_on_the_way_up(visit, api):
     turns = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}"} for n in range(100)]
     api.http.post("/minutebook/chats/import", json=[{"title": "Long", "messages": turns}]).raise_for_status()

@@ -54,7 +54,7 @@ def test_an_auditor_looks_holds_and_exports_and_an_admin_erases_once_the_hold_is
     page.get_by_role("link", name="Record").click()
     page.get_by_label("Person").fill(api.get("/me")["name"])
     page.keyboard.press("Enter")
-    expect(page.get_by_role("main").get_by_role("link", name="Untitled chat")).to_have_count(1)
+    expect(page.get_by_role("main").get_by_role("link", name="About the quince harvest")).to_have_count(1)
     button(page, "Release").click()
     button(page.get_by_role("dialog"), "Release").click()
     expect(page.get_by_text("Nothing is held.")).to_be_visible()
@@ -71,6 +71,17 @@ def test_an_auditor_looks_holds_and_exports_and_an_admin_erases_once_the_hold_is
     expect(page.get_by_text("The record is intact")).to_be_visible()
     page.close()
     expect(visit(f"/record/{sent['chat_id']}").get_by_text("This chat was erased")).to_be_visible()
+
+
+def test_a_hold_on_a_person_shows_on_their_chat(visit, api, deployment):
+    auditor = Api(api.url, deployment.api.post("/keys", name="another auditor", role="auditor")["key"])
+    theirs, other = (auditor.complete("Hello", user=name).headers["x-chat-id"] for name in ("grace", "alan"))
+    hold = auditor.post("/holds", person="grace", reason="case 13")
+
+    expect(visit(f"/record/{theirs}", auditor).get_by_text("Held", exact=True)).to_be_visible()
+
+    assert auditor.get("/holds", chat=other)["data"] == []
+    auditor.http.delete(f"/minutebook/holds/{hold['id']}").raise_for_status()
 
 
 def test_a_replay_that_breaks_off_at_damage_says_that_the_chain_does_not_verify(context, visit):

@@ -12,6 +12,7 @@ from minutebook_audit.thorough_search import search_thoroughly
 from minutebook_events.audit.looks import ChatsSearched, permitted
 from minutebook_events.base import Value
 from minutebook_views.audit_filter import holds
+from minutebook_views.openings import openings
 from minutebook_views.parameters import Parameters
 from minutebook_views.words import snippet
 
@@ -28,6 +29,7 @@ class Search(Selection):
 class Found(Facts):
     account: str | None
     title: str | None
+    opening: str | None = Field(description="The first words of a chat that has no title.")
     snippet: str | None
 
 
@@ -60,10 +62,12 @@ async def _search(desk: Desk, asked: Search) -> Finds:
     searched = ChatsSearched(chat_ids=ids, reason=asked.reason, **sought(asked, chats))
     await looks.record(desk.log, desk.who, searched, desk.slips)
     titles = await _titles(desk, ids)
+    opened = await openings(desk.ledger.fetch, [id for id in ids if id not in titles])
     found = [
         Found(
             account=desk.name_of(facts.account_id),
             title=titles.get(facts.chat_id),
+            opening=opened.get(facts.chat_id),
             snippet=snippets.get(facts.chat_id),
             **dict(facts),
         )

@@ -47,6 +47,7 @@ class ChatQuery:
     limit: int | None = None
     offset: int = 0
     after: str | None = None
+    with_openings: bool = False
 
 
 class ChatSql:

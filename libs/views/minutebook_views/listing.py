@@ -11,6 +11,7 @@ from minutebook_events.chat.state import ChatSummary
 from minutebook_events.errors import not_found
 from minutebook_views.bulk import Connection
 from minutebook_views.chat_query import ORDER_COLUMNS, ChatQuery, ChatSql, Order
+from minutebook_views.openings import openings
 from minutebook_views.search import Search
 from minutebook_views.words import storable
 
@@ -22,6 +23,7 @@ _AT_A_TIME = 500
 class Listed(NamedTuple):
     chat: ChatSummary
     snippet: str | None = None
+    opening: str | None = None
 
     def cursor(self, order: Order) -> str:
         """For `after`. Unlike the chat's bare id, it keeps its place when the chat is updated."""
@@ -58,7 +60,9 @@ class Listing:
             statement = f"select c.summary from ({sql.first(count)}) c {sql.order} offset {sql.given(offset)}"
             rows = await self._connection.fetch(statement, *sql.given)
         chats = await _summaries([row[0] for row in rows])
-        return [Listed(chat, snippets.get(chat.id)) for chat in chats]
+        untitled = [chat.id for chat in chats if query.with_openings and not chat.title]
+        opened = await openings(self._connection.fetch, untitled)
+        return [Listed(chat, snippets.get(chat.id), opened.get(chat.id)) for chat in chats]
 
     async def count(self, query: ChatQuery) -> int:
         """Of every page."""

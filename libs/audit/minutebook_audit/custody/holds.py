@@ -45,10 +45,12 @@ async def release_hold(desk: Desk, id: str, reason: str = "") -> Hold:
     return holds[0]
 
 
-async def list_holds(desk: Desk) -> list[Hold]:
+async def list_holds(desk: Desk, chat_id: str | None = None) -> list[Hold]:
     """An admin may see what stands in the way of an erasure, but not why."""
     desk.who.require("admin", "auditor")
-    holds = (await Eraser(desk.log, desk.ledger).custody()).holds.values()
+    custody = await Eraser(desk.log, desk.ledger).custody()
+    ids = custody.holds if chat_id is None else custody.holds_on((await desk.chat(chat_id)).scope)
+    holds = [custody.holds[id] for id in ids]
     return [hold if desk.who.has("auditor") else hold.model_copy(update={"reason": ""}) for hold in holds]
 
 

@@ -88,10 +88,12 @@ async def list_chats(
     switches = {"filed": filed, "pinned": pinned, "archived": archived, "shared": shared, "active": active}
     where = ChatFilter(search=search, door=door, folder_id=folder_id, subfolders=subfolders, tag=tag, **switches)
     descending = direction == "desc" if direction else order != "title"
-    query = await where.query(request, order=order, descending=descending, limit=limit + 1, after=after)
+    query = await where.query(
+        request, order=order, descending=descending, limit=limit + 1, after=after, with_openings=True
+    )
     rows = await request.gateway.library.find(request.actor, query)
     page = ChatPage(
-        data=[ListedChat(**vars(row.chat), snippet=row.snippet) for row in rows[:limit]],
+        data=[ListedChat(**vars(row.chat), snippet=row.snippet, opening=row.opening) for row in rows[:limit]],
         next=rows[limit - 1].cursor(order) if len(rows) > limit else None,
     )
     return answer_with_page(page)

@@ -27,9 +27,9 @@ async def place_hold(request: Call, data: holds.PlaceHold) -> Hold:
 
 
 @get("/holds")
-async def list_holds(request: Call) -> Holds:
-    """For auditors and admins."""
-    return Holds(data=await holds.list_holds(await desk_for(request)))
+async def list_holds(request: Call, chat: FromQuery[str | None] = None) -> Holds:
+    """For auditors and admins. With `chat`, only those that cover it."""
+    return Holds(data=await holds.list_holds(await desk_for(request), chat))
 
 
 @delete("/holds/{hold_id:str}", status_code=200)

@@ -88,7 +88,5 @@ function askingWhy(view) {
 
 async function holdsOn({ chat_id: chatId, chat }) {
   if (!chat || !hasRole("admin", "auditor")) return 0;
-  const covers = (scope) =>
-    scope.chat_id ? scope.chat_id === chatId : !scope.person_ids.length && chat.owner.startsWith(scope.account_id);
-  return (await api.get("/holds")).data.filter(({ scopes }) => scopes.some(covers)).length;
+  return (await api.get("/holds", { chat: chatId })).data.length;
 }
