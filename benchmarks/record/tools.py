@@ -22,6 +22,7 @@ from tests.support.servers import Nats, Postgres
 from tests.support.stories import Scribe, encoded, story
 
 CHATS_AHEAD = 2000
+UNSYNCED = {"jetstream": {"store_dir": ".", "max_file_store": 2**50}}  # For loading.
 
 
 def chats(count: int, turns: int) -> list[tuple[str, bytes, list[bytes]]]:
@@ -60,8 +61,7 @@ def measure(events: int, environment: dict[str, str], label: str, *arguments: ob
 
 
 def run(folder: Path, wanted: int, flags: argparse.Namespace) -> None:
-    unsynced = {"jetstream": {"store_dir": ".", "max_file_store": 2**50}}  # Only the loading writes much to it.
-    with Nats(folder / "nats", unsynced) as nats, Postgres(folder / "postgres") as postgres:
+    with Nats(folder / "nats", UNSYNCED) as nats, Postgres(folder / "postgres") as postgres:
         events = asyncio.run(load(nats.settings, wanted, flags.turns, flags.together))
         login = {"NATS__URL": nats.url, "NATS__USER": nats.settings.user, "NATS__PASSWORD": nats.settings.password}
         settings = {"DATA": folder, "POSTGRES__URL": postgres.url, **login}
