@@ -1,4 +1,5 @@
 import asyncio
+import json
 from uuid import uuid4
 
 import pytest
@@ -44,16 +45,16 @@ async def test_an_append_that_expects_an_older_message_is_refused(stream, subjec
 
 
 async def test_an_append_whose_answer_was_lost_is_known_as_our_own(stream, subject, monkeypatch):
-    publish, lost = stream.bus.js.publish, []
+    request, lost = stream.bus.express.request, []
 
     async def lose_the_first_answer(*arguments, **options):
-        answer = await publish(*arguments, **options)
+        answer = await request(*arguments, **options)
         if not lost:
-            lost.append(answer.seq)
+            lost.append(json.loads(answer.data)["seq"])
             raise TimeoutError
         return answer
 
-    monkeypatch.setattr(stream.bus.js, "publish", lose_the_first_answer)
+    monkeypatch.setattr(stream.bus.express, "request", lose_the_first_answer)
 
     assert [await stream.append(subject, b"once", after=0)] == lost
     assert await stream.last_sequence(subject) == lost[0]
@@ -78,7 +79,7 @@ async def test_a_read_gives_what_is_left_when_the_beginning_has_aged_out(stream,
 
 async def test_a_tail_that_was_not_read_for_long_fills_the_gap_from_the_stream(stream, subject):
     tail, bodies = (
-        await Tail.open(stream, subject, after=0, wake=asyncio.Event()),
+        Tail(stream, subject, after=0, wake=asyncio.Event()),
         [b"%04d" % i * 500 for i in range(200)],
     )
     assert await tail.take() == []

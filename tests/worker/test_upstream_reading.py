@@ -99,3 +99,10 @@ def test_plain_neighbours_are_joined_and_what_came_before_a_broken_chunk_is_kept
     with pytest.raises(ValueError):
         seen.extend(joined(arriving()))
     assert seen == [chunk(content="ab"), chunk(content="c", reasoning="r"), chunk(content="d")]
+
+
+@given(st.lists(st.sampled_from([b"data: a", b"data: ", b"data:b", b": note", b"\n", b"\n\n", b"\r"])))
+def test_a_whole_body_gives_the_same_events_as_its_bytes_one_by_one(pieces):
+    body, at_once, slowly = b"data: " + b"".join(pieces) + b"\n\n", EventReader(), EventReader()
+
+    assert at_once.feed(body) == [event for byte in body for event in slowly.feed(bytes([byte]))]

@@ -25,5 +25,5 @@ class Event(Value):
 
     @classmethod
     @cache
-    def clear_fields(cls) -> frozenset[str]:
-        return frozenset(name for name, field in cls.model_fields.items() if _CLEAR in field.metadata)
+    def clear_fields(cls) -> tuple[str, ...]:
+        return tuple(name for name, field in cls.model_fields.items() if _CLEAR in field.metadata)

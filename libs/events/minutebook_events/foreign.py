@@ -48,6 +48,8 @@ _FOR_NOBODY: dict[str, tuple[str, tuple[object, ...]]] = {
 
 def foreign_options(fields: Mapping[str, Any]) -> JsonObject:
     """Those of the fields that ask something of an upstream. Raises Refusal for one that no model here can honour."""
+    if not fields:
+        return {}
     asked = {name: value for name, value in fields.items() if value not in (None, "", [])}
     for name, (reason, neutral) in _FOR_NOBODY.items():
         if name in asked and asked[name] not in neutral:

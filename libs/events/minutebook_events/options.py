@@ -44,6 +44,9 @@ class Sampling(Value):
     ignore_eos: bool | None = None
 
 
+SAMPLING_FIELDS = frozenset(Sampling.model_fields)
+
+
 class Options(Sampling):
     instructions: str | None = Field(None, description="A system message for this reply alone.")
     truncate: bool = Field(False, description="Drop the oldest turns of a prompt that is too long.")

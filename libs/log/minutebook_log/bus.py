@@ -17,6 +17,7 @@ from nats.aio.client import Client
 
 from minutebook_events.errors import Refusal
 from minutebook_log import transport
+from minutebook_log.express import CALL_TIMEOUT, Express
 from minutebook_log.service import race
 from minutebook_settings import ConfigError, NatsSettings
 
@@ -24,7 +25,6 @@ logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 _CONNECT_WAIT = 30.0
-CALL_TIMEOUT = 2.0
 _FULL = {10023, 10002, 10047, 10077}  # Out of resources: the server, the account, the storage, the stream.
 _PASSING = (
     TimeoutError,
@@ -37,6 +37,7 @@ _PASSING = (
 
 class Bus:
     client: Client
+    express: Express
 
     def __init__(self, settings: NatsSettings, patience: float) -> None:
         self._patience = patience
@@ -98,7 +99,7 @@ class Bus:
     async def tell(self, subject: str, data: bytes = b"") -> None:
         """Sends a hint, which may be lost."""
         if not self.client.is_reconnecting:
-            await self.client.publish(subject, data)
+            self.express.publish(subject, data)
 
     async def ask(self, subject: str, data: bytes, timeout: float) -> bytes | None:
         """None when nobody listens, or nobody answers in time."""
@@ -115,6 +116,7 @@ class Bus:
         if not self.broker.config.connection_state:
             raise ConfigError(f"Cannot connect to NATS at {self._address}: {self._last_error or 'no answer'}.")
         self.client = await self.broker.connect()
+        self.express = Express(self.client)
         self.js = self.client.jetstream(timeout=CALL_TIMEOUT)
         self._connected_at = time.monotonic()
 

@@ -55,8 +55,12 @@ class RunLog:
 
 class Deltas:
     def __init__(self, stream: Stream, keys: Keys) -> None:
-        self._stream, self._keys = stream, keys
+        self.stream, self._keys = stream, keys
+
+    @staticmethod
+    def subject(chat_id: str, step_id: str) -> str:
+        return f"{chat_id}.{step_id}"
 
     async def of(self, chat_id: str, step_id: str) -> RunLog:
         key = await self._keys.require(f"chat.{chat_id}")
-        return RunLog(self._stream, f"{chat_id}.{step_id}", key)
+        return RunLog(self.stream, self.subject(chat_id, step_id), key)

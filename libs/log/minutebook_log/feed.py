@@ -32,8 +32,6 @@ class _Open:
 class Feed:
     """A step's progress comes after its request and before its outcome."""
 
-    _entries: Tail
-
     def __init__(self, record: Record, deltas: Deltas, chat_id: str, start: Cursor, *, with_deltas: bool) -> None:
         self._record, self._deltas, self._chat_id, self._with_deltas = record, deltas, chat_id, with_deltas
         self._start, self._to_open = start.record, dict(start.steps) if with_deltas else {}
@@ -42,13 +40,25 @@ class Feed:
         self._wake, self._quiet_seconds = asyncio.Event(), 0
         self._pending: deque[Item] = deque()
         self._open: dict[str, _Open] = {}
+        self._ahead: dict[str, Tail] = {}
+
+    def listen_ahead(self) -> None:
+        """For a feed that starts at the record's end, with steps whose jobs are not yet queued."""
+        self._ahead[self._subject] = self._tail(self._record.stream, self._subject, self._start, is_ahead=True)
+        for step_id, start in self._to_open.items():
+            subject = self._deltas.subject(self._chat_id, step_id)
+            self._ahead[subject] = self._tail(self._deltas.stream, subject, start, is_ahead=True)
+
+    def give_up_listening(self) -> None:
+        while self._ahead:
+            self._ahead.popitem()[1].stop_listening()
 
     async def batches(self, *, follow: bool = True) -> AsyncGenerator[list[Item]]:
         """Ends at the present unless it is to `follow`. Then an empty batch marks each quiet second."""
-        self._entries = await self._tail(self._record.stream, self._subject, self._start)
+        self._entries = self._tail(self._record.stream, self._subject, self._start)
         try:
             while True:
-                if batch := await self._next_batch(follow):
+                if self._may_have_more() and (batch := await self._next_batch(follow)):
                     self._quiet_seconds = 0
                     yield batch
                 elif not follow:
@@ -57,6 +67,7 @@ class Feed:
                     self._doubt_now_and_then()
                     yield []
         finally:
+            self.give_up_listening()
             for tail in self._tails():
                 await tail.close()
 
@@ -68,15 +79,23 @@ class Feed:
             for tail in self._tails():
                 tail.doubt()
 
-    async def _tail(self, stream: Stream, subject: str, start: Mark) -> Tail:
-        return await Tail.open(stream, subject, after=max(start.sequence - 1, 0), wake=self._wake)
+    def _tail(self, stream: Stream, subject: str, start: Mark, *, is_ahead: bool = False) -> Tail:
+        after = max(start.sequence - 1, 0)
+        return self._ahead.pop(subject, None) or Tail(stream, subject, after=after, wake=self._wake, is_ahead=is_ahead)
+
+    def _may_have_more(self) -> bool:
+        if self._pending or self._to_open or self._entries.may_have_more:
+            return True
+        self._wake.clear()
+        return any(step.tail.may_have_more and not step.closed for step in self._open.values())
 
     def _tails(self) -> list[Tail]:
         return [self._entries, *(step.tail for step in self._open.values())]
 
     async def _next_batch(self, patient: bool) -> list[Item]:
         try:
-            await self._open_steps()
+            if self._to_open:
+                await self._open_steps()
             # Progress first: a reader that is behind must not hold an outcome, with all its text, while it catches up.
             return await self._progress() or await self._recorded()
         except Refusal as refusal:
@@ -107,7 +126,7 @@ class Feed:
     async def _open_steps(self) -> None:
         for step_id, start in list(self._to_open.items()):
             log = await self._deltas.of(self._chat_id, step_id)
-            self._open[step_id] = _Open(log, await self._tail(log.stream, log.subject, start), start)
+            self._open[step_id] = _Open(log, self._tail(log.stream, log.subject, start), start)
             del self._to_open[step_id]
 
     async def _rest_of(self, step_id: str) -> list[Item]:

@@ -1,7 +1,7 @@
 """A queue for each model, and one for tools. A job points at a step, and with its own subject is queued once."""
 
 import logging
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Literal
 
 from nats.js.api import AckPolicy, ConsumerConfig
@@ -103,7 +103,7 @@ class Jobs:
                 await bus.call(lambda: bus.js.delete_consumer(stream, model_token(model)))
                 await self.prepare(model)
 
-    def puller(self, model: str | None) -> AbstractAsyncContextManager[Puller]:
+    def puller(self, model: str | None) -> AbstractContextManager[Puller]:
         return Puller.open(self._stream.bus, stream_name("jobs"), model_token(model))
 
 

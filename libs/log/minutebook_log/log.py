@@ -19,6 +19,7 @@ from minutebook_log.deltas import Deltas
 from minutebook_log.endings import Endings
 from minutebook_log.erasures import Erasures
 from minutebook_log.feed import Feed
+from minutebook_log.feeds import Feeds
 from minutebook_log.files import Files
 from minutebook_log.jobs import Jobs
 from minutebook_log.keys import Keys
@@ -39,6 +40,7 @@ class Log:
         self.folders = Subjects(self.record, "folders", folders.decide, folders.evolve)
         self.accounts = Subjects(self.record, "account", account.decide, account.evolve)
         self.deltas = Deltas(Stream(bus, "deltas"), self.keys)
+        self.feeds = Feeds(self.record, self.deltas)
         self.files = Files(Bodies(bus), self.keys)
         self.jobs = Jobs(Stream(bus, "jobs"))
         self.endings = Endings(bus, self.chats, self.deltas, self.jobs)
@@ -67,7 +69,7 @@ class Log:
         await self.erasures.listen()
 
     def feed(self, chat_id: str, start: Cursor, *, with_deltas: bool = True) -> Feed:
-        return Feed(self.record, self.deltas, chat_id, start, with_deltas=with_deltas)
+        return self.feeds.of(chat_id, start, with_deltas=with_deltas)
 
     async def publish_models(self, models: Models) -> None:
         """Lets a worker join with nothing but an address and a credential."""

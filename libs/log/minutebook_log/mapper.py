@@ -77,5 +77,5 @@ def damaged(subject: str) -> Refusal:
 
 def _split(event: Event) -> tuple[JsonObject, JsonObject]:
     secret = event.model_dump(mode="json", exclude_none=True)
-    clear = {name: secret.pop(name) for name in list(secret) if name in event.clear_fields()}
+    clear = {name: secret.pop(name) for name in event.clear_fields() if name in secret}
     return {"type": type(event).__name__, "version": event.version, **clear}, secret

@@ -1,14 +1,13 @@
 """Pulls from a consumer. nats-py's `fetch` lingers to fill its batch; this gives what is there, at once."""
 
 import asyncio
-import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
-import nats.errors
-from nats.aio.msg import Msg
+from pydantic_core import to_json
 
 from minutebook_log.bus import Bus
+from minutebook_log.express import Message
 
 _MAX_BYTES = 300 * 1024  # Room for the largest message that is stored inline.
 _LONG_POLL = 1.0
@@ -24,39 +23,45 @@ class Puller:
         self._bus = bus
         self._subject = f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}"
         self._inbox = bus.client.new_inbox()
-        self._arrived: asyncio.Queue[Msg] = asyncio.Queue()
+        self._arrived: asyncio.Queue[Message] = asyncio.Queue()
         self._pulls = 0
-        self._has_more = True
+        self._waiting = 1
 
     @classmethod
-    @asynccontextmanager
-    async def open(cls, bus: Bus, stream: str, consumer: str) -> AsyncIterator["Puller"]:
+    @contextmanager
+    def open(cls, bus: Bus, stream: str, consumer: str) -> Iterator["Puller"]:
         puller = cls(bus, stream, consumer)
-        subscription = await bus.client.subscribe(f"{puller._inbox}.*", cb=puller._arrived.put)
+        listening = bus.express.listen(f"{puller._inbox}.*", puller._arrived.put_nowait)
         try:
             yield puller
         finally:
-            with suppress(nats.errors.Error):
-                await subscription.unsubscribe()
+            bus.express.unlisten(listening)
 
-    async def available(self, most: int) -> list[Msg]:
+    async def available(self, most: int) -> list[Message]:
         return await self._pull(most, {"no_wait": True, "max_bytes": _MAX_BYTES}, _GRACE)
 
-    async def next(self) -> list[Msg]:
+    async def next(self) -> list[Message]:
         """One message, or none after a while."""
         return await self._pull(1, {"expires": int(_LONG_POLL * 1e9)}, _LONG_POLL + _GRACE)
 
-    async def some(self, most: int) -> list[Msg]:
-        """What is there, or else the next. Each message says how many are behind it, which saves asking."""
-        messages = (await self.available(most) if self._has_more else []) or await self.next()
-        self._has_more = bool(messages) and _pending_after(messages[-1]) > 0
+    async def some(self, most: int, rivals: Callable[[], int]) -> list[Message]:
+        """A fair share of what is there, or else the next. Each message says how many are behind it."""
+        messages = []
+        if self._waiting:
+            share = self._waiting // (2 * others) + 1 if (others := rivals()) else most
+            messages = await self.available(min(share, most))
+        messages = messages or await self.next()
+        self._waiting = _pending_after(messages[-1]) if messages else 0
         return messages
 
-    async def _pull(self, most: int, terms: dict[str, int], timeout: float) -> list[Msg]:
+    async def _pull(self, most: int, terms: dict[str, int], timeout: float) -> list[Message]:
         self._pulls += 1
-        reply, messages = f"{self._inbox}.{self._pulls}", list[Msg]()
-        request = json.dumps({"batch": most, **terms}).encode()
-        await self._bus.call(lambda: self._bus.client.publish(self._subject, request, reply=reply))
+        reply, messages = f"{self._inbox}.{self._pulls}", list[Message]()
+
+        async def ask() -> None:
+            self._bus.express.publish(self._subject, to_json({"batch": most, **terms}), reply)
+
+        await self._bus.call(ask)
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while len(messages) < most:
@@ -64,7 +69,7 @@ class Puller:
                     if message.reply:
                         messages.append(message)
                     elif message.subject == reply:
-                        if (message.headers or {}).get("Status") in ("404", "408"):
+                        if message.status in (b"404", b"408"):
                             return messages
                         break
         if not messages:
@@ -72,15 +77,23 @@ class Puller:
         return messages
 
 
-def sequence_of(message: Msg) -> int:
-    return int(_metadata(message)[5])
+def deliveries_of(reply: str) -> int:
+    return int(_metadata(reply)[4])
 
 
-def _pending_after(message: Msg) -> int:
-    return int(_metadata(message)[8])
+def sequence_of(message: Message) -> int:
+    return int(_metadata(message.reply)[5])
 
 
-def _metadata(message: Msg) -> list[str]:
-    """What `message.metadata` has, at a tenth of the cost. A newer form of the subject has two more tokens first."""
-    tokens = message.reply.split(".")
+def delivery_number(message: Message) -> int:
+    return int(_metadata(message.reply)[6])
+
+
+def _pending_after(message: Message) -> int:
+    return int(_metadata(message.reply)[8])
+
+
+def _metadata(reply: str) -> list[str]:
+    """It is in the subject to answer to, whose newer form has two more tokens first."""
+    tokens = reply.split(".")
     return tokens if len(tokens) == 9 else tokens[2:]

@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from secrets import token_hex
 
-from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from nats.js.errors import NotFoundError
 
 from minutebook_log.bus import Bus
-from minutebook_log.pull import Puller, PullFailed
+from minutebook_log.express import Message
+from minutebook_log.pull import Puller, PullFailed, delivery_number
 
 _BATCH = 512
 
@@ -41,21 +41,21 @@ class Reader:
 
         name = await bus.call(create)
         try:
-            async with Puller.open(bus, stream, name) as puller:
+            with Puller.open(bus, stream, name) as puller:
                 yield cls(puller)
         finally:
             if bus.client.is_connected:
                 await bus.client.publish(f"$JS.API.CONSUMER.DELETE.{stream}.{name}", reply=bus.client.new_inbox())
 
-    async def available(self) -> list[Msg]:
+    async def available(self) -> list[Message]:
         return self._counted(await self._puller.available(_BATCH))
 
-    async def next(self) -> list[Msg]:
+    async def next(self) -> list[Message]:
         """One message, or none after a while."""
         return self._counted(await self._puller.next())
 
-    def _counted(self, messages: list[Msg]) -> list[Msg]:
+    def _counted(self, messages: list[Message]) -> list[Message]:
         self._delivered += len(messages)
-        if messages and messages[-1].metadata.sequence.consumer != self._delivered:
+        if messages and delivery_number(messages[-1]) != self._delivered:
             raise PullFailed
         return messages

@@ -18,7 +18,7 @@ from minutebook_events.errors import Refusal
 from minutebook_log.keys import ContentKey, Keys
 from minutebook_log.layout import is_id
 from minutebook_log.mapper import damaged, decode_entry, encode_entry
-from minutebook_log.service import aside_if_large
+from minutebook_log.service import aside_if_large, stop
 from minutebook_log.stream import Conflict, Stored, Stream
 
 State = TypeVar("State")
@@ -94,6 +94,16 @@ class Subjects(Generic[State, Command]):
         subject = self.subject(id)
         async with self._locks.setdefault(subject, asyncio.Lock()):
             return await self._caught_up(subject)
+
+    async def load_unseen(self, id: str) -> Loaded[State]:
+        """The same, for a subject that is probably new to this process: its key is asked for at the same time."""
+        loading = asyncio.create_task(self.load(id))
+        try:
+            await self._record.keys.get(self.subject(id))
+        except BaseException:
+            await stop(loading)
+            raise
+        return await loading
 
     async def as_of(self, id: str, events: int) -> State | None:
         """The state after the subject's first so many events."""

@@ -52,8 +52,7 @@ class Roster:
 
     def present(self, role: Role | None = None) -> list[Presence]:
         horizon = time.monotonic() - _FORGET_AFTER
-        self._heard = {id: heard for id, heard in self._heard.items() if heard[1] > horizon}
-        return [presence for presence, _ in self._heard.values() if role in (None, presence.role)]
+        return [presence for presence, at in self._heard.values() if at > horizon and role in (None, presence.role)]
 
     def workers(self, model: str | None, *, ready: bool = True) -> list[Presence]:
         """Those that take work or, without `ready`, also those that are loading or draining. None: tools services."""
@@ -90,6 +89,8 @@ class Roster:
 
     async def _on_presence(self, message: Msg) -> None:
         presence = Presence.model_validate_json(message.data)
+        horizon = time.monotonic() - _FORGET_AFTER
+        self._heard = {id: heard for id, heard in self._heard.items() if heard[1] > horizon}
         if presence.state == "gone":
             self._heard.pop(presence.id, None)
         else:

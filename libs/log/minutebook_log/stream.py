@@ -8,14 +8,14 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
-from nats.aio.msg import Msg
-from nats.js.api import Header, StreamState
+from nats.js.api import StreamState
 from nats.js.errors import APIError, BadObjectMetaError, DigestMismatchError, NotFoundError
 
 from minutebook_events.errors import Refusal
 from minutebook_log.bodies import Bodies
 from minutebook_log.bus import Bus
-from minutebook_log.getting import get_message
+from minutebook_log.calls import get_message, store_message
+from minutebook_log.express import Message, header
 from minutebook_log.layout import stored_subject, stream_name
 from minutebook_log.pull import PullFailed, sequence_of
 from minutebook_log.reader import Reader
@@ -78,15 +78,15 @@ class Stream:
         """Stores `data` only if the subject's last sequence is `after`. Gives its sequence, or raises Conflict."""
         if refusal := self.refusal:
             raise refusal
-        headers = {Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value: str(after), AFTER: str(after)}
+        headers = f"Nats-Expected-Last-Subject-Sequence: {after}\r\n{AFTER}: {after}\r\n"
         payload, attempts = data, 0
         if self._bodies.too_large(data):
-            payload, headers[OBJECT] = b"", await self._bodies.put(subject, data)
+            payload, headers = b"", f"{headers}{OBJECT}: {await self._bodies.put(subject, data)}\r\n"
 
-        async def publish() -> int:
+        def publish() -> Awaitable[int]:
             nonlocal attempts
             attempts += 1
-            return (await self.bus.js.publish(self._prefix + subject, payload, headers=headers)).seq
+            return store_message(self.bus, self._prefix + subject, payload, headers)
 
         try:
             return await self.bus.call(publish)
@@ -184,11 +184,11 @@ class Stream:
 
         return await self.bus.call(attempt)
 
-    async def _whole(self, subject: str, sequence: int, headers: Mapping[str, str] | None, data: bytes) -> Stored:
-        headers, subject = headers or {}, subject.removeprefix(self._prefix)
+    async def _whole(self, subject: str, sequence: int, head: bytes, data: bytes) -> Stored:
+        subject = subject.removeprefix(self._prefix)
         try:
-            data = await self._bodies.get(name) if (name := headers.get(OBJECT)) else data
-            return Stored(subject, sequence, int(headers.get(AFTER, 0)), data)
+            data = await self._bodies.get(name) if (name := header(head, OBJECT)) else data
+            return Stored(subject, sequence, int(header(head, AFTER) or 0), data)
         except (NotFoundError, BadObjectMetaError, DigestMismatchError, ValueError):
             raise Refusal("internal_error", f"The log of {subject} is damaged: a message is not whole.") from None
 
@@ -202,15 +202,15 @@ class Stream:
         message = await self._call(partial(get_message, self.bus, self._stream, which))
         if message is None or message.sequence <= newer_than:
             return None
-        return await self._whole(message.subject, message.sequence, message.headers if whole else {}, message.data)
+        return await self._whole(message.subject, message.sequence, message.head if whole else b"", message.data)
 
-    async def _batches(self, messages: list[Msg]) -> AsyncIterator[list[Stored]]:
+    async def _batches(self, messages: list[Message]) -> AsyncIterator[list[Stored]]:
         batch, size = list[Stored](), 0
         for message in messages:
             if size > _BATCH_BYTES:
                 yield batch
                 batch, size = [], 0
-            batch.append(await self._whole(message.subject, sequence_of(message), message.headers, message.data))
+            batch.append(await self._whole(message.subject, sequence_of(message), message.head, message.data))
             size += len(batch[-1].data)
         yield batch
 

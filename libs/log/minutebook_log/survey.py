@@ -8,6 +8,7 @@ from nats.js.api import StreamInfo
 from nats.js.errors import APIError, NotFoundError
 
 from minutebook_log.bus import Bus
+from minutebook_log.express import Message, headers_in
 from minutebook_log.layout import stored_subject, stream_name
 from minutebook_log.pull import PullFailed, sequence_of
 from minutebook_log.reader import Reader
@@ -55,9 +56,7 @@ class Survey:
             with suppress(PullFailed):
                 async with Reader.open(self._bus, self._stream, self._prefix + pattern, after) as reader:
                     while after < until and (messages := await reader.available()):
-                        batch = [
-                            self._raw(each.subject, sequence_of(each), each.headers, each.data) for each in messages
-                        ]
+                        batch = list(map(self._delivered, messages))
                         # A damaged file can make NATS give a sequence twice.
                         if not (batch := [raw for raw in batch if after < raw.sequence <= until]):
                             break
@@ -79,6 +78,9 @@ class Survey:
         except (APIError, ValueError):
             return None
         return self._raw(message.subject or "", message.seq or 0, message.headers, message.data or b"")
+
+    def _delivered(self, message: Message) -> Raw:
+        return self._raw(message.subject, sequence_of(message), headers_in(message.head), message.data)
 
     def _raw(self, subject: str, sequence: int, headers: Mapping[str, str] | None, data: bytes) -> Raw:
         return Raw(subject.removeprefix(self._prefix), sequence, headers or {}, data)

@@ -2,12 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 
-import nats.errors
-from nats.aio.msg import Msg
-from nats.aio.subscription import Subscription
-
+from minutebook_log.express import Message, header
 from minutebook_log.layout import live_subject
 from minutebook_log.stream import AFTER, OBJECT, Stored, Stream
 
@@ -15,25 +11,27 @@ _BUFFER_BYTES = 64 * 1024
 
 
 class Tail:
-    _subscription: Subscription
+    """`wake` is set whenever there may be something to take. If it `is_ahead` of all, it starts with no read."""
 
-    def __init__(self, stream: Stream, subject: str, after: int, wake: asyncio.Event) -> None:
+    def __init__(
+        self, stream: Stream, subject: str, *, after: int, wake: asyncio.Event, is_ahead: bool = False
+    ) -> None:
         self._stream, self._subject, self._position, self._wake = stream, subject, after, wake
-        self._live: list[Msg] = []
+        self._live: list[Message] = []
         self._live_bytes = 0
-        self._behind = True
+        self._behind = not is_ahead
         self._backlog: AsyncGenerator[list[Stored]] | None = None
+        self._listening = stream.bus.express.listen(live_subject(stream.name, subject), self._on_repeat)
 
-    @classmethod
-    async def open(cls, stream: Stream, subject: str, *, after: int, wake: asyncio.Event) -> "Tail":
-        """`wake` is set whenever there may be something to take."""
-        tail = cls(stream, subject, after, wake)
-        tail._subscription = await stream.bus.client.subscribe(live_subject(stream.name, subject), cb=tail._on_repeat)
-        return tail
+    @property
+    def may_have_more(self) -> bool:
+        return bool(self._live or self._behind or self._backlog)
+
+    def stop_listening(self) -> None:
+        self._stream.bus.express.unlisten(self._listening)
 
     async def close(self) -> None:
-        with suppress(nats.errors.Error):
-            await self._subscription.unsubscribe()
+        self.stop_listening()
         if self._backlog:
             await self._backlog.aclose()
 
@@ -45,7 +43,7 @@ class Tail:
         """The next messages, without waiting for new ones."""
         while True:
             batch = await self._take_backlog() if self._backlog else self._take_live()
-            if batch or not (self._behind or self._backlog or self._live):
+            if batch or not self.may_have_more:
                 return batch
             if self._behind and not self._backlog:
                 self._behind = False
@@ -68,18 +66,17 @@ class Tail:
         messages, self._live, self._live_bytes = self._live, [], 0
         batch = []
         for message in messages:
-            headers = message.headers or {}
-            sequence, after = int(headers["Nats-Sequence"]), int(headers.get(AFTER, 0))
+            sequence, after = int(header(message.head, "Nats-Sequence")), int(header(message.head, AFTER) or 0)
             if sequence <= self._position:
                 continue
-            if after > self._position or OBJECT in headers:
+            if after > self._position or header(message.head, OBJECT):
                 self._behind = True
                 break
             batch.append(Stored(self._subject, sequence, after, message.data))
             self._position = sequence
         return batch
 
-    async def _on_repeat(self, message: Msg) -> None:
+    def _on_repeat(self, message: Message) -> None:
         # A slow reader costs this buffer and no more: it reads what it missed from the stream.
         if self._live_bytes < _BUFFER_BYTES:
             self._live.append(message)

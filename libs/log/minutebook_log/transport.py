@@ -1,9 +1,7 @@
-"""Two repairs to nats-py, for which it has no settings.
+"""A repair to nats-py, for which it has no setting.
 
 uvloop raises RuntimeError on a write to a socket that has just been reset. nats-py 2.17 takes that for a closed loop:
 its flusher ends without reconnecting, and until its reader notices, any publish raises the same error.
-
-And it looks at each character of each header's name, which took a tenth of a gateway's time.
 """
 
 import nats.aio.client
@@ -18,11 +16,5 @@ class _Transport(TcpTransport):
             raise ConnectionResetError("the connection was lost") from error
 
 
-def headers_in(block: bytes) -> dict[str, str]:
-    lines = (line.partition(":") for line in block.decode(errors="replace").split("\r\n"))
-    return {name: value.strip() for name, colon, value in lines if colon}
-
-
 def install() -> None:
     vars(nats.aio.client)["TcpTransport"] = _Transport
-    nats.aio.client.Client._parse_header_lines = staticmethod(headers_in)  # type: ignore[assignment]

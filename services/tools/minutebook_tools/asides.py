@@ -50,7 +50,7 @@ class Asides:
 
 async def _follow(run_log: RunLog) -> AsyncGenerator[Progress]:
     wake = asyncio.Event()
-    tail = await Tail.open(run_log.stream, run_log.subject, after=0, wake=wake)
+    tail = Tail(run_log.stream, run_log.subject, after=0, wake=wake)
     try:
         while True:
             for stored in (batch := await tail.take()):

@@ -16,7 +16,8 @@ from minutebook_events.run import DEATHS_BEFORE_FAILING, DEATHS_BEFORE_RUNNING_A
 from minutebook_log import Log
 from minutebook_log.deltas import RunLog
 from minutebook_log.endings import closing, step_of
-from minutebook_log.service import aside_if_large, race, stop, without_content
+from minutebook_log.service import aside_if_large, race, stop, unless, without_content
+from minutebook_log.stream import Conflict
 from minutebook_log.taking.appender import Appender
 from minutebook_log.taking.peers import Peers
 from minutebook_log.taking.slots import Slots
@@ -60,7 +61,7 @@ class Attempt:
         self._options = Options()
         self._output: list[Progress] = []
         self._stopped = asyncio.Event()
-        self._leaving = False
+        self._leaving = self._has_claimed = False
 
     def stop(self) -> None:
         self._stopped.set()
@@ -71,12 +72,22 @@ class Attempt:
             self._stopped.set()
 
     async def run(self) -> None:
+        """A job that is delivered for the first time has seldom been touched, and its claim will show if it has."""
+        if self.ticket.is_first_delivery:
+            try:
+                return await self._run(is_untouched=True)
+            except Conflict:
+                if self._has_claimed:
+                    raise
+        return await self._run(is_untouched=False)
+
+    async def _run(self, *, is_untouched: bool) -> None:
         log, job = self._bench.log, self._job
-        chat = (await log.chats.load(job.chat_id)).state
+        chat = (await log.chats.load_unseen(job.chat_id)).state
         if chat is None or (step := step_of(chat, job)) is None:
             return await self.ticket.done(self._bus)
         run_log = await log.deltas.of(job.chat_id, job.step_id)
-        run = await run_log.catch_up()
+        run = run_log.run if is_untouched else await run_log.catch_up()
         if not (run.closed or step.doomed) and chat.reply(job.reply_id).given_calls(job.step_id):
             await run_log.append(CompletionClosed(at=datetime.now(UTC), reason="tool_calls"))
         elif not run.closed:
@@ -116,6 +127,7 @@ class Attempt:
                 await race(stack.enter_async_context(self._bench.slots.alone()), self._stopped.wait())
             if not self._stopped.is_set():
                 await run_log.append(CompletionClaimed(worker=self._bench.id, at=datetime.now(UTC)))
+                self._has_claimed = True
                 stack.enter_context(generating(self._job, run_log, task.so_far, task.options, self._bench.slots.taken))
                 self._options, self._output = task.options, list(run_log.events)
                 await self._generate(Appender(run_log, lambda: self._bench.slots.taken), task)
@@ -129,7 +141,7 @@ class Attempt:
 
     async def _feed(self, appender: Appender, task: Task) -> None:
         try:
-            await race(self._pump(appender, task), self._stopped.wait())
+            await unless(self._stopped.wait, self._pump(appender, task))
             ending: Progress | None = CompletionReleased() if self._leaving else None
         except Refusal as refusal:
             ending = closing(refusal.problem)

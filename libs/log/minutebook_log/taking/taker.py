@@ -22,7 +22,6 @@ from minutebook_log.telemetry import steps
 
 logger = logging.getLogger(__name__)
 
-_FETCH = 4  # Few enough that a burst is shared out among the workers.
 _NOTHING_HELD = 0.1
 _HANDOVER = 0.5
 _LAST_WORDS = 2.0
@@ -93,7 +92,7 @@ class Taker:
             await asyncio.wait(self._tasks, timeout=wait)
 
     async def _fetch(self) -> NoReturn:
-        async with self._log.jobs.puller(self._model) as puller:
+        with self._log.jobs.puller(self._model) as puller:
             while True:
                 await self.slots.wait_for_room()
                 for ticket in await self._pull(puller):
@@ -102,12 +101,15 @@ class Taker:
 
     async def _pull(self, puller: Puller) -> list[Ticket]:
         try:
-            messages = await puller.some(min(self.slots.free, _FETCH))
+            messages = await puller.some(self.slots.free, self._rivals)
         except PullFailed:
             await asyncio.sleep(0.1)
             await self._log.jobs.prepare(self._model)
             return []
         return [Ticket(job=Job.model_validate_json(message.data), answer_to=message.reply) for message in messages]
+
+    def _rivals(self) -> int:
+        return sum(worker.id != self.id for worker in self._log.roster.workers(self._model))
 
     async def _passed_on(self, ticket: Ticket) -> bool:
         is_ours = ticket.job.prefer == self.id or self._holds(ticket.job.step_id)

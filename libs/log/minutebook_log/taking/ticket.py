@@ -3,6 +3,7 @@
 from minutebook_events.base import Value
 from minutebook_log.bus import Bus
 from minutebook_log.jobs import Job
+from minutebook_log.pull import deliveries_of
 
 
 class Ticket(Value):
@@ -13,6 +14,10 @@ class Ticket(Value):
 
     job: Job
     answer_to: str
+
+    @property
+    def is_first_delivery(self) -> bool:
+        return deliveries_of(self.answer_to) == 1
 
     async def working(self, bus: Bus) -> None:
         await bus.tell(self.answer_to, b"+WPI")

@@ -3,6 +3,7 @@
 import hmac
 import os
 from dataclasses import dataclass, field
+from hashlib import blake2s
 
 
 @dataclass(frozen=True)
@@ -28,4 +29,4 @@ class Ids:
         return int.from_bytes(self._digest("seed", index)[:6])
 
     def _digest(self, kind: str, index: int) -> bytes:
-        return hmac.digest(self.root, f"{kind} {index}".encode(), "sha256")
+        return blake2s(f"{kind} {index}".encode(), key=self.root).digest()

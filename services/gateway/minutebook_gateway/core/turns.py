@@ -78,11 +78,13 @@ class Turns:
                 seats = (self._admissions[plan.model].seats_for(actor.id, plan.completion_ids) for plan in plans)
                 lanes = [lane for each in seats for lane in await held.enter_async_context(each)]
                 loaded = await append()
-                await self._queue(visible(loaded.state, actor), reply_ids, lanes)
-        chat = visible(loaded.state, actor)
-        if ids.fingerprint:  # The entry may be an earlier twin's.
-            return await self.rejoin(chat, reply_ids, message_ids)
-        return self._turn(chat, reply_ids, message_ids, loaded.sequence)
+                turn = self._turn(chat := visible(loaded.state, actor), reply_ids, message_ids, loaded.sequence)
+                if not ids.fingerprint:
+                    self._log.feeds.expect_reader(chat.id, turn.cursor)
+                await self._queue(chat, reply_ids, lanes)
+            if not ids.fingerprint:  # Otherwise the entry may be an earlier twin's.
+                return turn
+        return await self.rejoin(visible(loaded.state, actor), reply_ids, message_ids)
 
     async def start_or_try_again(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """For a caller that is told to retry: a keyed request that failed before any output is run anew."""

@@ -69,10 +69,10 @@ class ChatRequest(GenerationRequest):
         Literal["auto", "none", "required"] | Annotated[NamedChoice | AllowedChoice, Field(discriminator="type")] | None
     ) = None
     parallel_tool_calls: bool | None = None
-    response_format: ResponseFormat = ResponseFormat()
+    response_format: ResponseFormat | None = None
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=20)
-    reasoning: ReasoningObject = ReasoningObject()
+    reasoning: ReasoningObject | None = None
     continue_final_message: bool = False
 
     @model_validator(mode="after")
@@ -94,9 +94,9 @@ class ChatRequest(GenerationRequest):
             [message.draft() for message in self.messages],
             **self._tool_options(),
             parallel_tool_calls=self.parallel_tool_calls,
-            output_format=self.response_format.ours(),
+            output_format=self.response_format.ours() if self.response_format else None,
             logprobs=self.top_logprobs if self.logprobs else None,
-            reasoning_effort=self.reasoning_effort or self.reasoning.effort,
+            reasoning_effort=self.reasoning_effort or (self.reasoning.effort if self.reasoning else None),
             continue_last=self.continue_final_message,
         )
 

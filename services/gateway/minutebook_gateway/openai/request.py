@@ -20,7 +20,7 @@ class StreamOptions(Lenient):
 class GenerationRequest(Tunable):
     model: str | None = None
     stream: bool = False
-    stream_options: StreamOptions = StreamOptions()
+    stream_options: StreamOptions = Field(default_factory=StreamOptions)
     n: int = Field(1, ge=1, le=128)
     max_completion_tokens: int | None = Field(None, ge=1, lt=2**31)
 

@@ -42,7 +42,7 @@ async def answer(call: Call, ask: Ask, ids: Ids, voice_for: Callable[[Turn], Voi
 
     async def write(wire: Wire) -> None:
         async with aclosing(_merged(call, turn)) as batches:
-            await (_stream(call, wire, voice, batches) if stream else _whole(wire, voice, batches))
+            await (_stream(call, turn, wire, voice, batches) if stream else _whole(wire, voice, batches))
 
     return on_the_line(call, turn, write, hang_up_cancels=ids.fingerprint is None)
 
@@ -88,13 +88,17 @@ async def _whole(wire: Wire, voice: Voice, batches: AsyncGenerator[Batch]) -> No
     await wire.whole(voice.whole([ended[index] for index in sorted(ended)]))
 
 
-async def _stream(call: Call, wire: Wire, voice: Voice, batches: AsyncGenerator[Batch]) -> None:
+async def _stream(call: Call, turn: Turn, wire: Wire, voice: Voice, batches: AsyncGenerator[Batch]) -> None:
     """The stream opens once the model has the request, so that its refusal can still be a status."""
+    running, frames = len(turn.reply_ids), list[bytes]()
     try:
         async for batch in batches:
-            if batch or wire.streaming:
-                await wire.stream(frame for index, output in batch for frame in voice.frames(index, output))
-        await wire.stream(voice.last_frames(), last=True)
+            frames = [frame for index, output in batch for frame in voice.frames(index, output)]
+            running -= sum(isinstance(output, CompletionEnded) for _, output in batch)
+            if running and (batch or wire.streaming):
+                await wire.stream(frames)
+                frames = []
+        await wire.stream([*frames, *voice.last_frames()], last=True)
     except Exception as error:
         if not wire.streaming:
             raise

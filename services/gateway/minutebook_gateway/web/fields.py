@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from minutebook_events.base import JsonObject
 from minutebook_events.foreign import foreign_options
-from minutebook_events.options import Effort, Options, Sampling
+from minutebook_events.options import SAMPLING_FIELDS, Effort, Options
 from minutebook_gateway.web.validation import validated
 
 
@@ -28,7 +28,7 @@ class Lenient(BaseModel):
     @property
     def person(self) -> str | None:
         """Whom a front end or a proxy says that it is asking for."""
-        fields = dict(self)
+        fields = vars(self) | (self.model_extra or {})
         metadata = fields.get("metadata")
         names = (
             fields.get("safety_identifier"),
@@ -64,7 +64,7 @@ class Tunable(Lenient):
 
     def tuned(self, **own: Any) -> Options:
         """The door's `own` options win, where they are set."""
-        shared = self.extras(*Sampling.model_fields) | {
+        shared = self.extras(*SAMPLING_FIELDS) | {
             "stop": [stop for stop in ([self.stop] if isinstance(self.stop, str) else self.stop) if stop],
             "reasoning_effort": self.reasoning_effort,
             "thinking": self.thinking.type != "disabled" if self.thinking else self.enable_thinking,

@@ -7,7 +7,7 @@ from typing import Any
 from litestar.types import ASGIApp, Receive, Scope, Send
 from pydantic_core import to_json
 
-from minutebook_log.service import race
+from minutebook_log.service import unless
 
 _KEEP_ALIVE = 10.0
 _STREAM_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
@@ -42,7 +42,7 @@ class Wire:
 
     async def serve(self, writer: Coroutine[Any, Any, None]) -> bool:
         """Runs the writer until it ends, or the client leaves. Says whether the client stayed."""
-        return await race(writer, self._disconnected()) == 0 or self._ended
+        return await unless(self._disconnected, writer) or self._ended
 
     @property
     def is_stale(self) -> bool:

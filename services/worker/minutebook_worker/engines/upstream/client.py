@@ -1,5 +1,6 @@
 """One streamed request to an upstream, as JSON chunks."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator
 from typing import Any
@@ -19,11 +20,14 @@ DONE: JsonObject = {"done": True}
 _JSON = {"Content-Type": "application/json"}
 _CONNECT_TIMEOUT = 10
 _LONGEST_ERROR = 2**16
+_EAGER_READS = 3
+_REST_PER_STREAM, _SHORTEST_REST, _LONGEST_REST = 0.0005, 0.02, 0.1
 
 
 class Client:
     def __init__(self, api_key: str | None, silence_timeout: float) -> None:
         self._silence_timeout = silence_timeout
+        self._open = 0
         self._session = aiohttp.ClientSession(
             headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=silence_timeout),
@@ -39,6 +43,7 @@ class Client:
     async def chunks(self, url: str, body: JsonObject) -> AsyncGenerator[JsonObject]:
         """A stream begins with ACCEPTED and, if it ends properly, ends with DONE."""
         headers = _JSON | tracing.headers()
+        self._open += 1
         try:
             async with self._session.post(url, data=to_json(body), headers=headers, allow_redirects=False) as response:
                 if response.status != 200:
@@ -48,10 +53,12 @@ class Client:
                     yield DONE
                     return
                 yield ACCEPTED
-                events = EventReader()
-                async for data in response.content.iter_any():
+                events, reads = EventReader(), 0
+                while data := await response.content.readany():
                     for chunk in joined(map(_chunk, events.feed(data))):
                         yield chunk
+                    if (reads := reads + 1) > _EAGER_READS:
+                        await self._rest(response)
                 for event in events.finish():
                     yield _chunk(event)
         except aiohttp.SocketTimeoutError:
@@ -60,6 +67,19 @@ class Client:
             raise broken(f"cannot be reached ({type(error.__cause__ or error).__name__})") from None
         except (aiohttp.ClientError, OSError) as error:
             raise broken(f"broke the connection ({type(error).__name__})") from None
+        finally:
+            self._open -= 1
+
+    async def _rest(self, response: aiohttp.ClientResponse) -> None:
+        """Among many streams, lets tokens gather in the socket: ten in one read cost little more than one."""
+        seconds = min(self._open * _REST_PER_STREAM, _LONGEST_REST)
+        transport = response.connection and response.connection.transport
+        if seconds >= _SHORTEST_REST and transport:
+            transport.pause_reading()
+            try:
+                await asyncio.sleep(seconds)
+            finally:
+                transport.resume_reading()
 
 
 def _chunk(data: bytes) -> JsonObject:

@@ -29,14 +29,12 @@ def _as_one(first: JsonObject, texts: list[str]) -> Iterator[JsonObject]:
 
 
 def _plain_text(chunk: JsonObject) -> str | None:
-    match chunk:
-        case {"choices": [{"delta": {"content": str(text), **rest}} as choice]}:
-            more = (
-                *rest.values(),
-                choice.get("finish_reason"),
-                choice.get("logprobs"),
-                chunk.get("usage"),
-                chunk.get("error"),
-            )
-            return None if any(more) else text
-    return None
+    try:
+        (choice,) = chunk["choices"]
+        text = (delta := choice["delta"])["content"]
+    except (LookupError, TypeError, ValueError):
+        return None
+    if type(text) is not str or choice.get("finish_reason") or choice.get("logprobs"):
+        return None
+    has_more = len(delta) > 1 and any(value for name, value in delta.items() if name != "content")
+    return None if has_more or chunk.get("usage") or chunk.get("error") else text

@@ -9,7 +9,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_events.foreign import foreign_options
 from minutebook_events.json_values import without_nulls
-from minutebook_events.options import DEFAULT_MAX_TOKENS, NamedTool, Options, OutputFormat, Sampling
+from minutebook_events.options import DEFAULT_MAX_TOKENS, SAMPLING_FIELDS, NamedTool, Options, OutputFormat
 from minutebook_events.outcome import estimate_tokens
 from minutebook_events.parts import File, Image, ToolResult, length_of, text_of
 from minutebook_events.run import Run
@@ -53,7 +53,7 @@ def estimate_prompt(messages: Sequence[Message], options: Options) -> int:
 
 
 def _sampling(options: Options) -> JsonObject:
-    sampling = options.model_dump(mode="json", include=set(Sampling.model_fields), exclude_none=True)
+    sampling = {name: value for name, value in vars(options).items() if value is not None and name in SAMPLING_FIELDS}
     return sampling | without_nulls(stop=list(options.stop) or None)
 
 

@@ -14,6 +14,8 @@ class EventReader:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The data of each event that this chunk completes."""
+        if not (self._line or self._data or self._after_cr) and (events := _plain_events(chunk)):
+            return events
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
@@ -39,3 +41,11 @@ class EventReader:
             return None
         data, self._data, self._size = self._data, [], 0
         return b"\n".join(data)
+
+
+def _plain_events(chunk: bytes) -> list[bytes]:
+    """The usual chunk is whole events of one line each."""
+    if not (chunk.startswith(b"data: ") and chunk.endswith(b"\n\n")) or b"\r" in chunk:
+        return []
+    events = chunk[6:-2].split(b"\n\ndata: ")
+    return events if chunk.count(b"\n") == 2 * len(events) and all(events) else []
