@@ -12,8 +12,8 @@ from minutebook_events.chat.commands import (
     Draft,
     EndCompletion,
     HideReply,
+    OmitMessage,
     Place,
-    RemoveMessage,
     RequestReply,
 )
 from minutebook_events.chat.decide import decide
@@ -127,7 +127,7 @@ commands = st.one_of(
     st.just(CREATE),
     st.builds(say, message_ids, parents),
     st.builds(request, reply_ids, parents, purpose=st.sampled_from(["answer", "summary", "summary_then_answer"])),
-    st.builds(RemoveMessage, message_ids | reply_ids, st.sampled_from([None, 0, 1])),
+    st.builds(OmitMessage, message_ids | reply_ids, st.sampled_from([None, 0, 1])),
     st.builds(HideReply, reply_ids),
     st.builds(AnnotateChat, st.dictionaries(message_ids, st.booleans())),
     st.builds(CancelReply, reply_ids),

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from minutebook_events.agenda import Agenda
-from minutebook_events.chat.commands import EndCheck, EndCompletion, RemoveMessage, RequestReply
+from minutebook_events.chat.commands import EndCheck, EndCompletion, OmitMessage, RequestReply
 from minutebook_events.chat.editing import DeleteMessage, EditMessage
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
@@ -93,7 +93,7 @@ def test_only_present_text_that_a_reader_sees_is_searched(user, deployment):
     unseen = [{"type": "reasoning", "text": "pondered"}, {"type": "hidden_context", "content": "whispered"}]
     user.bring(chat_line("former", "misspelt", unseen, "removed", "deleted", "stays"))
     chat = user.get("/chats")["data"][0]
-    changes = EditMessage("m0", "corrected"), RemoveMessage("m2"), DeleteMessage("m3")
+    changes = EditMessage("m0", "corrected"), OmitMessage("m2"), DeleteMessage("m3")
 
     deployment.on_log(lambda log: log.chats.execute(chat["id"], Actor(kind="account", id=chat["owner"]), *changes))
     user.patch(f"/chats/{chat['id']}", title="latter")

@@ -9,9 +9,12 @@ from nats.js.errors import APIError
 from minutebook_events.catalog import EVENTS, TooNew
 from minutebook_events.chat.commands import AddMessages, CreateChat, Draft
 from minutebook_events.envelope import Actor, Unreadable, hash_of
-from minutebook_events.errors import Refusal
+from minutebook_events.errors import Problem, Refusal
 from minutebook_events.parts import Text
-from minutebook_log.mapper import decode_entry
+from minutebook_gateway.web.errors import status_of
+from minutebook_log.endings import closing
+from minutebook_log.keys import ContentKey
+from minutebook_log.mapper import decode_entry, decode_progress, encode_progress
 
 OWNER = Actor(kind="account", id="owner")
 
@@ -59,7 +62,7 @@ def test_only_ids_and_counts_are_stored_in_clear():
         *("usage", "timings", "claims", "provenance"),
         *("folder_ids", "with_contents"),
         *("cause", "scopes", "all_of", "by", "how", "chat_ids", "attachment_ids"),
-        *("origin", "for_step", "awaits", "approved", "ending", "stage", "verdict"),
+        *("origin", "for_step_id", "awaits", "approved", "ending", "stage", "verdict"),
         *("generated", "pinned", "archived", "head"),
     }
 
@@ -116,3 +119,11 @@ async def test_a_refusal_is_never_based_on_a_stale_memory(log, rival):
     loaded = await log.chats.execute(chat_id, OWNER, AddMessages(say("mine").drafts, parent=next(iter(theirs.drafts))))
 
     assert len(loaded.state.messages) == 2
+
+
+def test_a_failure_with_a_code_from_a_later_version_is_read_and_answered_as_a_500():
+    key, closed = ContentKey.random(), closing(Problem(code="of_the_future", message="Too new."))
+
+    (read,) = decode_progress("a.b", encode_progress("a.b", [closed], key), key)
+
+    assert (read.problem.code, status_of(read.problem)) == ("of_the_future", 500)

@@ -18,6 +18,7 @@ class OfferedTool(Value):
 
     id: str
     name: str
+    served_as: str | None = Field(None, description="What its server calls it, if `name` had to change.")
     description: str = ""
     parameters: JsonObject = Field(default_factory=lambda: {"type": "object", "properties": {}})
     runs_on: Literal["server", "client", "user"] = "server"
@@ -26,8 +27,7 @@ class OfferedTool(Value):
 
     @property
     def own_name(self) -> str:
-        """What its server calls it. That differs from `name` where two servers' tools would clash."""
-        return str(self.settings.get("tool", self.name))
+        return self.served_as or self.name
 
     @property
     def function(self) -> JsonObject:
@@ -73,6 +73,6 @@ def with_distinct_names(tools: Iterable[OfferedTool]) -> tuple[OfferedTool, ...]
         if (tool.id, tool.own_name) not in distinct:
             numbered = (f"{tool.name[:58]}_{number}" for number in count(2))
             names.add(name := next(name for name in chain([tool.name], numbered) if name not in names))
-            renamed = {"name": name, "settings": tool.settings | {"tool": tool.own_name}}
+            renamed = {"name": name, "served_as": tool.own_name}
             distinct[tool.id, tool.own_name] = tool if name == tool.name else tool.model_copy(update=renamed)
     return tuple(distinct.values())

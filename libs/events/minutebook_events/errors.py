@@ -1,6 +1,8 @@
 """Why a request is refused, or a completion fails. Each door words these in its own shape."""
 
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import GetPydanticSchema
 
 from minutebook_events.base import Value
 
@@ -32,7 +34,9 @@ Code: TypeAlias = Literal[
 
 
 class Problem(Value):
-    code: Code
+    """It is stored, and a later version may have more codes, so any string is read as one."""
+
+    code: Annotated[Code, GetPydanticSchema(lambda _, schema_of: schema_of(str))]
     message: str
     param: str | None = None
     retry_after: float | None = None

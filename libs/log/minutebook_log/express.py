@@ -129,10 +129,9 @@ class _Placeholder(Subscription):
 
     _queue, _max_msgs = "", 0
     _wait_for_msgs_task = _message_iterator = None
-    _pending_next_msgs_calls = {}  # noqa: RUF012
 
     def __init__(self, subject: str) -> None:
-        self._subject = subject
+        self._subject, self._pending_next_msgs_calls = subject, {}
 
 
 class _Parser(Parser):

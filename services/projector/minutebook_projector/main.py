@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+from contextlib import suppress
 from functools import partial
 
 from minutebook_audit.custody.janitor import Janitor
@@ -19,7 +20,7 @@ from minutebook_projector.projector import Projector
 from minutebook_projector.sweeper import Sweeper
 from minutebook_settings import Settings
 from minutebook_views.database import Database
-from minutebook_views.queries import Views
+from minutebook_views.queries import Behind, Views
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,8 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
 
         async def sweep() -> None:
             if projector.following:
-                await sweeper.sweep()
+                with suppress(Behind):  # This very process is catching up.
+                    await sweeper.sweep()
 
         async def seal() -> None:
             await patrol.has_looked.wait()

@@ -16,7 +16,7 @@ from minutebook_events.chat.events import (
     CompletionEnded,
     CompletionRequested,
     MessageAdded,
-    MessageRemoved,
+    MessageOmitted,
     ReplyStarted,
 )
 from minutebook_events.chat.filing import ChatTitled
@@ -67,7 +67,7 @@ class Minutes:
                 return Minute(name, _text(event.parts), event.role, event.message_id)
             case MessageEdited():
                 return Minute(name, event.text, message_id=event.message_id)
-            case MessageRemoved() | MessageDeleted():
+            case MessageOmitted() | MessageDeleted():
                 return Minute(name, message_id=event.message_id)
             case ChatHidden():
                 return Minute(name)

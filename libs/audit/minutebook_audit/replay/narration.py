@@ -78,7 +78,7 @@ def within_the_margin(text: str) -> str:
 def _standing(message: Message) -> str:
     if reply := message.reply:
         return f" ({_value(reply.model)}, {'retracted' if reply.retraction else reply.status})"
-    return " (removed)" if any(removal.part_index is None for removal in message.removals) else ""
+    return " (omitted)" if any(omission.part_index is None for omission in message.omissions) else ""
 
 
 def worded(part: Part) -> str:

@@ -69,7 +69,7 @@ class AddMessages:
 
 
 @dataclass(frozen=True)
-class RemoveMessage:
+class OmitMessage:
     message_id: str
     part_index: int | None = None
 
@@ -149,7 +149,7 @@ class RequestAside:
     """A running tool or check puts a question to a model."""
 
     reply_id: str
-    for_step: str
+    for_step_id: str
     completion_id: str
     model: str
     question: str
@@ -164,7 +164,7 @@ ChatCommand: TypeAlias = (
     | AnnotateChat
     | HideChat
     | AddMessages
-    | RemoveMessage
+    | OmitMessage
     | RequestReply
     | HideReply
     | StepCommand

@@ -90,7 +90,7 @@ def _parents_first(chat: Chat) -> Iterator[Message]:
 
 
 def _settled(message: Message) -> tuple[Part, ...]:
-    """Without removed parts, calls whose results the copy will never get, or text that may yet be retracted."""
+    """Without omitted parts, calls whose results the copy will never get, or text that may yet be retracted."""
     if message.reply and message.reply.is_unchecked:
         return ()
     calls = message.reply.calls if message.reply else ()

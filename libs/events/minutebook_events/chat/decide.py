@@ -15,9 +15,9 @@ from minutebook_events.chat.commands import (
     GiveInput,
     HideChat,
     HideReply,
+    OmitMessage,
     Parent,
     Place,
-    RemoveMessage,
     RequestReply,
     StepCommand,
 )
@@ -28,7 +28,7 @@ from minutebook_events.chat.events import (
     ChatHidden,
     CompletionRequested,
     MessageAdded,
-    MessageRemoved,
+    MessageOmitted,
     ReplyHidden,
     ReplyStarted,
 )
@@ -65,8 +65,8 @@ def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]
             return [] if chat.hidden else [ChatHidden(), *_give_up_waiting(chat, chat.active)]
         case HideReply():
             return [] if chat.reply(command.reply_id).hidden else [ReplyHidden(reply_id=command.reply_id)]
-        case RemoveMessage():
-            return _remove(command, chat)
+        case OmitMessage():
+            return _omit(command, chat)
         case AddMessages():
             return _add_messages(command, chat)
         case RequestReply():
@@ -110,11 +110,11 @@ def _add_messages(command: AddMessages, chat: Chat) -> list[Event]:
     return events
 
 
-def _remove(command: RemoveMessage, chat: Chat) -> list[Event]:
+def _omit(command: OmitMessage, chat: Chat) -> list[Event]:
     message = chat.messages.get(command.message_id)
     if message is None or command.part_index not in (None, *range(len(message.parts))):
         raise not_found("message", command.message_id)
-    return [] if message.removed(chat.revision) & {None, command.part_index} else [MessageRemoved(**vars(command))]
+    return [] if message.omitted(chat.revision) & {None, command.part_index} else [MessageOmitted(**vars(command))]
 
 
 def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Event]:

@@ -150,7 +150,7 @@ def _waiting_call(command: GiveInput, course: Course) -> Call:
 
 
 def _request_aside(command: RequestAside, course: Course) -> None:
-    asker = course.reply.step(command.for_step)
+    asker = course.reply.step(command.for_step_id)
     if asker is None or asker.doomed:
         raise Refusal("conflict", "The step that asks has ended.")
     if course.reply.completion(command.completion_id) is None:

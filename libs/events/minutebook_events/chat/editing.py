@@ -196,14 +196,14 @@ def _newest_leaf(messages: list[Message], top: str | None) -> str | None:
 def _changes(message: Message, event: _Change) -> dict[str, Any]:
     match event:
         case MessageEdited():
-            # Calls and removals point at parts by index, so every part keeps its place.
+            # Calls and omissions point at parts by index, so every part keeps its place.
             text = text_of(message.parts) + event.text if event.append else event.text
             texts = [index for index, part in enumerate(message.parts) if isinstance(part, Text)]
             parts = [Text(text="") if isinstance(part, Text) else part for part in message.parts]
             last = texts[-1] if texts else len(parts)
             return {"parts": (*parts[:last], Text(text=text), *parts[last + 1 :]), "edited": True}
         case MessageRewritten():
-            return {"role": event.role, "parts": event.parts, "removals": (), "edited": True}
+            return {"role": event.role, "parts": event.parts, "omissions": (), "edited": True}
         case MessageMoved():
             return {"parent_id": event.parent_id}
         case MessageSettled():

@@ -78,7 +78,7 @@ class MessageAdded(Event):
     extras: JsonObject = Field(default_factory=dict)
 
 
-class MessageRemoved(Event):
+class MessageOmitted(Event):
     """The message, or its part at this index, is left out of later prompts."""
 
     message_id: Clear[str]
@@ -106,7 +106,7 @@ class CompletionRequested(Event):
     model: Clear[str]
     purpose: Clear[Purpose] = "answer"
     price: Clear[Price | None] = None
-    for_step: Clear[str | None] = None
+    for_step_id: Clear[str | None] = None
     question: str | None = None
     options: Options
     seed: int
@@ -147,5 +147,5 @@ class ReplyHidden(Event):
 
 ReplyEvent: TypeAlias = CompletionRequested | CancelRequested | CompletionEnded | ReplyEnded | ReplyHidden | StepEvent
 ChatEvent: TypeAlias = (
-    ChatCreated | ChatAnnotated | ChatHidden | MessageAdded | MessageRemoved | ReplyStarted | ReplyEvent
+    ChatCreated | ChatAnnotated | ChatHidden | MessageAdded | MessageOmitted | ReplyStarted | ReplyEvent
 )

@@ -11,13 +11,13 @@ from minutebook_events.chat.events import (
     ChatCreated,
     ChatHidden,
     MessageAdded,
-    MessageRemoved,
+    MessageOmitted,
     ReplyEvent,
     ReplyStarted,
 )
 from minutebook_events.chat.evolve_reply import evolve_reply
 from minutebook_events.chat.reply import Reply
-from minutebook_events.chat.state import Chat, Message, Removal
+from minutebook_events.chat.state import Chat, Message, Omission
 
 
 def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | None:
@@ -39,7 +39,7 @@ def changed_messages(event: Event) -> tuple[str, ...]:
     """The ids of the existing messages that this event may change."""
     if isinstance(event, editing.EditingEvent):
         return editing.changed_messages(event)
-    if isinstance(event, MessageRemoved):
+    if isinstance(event, MessageOmitted):
         return (event.message_id,)
     return (event.reply_id,) if isinstance(event, ReplyEvent | ReplyStarted) else ()
 
@@ -51,10 +51,10 @@ def _apply(chat: dict[str, Any], event: Event, at: datetime) -> None:
         _add(chat, _new_message(event, at))
     elif isinstance(event, ReplyEvent):
         _put(chat, evolve_reply(messages[event.reply_id], event, chat["revision"]))
-    elif isinstance(event, MessageRemoved):
-        removal = Removal(part_index=event.part_index, revision=chat["revision"])
+    elif isinstance(event, MessageOmitted):
+        omission = Omission(part_index=event.part_index, revision=chat["revision"])
         message = messages[event.message_id]
-        _put(chat, message.model_copy(update={"removals": (*message.removals, removal)}))
+        _put(chat, message.model_copy(update={"omissions": (*message.omissions, omission)}))
     elif isinstance(event, ChatAnnotated):
         chat["extras"] = chat["extras"] | event.extras
     elif isinstance(event, ChatHidden):

@@ -105,7 +105,7 @@ def _without_spent_text(reply: Reply) -> tuple[Completion, ...]:
     running = {step.id for step in reply.steps} if reply.asides else set()
     return tuple(
         aside.model_copy(update={"text": None, "question": None})
-        if aside.outcome and aside.for_step not in running
+        if aside.outcome and aside.for_step_id not in running
         else aside
         for aside in reply.asides
     )

@@ -50,7 +50,7 @@ def prompt(
 
 
 def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | None = None) -> list[Message]:
-    """The path to a message, without what had been removed by then, and without other turns that were not over."""
+    """The path to a message, without what had been omitted by then, and without other turns that were not over."""
 
     def stands(message: Message) -> bool:
         reply_id = message.id if message.reply else message.pending_on
@@ -98,11 +98,11 @@ def is_standing_order(message: Message) -> bool:
 
 
 def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
-    """Without removed parts. Servers also refuse a call that was cut off, and a result whose call is gone."""
+    """Without omitted parts. Servers also refuse a call that was cut off, and a result whose call is gone."""
     lost_calls: set[str] = set()
 
     def is_kept(message: Message, part: Part) -> bool:
-        kept = not _is_removed(message, part, revision)
+        kept = not _is_omitted(message, part, revision)
         if isinstance(part, ToolCall):
             is_ours = message.reply and message.reply.sees_to(part.name)
             kept = kept and (is_ours or not _was_cut(message) or can_be_whole(part))
@@ -115,7 +115,7 @@ def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
             messages += in_rounds(message, {i for i, part in enumerate(message.parts) if is_kept(message, part)})
         else:
             messages += (each for kept in _keeping([message], is_kept) for each in as_exchanged(kept))
-    return with_results_first(m for m in messages if m.parts or not (m.reply or None in m.removed(revision)))
+    return with_results_first(m for m in messages if m.parts or not (m.reply or None in m.omitted(revision)))
 
 
 def _was_blocked(message: Message) -> bool:
@@ -149,9 +149,9 @@ def _keeping(messages: Sequence[Message], is_kept: Callable[[Message, Part], boo
             yield message.model_copy(update={"parts": parts})
 
 
-def _is_removed(message: Message, part: Part, revision: int) -> bool:
-    return bool(message.removals) and any(
-        index is None or message.parts[index] is part for index in message.removed(revision)
+def _is_omitted(message: Message, part: Part, revision: int) -> bool:
+    return bool(message.omissions) and any(
+        index is None or message.parts[index] is part for index in message.omitted(revision)
     )
 
 

@@ -5,12 +5,12 @@ from minutebook_events.parts import Part
 
 
 def is_gone(message: Message) -> bool:
-    return any(removal.part_index is None for removal in message.removals) or bool(
+    return any(omission.part_index is None for omission in message.omissions) or bool(
         message.reply and message.reply.hidden
     )
 
 
 def remaining_parts(message: Message) -> dict[int, Part]:
     """By their index."""
-    removed = {removal.part_index for removal in message.removals}
-    return {} if is_gone(message) else {index: part for index, part in enumerate(message.parts) if index not in removed}
+    omitted = {omission.part_index for omission in message.omissions}
+    return {} if is_gone(message) else {index: part for index, part in enumerate(message.parts) if index not in omitted}

@@ -40,7 +40,7 @@ class Completion(Value):
     price: Price | None = None
     revision: int
     first_part: int = Field(description="How many parts its reply had before it.")
-    for_step: str | None = None
+    for_step_id: str | None = None
     question: str | None = None
     outcome: Outcome | None = None
     text: str | None = Field(None, description="What an aside said, while the step that asked for it is running.")
@@ -153,7 +153,7 @@ class Reply(Value):
         askers = {None, *(step.id for step in steps if not step.doomed)}
         for aside in self.asides:
             if aside.outcome is None:
-                doomed = aside.for_step not in askers or (aside.for_step is None and self.cancel_requested)
+                doomed = aside.for_step_id not in askers or (aside.for_step_id is None and self.cancel_requested)
                 steps.append(Step(kind="completion", id=aside.id, model=aside.model, doomed=doomed))
         return steps
 

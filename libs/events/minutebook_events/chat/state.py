@@ -12,7 +12,7 @@ from minutebook_events.errors import not_found
 from minutebook_events.parts import Part, Role, ToolCall
 
 
-class Removal(Value):
+class Omission(Value):
     part_index: int | None = None
     revision: int
 
@@ -26,14 +26,14 @@ class Message(Value):
     extras: JsonObject = Field(default_factory=dict)
     created_at: datetime
     pending_on: str | None = None
-    removals: tuple[Removal, ...] = ()
+    omissions: tuple[Omission, ...] = ()
     edited: bool = False
     feedback: Literal["positive", "negative"] | None = None
     reply: Reply | None = None
 
-    def removed(self, revision: int) -> set[int | None]:
+    def omitted(self, revision: int) -> set[int | None]:
         """The indexes of the parts that were gone by then. None stands for the whole message."""
-        return {removal.part_index for removal in self.removals if removal.revision <= revision}
+        return {omission.part_index for omission in self.omissions if omission.revision <= revision}
 
     def asked(self, call: Call) -> ToolCall:
         """What the model wrote to make one of this reply's calls."""

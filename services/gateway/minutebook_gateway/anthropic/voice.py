@@ -16,7 +16,7 @@ from minutebook_events.progress import PromptRead, ReasoningDelta, TextDelta
 from minutebook_gateway.anthropic.request import MessageRequest
 from minutebook_gateway.core.outputs import Output
 from minutebook_gateway.core.turns import Turn
-from minutebook_gateway.web.errors import STATUS
+from minutebook_gateway.web.errors import status_of
 from minutebook_gateway.web.wire import frame
 
 _ERROR_TYPES = {
@@ -30,7 +30,7 @@ _ERROR_TYPES = {
 
 
 def error_body(problem: Problem) -> JsonObject:
-    status = STATUS[problem.code]
+    status = status_of(problem)
     kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
     return {"type": "error", "error": {"type": kind, "message": problem.message}}
 

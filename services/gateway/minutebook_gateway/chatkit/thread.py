@@ -59,14 +59,14 @@ def attachment_of(id: str, name: str, media_type: str, preview_url: str) -> Json
 def _items(message: Message, underway: Underway) -> Iterator[Item]:
     if is_gone(message):
         return
-    message = _without_removed_parts(message) if message.removals else message
+    message = _without_omitted_parts(message) if message.omissions else message
     if message.role == "assistant":
         yield from reply_items(message, underway)
     elif message.role == "user" and (said := _said(message)):
         yield Item(message.id, "user_message", said, message.id, message.created_at)
 
 
-def _without_removed_parts(message: Message) -> Message:
+def _without_omitted_parts(message: Message) -> Message:
     """Calls point at parts by index, so a part that shows nothing takes each one's place."""
     left = remaining_parts(message)
     parts = (

@@ -12,14 +12,14 @@ from minutebook_events.progress import TokensGenerated
 from minutebook_gateway.core.outputs import Output
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.openai.request import GenerationRequest
-from minutebook_gateway.web.errors import STATUS
+from minutebook_gateway.web.errors import status_of
 from minutebook_gateway.web.wire import frame
 
 _DONE = b"data: [DONE]\n\n"
 
 
 def error_body(problem: Problem) -> JsonObject:
-    status = STATUS[problem.code]
+    status = status_of(problem)
     kind = "rate_limit_error" if status == 429 else "invalid_request_error" if status < 500 else "server_error"
     return {"error": {"message": problem.message, "type": kind, "param": problem.param, "code": problem.code}}
 

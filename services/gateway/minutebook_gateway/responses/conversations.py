@@ -5,7 +5,7 @@ from litestar.params import FromPath
 from pydantic import Field
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.commands import AddMessages, AnnotateChat, ChatCommand, CreateChat, RemoveMessage
+from minutebook_events.chat.commands import AddMessages, AnnotateChat, ChatCommand, CreateChat, OmitMessage
 from minutebook_events.chat.prompt import history
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import not_found
@@ -90,7 +90,7 @@ async def read_item(request: Call, id: FromPath[str], item_id: FromPath[str]) ->
 @delete("/conversations/{id:str}/items/{item_id:str}", status_code=200)
 async def delete_item(request: Call, id: FromPath[str], item_id: FromPath[str]) -> JsonObject:
     place, _ = _item(await _find(request, id), item_id)
-    return _conversation(await _write(request, place.chat_id, RemoveMessage(place.message_id, place.part_index)))
+    return _conversation(await _write(request, place.chat_id, OmitMessage(place.message_id, place.part_index)))
 
 
 async def _find(request: Call, id: str) -> Chat:

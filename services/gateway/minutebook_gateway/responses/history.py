@@ -34,7 +34,7 @@ def input_of(chat: Chat, reply: Message) -> list[Message]:
 def conversation_items(chat: Chat) -> Iterator[tuple[ids.ItemPlace, JsonObject, bool]]:
     """Each item that has ever been in the conversation, and whether it has been deleted."""
     for message in chat.path(chat.head):
-        turn, removed = message.id if message.reply else message.pending_on, message.removed(chat.revision)
+        turn, omitted = message.id if message.reply else message.pending_on, message.omitted(chat.revision)
         if turn is None or has_standing(chat, turn, chat.revision):
             for place, item in items_of(chat.id, message):
-                yield place, item, bool(removed & {None, place.part_index})
+                yield place, item, bool(omitted & {None, place.part_index})

@@ -68,7 +68,7 @@ class _Mcp(Lenient):
         for tool in toolset.tools:
             if self.allowed_tools.tool_names is None or tool.name in self.allowed_tools.tool_names:
                 needs_approval = tool.needs_approval or not self._is_waived(tool.name)
-                settings = {"label": self.server_label, "tool": tool.name}
+                settings = {"label": self.server_label}
                 yield tool.model_copy(update={"needs_approval": needs_approval, "settings": settings})
 
     def _is_waived(self, name: str) -> bool:
@@ -120,7 +120,7 @@ async def _server(gateway: Gateway, mcp: _Mcp, known: dict[str, Toolset]) -> Too
 
 
 def _renamed(tool: OfferedTool) -> OfferedTool:
-    return tool.model_copy(update={"name": f"hosted_{tool.name}"[:64], "settings": tool.settings | {"tool": tool.name}})
+    return tool.model_copy(update={"name": f"hosted_{tool.name}"[:64], "served_as": tool.own_name})
 
 
 def _refused(message: str) -> Refusal:

@@ -59,7 +59,7 @@ class Lookup:
         match await self.item(id):
             case chat, message, int(index) if not (chat.hidden or chat.reply(message.id).hidden):
                 return (
-                    None if message.removed(chat.revision) & {None, index} else HostedCall.of(chat.id, message, index)
+                    None if message.omitted(chat.revision) & {None, index} else HostedCall.of(chat.id, message, index)
                 )
         return None
 

@@ -92,6 +92,6 @@ def _awaited_calls(items: Sequence[Item]) -> set[str]:
 
 def _is_readable(chat: Chat, message: Message, index: int | None) -> bool:
     if is_conversation(chat):
-        return not chat.hidden and not message.removed(chat.revision) & {None, index}
+        return not chat.hidden and not message.omitted(chat.revision) & {None, index}
     reply = message if message.reply else chat.messages.get(message.pending_on or "")
     return reply is not None and reply.extras.get("request", {}).get("store", True) and not chat.reply(reply.id).hidden

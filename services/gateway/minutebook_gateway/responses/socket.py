@@ -19,7 +19,7 @@ from minutebook_gateway.responses.lookup import Lookup
 from minutebook_gateway.responses.request import Request
 from minutebook_gateway.responses.streaming import response_events
 from minutebook_gateway.web.call import json_object
-from minutebook_gateway.web.errors import STATUS, problem_of
+from minutebook_gateway.web.errors import problem_of, status_of
 from minutebook_gateway.web.validation import validated
 from minutebook_log.service import race
 
@@ -107,7 +107,7 @@ class _Connection:
         return await self._gateway.turns.start(self._lookup.actor, await context.ask(ids), ids)
 
     async def _refuse(self, problem: Problem, body: JsonObject | None = None) -> None:
-        await self._send({"type": "error", "status": STATUS[problem.code]} | error_body(problem), body or {})
+        await self._send({"type": "error", "status": status_of(problem)} | error_body(problem), body or {})
 
     async def _send(self, event: JsonObject, body: JsonObject) -> None:
         lane = {"stream_id": body["stream_id"]} if body.get("stream_id") else {}

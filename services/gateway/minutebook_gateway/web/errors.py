@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 Shape: TypeAlias = Callable[[Problem], JsonObject]
 """A door's own envelope for an error."""
 
-STATUS: dict[Code, int] = {
+_STATUS: dict[Code, int] = {
     "invalid_request": 400,
     "context_length_exceeded": 400,
     "previous_response_not_found": 400,
@@ -47,10 +47,14 @@ STATUS: dict[Code, int] = {
 _HOPELESS: set[Code] = {"worker_crashed", "storage_full"}
 
 
+def status_of(problem: Problem) -> int:
+    return _STATUS.get(problem.code, 500)
+
+
 def error_response(request: Request[Any, Any, Any], error: Exception, shape: Shape) -> Response[JsonObject]:
     problem = problem_of(request, error)
     headers = dict(request.state.get("headers", {}))
-    if problem.retry_after is not None or STATUS[problem.code] in (429, 503):
+    if problem.retry_after is not None or status_of(problem) in (429, 503):
         headers["retry-after"] = str(max(math.ceil(problem.retry_after or 1), 1))
     if problem.code in _HOPELESS:
         headers["x-should-retry"] = "false"
@@ -58,7 +62,7 @@ def error_response(request: Request[Any, Any, Any], error: Exception, shape: Sha
         headers["www-authenticate"] = "Bearer"
     if isinstance(error, HTTPException) and error.status_code == 405:
         return Response(shape(problem), status_code=405, headers=error.headers)
-    return Response(shape(problem), status_code=STATUS[problem.code], headers=headers, media_type="application/json")
+    return Response(shape(problem), status_code=status_of(problem), headers=headers, media_type="application/json")
 
 
 def problem_of(request: ASGIConnection[Any, Any, Any, Any], error: Exception) -> Problem:

@@ -30,10 +30,10 @@ export function textOf(parts) {
 
 /** Without what another API has deleted from it. A part keeps its place, since calls point at parts by index. */
 export function remaining(message) {
-  const removed = new Set(message.removals?.map((removal) => removal.part_index));
-  if (removed.has(null) || message.reply?.hidden) return { ...message, parts: [], isGone: true };
-  if (!removed.size) return message;
-  return { ...message, parts: message.parts.map((part, index) => (removed.has(index) ? { type: "removed" } : part)) };
+  const omitted = new Set(message.omissions?.map((omission) => omission.part_index));
+  if (omitted.has(null) || message.reply?.hidden) return { ...message, parts: [], isGone: true };
+  if (!omitted.size) return message;
+  return { ...message, parts: message.parts.map((part, index) => (omitted.has(index) ? { type: "omitted" } : part)) };
 }
 
 export const isActive = (message) => message.reply?.status === "active";
