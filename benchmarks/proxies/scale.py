@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import uvloop
 
 from benchmarks.proxies import load, targets
@@ -20,7 +21,7 @@ from tests.cli.stack import Stack, kill, until
 from tests.support.servers import Nats
 
 EVENTS_IN_A_CHAT = 6
-_SETTLING = 30
+_LONGEST_SETTLING = 180
 
 
 def fill(folder: Path, chats: int) -> None:
@@ -34,13 +35,21 @@ def measure(folder: Path, direct: Target) -> str:
     began = time.perf_counter()
     with targets.minutebook(folder, direct) as (target, stack):
         figures = {"start, s": time.perf_counter() - began}
-        time.sleep(_SETTLING)
+        figures["projector busy for, s"] = seconds_until_settled(stack)
         figures["first token, ms"] = uvloop.run(load.first_token_ms(target))
         figures["replies/s"] = uvloop.run(load.replies_per_second(target))
         figures["list, ms"] = median_ms(stack, "/minutebook/chats")
         figures |= {f"{role}, MB": size for role, size in megabytes(stack).items()}
         figures["a reply after kill -9 of NATS, s"] = seconds_without_nats(stack)
     return "; ".join(f"{name}: {figure:,.1f}" for name, figure in figures.items())
+
+
+def seconds_until_settled(stack: Stack) -> float:
+    """A projector that starts checks the whole record, in the background. That is waited for only so long."""
+    began, projector = time.perf_counter(), psutil.Process(*stack.pids("projector"))
+    while projector.cpu_percent(interval=2) > 20 and time.perf_counter() < began + _LONGEST_SETTLING:
+        pass
+    return time.perf_counter() - began
 
 
 def median_ms(stack: Stack, path: str) -> float:

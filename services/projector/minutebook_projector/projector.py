@@ -29,7 +29,8 @@ from minutebook_views.tables import Position
 logger = logging.getLogger(__name__)
 
 _FIRST_TURN, _LONGEST_TURN, _SECONDS_PER_BYTE = 3.0, 24.0, 5e-6
-_GATHERING, _FEW_ENTRIES, _SMALL_BYTES = 0.25, 100, 200_000
+_SHORTEST_GATHERING, _LONGEST_GATHERING, _GATHERING_PER_ENTRY = 0.25, 1.0, 0.05
+_FEW_ENTRIES, _SMALL_BYTES = 100, 200_000
 _HEADS = """
     select s, (select encode(sha256(data), 'hex') from entries where subject = s order by sequence desc limit 1)
     from unnest($1::text[]) s
@@ -88,7 +89,8 @@ class Projector:
         """A transaction costs as much as twenty entries, so while nobody is waiting, it pays to have few."""
         is_small = 0 < sum(len(stored.data) for stored in last) < _SMALL_BYTES
         if is_small and await self._log.record.stream.last_sequence() - last[-1].sequence < _FEW_ENTRIES:
-            await wait_for(self._database.wanted, _GATHERING)
+            seconds = min(max(len(last) * _GATHERING_PER_ENTRY, _SHORTEST_GATHERING), _LONGEST_GATHERING)
+            await wait_for(self._database.wanted, seconds)
 
     async def _apply_what_is_sound(self, batch: Sequence[Stored], reached: int) -> bool:
         try:

@@ -11,12 +11,12 @@ from minutebook_log.deltas import RunLog
 from minutebook_log.service import wait_for
 
 _LARGEST_MERGE = 64 * 1024  # Characters. Every reader holds a whole append in memory.
-_GAP_PER_STEP, _LONGEST_GAP = 0.001, 0.2
+_GAP_PER_STEP, _LONGEST_GAP = 0.002, 0.2
 _FIRST_OUTPUT_WAIT = 0.05
 
 
 class Appender:
-    """The more steps a process is `running`, the more each merges, so that together they make 1,000 appends a second.
+    """The more steps a process is `running`, the more each merges, so that a hundred make 500 appends a second.
 
     A step's first output and its end never wait.
     """
