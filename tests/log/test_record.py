@@ -62,7 +62,7 @@ def test_only_ids_and_counts_are_stored_in_clear():
         *("usage", "timings", "claims", "provenance"),
         *("folder_ids", "with_contents"),
         *("cause", "scopes", "all_of", "by", "how", "chat_ids", "attachment_ids"),
-        *("origin", "for_step_id", "awaits", "approved", "ending", "stage", "verdict"),
+        *("origin", "awaits", "approved", "ending", "stage", "verdict"),
         *("generated", "pinned", "archived", "head"),
     }
 
