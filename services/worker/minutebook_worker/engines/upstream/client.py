@@ -71,10 +71,13 @@ class Client:
             self._open -= 1
 
     async def _rest(self, response: aiohttp.ClientResponse) -> None:
-        """Among many streams, lets tokens gather in the socket: ten in one read cost little more than one."""
+        """Among many streams, lets tokens gather in the socket: ten in one read cost little more than one.
+
+        Not under TLS, where uvloop reads on regardless, and drops what it holds if the server then hangs up.
+        """
         seconds = min(self._open * _REST_PER_STREAM, _LONGEST_REST)
         transport = response.connection and response.connection.transport
-        if seconds >= _SHORTEST_REST and transport:
+        if seconds >= _SHORTEST_REST and transport and response.url.scheme == "http":
             transport.pause_reading()
             try:
                 await asyncio.sleep(seconds)
