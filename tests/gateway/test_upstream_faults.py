@@ -79,6 +79,18 @@ def test_a_failure_after_output_keeps_the_text_and_ends_the_stream_with_an_error
     assert shown == text(3)
 
 
+def test_a_stream_of_two_choices_of_which_one_fails_keeps_its_text_and_ends_with_the_error(api):
+    response = api.complete(script(words=6, pace=0.01, fail=[{}, {"error": 3}]), n=2, stream=True)
+
+    *frames, done = (frame.removeprefix("data: ") for frame in response.text.split("\n\n") if frame.startswith("data"))
+    *chunks, failure = map(json.loads, frames)
+    replies = api.get(f"/chats/{response.headers['x-chat-id']}")["messages"][1:]
+    (failed,) = (index for index, reply in enumerate(replies) if reply["reply"]["status"] == "failed")
+    choices = (choice for each in chunks for choice in each["choices"] if choice["index"] == failed)
+    assert "".join(choice["delta"].get("content", "") for choice in choices) == text(3)
+    assert (failure["error"]["code"], done) == ("upstream_error", "[DONE]")
+
+
 def test_a_model_that_can_continue_goes_on_from_its_text(api, upstream):
     prompt = script(words=9, pace=0.01, fail=[{"cut": 3}, {"status": 500}, {"error": 6}])
 

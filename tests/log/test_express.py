@@ -69,3 +69,22 @@ async def test_a_request_fails_when_nobody_listens_or_nobody_answers(log, monkey
     monkeypatch.setattr(express, "CALL_TIMEOUT", 0.01)
     with pytest.raises(TimeoutError):
         await log.bus.express.request(subject, b"")
+
+
+async def test_the_last_bytes_of_a_lost_connection_do_not_reach_the_next():
+    client, heard = Client(), []
+    data = on_the_wire(message := Message("a.b", "", b"", b"whole"), Express(client).listen("a.b", heard.append))
+
+    client._status = Client.RECONNECTING
+    await client._ps.parse(data[:17])
+    client._status = Client.CONNECTING
+    await client._ps.parse(data)
+
+    assert heard == [message]
+
+
+async def test_an_answer_to_a_message_that_wants_none_leaves_the_connection_whole(log):
+    await log.bus.tell("", b"an answer")
+
+    assert await log.record.stream.last(f"chat.{uuid4().hex}") is None
+    assert log.bus.client.stats["reconnects"] == 0

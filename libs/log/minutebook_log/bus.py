@@ -97,8 +97,8 @@ class Bus:
             await asyncio.sleep(0.05)
 
     async def tell(self, subject: str, data: bytes = b"") -> None:
-        """Sends a hint, which may be lost."""
-        if not self.client.is_reconnecting:
+        """Sends a hint, which may be lost. A question that wants no answer gives an empty subject."""
+        if subject and not self.client.is_reconnecting:
             self.express.publish(subject, data)
 
     async def ask(self, subject: str, data: bytes, timeout: float) -> bytes | None:

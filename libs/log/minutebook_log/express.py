@@ -147,6 +147,8 @@ class _Parser(Parser):
         self._unread = b""
 
     async def parse(self, data: bytes = b"") -> None:
+        if self._client.is_reconnecting:
+            return  # They are the lost connection's last bytes, and would run into the next one's first.
         data, self._unread, start = self._unread + data, b"", 0
         while (body := data.find(b"\r\n", start) + 2) > 1:
             if not data.startswith((b"MSG ", b"HMSG "), start):

@@ -55,6 +55,8 @@ class Feed:
 
     async def batches(self, *, follow: bool = True) -> AsyncGenerator[list[Item]]:
         """Ends at the present unless it is to `follow`. Then an empty batch marks each quiet second."""
+        if not follow:
+            self.give_up_listening()  # Only the stream knows where the present is.
         self._entries = self._tail(self._record.stream, self._subject, self._start)
         try:
             while True:
@@ -68,7 +70,9 @@ class Feed:
                     yield []
         finally:
             self.give_up_listening()
-            for tail in self._tails():
+            for tail in (tails := self._tails()):
+                tail.stop_listening()  # First, since a close can be cut short.
+            for tail in tails:
                 await tail.close()
 
     def _doubt_now_and_then(self) -> None:

@@ -85,9 +85,11 @@ async def unless(interruption: Callable[[], Awaitable[object]], work: Awaitable[
                 await work
             finally:
                 watching.cancel()
-    except TimeoutError:
+    except Exception as error:
         if not scope.expired():
             raise
+        if not isinstance(error, TimeoutError):
+            logger.warning("Work failed as it was interrupted: %s", without_content(error))
         return False
     return True
 
