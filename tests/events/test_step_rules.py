@@ -118,6 +118,12 @@ def test_a_blocked_request_leaves_later_prompts_but_its_system_message_stays_and
     assert (shown(chat, "r2"), text_to_check(chat, "r2", "input")) == (["orders", "good"], "orders\ngood")
 
 
+def test_a_request_that_is_blocked_after_the_next_was_made_stays_in_that_ones_prompt_and_in_its_check():
+    both = say("bad"), request("r", agenda=GUARDED), say("good"), request("r2", agenda=GUARDED)
+    for chat in (after(*both), after(*both, EndCheck("r", "r_input", NOW, "g"))):
+        assert (shown(chat, "r2"), text_to_check(chat, "r2", "input")) == (["bad", "good"], "bad\ngood")
+
+
 def test_input_whose_check_was_cancelled_is_checked_with_the_next():
     cancelled = say("bad"), request("r", agenda=GUARDED), CancelReply("r"), EndCheck("r", "r_input", NOW)
     assert text_to_check(after(*cancelled, say("q"), request("r2", agenda=GUARDED)), "r2", "input") == "bad\nq"

@@ -63,7 +63,8 @@ def reason_in(answer: str) -> str | None:
 def _unchecked(chat: Chat, reply_id: str) -> list[Message]:
     """The new messages and, if the past has changed since the last check, those that this may have brought in."""
     new, parent_id = input_of(chat, reply_id), chat.messages[reply_id].parent_id
-    replies = {each.parent_id: each.reply for each in chat.path(parent_id) if each.reply and has_passed(each.reply)}
+    path = chat.path(parent_id)
+    replies = {each.parent_id: each.reply for each in path if each.reply and has_passed(each.reply, chat.revision)}
     if chat.edited_in <= max((reply.completions[0].revision for reply in replies.values()), default=0):
         return new
     known, past = {each.id for each in new}, history(chat, parent_id, chat.revision, turn=reply_id)

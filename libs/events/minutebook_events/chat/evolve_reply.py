@@ -60,9 +60,9 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
         case ReplyHidden():
             return {"hidden": True}
         case CheckRequested():
-            return {"checks": (*reply.checks, Check(id=event.step_id, stage=event.stage))}
+            return {"checks": (*reply.checks, Check(id=event.step_id, stage=event.stage, revision=revision))}
         case CheckEnded():
-            return {"checks": _with(reply.checks, event.step_id, verdict=event.verdict)}
+            return {"checks": _with(reply.checks, event.step_id, verdict=event.verdict, ended_in=revision)}
         case ReplyRetracted():
             return _retracted(reply, event)
         case FollowUpsSuggested():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from minutebook_events.chat import chores, threads
 from minutebook_events.chat.context import in_words
 from minutebook_events.chat.copying import as_exchanged
-from minutebook_events.chat.reply import Completion, Reply
+from minutebook_events.chat.reply import Check, Completion, Reply
 from minutebook_events.chat.rounds import in_rounds, with_results_first
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.options import Options
@@ -57,21 +57,22 @@ def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | No
         return reply_id is None or reply_id == turn or has_standing(chat, reply_id, revision)
 
     path = chat.path(message_id)
-    inputs = (each for message in path if _was_blocked(message) for each in input_of(chat, message.id))
+    inputs = (each for message in path if _was_blocked(message, revision) for each in input_of(chat, message.id))
     blocked = {each.id for each in inputs if not is_standing_order(each)}
     return _as_of([message for message in path if stands(message) and message.id not in blocked], revision)
 
 
 def input_of(chat: Chat, reply_id: str) -> list[Message]:
-    """What its input check looks at: the messages that no check on its path has passed or taken out."""
-    messages, is_past_a_block = [], False
+    """What its input check looks at: the messages that no check on its path had passed or taken out by then."""
+    checks = (check.revision for check in chat.reply(reply_id).checks if check.stage == "input")
+    messages, is_past_a_block, revision = [], False, max(checks, default=chat.revision)
     for message in reversed(chat.path(chat.messages[reply_id].parent_id)):
         if message.reply is None:
             if is_standing_order(message) or not is_past_a_block:
                 messages.append(message)
-        elif _was_blocked(message):
+        elif _was_blocked(message, revision):
             is_past_a_block = True
-        elif has_passed(message.reply):
+        elif has_passed(message.reply, revision):
             break
     return messages[::-1]
 
@@ -118,14 +119,21 @@ def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
     return with_results_first(m for m in messages if m.parts or not (m.reply or None in m.omitted(revision)))
 
 
-def _was_blocked(message: Message) -> bool:
-    return bool(message.reply and message.reply.retraction and message.reply.retraction.stage == "input")
+def _was_blocked(message: Message, revision: int) -> bool:
+    if not (message.reply and message.reply.retraction and message.reply.retraction.stage == "input"):
+        return False
+    return all(_had_ended(check, revision) for check in message.reply.checks if check.verdict == "tripped")
 
 
-def has_passed(reply: Reply) -> bool:
+def has_passed(reply: Reply, revision: int) -> bool:
     """Where there were no guardrails, what the model has answered counts as passed."""
-    check = reply.check("input")
-    return check.verdict == "passed" if check else bool(reply.completions) and not reply.agenda.input_guardrails
+    if check := reply.check("input"):
+        return check.verdict == "passed" and _had_ended(check, revision)
+    return not reply.agenda.input_guardrails and any(each.revision <= revision for each in reply.completions)
+
+
+def _had_ended(check: Check, revision: int) -> bool:
+    return check.ended_in is not None and check.ended_in <= revision
 
 
 def _from_summary(before: Sequence[Message], holder: Message, after: Sequence[Message]) -> Iterator[Message]:

@@ -73,6 +73,8 @@ class Call(Value):
 class Check(Value):
     id: str
     stage: Stage
+    revision: int
+    ended_in: int | None = None
     verdict: Literal["passed", "tripped", "cancelled"] | None = None
 
 
