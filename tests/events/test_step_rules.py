@@ -113,25 +113,25 @@ def test_a_new_question_ends_a_reply_that_waits():
 
 def test_a_blocked_request_leaves_later_prompts_but_its_system_message_stays_and_is_checked_again():
     orders = AddMessages({"s": Draft("system", (Text(text="orders"),))})
-    blocked = orders, say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r_input", NOW, "g")
+    blocked = orders, say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r-1_input", NOW, "g")
     chat = after(*blocked, say("good"), request("r2", agenda=GUARDED))
     assert (shown(chat, "r2"), text_to_check(chat, "r2", "input")) == (["orders", "good"], "orders\ngood")
 
 
 def test_a_request_that_is_blocked_after_the_next_was_made_stays_in_that_ones_prompt_and_in_its_check():
     both = say("bad"), request("r", agenda=GUARDED), say("good"), request("r2", agenda=GUARDED)
-    for chat in (after(*both), after(*both, EndCheck("r", "r_input", NOW, "g"))):
+    for chat in (after(*both), after(*both, EndCheck("r", "r-1_input", NOW, "g"))):
         assert (shown(chat, "r2"), text_to_check(chat, "r2", "input")) == (["bad", "good"], "bad\ngood")
 
 
 def test_input_whose_check_was_cancelled_is_checked_with_the_next():
-    cancelled = say("bad"), request("r", agenda=GUARDED), CancelReply("r"), EndCheck("r", "r_input", NOW)
+    cancelled = say("bad"), request("r", agenda=GUARDED), CancelReply("r"), EndCheck("r", "r-1_input", NOW)
     assert text_to_check(after(*cancelled, say("q"), request("r2", agenda=GUARDED)), "r2", "input") == "bad\nq"
 
 
 def passed(reply_id, **more):
     return request(reply_id, agenda=Agenda(input_guardrails=("g",), **more)), EndCheck(
-        reply_id, f"{reply_id}_input", NOW
+        reply_id, f"{reply_id}-1_input", NOW
     )
 
 
@@ -144,7 +144,7 @@ def test_an_edit_to_what_has_passed_is_checked_with_the_next_request_and_only_th
 
 
 def test_a_blocked_message_is_checked_again_once_its_reply_is_deleted():
-    blocked = say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r_input", NOW, "g")
+    blocked = say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r-1_input", NOW, "g")
     moved_on = say("q2"), *passed("r2"), says("r2-1", "b", reply="r2")
     chat = after(*blocked, *moved_on, DeleteMessage("r"), say("q3"), request("r3", agenda=GUARDED))
     assert text_to_check(chat, "r3", "input") == "bad\nq3"

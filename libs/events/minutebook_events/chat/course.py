@@ -75,7 +75,7 @@ class Course:
     def check_input(self) -> None:
         """Ahead of a completion that would read what the user or their client gave after the request."""
         if self.reply.agenda.input_guardrails:
-            self.add(CheckRequested, step_id=f"{self.message.id}_input{len(self.reply.checks)}", stage="input")
+            self.add(CheckRequested, step_id=f"{self.reply.first_step}_input{len(self.reply.checks)}", stage="input")
 
     def _start_call(self, call: ToolCall, step: dict[str, Any], count: int) -> str | None:
         """Gives the fault to tell the model, if the call cannot start."""
@@ -129,7 +129,7 @@ class Course:
 
     def _end(self) -> None:
         if self.reply.agenda.output_guardrails and self.message.parts and not self.reply.check("output"):
-            self.add(CheckRequested, step_id=f"{self.message.id}_output", stage="output")
+            self.add(CheckRequested, step_id=f"{self.reply.first_step}_output", stage="output")
             return
         self.add(ReplyEnded, status=self._status())
         if self.reply.status == "finished" and self.reply.completions and not self.reply.cancel_requested:

@@ -140,7 +140,8 @@ def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Even
     if command.action:
         return [*events, ActionRequested(step_id=command.completion_id, **fields)]
     if command.agenda and command.agenda.input_guardrails:
-        events.append(CheckRequested(reply_id=command.reply_id, step_id=f"{command.reply_id}_input", stage="input"))
+        # Not named after the reply, whose id a client may also use in another chat.
+        events.append(CheckRequested(step_id=f"{command.completion_id}_input", stage="input", **fields))
     return [*events, CompletionRequested(**fields)]
 
 
