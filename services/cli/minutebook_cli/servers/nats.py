@@ -1,7 +1,11 @@
 """The embedded NATS server, which holds the log."""
 
 import json
+import os
 import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +44,8 @@ class NatsServer(Server):
 
     def spawn(self) -> Process:
         write_private(self.folder / "nats.conf", json.dumps(self.config, ensure_ascii=False, indent=2))
-        return self._spawn([self._program, "--config", "nats.conf"], cwd=self.folder)
+        with _waiting_its_turn():
+            return self._spawn([self._program, "--config", "nats.conf"], cwd=self.folder)
 
     def answers(self) -> bool:
         try:
@@ -48,3 +53,15 @@ class NatsServer(Server):
                 return connection.recv(4096).startswith(b"INFO")
         except OSError:
             return False
+
+
+@contextmanager
+def _waiting_its_turn() -> Iterator[None]:
+    """A process started in here does not interrupt the one that wakes it, which saves both some CPU time."""
+    with ExitStack() as restore:
+        if sys.platform == "linux":
+            with suppress(OSError):
+                if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                    restore.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
