@@ -1,6 +1,6 @@
 """Restart time, memory and latency of `minutebook up` on a record of many chats, each of one turn.
 
-python -m benchmarks.proxies.scale [--chats 0 100000 1000000] [--keep FOLDER]
+python -m benchmarks.proxies.scale [--chats 1000 100000 1000000] [--keep FOLDER]
 """
 
 import argparse
@@ -21,7 +21,7 @@ from tests.cli.stack import Stack, kill, until
 from tests.support.servers import Nats
 
 EVENTS_IN_A_CHAT = 6
-_LONGEST_SETTLING = 180
+_QUIET_SECONDS = 8
 
 
 def fill(folder: Path, chats: int) -> None:
@@ -45,11 +45,13 @@ def measure(folder: Path, direct: Target) -> str:
 
 
 def seconds_until_settled(stack: Stack) -> float:
-    """A projector that starts checks the whole record, in the background. That is waited for only so long."""
-    began, projector = time.perf_counter(), psutil.Process(*stack.pids("projector"))
-    while projector.cpu_percent(interval=2) > 20 and time.perf_counter() < began + _LONGEST_SETTLING:
-        pass
-    return time.perf_counter() - began
+    """A projector that starts checks the whole record in the background, with short pauses."""
+    began = busy_at = time.perf_counter()
+    projector = psutil.Process(*stack.pids("projector"))
+    while time.perf_counter() < busy_at + _QUIET_SECONDS:
+        if projector.cpu_percent(interval=1) > 20:
+            busy_at = time.perf_counter()
+    return busy_at - began
 
 
 def median_ms(stack: Stack, path: str) -> float:
@@ -68,7 +70,7 @@ def seconds_without_nats(stack: Stack) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chats", type=int, nargs="+", default=[0, 100_000, 1_000_000])
+    parser.add_argument("--chats", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
     parser.add_argument("--keep", type=Path, help="where to keep the records, so that another run need not fill them")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, targets.upstream(Path(scratch)) as direct:
