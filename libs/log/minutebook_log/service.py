@@ -72,7 +72,7 @@ async def race(*runners: Coroutine[Any, Any, Any]) -> int:
 
 
 async def unless(interruption: Callable[[], Awaitable[object]], work: Awaitable[object]) -> bool:
-    """Whether the work ended first. It runs in this task, at a third of the cost of a race."""
+    """Whether the work ended first. It runs in this task, which costs less than a race."""
 
     async def watch() -> None:
         await interruption()
