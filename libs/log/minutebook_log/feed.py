@@ -98,8 +98,7 @@ class Feed:
 
     async def _next_batch(self, patient: bool) -> list[Item]:
         try:
-            if self._to_open:
-                await self._open_steps()
+            await self._open_steps()
             # Progress first: a reader that is behind must not hold an outcome, with all its text, while it catches up.
             return await self._progress() or await self._recorded()
         except Refusal as refusal:

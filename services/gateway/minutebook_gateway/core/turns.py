@@ -68,6 +68,7 @@ class Turns:
         reply_ids, message_ids = [id for plan in plans for id in plan.reply_ids], plans[0].message_ids
         commands = (command for plan in plans for command in plan.commands)
         append = partial(self._log.chats.execute, ask.chat_id, actor, *commands, size=ask.size)
+        turn: Turn | None = None
         if await self._is_retry(actor, ask, ids):
             loaded = await append()  # Stores nothing, but refuses a different request under the same key.
         else:
@@ -78,13 +79,12 @@ class Turns:
                 seats = (self._admissions[plan.model].seats_for(actor.id, plan.completion_ids) for plan in plans)
                 lanes = [lane for each in seats for lane in await held.enter_async_context(each)]
                 loaded = await append()
-                turn = self._turn(chat := visible(loaded.state, actor), reply_ids, message_ids, loaded.sequence)
-                if not ids.fingerprint:
+                chat = visible(loaded.state, actor)
+                if not ids.fingerprint:  # Otherwise the entry may be an earlier twin's.
+                    turn = self._turn(chat, reply_ids, message_ids, loaded.sequence)
                     self._log.feeds.expect_reader(chat.id, turn.cursor)
                 await self._queue(chat, reply_ids, lanes)
-            if not ids.fingerprint:  # Otherwise the entry may be an earlier twin's.
-                return turn
-        return await self.rejoin(visible(loaded.state, actor), reply_ids, message_ids)
+        return turn or await self.rejoin(visible(loaded.state, actor), reply_ids, message_ids)
 
     async def start_or_try_again(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
         """For a caller that is told to retry: a keyed request that failed before any output is run anew."""
