@@ -29,9 +29,9 @@ def text_to_check(chat: Chat, reply_id: str, stage: Stage) -> str:
     if stage == "output":
         parts = chat.messages[reply_id].parts
         return _words([part for part in parts if not isinstance(part, ToolResult | HiddenContext)])
-    reply, parts = chat.reply(reply_id), chat.messages[reply_id].parts
+    reply, added_by = chat.reply(reply_id), chat.messages[reply_id].added_by
     if len(reply.completions) > 1:
-        return _words([part for call in reply.calls if call.was_told for part in parts[slice(*call.added_parts)]])
+        return _words([part for call in reply.calls if call.was_told for part in added_by(call)])
     said = (_words(message.parts) for message in input_to_check(chat, reply_id))
     payloads = _strings([call.action.payload for call in reply.calls if call.action])
     return "\n".join(filter(None, (reply.completions[0].options.instructions, *said, *payloads)))
