@@ -19,7 +19,7 @@ from minutebook_log import counting
 @post()
 async def create_message(request: Call) -> ASGIApp:
     body, ids = await request.parsed(MessageRequest), await request.ids()
-    chat = CreateChat(ids.make("chat"), door="anthropic", extras=body.extras("metadata"))
+    chat = CreateChat(ids.make("chat"), door="anthropic", extras=body.extras("metadata") | body.naming)
     ask = Ask(
         chat,
         await request.aside_if_large(body.drafts),

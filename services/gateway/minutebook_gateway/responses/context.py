@@ -76,7 +76,7 @@ class Context:
         return await self._placed(ask, ids, is_a_branch=self.request.conversation is None)
 
     async def ask_for_a_summary(self, ids: Ids) -> Ask:
-        ask = replace(self._plain_ask(ids, self.request.options()), purpose="summary")
+        ask = replace(self._plain_ask(ids, self.request.options()), purpose="summary", extras=self.request.naming)
         return await self._placed(ask, ids, is_a_branch=True)
 
     async def count_tokens(self) -> int:

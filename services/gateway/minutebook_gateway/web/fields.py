@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from minutebook_events.base import JsonObject
+from minutebook_events.chat.naming import NAMING_FIELDS, names_given
 from minutebook_events.foreign import foreign_options
 from minutebook_events.options import SAMPLING_FIELDS, Effort, Options
 from minutebook_gateway.web.validation import validated
@@ -26,16 +27,14 @@ class Lenient(BaseModel):
         return {name: value for name, value in (self.model_extra or {}).items() if name in names}
 
     @property
-    def person(self) -> str | None:
-        """Whom a front end or a proxy says that it is asking for."""
+    def naming(self) -> JsonObject:
+        """The fields in which a front end or a proxy says whom it is asking for. They are to be kept as extras."""
         fields = vars(self) | (self.model_extra or {})
-        metadata = fields.get("metadata")
-        names = (
-            fields.get("safety_identifier"),
-            fields.get("user"),
-            isinstance(metadata, dict) and metadata.get("user_id"),
-        )
-        return next((str(name).strip() for name in names if type(name) in (str, int) and str(name).strip()), None)
+        return {name: fields[name] for name in NAMING_FIELDS if names_given({name: fields.get(name)})}
+
+    @property
+    def person(self) -> str | None:
+        return next(iter(names_given(self.naming)), None)
 
 
 def _effort(value: Any) -> Any:
