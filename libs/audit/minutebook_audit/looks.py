@@ -9,7 +9,7 @@ from pathlib import Path
 from secrets import token_hex
 
 from minutebook_audit.integrity.files import new_private_file
-from minutebook_events.audit.looks import ChatSeen, How, LookEvent, Who, permitted
+from minutebook_events.audit.looks import AskedLook, ChatSeen, How, LookEvent, Who, permitted
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.catalog import read_event
 from minutebook_events.envelope import Actor
@@ -33,7 +33,7 @@ class Slips:
     def waiting(self) -> list[Path]:
         return sorted(self._folder.glob("*.json"))
 
-    def leave(self, actor: Actor, event: LookEvent) -> None:
+    def leave(self, actor: Actor, event: AskedLook) -> None:
         now = datetime.now(UTC)
         reason = f"{event.reason} [Looked at {now:%Y-%m-%dT%H:%M:%SZ}, while the log took no writes.]".lstrip()
         fields = event.model_dump(mode="json") | {"reason": reason}
@@ -48,7 +48,7 @@ class Slips:
             try:
                 slip = _Slip.model_validate_json(path.read_bytes())
                 if isinstance(event := read_event(slip.type, slip.version, slip.fields), LookEvent):
-                    await _append(log, slip.actor, event)
+                    await append(log, slip.actor, event)
                     path.unlink()
             except (FileNotFoundError, ValueError):  # Another command was quicker, or it is no slip.
                 continue
@@ -62,16 +62,16 @@ async def look(
     await record(log, who, ChatSeen(chat_id=chat_id, owner=owner, how=how, reason=reason or ""), slips)
 
 
-async def record(log: Log, who: Who, event: LookEvent, slips: Slips | None = None) -> None:
+async def record(log: Log, who: Who, event: AskedLook, slips: Slips | None = None) -> None:
     for allowed in permitted(who, event):
         try:
-            await _append(log, who.actor, allowed)
+            await append(log, who.actor, allowed)
         except Refusal:
             if slips is None:
                 raise
             slips.leave(who.actor, allowed)
 
 
-async def _append(log: Log, actor: Actor, event: LookEvent) -> None:
+async def append(log: Log, actor: Actor, event: LookEvent) -> None:
     """Each day has a subject, so that a new process never has far to read before it can append."""
     await log.looks.execute(f"looks-{datetime.now(UTC):%Y-%m-%d}", actor, event)

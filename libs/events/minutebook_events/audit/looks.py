@@ -39,6 +39,13 @@ class ChatSeen(Event):
     reason: str = ""
 
 
+class ChatsSeen(Event):
+    """Chats that were read, since the last of these, with the key or the session that began them."""
+
+    account_id: Clear[str]
+    chat_ids: Clear[tuple[str, ...]]
+
+
 class ChatsSought(Event):
     """What was asked for. A person is named by pseudonym, so that erasing them leaves no name here."""
 
@@ -62,10 +69,11 @@ class ChatsExported(ChatsSought):
     pass
 
 
-LookEvent: TypeAlias = ChatSeen | ChatsSearched | ChatsExported
+AskedLook: TypeAlias = ChatSeen | ChatsSearched | ChatsExported
+LookEvent: TypeAlias = AskedLook | ChatsSeen
 
 
-def permitted(who: Who, look: LookEvent) -> list[LookEvent]:
+def permitted(who: Who, look: AskedLook) -> list[AskedLook]:
     """What to record before anything is shown: nothing for one's own chats. Refuses a look that is not allowed."""
     if isinstance(look, ChatSeen):
         if who.owns(look.owner):

@@ -1,0 +1,41 @@
+"""The chats of the record. A request can ask to be told of each that it gets hold of, whichever way it does."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from datetime import datetime
+from typing import Protocol
+
+from minutebook_events.chat.commands import ChatCommand, CreateChat
+from minutebook_events.chat.decide import decide
+from minutebook_events.chat.evolve import evolve
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Actor
+from minutebook_log.record import Loaded, Record, Subjects
+
+
+class Observer(Protocol):
+    """It is told before its request has the chats, and may refuse."""
+
+    async def opened(self, chat: Chat, *, to_create: bool = False) -> None: ...
+
+    async def listed(self, owner: str, created: Mapping[str, datetime]) -> None: ...
+
+
+observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+
+
+class Chats(Subjects[Chat, ChatCommand]):
+    def __init__(self, record: Record) -> None:
+        super().__init__(record, "chat", decide, evolve)
+
+    async def load(self, id: str) -> Loaded[Chat]:
+        loaded = await super().load(id)
+        if loaded.state and (told := observer.get()):
+            await told.opened(loaded.state)
+        return loaded
+
+    async def execute(self, id: str, actor: Actor, *commands: ChatCommand, size: int = 0) -> Loaded[Chat]:
+        loaded = await super().execute(id, actor, *commands, size=size)
+        if loaded.state and (told := observer.get()):
+            await told.opened(loaded.state, to_create=any(isinstance(each, CreateChat) for each in commands))
+        return loaded
