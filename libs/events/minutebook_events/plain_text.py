@@ -1,39 +1,62 @@
-"""Reads a file as text, in the encodings that people's programs really write."""
+"""Reads bytes as text, in the encodings that people's programs really write."""
 
 import codecs
 import re
 from contextlib import suppress
 
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),  # First, since one of these begins like UTF-16's.
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-    ((codecs.BOM_UTF8,), "utf-8-sig"),
+import chardet
+
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
+# Programs name the first and write the second, so browsers read them that way too.
+_SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+# With mainframe and old Mac encodings among the candidates, more short texts are misread.
+_IN_USE = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in range(1250, 1259)),
+    *("cp874", "cp866", "koi8-r", "koi8-u", "iso8859-2", "iso8859-5", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
-_CHARSET = re.compile(r"charset=\"?([\w-]+)", re.IGNORECASE)
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
+_UNUSUAL = re.compile(rb"[^ -~\s]")
+_MIDDLE_OF_ASCII = re.compile(rb"(?<=[ -~\s]{40})[ -~\s]+(?=[ -~\s]{40})")
+_SAMPLE = 200_000
 
 
 def text_in(data: bytes, media_type: str) -> str | None:
     """None if it is not text. Browsers give no type, or a wrong one, to much that is, so the bytes decide."""
-    if data.startswith(b"%PDF-"):
+    if data.startswith(b"%PDF-") or (encoding := _encoding(data, media_type)) is None:
         return None
-    for marks, encoding in _MARKS:
-        if data.startswith(marks):
-            return data.decode(encoding, "replace")
-    is_said_to_be_text = media_type.startswith("text/")
-    for encoding in (*_CHARSET.findall(media_type), *_guesses(data), *["cp1252"] * is_said_to_be_text):
+    text, dropped = _CONTROL.subn("", data.decode(encoding, "replace").removeprefix("\ufeff"))
+    return text if dropped * (20 if media_type.startswith("text/") else 200) <= len(text) else None
+
+
+def decoded(data: bytes, media_type: str = "") -> str:
+    """For bytes that must become text whatever they are, such as a command's output."""
+    return data.decode(_encoding(data, media_type) or "utf-8", "replace").removeprefix("\ufeff")
+
+
+def _encoding(data: bytes, media_type: str) -> str | None:
+    """UTF-8 is tried here because the detector, like every other, rules it out at its first bad byte."""
+    for stated in () if data.startswith(_MARKS) else (*_CHARSET.findall(media_type)[:1], "utf-8"):
         with suppress(LookupError, ValueError):
-            text = data.decode(encoding)
-            text.encode()
-            if not _CONTROL.search(text):
-                return text
-    text, dropped = _CONTROL.subn("", data.decode(errors="replace"))
-    return text if is_said_to_be_text and dropped * 20 <= len(data) else None
+            name = codecs.lookup(stated).name
+            if _fits(data, encoding := _SUPERSETS.get(name, name)):
+                return encoding
+    return chardet.detect(_sample(data), include_encodings=_IN_USE)["encoding"]
 
 
-def _guesses(data: bytes) -> list[str]:
-    """UTF-16 with no mark shows itself by its zeros, which all fall on one side."""
-    even, odd = data[:1024:2].count(0), data[1:1024:2].count(0)
-    if min(even, odd) * 10 < max(even, odd) and max(even, odd) * 4 > len(data[:1024]):
-        return ["utf-16-be" if even > odd else "utf-16-le"]
-    return ["utf-8"]
+def _fits(data: bytes, encoding: str) -> bool:
+    """A few bad bytes among good letters are damage. In the wrong encoding, it is the good ones that are few."""
+    whole = data.decode(encoding, "ignore")
+    whole.encode()  # A few codecs can give half a surrogate pair.
+    bad = len(data.decode(encoding, "replace")) - len(whole)
+    good = len(whole) - len(whole.encode("ascii", "ignore"))
+    head = whole[:_SAMPLE]
+    return good >= 2 * bad - 1 and len(_CONTROL.findall(head)) * 20 <= len(head)
+
+
+def _sample(data: bytes) -> bytes:
+    """Long stretches of ASCII say nothing of the encoding, and would drown the few letters that do."""
+    first = _UNUSUAL.search(data)
+    start = max(first.start() - 40, 0) if first else 0
+    return _MIDDLE_OF_ASCII.sub(b" ", data[start : start + _SAMPLE])

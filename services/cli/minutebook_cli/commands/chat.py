@@ -12,6 +12,7 @@ from minutebook_cli.client.display import show
 from minutebook_cli.commands.remote import LOCAL, Remote
 from minutebook_cli.errors import CommandError
 from minutebook_cli.terminal import note
+from minutebook_events.plain_text import decoded
 
 
 def chat(
@@ -31,7 +32,7 @@ def chat(
     if not message and sys.stdin.isatty():
         _converse(conversation)
         return
-    text = (" ".join(message) if message else sys.stdin.buffer.read().decode(errors="replace")).strip()
+    text = (" ".join(message) if message else decoded(sys.stdin.buffer.read())).strip()
     if not text:
         raise CommandError("There is no message to send.")
     _take_turn(conversation, text)

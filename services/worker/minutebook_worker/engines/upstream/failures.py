@@ -10,6 +10,7 @@ from typing import Any
 
 from minutebook_events.errors import Code, Refusal
 from minutebook_events.json_text import parse_json
+from minutebook_events.plain_text import decoded
 
 _PASSING_STATUSES = {408, 409, 425, 429}
 _CLIENTS_FAULT = {400, 413, 422}
@@ -29,7 +30,7 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Refus
     try:
         error = parse_json(body)
     except ValueError:
-        error = body.decode(errors="replace")
+        error = decoded(body, headers.get("content-type", ""))
     refusal = _sorted(status, error, _retry_after(headers))
     return refusal.of(refusal.problem.model_copy(update={"upstream_status": status}))
 
