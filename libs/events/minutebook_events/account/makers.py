@@ -24,6 +24,12 @@ class Grant:
         """Whether reading a chat that was begun then is a look by the maker."""
         return not self.taken_over or begun < self.since
 
+    @property
+    def reason(self) -> str:
+        if self.taken_over:
+            return "Through a password that they set, and that they or its owner then changed."
+        return "Through a key or a password that they made."
+
     def looker(self, through: Actor) -> Actor:
         return Actor(kind="account", id=self.maker, key_id=through.key_id)
 

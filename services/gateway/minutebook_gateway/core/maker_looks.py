@@ -1,0 +1,179 @@
+"""Records what is read with a key or a password that someone else made, as looks by its maker.
+
+Every door gets its chats from `log.chats` or from `Reading`, and both tell the request's observer. A chat is named
+once a day. Most such keys belong to applications that read back what they began, so those reads are gathered.
+"""
+
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import NamedTuple, TypeAlias
+
+from cachetools import LRUCache
+
+from minutebook_audit.looks import append
+from minutebook_events.account import account_of
+from minutebook_events.account.makers import Grant
+from minutebook_events.audit.looks import ChatSeen, ChatsSearched, ChatsSeen
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_log import Log
+from minutebook_log.chats import observer
+from minutebook_log.directory import Directory
+from minutebook_log.mapper import decode_entry
+from minutebook_log.service import in_background, repeat
+
+AT_ONCE_IN_A_DAY = 5
+
+_GATHER_FOR = 3600
+_MOST_IN_AN_ENTRY = 1000
+_REMEMBERED = 50_000
+
+_Kind: TypeAlias = type[ChatsSeen] | type[ChatsSearched]
+
+
+class _Beginning(NamedTuple):
+    key_id: str | None
+    time: datetime
+
+
+class _Reader(NamedTuple):
+    """All the keys and sessions that rest on one grant, on one day."""
+
+    account_id: str
+    granted: datetime
+    day: date
+
+
+@dataclass
+class _Gathered:
+    looker: Actor
+    chat_ids: list[str] = field(default_factory=list)
+    since: float = field(default_factory=time.monotonic)
+
+
+class MakerLooks:
+    def __init__(self, log: Log, directory: Directory) -> None:
+        self._log, self._directory = log, directory
+        self._beginnings: LRUCache[str, _Beginning] = LRUCache(_REMEMBERED)
+        self._named: LRUCache[tuple[_Reader, _Kind, str], None] = LRUCache(_REMEMBERED)
+        self._written: LRUCache[tuple[_Reader, _Kind], int] = LRUCache(_REMEMBERED)
+        self._gathered: dict[tuple[_Reader, _Kind], _Gathered] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with in_background(repeat(lambda: self.hand_in(older_than=_GATHER_FOR), 60)):
+            yield
+        with suppress(Refusal):
+            await self.hand_in()
+
+    @contextmanager
+    def over_a_request_of(self, actor: Actor) -> Iterator[None]:
+        grant = self._directory.grant_behind(actor)
+        token = observer.set(grant and _Request(self, actor, grant))
+        try:
+            yield
+        finally:
+            observer.reset(token)
+
+    async def hand_in(self, *, older_than: float = 0) -> None:
+        """Records what has been gathered."""
+        for heap, gathered in list(self._gathered.items()):
+            if time.monotonic() - gathered.since >= older_than:
+                await self._hand_in(*heap)
+
+    def begun(self, chat: Chat, actor: Actor) -> None:
+        self._beginnings[chat.id] = _Beginning(actor.key_id, chat.created_at)
+
+    async def opened(self, chat_id: str, actor: Actor, grant: Grant) -> None:
+        reader, looker = _reader(actor, grant), grant.looker(actor)
+        if (reader, ChatsSeen, chat_id) in self._named:
+            return
+        beginning = await self._beginning(chat_id)
+        if not grant.covers(beginning.time):
+            return
+        is_its_own = beginning.key_id == actor.key_id
+        if not is_its_own or self._may_write_at_once(reader, ChatsSeen):
+            with suppress(Refusal) if is_its_own else nullcontext():
+                seen = ChatSeen(chat_id=chat_id, owner=actor.id, how="read", reason=grant.reason)
+                await append(self._log, looker, seen)
+                self._named[reader, ChatsSeen, chat_id] = None
+                return
+        await self._gather(reader, ChatsSeen, looker, [chat_id])
+
+    async def listed(self, created: Mapping[str, datetime], actor: Actor, grant: Grant) -> None:
+        reader, looker = _reader(actor, grant), grant.looker(actor)
+        ids = [id for id, at in created.items() if grant.covers(at) and (reader, ChatsSearched, id) not in self._named]
+        if grant.taken_over:  # An imported chat may be dated before it came here.
+            ids = [id for id in ids if grant.covers((await self._beginning(id)).time)]
+        if any(created[id] < grant.since for id in ids):
+            searched = ChatsSearched(account_id=reader.account_id, chat_ids=tuple(ids), reason=grant.reason)
+            await append(self._log, looker, searched)
+            self._named.update({(reader, ChatsSearched, id): None for id in ids})
+        elif ids:
+            at_once = self._may_write_at_once(reader, ChatsSearched)
+            await self._gather(reader, ChatsSearched, looker, ids, at_once=at_once)
+
+    def _may_write_at_once(self, reader: _Reader, kind: _Kind) -> bool:
+        self._written[reader, kind] = count = self._written.get((reader, kind), 0) + 1
+        return count <= AT_ONCE_IN_A_DAY
+
+    async def _gather(self, reader: _Reader, kind: _Kind, looker: Actor, ids: list[str], at_once: bool = False) -> None:
+        """It never refuses: while the log takes no writes, an application must still read what it began."""
+        gathered = self._gathered.setdefault((reader, kind), _Gathered(looker))
+        gathered.chat_ids += ids
+        self._named.update({(reader, kind, id): None for id in ids})
+        if at_once or len(gathered.chat_ids) >= _MOST_IN_AN_ENTRY:
+            with suppress(Refusal):
+                await self._hand_in(reader, kind)
+
+    async def _hand_in(self, reader: _Reader, kind: _Kind) -> None:
+        if (gathered := self._gathered.pop((reader, kind), None)) is None:
+            return
+        try:
+            while ids := tuple(gathered.chat_ids[:_MOST_IN_AN_ENTRY]):
+                await append(self._log, gathered.looker, kind(account_id=reader.account_id, chat_ids=ids))
+                del gathered.chat_ids[: len(ids)]
+        except BaseException:
+            if meanwhile := self._gathered.get((reader, kind)):
+                gathered.chat_ids += meanwhile.chat_ids
+            self._gathered[reader, kind] = gathered
+            raise
+
+    async def _beginning(self, chat_id: str) -> _Beginning:
+        if (beginning := self._beginnings.get(chat_id)) is None:
+            first = await self._log.record.stream.first(subject := self._log.chats.subject(chat_id))
+            if first is None:
+                raise Refusal("not_found", "There is no such chat.")
+            envelope = decode_entry(subject, first.data, None).envelope
+            self._beginnings[chat_id] = beginning = _Beginning(envelope.actor.key_id, envelope.time)
+        return beginning
+
+
+class _Request:
+    """Anyone else's chat is refused it, or is an auditor's look. A chat that it makes itself is no look at all."""
+
+    def __init__(self, looks: MakerLooks, actor: Actor, grant: Grant) -> None:
+        self._looks, self._actor, self._grant = looks, actor, grant
+        self._started = datetime.now(UTC)
+        self._made: set[str] = set()
+
+    async def opened(self, chat: Chat, *, to_create: bool = False) -> None:
+        if chat.owner != self._actor.id or chat.id in self._made:
+            return
+        if to_create and chat.created_at >= self._started:
+            self._made.add(chat.id)
+            self._looks.begun(chat, self._actor)
+        else:
+            await self._looks.opened(chat.id, self._actor, self._grant)
+
+    async def listed(self, owner: str, created: Mapping[str, datetime]) -> None:
+        if owner == self._actor.id:
+            await self._looks.listed(created, self._actor, self._grant)
+
+
+def _reader(actor: Actor, grant: Grant) -> _Reader:
+    return _Reader(account_of(actor.id), grant.since, datetime.now(UTC).date())
