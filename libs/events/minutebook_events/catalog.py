@@ -19,7 +19,11 @@ _FAMILIES = (
 
 EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_FAMILIES)}
 
-UPGRADES: dict[tuple[str, int], Callable[[JsonObject], JsonObject]] = {}
+UPGRADES: dict[tuple[str, int], Callable[[JsonObject], JsonObject]] = {
+    ("ReplyStarted", 1): dict,  # Its agenda gained `is_metered`.
+    ("HoldPlaced", 1): dict,
+    ("CustodySummed", 1): dict,
+}
 """By an event's name and an old version: how its fields become those of the next version."""
 
 
