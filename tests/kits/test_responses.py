@@ -200,3 +200,12 @@ def test_calls_past_max_tool_calls_are_not_made_and_have_no_item(stream, upstrea
     assert kinds(response) == ["web_search_call", "web_search_call", "message"]
     assert "limit on tool calls" in told(upstream, prompt)[2]
     assert upstream.asked(prompt)[-1]["tool_choice"] == "none"
+
+
+def test_the_model_is_told_where_a_searcher_is_and_an_unknown_filter_is_refused(create, upstream):
+    nearby = SEARCH | {"user_location": {"type": "approximate", "city": "Bergen", "country": "NO"}}
+    create(input=(prompt := script(words=1)), tools=[nearby])
+
+    assert "Bergen, NO." in upstream.asked(prompt)[0]["tools"][0]["function"]["description"]
+    with pytest.raises(openai.BadRequestError, match="blocked_domains"):
+        create(input="Hi", tools=[SEARCH | {"filters": {"blocked_domains": ["example.org"]}}])

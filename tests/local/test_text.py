@@ -174,3 +174,11 @@ def test_sampling_defaults_to_the_checkpoints_own():
     assert sampling({}) == (1, 1)
     assert sampling({"temperature": 0.6, "top_p": 0.9}) == (0.6, 0.9)
     assert sampling({"temperature": 0.6, "top_p": 0.9}, temperature=0) == (0, 0.9)
+
+
+def test_a_verbosity_is_asked_for_in_the_system_message(text_model):
+    messages = [message("system", "Be kind."), message("user", "Hi")]
+
+    assert "Be kind.\n\nKeep your answers short.<" in text_model.text(
+        messages, Options(extra_body={"verbosity": "low"})
+    )

@@ -14,6 +14,7 @@ from minutebook_formats.prompt.probing import Traits
 from minutebook_formats.prompt.seal import Seal
 from minutebook_formats.prompt.template import Template, TemplateFailed
 from minutebook_formats.prompt.tool_prompt import with_calls_as_text, with_tool_prompt
+from minutebook_formats.prompt.verbosity import with_verbosity
 
 _RESERVED_ARGUMENTS = ("messages", "tools", "add_generation_prompt")
 _ROOM_FOR_MARKERS = 64
@@ -61,6 +62,7 @@ class PromptWriter:
 
     def _turns(self, messages: Sequence[JsonObject], tools: list[JsonObject], options: Options) -> list[JsonObject]:
         turns = [shapes.plain(message, knows_developer=self._traits.knows_developer) for message in messages]
+        turns = with_verbosity(turns, options.extra_body.get("verbosity"))
         if tools and "tools" not in self._template.variables:
             turns = self._with_tool_prompt(turns, tools, options)
         if not self._traits.renders_calls:

@@ -20,7 +20,7 @@ from minutebook_gateway.responses import hosted_events
 from minutebook_gateway.responses.hosted_calls import HostedCall, tool_lists
 from minutebook_gateway.responses.ids import ItemPlace
 from minutebook_gateway.responses.item_events import ItemEvents
-from minutebook_gateway.responses.items import logprobs_of, output_item, toolbox_of
+from minutebook_gateway.responses.items import logprobs_of, output_item, toolbox_of, wants_summaries
 from minutebook_gateway.responses.response import unanswered
 
 _Step = CompletionRequested | CompletionEnded | ToolCallRequested | ToolCallEnded
@@ -147,9 +147,7 @@ class Events:
         if item.shown["type"] in ("message", "reasoning", "function_call"):
             for delta in item.deltas[item.sent :]:
                 if piece := delta.arguments if isinstance(delta, ToolCallDelta) else delta.text:
-                    yield self._say.own(
-                        item.index, item.shown, "delta", delta=piece, **self._unsent_logprobs(item.shown)
-                    )
+                    yield from self._say.grown(item.index, item.shown, piece, **self._unsent_logprobs(item.shown))
         item.sent = len(item.deltas)
 
     def _catch_up_on_hosted(self, item: _Item) -> Iterator[JsonObject]:
@@ -184,9 +182,8 @@ class Events:
 
     def _render(self, part_index: int, part: Part, status: str) -> JsonObject:
         sources = self._reply.parts[:part_index] if status == "completed" else ()
-        return output_item(
-            ItemPlace(self._chat_id, self._reply.id, part_index), part, self._toolbox, status, (), sources
-        )
+        place = ItemPlace(self._chat_id, self._reply.id, part_index)
+        return output_item(place, part, self._toolbox, status, (), sources, summarised=wants_summaries(self._reply))
 
     def _about(self, name: str, status: str) -> JsonObject:
         return self._say.event(name, response=unanswered(self._chat_id, self._reply, status))

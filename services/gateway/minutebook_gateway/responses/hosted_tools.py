@@ -27,8 +27,27 @@ class _Filters(Lenient):
     allowed_domains: list[_Domain] = Field(default_factory=list, max_length=100)
 
 
+class _Location(Lenient):
+    city: str = Field("", max_length=200)
+    region: str = Field("", max_length=200)
+    country: str = Field("", max_length=200)
+    timezone: str = Field("", max_length=200)
+
+
 class _Search(Lenient):
     filters: _Filters = _Filters()
+    user_location: _Location = _Location()
+    search_content_types: list[str] = Field(default_factory=list)
+
+    def offered(self, tool: OfferedTool) -> OfferedTool:
+        for name in (name for name, value in (self.filters.model_extra or {}).items() if value):
+            raise _refused(f"The search filter {name[:100]!r} is not supported. Use `allowed_domains`.")
+        if self.search_content_types and "text" not in self.search_content_types:
+            raise _refused("A search finds text alone, so `search_content_types` must include `text`.")
+        place = ", ".join(filter(None, vars(self.user_location).values()))
+        hint = f" The user's location is {place}. Put it in the query where it matters." if place else ""
+        settings = {"allowed_domains": self.filters.allowed_domains}
+        return tool.model_copy(update={"description": tool.description + hint, "settings": settings})
 
 
 class _Images(Lenient):
@@ -63,7 +82,9 @@ class _Mcp(Lenient):
 
     def offered(self, toolset: Toolset) -> Iterator[OfferedTool]:
         """A request can ask for approval, and can never waive one that the operator wants."""
-        if self.allowed_tools.read_only:
+        rule = self.require_approval
+        lists = (self.allowed_tools,) if isinstance(rule, str) else (self.allowed_tools, rule.always, rule.never)
+        if any(names.read_only for names in lists):
             raise _refused("The filter `read_only` is not supported. List the tools in `tool_names`.")
         for tool in toolset.tools:
             if self.allowed_tools.tool_names is None or tool.name in self.allowed_tools.tool_names:
@@ -93,13 +114,15 @@ async def hosted_tools(gateway: Gateway, tools: Sequence[JsonObject], taken: Col
 def _built_in(kind: str, tool: JsonObject, known: dict[str, Toolset]) -> Iterator[OfferedTool]:
     if kind not in known and kind in _NEEDS:
         raise _refused(f"The hosted {kind} tool is not supported on this server. Its operator must set {_NEEDS[kind]}.")
-    if kind in known:  # Codex asks for web search unbidden, so a server without one leaves it out.
-        yield from (each.model_copy(update={"settings": _settings(kind, tool)}) for each in known[kind].tools)
+    # Codex asks for web search unbidden, so a server without one leaves it out.
+    for each in known[kind].tools if kind in known else ():
+        if kind == "web_search":
+            yield validated(_Search, tool).offered(each)
+        else:
+            yield each.model_copy(update={"settings": _settings(kind, tool)})
 
 
 def _settings(kind: str, tool: JsonObject) -> JsonObject:
-    if kind == "web_search":
-        return {"allowed_domains": validated(_Search, tool).filters.allowed_domains}
     if kind == "image_generation":
         return validated(_Images, tool).model_dump(include=_Images.model_fields.keys() - {"action"}, exclude_none=True)
     if tool["environment"].get("file_ids") or tool["environment"].get("skills"):

@@ -68,7 +68,9 @@ class ReasoningItem(Lenient):
     summary: list[TextPart] = Field(default_factory=list)
 
     def draft(self, _: Toolbox) -> Draft:
-        return Draft("assistant", (Reasoning(text="\n\n".join(part.text for part in self.content or self.summary)),))
+        reasoning = Reasoning(text="\n\n".join(part.text for part in self.content or self.summary))
+        summary = [part.text for part in self.summary]
+        return Draft("assistant", (reasoning,), extras={"summary": summary} if summary else {})
 
 
 class CallItem(Lenient):

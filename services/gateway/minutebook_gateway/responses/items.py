@@ -32,6 +32,10 @@ def toolbox_of(reply: Message) -> Toolbox:
     return Toolbox([*reply.extras.get("request", {}).get("tools", ()), *reply.extras.get("more_tools", ())])
 
 
+def wants_summaries(reply: Message) -> bool:
+    return bool(reply.extras.get("request", {}).get("reasoning", {}).get("summary"))
+
+
 def items_of(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, JsonObject]]:
     """The items of a reply, in the order of its parts, or the item of a message that a client sent."""
     if message.reply is None:
@@ -65,7 +69,7 @@ def _said(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, JsonObjec
         logprobs = outcome.logprobs if outcome and index == last_text else ()
         own = [each for at, each in enumerate(message.parts) if at > index and at not in by_tools] if is_last else []
         sources = (*message.parts[:index], *own) if isinstance(part, Text) else ()
-        yield place, output_item(place, part, toolbox, status, logprobs, sources)
+        yield place, output_item(place, part, toolbox, status, logprobs, sources, summarised=wants_summaries(message))
 
 
 def output_item(
@@ -75,8 +79,10 @@ def output_item(
     status: str,
     logprobs: Sequence[TokenLogprob] = (),
     sources: Sequence[Part] = (),
+    *,
+    summarised: bool = False,
 ) -> JsonObject:
-    """A text is annotated with the citations among `sources`."""
+    """A text is annotated with the citations among `sources`. Reasoning is its own summary: no model writes another."""
     if isinstance(part, ToolCall):
         item = _call(place, part, toolbox.callee(part.name))
         has_no_command = "action" in item and not (item["action"].get("commands") or item["action"].get("command"))
@@ -86,7 +92,8 @@ def output_item(
         return {"type": "compaction", "id": place.item_id("cmp"), "encrypted_content": place.item_id("summary")}
     if isinstance(part, Reasoning):
         content = [{"type": "reasoning_text", "text": part.text}]
-        return {"type": "reasoning", "id": place.item_id("rs"), "summary": [], "content": content, "status": status}
+        texts = {"summary": _summary([part.text] if summarised else []), "content": content}
+        return {"type": "reasoning", "id": place.item_id("rs"), **texts, "status": status}
     said = _output_text(text := text_of([part]), logprobs) | {"annotations": _annotations(text, sources)}
     return {"type": "message", "id": place.item_id("msg"), "role": "assistant", "content": [said], "status": status}
 
@@ -96,6 +103,10 @@ def logprobs_of(tokens: Sequence[TokenLogprob]) -> list[JsonObject]:
         return {"token": token.token, "logprob": token.logprob, "bytes": list(token.bytes or token.token.encode())}
 
     return [one(token) | {"top_logprobs": list(map(one, token.top_logprobs))} for token in tokens]
+
+
+def _summary(texts: Sequence[str]) -> list[JsonObject]:
+    return [{"type": "summary_text", "text": text} for text in texts]
 
 
 def _annotations(text: str, sources: Sequence[Part]) -> list[JsonObject]:
@@ -119,7 +130,10 @@ def _input_item(place: ItemPlace, message: Message) -> JsonObject | None:
             return {**_call(place, call, callee), "status": "completed", **message.extras.get("as_sent", {})}
         case (ToolResult() as result,):
             return _result(place, result, message.extras.get("type", "function_call_output"))
-        case (Reasoning() | Summary() as part,):
+        case (Reasoning() as part,):
+            summary = _summary(message.extras.get("summary", ()))
+            return output_item(place, part, Toolbox([]), "completed") | {"summary": summary}
+        case (Summary() as part,):
             return output_item(place, part, Toolbox([]), "completed")
     content = [_content(part, message.role) for part in message.parts if isinstance(part, Text | Image | File)]
     phase = {"phase": message.extras["phase"]} if "phase" in message.extras else {}

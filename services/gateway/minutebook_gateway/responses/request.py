@@ -3,11 +3,13 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, StringConstraints, model_validator
 
 from minutebook_events.base import JsonObject
+from minutebook_events.foreign import foreign_options
+from minutebook_events.json_values import without_nulls
 from minutebook_events.options import Options, OutputFormat
-from minutebook_gateway.responses.input_items import Items, MoreTools
+from minutebook_gateway.responses.input_items import Items, MessageItem, MoreTools
 from minutebook_gateway.responses.tools import Toolbox, echoed
 from minutebook_gateway.web.fields import AnyCaseEffort, Lenient, Tunable
 
@@ -49,12 +51,24 @@ class TextOptions(Lenient):
 
 class ReasoningOptions(Lenient):
     effort: AnyCaseEffort | None = None
-    summary: Literal["auto", "concise", "detailed", "none"] | None = None
+    summary: Literal["auto", "concise", "detailed", "none"] | None = Field(
+        None, validation_alias=AliasChoices("summary", "generate_summary")
+    )
+    context: Literal["auto", "current_turn", "all_turns"] = "auto"
+    mode: Literal["standard"] = "standard"
 
 
 class ContextRule(Lenient):
     type: Literal["compaction"]
     compact_threshold: int | None = Field(None, ge=1)
+
+
+_UNSUPPORTED = (
+    ("reasoning", "experimental"),
+    ("prompt_cache_options", "prewarm"),
+    ("prompt_cache_options", "comparison_response_id"),
+    ("background_options", "continuation_id"),
+)
 
 
 class Request(Tunable):
@@ -82,6 +96,14 @@ class Request(Tunable):
     safety_identifier: str | None = None
     prompt_cache_key: str | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _asks_for_nothing_unsupported(cls, fields: Any) -> Any:
+        for group, name in _UNSUPPORTED if isinstance(fields, dict) else ():
+            if isinstance(fields.get(group), dict) and fields[group].get(name):
+                raise ValueError(f"`{group}.{name}` is not supported")
+        return fields
+
     @model_validator(mode="after")
     def _is_consistent(self) -> "Request":
         if self.conversation is not None and self.previous_response_id is not None:
@@ -94,11 +116,17 @@ class Request(Tunable):
             raise ValueError("a stored `prompt` is not supported")
         if self.extras("generate").get("generate") is False:
             raise ValueError("`generate: false` is not supported")
+        if "web_search_call.results" in self.include:
+            raise ValueError("`web_search_call.results` is not supported: a search's pages are in `action.sources`")
         return self
 
     @property
     def more_tools(self) -> list[JsonObject]:
         return [tool for item in self.input if isinstance(item, MoreTools) for tool in item.tools]
+
+    @property
+    def _begins_a_turn(self) -> bool:
+        return any(isinstance(item, MessageItem) and item.role == "user" for item in self.input[-1:])
 
     @cached_property
     def toolbox(self) -> Toolbox:
@@ -113,6 +141,8 @@ class Request(Tunable):
             parallel_tool_calls=None if self.parallel_tool_calls else False,
             output_format=self.text.format.ours(),
             reasoning_effort=self.reasoning.effort,
+            forget_reasoning=self.reasoning.context == "current_turn" and self._begins_a_turn,
+            extra_body=foreign_options((self.model_extra or {}) | without_nulls(verbosity=self.text.verbosity)),
             logprobs=self.top_logprobs if wants_logprobs else None,
             **tools,
         )

@@ -12,6 +12,7 @@ from minutebook_events.options import NamedTool
 Kind: TypeAlias = Literal["function", "custom", "shell", "local_shell"]
 
 _CREDENTIALS = ("authorization", "headers")
+_UNSUPPORTED = {"mcp": ("connector_id", "tunnel_id"), "image_generation": ("input_image_mask", "svg", "frame_count")}
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 
 
@@ -93,6 +94,7 @@ def echoed(tool: JsonObject) -> JsonObject:
 def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[tuple[Callee, JsonObject]]:
     for tool in tools:
         kind = tool.get("type") if isinstance(tool, dict) else None
+        _refuse_unsupported_fields(tool)
         if kind == "namespace" and namespace is None and isinstance(tool.get("tools"), list):
             yield from _flattened(tool["tools"], _name(tool))
         elif kind == "function":
@@ -111,6 +113,18 @@ def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[t
             raise _refused("That shell environment is not supported. Use `local` or `container_auto`", "tools")
         elif not (_may_be_left_out(tool) or (hosted_kind(tool) and namespace is None)):
             raise _refused(f"The tool type {str(kind)[:100]!r} is not supported", "tools")
+
+
+def _refuse_unsupported_fields(tool: Any) -> None:
+    """Each of these would change what the tool does, or who may call it."""
+    match tool:
+        case {"allowed_callers": [*callers]} if callers and "direct" not in callers:
+            raise _refused("Only the model calls tools here, so `allowed_callers` must include `direct`", "tools")
+        case {"environment": {"network_policy": {"type": policy}}} if policy != "disabled":
+            raise _refused("A shell's `network_policy` is not supported: it never has a network", "tools")
+        case {"type": str(kind)}:
+            for field in filter(tool.get, _UNSUPPORTED.get(kind, ())):
+                raise _refused(f"`{field}` is not supported on a tool of the type {kind}", "tools")
 
 
 def _may_be_left_out(tool: Any) -> bool:

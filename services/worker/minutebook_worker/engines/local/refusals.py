@@ -7,11 +7,13 @@ from minutebook_events.chat.state import Message
 from minutebook_events.errors import Refusal
 from minutebook_events.foreign import foreign_options
 from minutebook_events.parts import File, Image, Part, ToolResult
+from minutebook_formats.prompt.verbosity import LENGTHS
 
 
 def refuse_unsupported_fields(extra_body: JsonObject) -> None:
-    for field in foreign_options(extra_body):
-        raise Refusal("invalid_request", f"This model does not support `{field}`.", param=field)
+    for field, value in foreign_options(extra_body).items():
+        if not (field == "verbosity" and str(value) in LENGTHS):
+            raise Refusal("invalid_request", f"This model does not support `{field}`.", param=field)
 
 
 def refuse_attachments(messages: Iterable[Message]) -> None:
