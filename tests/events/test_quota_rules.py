@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from minutebook_events.quota.reservations import Reservation, Reservations, reserve
 from minutebook_events.quota.rules import Gate, Ticket, refusal
 from minutebook_events.quota.tally import MINUTE, Tally, end_of
 
@@ -69,3 +70,45 @@ def test_no_minute_holds_more_than_the_limit_and_a_refusal_lifts_just_when_it_sa
             tally.note_request(str(index), now)
             let_in.append(now)
         assert sum(at > now - MINUTE for at in let_in) <= limit
+
+
+def test_inputs_take_one_seat_for_each_reply_and_are_no_requests():
+    limits, gate = {"concurrent_replies": 1, "requests_per_minute": 1}, Gate(tickets={"c": Ticket(at=EVE, resumes="r")})
+    assert refusal("This key's", limits, Tally(), gate, Ticket(at=EVE, resumes="r")) is None
+    assert "concurrent" in str(refusal("This key's", limits, Tally(), gate, Ticket(at=EVE, resumes="other")))
+    assert verdict({"requests_per_minute": 1}, Tally(), EVE, gate) is None
+
+
+@given(st.sampled_from(["tokens_per_day", "cost_per_month"]), st.integers(0, 300), st.data())
+def test_however_completions_start_grow_and_end_a_limit_is_passed_by_one_at_most(name, limit, data):
+    most = dict(enumerate(data.draw(st.lists(st.integers(1, 120), max_size=15))))
+    tally, saved, running, taken = Tally(completions=set(map(str, most))), Reservations(), {}, []
+    while most or running:
+        asking = data.draw(st.lists(st.sampled_from(sorted(most)), unique=True, min_size=not running)) if most else []
+        wanted = {str(id): Reservation(at=EVE, tokens=most[id], cost=most[id]) for id in asking}
+        saved, verdicts = reserve("This key's", {name: limit}, tally, saved, wanted, EVE)
+        for id in asking:
+            if (said := verdicts[str(id)]) == "wait":
+                assert sum(taken) + sum(size for other, size in running.items() if other != id) >= limit > sum(taken)
+            elif said == "start":
+                running[id] = most.pop(id)
+            else:
+                assert sum(taken) >= limit
+                del most[id]
+        if running:
+            id = data.draw(st.sampled_from(sorted(running)))
+            if running[id] < 100 and data.draw(st.booleans()) and id not in most:
+                most[id] = 2 * running[id]
+                continue
+            taken.append(data.draw(st.integers(0, running.pop(id))))
+            most.pop(id, None)
+            tally.spend(taken[-1], taken[-1], EVE)
+            tally.completions.remove(str(id))
+    assert sum(taken) - max(taken, default=0) < max(limit, 1)
+
+
+def test_a_free_model_does_not_wait_for_a_limit_on_cost():
+    tally, dear = Tally(completions={"dear", "free"}), Reservation(at=EVE, tokens=9, cost=9)
+    wanted = {"dear": dear, "free": Reservation(at=EVE, tokens=9), "next": dear}
+    _, verdicts = reserve("This key's", {"cost_per_day": 1}, tally, Reservations(), wanted, EVE)
+    assert verdicts == {"dear": "start", "free": "start", "next": "wait"}

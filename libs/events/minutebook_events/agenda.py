@@ -44,6 +44,7 @@ class Agenda(Value):
     chores: tuple[Chore, ...] = ()
     defers_approvals: bool = Field(False, description="A call that needs approval ends the reply, and does not wait.")
     approved_calls: tuple[ToolCall, ...] = Field((), description="Calls that an earlier reply deferred, now approved.")
+    is_metered: bool = Field(False, description="Each completion must first fit under a limit on tokens or cost.")
 
     def tool(self, name: str) -> OfferedTool | None:
         return next((tool for tool in self.tools if tool.name == name), None)

@@ -1,7 +1,7 @@
 """The facts of a chat, as the record keeps them."""
 
 from datetime import datetime
-from typing import Literal, TypeAlias, get_args
+from typing import ClassVar, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
@@ -87,6 +87,8 @@ class MessageOmitted(Event):
 
 class ReplyStarted(Event):
     """Adds an empty assistant message, whose id is the reply's. It may take the place of one that no model wrote."""
+
+    version: ClassVar[int] = 2
 
     reply_id: Clear[str]
     parent_id: Clear[str]

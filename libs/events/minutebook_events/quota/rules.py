@@ -20,11 +20,15 @@ _WORDS = {
     "cost_per_month": "a cost of {} a month",
 }
 AT_THE_GATE = frozenset({"requests_per_minute", "concurrent_replies"})
+ON_SPENDING = frozenset(_WORDS) - AT_THE_GATE
 
 
 class Ticket(Value):
+    """For a request or, if it `resumes` a waiting reply, for an input."""
+
     at: datetime
     replies: int = 1
+    resumes: str | None = None
 
 
 class Gate(Value):
@@ -34,8 +38,8 @@ class Gate(Value):
 
     def ahead_of(self, tally: Tally, now: datetime) -> "Gate":
         """A ticket that a dead gateway never used lapses after a minute."""
-        tickets = self.tickets.items()
-        return Gate(tickets={id: each for id, each in tickets if id not in tally.requests and each.at > now - MINUTE})
+        unused = (id for id in self.tickets if id not in tally.requests and id not in tally.inputs)
+        return Gate(tickets={id: self.tickets[id] for id in unused if self.tickets[id].at > now - MINUTE})
 
     def without(self, id: str) -> "Gate":
         return Gate(tickets={other: ticket for other, ticket in self.tickets.items() if other != id})
@@ -51,13 +55,15 @@ class Use(NamedTuple):
 
 
 def uses(limits: Mapping[str, float], tally: Tally, gate: Gate, now: datetime) -> Iterator[Use]:
-    tickets = gate.ahead_of(tally, now).tickets.values()
+    ahead = gate.ahead_of(tally, now).tickets.values()
+    tickets = [each for each in ahead if not each.resumes]
     if limit := limits.get("requests_per_minute"):
         times = sorted(at for at in (*tally.requests.values(), *(each.at for each in tickets)) if at > now - MINUTE)
         lifts_at = times[max(len(times) - int(limit), 0)] + MINUTE if times else None
         yield Use("requests_per_minute", limit, len(times), lifts_at)
     if limit := limits.get("concurrent_replies"):
-        yield Use("concurrent_replies", limit, len(tally.running) + sum(each.replies for each in tickets), None)
+        running = tally.running | {each.resumes for each in ahead if each.resumes}
+        yield Use("concurrent_replies", limit, len(running) + sum(each.replies for each in tickets), None)
     for period in ("day", "month"):
         spent = tally.spent_in(period, now)
         for name, used in ((f"tokens_per_{period}", spent.tokens), (f"cost_per_{period}", round(spent.cost, 9))):
@@ -67,6 +73,10 @@ def uses(limits: Mapping[str, float], tally: Tally, gate: Gate, now: datetime) -
 
 def refusal(whose: str, limits: Mapping[str, float], tally: Tally, gate: Gate, ticket: Ticket) -> Refusal | None:
     """Of several limits that are reached, it names the one that lifts last."""
+    if ticket.resumes:  # It is no new request, and one reply needs one seat.
+        resuming = (each.resumes for each in gate.ahead_of(tally, ticket.at).tickets.values())
+        spared = AT_THE_GATE if ticket.resumes in (*tally.running, *resuming) else {"requests_per_minute"}
+        limits = {name: limit for name, limit in limits.items() if name not in spared}
     reached = [use for use in uses(limits, tally, gate, ticket.at) if _is_reached(use, ticket)]
     if not reached:
         return None
@@ -85,4 +95,7 @@ def _when(use: Use, ticket: Ticket, wait: int) -> str:
 
 
 def _is_reached(use: Use, ticket: Ticket) -> bool:
-    return use.used + ticket.replies > use.limit if use.name == "concurrent_replies" else use.used >= use.limit
+    """Each reply takes a seat, and a token at least."""
+    if use.name == "concurrent_replies" or use.name.startswith("tokens"):
+        return use.used + ticket.replies > use.limit
+    return use.used >= use.limit

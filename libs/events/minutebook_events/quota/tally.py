@@ -28,11 +28,18 @@ class Spent(Value):
 
 
 class Tally(BaseModel):
-    """`through` is the last entry that is counted. `requests` is not saved: the record's last minute gives it."""
+    """`through` is the last entry that is counted.
+
+    `running` has replies, `awaited` the calls for which others wait, and `completions` those that have not ended.
+    `requests` and `inputs` are not saved: the record's last minute gives them.
+    """
 
     through: int = 0
     spent: dict[Period, Spent] = Field(default_factory=dict)
     running: set[str] = Field(default_factory=set)
+    awaited: dict[str, set[str]] = Field(default_factory=dict)
+    completions: set[str] = Field(default_factory=set)
+    inputs: dict[str, datetime] = Field(default_factory=dict, exclude=True)
     requests: dict[str, datetime] = Field(default_factory=dict, exclude=True)
 
     def spent_in(self, period: Period, time: datetime) -> Spent:
@@ -47,6 +54,27 @@ class Tally(BaseModel):
                 self.spent[period] = Spent(since=before.since, tokens=before.tokens + tokens, cost=before.cost + cost)
 
     def note_request(self, id: str, at: datetime) -> None:
-        while self.requests and self.requests[oldest := next(iter(self.requests))] < at - 2 * MINUTE:
-            del self.requests[oldest]
-        self.requests[id] = at
+        _note(self.requests, id, at)
+
+    def note_input(self, id: str, at: datetime) -> None:
+        _note(self.inputs, id, at)
+
+    def pause(self, reply: str, call: str) -> None:
+        self.running.discard(reply)
+        self.awaited.setdefault(reply, set()).add(call)
+
+    def resume(self, reply: str, call: str) -> None:
+        self.awaited.get(reply, set()).discard(call)
+        if not self.awaited.get(reply):
+            self.awaited.pop(reply, None)
+            self.running.add(reply)
+
+    def end(self, reply: str) -> None:
+        self.running.discard(reply)
+        self.awaited.pop(reply, None)
+
+
+def _note(recent: dict[str, datetime], id: str, at: datetime) -> None:
+    while recent and recent[oldest := next(iter(recent))] < at - 2 * MINUTE:
+        del recent[oldest]
+    recent[id] = at

@@ -31,6 +31,16 @@ class Slots:
             await self._changed.wait()
 
     @asynccontextmanager
+    async def stepping_aside(self) -> AsyncIterator[None]:
+        """For one that holds a slot: lets another have it during the block, and then waits for one again."""
+        self.give_back()
+        try:
+            yield
+            await self.wait_for_room()
+        finally:
+            self.taken += 1
+
+    @asynccontextmanager
     async def alone(self) -> AsyncIterator[None]:
         """For one that holds a slot: takes no new work, and waits until nothing else runs."""
         self._wanting_solitude += 1

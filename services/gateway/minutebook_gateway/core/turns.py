@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 
+from minutebook_events.agenda import Agenda
+from minutebook_events.chat.commands import GiveInput
 from minutebook_events.chat.decide import check_options, visible
 from minutebook_events.chat.events import ReplyStarted
 from minutebook_events.chat.state import Chat, Message
@@ -93,6 +95,12 @@ class Turns:
             ids, ask = ids.again(), ask if isinstance(ask.chat, str) else replace(ask, parent=None)
         return await self.start(actor, ask, ids)
 
+    async def give(self, actor: Actor, chat_id: str, given: GiveInput) -> Chat:
+        """Gives a waiting reply what it waits for."""
+        self._storage.check()
+        async with self._quotas.room_to_resume(actor, chat_id, given.reply_id, given.step_id):
+            return visible(await self._log.endings.take(chat_id, actor, given), actor)
+
     async def rejoin(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str] = ()) -> Turn:
         """A turn that was started earlier."""
         return self._turn(chat, reply_ids, message_ids, await self._entry_of(chat.id, reply_ids[0]))
@@ -111,6 +119,8 @@ class Turns:
         check_options(ask.options, agenda := await self.agendas.of(ask))
         model = self.model(ask.model or self._quotas.default_model(actor, ask.person))
         self._quotas.check_model(actor, model, ask.person)
+        if self._quotas.is_metered(actor, ask.person):
+            agenda = (agenda or Agenda()).model_copy(update={"is_metered": True})
         price = self._settings.models[model].price
         return ask.plan(ids, model, Price(**dict(price)) if price else None, agenda)
 

@@ -10,7 +10,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from minutebook_events.agenda import Action, Chore
 from minutebook_events.chat.commands import AddMessages, Draft, GiveInput, Parent, Place
-from minutebook_events.chat.decide import visible
 from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
 from minutebook_events.parts import Part, Role
@@ -121,10 +120,8 @@ async def give_input(
     request: Call, chat_id: FromPath[str], reply_id: FromPath[str], step_id: FromPath[str], data: Input
 ) -> Message:
     """Gives a waiting call what it `awaits`: an approval, a client tool's result, or the answers to its questions."""
-    request.gateway.storage.check()
-    await request.gateway.quotas.check_resuming(request.actor, chat_id, reply_id)
-    chat = await request.gateway.log.endings.take(chat_id, request.actor, GiveInput(reply_id, step_id, **dict(data)))
-    return visible(chat, request.actor).messages[reply_id]
+    chat = await request.gateway.turns.give(request.actor, chat_id, GiveInput(reply_id, step_id, **dict(data)))
+    return chat.messages[reply_id]
 
 
 @get("/tools", tags=["Tools"])

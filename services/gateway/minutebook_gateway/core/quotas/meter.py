@@ -1,6 +1,7 @@
 """Follows the record, and tallies what each holder uses. It reads only what is in clear, so it needs no chat's key."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 
@@ -19,8 +20,7 @@ from minutebook_log.mapper import decode_entry
 from minutebook_log.service import race
 from minutebook_log.stream import Stored
 
-_PAUSES = {"ReplyEnded", "InputRequested"}
-_COUNTED = {"ReplyStarted", "CompletionRequested", "CompletionEnded", *_PAUSES}
+_COUNTED = {"ReplyStarted", "ReplyEnded", "CompletionRequested", "CompletionEnded", "InputRequested", "InputGiven"}
 _CATCH_UP_WAIT = 10.0
 
 
@@ -30,6 +30,7 @@ class Meter:
         self._holders: LRUCache[str, tuple[Holder, ...]] = LRUCache(65_536)
         self._position = -1
         self._moved = asyncio.Condition()
+        self.on_change: Callable[[Holder], None] = lambda _: None
 
     async def follow(self) -> None:
         """Goes on from the saved tallies or, without any, from the month's start. Returns if they are lost."""
@@ -49,6 +50,12 @@ class Meter:
                 await self._moved.wait_for(lambda: self._position >= last)
                 return
         raise Refusal("unavailable", "This gateway has not yet counted the quotas from the log.", retry_after=2)
+
+    async def holders_of(self, subject: str, reply_id: str) -> tuple[Holder, ...]:
+        known = self._holders.get(key_of(subject, reply_id))
+        if known is None and (last := await self._stream.last(subject)):
+            return await self._holders_of(last, reply_id)
+        return known or ()
 
     async def _follow_from(self, start: int) -> None:
         await self._move_to(start)
@@ -75,10 +82,11 @@ class Meter:
         for holder, own in by_holder.items():
             _apply(await self._tallies.of(holder), stored, own, envelope.time)
             self._tallies.touch(holder)
+            self.on_change(holder)
 
     async def _holders_of(self, stored: Stored, reply_id: str) -> tuple[Holder, ...]:
         """Those of whoever started the reply."""
-        if (holders := self._holders.get(reply := reply_key(stored.subject, reply_id))) is not None:
+        if (holders := self._holders.get(reply := key_of(stored.subject, reply_id))) is not None:
             return holders
         if (envelope := await self._start_of(stored, reply_id)) is None:
             return ()
@@ -106,8 +114,9 @@ class Meter:
         return low
 
 
-def reply_key(subject: str, reply_id: str) -> str:
-    return f"{subject} {reply_id}"
+def key_of(subject: str, id: str) -> str:
+    """Names a reply, or one of its steps, among those of all chats."""
+    return f"{subject} {id}"
 
 
 def _in_clear(stored: Stored) -> tuple[Envelope, list[Unreadable]] | None:
@@ -120,16 +129,29 @@ def _in_clear(stored: Stored) -> tuple[Envelope, list[Unreadable]] | None:
 
 def _apply(tally: Tally, stored: Stored, events: list[Unreadable], at: datetime) -> None:
     if first := next((event for event in events if event.name == "ReplyStarted"), None):
-        tally.note_request(reply_key(stored.subject, first.clear["reply_id"]), at)
+        tally.note_request(key_of(stored.subject, first.clear["reply_id"]), at)
+    for given in (event for event in events if event.name == "InputGiven"):
+        tally.note_input(key_of(stored.subject, given.clear["step_id"]), at)
     if stored.sequence <= tally.through:
         return
     tally.through = stored.sequence
     for event in events:
-        reply = reply_key(stored.subject, event.clear["reply_id"])
-        if event.name == "CompletionEnded":
-            usage = event.clear["usage"]
-            tally.spend(usage["input_tokens"] + usage["output_tokens"], event.clear.get("cost", 0), at)
-        elif event.name in _PAUSES:
-            tally.running.discard(reply)
-        elif event.clear.get("purpose") not in ASIDES:  # An input does not say that no other is still awaited.
-            tally.running.add(reply)
+        fields, reply = event.clear, key_of(stored.subject, event.clear["reply_id"])
+        match event.name:
+            case "ReplyStarted":
+                tally.running.add(reply)
+            case "CompletionRequested":
+                tally.completions.add(key_of(stored.subject, fields["completion_id"]))
+                if fields.get("purpose") not in ASIDES:
+                    tally.running.add(reply)
+            case "CompletionEnded":
+                tally.completions.discard(key_of(stored.subject, fields["completion_id"]))
+                tally.spend(
+                    fields["usage"]["input_tokens"] + fields["usage"]["output_tokens"], fields.get("cost", 0), at
+                )
+            case "InputRequested":
+                tally.pause(reply, fields["step_id"])
+            case "InputGiven":
+                tally.resume(reply, fields["step_id"])
+            case "ReplyEnded":
+                tally.end(reply)

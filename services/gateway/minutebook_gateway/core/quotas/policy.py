@@ -1,11 +1,13 @@
 """Which of the configured limits apply to a caller."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from minutebook_events.account import Account, account_of
 from minutebook_events.audit.people import pseudonym
 from minutebook_events.envelope import Actor
 from minutebook_events.quota.holders import Holder, holders_of
+from minutebook_events.quota.rules import ON_SPENDING
 from minutebook_log.directory import Directory, folded
 from minutebook_settings import ConfigError, Settings, find_model
 from minutebook_settings.quotas import Limits
@@ -15,6 +17,10 @@ class Quota(NamedTuple):
     holder: Holder
     limits: dict[str, float]
     models: set[str] | None
+
+    @property
+    def limits_spending(self) -> bool:
+        return not ON_SPENDING.isdisjoint(self.limits)
 
     @property
     def whose(self) -> str:
@@ -34,13 +40,16 @@ class Policy:
         """`person` is whom the request's body names."""
         account, person = self._directory.get(account_of(actor.id)), actor.person or person
         holders = holders_of(actor, pseudonym(self._secret, person) if person else None, account)
-        tables = ((holder, self._table_for(holder, account, person)) for holder in holders)
+        return self.quotas_for(holders, person)
+
+    def quotas_for(self, holders: Iterable[Holder], person: str | None) -> list[Quota]:
+        tables = ((holder, self._table_for(holder, person)) for holder in holders)
         return [Quota(holder, _numbers(table), self._allowed_by(table)) for holder, table in tables]
 
-    def _table_for(self, holder: Holder, account: Account | None, person: str | None) -> Limits:
+    def _table_for(self, holder: Holder, person: str | None) -> Limits:
         if holder.kind == "key":
             return self._settings.keys.get(holder.id, self._settings.key)
-        names = [holder.id, person or ""] if holder.kind == "person" else [holder.id, _handle_of(account)]
+        names = holder.id, (person or "") if holder.kind == "person" else _handle_of(self._directory.get(holder.id))
         return next((self._people[name] for name in map(folded, names) if name in self._people), self._settings.person)
 
     def _allowed_by(self, table: Limits) -> set[str] | None:

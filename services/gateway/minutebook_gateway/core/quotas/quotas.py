@@ -1,21 +1,27 @@
-"""Lets a request in if every quota that it counts against has room."""
+"""Lets a request in, and later each of its completions, if every quota that it counts against has room."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from weakref import WeakValueDictionary
 
+from minutebook_events.chat.decide import visible
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.quota.holders import Holder
+from minutebook_events.quota.reservations import Verdict
 from minutebook_events.quota.rules import AT_THE_GATE, Gate, Ticket, Use, refusal, uses
-from minutebook_gateway.core.quotas.meter import Meter, reply_key
+from minutebook_gateway.core.quotas.meter import Meter, key_of
 from minutebook_gateway.core.quotas.policy import Policy, Quota
+from minutebook_gateway.core.quotas.reserver import Reserver
 from minutebook_gateway.core.quotas.tallies import Tallies
 from minutebook_log import Log
 from minutebook_log.counters import Counters
 from minutebook_log.directory import Directory
+from minutebook_log.reserving import Question, keep_answering
+from minutebook_log.service import race
 from minutebook_settings import Settings
 
 _GATE_LIFE = 120
@@ -27,10 +33,15 @@ class Quotas:
         self._tallies = Tallies(log.bus, settings.nats.replicas)
         self._meter = Meter(log, directory, self._tallies)
         self._gates = Counters(log.bus, "gates", Gate, life=_GATE_LIFE, replicas=settings.nats.replicas)
+        self._reserver = Reserver(log.bus, settings.nats.replicas, self._meter, self._tallies)
         self._turns: WeakValueDictionary[Holder, asyncio.Lock] = WeakValueDictionary()
 
     async def follow(self) -> None:
-        await (self._meter.follow() if self._policy.counts else asyncio.Event().wait())
+        answering = keep_answering(self._log.bus, self._verdict_on)
+        await (race(self._meter.follow(), answering) if self._policy.counts else answering)
+
+    def is_metered(self, actor: Actor, person: str | None) -> bool:
+        return self._policy.counts and any(quota.limits_spending for quota in self._policy.quotas_of(actor, person))
 
     def models_for(self, actor: Actor, person: str | None = None) -> list[str]:
         if self._policy.is_empty:
@@ -53,20 +64,25 @@ class Quotas:
         if not self._policy.counts:
             return nullcontext()
         quotas = [quota for quota in self._policy.quotas_of(actor, person) if quota.limits]
-        request = reply_key(self._log.chats.subject(chat_id), reply_ids[0])
-        return self._holding(quotas, request, len(reply_ids)) if quotas else nullcontext()
+        request = key_of(self._log.chats.subject(chat_id), reply_ids[0])
+        return self._holding(quotas, request, Ticket(at=datetime.now(UTC), replies=len(reply_ids)))
+
+    @asynccontextmanager
+    async def room_to_resume(self, actor: Actor, chat_id: str, reply_id: str, step_id: str) -> AsyncIterator[None]:
+        """The same for an input, after which a waiting reply runs again, under the quotas of whoever started it."""
+        subject, quotas = self._log.chats.subject(chat_id), []
+        if self._policy.counts:
+            reply = visible((await self._log.chats.load(chat_id)).state, actor).reply(reply_id)
+            if any(call.id == step_id for call in reply.waiting):
+                quotas = await self._quotas_of_reply(subject, reply_id, reply.person)
+        ticket = Ticket(at=datetime.now(UTC), resumes=key_of(subject, reply_id))
+        async with self._holding(quotas, key_of(subject, step_id), ticket):
+            yield
 
     async def check_resuming(self, actor: Actor, chat_id: str, reply_id: str) -> None:
-        """For an input, after which a waiting reply runs again. It is no new request."""
-        if not self._policy.counts:
-            return
-        await self._meter.catch_up()
-        reply, quotas = reply_key(self._log.chats.subject(chat_id), reply_id), []
-        for quota in self._policy.quotas_of(actor, None):
-            if reply not in (await self._tallies.of(quota.holder)).running:
-                limits = {name: limit for name, limit in quota.limits.items() if name != "requests_per_minute"}
-                quotas.append(quota._replace(limits=limits))
-        await self._refuse_on_the_record(quotas, 1)
+        if quotas := [quota for quota in self._policy.quotas_of(actor, None) if quota.limits]:
+            resumes = key_of(self._log.chats.subject(chat_id), reply_id)
+            await self._refuse_on_the_record(quotas, Ticket(at=datetime.now(UTC), resumes=resumes))
 
     async def uses_of(self, actor: Actor) -> list[tuple[Holder, Use]]:
         if not (quotas := [quota for quota in self._policy.quotas_of(actor, None) if quota.limits]):
@@ -78,33 +94,50 @@ class Quotas:
             for use in uses(quota.limits, await self._tallies.of(quota.holder), Gate(), datetime.now(UTC))
         ]
 
+    async def _quotas_of_reply(self, subject: str, reply_id: str, person: str | None) -> list[Quota]:
+        holders = await self._meter.holders_of(subject, reply_id) if self._policy.counts else ()
+        return [quota for quota in self._policy.quotas_for(holders, person) if quota.limits]
+
+    async def _verdict_on(self, asked: Question) -> Verdict | None:
+        """Holders come in one order, so no two completions each hold what the other waits for."""
+        subject, until = self._log.chats.subject(asked.chat_id), time.monotonic() + asked.patience
+        completion = key_of(subject, asked.completion_id)
+        with suppress(Refusal):
+            for quota in await self._quotas_of_reply(subject, asked.reply_id, asked.person):
+                if quota.limits_spending:
+                    verdict = await self._reserver.verdict(quota, completion, asked.most, until)
+                    if verdict != "start":
+                        return verdict
+            return "start"
+        return None
+
     @asynccontextmanager
-    async def _holding(self, quotas: list[Quota], request: str, replies: int) -> AsyncIterator[None]:
-        await self._refuse_on_the_record(quotas, replies)
+    async def _holding(self, quotas: list[Quota], request: str, ticket: Ticket) -> AsyncIterator[None]:
+        if quotas:
+            await self._refuse_on_the_record(quotas, ticket)
         entered: list[Holder] = []
         try:
             for quota in quotas:
                 if not AT_THE_GATE.isdisjoint(quota.limits):
-                    await self._enter(quota, request, replies)
+                    await self._enter(quota, request, ticket)
                     entered.append(quota.holder)
             yield
-        except Refusal:
+        except Exception:
             for holder in entered:
                 await self._leave(holder, request)
             raise
 
-    async def _refuse_on_the_record(self, quotas: list[Quota], replies: int) -> None:
+    async def _refuse_on_the_record(self, quotas: list[Quota], ticket: Ticket) -> None:
         await self._meter.catch_up()
-        ticket = Ticket(at=datetime.now(UTC), replies=replies)
         verdicts = [refusal(q.whose, q.limits, await self._tallies.of(q.holder), Gate(), ticket) for q in quotas]
         if refusals := list(filter(None, verdicts)):
             raise max(refusals, key=lambda each: each.problem.retry_after or 0)
 
-    async def _enter(self, quota: Quota, request: str, replies: int) -> None:
+    async def _enter(self, quota: Quota, request: str, wanted: Ticket) -> None:
         async def with_ticket(gate: Gate | None) -> Gate:
             await self._meter.catch_up()  # After reading the gate: the tally must hold each ticket that has left it.
             tally = await self._tallies.of(quota.holder)
-            ticket = Ticket(at=datetime.now(UTC), replies=replies)
+            ticket = wanted.model_copy(update={"at": datetime.now(UTC)})
             others = (gate or Gate()).without(request).ahead_of(tally, ticket.at)
             if refused := refusal(quota.whose, quota.limits, tally, others, ticket):
                 raise refused

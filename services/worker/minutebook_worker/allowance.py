@@ -1,0 +1,66 @@
+"""What a completion under a limit on tokens or cost has reserved of it."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from datetime import UTC, datetime
+
+from minutebook_events.chat.reply import Reply
+from minutebook_events.errors import Problem, Refusal
+from minutebook_events.progress import CompletionClosed, Progress
+from minutebook_events.quota.reservations import Verdict, longest_output, longest_prompt, most_taken
+from minutebook_events.run import Run
+from minutebook_log import reserving
+from minutebook_log.bus import Bus
+from minutebook_log.jobs import Job
+from minutebook_log.taking.slots import Slots
+from minutebook_worker.engines.base import Task
+
+_PATIENCE = 2.0
+
+
+class Allowance:
+    def __init__(self, bus: Bus, job: Job, reply: Reply, task: Task, context_length: int | None) -> None:
+        completion = reply.completion(job.step_id)
+        assert completion is not None
+        self._bus, self._job, self._task, self._context_length = bus, job, task, context_length
+        self._person, self._price, self._asked_at = reply.person, completion.price, datetime.now(UTC)
+        self._prompt, self._output = longest_prompt(task.messages, task.options), longest_output(task.options)
+
+    async def reserve(self, slots: Slots) -> None:
+        """While it waits for the holder's other completions, its slot is free. Raises Refusal if they leave nothing."""
+        if (verdict := await self._ask()) in ("wait", None):
+            async with slots.stepping_aside():
+                while (verdict := await self._ask(_PATIENCE)) in ("wait", None):
+                    pass
+        if isinstance(verdict, Problem):
+            raise Refusal.of(verdict)
+
+    async def kept_to(self, batches: AsyncGenerator[Sequence[Progress]]) -> AsyncGenerator[Sequence[Progress]]:
+        """An upstream that was sent no `max_tokens` may go past the default. It can, for as long as there is room."""
+        written = self._task.so_far.usage.output_tokens
+        async with aclosing(batches):
+            async for batch in batches:
+                yield batch
+                if self._task.options.max_tokens or (run := Run(batch)).closed:
+                    continue
+                written += run.usage.output_tokens
+                if written > self._output and not await self._has_room_for(2 * written):
+                    yield [CompletionClosed(at=datetime.now(UTC), reason="length")]
+                    return
+
+    async def _has_room_for(self, output: int) -> bool:
+        self._output = output
+        while (verdict := await self._ask()) is None:
+            pass
+        return verdict == "start"
+
+    async def _ask(self, patience: float = 0) -> Verdict | None:
+        question = reserving.Question(
+            chat_id=self._job.chat_id,
+            reply_id=self._job.reply_id,
+            completion_id=self._job.step_id,
+            person=self._person,
+            most=most_taken(self._prompt, self._output, self._context_length, self._price, self._asked_at),
+            patience=patience,
+        )
+        return await reserving.ask(self._bus, question)
