@@ -1,6 +1,7 @@
 """The requests that start a reply to a user's message: a new thread, the next message, and a retry."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from litestar.types import ASGIApp
@@ -52,10 +53,12 @@ async def retry(call: Call, params: requests.Retry) -> ASGIApp:
     known = asking.known_at_retry(params, items_of(chat.path(chat.head)))
     options = validated(requests.InferenceOptions, options_of(chat.messages[params.item_id]))
     ask = await ask_for(call, chat.id, options.model_copy(update={"model": options.model or asking.model_of(chat)}))
-    stream = await started(call, replace(ask, parent=params.item_id), known)
-    for dropped in chat.path(chat.head)[len(chat.path(params.item_id)) :]:
-        if dropped.reply and dropped.reply.status == "active":
-            await call.gateway.log.endings.take(chat.id, call.actor, CancelReply(dropped.id, "superseded"))
+    dropped = chat.path(chat.head)[len(chat.path(params.item_id)) :]
+    cancels = [CancelReply(message.id, "superseded") for message in dropped if message.id in chat.active]
+    stream = await started(call, replace(ask, parent=params.item_id, first=cancels), known)
+    with suppress(Refusal):  # Only a shortcut: the cancels are recorded, so the sweeper would stop their steps.
+        for cancel in cancels:
+            await call.gateway.log.endings.take(chat.id, call.actor, cancel)
     return stream.respond()
 
 

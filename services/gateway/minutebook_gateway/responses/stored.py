@@ -7,7 +7,7 @@ from litestar.params import FromPath, FromQuery
 from litestar.types import ASGIApp
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.commands import HideReply
+from minutebook_events.chat.commands import CancelReply, HideReply
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import Refusal
 from minutebook_gateway.responses.history import input_of
@@ -39,8 +39,8 @@ async def read_response(
 @delete("/responses/{id:str}", status_code=200)
 async def delete_response(request: Call, id: FromPath[str]) -> JsonObject:
     log, (chat, reply) = request.gateway.log, await Lookup(request.gateway, request.actor).response(id)
+    await log.chats.execute(chat.id, request.actor, CancelReply(reply.id), HideReply(reply.id))
     await log.endings.cancel(chat.id, reply.id, request.actor)
-    await log.chats.execute(chat.id, request.actor, HideReply(reply.id))
     return {"id": id, "object": "response", "deleted": True}
 
 
