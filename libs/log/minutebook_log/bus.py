@@ -43,6 +43,7 @@ class Bus:
         self._patience = patience
         self._address = ", ".join(urlsplit(url).netloc.rpartition("@")[2] or url for url in settings.url)
         self._connected_at: float | None = None
+        self.reconnections = 0
         self._last_error: Exception | None = None
         self._turned_away = asyncio.Event()
         self.broker = NatsBroker(
@@ -129,6 +130,7 @@ class Bus:
 
     async def _on_reconnect(self) -> None:
         self._connected_at, self._last_error = time.monotonic(), None
+        self.reconnections += 1
         logger.info("Reconnected to NATS.")
 
 

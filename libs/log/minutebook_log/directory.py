@@ -9,7 +9,7 @@ from minutebook_events.account import Account, Key, evolve
 from minutebook_events.audit.erasure import tombstone_of
 from minutebook_events.errors import Refusal
 from minutebook_log.log import Log
-from minutebook_log.service import in_background
+from minutebook_log.service import in_background, race
 from minutebook_log.stream import Stored
 
 _ACCOUNTS = "account.*"
@@ -25,6 +25,8 @@ class Directory:
         self._ids_by_name: dict[str, set[str]] = defaultdict(set)
         self._keys: dict[str, tuple[str, str]] = {}
         self._position = 0
+        self._continuity = log.record.continuity
+        self._breaks = self._continuity.breaks
         self._moved = asyncio.Condition()
         self.changed = asyncio.Event()
 
@@ -79,6 +81,27 @@ class Directory:
         return account, key
 
     async def follow(self) -> None:
+        while True:
+            if not self._is_current:
+                await self._read_again()
+            await race(self._read_on(), self._continuity.until_past(self._breaks))
+
+    async def catch_up(self) -> None:
+        """Waits for as long as the accounts keep coming."""
+        await self._continuity.assure()
+        last, before = await self._log.record.stream.last_sequence(_ACCOUNTS), -1
+        while before != (before := self._position):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CATCH_UP_WAIT), self._moved:
+                    await self._moved.wait_for(lambda: self._is_current and self._position >= last)
+                    return
+        raise Refusal("unavailable", "This gateway has not yet read the accounts from the log.", retry_after=2)
+
+    @property
+    def _is_current(self) -> bool:
+        return self._breaks == self._continuity.breaks
+
+    async def _read_on(self) -> None:
         async with aclosing(self._log.record.stream.scan(_ACCOUNTS, after=self._position)) as batches:
             async for batch in batches:
                 for stored in batch:
@@ -86,15 +109,14 @@ class Directory:
                 async with self._moved:
                     self._moved.notify_all()
 
-    async def catch_up(self) -> None:
-        """Waits for as long as the accounts keep coming."""
-        last, before = await self._log.record.stream.last_sequence(_ACCOUNTS), -1
-        while before != (before := self._position):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_CATCH_UP_WAIT), self._moved:
-                    await self._moved.wait_for(lambda: self._position >= last)
-                    return
-        raise Refusal("unavailable", "This gateway has not yet read the accounts from the log.", retry_after=2)
+    async def _read_again(self) -> None:
+        """Aside, since halfway through the record a revoked key would work."""
+        fresh = await Directory.read(self._log)
+        self._accounts, self._ids_by_name, self._keys = fresh._accounts, fresh._ids_by_name, fresh._keys
+        self._position, self._breaks = fresh._position, fresh._breaks
+        self.changed.set()
+        async with self._moved:
+            self._moved.notify_all()
 
     async def _apply(self, stored: Stored) -> None:
         entry = await self._log.record.entry(stored)

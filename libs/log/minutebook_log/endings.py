@@ -13,7 +13,7 @@ from minutebook_events.chat.events import CancelReason
 from minutebook_events.chat.reply import Reply, Step
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
-from minutebook_events.errors import Problem
+from minutebook_events.errors import Problem, Refusal
 from minutebook_events.parts import Text
 from minutebook_events.progress import CompletionClosed, Progress
 from minutebook_events.run import Run
@@ -85,7 +85,10 @@ class Endings:
             try:
                 await log.append(closing(problem) if job.kind == "completion" else _closing_call(problem, log.events))
             except Conflict:
+                seen = log.sequence
                 await log.catch_up()
+                if log.sequence == seen:  # The deltas have been lost meanwhile, or have aged out.
+                    raise Refusal("unavailable", "The log does not take the end of a step.", retry_after=2) from None
         return log.events
 
 

@@ -27,6 +27,7 @@ class Erasures:
         self._position = 0
         self._wake = asyncio.Event()
         self._following: list[asyncio.Task[None]] = []
+        record.continuity.on_break(self._step_back)
 
     def on(self, listener: Callable[[ErasureFinished], None]) -> None:
         self._listeners.append(listener)
@@ -57,6 +58,10 @@ class Erasures:
                     if isinstance(event, ErasureFinished):
                         self._tell(event)
                 self._position = stored.sequence
+
+    async def _step_back(self) -> None:
+        """A shorter record uses its sequences again. Telling of an erasure twice does no harm."""
+        self._position = 0
 
     def _tell(self, finished: ErasureFinished) -> None:
         for listener in self._listeners:

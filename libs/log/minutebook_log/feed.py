@@ -41,6 +41,7 @@ class Feed:
         self._pending: deque[Item] = deque()
         self._open: dict[str, _Open] = {}
         self._ahead: dict[str, Tail] = {}
+        self._breaks = record.continuity.breaks
 
     def listen_ahead(self) -> None:
         """For a feed that starts at the record's end, with steps whose jobs are not yet queued."""
@@ -60,6 +61,8 @@ class Feed:
         self._entries = self._tail(self._record.stream, self._subject, self._start)
         try:
             while True:
+                if self._breaks != self._record.continuity.breaks:  # What it waits for may never come.
+                    raise Refusal("interrupted", "The log was restored or repaired. Read the chat again.")
                 if self._may_have_more() and (batch := await self._next_batch(follow)):
                     self._quiet_seconds = 0
                     yield batch
@@ -111,6 +114,7 @@ class Feed:
         while not self._pending and (batch := await self._entries.take()):
             for stored in batch:
                 entry = await aside_if_large(len(stored.data), decode_entry, self._subject, stored.data, self._key)
+                self._record.continuity.saw(stored.sequence, self._subject, entry.hash)
                 if tombstone_of(entry):
                     raise erased(self._subject)
                 marked = [(event, Mark(stored.sequence, seen)) for seen, event in enumerate(entry.events, 1)]

@@ -74,7 +74,7 @@ class Keys:
         except Conflict:
             if await self.is_destroyed(subject):
                 raise erased(subject) from None
-            return await self.get(subject) or await self.ensure(subject)
+            return await self.require(subject)
         return self._keep(subject, key)
 
     async def system(self) -> ContentKey:
@@ -98,6 +98,10 @@ class Keys:
         self._recent.pop(subject, None)
         if key := self._in_use.pop(subject, None):
             key.withdraw(subject)
+
+    def forget_all(self) -> None:
+        """A key that the log has lost must not seal anything more: nobody else could open it."""
+        self._recent.clear()
 
     async def _overwrite(self, sequence: int) -> None:
         bus = self._stream.bus

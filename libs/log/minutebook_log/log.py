@@ -59,6 +59,7 @@ class Log:
                 yield log
             finally:
                 await log.erasures.close()
+                await log.record.continuity.close()
 
     async def prepare(self, *, update: bool = False) -> None:
         try:
@@ -67,6 +68,7 @@ class Log:
             raise ConfigError(f"{refusal} Is JetStream on, with enough servers for nats.replicas?") from None
         await self.roster.listen()
         await self.erasures.listen()
+        self.record.continuity.watch()
 
     def feed(self, chat_id: str, start: Cursor, *, with_deltas: bool = True) -> Feed:
         return self.feeds.of(chat_id, start, with_deltas=with_deltas)

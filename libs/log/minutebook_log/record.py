@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
@@ -15,17 +15,19 @@ from minutebook_events.audit.people import person_in, pseudonym
 from minutebook_events.base import Event
 from minutebook_events.envelope import Actor, Entry, Envelope, hash_of
 from minutebook_events.errors import Refusal
+from minutebook_log.continuity import Continuity
 from minutebook_log.keys import ContentKey, Keys
 from minutebook_log.layout import is_id
 from minutebook_log.mapper import damaged, decode_entry, encode_entry
 from minutebook_log.service import aside_if_large, stop
-from minutebook_log.stream import Conflict, Stored, Stream
+from minutebook_log.stream import Conflict, Shortened, Stored, Stream
 
 State = TypeVar("State")
 Command = TypeVar("Command")
 
 _CACHE_BYTES = 48 * 2**20
 _BYTES_PER_EVENT = 1500  # What a folded event costs in memory, beyond its text.
+_IDLE_CONFLICTS, _PAUSE = 40, 0.05
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Record:
     def __init__(self, stream: Stream, keys: Keys) -> None:
         self.stream, self.keys = stream, keys
         self.kinds: WeakSet[Subjects[Any, Any]] = WeakSet()
+        self.continuity = Continuity(stream)
+        self.continuity.on_break(self._forget_all)
 
     def forget(self, subject: str) -> None:
         """Drops all that this process holds of an erased subject."""
@@ -60,7 +64,14 @@ class Record:
 
     async def entry(self, stored: Stored) -> Entry:
         key = await self.keys.get(stored.subject)
-        return await aside_if_large(len(stored.data), decode_entry, stored.subject, stored.data, key)
+        entry = await aside_if_large(len(stored.data), decode_entry, stored.subject, stored.data, key)
+        self.continuity.saw(stored.sequence, stored.subject, entry.hash)
+        return entry
+
+    async def _forget_all(self) -> None:
+        self.keys.forget_all()
+        for subjects in self.kinds:
+            subjects.forget_all()
 
 
 class Subjects(Generic[State, Command]):
@@ -83,6 +94,9 @@ class Subjects(Generic[State, Command]):
 
     def forget(self, subject: str) -> None:
         self._recent.pop(subject, None)
+
+    def forget_all(self) -> None:
+        self._recent.clear()
 
     def subject(self, id: str) -> str:
         if not is_id(id):
@@ -121,6 +135,7 @@ class Subjects(Generic[State, Command]):
         """Appends the commands' events as one entry, or nothing at all. `size` is about how many bytes they hold."""
         subject = self.subject(id)
         async with self._locks.setdefault(subject, asyncio.Lock()):
+            await self._record.continuity.assure()
             # The append itself proves that the remembered state was current, which saves a read.
             try:
                 if appended := await self._try(subject, self._recent.get(subject, Loaded()), actor, commands, size):
@@ -130,12 +145,15 @@ class Subjects(Generic[State, Command]):
             except Refusal as refusal:
                 if refusal.problem.retry_after:
                     raise
-            while True:
+            tried, idle = -1, 0
+            while idle < _IDLE_CONFLICTS:
                 current = await self._caught_up(subject)
-                try:
+                with suppress(Conflict):
                     return await self._try(subject, current, actor, commands, size) or current
-                except Conflict:
-                    continue
+                # Losing to another writer is progress. Being refused with nothing new to read is not.
+                tried, idle = current.sequence, idle + 1 if current.sequence == tried else 0
+                await asyncio.sleep(_PAUSE if idle else 0)
+            raise Refusal("unavailable", f"The log does not take the next entry of {subject}.", retry_after=2)
 
     async def bury(self, id: str, actor: Actor, tombstone: Erased, after: Loaded[State]) -> None:
         """Raises Conflict if anything has been added since `after`. It needs no key, which may have been lost."""
@@ -160,7 +178,8 @@ class Subjects(Generic[State, Command]):
         data = await aside_if_large(size, encode_entry, envelope, events, key)
         sequence = await self._record.stream.append(subject, data, after=current.sequence)
         held = current.size + len(data) + _BYTES_PER_EVENT * len(events)
-        self._recent[subject] = loaded = Loaded(state, sequence, envelope.number, hash_of(data), held)
+        self._recent[subject] = loaded = Loaded(state, sequence, envelope.number, hash := hash_of(data), held)
+        self._record.continuity.saw(sequence, subject, hash)
         return loaded
 
     def _decide_all(
@@ -174,12 +193,28 @@ class Subjects(Generic[State, Command]):
         return state, events
 
     async def _caught_up(self, subject: str) -> Loaded[State]:
-        loaded = self._recent.get(subject) or await self._beginning(subject)
-        async for batch in self._record.stream.read(subject, after=loaded.sequence):
+        await self._record.continuity.assure()
+        if remembered := self._recent.get(subject):
+            with suppress(Shortened):
+                if loaded := await self._read_on(subject, remembered, was_there=True):
+                    return loaded
+            self.forget(subject)
+            self._record.keys.forget_all()
+        # Only a reading from the start tells a damaged chain from one that has taken another course.
+        if (loaded := await self._read_on(subject, await self._beginning(subject))) is None:
+            self.forget(subject)
+            raise damaged(subject)
+        if remembered:
+            await self._record.continuity.report_break()
+        return loaded
+
+    async def _read_on(self, subject: str, loaded: Loaded[State], *, was_there: bool = False) -> Loaded[State] | None:
+        """None at an entry that does not follow from the one before."""
+        async for batch in self._record.stream.read(subject, after=loaded.sequence, was_there=was_there):
             for stored in batch:
                 entry = await self._record.entry(stored)
                 if entry.envelope.previous != loaded.hash:
-                    raise damaged(subject)
+                    return None
                 if tombstone := tombstone_of(entry):
                     buried = Loaded[State](
                         None, stored.sequence, entry.envelope.number, entry.hash, _BYTES_PER_EVENT, tombstone

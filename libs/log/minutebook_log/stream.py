@@ -34,6 +34,10 @@ class Conflict(Exception):
     """Someone else appended first."""
 
 
+class Shortened(Exception):
+    """The subject ends before a message that it once had."""
+
+
 class Stored(NamedTuple):
     """`after` is the sequence of the subject's message before this one, or 0."""
 
@@ -135,10 +139,15 @@ class Stream:
         request = b'{"seq":%d,"no_erase":true}' % sequence
         await self.bus.call(lambda: self.bus.client.request(f"$JS.API.STREAM.MSG.DELETE.{self._stream}", request, 2))
 
-    async def read(self, subject: str, *, after: int = 0) -> AsyncGenerator[list[Stored]]:
-        """One subject, up to the present. A short way is walked backwards, which is quicker than a consumer."""
-        last = await self._last(subject, newer_than=after)
-        if last is None:
+    async def read(self, subject: str, *, after: int = 0, was_there: bool = False) -> AsyncGenerator[list[Stored]]:
+        """One subject, up to the present. A short way is walked backwards, which is quicker than a consumer.
+
+        If a message of the subject `was_there`, at `after`, and the subject now ends before it, raises Shortened.
+        """
+        last = await self._last(subject, known=after)
+        if was_there and (last.sequence if last else 0) < after:
+            raise Shortened
+        if last is None or last.sequence <= after:
             return
         newest = [last]
         while newest[-1].after > after and len(newest) < _WALK_BACK and _size(newest) < _BATCH_BYTES:
@@ -192,16 +201,17 @@ class Stream:
         except (NotFoundError, BadObjectMetaError, DigestMismatchError, ValueError):
             raise Refusal("internal_error", f"The log of {subject} is damaged: a message is not whole.") from None
 
-    async def _last(self, subject: str, *, whole: bool = True, newer_than: int = 0) -> Stored | None:
+    async def _last(self, subject: str, *, whole: bool = True, known: int = 0) -> Stored | None:
         if copy := self._stand_in:
-            last = await copy.last(subject)
-            return last if last and last.sequence > newer_than else None
-        return await self._get(last_by_subj=self._prefix + subject, whole=whole, newer_than=newer_than)
+            return await copy.last(subject)
+        return await self._get(last_by_subj=self._prefix + subject, whole=whole, known=known)
 
-    async def _get(self, *, whole: bool = True, newer_than: int = 0, **which: Any) -> Stored | None:
+    async def _get(self, *, whole: bool = True, known: int = 0, **which: Any) -> Stored | None:
+        """Up to the sequence `known`, the caller needs no large body."""
         message = await self._call(partial(get_message, self.bus, self._stream, which))
-        if message is None or message.sequence <= newer_than:
+        if message is None:
             return None
+        whole = whole and message.sequence > known
         return await self._whole(message.subject, message.sequence, message.head if whole else b"", message.data)
 
     async def _batches(self, messages: list[Message]) -> AsyncIterator[list[Stored]]:

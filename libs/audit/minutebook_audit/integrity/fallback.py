@@ -18,12 +18,11 @@ class Fallback:
 
     @classmethod
     async def install(cls, stores: Stores) -> "Fallback":
-        """It looks for itself, since a gateway may start before any projector."""
+        """It looks for itself, since a gateway may start, or notice a loss, before any projector."""
         fallback = cls(stores)
         STAND_INS[stores.bus] = {"record": _Entries(fallback, stores), "keys": _Keys(fallback, stores)}
-        with suppress(Refusal, TimeoutError):
-            async with asyncio.timeout(_GLANCE):
-                fallback._damage = f"{DIVERGED} {ADVICE}" if await stores.has_diverged() else None
+        await fallback._glance()
+        stores.log.record.continuity.on_break(fallback._glance)
         return fallback
 
     @property
@@ -38,6 +37,12 @@ class Fallback:
             projectors = self._stores.log.roster.present("projector")
             if any(projector.state == "ready" for projector in projectors):
                 self._damage = None
+
+    async def _glance(self) -> None:
+        with suppress(Refusal, TimeoutError):
+            async with asyncio.timeout(_GLANCE):
+                if await self._stores.has_diverged():
+                    self._damage = f"{DIVERGED} {ADVICE}"
 
 
 class _Copy:

@@ -7,8 +7,10 @@ from litestar import get
 from litestar.params import FromPath, FromQuery, HeaderParameter
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+from minutebook_events.chat.decide import visible
 from minutebook_events.chat.redaction import Redaction
 from minutebook_events.chat.state import Chat
+from minutebook_events.errors import Refusal
 from minutebook_events.tool_progress import ToolProgress
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import problem_of
@@ -28,9 +30,13 @@ async def follow_chat(
 ) -> ASGIApp:
     """Every event of the chat, from its start or from a cursor. `follow=false` ends at the present."""
     log = request.gateway.log
-    chat = await request.gateway.reading.from_the_log(chat_id, request.actor)
+    loaded = await log.chats.load(chat_id)
+    chat = visible(loaded.state, request.actor)
     given = last_event_id or cursor
     start = Cursor.parse(given) if given else Cursor()
+    if start.record.sequence > loaded.sequence + 1:
+        message = "The cursor is past the end of this chat, as after a restore. Read the chat again."
+        raise Refusal("events_expired", message, param="cursor")
     frames = _Frames(chat, start)
     feed = log.feed(chat_id, start, with_deltas=deltas)
 

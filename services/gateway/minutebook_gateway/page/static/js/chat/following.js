@@ -24,7 +24,8 @@ export async function follow(chatId, signal, changed, troubled) {
     } catch (error) {
       signal.throwIfAborted();
       if (isAbort(error)) continue;
-      if (!error.mayPass) throw error;
+      if (["interrupted", "events_expired"].includes(error.code)) place.cursor = null; // The log may have gone back.
+      else if (!error.mayPass) throw error;
       troubled(error);
       await (connection.isLost ? nextEvent(connection, "mended", signal) : sleep(2000, signal));
     }
