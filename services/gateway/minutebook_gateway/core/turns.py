@@ -7,9 +7,10 @@ from functools import partial
 from itertools import accumulate
 
 from minutebook_events.agenda import Agenda
+from minutebook_events.base import Event
 from minutebook_events.chat.commands import GiveInput
 from minutebook_events.chat.decide import check_options, visible
-from minutebook_events.chat.events import ReplyStarted
+from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
@@ -26,6 +27,7 @@ from minutebook_gateway.core.storage import Storage
 from minutebook_log import Log
 from minutebook_log.cursor import Cursor, Mark
 from minutebook_log.endings import jobs_of
+from minutebook_log.layout import is_id
 from minutebook_settings import Settings, find_model
 
 _PASSING: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
@@ -65,6 +67,15 @@ class Turns:
 
     async def start(self, actor: Actor, ask: Ask, ids: Ids, beside: Sequence[Ask] = ()) -> Turn:
         """Every refusal comes before anything is stored. The asks `beside` it go into the same entry of its chat."""
+        try:
+            return await self._start(actor, ask, ids, beside)
+        except Refusal:
+            # A twin under the same key may have just taken the last of a quota, or of the queue.
+            if twin := await self.earlier(actor, ask.chat_id, ids, unless_failed=True):
+                return twin
+            raise
+
+    async def _start(self, actor: Actor, ask: Ask, ids: Ids, beside: Sequence[Ask]) -> Turn:
         own_ids = accumulate(beside, lambda before, _: before.again(), initial=ids)
         plans = [await self._plan(actor, *each) for each in zip((ask, *beside), own_ids, strict=True)]
         reply_ids, message_ids = [id for plan in plans for id in plan.reply_ids], plans[0].message_ids
@@ -95,6 +106,21 @@ class Turns:
             ids, ask = ids.again(), ask if isinstance(ask.chat, str) else replace(ask, parent=None)
         return await self.start(actor, ask, ids)
 
+    async def earlier(self, actor: Actor, chat_id: str, ids: Ids, *, unless_failed: bool = False) -> Turn | None:
+        """The last go that this very request had in that chat."""
+        chat = (await self._log.chats.load(chat_id)).state if ids.fingerprint and is_id(chat_id) else None
+        if chat is None or chat.owner != actor.id or chat.hidden:
+            return None
+        own = [each.id for each in chat.messages.values() if each.reply and each.reply.fingerprint == ids.fingerprint]
+        if not own:
+            return None
+        sequence, events = await self._entry_of(chat.id, *own)
+        reply_ids = [each.reply_id for each in events if isinstance(each, ReplyStarted) and each.reply_id in own]
+        if unless_failed and _is_worth_another_go(chat.messages[reply_ids[0]], ids):
+            return None
+        message_ids = [each.message_id for each in events if isinstance(each, MessageAdded)]
+        return self._turn(chat, reply_ids, message_ids, sequence)
+
     async def give(self, actor: Actor, chat_id: str, given: GiveInput) -> Chat:
         """Gives a waiting reply what it waits for."""
         self._storage.check()
@@ -103,7 +129,7 @@ class Turns:
 
     async def rejoin(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str] = ()) -> Turn:
         """A turn that was started earlier."""
-        return self._turn(chat, reply_ids, message_ids, await self._entry_of(chat.id, reply_ids[0]))
+        return self._turn(chat, reply_ids, message_ids, (await self._entry_of(chat.id, reply_ids[0]))[0])
 
     async def abandon(self, turn: Turn, actor: Actor) -> None:
         """Cancels what is left of a turn that nobody is waiting for."""
@@ -145,16 +171,16 @@ class Turns:
                 for job in jobs_of(chat, reply_id, preferred_worker(chat, reply_id)):
                     await self._log.jobs.publish(job, lane if job.model else "ready")
 
-    async def _entry_of(self, chat_id: str, reply_id: str) -> int:
-        """Walks back to the entry that started the reply, which is seldom far."""
+    async def _entry_of(self, chat_id: str, *reply_ids: str) -> tuple[int, Sequence[Event]]:
+        """Walks back to the last entry that started one of the replies, which is seldom far."""
         stream = self._log.record.stream
         stored = await stream.last(self._log.chats.subject(chat_id))
         while stored:
             events = (await self._log.record.entry(stored)).events
-            if any(isinstance(event, ReplyStarted) and event.reply_id == reply_id for event in events):
-                return stored.sequence
+            if any(isinstance(event, ReplyStarted) and event.reply_id in reply_ids for event in events):
+                return stored.sequence, events
             stored = await stream.at(stored.after) if stored.after else None
-        raise LookupError(reply_id)
+        raise LookupError(reply_ids)
 
 
 def no_worker(model: str) -> Refusal:

@@ -17,5 +17,4 @@ class NewAction(NewReply):
 async def take_action(request: Call, chat_id: FromPath[str], data: NewAction) -> Response[Accepted]:
     """Starts a reply with the plug-in's handler. The model answers only if the handler asks for that."""
     await request.gateway.reading.from_the_log(chat_id, request.actor)
-    await request.gateway.turns.agendas.check_action(data.action, param="action.type")
     return await start(request, chat_id, data, action=data.action)

@@ -151,8 +151,12 @@ async def start(
         chores=asked.generate,
         action=action,
     )
-    turn = await request.gateway.turns.start(request.actor, ask, await request.ids())
-    message_id = turn.message_ids[0] if drafts else None
+    turns, ids = request.gateway.turns, await request.ids()
+    if (turn := await turns.earlier(request.actor, chat_id, ids)) is None:
+        if action:
+            await turns.agendas.check_action(action, param="action.type")
+        turn = await turns.start(request.actor, ask, ids)
+    message_id = ids.make("msg") if drafts else None
     accepted = Accepted(chat_id=chat_id, message_id=message_id, reply_id=turn.reply_ids[0], cursor=str(turn.cursor))
     return Response(accepted, headers={"x-chat-id": chat_id})
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from litestar import post
 from litestar.types import ASGIApp
@@ -14,21 +13,29 @@ from minutebook_events.errors import Refusal
 from minutebook_events.outcome import TokenLogprob
 from minutebook_events.parts import Citation, ToolCall, reasoning_of, text_of
 from minutebook_events.progress import ReasoningDelta, TextDelta, ToolCallDelta
+from minutebook_gateway.core.ask import Ask
+from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.core.outputs import Output
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.openai.chat_request import ChatRequest
 from minutebook_gateway.openai.voice import ChoicesVoice, finish_reason
-from minutebook_gateway.web.answering import answer
+from minutebook_gateway.web.answering import answer_with, new_turn
 from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.retrying import earlier_turn
 
 
 @post("/chat/completions")
 async def create_chat_completion(request: Call) -> ASGIApp:
     body, ids = await request.parsed(ChatRequest), await request.ids()
+    turn = await earlier_turn(request, ids) or await new_turn(request, await _ask(request, body, ids), ids)
+    return answer_with(request, turn, ids, ChatVoice(body, turn), stream=body.stream)
+
+
+async def _ask(request: Call, body: ChatRequest, ids: Ids) -> Ask:
     ask = await request.aside_if_large(body.as_ask, ids)
     if body.tool_ids:
-        ask = replace(ask, tools=_unattended(await request.gateway.turns.agendas.named(body.tool_ids)))
-    return await answer(request, ask, ids, partial(ChatVoice, body), stream=body.stream)
+        return replace(ask, tools=_unattended(await request.gateway.turns.agendas.named(body.tool_ids)))
+    return ask
 
 
 def _unattended(tools: list[OfferedTool]) -> list[OfferedTool]:

@@ -10,7 +10,7 @@ from minutebook_events.chat.step_events import ToolCallEnded
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.responses.context import Context
-from minutebook_gateway.responses.ids import response_id
+from minutebook_gateway.responses.ids import chat_of, reply_of, response_id
 from minutebook_gateway.responses.items import items_of
 from minutebook_gateway.responses.lookup import Lookup
 from minutebook_gateway.responses.request import Request
@@ -18,17 +18,20 @@ from minutebook_gateway.responses.response import outcomes_of, unanswered, usage
 from minutebook_gateway.responses.streaming import write_events
 from minutebook_gateway.web.answering import on_the_line, outputs
 from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.retrying import earlier_turn
 from minutebook_gateway.web.wire import Wire
 
 
 @post("/responses")
 async def create_response(request: Call) -> ASGIApp:
     body, ids, lookup = await request.parsed(Request), await request.ids(), Lookup(request.gateway, request.actor)
-    context = await Context.of(lookup, body)
-    if body.background:
-        await context.check_fits()
-    start = request.gateway.turns.start if body.background else request.gateway.turns.start_or_try_again
-    turn = await start(request.actor, await context.ask(ids), ids)
+    turn = await earlier_turn(request, ids, _named_chat(body), waits=not body.background)
+    if turn is None:
+        context = await Context.of(lookup, body)
+        if body.background:
+            await context.check_fits()
+        start = request.gateway.turns.start if body.background else request.gateway.turns.start_or_try_again
+        turn = await start(request.actor, await context.ask(ids), ids)
 
     async def write(wire: Wire) -> None:
         if body.stream:
@@ -48,8 +51,10 @@ async def compact(request: Call) -> ASGIApp:
     body, ids, gateway = await request.parsed(Request), await request.ids(), request.gateway
     if body.model is None:
         raise Refusal("invalid_request", "model: Field required.", param="model")
-    context = await Context.of(Lookup(gateway, request.actor), body)
-    turn = await gateway.turns.start_or_try_again(request.actor, await context.ask_for_a_summary(ids), ids)
+    turn = await earlier_turn(request, ids, _named_chat(body))
+    if turn is None:
+        context = await Context.of(Lookup(gateway, request.actor), body)
+        turn = await gateway.turns.start_or_try_again(request.actor, await context.ask_for_a_summary(ids), ids)
 
     async def write(wire: Wire) -> None:
         await _wait_out(request, turn)
@@ -73,6 +78,11 @@ async def compact(request: Call) -> ASGIApp:
 async def count_input_tokens(request: Call) -> JsonObject:
     context = await Context.of(Lookup(request.gateway, request.actor), await request.parsed(Request))
     return {"object": "response.input_tokens", "input_tokens": await context.count_tokens()}
+
+
+def _named_chat(body: Request) -> str | None:
+    previous = reply_of(body.previous_response_id or "")
+    return previous.chat_id if previous else chat_of(body.conversation or "")
 
 
 async def _wait_out(request: Call, turn: Turn) -> None:

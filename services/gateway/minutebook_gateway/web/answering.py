@@ -20,6 +20,7 @@ from minutebook_gateway.core.watching import Watch
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import problem_of
 from minutebook_gateway.web.merging import Merger
+from minutebook_gateway.web.retrying import earlier_turn
 from minutebook_gateway.web.wire import Wire
 
 
@@ -36,10 +37,16 @@ class Voice(Protocol):
 
 
 async def answer(call: Call, ask: Ask, ids: Ids, voice_for: Callable[[Turn], Voice], *, stream: bool) -> ASGIApp:
-    ask = await call.gateway.threads.placed(call.actor, ask, ids)
-    turn = await call.gateway.turns.start_or_try_again(call.actor, ask, ids)
-    voice = voice_for(turn)
+    turn = await earlier_turn(call, ids) or await new_turn(call, ask, ids)
+    return answer_with(call, turn, ids, voice_for(turn), stream=stream)
 
+
+async def new_turn(call: Call, ask: Ask, ids: Ids) -> Turn:
+    ask = await call.gateway.threads.placed(call.actor, ask, ids)
+    return await call.gateway.turns.start_or_try_again(call.actor, ask, ids)
+
+
+def answer_with(call: Call, turn: Turn, ids: Ids, voice: Voice, *, stream: bool) -> ASGIApp:
     async def write(wire: Wire) -> None:
         async with aclosing(_merged(call, turn)) as batches:
             await (_stream(call, turn, wire, voice, batches) if stream else _whole(wire, voice, batches))

@@ -1,0 +1,12 @@
+"""Where a stateless call went, for a retry that has only its reply's id to go by."""
+
+from minutebook_views.queries import Views
+
+_CHATS = "select chat_id from messages where id = $1 and thread is not null order by sequence limit 1"
+
+
+async def chat_with_reply(views: Views, reply_id: str, *, as_of: int) -> str | None:
+    """The first that had it: a later one is a copy."""
+    async with views.reading(as_of) as connection:
+        chat_id: str | None = await connection.fetchval(_CHATS, reply_id)
+        return chat_id
