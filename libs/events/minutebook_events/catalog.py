@@ -21,6 +21,7 @@ EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_F
 
 UPGRADES: dict[tuple[str, int], Callable[[JsonObject], JsonObject]] = {
     ("ReplyStarted", 1): dict,  # Its agenda gained `is_metered`.
+    ("CompletionEnded", 1): dict,  # Its provenance gained optional fields.
     ("HoldPlaced", 1): dict,
     ("CustodySummed", 1): dict,
 }

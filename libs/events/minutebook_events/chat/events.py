@@ -120,6 +120,8 @@ class CancelRequested(Event):
 
 
 class CompletionEnded(Event):
+    version: ClassVar[int] = 2
+
     reply_id: Clear[str]
     completion_id: Clear[str]
     model: Clear[str]
