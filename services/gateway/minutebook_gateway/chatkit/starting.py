@@ -32,10 +32,8 @@ async def started(call: Call, ask: Ask, known: Items) -> ReplyStream:
 
 async def resumed(call: Call, chat: Chat, sequence: int, known: Items, given: GiveInput) -> ReplyStream:
     """The chat is as it stood at `sequence`, before the input."""
-    call.gateway.storage.check()
-    await call.gateway.quotas.check_resuming(call.actor, chat.id, given.reply_id)
     turn = await call.gateway.turns.rejoin(chat, [given.reply_id])
-    await call.gateway.log.endings.take(chat.id, call.actor, given)
+    await call.gateway.turns.give(call.actor, chat.id, given)
     cursor = Cursor(Mark(sequence + 1), dict.fromkeys(chat.reply(given.reply_id).streaming, Mark()))
     narrator = Narrator(chat.id, chat.path(chat.head), given.reply_id, answered=given.step_id)
     return ReplyStream(call, chat, replace(turn, cursor=cursor), narrator, known)
