@@ -3,10 +3,12 @@
 import asyncio
 from collections import defaultdict
 from contextlib import aclosing, suppress
+from datetime import datetime
 from unicodedata import normalize
 
-from minutebook_events.account import Account, Key, evolve
+from minutebook_events.account import Account, Key, account_of, evolve, makers
 from minutebook_events.audit.erasure import tombstone_of
+from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_log.log import Log
 from minutebook_log.service import in_background, race
@@ -24,6 +26,7 @@ class Directory:
         self._accounts: dict[str, Account] = {}
         self._ids_by_name: dict[str, set[str]] = defaultdict(set)
         self._keys: dict[str, tuple[str, str]] = {}
+        self._makers: dict[str, makers.Makers] = {}
         self._position = 0
         self._continuity = log.record.continuity
         self._breaks = self._continuity.breaks
@@ -80,6 +83,11 @@ class Directory:
             return None
         return account, key
 
+    def grant_behind(self, actor: Actor, at: datetime | None = None) -> makers.Grant | None:
+        """Unless the key or the password that the actor came with, now or then, is the account's own."""
+        made = self._makers.get(account_of(actor.id))
+        return made.behind(actor.key_id, at) if made else None
+
     async def follow(self) -> None:
         while True:
             if not self._is_current:
@@ -113,7 +121,7 @@ class Directory:
         """Aside, since halfway through the record a revoked key would work."""
         fresh = await Directory.read(self._log)
         self._accounts, self._ids_by_name, self._keys = fresh._accounts, fresh._ids_by_name, fresh._keys
-        self._position, self._breaks = fresh._position, fresh._breaks
+        self._makers, self._position, self._breaks = fresh._makers, fresh._position, fresh._breaks
         self.changed.set()
         async with self._moved:
             self._moved.notify_all()
@@ -123,13 +131,14 @@ class Directory:
         before = self._accounts.get(stored.subject.partition(".")[2])
         if account := None if tombstone_of(entry) else evolve(before, entry.events, entry.envelope.time):
             self._learn(account)
+            self._makers[account.id] = makers.evolve(self._makers.get(account.id, makers.Makers()), entry, account)
         elif before:
             self._forget(before)
         self._position = stored.sequence
         self.changed.set()
 
     def _forget(self, account: Account) -> None:
-        del self._accounts[account.id]
+        del self._accounts[account.id], self._makers[account.id]
         for key in account.keys.values():
             self._keys.pop(key.sha256, None)
         for name in _names(account):

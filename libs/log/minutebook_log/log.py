@@ -7,13 +7,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from minutebook_events import account, folders
 from minutebook_events.audit import looks
-from minutebook_events.chat.decide import decide
-from minutebook_events.chat.evolve import evolve
 from minutebook_events.errors import Refusal
 from minutebook_log import layout
 from minutebook_log.bodies import Bodies
 from minutebook_log.bus import Bus
 from minutebook_log.catalog import Catalog
+from minutebook_log.chats import Chats
 from minutebook_log.cursor import Cursor
 from minutebook_log.deltas import Deltas
 from minutebook_log.endings import Endings
@@ -36,7 +35,7 @@ class Log:
         self.bus, self._settings = bus, settings
         self.keys = Keys(Stream(bus, "keys"))
         self.record = Record(Stream(bus, "record"), self.keys)
-        self.chats = Subjects(self.record, "chat", decide, evolve)
+        self.chats = Chats(self.record)
         self.folders = Subjects(self.record, "folders", folders.decide, folders.evolve)
         self.accounts = Subjects(self.record, "account", account.decide, account.evolve)
         self.deltas = Deltas(Stream(bus, "deltas"), self.keys)

@@ -17,6 +17,7 @@ from minutebook_gateway.core.accounts.sessions import Sessions
 from minutebook_gateway.core.accounts.users import Users
 from minutebook_gateway.core.attachments import Attachments
 from minutebook_gateway.core.library import Library
+from minutebook_gateway.core.maker_looks import MakerLooks
 from minutebook_gateway.core.quotas.quotas import Quotas
 from minutebook_gateway.core.reading import Reading
 from minutebook_gateway.core.storage import Storage
@@ -42,6 +43,7 @@ class Gateway:
         self.sessions = Sessions(self.access.registry, passwords, self.access.tokens, settings.accounts)
         self.quotas = Quotas(log, settings, self.access.directory, secret)
         self.turns = Turns(log, settings, self.storage, self.quotas)
+        self.maker_looks = MakerLooks(log, self.access.directory)
         self.reading = Reading(log, self.views)
         self.threads = Threads(log, self.views)
         self.library = Library(log, self.views, self.reading, self.storage)
@@ -64,6 +66,7 @@ class Gateway:
             me = new_presence("gateway").model_copy(update={"state": "ready"})
             async with (
                 log.roster.announcing(lambda: me),
+                gateway.maker_looks.running(),
                 in_background(
                     repeat(gateway.access.follow, 0.5),
                     repeat(gateway.quotas.follow, 0.1),
