@@ -55,6 +55,7 @@ class LocalModel(_Model):
     threads: int | None = Field(None, ge=1)
     cache_mb: int | None = Field(None, ge=1)
     slots: int | None = Field(None, ge=1)
+    step_timeout: float = Field(120, gt=0)
 
 
 class UpstreamModel(_Model):

@@ -8,10 +8,10 @@ import signal
 import sys
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
-from typing import Self
+from typing import NoReturn, Self
 
 from minutebook_engine import wire
-from minutebook_engine.messages import EngineError, EngineOptions, Loaded, Request, RequestError, Token
+from minutebook_engine.messages import EngineError, EngineOptions, Loaded, Request, RequestError, RequestHung, Token
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +54,7 @@ class EngineProcess:
         self.loaded = loaded
         self.pid = process.pid
         self.on_step: Callable[[int], None] | None = None
+        self.has_hung = False
         self._process = process
         self._ids = itertools.count()
         self._inboxes: dict[int, _Inbox] = {}
@@ -105,6 +106,8 @@ class EngineProcess:
         try:
             while True:
                 updates = await _receive_unless_frozen(self._process)
+                if isinstance(updates, wire.Hung):
+                    self._give_up(updates)
                 assert isinstance(updates, list)
                 self._deliver(updates)
         except EngineError as error:
@@ -112,6 +115,12 @@ class EngineProcess:
             for inbox in self._inboxes.values():
                 inbox.put(EngineError(str(error)))
             return str(error)
+
+    def _give_up(self, hung: wire.Hung) -> NoReturn:
+        self.has_hung = True
+        for id in self._inboxes.keys() & hung.ids:
+            self._inboxes[id].put(RequestHung(hung.message))
+        raise EngineError(hung.message)
 
     def _deliver(self, updates: list[tuple[int, Token | RequestError]]) -> None:
         if updates and self.on_step:

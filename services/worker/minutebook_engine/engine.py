@@ -3,7 +3,7 @@
 from minutebook_engine.backends.base import Backend, Draws
 from minutebook_engine.messages import Loaded, Request, RequestError, Token
 from minutebook_engine.sampling.grammar import Grammars
-from minutebook_engine.scheduling.batch import Batch
+from minutebook_engine.scheduling.batch import Batch, Chunk
 from minutebook_engine.scheduling.scheduler import Scheduler
 from minutebook_engine.scheduling.sequence import Sequence
 from minutebook_engine.validation import validate
@@ -18,10 +18,15 @@ class Engine:
         self._grammars = grammars
         self._live: dict[int, Sequence] = {}
         self._unread: Draws | None = None
+        self._planned: list[Chunk] = []
 
     @property
     def busy(self) -> bool:
         return bool(self._live)
+
+    def stepping(self) -> list[int]:
+        """The requests in the step that is under way. This may be asked from another thread."""
+        return [chunk.sequence.id for chunk in self._planned] or list(self._live)
 
     def prepare(self, id: int, request: Request) -> Sequence:
         """Checks a request and compiles its grammar. Unlike the rest, this may run on another thread."""
@@ -39,7 +44,8 @@ class Engine:
 
     def step(self) -> list[Update]:
         """A back end that runs ahead is given this step before the last one's tokens are read."""
-        chunks = self.scheduler.plan()
+        self._planned = []
+        chunks = self._planned = self.scheduler.plan()
         if chunks:
             self.backend.forward(Batch.of(chunks))
         due = self.scheduler.commit(chunks)

@@ -12,6 +12,10 @@ class RequestError(Exception):
     """The engine cannot run this one request. The message is for whoever sent it."""
 
 
+class RequestHung(Exception):
+    """The engine hung while it worked on this request. The message is for whoever sent it."""
+
+
 @dataclass(frozen=True)
 class EngineOptions:
     """None leaves the choice to the engine."""
@@ -23,6 +27,7 @@ class EngineOptions:
     slots: int | None = None
     threads: int | None = None
     cache_mb: int | None = None
+    step_timeout: float = 120
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,12 @@ from typing import Any, BinaryIO, NoReturn
 from minutebook_engine import wire
 from minutebook_engine.engine import Engine
 from minutebook_engine.loading import load_engine
-from minutebook_engine.messages import EngineError, RequestError
+from minutebook_engine.messages import EngineError, EngineOptions, Request, RequestError
 from minutebook_engine.sampling.grammar import STACK_BYTES
 from minutebook_engine.scheduling.sequence import Sequence
+from minutebook_engine.watchdog import Watchdog
+
+_LONGEST_COMPILATION = 30
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,15 @@ class _Prepared:
 
 
 class Server:
+    _options: EngineOptions
+
     def __init__(self, pipe_in: BinaryIO, pipe_out: BinaryIO) -> None:
         self._pipe_in, self._pipe_out = pipe_in, pipe_out
         self._sending = Lock()
         self._orders: SimpleQueue[Any] = SimpleQueue()
         self._compilers = ThreadPoolExecutor(max_workers=4)
         self._preparing: dict[int, Future[Sequence]] = {}
+        self._watchdog = Watchdog()
 
     def run(self) -> NoReturn:
         """The pipe closes when the worker dies, however it dies, and that ends us even in mid-load."""
@@ -44,7 +50,8 @@ class Server:
 
     def _work(self) -> NoReturn:
         try:
-            engine = load_engine(self._orders.get())
+            self._options = self._orders.get()
+            engine = load_engine(self._options)
             self._send(engine.loaded)
             Thread(target=self._show_life, daemon=True).start()
             self._serve(engine)
@@ -56,14 +63,21 @@ class Server:
     def _show_life(self) -> NoReturn:
         while True:
             time.sleep(wire.PULSE)
-            self._send([])
+            self._send(self._watchdog.pulse() or [])
 
     def _serve(self, engine: Engine) -> None:
         while True:
             while not (engine.busy and self._orders.empty()):
                 self._obey(engine, self._orders.get())
-            if updates := engine.step():
+            with self._watchdog.over("A step of the model", self._options.step_timeout, engine.stepping):
+                updates = engine.step()
+            if updates:
                 self._send(updates)
+
+    def _compile(self, engine: Engine, id: int, request: Request) -> Sequence:
+        seconds = min(self._options.step_timeout, _LONGEST_COMPILATION)
+        with self._watchdog.over("Compiling the grammar", seconds, lambda: [id]):
+            return engine.prepare(id, request)
 
     def _obey(self, engine: Engine, order: wire.Start | wire.Abort | wire.Forget | _Prepared) -> None:
         if isinstance(order, wire.Forget):
@@ -75,7 +89,7 @@ class Server:
                     engine.add(engine.prepare(id, request))
                 case wire.Start(id, request):
                     # A large grammar takes a second to compile, and the running streams must not wait for it.
-                    self._preparing[id] = self._compilers.submit(engine.prepare, id, request)
+                    self._preparing[id] = self._compilers.submit(self._compile, engine, id, request)
                     self._preparing[id].add_done_callback(lambda future: self._orders.put(_Prepared(id, future)))
                 case _Prepared(id, sequence) if self._preparing.pop(id, None):
                     engine.add(sequence.result())

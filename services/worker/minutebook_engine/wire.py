@@ -2,7 +2,7 @@
 
 The worker sends `EngineOptions`, then any number of `Start`, `Abort` and `Forget`. The engine answers with `Loaded`,
 then with one list of `Update` a step, and an empty one every `PULSE` seconds.
-An `EngineError` is its last word.
+An `EngineError` or `Hung` is its last word.
 """
 
 import pickle
@@ -34,6 +34,14 @@ class Forget:
     """Drop these owners' pages from the prefix cache."""
 
     owners: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Hung:
+    """The work for these requests has passed its deadline."""
+
+    ids: list[int]
+    message: str
 
 
 class _Stream(Protocol):

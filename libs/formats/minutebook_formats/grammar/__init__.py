@@ -1,5 +1,5 @@
 """Structured output: the llguidance grammar that holds a reply to a schema, or to its tools."""
 
-from minutebook_formats.grammar.reply import grammar_for
+from minutebook_formats.grammar.reply import grammar_for, is_constrained
 
-__all__ = ["grammar_for"]
+__all__ = ["grammar_for", "is_constrained"]

@@ -17,11 +17,17 @@ _HARMONY_ANALYSIS = Pair("<|channel|>analysis<|message|>", "<|end|><|start|>assi
 _HARMONY_FINAL = "<|channel|>final<|message|>"
 
 
+def is_constrained(options: Options) -> bool:
+    return (
+        bool(options.output_format) or _must_call(options) or any(each.get("strict") for each in options.offered_tools)
+    )
+
+
 def grammar_for(
     options: Options, family: str | None, tokens: Mapping[str, int], *, in_reasoning: bool, may_open_reasoning: bool
 ) -> str | None:
     """None where the options leave the model free. `tokens` gives the id of each control token."""
-    if not (options.output_format or _must_call(options) or any(tool.get("strict") for tool in options.offered_tools)):
+    if not is_constrained(options):
         return None
     if options.continue_last:
         raise Refusal("invalid_request", "Structured output cannot go on from the middle of a message.")

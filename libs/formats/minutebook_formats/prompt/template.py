@@ -1,22 +1,32 @@
 """A checkpoint's chat template. It is a stranger's code, so it runs in Jinja's sandbox."""
 
 import json
+import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NoReturn
 
-from jinja2 import TemplateError, meta, nodes
+from jinja2 import TemplateError, meta, nodes, pass_context
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from minutebook_events.base import JsonObject
 
+SECONDS = 5.0
+_TURNS_BETWEEN_LOOKS = 256
+_DEADLINE = "minutebook_deadline"
 _ANY_DAY = datetime(2025, 1, 1, tzinfo=UTC)
 
 
 class TemplateFailed(Exception):
     """The template cannot be compiled, or will not render these messages."""
+
+
+class TemplateLoops(Exception):
+    def __init__(self) -> None:
+        super().__init__(f"chat template did not finish within {SECONDS:g} s")
 
 
 class Template:
@@ -28,7 +38,7 @@ class Template:
         environment = _environment()
         try:
             self.variables = frozenset(meta.find_undeclared_variables(environment.parse(source)))
-            self._compiled = environment.from_string(source)
+            self._compiled = environment.from_string(_watched(environment.parse(source)))
         except (TemplateError, SyntaxError, RecursionError) as error:
             raise TemplateFailed(str(error)) from None
 
@@ -49,11 +59,40 @@ class Template:
             "tools": list(tools) or None,
             "add_generation_prompt": add_generation_prompt,
             "strftime_now": lambda layout: now.strftime(layout),
+            _DEADLINE: _Deadline(),
         }
         try:
             return self._compiled.render(variables)
+        except TemplateLoops:
+            raise
         except Exception as error:  # A template can fail in any way that Python can.
             raise TemplateFailed(str(error)) from None
+
+
+class _Deadline:
+    """In this thread's processor time, so that a busy machine fails no template."""
+
+    def __init__(self) -> None:
+        self._turns, self._ends = 0, time.thread_time() + SECONDS
+
+    def turn(self) -> None:
+        self._turns += 1
+        if self._turns % _TURNS_BETWEEN_LOOKS == 0 and time.thread_time() > self._ends:
+            raise TemplateLoops
+
+
+def _watched(tree: nodes.Template) -> nodes.Template:
+    """No thread can be stopped from outside, so each turn of a loop and each call of a macro looks at the deadline."""
+    for node in [*tree.find_all(nodes.For), *tree.find_all(nodes.Macro)]:
+        node.body.insert(0, nodes.ExprStmt(nodes.Filter(nodes.Const(None), _DEADLINE, [], [], None, None)))
+    tree.set_environment(tree.environment)  # type: ignore[arg-type]
+    tree.set_lineno(1)
+    return tree
+
+
+@pass_context
+def _look_at_deadline(context: Context, _: None) -> None:
+    context[_DEADLINE].turn()
 
 
 class _GenerationTag(Extension):
@@ -71,6 +110,7 @@ def _environment() -> ImmutableSandboxedEnvironment:
         trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
     )
     environment.filters["tojson"] = _tojson
+    environment.filters[_DEADLINE] = _look_at_deadline
     environment.globals["raise_exception"] = _raise_exception
     return environment
 

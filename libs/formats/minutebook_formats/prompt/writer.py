@@ -12,7 +12,7 @@ from minutebook_formats.families import FAMILIES
 from minutebook_formats.prompt import turns as shapes
 from minutebook_formats.prompt.probing import Traits
 from minutebook_formats.prompt.seal import Seal
-from minutebook_formats.prompt.template import Template, TemplateFailed
+from minutebook_formats.prompt.template import Template, TemplateFailed, TemplateLoops
 from minutebook_formats.prompt.tool_prompt import with_calls_as_text, with_tool_prompt
 from minutebook_formats.prompt.verbosity import with_verbosity
 
@@ -107,6 +107,8 @@ class PromptWriter:
                 )
             except TemplateFailed as failure:
                 reasons.append(self._seal.open(str(failure))[:500])
+            except TemplateLoops as failure:
+                raise Refusal("invalid_request", f"The model's {failure}.", param="messages") from None
         raise Refusal("invalid_request", f"The model's chat template refused this chat: {reasons[0]}", param="messages")
 
     def _arguments(self, options: Options) -> JsonObject:

@@ -5,27 +5,33 @@ from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 
 from minutebook_engine.client import EngineProcess
-from minutebook_engine.messages import EngineError, EngineOptions, Request, RequestError
+from minutebook_engine.messages import EngineError, EngineOptions, Request, RequestError, RequestHung
+from minutebook_engine.restarting import RestartingProcess
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
 from minutebook_events.progress import Progress
 from minutebook_events.run import Run
+from minutebook_log.service import aside_if_large
 from minutebook_settings import ConfigError
 from minutebook_settings.models import LocalModel
 from minutebook_worker.engines.base import Capacity, EngineDied, Task
 from minutebook_worker.engines.local.checkpoint import Checkpoint, find_checkpoint
-from minutebook_worker.engines.local.prompting import TextModel
+from minutebook_worker.engines.local.grammars import Grammars
+from minutebook_worker.engines.local.prompting import EncodedPrompt, TextModel
 from minutebook_worker.engines.local.refusals import refuse_unsupported_fields
 from minutebook_worker.engines.local.requests import request_for
 from minutebook_worker.engines.local.threads import in_daemon_thread
 from minutebook_worker.engines.local.transcript import Transcript
 
+_BYTES_PER_TOKEN = 1000  # Taking a stored token in again is about as much work as reading this many bytes.
+
 
 class LocalEngine:
     reads: Collection[str] = ()
     _text: TextModel
-    _process: EngineProcess
+    _process: RestartingProcess
+    _grammars: Grammars | None = None
 
     def __init__(self, model: LocalModel, on_step: Callable[[int], None] | None = None) -> None:
         self._model, self._on_step = model, on_step
@@ -43,6 +49,8 @@ class LocalEngine:
     async def stop(self) -> None:
         if self._started:
             await self._process.stop()
+        if self._grammars:
+            await self._grammars.close()
 
     async def wait_until_dead(self) -> str:
         return await self._process.wait_until_dead()
@@ -51,7 +59,10 @@ class LocalEngine:
         return bool(run.token_ids) or not (run.raw_text or run.parts)
 
     async def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:
-        request, transcript = await asyncio.to_thread(self._prepare, task)
+        prompt, request = await self._prepare(task)
+        transcript = await aside_if_large(
+            _BYTES_PER_TOKEN * len(request.generated), Transcript, self._text, prompt, task.options, task.so_far
+        )
         if len(request.generated) >= request.max_tokens:
             yield transcript.close("length")
             return
@@ -64,6 +75,8 @@ class LocalEngine:
                     yield events
         except RequestError as error:
             raise Refusal("invalid_request", str(error)) from None
+        except RequestHung as error:
+            raise Refusal("worker_crashed", f"The engine hung on this request. {error}") from None
         except EngineError as error:
             raise EngineDied(str(error)) from None
         yield events
@@ -74,6 +87,8 @@ class LocalEngine:
 
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         refuse_unsupported_fields(options.extra_body)
+        assert self._grammars
+        await self._grammars.write(options)  # So that counting refuses whatever running would.
         return await asyncio.to_thread(self._text.count, messages, options)
 
     async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None:
@@ -84,22 +99,26 @@ class LocalEngine:
     async def _load(self, checkpoint: Checkpoint) -> None:
         """The tokenizer loads while the weights do."""
         settings = self._model.model_dump(
-            include={"quantize", "device", "context_length", "slots", "threads", "cache_mb"}
+            include={"quantize", "device", "context_length", "slots", "threads", "cache_mb", "step_timeout"}
         )
         text = asyncio.ensure_future(asyncio.to_thread(TextModel, checkpoint, self._model.format))
         try:
-            self._process = await EngineProcess.start(EngineOptions(str(checkpoint.folder), **settings))
-            self._started, self._process.on_step = True, self._on_step
+            options = EngineOptions(str(checkpoint.folder), **settings)
+            self._process = RestartingProcess(options, await EngineProcess.start(options), self._on_step)
+            self._started = True
             self._text = await text
+            self._grammars = Grammars(self._text.family, self._text.vocabulary.control_tokens)
         except BaseException:
             text.cancel()
             await self.stop()
             raise
 
-    def _prepare(self, task: Task) -> tuple[Request, Transcript]:
+    async def _prepare(self, task: Task) -> tuple[EncodedPrompt, Request]:
+        assert self._grammars
         refuse_unsupported_fields(task.options.extra_body)
         context_length = self._process.loaded.context_length
-        prompt = self._text.encode(task.messages, task.options, context_length)
-        grammar = self._text.grammar(prompt, task.options)
-        request = request_for(task, prompt.ids, grammar, context_length, self._text.generation_config)
-        return request, Transcript(self._text, prompt, task.options, task.so_far)
+        prompt = await asyncio.to_thread(self._text.encode, task.messages, task.options, context_length)
+        grammar = await self._grammars.write(
+            task.options, in_reasoning=prompt.in_reasoning, may_open_reasoning=prompt.may_open_reasoning
+        )
+        return prompt, request_for(task, prompt.ids, grammar, context_length, self._text.generation_config)

@@ -12,9 +12,8 @@ from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance
 from minutebook_events.parts import text_of
 from minutebook_formats.families import FAMILIES
-from minutebook_formats.grammar import grammar_for
 from minutebook_formats.prompt.probing import probe
-from minutebook_formats.prompt.template import Template, TemplateFailed
+from minutebook_formats.prompt.template import Template, TemplateFailed, TemplateLoops
 from minutebook_formats.prompt.writer import Prompt, PromptWriter
 from minutebook_settings import ConfigError
 from minutebook_worker.engines.conversation import chat_messages
@@ -41,7 +40,10 @@ class TextModel:
         self.vocabulary = Vocabulary(checkpoint.folder / "tokenizer.json")
         self.generation_config = checkpoint.json("generation_config.json")
         template = _template(checkpoint)
-        traits = probe(template, family=family, vocabulary=self.vocabulary, name=checkpoint.name)
+        try:
+            traits = probe(template, family=family, vocabulary=self.vocabulary, name=checkpoint.name)
+        except TemplateLoops as failure:
+            raise ConfigError(f"Cannot load {checkpoint.name}. Its {failure}.") from None
         self.family = traits.family
         self._writer = PromptWriter(template, traits, self.vocabulary.seal)
         self.hidden_tokens = frozenset(
@@ -70,19 +72,9 @@ class TextModel:
             raise too_long(str(len(ids)), context_length)
         return EncodedPrompt(ids, prompt.in_reasoning, prompt.may_open_reasoning)
 
-    def grammar(self, prompt: Prompt | EncodedPrompt, options: Options) -> str | None:
-        return grammar_for(
-            options,
-            self.family,
-            self.vocabulary.control_tokens,
-            in_reasoning=prompt.in_reasoning,
-            may_open_reasoning=prompt.may_open_reasoning,
-        )
-
     def count(self, messages: Sequence[Message], options: Options) -> int:
         """Exact up to a million characters. Beyond that it is counted in slices, which bounds the memory."""
         prompt, encode = self._prompt(messages, options), self._encoder(options)
-        self.grammar(prompt, options)  # So that counting refuses whatever running would.
         return sum(len(encode(piece)) for piece in _slices(prompt.sealed, _HUGE))
 
     def text(self, messages: Sequence[Message], options: Options) -> str:

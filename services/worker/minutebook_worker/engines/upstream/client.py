@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncGenerator
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydantic_core import from_json, to_json
 
 from minutebook_events.base import JsonObject
 from minutebook_log.telemetry import tracing
-from minutebook_worker.engines.upstream.failures import broken, from_response
+from minutebook_worker.engines.upstream.failures import Stalled, broken, from_response
 from minutebook_worker.engines.upstream.joining import joined
 from minutebook_worker.engines.upstream.sse import EventReader
 
@@ -45,30 +46,49 @@ class Client:
         headers = _JSON | tracing.headers()
         self._open += 1
         try:
-            async with self._session.post(url, data=to_json(body), headers=headers, allow_redirects=False) as response:
+            async with asyncio.timeout(self._silence_timeout):  # A server can also fail to read what it is sent.
+                response = await self._session.post(url, data=to_json(body), headers=headers, allow_redirects=False)
+            async with response:
                 if response.status != 200:
-                    raise from_response(response.status, response.headers, await _error_body(response))
+                    async with asyncio.timeout(self._silence_timeout):
+                        raise from_response(response.status, response.headers, await _error_body(response))
                 if response.content_type == "application/json":
-                    yield _chunk(await response.read())
+                    yield _chunk(await self._whole(response))
                     yield DONE
                     return
                 yield ACCEPTED
-                events, reads = EventReader(), 0
+                events, reads, last_output = EventReader(), 0, time.monotonic()
                 while data := await response.content.readany():
+                    has_output = False
                     for chunk in joined(map(_chunk, events.feed(data))):
+                        has_output = has_output or _is_output(chunk)
                         yield chunk
+                    last_output = time.monotonic() if has_output else self._unless_stalled(last_output)
                     if (reads := reads + 1) > _EAGER_READS:
                         await self._rest(response)
                 for event in events.finish():
                     yield _chunk(event)
-        except aiohttp.SocketTimeoutError:
-            raise broken(f"was silent for {self._silence_timeout:g} s") from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise broken(f"cannot be reached ({type(error.__cause__ or error).__name__})") from None
+        except TimeoutError:
+            raise broken(f"was silent for {self._silence_timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
             raise broken(f"broke the connection ({type(error).__name__})") from None
         finally:
             self._open -= 1
+
+    async def _whole(self, response: aiohttp.ClientResponse) -> bytes:
+        """Some servers keep an answer that is not streamed alive with blank lines."""
+        pieces, last_output = [], time.monotonic()
+        while data := await response.content.readany():
+            pieces.append(data)
+            last_output = self._unless_stalled(last_output) if data.isspace() else time.monotonic()
+        return b"".join(pieces)
+
+    def _unless_stalled(self, last_output: float) -> float:
+        if time.monotonic() - last_output > self._silence_timeout:
+            raise Stalled(self._silence_timeout)
+        return last_output
 
     async def _rest(self, response: aiohttp.ClientResponse) -> None:
         """Among many streams, lets tokens gather in the socket: ten in one read cost little more than one.
@@ -95,6 +115,16 @@ def _chunk(data: bytes) -> JsonObject:
     if not isinstance(chunk, dict):
         raise broken("sent something that is not a JSON object")
     return chunk
+
+
+def _is_output(chunk: JsonObject) -> bool:
+    """Besides comments, servers keep a stream alive with pings and with empty deltas."""
+    match chunk:
+        case {"choices": [{"delta": dict(delta)}, *_]}:
+            return any(value for name, value in delta.items() if name != "role")
+        case {"choices": [dict(choice), *_]}:
+            return bool(choice.get("text") or choice.get("message"))
+    return False
 
 
 def _loosely(data: bytes) -> Any:

@@ -22,7 +22,7 @@ from minutebook_worker.engines.base import Capacity, Task
 from minutebook_worker.engines.parsing import OutputParser
 from minutebook_worker.engines.upstream.chunks import ChunkReader
 from minutebook_worker.engines.upstream.client import ACCEPTED, DONE, Client
-from minutebook_worker.engines.upstream.failures import Passing, broken
+from minutebook_worker.engines.upstream.failures import Passing, Stalled, broken
 from minutebook_worker.engines.upstream.replicas import Replicas
 from minutebook_worker.engines.upstream.request import arguments_for_template, estimate_prompt, request_body
 
@@ -94,6 +94,7 @@ class UpstreamEngine:
                 asked_pause = failure.problem.retry_after or 0
                 replica.rest(max(asked_pause, _REPLICA_REST))
                 hopeless = failures > self._model.retries or not self.can_resume(Run(events), task.options)
+                hopeless |= isinstance(failure, Stalled)
                 if hopeless or (asked_pause > _LONGEST_PAUSE and not self._replicas.any_rested):
                     raise self._fit_to_show(failure) from None
             except Refusal as refusal:

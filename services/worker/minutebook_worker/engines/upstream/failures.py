@@ -22,6 +22,13 @@ class Passing(Refusal):
     """Worth another try."""
 
 
+class Stalled(Passing):
+    """The server is there and says nothing. It may be at work, and charging for it, so it is not asked again."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__("upstream_error", f"The model's server sent nothing but keep-alives for {seconds:g} s.")
+
+
 def broken(what: str) -> Passing:
     return Passing("upstream_error", f"The model's server {what}.")
 

@@ -1,0 +1,37 @@
+"""Notices work that never ends. It counts pulses rather than time, so that a paused machine is not held against it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import get_ident
+from typing import NamedTuple
+
+from minutebook_engine import wire
+
+
+class _Work(NamedTuple):
+    what: str
+    seconds: float
+    since: int
+    ids: Callable[[], list[int]]
+
+
+class Watchdog:
+    def __init__(self) -> None:
+        self._pulses = 0
+        self._by_thread: dict[int, _Work] = {}
+
+    @contextmanager
+    def over(self, what: str, seconds: float, ids: Callable[[], list[int]]) -> Iterator[None]:
+        """`ids` gives the requests that the work is for."""
+        self._by_thread[get_ident()] = _Work(what, seconds, self._pulses, ids)
+        try:
+            yield
+        finally:
+            del self._by_thread[get_ident()]
+
+    def pulse(self) -> wire.Hung | None:
+        before, self._pulses = self._pulses, self._pulses + 1
+        for work in self._by_thread.copy().values():
+            if (before - work.since) * wire.PULSE >= work.seconds:
+                return wire.Hung(work.ids(), f"{work.what} took over {work.seconds:g} s.")
+        return None
