@@ -23,6 +23,7 @@ from minutebook_log.taking.peers import Peers
 from minutebook_log.taking.slots import Slots
 from minutebook_log.taking.ticket import Ticket
 from minutebook_log.telemetry.steps import generating
+from minutebook_worker.allowance import Allowance
 from minutebook_worker.engines.attachments import Attachments
 from minutebook_worker.engines.base import Engine, EngineDied, Task
 from minutebook_worker.engines.marks import Marks
@@ -60,6 +61,7 @@ class Attempt:
         self.ticket = ticket
         self._options = Options()
         self._output: list[Progress] = []
+        self._allowance: Allowance | None = None
         self._stopped = asyncio.Event()
         self._leaving = self._has_claimed = False
 
@@ -91,7 +93,7 @@ class Attempt:
         if not (run.closed or step.doomed) and chat.reply(job.reply_id).given_calls(job.step_id):
             await run_log.append(CompletionClosed(at=datetime.now(UTC), reason="tool_calls"))
         elif not run.closed:
-            await (run_log.append(closing()) if step.doomed else self._take(run_log, await self._task(chat, run)))
+            await (run_log.append(closing()) if step.doomed else self._take(run_log, chat, await self._task(chat, run)))
         if not run_log.run.closed:
             return await self.ticket.put_back(self._bus, 0 if self._leaving else _LOOK_AGAIN)
         await log.endings.record(job, run_log.events, Actor(kind="service", id=self._bench.id))
@@ -109,7 +111,7 @@ class Attempt:
         is_watched = completion.purpose not in ("title", "tags", "follow_ups")
         return Task(completion.id, chat.owner, messages, options, completion.seed, so_far, is_watched)
 
-    async def _take(self, run_log: RunLog, task: Task) -> None:
+    async def _take(self, run_log: RunLog, chat: Chat, task: Task) -> None:
         holder, resumable = task.so_far.holder, self._bench.engine.can_resume(task.so_far, task.options)
         # There is no hurry to declare a holder lost when all that we could do is to fail its reply.
         if holder and holder != self._bench.id and await self._bench.peers.may_hold(holder, task.id, hurry=resumable):
@@ -118,8 +120,20 @@ class Attempt:
             await run_log.append(closing(_CRASHED))
         elif not resumable:
             await run_log.append(closing(_INTERRUPTED))
+        elif problem := await self._reserve(chat, task):
+            await run_log.append(closing(problem))
         else:
             await self._claim_and_generate(run_log, task)
+
+    async def _reserve(self, chat: Chat, task: Task) -> Problem | None:
+        if not (reply := chat.reply(self._job.reply_id)).agenda.is_metered:
+            return None
+        self._allowance = Allowance(self._bus, self._job, reply, task, self._bench.context_length)
+        try:
+            await unless(self._stopped.wait, self._allowance.reserve(self._bench.slots))
+        except Refusal as refusal:
+            return refusal.problem
+        return None
 
     async def _claim_and_generate(self, run_log: RunLog, task: Task) -> None:
         async with AsyncExitStack() as stack:
@@ -157,6 +171,7 @@ class Attempt:
     async def _pump(self, appender: Appender, task: Task) -> None:
         engine, context_length = self._bench.engine, self._bench.context_length
         batches = generate_truncated(engine, task, context_length) if task.options.truncate else engine.generate(task)
+        batches = self._allowance.kept_to(batches) if self._allowance else batches
         marks = Marks(self._bench.log, self._job.chat_id, task)
         async with aclosing(batches):
             async for unmarked in batches:
