@@ -75,16 +75,25 @@ def test_guesses_are_throttled_across_gateways_alike_for_known_and_unknown_email
     assert sign_in(other, user.email, "from the admin").status_code == 201
 
 
-def test_strangers_share_their_guesses_and_cannot_lock_a_user_out_of_an_address_that_they_have_used(api, other):
+def test_strangers_share_their_guesses_and_cannot_lock_a_user_out(api, other):
     user, home = new_user(api), "192.0.2.1"
     token = sign_in(api, user.email, address=home).json()["token"]
 
     assert [sign_in(api, user.email, "?", address=f"192.0.2.1{n}").status_code for n in range(5)] == [401] * 4 + [429]
     assert sign_in(other, user.email, address=home).status_code == 201
-    assert sign_in(other, user.email, address="192.0.2.2").status_code == 429
+    assert sign_in(other, user.email, address="192.0.2.2").status_code == 201
+    assert sign_in(other, user.email, address="192.0.2.14").status_code == 429
+    assert sign_in(other, user.email, "?", address="2001:db8::1").status_code == 429
+    assert sign_in(other, user.email, address="2001:db8::2").status_code == 429
 
     assert [sign_in(api, user.email, "?", address=home).status_code for _ in range(5)] == [401] * 4 + [429]
     assert status(api, token, "POST", "/minutebook/me/password", password=PASSWORD, new_password="a new one") == 200
+
+
+def test_the_last_tries_of_many_addresses_have_a_limit_too(api):
+    user = new_user(api)
+    at_once(lambda n: sign_in(api, user.email, "?", address=f"198.51.100.{n}"), *range(4 + 40))
+    assert sign_in(api, user.email, address="192.0.2.3").status_code == 429
 
 
 def test_right_passwords_at_once_are_not_taken_for_guesses(api):
@@ -111,10 +120,11 @@ def test_sign_ins_and_changes_are_events_with_their_actor_and_sign_ins_stay_out_
 
 
 def test_sign_up_is_closed_unless_turned_on_and_never_makes_an_admin(api, other):
-    form = {"name": "admin", "email": f"{unique()}@example.org", "password": PASSWORD, "role": "admin"}
+    form = {"name": "admin", "email": f"{unique()}@example.org", "password": PASSWORD}
 
     assert status(api, "none", "POST", "/minutebook/signup", **form) == 403
     assert status(other, "none", "POST", "/minutebook/signup", **form | {"password": "short"}) == 400
+    assert status(other, "none", "POST", "/minutebook/signup", **form | {"role": "admin"}) == 400
     token = call(other, "none", "POST", "/minutebook/signup", **form).json()["token"]
 
     assert call(api, token).json()["role"] == "user"

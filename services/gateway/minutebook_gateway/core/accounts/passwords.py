@@ -4,8 +4,10 @@ import asyncio
 import secrets
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any, TypeVar
 from unicodedata import normalize
 from weakref import WeakValueDictionary
@@ -25,6 +27,7 @@ from minutebook_settings import Settings
 _T = TypeVar("_T")
 _ARGON2ID = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 _AT_ONCE, _MOST_WAITING = 2, 500
+_LAST_TRIES_PER_GUESS = 10
 _HOUR, _FAMILIAR_FOR = 3600, 90 * 86_400
 
 
@@ -53,7 +56,13 @@ class Passwords:
         """An address that has given this password has guesses of its own, so that strangers cannot lock it out."""
         visit = self._name("address", argon2 or "", address)
         is_familiar = (await self._visits.get(visit))[0] is not None
-        if is_right := await self._check(visit if is_familiar else self._name("email", folded(email)), guess, argon2):
+        try:
+            is_right = await self._check(visit if is_familiar else self._name("email", folded(email)), guess, argon2)
+        except Refusal as refusal:
+            is_spent = refusal.problem.code == "rate_limit_exceeded" and not is_familiar
+            if not (is_right := is_spent and await self._passes_a_last_try(folded(email), guess, argon2, address)):
+                raise
+        if is_right:
             await self._visits.change(visit, _just_now)
         return is_right
 
@@ -62,7 +71,17 @@ class Passwords:
         return await self._check(self._name("password", argon2), guess, argon2)
 
     async def forgive(self, email: str) -> None:
-        await self._guesses.change(self._name("email", folded(email)), _none)
+        for kind in ("email", "tries"):
+            await self._guesses.change(self._name(kind, folded(email)), _none)
+
+    async def _passes_a_last_try(self, email: str, guess: str, argon2: str | None, address: str) -> bool:
+        """Each address has one, or anyone could keep a user out. All of them together have a limit too."""
+        most = _LAST_TRIES_PER_GUESS * self._settings.guesses
+        with suppress(Refusal), self._place_in_line():
+            await self._guesses.change(self._name("try", email, _network(address)), partial(self._counted, most=1))
+            await self._guesses.change(self._name("tries", email), partial(self._counted, most=most))
+            return await self._aside(_matches, argon2, _encoded(guess))
+        return False
 
     async def _check(self, counter: str, guess: str, argon2: str | None) -> bool:
         """A guess is counted before it is checked, so a race gets no more of them. One counter's take turns."""
@@ -73,9 +92,9 @@ class Passwords:
                     await self._guesses.change(counter, _none)
         return is_right
 
-    async def _counted(self, guesses: Guesses | None) -> Guesses:
+    async def _counted(self, guesses: Guesses | None, most: int | None = None) -> Guesses:
         within = timedelta(minutes=self._settings.guess_minutes)
-        return one_more(guesses, datetime.now(UTC), most=self._settings.guesses, within=within)
+        return one_more(guesses, datetime.now(UTC), most=most or self._settings.guesses, within=within)
 
     def _name(self, kind: str, *what: str) -> str:
         return Ids.derived(self._secret, "guesses", *what).make(kind)
@@ -100,6 +119,14 @@ async def _none(_: Guesses | None) -> None:
 
 async def _just_now(_: _Visit | None) -> _Visit:
     return _Visit(at=datetime.now(UTC))
+
+
+def _network(address: str) -> str:
+    """One IPv6 subscriber has a whole /64."""
+    with suppress(ValueError):
+        if isinstance(ip := ip_address(address), IPv6Address):
+            return str(ip.ipv4_mapped or ip_network((ip.packed, 64), strict=False))
+    return address
 
 
 def _matches(argon2: str | None, guess: bytes) -> bool:
