@@ -80,6 +80,23 @@ class Desk:
             words=tuple(selection.text.split()) if selection.text else (),
         )
 
+    async def mistyped(self, chats: ChatFilter) -> Refusal | None:
+        """A person or a model that no chat has, erased ones included. An unknown account is refused sooner."""
+        within = ChatFilter(account_id=chats.account_id, owner=chats.owner)
+        if chats.person_id and not chats.namesakes and not await self._has(replace(within, person_id=chats.person_id)):
+            return Refusal("not_found", "No chat names that person.", param="person")
+        if chats.model and not await self._has(replace(within, model=chats.model)):
+            return Refusal("not_found", "No chat has a completion of that model.", param="model")
+        return None
+
+    async def why_none(self, selection: Selection) -> str | None:
+        """For a search that found nothing."""
+        mistake = await self.mistyped(self.as_looked_for(await self.selected(selection, everyones_for=("auditor",))))
+        return str(mistake) if mistake else None
+
+    async def _has(self, chats: ChatFilter) -> bool:
+        return bool(await self.ledger.newest(chats, before=None, limit=1))
+
     def as_looked_for(self, chats: ChatFilter) -> ChatFilter:
         """A look at one's own leaves no event, so it must reach neither minted tokens' users nor auditors' reruns."""
         return replace(chats, owner=chats.account_id, without_reruns=True) if self.who.owns(chats.account_id) else chats

@@ -59,8 +59,8 @@ async def _meant(desk: Desk, asked: Erase) -> tuple[ChatFilter, Scope | None]:
     if chats.namesakes:
         message = "An account has that name. Give it as the account or, for a person behind a key, give the key's too."
         raise Refusal("invalid_request", message, param="person")
-    if chats.person_id and not await desk.ledger.count(chats):
-        raise Refusal("not_found", "No chat names that person.", param="person")
+    if mistake := await desk.mistyped(chats):
+        raise mistake
     return chats, Scope(account_id=chats.account_id, person_ids=(chats.person_id,) if chats.person_id else ())
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from minutebook_audit.custody.eraser import Eraser, new_order
 from minutebook_audit.custody.leftovers import JANITOR, clear_up
-from minutebook_audit.custody.retention import enforce, expiries
+from minutebook_audit.custody.retention import enforce
 from minutebook_audit.ledger import Ledger
 from minutebook_events.audit.custody import CUSTODY
 from minutebook_events.errors import Refusal
@@ -51,7 +51,7 @@ class Janitor:
         while not self._may_work():  # noqa: ASYNC110
             await asyncio.sleep(_OTHERS_TURN)
         ledger = Ledger(self._log, self._views)
-        if expiries(self._policy):
+        if self._policy.days or self._policy.hidden_days or self._policy.door_days:
             expired = await enforce(self._log, ledger, JANITOR, self._policy)
             if expired.chats:
                 logger.info("Retention %s %d chats.", "would erase" if expired.dry_run else "erased", expired.chats)

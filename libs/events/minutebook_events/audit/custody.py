@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from pydantic import Field
 
@@ -48,10 +48,14 @@ class Scope(Value):
 
 
 class HoldPlaced(Event):
+    """`person` is kept only if nothing that the hold covers has their name, since it would outlast their erasure."""
+
+    version: ClassVar[int] = 2
     hold_id: Clear[str]
     scopes: Clear[tuple[Scope, ...]]
     by: Clear[Actor]
     reason: str = ""
+    person: str | None = None
 
 
 class HoldReleased(Event):
@@ -100,11 +104,13 @@ class Hold(Value):
     reason: str
     by: Actor
     placed_at: datetime
+    person: str | None = None
 
 
 class CustodySummed(Event):
     """All that stands. A process reads on from the last of these, however much retention has erased before it."""
 
+    version: ClassVar[int] = 2
     holds: tuple[Hold, ...]
     orders: tuple[ErasureOrdered, ...]
 

@@ -56,6 +56,7 @@ def expire(
     *,
     days: float | None = None,
     hidden_days: float | None = None,
+    reason: str = "",
     yes: Yes = False,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -67,11 +68,14 @@ def expire(
     Args:
         days: Instead of the configured policies: every chat that has not changed for so long.
         hidden_days: The same, for the chats that their owners have deleted.
+        reason: Why, for the chats that no policy takes. It stays readable for ever, so name nobody.
     """
     settings = load(config=config, data=data)
-    order = asked(retention.Expire, days=days, hidden_days=hidden_days, dry_run=dry_run or not yes)
+    order = asked(retention.Expire, days=days, hidden_days=hidden_days, reason=reason, dry_run=dry_run or not yes)
     expired = at_the_desk(settings, lambda desk: retention.expire(desk, order, settings.retention), "Expiring chats")
     summary = f"{verb(expired.dry_run)} {counted(expired.chats, 'chat')}. Kept by a hold: {expired.held:,}."
+    if expired.early:
+        summary += f"\nNo retention policy takes {expired.early:,} of them, so the record shows those as your erasures."
     print_result(expired, "\n".join([*expired.chat_ids, summary]), as_json=as_json)
     require_yes(yes, dry_run)
 

@@ -8,8 +8,7 @@ from minutebook_audit.custody import holds
 from minutebook_audit.desk import Desk
 from minutebook_cli.commands.flags import Account, Config, Data, Json, Person, Reason
 from minutebook_cli.record.desk import asked, at_the_desk
-from minutebook_cli.terminal import print_json, print_result, print_table
-from minutebook_events.audit.custody import Scope
+from minutebook_cli.terminal import counted, print_json, print_result, print_table
 from minutebook_settings import load
 
 app = App(name="hold", help="Place, list and release legal holds, which block erasure and expiry.")
@@ -34,30 +33,18 @@ def place(
     """
     wanted = asked(holds.PlaceHold, chat=chat, account=account, person=person, reason=reason)
     hold = at_the_desk(load(config=config, data=data), partial(holds.place_hold, asked=wanted))
-    print_result(hold, f"Placed {hold.id}.", as_json=as_json)
+    covers = counted(hold.chats, "chat") + " now." if hold.chats else "no chat now, so check the spelling."
+    print_result(hold, f"Placed {hold.id} on {hold.name}. It covers {covers}", as_json=as_json)
 
 
 @app.command(name="list")
 def list_holds(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
     """List the holds that stand."""
-
-    async def show(desk: Desk) -> None:
-        standing = await holds.list_holds(desk)
-        if as_json:
-            return print_json(standing)
-        rows = [
-            (
-                hold.id,
-                await _named(desk, hold.scopes[0]),
-                hold.placed_at.date(),
-                desk.name_of(hold.by.id) or hold.by.id,
-                hold.reason,
-            )
-            for hold in standing
-        ]
-        return print_table(("ID", "ON", "PLACED", "BY", "REASON"), rows)
-
-    at_the_desk(load(config=config, data=data), show)
+    standing = at_the_desk(load(config=config, data=data), _with_who_placed_them)
+    if as_json:
+        return print_json([hold for hold, _ in standing])
+    rows = ((hold.id, hold.name, f"{hold.chats:,}", hold.placed_at.date(), by, hold.reason) for hold, by in standing)
+    return print_table(("ID", "ON", "CHATS", "PLACED", "BY", "REASON"), rows)
 
 
 @app.command
@@ -74,7 +61,5 @@ def release(
     print_result(hold, f"Released {hold.id}.", as_json=as_json)
 
 
-async def _named(desk: Desk, scope: Scope) -> str:
-    people = [await desk.ledger.name_of(person_id) or person_id for person_id in scope.person_ids]
-    account = [desk.name_of(scope.account_id) or scope.account_id] if scope.account_id else []
-    return scope.chat_id or " of ".join(people + account)
+async def _with_who_placed_them(desk: Desk) -> list[tuple[holds.HoldCard, str]]:
+    return [(hold, desk.name_of(hold.by.id) or hold.by.id) for hold in await holds.list_holds(desk)]

@@ -2,11 +2,11 @@
 
 import { api, given, request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { counted, moment } from "../lib/format.js";
+import { counted, moment, whole } from "../lib/format.js";
 import { go } from "../lib/router.js";
 import { hasRole } from "../lib/session.js";
 import { libraryChanged } from "../shell/filing.js";
-import { button, choice, field, save, section, table } from "../ui/controls.js";
+import { badge, button, choice, field, save, section, table } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { tell } from "../ui/notices.js";
 import { load } from "../ui/states.js";
@@ -38,7 +38,7 @@ export function askToHold(chatId) {
     targetFields(chatId),
     reasonField({ required: true }),
   ];
-  const submit = (values) => api.post("/holds", targetIn(values, chatId)).then(() => tell("Hold placed"));
+  const submit = (values) => api.post("/holds", targetIn(values, chatId)).then(tellOfHold);
   return ask("Place a hold", fields, { verb: "Place the hold", submit });
 }
 
@@ -80,28 +80,33 @@ export function holdsSection() {
   const refresh = () => load(place, "No list of holds", list);
 
   async function list() {
-    const [holds, users] = await Promise.all([api.get("/holds"), api.get("/users", { removed: true })]);
-    const names = new Map(users.data.map(({ id, name, email }) => [id, email ?? name]));
+    const holds = await api.get("/holds");
     const release = (hold) =>
       hasRole("auditor") && button("Release", () => askToRelease(hold).then(refresh), { kind: "quiet" });
     const row = (hold) => [
-      covered(hold.scopes[0], names),
+      covered(hold),
+      hold.chats ? whole(hold.chats) : badge("None", "warn"),
       h("span.grow", hold.reason),
       moment(hold.placed_at),
       release(hold),
     ];
     if (!holds.data.length) return h("p.aside", "Nothing is held.");
-    return table("Holds", ["Covers", "Reason", "Placed", ""], holds.data.map(row));
+    return table("Holds", ["Covers", "Chats now", "Reason", "Placed", ""], holds.data.map(row));
   }
 
   refresh();
   return { element: section("Holds", null, place), refresh };
 }
 
-function covered({ chat_id: chatId, account_id: accountId, person_ids: personIds }, names) {
+function covered({ scopes: [{ chat_id: chatId }], person, account }) {
   if (chatId) return hasRole("auditor") ? h("a", { href: `/record/${chatId}` }, h("code", chatId)) : h("code", chatId);
-  const account = accountId && `the account ${names.get(accountId) ?? accountId}`;
-  return ["All chats", personIds.length && `the person ${personIds[0]}`, account].filter(Boolean).join(" of ");
+  const whose = [person && `the person ${person}`, account && `the account ${account}`];
+  return ["All chats", ...whose].filter(Boolean).join(" of ");
+}
+
+function tellOfHold({ name, chats }) {
+  const covers = chats ? `${counted(chats, "chat")} now.` : "no chat now, so check the spelling.";
+  tell(`Hold placed on ${name}. It covers ${covers}`);
 }
 
 function targetFields(chatId) {
