@@ -30,7 +30,8 @@ def test_nobody_else_can_see_a_folder_or_put_anything_in_it(user, new_user):
 
     assert other.get("/folders")["data"] == []
     assert {
-        *(other.status(method, f"/folders/{folder}", name="x") for method in ("GET", "PATCH", "DELETE")),
+        *(other.status(method, f"/folders/{folder}") for method in ("GET", "DELETE")),
+        other.status("PATCH", f"/folders/{folder}", name="x"),
         other.status("POST", "/folders", name="x", parent_id=folder),
         other.status("POST", "/chats", folder_id=folder),
         other.status("PATCH", f"/chats/{other.chat('theirs')}", folder_id=folder),

@@ -4,7 +4,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from litestar import Litestar, Request, Response
+from litestar import Litestar, Request, Response, Router
 from litestar.datastructures import State
 from litestar.middleware import DefineMiddleware
 from litestar.openapi import OpenAPIConfig
@@ -20,6 +20,7 @@ from minutebook_gateway.vitals import Vitals
 from minutebook_gateway.web.authentication import Authentication
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import error_response
+from minutebook_gateway.web.unknown_fields import no_unknown_fields
 from minutebook_gateway.web.validation import NativeBodies
 
 _DOCS = "/minutebook/docs"
@@ -29,7 +30,7 @@ def create_app(gateway: Gateway) -> Litestar:
     return Litestar(
         route_handlers=[
             health.router,
-            native.router,
+            Router("/", route_handlers=[native.router], guards=[no_unknown_fields]),
             page.router,
             openai.router,
             responses.router,

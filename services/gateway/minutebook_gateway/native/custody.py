@@ -10,18 +10,18 @@ from pydantic import BaseModel
 
 from minutebook_audit.custody import erasure_list, erasure_request, holds, retention
 from minutebook_audit.progress import Progress
-from minutebook_events.audit.custody import Hold
 from minutebook_gateway.native.desk import desk_for
 from minutebook_gateway.web.call import Call, only
 from minutebook_gateway.web.progress import with_progress
+from minutebook_gateway.web.unknown_fields import READS_ITS_BODY
 
 
 class Holds(BaseModel):
-    data: list[Hold]
+    data: list[holds.HoldCard]
 
 
 @post("/holds", guards=[only("auditor")])
-async def place_hold(request: Call, data: holds.PlaceHold) -> Hold:
+async def place_hold(request: Call, data: holds.PlaceHold) -> holds.HoldCard:
     """For auditors. A hold on an account or a person covers their future chats too."""
     return await holds.place_hold(await desk_for(request), data)
 
@@ -33,7 +33,7 @@ async def list_holds(request: Call, chat: FromQuery[str | None] = None) -> Holds
 
 
 @delete("/holds/{hold_id:str}", status_code=200)
-async def release_hold(request: Call, hold_id: FromPath[str], reason: FromQuery[str] = "") -> Hold:
+async def release_hold(request: Call, hold_id: FromPath[str], reason: FromQuery[str] = "") -> holds.HoldCard:
     """For auditors."""
     return await holds.release_hold(await desk_for(request), hold_id, reason)
 
@@ -54,7 +54,7 @@ async def list_erasures(request: Call) -> Stream:
     return Stream(await erasure_list.list_erasures(await desk_for(request)), media_type="application/jsonl")
 
 
-@post("/erasures/apply", status_code=200, guards=[only("admin")])
+@post("/erasures/apply", status_code=200, guards=[only("admin")], opt=READS_ITS_BODY)
 async def apply_erasures(request: Call, dry_run: Annotated[bool, QueryParameter()] = False) -> ASGIApp:
     """For admins. The body is such a list. Erases whatever of it a restored backup has brought back."""
     lines = (await request.body()).splitlines

@@ -7,9 +7,10 @@ from minutebook_events.errors import Refusal
 from minutebook_events.parts import File, Image
 from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.files import served, uploaded
+from minutebook_gateway.web.unknown_fields import READS_ITS_BODY
 
 
-@post()
+@post(opt=READS_ITS_BODY)
 async def upload_file(request: Call, chat_id: FromPath[str]) -> Image | File:
     """Takes the field `file` of a multipart form. Gives the part to put in a message's `content`."""
     if (await request.gateway.reading.from_the_log(chat_id, request.actor)).hidden:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from litestar import Response, Router, delete, get, post
 from litestar.params import FromPath
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from minutebook_events.chat.filing import ArchiveChat
 from minutebook_events.chat.state import Chat, ChatSummary
@@ -18,6 +18,16 @@ from minutebook_views.listing import Tag
 class BulkChange(BaseModel):
     action: Literal["archive", "unarchive", "delete"]
     where: ChatFilter = Field(description="The filters of a list. `{}` is every chat.")
+
+    @field_validator("where")
+    @classmethod
+    def _narrows(cls, where: ChatFilter) -> ChatFilter:
+        """An empty selection in a client must not come to mean every chat."""
+        if where.door == [] or where.tag == [] or (where.search is not None and not where.search.strip()):
+            raise ValueError("`door`, `tag` and `search` must not be empty; leave them out to take every chat")
+        if where.subfolders and where.folder_id is None:
+            raise ValueError("`subfolders` needs a `folder_id`")
+        return where
 
 
 class BulkResult(BaseModel):

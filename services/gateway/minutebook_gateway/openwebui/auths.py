@@ -15,6 +15,7 @@ from minutebook_gateway.core.accounts.sessions import Session
 from minutebook_gateway.openwebui.errors import Declined, form
 from minutebook_gateway.web.authentication import LARGEST_OPEN_BODY, OPEN, OPEN_TO_PENDING
 from minutebook_gateway.web.call import Call, only
+from minutebook_gateway.web.unknown_fields import READS_ITS_BODY, no_unknown_fields
 from minutebook_gateway.web.validation import validated
 
 
@@ -30,6 +31,10 @@ class _NewUserForm(BaseModel):
     email: str
     password: str
     role: str | None = None
+
+
+class _AddedUserForm(_NewUserForm, extra="forbid"):
+    profile_image_url: str | None = None
 
 
 class _NewUser(BaseModel):
@@ -53,15 +58,15 @@ async def sign_in(request: Call) -> JsonObject:
 
 @post("/signup", status_code=200, opt=OPEN, request_max_body_size=LARGEST_OPEN_BODY)
 async def sign_up(request: Call) -> JsonObject:
-    given = await _new_user(request)
+    given = await _new_user(request, _NewUserForm)
     with _answering(403, to="forbidden"):
         account = await request.gateway.users.sign_up(given.name, given.email, given.password)
     return _login(await request.gateway.sessions.begin(account))
 
 
-@post("/add", status_code=200, guards=[only("admin")])
+@post("/add", status_code=200, guards=[only("admin"), no_unknown_fields], opt=READS_ITS_BODY)
 async def add_user(request: Call) -> JsonObject:
-    given = await _new_user(request)
+    given = await _new_user(request, _AddedUserForm)
     account = await request.gateway.users.add(request.user, given.name, given.email, given.password, given.role)
     login = _login(await request.gateway.sessions.begin(account, by=request.actor))
     return {name: value for name, value in login.items() if name not in ("expires_at", "permissions")}
@@ -87,7 +92,7 @@ async def change_password(request: Call) -> bool:
     return True
 
 
-@post("/api_key", status_code=200)
+@post("/api_key", status_code=200, guards=[no_unknown_fields])
 async def renew_key(request: Call) -> JsonObject:
     return {"api_key": await request.gateway.access.keys.renew_personal(request.user)}
 
@@ -97,20 +102,20 @@ async def read_key(request: Call) -> JsonObject:
     return {"api_key": await request.gateway.access.keys.personal(request.user)}
 
 
-@delete("/api_key", status_code=200)
+@delete("/api_key", status_code=200, guards=[no_unknown_fields])
 async def revoke_key(request: Call) -> bool:
     await request.gateway.access.keys.revoke_personal(request.user)
     return True
 
 
-@delete("/users/{user_id:str}", status_code=200)
+@delete("/users/{user_id:str}", status_code=200, guards=[no_unknown_fields])
 async def remove_user(request: Call, user_id: FromPath[str]) -> bool:
     await request.gateway.users.remove(request.user, user_id)
     return True
 
 
-async def _new_user(request: Call) -> _NewUser:
-    return validated(_NewUser, (await form(request, _NewUserForm)).model_dump(exclude_none=True))
+async def _new_user(request: Call, shape: type[_NewUserForm]) -> _NewUser:
+    return validated(_NewUser, (await form(request, shape)).model_dump(exclude_none=True))
 
 
 def _login(session: Session) -> JsonObject:

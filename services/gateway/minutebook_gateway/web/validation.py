@@ -1,8 +1,8 @@
 """Checks a body against its model, and names the first mistake."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, partial
+from typing import Any, Literal, TypeVar
 
 from litestar.plugins.pydantic import PydanticInitPlugin
 from pydantic import BaseModel, ValidationError
@@ -12,20 +12,22 @@ from minutebook_events.errors import Refusal
 
 _Body = TypeVar("_Body", bound=BaseModel)
 _MOST_MISTAKES = 1000
+_UNKNOWN = "There is no such field, and it is refused rather than ignored"
 _COLLECTIONS = ("list", "tuple", "set", "frozenset", "dict")
 
 
 class NativeBodies(PydanticInitPlugin):
-    """Has a route's `data` checked in the same way."""
+    """Has a route's `data` checked in the same way. An unknown field is refused at any depth, whatever its model."""
 
     @classmethod
     def decoders(cls, validate_strict: bool = False) -> list[tuple[Callable[[Any], bool], Callable[[Any, Any], Any]]]:
-        return [(lambda kind: isinstance(kind, type) and issubclass(kind, BaseModel), validated)]
+        strictly = partial(validated, extra="forbid")
+        return [(lambda kind: isinstance(kind, type) and issubclass(kind, BaseModel), strictly)]
 
 
-def validated(model: type[_Body], fields: dict[str, Any]) -> _Body:
+def validated(model: type[_Body], fields: dict[str, Any], extra: Literal["forbid"] | None = None) -> _Body:
     try:
-        body: _Body = _validator(model).validate_python(fields)
+        body: _Body = _validator(model).validate_python(fields, extra=extra)
     except ValidationError as invalid:
         raise _refusal(fields, invalid) from None
     return body
@@ -51,10 +53,11 @@ def _refusal(fields: dict[str, Any], invalid: ValidationError) -> Refusal:
     if invalid.error_count() > _MOST_MISTAKES:
         return Refusal("invalid_request", f"The body has more than {_MOST_MISTAKES:,} fields that do not belong in it.")
     errors = invalid.errors(include_url=False)
+    errors.sort(key=lambda each: (each["type"], len(each["loc"])) != ("extra_forbidden", 1))  # It may be misspelt.
     # Of a union's several complaints, the deepest is about the shape that was meant.
     error = max((each for each in errors if each["loc"][:1] == errors[0]["loc"][:1]), key=lambda each: len(each["loc"]))
     param = _place(fields, error["loc"], missing=error["type"] == "missing")
-    message = error["msg"].removeprefix("Value error, ")[:500]
+    message = _UNKNOWN if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")[:500]
     return Refusal("invalid_request", f"{param or 'body'}: {message}.", param=param or None)
 
 
