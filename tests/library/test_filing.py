@@ -133,7 +133,7 @@ def test_a_look_at_a_share_is_recorded_unless_it_is_the_owners(user, new_user, d
         entries = [
             each for name in await stream.subjects("audit.*") async for batch in stream.read(name) for each in batch
         ]
-        return sum(chat_id.encode() in entry.data for entry in entries)
+        return sum(chat_id.encode() in entry.data and b'"how":"share"' in entry.data for entry in entries)
 
     user.get(share)
     assert deployment.on_log(looks) == 0

@@ -1,6 +1,6 @@
 """The trail: looks, sign-ins, changes to keys and roles, holds and erasures."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
@@ -16,6 +16,7 @@ from minutebook_events.errors import Refusal
 from minutebook_log.stream import Stored
 from minutebook_views.words import storable
 
+_INSTANT = timedelta(microseconds=1)  # A change of password is made with the one before.
 _ENTRIES = """
     select t.sequence, t.subject, e.data from trail t join entries e using (sequence)
     where terms @> $1 and t.sequence < $2 and ($3::timestamptz is null or time >= $3)
@@ -35,6 +36,8 @@ class Act(Value):
     time: datetime
     actor: Actor
     actor_name: str | None
+    maker: str | None = Field(description="The account that made the actor's key or password, if another did.")
+    maker_name: str | None
     subject: str
     events: list[JsonObject]
 
@@ -64,11 +67,15 @@ def _event(asked: str | None) -> str | None:
 async def _act(desk: Desk, stored: Stored) -> Act:
     entry = await desk.log.record.entry(stored)
     actor = entry.envelope.actor
+    grant = desk.directory.grant_behind(actor, entry.envelope.time - _INSTANT)
+    maker = grant.maker if grant and not grant.taken_over else None
     return Act(
         sequence=stored.sequence,
         time=entry.envelope.time,
         actor=actor,
         actor_name=desk.name_of(actor.id) if actor.kind == "account" else None,
+        maker=maker,
+        maker_name=maker and desk.name_of(maker),
         subject=stored.subject,
         events=[{"type": name_of(event), **_shown(desk, event)} for event in entry.events],
     )

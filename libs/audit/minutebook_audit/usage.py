@@ -75,7 +75,10 @@ def _condition(asked: UsageQuery, chats: ChatFilter, given: Parameters) -> str:
     """Of a chat that several people share, a person has only their own replies."""
     terms = [replace(chats, person_id=None).condition(given)]
     if chats.person_id:
-        terms.append(f"(person_id = {given(chats.person_id)} or account_id = any({given(chats.namesakes)}))")
+        person = given(chats.person_id)
+        named = f"select chat_id, reply_id from chat_people where person_id = {person}"
+        also_named = f"(c.chat_id, c.reply_id || ' ' || {person}) in ({named})"
+        terms.append(f"(person_id = {person} or {also_named} or account_id = any({given(chats.namesakes)}))")
     if asked.model:
         terms.append(f"model = {given(storable(asked.model))}")
     return " and ".join(terms)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from minutebook_audit import looks
@@ -30,12 +31,25 @@ async def export(desk: Desk, asked: Export, settings: Settings) -> AsyncIterator
     await looks.record(desk.log, desk.who, ChatsExported(reason=asked.reason, **sought(asked, chats)), desk.slips)
     if asked.chat and not total:
         raise not_found("chat", asked.chat)
+    if not total and (mistake := await desk.mistyped(chats)):
+        raise mistake
+    await _record_for_the_maker(desk, asked, chats)
     about = {
         "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "actor": desk.who.actor.model_dump(exclude_none=True),
         "selection": asked.model_dump(mode="json", exclude={"format"}, exclude_defaults=True),
     }
     return _written(desk, chats, total, writer, about)
+
+
+async def _record_for_the_maker(desk: Desk, asked: Export, chats: ChatFilter) -> None:
+    """One's own chats, with a credential that another made. The words are left out: they may be the owner's."""
+    actor = desk.who.actor
+    if chats.owner is None or (grant := desk.directory.grant_behind(actor)) is None:
+        return
+    if not grant.taken_over or await desk.ledger.count(replace(chats, until=grant.since)):
+        exported = ChatsExported(reason=grant.reason, **sought(asked, chats) | {"text": None})
+        await looks.append(desk.log, grant.looker(actor), exported)
 
 
 async def _writer(desk: Desk, format: Format, settings: Settings) -> Writer:

@@ -7,7 +7,8 @@ from typing import Annotated, TypeAlias
 from cyclopts import Parameter
 
 from minutebook_audit import search as searching
-from minutebook_audit.trail import TrailQuery, read_trail
+from minutebook_audit.desk import Desk
+from minutebook_audit.trail import Act, TrailQuery, read_trail
 from minutebook_cli.commands.flags import Account, Config, Data, Json, Model, Person, Reason, Since, Until
 from minutebook_cli.record.desk import asked, at_the_desk
 from minutebook_cli.terminal import note, print_json, print_table
@@ -25,7 +26,7 @@ def search(
     model: Model = None,
     since: Since = None,
     until: Until = None,
-    thorough: Annotated[bool, Parameter(show_default=False)] = False,
+    thorough: Annotated[bool, Parameter(negative="--no-thorough")] = True,
     reason: Reason = "",
     limit: Limit = 100,
     before: Before = None,
@@ -37,16 +38,23 @@ def search(
 
     Args:
         words: Only chats that hold all of these.
-        thorough: Also look in what was edited away, deleted or retracted, and in reasoning and tool calls. Slow.
+        thorough: Look in all that was ever said, or only in the text that the chats show now.
     """
     narrowed = {"account": account, "person": person, "model": model, "since": since, "until": until}
     page = {"limit": limit, "before": before}
     query = asked(searching.Search, text=" ".join(words) or None, thorough=thorough, reason=reason, **page, **narrowed)
-    finds = at_the_desk(load(config=config, data=data), partial(searching.search, asked=query), "Searching chats")
+    finds = at_the_desk(load(config=config, data=data), partial(_find, query), "Searching chats")
     if as_json:
         return print_json(finds)
     print_table(("CHAT", "CHANGED", "ACCOUNT", "PERSON", "STATE", "TEXT"), map(_row, finds.data))
     return _say_how_to_go_on(finds.next)
+
+
+async def _find(query: searching.Search, desk: Desk) -> searching.Finds:
+    finds = await searching.search(desk, query)
+    if not finds.data and (why := await desk.why_none(query)):
+        note(why)
+    return finds
 
 
 def _row(found: searching.Found) -> tuple[object, ...]:
@@ -84,7 +92,7 @@ def trail(
     rows = (
         (
             f"{act.time:%Y-%m-%d %H:%M:%S}",
-            act.actor_name or f"{act.actor.kind}:{act.actor.id}",
+            _who(act),
             each["type"],
             _details(act.subject, each),
         )
@@ -93,6 +101,11 @@ def trail(
     )
     print_table(("TIME", "WHO", "EVENT", "DETAILS"), rows)
     return _say_how_to_go_on(page.next)
+
+
+def _who(act: Act) -> str:
+    name = act.actor_name or f"{act.actor.kind}:{act.actor.id}"
+    return f"{name} (let in by {act.maker_name or act.maker})" if act.maker else name
 
 
 def _details(subject: str, event: JsonObject) -> str:

@@ -30,7 +30,7 @@ AT_ONCE_IN_A_DAY = 5
 
 _GATHER_FOR = 3600
 _MOST_IN_AN_ENTRY = 1000
-_REMEMBERED = 50_000
+_REMEMBERED = 20_000
 
 _Kind: TypeAlias = type[ChatsSeen] | type[ChatsSearched]
 
@@ -73,11 +73,13 @@ class MakerLooks:
     @contextmanager
     def over_a_request_of(self, actor: Actor) -> Iterator[None]:
         grant = self._directory.grant_behind(actor)
-        token = observer.set(grant and _Request(self, actor, grant))
+        token = observer.set(request := _Request(self, actor, grant) if grant else None)
         try:
             yield
         finally:
             observer.reset(token)
+            if request:
+                request.is_over = True  # A task that it started may live on, and serve others.
 
     async def hand_in(self, *, older_than: float = 0) -> None:
         """Records what has been gathered."""
@@ -160,9 +162,10 @@ class _Request:
         self._looks, self._actor, self._grant = looks, actor, grant
         self._started = datetime.now(UTC)
         self._made: set[str] = set()
+        self.is_over = False
 
     async def opened(self, chat: Chat, *, to_create: bool = False) -> None:
-        if chat.owner != self._actor.id or chat.id in self._made:
+        if self.is_over or chat.owner != self._actor.id or chat.id in self._made:
             return
         if to_create and chat.created_at >= self._started:
             self._made.add(chat.id)
@@ -171,7 +174,7 @@ class _Request:
             await self._looks.opened(chat.id, self._actor, self._grant)
 
     async def listed(self, owner: str, created: Mapping[str, datetime]) -> None:
-        if owner == self._actor.id:
+        if owner == self._actor.id and not self.is_over:
             await self._looks.listed(created, self._actor, self._grant)
 
 

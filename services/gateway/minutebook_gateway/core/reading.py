@@ -12,8 +12,9 @@ from minutebook_events.envelope import Actor
 from minutebook_events.tool_run import ToolRun
 from minutebook_gateway.core.backlog import Backlog
 from minutebook_log import Log
+from minutebook_log.chats import observer
 from minutebook_log.cursor import Cursor, Mark
-from minutebook_views.listing import Listing
+from minutebook_views.listing import Listed, Listing
 from minutebook_views.queries import Behind, Views
 from minutebook_views.tables import ActiveReply
 
@@ -30,6 +31,8 @@ class Reading:
         """The chat, with the text so far of its running replies, and the cursor that goes on from there."""
         stored, sequence = await self._stored(chat_id)
         chat, cursor = visible(stored, actor), Cursor(Mark(sequence + 1))
+        if told := observer.get():
+            await told.opened(chat)
         for reply_id in chat.active:
             chat.messages[reply_id] = await self.so_far(chat, reply_id, cursor)
         return chat, cursor
@@ -58,7 +61,10 @@ class Reading:
             async with views.listing(actor.id, as_of=as_of) as listing:
                 return await read(listing)
 
-        return await self._of_one_owner(actor.id, read_from)
+        found = await self._of_one_owner(actor.id, read_from)
+        if isinstance(found, list) and (told := observer.get()):
+            await told.listed(actor.id, {row.chat.id: row.chat.created_at for row in found if isinstance(row, Listed)})
+        return found
 
     async def active_replies(self, actor: Actor) -> Sequence[ActiveReply]:
         return await self._of_one_owner(actor.id, lambda views, as_of: views.active_replies(actor.id, as_of=as_of))

@@ -1,5 +1,6 @@
 """Searching, reading and exporting anyone's chats; the trail; usage."""
 
+from contextlib import suppress
 from typing import Literal
 
 from litestar import Router, get, post
@@ -12,9 +13,12 @@ from minutebook_audit.export.formats import MEDIA_TYPES, SUFFIXES
 from minutebook_audit.looks import look
 from minutebook_events.audit.erasure import erased
 from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_gateway.native import searches
 from minutebook_gateway.native.chat_shapes import WholeChat
 from minutebook_gateway.native.desk import desk_for, from_the_query
 from minutebook_gateway.web.call import Call, only
+from minutebook_gateway.web.unknown_fields import query_of
 
 _GATEWAY = Actor(kind="service", id="gateway")
 
@@ -24,9 +28,10 @@ class _UsageRequest(usage.UsageQuery):
 
 
 @post("/audit/searches", status_code=200, guards=[only("auditor")])
-async def search_chats(request: Call, data: search.Search) -> search.Finds:
+async def search_chats(request: Call, data: search.Search) -> searches.Finds:
     """For auditors, who give a `reason`. Anyone's chats, hidden ones too, the newest first."""
-    return await search.search(await desk_for(request), data)
+    desk = await desk_for(request)
+    return await searches.answer(desk, data, await search.search(desk, data))
 
 
 @get("/audit/chats/{chat_id:str}", guards=[only("auditor")])
@@ -40,9 +45,11 @@ async def read_any_chat(request: Call, chat_id: FromPath[str], reason: FromQuery
     return WholeChat.of(*await request.gateway.reading.chat(chat_id, _GATEWAY))
 
 
-@get("/audit/trail")
+@get("/audit/trail", opt=query_of(trail.TrailQuery))
 async def read_trail(request: Call) -> trail.Trail:
     """For auditors and admins. Takes `chat`, `account`, `person`, `event`, `since`, `until`, `limit` and `before`."""
+    with suppress(Refusal):
+        await request.gateway.maker_looks.hand_in()
     return await trail.read_trail(await desk_for(request), from_the_query(request, trail.TrailQuery))
 
 
@@ -53,7 +60,7 @@ async def export_chats(request: Call, data: Export) -> Stream:
     return Stream(chunks, status_code=200, media_type=MEDIA_TYPES[data.format], headers=_saved(SUFFIXES[data.format]))
 
 
-@get("/usage")
+@get("/usage", opt=query_of(_UsageRequest))
 async def read_usage(request: Call) -> Stream:
     """Everyone's for admins and auditors. Takes `account`, `person`, `model`, `since`, `until` and `format=csv`."""
     asked = from_the_query(request, _UsageRequest)

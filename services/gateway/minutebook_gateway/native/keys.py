@@ -8,6 +8,7 @@ from litestar.params import FromPath
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
 from minutebook_events.account import Account, AccountRole, Key
+from minutebook_events.envelope import Actor
 from minutebook_gateway.core.accounts.fields import Name
 from minutebook_gateway.web.call import Call
 
@@ -37,12 +38,15 @@ class KeyCard(BaseModel):
     role: AccountRole
     label: str | None
     person_header: str | None
+    maker: str | None = Field(description="The account that made it, if another did. Reads with it are its looks.")
     created_at: datetime
     revoked_at: datetime | None
 
     @classmethod
-    def of(cls, account: Account, key: Key) -> "KeyCard":
-        return cls(account=account.id, name=account.name, role=account.role, **dict(key))
+    def of(cls, request: Call, account: Account, key: Key) -> "KeyCard":
+        grant = request.gateway.access.directory.grant_behind(Actor(kind="account", id=account.id, key_id=key.id))
+        maker = grant.maker if grant else None
+        return cls(account=account.id, name=account.name, role=account.role, maker=maker, **dict(key))
 
 
 class IssuedKey(KeyCard):
@@ -58,19 +62,20 @@ async def create_key(request: Call, data: NewKey) -> IssuedKey:
     """Anyone who is signed in may make a key of their own. Only an admin may name a user, or trust a header."""
     keys = request.gateway.access.keys
     account, key, secret = await keys.issue(request.user, data.name, data.role, data.label, data.person_header)
-    return IssuedKey(key=secret, **dict(KeyCard.of(account, key)))
+    return IssuedKey(key=secret, **dict(KeyCard.of(request, account, key)))
 
 
 @get()
 async def list_keys(request: Call) -> KeyCards:
     """The caller's keys or, for an admin, everyone's."""
-    return KeyCards(data=[KeyCard.of(*held) for held in await request.gateway.access.keys.visible_to(request.user)])
+    keys = await request.gateway.access.keys.visible_to(request.user)
+    return KeyCards(data=[KeyCard.of(request, *held) for held in keys])
 
 
 @delete("/{key_id:str}", status_code=200)
 async def revoke_key(request: Call, key_id: FromPath[str]) -> KeyCard:
     """Revokes one of the caller's keys or, for an admin, anyone's."""
-    return KeyCard.of(*await request.gateway.access.keys.revoke(request.user, key_id))
+    return KeyCard.of(request, *await request.gateway.access.keys.revoke(request.user, key_id))
 
 
 router = Router("/keys", route_handlers=[create_key, list_keys, revoke_key], tags=["Keys"])

@@ -13,8 +13,9 @@ from litestar.middleware._utils import should_bypass_middleware
 from litestar.types import Message, Receive, Scope, Send
 
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.access import Access, Caller
+from minutebook_gateway.core.access import Caller
 from minutebook_gateway.core.accounts.tokens import refused
+from minutebook_gateway.core.gateway import Gateway
 
 OPEN = {"exclude_from_auth": True}
 OPEN_TO_PENDING = {"open_to_pending": True}
@@ -31,9 +32,10 @@ class Authentication(AbstractAuthenticationMiddleware):
         result = await self.authenticate_request(ASGIConnection(scope))
         scope["user"], scope["auth"] = result.user, result.auth
         answer, request = _Answer(send), asyncio.timeout(None)
+        gateway, actor = _gateway(scope), result.user.actor
         try:
             async with request:
-                with _access(scope).watch.over(result.user, request):
+                with gateway.access.watch.over(result.user, request), gateway.maker_looks.over_a_request_of(actor):
                     await self.app(scope, receive, answer.send)
         except TimeoutError:
             if not request.expired():
@@ -43,7 +45,7 @@ class Authentication(AbstractAuthenticationMiddleware):
     async def authenticate_request(self, connection: ASGIConnection[Any, Any, Any, Any]) -> AuthenticationResult:
         scheme, _, token = connection.headers.get("authorization", "").partition(" ")
         key = _as_text(connection.headers.get("x-api-key") or (token if scheme.lower() == "bearer" else "")).strip()
-        caller = await _access(connection.scope).caller(key)
+        caller = await _gateway(connection.scope).access.caller(key)
         if caller.door and connection.scope["path"].split("/")[1] != caller.door:
             raise Refusal("forbidden", f"This token works only on /{caller.door}.")
         if caller.role == "pending" and not OPEN_TO_PENDING.keys() <= connection.route_handler.opt.keys():
@@ -81,9 +83,9 @@ class _Answer:
                 await self._send({"type": "http.response.body", "body": b"", "more_body": False})
 
 
-def _access(scope: Scope) -> Access:
-    access: Access = scope["litestar_app"].state.gateway.access
-    return access
+def _gateway(scope: Scope) -> Gateway:
+    gateway: Gateway = scope["litestar_app"].state.gateway
+    return gateway
 
 
 def _with_person(caller: Caller, headers: Headers) -> Caller:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from minutebook_events.account import Account, AccountRole, EnsureAccount, IssueKey, Key, RevokeKey, RevokePersonalKey
+from minutebook_events.account.makers import may_be_shown
 from minutebook_events.errors import Refusal, not_found
 from minutebook_gateway.core.accounts.caller import Caller
 from minutebook_gateway.core.accounts.registry import Registry
@@ -59,6 +60,11 @@ class ApiKeys:
         self._refuse_another_key(by)
         if (key := (await self._registry.find(by.account_id)).personal_key) is None:
             raise Refusal("not_found", "You have no API key.")
+        directory = self._registry.directory
+        made_with = by.actor.model_copy(update={"key_id": key.id})
+        if not may_be_shown(directory.grant_behind(made_with), to=directory.grant_behind(by.actor)):
+            message = "You came in with a password or key from an admin, so this key is not shown. Make a new one."
+            raise Refusal("conflict", message)
         return self._personal_secret(key.id)
 
     async def revoke_personal(self, by: Caller) -> None:

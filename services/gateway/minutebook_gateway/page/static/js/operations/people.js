@@ -116,10 +116,8 @@ function changeRole(user) {
 
 function setPassword(user) {
   const submit = (values) => api.patch(`/users/${user.id}`, values).then(() => tell("Password set"));
-  return ask(`Set ${user.name}'s password`, passwordField({ required: true, hint: "Their sessions will end." }), {
-    verb: "Set",
-    submit,
-  });
+  const hint = "Their sessions will end. What is read with this password is recorded as your look.";
+  return ask(`Set ${user.name}'s password`, passwordField({ required: true, hint }), { verb: "Set", submit });
 }
 
 function removeUser(user) {
@@ -133,7 +131,8 @@ function removeUser(user) {
 
 async function makeKey(users) {
   const owners = users.map(({ id, name, email }) => [id, email ? `${name} (${email})` : name]);
-  const fields = [choice("For", "name", owners), field("Label", "label", { placeholder: "What it is for" })];
+  const hint = "What is read with a key that you make for someone else is recorded as your look.";
+  const fields = [choice("For", "name", owners), field("Label", "label", { placeholder: "What it is for", hint })];
   const made = await ask("Make a key", fields, { verb: "Make", submit: (values) => api.post("/keys", given(values)) });
   if (!made) return;
   const secret = h(
