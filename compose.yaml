@@ -57,7 +57,7 @@ services:
 
   postgres:
     image: postgres:17-alpine
-    command: [postgres, -c, log_min_error_statement=panic, -c, log_error_verbosity=terse]
+    command: [postgres, -c, log_min_error_statement=panic, -c, log_error_verbosity=terse, -c, wal_recycle=off]
     environment:
       POSTGRES_USER: minutebook
       POSTGRES_DB: minutebook

@@ -43,7 +43,6 @@ def main(events: int, erase: int) -> None:
             fill(deployment, part, "acct_admin")
             print(f"{part.stop * (MESSAGES + 1):,} events")
             print(f"  search: {run(deployment, 'search', WORDS[5000])}")
-            print(f"  thorough search: {run(deployment, 'search', 'in-no-chat', '--thorough')}")
             print(f"  erase one chat: {run(deployment, 'erase', f'chat_{part.start}', '--yes')}")
         leaver = deployment.api.post("/keys", name="leaver")["account"]
         fill(deployment, range(chats, chats + erase), leaver)

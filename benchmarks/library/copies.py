@@ -26,5 +26,5 @@ async def multiply(url: str, large_owner: str) -> None:
         values = ", ".join(changes.get(name, name) for (name,) in await connection.fetch(_COLUMNS, table))
         statement = f"insert into {table} select {values} from generate_series(1, 9) copy, {table}"
         await connection.execute(statement, *([large_owner] if "owner" in changes else []))
-    await connection.execute(index)
+    await connection.execute(index.replace(" ON ONLY ", " ON "))
     await connection.close()

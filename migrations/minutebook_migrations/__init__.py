@@ -22,18 +22,18 @@ async def migrate(postgres_url: str | None) -> None:
         raise ConfigError(f"Cannot migrate. {refusal}") from None
 
 
-async def upgrade(database: Database) -> None:
+async def upgrade(database: Database, revision: str = "head") -> None:
     """Brings the schema up to date in one transaction. Of two at once, the second waits and finds it done."""
     async with database.transaction() as session:
         connection = await session.connection()
         await connection.execute(text("select pg_advisory_xact_lock(:lock)"), {"lock": _LOCK})
-        await connection.run_sync(_run_alembic)
+        await connection.run_sync(_run_alembic, revision)
 
 
-def _run_alembic(connection: Connection) -> None:
+def _run_alembic(connection: Connection, revision: str) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     try:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
     except CommandError as error:
         raise ConfigError(f"The database was migrated by a newer minutebook ({error}). Upgrade this one.") from None

@@ -7,6 +7,7 @@ import uuid
 import asyncpg
 
 from tests.support.api import Api
+from tests.support.servers import TABLES
 from tests.support.waiting import wait_until
 
 
@@ -80,7 +81,7 @@ class Office:
 
     def tables_holding(self, needle):
         self.admin.get("/chats")
-        names = [row[0] for row in self.sql("select tablename from pg_tables where schemaname = 'public'")]
+        names = [row[0] for row in self.sql(TABLES)]
         spellings = [needle.hex()] if isinstance(needle, bytes) else [needle, needle.encode().hex()]
         holds = "t::text ilike any($1)"
         statement = " union ".join(f"""select '{name}' from "{name}" t where {holds}""" for name in names)

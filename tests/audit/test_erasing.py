@@ -336,7 +336,7 @@ def test_expiry_takes_old_chats_but_not_held_or_young_ones_and_a_dry_run_takes_n
 
     assert (progress.data, result.data["chats"], result.data["held"]) == ({"done": 2, "total": 2}, 1, 1)
     assert office.found(account=user.name) == {held, shown}
-    assert office.search(chat=old)[0]["tombstone"]["cause"] == "retention"
+    assert office.search(chat=old)[0]["tombstone"]["cause"] == "request"
     assert office.admin.http.post("/minutebook/expiries", json={}).status_code == 400
     office.release(hold_id)
 

@@ -18,7 +18,12 @@ HOSTILE = '=HYPERLINK("x")\n```\n# <script>\x1b[2J\x9b2J\x07\0 "a",b'
 
 def looks_at(office, chat_id):
     acts = office.auditor.get("/audit/trail", chat=chat_id)["data"]
-    return [(act["actor_name"], event["type"], event.get("reason")) for act in acts for event in act["events"]]
+    return [
+        (act["actor_name"], event["type"], event.get("reason"))
+        for act in acts
+        for event in act["events"]
+        if act["actor_name"] != "admin"
+    ]
 
 
 def test_an_admin_reaches_nobody_elses_chat_by_any_route_that_takes_its_id(office):
@@ -84,7 +89,7 @@ def test_a_search_narrows_by_account_person_model_date_and_text_and_is_paged(off
     assert [each["chat_id"] for each in page["data"] + rest] == [second, first]
 
 
-def test_a_thorough_search_finds_what_was_edited_away_and_is_paged(office):
+def test_a_search_finds_what_was_edited_away_and_is_paged(office):
     user, word = office.user(), unique()
     sent = [user.send(f"{word} Straße", reply=False) for _ in range(2)]
     user.send(word, reply=False)
@@ -93,10 +98,10 @@ def test_a_thorough_search_finds_what_was_edited_away_and_is_paged(office):
         user.http.patch(path, json={"text": "Nothing."}).raise_for_status()
     sought = {"account": user.name, "text": f"STRASSE {word[2:]}"}
 
-    page = office.auditor.post("/audit/searches", reason="case 7", thorough=True, limit=1, **sought)
-    found = page["data"] + office.search(thorough=True, before=page["next"], **sought)
+    page = office.auditor.post("/audit/searches", reason="case 7", limit=1, **sought)
+    found = page["data"] + office.search(before=page["next"], **sought)
 
-    assert office.found(**sought) == set()
+    assert office.found(thorough=False, **sought) == set()
     assert [(each["chat_id"], each["snippet"]) for each in found] == [
         (each["chat_id"], f"{word} Straße") for each in sent[::-1]
     ]
@@ -107,12 +112,12 @@ def test_while_the_log_is_damaged_the_host_still_looks_and_is_recorded_afterward
     chat_id = say(office.user(), secret, user=person)
     office.admin.get("/chats")
     office.deployment.projector.pause()
-    (sound,) = office.sql("select hash from position")[0]
-    office.sql("update position set hash = 'another'")
+    (sound,) = office.sql("select mirrored_hash from position")[0]
+    office.sql("update position set mirrored_hash = 'another'")
     try:
         looked = [office.command(*each) for each in (("replay", chat_id), ("export", chat_id, "--person", person))]
     finally:
-        office.sql("update position set hash = $1", sound)
+        office.sql("update position set mirrored_hash = $1", sound)
         office.deployment.projector.wake()
 
     assert [(ran.status, secret in ran.output, "damaged" in ran.errors) for ran in looked] == [(0, True, True)] * 2
@@ -181,7 +186,8 @@ def test_what_a_guardrail_took_back_reaches_an_auditor_and_never_its_owner_even_
     user.http.delete(f"/minutebook/chats/{chat_id}/messages/reply_1").raise_for_status()
 
     assert "forbidden" in office.export(chat=chat_id).text
-    assert office.found(chat=chat_id, text="forbidden", thorough=True) == {chat_id}
+    assert office.found(chat=chat_id, text="forbidden") == {chat_id}
+    assert user.post("/searches", text="forbidden")["data"] == []
     reads = [user.http.get(f"/minutebook/chats/{chat_id}/{path}") for path in ("replay", "events?follow=false")]
     for own in (office.export(user), *reads):
         assert "ReplyRetracted" in own.text and "forbidden" not in own.text

@@ -26,7 +26,7 @@ from minutebook_log.files import StoredFile
 from minutebook_log.layout import BODIES
 from minutebook_log.record import Subjects
 from tests.integrity.world import append, entry_after, flipped, found, overwrite, project, read, sql, stores_on
-from tests.support.servers import Nats, Servers, fresh_servers
+from tests.support.servers import TABLES, Nats, Servers, fresh_servers
 from tests.support.stories import OWNER, Scribe, story
 
 NOTE = [ChatAnnotated(extras={"note": 1})]
@@ -55,7 +55,7 @@ async def write_and_copy(servers, folder):
             await append(stores, stored)
         await project(stores)
         await sql(stores, "create schema pristine")
-        tables = [name for (name,) in await sql(stores, "select tablename from pg_tables where schemaname = 'public'")]
+        tables = [name for (name,) in await sql(stores, TABLES)]
         for table in tables:
             await sql(stores, f"create table pristine.{table} as table public.{table}")
         return {name: await read(stores, name) for name in STREAMS}, tables
@@ -148,7 +148,9 @@ async def test_a_record_rewritten_and_sealed_again_with_the_key_fails_against_a_
     log, copied = await read(stores), (await newest_seal(stores.bus)).seal
     await overwrite(stores, log[:8])
     await overwrite(stores, [], "seals")
-    await sql(stores, "update position set sequence = 8, hash = $1", sha256(log[7].data).hexdigest())
+    await sql(
+        stores, "update position set sequence = 8, mirrored = 8, mirrored_hash = $1", sha256(log[7].data).hexdigest()
+    )
     assert ("log", "cut_off", None, None) in await found(stores)
 
     (stores.settings.data / "last.seal").unlink()
@@ -275,7 +277,8 @@ async def test_views_and_a_mirror_that_disagree_are_named_and_rebuilt(stores):
         ("mirror", "edited", "chat.a", 2),
         ("mirror", "edited", "chat.d", 2),
     }
-    indexes = await sql(stores, query := "select indexdef from pg_indexes where schemaname = 'public' order by 1")
+    query = f"select indexdef from pg_indexes where schemaname = 'public' and tablename in ({TABLES}) order by 1"
+    indexes = await sql(stores, query)
     assert (await rebuild(stores, quietly)).events == 44
     assert await found(stores, views=True) == []
     assert await sql(stores, query) == indexes

@@ -13,10 +13,12 @@ from minutebook_log.mapper import decode_entry, encode_entry
 from minutebook_log.service import in_background
 from minutebook_log.stream import Stored
 from minutebook_log.survey import Survey
+from minutebook_migrations import upgrade
 from minutebook_projector.patrol import Patrol
 from minutebook_projector.projector import Projector
 from minutebook_settings import Settings
 from minutebook_views.database import Database
+from minutebook_views.queries import Views
 from tests.support.stories import OWNER
 from tests.support.waiting import look_until
 
@@ -31,8 +33,9 @@ async def stores_on(servers, folder):
 
 async def project(stores):
     end = await stores.record.end()
+    await upgrade(stores.database)
     async with in_background(Projector(stores, Patrol(stores)).follow()):
-        await look_until(stores.mirror.position, lambda position: position[0] >= end)
+        await look_until(Views(stores.database).position, lambda position: position >= end)
 
 
 async def found(stores, **options):

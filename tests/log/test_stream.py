@@ -18,6 +18,7 @@ from minutebook_migrations import migrate
 from minutebook_views.audit_tables import UploadRow
 from minutebook_views.database import Database
 from minutebook_views.tables import ChatRow
+from tests.support.servers import TABLES
 
 
 @pytest.fixture
@@ -115,8 +116,10 @@ async def test_migrations_that_start_at_once_give_the_declared_tables(servers):
     await asyncio.gather(*(migrate(servers.postgres_url) for _ in range(4)))
 
     async with Database.open(servers.postgres_url) as database, database.engine.connect() as connection:
+        tables = set((await connection.exec_driver_sql(TABLES)).scalars())
+        options = {"include_name": lambda name, kind, _: kind != "table" or name in tables}
         differences = await connection.run_sync(
-            lambda c: compare_metadata(MigrationContext.configure(c), SQLModel.metadata)
+            lambda c: compare_metadata(MigrationContext.configure(c, opts=options), SQLModel.metadata)
         )
 
     assert set(SQLModel.metadata.tables) >= {ChatRow.__tablename__, UploadRow.__tablename__}

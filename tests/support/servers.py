@@ -25,6 +25,10 @@ from minutebook_settings import NatsSettings
 
 NATS_IMAGE = "nats:2.10.29-alpine"
 POSTGRES_IMAGE = "postgres:17-alpine"
+TABLES = """
+    select relname from pg_class
+    where relnamespace = 'public'::regnamespace and relkind in ('r', 'p') and not relispartition and relname !~ 'draft'
+"""
 
 _session = ExitStack()
 

@@ -1,5 +1,6 @@
 """Finds anyone's chats, hidden ones too, for an auditor."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -8,10 +9,9 @@ from minutebook_audit import looks
 from minutebook_audit.desk import Desk, sought
 from minutebook_audit.ledger import Facts
 from minutebook_audit.selection import Selection
-from minutebook_audit.thorough_search import search_thoroughly
 from minutebook_events.audit.looks import ChatsSearched, permitted
 from minutebook_events.base import Value
-from minutebook_views.audit_filter import holds
+from minutebook_views.audit_filter import ChatFilter
 from minutebook_views.openings import openings
 from minutebook_views.parameters import Parameters
 from minutebook_views.words import snippet
@@ -21,7 +21,7 @@ _LONGEST_TITLE = 200
 
 class Search(Selection):
     reason: str = ""
-    thorough: bool = Field(False, description="Look for `text` in all that was ever said, and not in the index. Slow.")
+    thorough: bool = Field(True, description="If false, `text` is sought only in what the chats show now.")
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
     before: Annotated[int, Field(ge=0, le=2**62)] | None = None
 
@@ -52,16 +52,13 @@ async def search_own(desk: Desk, asked: Search) -> Finds:
 async def _search(desk: Desk, asked: Search) -> Finds:
     chats = desk.as_looked_for(await desk.selected(asked, everyones_for=("auditor",)))
     permitted(desk.who, ChatsSearched(reason=asked.reason, **sought(asked, chats)))  # Before any long work.
-    if asked.thorough and chats.words:
-        listed, snippets = await search_thoroughly(desk, chats, before=asked.before, limit=asked.limit + 1)
-    else:
-        listed = await desk.ledger.newest(chats, before=asked.before, limit=asked.limit + 1)
-        snippets = await _snippets(desk, tuple(facts.chat_id for facts in listed), chats.words)
+    chats = replace(chats, only_shown_text=not asked.thorough)
+    listed = await desk.ledger.newest(chats, before=asked.before, limit=asked.limit + 1)
     page, has_more = listed[: asked.limit], len(listed) > asked.limit
     ids = tuple(facts.chat_id for facts in page)
     searched = ChatsSearched(chat_ids=ids, reason=asked.reason, **sought(asked, chats))
     await looks.record(desk.log, desk.who, searched, desk.slips)
-    titles = await _titles(desk, ids)
+    titles, snippets = await _titles(desk, ids), await _snippets(desk, ids, chats)
     opened = await openings(desk.ledger.fetch, [id for id in ids if id not in titles])
     found = [
         Found(
@@ -81,12 +78,12 @@ async def _titles(desk: Desk, ids: tuple[str, ...]) -> dict[str, str]:
     return {row[0]: row[1] for row in await desk.ledger.fetch(statement, ids, _LONGEST_TITLE)}
 
 
-async def _snippets(desk: Desk, ids: tuple[str, ...], words: tuple[str, ...]) -> dict[str, str]:
+async def _snippets(desk: Desk, ids: tuple[str, ...], chats: ChatFilter) -> dict[str, str]:
     """One text at a time, since any may be huge."""
     snippets = {}
-    for chat_id in ids if words else ():
+    for chat_id in ids if chats.words else ():
         given = Parameters([chat_id])
-        statement = f"select text from texts where chat_id = $1 and {holds(words[0], given)} limit 1"
+        statement = f"select text from ({chats.texts_with(chats.words[0], given)}) t where chat_id = $1 limit 1"
         for row in await desk.ledger.fetch(statement, *given):
-            snippets[chat_id] = snippet(row["text"], words)
+            snippets[chat_id] = snippet(row["text"], chats.words)
     return snippets

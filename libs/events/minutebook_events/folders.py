@@ -1,6 +1,5 @@
 """An owner's folders. They share one subject, since the rules about names and cycles span all of them."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,6 +11,7 @@ from minutebook_events.base import Clear, Event, JsonObject, Value
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.json_values import changed_keys
+from minutebook_events.letter_case import folded
 
 MOST_FOLDERS, DEEPEST, LONGEST_NAME, LONGEST_PROMPT = 10_000, 64, 1000, 1_000_000
 
@@ -225,4 +225,4 @@ def _check_prompt(prompt: str | None) -> None:
 
 
 def _any_case(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold().strip()
+    return folded(name).strip()

@@ -6,6 +6,11 @@ from datetime import datetime
 from minutebook_views.parameters import Parameters
 from minutebook_views.words import patterns, storable
 
+_OWNER_MAY_READ = """
+    and not auditors_only
+    and not exists (select from retractions r where r.chat_id = u.chat_id and r.reply_id = u.message_id)
+"""
+
 
 @dataclass(frozen=True)
 class Expiry:
@@ -18,7 +23,10 @@ class Expiry:
 
 @dataclass(frozen=True)
 class ChatFilter:
-    """`namesakes` are accounts that have the person's name, and whose chats count as the person's."""
+    """`namesakes` are accounts that have the person's name, and whose chats count as the person's.
+
+    With an `owner`, `words` are not sought in what that owner may not read.
+    """
 
     chat_ids: tuple[str, ...] | None = None
     owner: str | None = None
@@ -29,6 +37,7 @@ class ChatFilter:
     since: datetime | None = None
     until: datetime | None = None
     words: tuple[str, ...] = ()
+    only_shown_text: bool = False
     erased: bool | None = None
     of_erased_accounts: bool = False
     reruns_of_erased: bool = False
@@ -46,7 +55,7 @@ class ChatFilter:
             "f.chat_id in (select chat_id from completions where model = {})": self.model and storable(self.model),
         }
         terms = [term.format(given(value)) for term, value in simple.items() if value is not None]
-        terms += (f"f.chat_id in (select chat_id from texts where {holds(word, given)})" for word in self.words)
+        terms += (f"f.chat_id in (select chat_id from ({self.texts_with(word, given)}) t)" for word in self.words)
         if self.person_id:
             terms.append(self._person(given))
         if self.of_erased_accounts:
@@ -60,16 +69,18 @@ class ChatFilter:
             terms.append("not exists (select from active_replies a where a.chat_id = f.chat_id and a.jobs <> '[]')")
         return " and ".join(terms) or "true"
 
+    def texts_with(self, word: str, given: Parameters) -> str:
+        """A query for each `chat_id` and `text` that holds the word."""
+        holds = " and ".join(f"words like {given(pattern)}" for pattern in patterns(word))
+        shown = f"select chat_id, text from texts where {holds}"
+        unshown = f"select chat_id, text from unshown_texts u where {holds}" + _OWNER_MAY_READ * bool(self.owner)
+        return shown if self.only_shown_text else f"{shown} union all {unshown}"
+
     def _person(self, given: Parameters) -> str:
         chats = f"select chat_id from chat_people where person_id = {given(self.person_id)}"
         if self.namesakes:
             chats += f" union select chat_id from chat_facts where account_id = any({given(self.namesakes)})"
         return f"f.chat_id in ({chats})"
-
-
-def holds(word: str, given: Parameters) -> str:
-    """For a row of `texts`."""
-    return " and ".join(f"words like {given(pattern)}" for pattern in patterns(word))
 
 
 def _expired(expiry: Expiry, given: Parameters) -> str:

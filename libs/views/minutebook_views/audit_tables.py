@@ -33,7 +33,11 @@ class ChatFacts(SQLModel, table=True):
 
 
 class ChatPerson(SQLModel, table=True):
-    """Who made the chat (with no `reply_id`), or asked for one of its replies."""
+    """Who made the chat (with no `reply_id`), or asked for one of its replies.
+
+    Each further name that the request gave has a row whose `reply_id` ends in a space and that name's pseudonym, so
+    that no completion joins it. Those rows need the chat's key, and go with it.
+    """
 
     __tablename__ = "chat_people"
     __table_args__ = (Index("chat_people_by_person", "person_id"),)
@@ -62,6 +66,15 @@ class CompletionRow(SQLModel, table=True):
     cost: float | None = Field(None, sa_type=Double)
     first_output_seconds: float | None = Field(None, sa_type=Double)
     seconds: float | None = Field(None, sa_type=Double)
+
+
+class Retraction(SQLModel, table=True):
+    """A reply that a guardrail took back. Its owner may not read it, even if it has since been deleted."""
+
+    __tablename__ = "retractions"
+
+    chat_id: str = Field(primary_key=True, sa_type=Text)
+    reply_id: str = Field(primary_key=True, sa_type=Text)
 
 
 class UploadRow(SQLModel, table=True):

@@ -43,15 +43,20 @@ async def delete(connection: Connection, model: type[SQLModel], keys: Sequence[t
         await connection.execute(statement, *zip(*keys, strict=True))
 
 
+async def insert_new(connection: Connection, model: type[SQLModel], rows: Sequence[Row]) -> None:
+    """A row that is there already is left as it is."""
+    await upsert(connection, model, rows, keep=_table(model).columns.keys())
+
+
 @cache
 def _upsert(model: type[SQLModel], keep: frozenset[str]) -> str:
     table = _table(model)
     columns = list(table.columns)
     changing = [column.name for column in columns if not column.primary_key and column.name not in keep]
+    update = "update set " + ", ".join(f"{name} = excluded.{name}" for name in changing)
     return (
         f"insert into {table.name} ({_names(columns)}) select * from {_unnest(columns)} "
-        f"on conflict ({_names(list(table.primary_key))}) do update set "
-        + ", ".join(f"{name} = excluded.{name}" for name in changing)
+        f"on conflict ({_names(list(table.primary_key))}) do {update if changing else 'nothing'}"
     )
 
 

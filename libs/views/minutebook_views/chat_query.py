@@ -91,7 +91,7 @@ class ChatSql:
         if query.folder_ids is not None:
             filters.append(f"c.folder_id = any({self.given(list(map(storable, query.folder_ids)))})")
         if query.tags:
-            filters.append(f"c.tags ?& {self.given([storable(tag_id(tag)) for tag in query.tags])}")
+            filters.append(f"c.tags ?& {self.given([folded(tag_id(tag)) for tag in query.tags])}")
         if query.title:
             filters.append(f"strpos(c.title_key, {self.given(folded(query.title))}) > 0")
         if self._past:

@@ -130,4 +130,7 @@ async def backend_of(session: AsyncSession) -> int:
 
 def unavailable(error: Exception) -> Refusal:
     cause = type(getattr(getattr(error, "orig", None), "__cause__", None) or error).__name__
+    if cause in ("UndefinedTableError", "UndefinedColumnError"):
+        message = "The views (Postgres) are not made or migrated yet. Start a projector, or run `minutebook migrate`."
+        return Refusal("unavailable", message, retry_after=2)
     return Refusal("unavailable", f"The views (Postgres) are not answering: {cause}.", retry_after=2)

@@ -7,7 +7,7 @@ from minutebook_views.bulk import Connection
 
 async def forget_chats(connection: Connection, chat_ids: Collection[str]) -> None:
     """Every row but the mirror's."""
-    for table in ("texts", "messages", "chat_extras", "active_replies"):
+    for table in ("texts", "unshown_texts", "messages", "chat_extras", "active_replies"):
         await connection.execute(f"delete from {table} where chat_id = any($1)", list(chat_ids))
     await connection.execute("delete from chats where id = any($1)", list(chat_ids))
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from minutebook_events.base import Value
+from minutebook_events.chat.filing import tag_id
 from minutebook_events.chat.state import ChatSummary
 from minutebook_events.errors import not_found
 from minutebook_views.bulk import Connection
@@ -74,11 +75,11 @@ class Listing:
         """Each is spelt as on the oldest chat that has it."""
         sql = ChatSql(self._owner, ChatQuery(doors=tuple(doors), tagged=True))
         statement = f"""
-            select tag.key, (array_agg(tag.value order by c.created_at, c.id))[1], count(*)
-            from chats c, jsonb_each_text(c.tags) tag {sql.where()} group by 1 order by 1
+            select (array_agg(tag.value order by c.created_at, c.id))[1], count(*)
+            from chats c, jsonb_each_text(c.tags) tag {sql.where()} group by tag.key order by tag.key
         """
         rows = await self._connection.fetch(statement, *sql.given)
-        return [Tag(id=id, name=name, chats=chats) for id, name, chats in rows]
+        return [Tag(id=tag_id(name), name=name, chats=chats) for name, chats in rows]
 
     async def _past(self, query: ChatQuery) -> tuple[Any, str] | None:
         if query.after is None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pydantic_core import from_json
-from sqlalchemy import func
+from sqlalchemy import func, text
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
@@ -119,6 +119,7 @@ class Views:
         while True:
             moved = self._database.moved
             async with self._database.transaction(snapshot=True, timeout=_QUERY_TIMEOUT) as session:
+                await hold_tables(session)
                 if (position := await _position(session)) >= sequence:
                     yield session
                     return
@@ -128,6 +129,11 @@ class Views:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(left, _LOOK_AGAIN)):
                     await moved.wait()
+
+
+async def hold_tables(session: AsyncSession, position: str = "position") -> None:
+    """Keeps tables from being switched. It comes first, since an earlier snapshot would miss rows of the new ones."""
+    await (await session.connection()).execute(text(f"lock table {position} in access share mode"))
 
 
 def whole_chat(summary: str, stored_messages: Iterable[str], extras: JsonObject) -> Chat:

@@ -11,13 +11,17 @@ _Time = DateTime(timezone=True)
 
 
 class Position(SQLModel, table=True):
-    """One row: the last entry of the record that the views reflect."""
+    """One row: the last entry that the views reflect, and the last in the mirror. A migration can part the two."""
 
     __tablename__ = "position"
 
     id: int = Field(1, primary_key=True)
     sequence: int = Field(sa_type=BigInteger)
-    hash: str | None = Field(None, sa_type=Text)
+    mirrored: int = Field(sa_type=BigInteger)
+    mirrored_hash: str | None = Field(None, sa_type=Text)
+
+    def move_to(self, sequence: int, hash: str) -> None:
+        self.sequence, self.mirrored, self.mirrored_hash = sequence, sequence, hash
 
 
 class EntryRow(SQLModel, table=True):
@@ -92,7 +96,10 @@ class MessageRow(SQLModel, table=True):
     """`sequence` and `place` say where the message was added: in which entry, and where within it."""
 
     __tablename__ = "messages"
-    __table_args__ = (Index("messages_by_thread", "thread", "sequence", postgresql_where=text("thread is not null")),)
+    __table_args__ = (
+        Index("messages_by_thread", "thread", "sequence", postgresql_where=text("thread is not null")),
+        Index("threaded_messages_by_id", "id", postgresql_where=text("thread is not null")),
+    )
 
     chat_id: str = Field(primary_key=True, sa_type=Text)
     id: str = Field(primary_key=True, sa_type=Text)
@@ -113,6 +120,22 @@ class TextRow(SQLModel, table=True):
     chat_id: str = Field(primary_key=True, sa_type=Text)
     message_id: str = Field(primary_key=True, sa_type=Text)
     owner: str = Field(sa_type=Text)
+    words: str = Field(sa_type=Text)
+    text: str = Field(sa_type=Text)
+
+
+class UnshownTextRow(SQLModel, table=True):
+    """What an auditor's search looks at too: reasoning, instructions, tool calls, and edited or deleted text."""
+
+    __tablename__ = "unshown_texts"
+    __table_args__ = (
+        Index("unshown_texts_by_word", "words", postgresql_using="gin", postgresql_ops={"words": "gin_trgm_ops"}),
+    )
+
+    chat_id: str = Field(primary_key=True, sa_type=Text)
+    message_id: str = Field(primary_key=True, sa_type=Text)
+    digest: str = Field(primary_key=True, sa_type=Text)
+    auditors_only: bool
     words: str = Field(sa_type=Text)
     text: str = Field(sa_type=Text)
 
@@ -138,6 +161,15 @@ class ActiveReply(SQLModel, table=True):
     model: str = Field(sa_type=Text)
     jobs: str = Field(sa_type=Text)
     started_at: datetime = Field(sa_type=_Time)
+
+
+class OwedPurge(SQLModel, table=True):
+    """A subject whose rows are deleted, but may still be in Postgres's files."""
+
+    __tablename__ = "owed_purges"
+
+    subject: str = Field(primary_key=True, sa_type=Text)
+    since: datetime = Field(sa_type=_Time)
 
 
 def key_of(name: str) -> str:

@@ -5,10 +5,11 @@ folded here, and a word with other characters is indexed a second time, spelt in
 """
 
 import re
-import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
 from string import ascii_uppercase
+
+from minutebook_events import letter_case
 
 _FIRST_IDEOGRAPH = 0x2E80
 _TRIGRAM = re.compile("[A-Z0-9]{3}")
@@ -34,7 +35,7 @@ def storable(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return storable(unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i"))
+    return storable(letter_case.folded(text))
 
 
 def indexed(text: str) -> str:

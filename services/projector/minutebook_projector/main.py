@@ -20,11 +20,14 @@ from minutebook_projector.projector import Projector
 from minutebook_projector.sweeper import Sweeper
 from minutebook_settings import Settings
 from minutebook_views.database import Database
+from minutebook_views.partitions import split_the_largest
+from minutebook_views.purging import purge
 from minutebook_views.queries import Behind, Views
 
 logger = logging.getLogger(__name__)
 
 _LAST_SEAL_WAIT = 8.0
+_PURGE_EVERY = 3.0
 
 
 async def serve(settings: Settings) -> None:
@@ -50,6 +53,12 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
                 with suppress(Behind):  # This very process is catching up.
                     await sweeper.sweep()
 
+        async def purge_and_split() -> None:
+            """An erasure waits for one split at most."""
+            if projector.has_migrated:
+                while await purge(database) or await split_the_largest(database):
+                    pass
+
         async def seal() -> None:
             await patrol.has_looked.wait()
             if not projector.fault:
@@ -64,6 +73,7 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
                 repeat(sweep, every=1),
                 repeat(seal, every=settings.seals.interval),
                 repeat(partial(drop_abandoned, database), every=5),
+                repeat(purge_and_split, every=_PURGE_EVERY),
                 janitor.run(),
                 database.listen(),
             ),

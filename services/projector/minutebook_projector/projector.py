@@ -13,6 +13,7 @@ from minutebook_audit.integrity.chains import readable
 from minutebook_audit.integrity.mirror import SYSTEM
 from minutebook_audit.integrity.stores import ADVICE, DIVERGED, Stores
 from minutebook_audit.projection import rows
+from minutebook_audit.projection.refolding import refold_some
 from minutebook_events.catalog import TooNew
 from minutebook_events.errors import Refusal
 from minutebook_log.mapper import damaged
@@ -42,8 +43,8 @@ class Projector:
         self._stores, self._log, self._database, self._patrol = stores, stores.log, stores.database, patrol
         self._rivals_turn = _FIRST_TURN
         self._fault: str | None = None
-        self._has_system_key = False
-        self.following = False
+        self._system_key: bytes | None = None
+        self.has_migrated = self.following = False
 
     @property
     def fault(self) -> str | None:
@@ -53,6 +54,8 @@ class Projector:
         """Returns, or raises Refusal, whenever it should start again from the saved position."""
         try:
             await upgrade(self._database)
+            self.has_migrated = True
+            await self._refold()
             await self._follow_from(await self._checked_position())
         except TooNew as error:
             raise ConfigError(str(error)) from None
@@ -63,8 +66,17 @@ class Projector:
         finally:
             self.following = False
 
+    async def _refold(self) -> None:
+        while await self._stores.mirror.is_ahead_of_the_views():
+            system_key = await self._stores.mirror.key(SYSTEM)
+            async with self._database.transaction() as session:
+                position = await self._locked_position(session, ())
+                if position.sequence < position.mirrored:
+                    reached = await refold_some(await bare(session), position.sequence, system_key)
+                    position.sequence = reached or position.mirrored
+
     async def _checked_position(self) -> int:
-        self._has_system_key = False
+        self._system_key = None
         if self._patrol.fault:
             raise Refusal("unavailable", self._patrol.fault)
         if await self._stores.has_diverged():
@@ -110,9 +122,9 @@ class Projector:
                 return False
             if fresh := [entry for entry in projected if entry.stored.sequence > position.sequence]:
                 await _require_chained(session, fresh)
-                await rows.write(session, fresh)
+                await rows.write(session, fresh, self._system_key)
                 metrics.PROJECTOR_BATCH.observe(len(fresh))
-                position.sequence, position.hash = fresh[-1].stored.sequence, fresh[-1].entry.hash
+                position.move_to(fresh[-1].stored.sequence, fresh[-1].entry.hash)
                 await session.exec(select(func.pg_notify(MOVED, "")))
         return True
 
@@ -132,9 +144,9 @@ class Projector:
         await self._database.end_blockers_of(backend)
 
     async def _opened(self, batch: Sequence[Stored]) -> list[rows.Projected]:
-        if not self._has_system_key and (system := await self._stores.keys.last(SYSTEM)):
+        if not self._system_key and (system := await self._stores.keys.last(SYSTEM)):
             await self._stores.mirror.keep_key(SYSTEM, system.data)
-            self._has_system_key = True
+            self._system_key = system.data
         subjects = list({stored.subject for stored in batch})
         keys = await asyncio.gather(*map(self._log.keys.get, subjects))
         secrets = {subject: key.secret if key else None for subject, key in zip(subjects, keys, strict=True)}

@@ -41,10 +41,10 @@ async def _batches(inspection: Inspection, until: int) -> AsyncGenerator[Draft]:
             continue
         batch += found
         if (size := size + sum(len(each.stored.data) for each in found)) >= _BATCH_BYTES:
-            yield await Draft.of(batch)
+            yield await Draft.of(batch, inspection.subjects.get(SYSTEM).secret)
             batch, size = [], 0
     if batch:
-        yield await Draft.of(batch)
+        yield await Draft.of(batch, inspection.subjects.get(SYSTEM).secret)
 
 
 async def _overlapped(drafts: AsyncGenerator[Draft], write: Callable[[Draft], Awaitable[None]]) -> None:
@@ -70,5 +70,5 @@ async def _overlapped(drafts: AsyncGenerator[Draft], write: Callable[[Draft], Aw
 async def _write(session: AsyncSession, draft: Draft) -> None:
     position = await session.get_one(Position, 1)
     await draft.write(session)
-    position.sequence, position.hash = draft.batch[-1].stored.sequence, draft.batch[-1].entry.hash
+    position.move_to(draft.batch[-1].stored.sequence, draft.batch[-1].entry.hash)
     await session.flush()

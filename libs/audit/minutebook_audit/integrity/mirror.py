@@ -39,8 +39,12 @@ class Mirror:
         [(exists,)] = await self._fetch(
             "select bool_and(to_regclass(t) is not null) from unnest($1::text[]) t", _TABLES
         )
-        rows = await self._fetch("select sequence, hash from position") if exists else ()
+        rows = await self._fetch("select mirrored, mirrored_hash from position") if exists else ()
         return (rows[0][0], rows[0][1]) if rows else (0, None)
+
+    async def is_ahead_of_the_views(self) -> bool:
+        """It is after a migration, until the projector has made the views again."""
+        return bool(await self._fetch("select from position where sequence < mirrored"))
 
     async def marks(self, after: int, until: int) -> AsyncGenerator[list[Mark]]:
         query = (

@@ -14,6 +14,7 @@ from minutebook_events.errors import Refusal
 from minutebook_migrations import upgrade
 from minutebook_views.bulk import Connection
 from minutebook_views.database import MOVED
+from minutebook_views.purging import DROPPED_TABLES, owe_purge
 
 _TRIES = 30
 _REFUSED = "the views and the mirror are kept as they are"
@@ -58,7 +59,7 @@ async def _switched(stores: Stores, inspection: Inspection, scratch: Scratch) ->
             await connection.execute("begin; set local lock_timeout = '2s'")
             if inspection.mirrored or await connection.fetchval("select to_regclass('position') is not null"):
                 await connection.execute("lock table position")
-                mirrored = await connection.fetchval("select sequence from position") if inspection.mirrored else 0
+                mirrored = await connection.fetchval("select mirrored from position") if inspection.mirrored else 0
                 await _catch_up(inspection, scratch, mirrored or 0)
             await _swap(connection, scratch)
         except (*_OUSTED, asyncpg.InterfaceError, asyncpg.ConnectionDoesNotExistError):
@@ -68,7 +69,9 @@ async def _switched(stores: Stores, inspection: Inspection, scratch: Scratch) ->
 
 
 async def _swap(connection: Connection, scratch: Scratch) -> None:
-    for table in set(scratch.tables) - {"alembic_version"}:
-        await connection.execute(f"drop table if exists {scratch.live}.{table}")
+    tables = set(scratch.tables) - {"alembic_version"}
+    await connection.execute(f"drop table if exists {', '.join(f'{scratch.live}.{table}' for table in tables)}")
+    for table in (*tables, *await scratch.partitions(connection)):
         await connection.execute(f"alter table {scratch.schema}.{table} set schema {scratch.live}")
+    await owe_purge(connection, [DROPPED_TABLES])
     await connection.execute("select pg_notify($1, '')", MOVED)

@@ -7,10 +7,15 @@ from dataclasses import dataclass
 
 from minutebook_events.errors import Refusal
 from minutebook_migrations import upgrade
+from minutebook_views.bulk import Connection
 from minutebook_views.database import Database
+from minutebook_views.partitions import all_partitions, partitions_of, rewrite
+from minutebook_views.purging import DROPPED_TABLES, owe_purge
 
 _PREFIX = "minutebook_scratch_"
-_TABLES = "select quote_ident(tablename) from pg_tables where schemaname = $1 order by 1"
+_RELATIONS = "select quote_ident(relname) from pg_class where relnamespace = $1::text::regnamespace and "
+_TABLES = _RELATIONS + "relkind in ('r', 'p') and not relispartition order by 1"
+_WITH_ROWS = _RELATIONS + "relkind = 'r'"
 _INDEXES = """
     from pg_index join pg_class on pg_class.oid = indexrelid join pg_am on pg_am.oid = relam
     where relnamespace = $1::text::regnamespace
@@ -41,30 +46,40 @@ class Scratch:
                 async with database.twin(search_path=f"{schema}, {live}", **_FOR_LOADING) as twin:
                     await upgrade(twin)
                     scratch = cls(twin, schema, live, [name for (name,) in await holder.fetch(_TABLES, schema)])
-                    if not lasting:
-                        await scratch._lighten()
+                    await (scratch._partition_like_the_live() if lasting else scratch._lighten())
                     yield scratch
             finally:
                 with suppress(Refusal):
                     async with database.bare() as connection:
                         await connection.execute(f"drop schema {schema} cascade")
+                        if lasting:
+                            await owe_purge(connection, [DROPPED_TABLES])
 
     async def finish(self) -> None:
         """Makes it fit to serve."""
         async with self.database.bare() as connection:
-            await connection.execute(
-                f"select gin_clean_pending_list(indexrelid) {_INDEXES} and amname = 'gin'", self.schema
-            )
+            statement = f"select gin_clean_pending_list(indexrelid) {_INDEXES} and amname = 'gin' and relkind = 'i'"
+            await connection.execute(statement, self.schema)
             await connection.execute(f"analyze {', '.join(self.tables)}")
+
+    async def partitions(self, connection: Connection) -> list[str]:
+        return [name for (name,) in await connection.fetch(_WITH_ROWS + " and relispartition", self.schema)]
+
+    async def _partition_like_the_live(self) -> None:
+        """Splitting costs nothing while the tables are empty."""
+        async with self.database.bare() as connection:
+            for partition in await all_partitions(connection):
+                if (count := len(await partitions_of(connection, partition.table, self.live))) > 1:
+                    await rewrite(connection, partition, 1 << (count - 1).bit_length())
 
     async def _lighten(self) -> None:
         """What will not last need not reach the WAL, or be searched."""
         async with self.database.bare() as connection:
             for (name,) in await connection.fetch(
-                f"select quote_ident(relname) {_INDEXES} and not indisunique", self.schema
+                f"select quote_ident(relname) {_INDEXES} and not indisunique and not relispartition", self.schema
             ):
                 await connection.execute(f"drop index {self.schema}.{name}")
-            for table in self.tables:
+            for (table,) in await connection.fetch(_WITH_ROWS, self.schema):
                 await connection.execute(f"alter table {self.schema}.{table} set unlogged")
 
 
@@ -77,3 +92,4 @@ async def drop_abandoned(database: Database) -> None:
             async with connection.transaction():
                 if await connection.fetchval("select pg_try_advisory_xact_lock($1)", int(schema.removeprefix(_PREFIX))):
                     await connection.execute(f"drop schema if exists {schema} cascade")
+                    await owe_purge(connection, [DROPPED_TABLES])

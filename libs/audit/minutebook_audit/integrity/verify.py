@@ -17,7 +17,9 @@ async def verify(
 ) -> Report:
     """Seals must be signed by one of `keys`: by default, this host's own and its former ones."""
     async with Inspection.open(stores, progress, keys=keys, copies=copies) as inspection:
-        disagreements = await _check_views(stores, inspection) if views and inspection.mirrored else []
+        unfinished = views and inspection.mirrored and await stores.mirror.is_ahead_of_the_views()
+        compared = views and inspection.mirrored and not unfinished
+        disagreements = await _check_views(stores, inspection) if compared else []
         await inspection.pass_over(inspection.end)
         report = await inspection.report()
         if not report.first("log", "keys"):
@@ -26,6 +28,8 @@ async def verify(
         elif views:
             report.notes.append("The views were not compared with a log that is damaged.")
         await inspection.attachments.check(report)
+    if unfinished:
+        report.notes.append("The views were not compared: the projector has yet to make them again after an upgrade.")
     if behind := inspection.end - inspection.mirrored:
         report.notes.append(f"The last {behind:,} entries were not yet in the mirror or the views.")
     if report.seals and not (keys or Keyholder(stores.settings).trusted):

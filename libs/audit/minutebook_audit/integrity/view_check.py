@@ -16,8 +16,9 @@ from minutebook_audit.integrity.report import MOST_LISTED, Finding
 from minutebook_audit.integrity.scratch import Scratch
 from minutebook_audit.integrity.stores import Stores
 from minutebook_views.bulk import Connection, bare
+from minutebook_views.queries import hold_tables
 
-_NOT_COMPARED = {"alembic_version", "entries"}  # The walk itself compares the mirror's entries.
+_NOT_COMPARED = {"alembic_version", "owed_purges", "entries"}  # The walk itself compares the mirror's entries.
 _TRIES, _CATCH_UP_WAIT = 4, 10.0
 _COLUMNS = """
     select attname, exists (select from pg_index where indrelid = attrelid and indisprimary and attnum = any(indkey))
@@ -43,6 +44,7 @@ class ViewCheck:
     async def _compared(self) -> list[Finding]:
         inspection, scratch, findings = self._inspection, self._scratch, list[Finding]()
         async with scratch.database.transaction(snapshot=True) as session:
+            await hold_tables(session, f"{scratch.live}.position")
             await inspection.look(await session.scalar(text(f"select sequence from {scratch.live}.position")) or 0)
             connection = await bare(session)
             await fold_within(inspection, inspection.mirrored, session)

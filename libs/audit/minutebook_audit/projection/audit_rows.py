@@ -5,15 +5,17 @@ from typing import Any
 
 from minutebook_events.account import account_of
 from minutebook_events.audit.erasure import Tombstone, tombstone_of
-from minutebook_events.audit.people import person_in
+from minutebook_events.audit.people import person_in, pseudonym
 from minutebook_events.audit.trail import clear_part, is_in_the_trail, name_of, terms_of
 from minutebook_events.base import Event
+from minutebook_events.chat.naming import names_in
 from minutebook_events.envelope import Entry, Envelope, Unreadable
 from minutebook_events.outcome import Claim, Timings, Usage
-from minutebook_views.audit_tables import ChatFacts, ChatPerson, CompletionRow, UploadRow
-from minutebook_views.bulk import Connection, Row, upsert
+from minutebook_views.audit_tables import ChatFacts, ChatPerson, CompletionRow, Retraction, UploadRow
+from minutebook_views.bulk import Connection, Row, insert_new, upsert
 from minutebook_views.forgetting import forget_chats, forget_owner
 from minutebook_views.latency import durations
+from minutebook_views.purging import owe_purge
 from minutebook_views.words import storable
 
 _MOST_TOKENS = 2**40  # An upstream may claim any count, and a column takes only so much.
@@ -24,12 +26,15 @@ _TOUCH = """
 
 
 class AuditRows:
-    def __init__(self) -> None:
+    def __init__(self, secret: bytes | None) -> None:
+        """`secret` is the system key, from which pseudonyms are made."""
+        self._secret = secret
         self.created: dict[str, Row] = {}
         self.changed: dict[str, datetime] = {}
         self.hidden: set[str] = set()
         self.people: dict[tuple[str, str], Row] = {}
         self.completions: list[Row] = []
+        self.retractions: list[Row] = []
         self.uploads: list[Row] = []
         self.trail: list[tuple[int, str, datetime, list[str]]] = []
         self.tombstones: dict[int, Tombstone] = {}
@@ -57,6 +62,8 @@ class AuditRows:
                     self._add_person(chat_id, _field(event, "reply_id"), entry)
                 case "ChatHidden":
                     self.hidden.add(chat_id)
+                case "ReplyRetracted":
+                    self.retractions.append({"chat_id": chat_id, "reply_id": _field(event, "reply_id")})
                 case "CompletionEnded":
                     where = {"chat_id": chat_id, "sequence": sequence, "place": place}
                     self.completions.append(where | _spent(event, entry.envelope))
@@ -66,6 +73,10 @@ class AuditRows:
             name = person_in(entry.events)
             person = {"person_id": person_id, "name": name and storable(name)}
             self.people[chat_id, reply_id] = {"chat_id": chat_id, "reply_id": reply_id, **person}
+            for other in names_in(entry.events):
+                if self._secret and (other_id := pseudonym(self._secret, other)) != person_id:
+                    row = {"reply_id": f"{reply_id} {other_id}", "person_id": other_id, "name": storable(other)}
+                    self.people[chat_id, row["reply_id"]] = {"chat_id": chat_id, **row}
 
     async def save(self, connection: Connection) -> None:
         """Comes after every other row of the batch."""
@@ -76,6 +87,7 @@ class AuditRows:
             await connection.execute(_TOUCH, list(self.changed), list(self.changed.values()), list(self.hidden))
         await upsert(connection, ChatPerson, list(self.people.values()))
         await upsert(connection, CompletionRow, self.completions)
+        await insert_new(connection, Retraction, self.retractions)
         await upsert(connection, UploadRow, self.uploads)
         if self.trail:
             await connection.executemany("insert into trail values ($1, $2, $3, $4)", self.trail)
@@ -88,8 +100,10 @@ async def _erase(connection: Connection, tombstones: dict[int, Tombstone]) -> No
     chat_ids = [subject.removeprefix("chat.") for subject in subjects if subject.startswith("chat.")]
     rows = [(each.subject, sequence, each.model_dump_json()) for sequence, each in tombstones.items()]
     await connection.executemany("insert into tombstones values ($1, $2, $3) on conflict do nothing", rows)
-    await connection.execute("delete from content_keys where subject = any($1)", subjects)
+    keyed = await connection.fetch("delete from content_keys where subject = any($1) returning subject", subjects)
+    await owe_purge(connection, [subject for (subject,) in keyed])  # The others were never readable here.
     await connection.execute("update chat_facts set erased = true where chat_id = any($1)", chat_ids)
+    await connection.execute("delete from chat_people where chat_id = any($1) and reply_id like '% %'", chat_ids)
     await connection.execute("update chat_people set name = null where chat_id = any($1)", chat_ids)
     await forget_chats(connection, chat_ids)
     for subject in subjects:

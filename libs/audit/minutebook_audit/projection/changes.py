@@ -8,21 +8,20 @@ from pydantic_core import to_json
 from sqlmodel import SQLModel
 
 from minutebook_events.chat.filing import tag_id
-from minutebook_events.chat.remains import remaining_parts
+from minutebook_events.chat.searchable import WHOLE_CHAT, Said, shown_text
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.threads import mark_of
-from minutebook_events.parts import Text
 from minutebook_events.search_text import LOOSE_TEXT
 from minutebook_log.endings import jobs_of
-from minutebook_views.bulk import Connection, Row, delete, upsert
-from minutebook_views.tables import ActiveReply, ChatRow, ExtraRow, MessageRow, TextRow, key_of
+from minutebook_views.bulk import Connection, Row, delete, insert_new, upsert
+from minutebook_views.tables import ActiveReply, ChatRow, ExtraRow, MessageRow, TextRow, UnshownTextRow, key_of
 from minutebook_views.words import folded, indexed, storable
 
 Place: TypeAlias = tuple[int, int]
 """The sequence of the entry that added a message, and the index of the event within it."""
 
 _WRITTEN_ONCE: dict[type[SQLModel], tuple[str, ...]] = {ChatRow: ("first_sequence",), MessageRow: ("sequence", "place")}
-_TITLE, _LOOSE = "", "#"
+_LOOSE = "#"
 _SORTED_BY = 256  # Characters of a title. An index cannot hold a value of any length.
 
 
@@ -30,29 +29,38 @@ class Changes:
     def __init__(self) -> None:
         self._rows: dict[type[SQLModel], list[Row]] = defaultdict(list)
         self._gone: dict[type[SQLModel], list[tuple[str, str]]] = defaultdict(list)
+        self._unshown: dict[tuple[str, Said], Row] = {}
 
     def add(self, before: Chat | None, chat: Chat, first: int, last: int, added: dict[str, Place]) -> None:
         """`chat` has only the extras and the messages that may have changed, in the entries from `first` to `last`."""
         earlier = before.messages if before else {}
         self._rows[ChatRow].append(_chat_row(chat, first, last))
         self._rows[ExtraRow] += _extra_rows(chat)
-        self._text(chat, _TITLE, (before and before.title) or "", chat.title or "")
+        self._text(chat, WHOLE_CHAT, (before and before.title) or "", chat.title or "")
         if isinstance(loose := chat.extras.get(LOOSE_TEXT), str):
             self._text(chat, _LOOSE, None, loose)
         for message in chat.messages.values():
             self._rows[MessageRow].append(_message_row(chat, message, *added.get(message.id, (0, 0))))
-            self._text(chat, message.id, _searched(earlier.get(message.id)), _searched(message))
+            self._text(chat, message.id, shown_text(earlier.get(message.id)), shown_text(message))
             self._reply(chat, message, was_active=before is not None and message.id in before.active)
         for message_id in earlier.keys() - chat.messages.keys():
             for table in (MessageRow, TextRow, ActiveReply):
                 self._gone[table].append((chat.id, message_id))
         self._gone[MessageRow] += [(chat.id, id) for id in earlier.keys() & added.keys()]  # Deleted, and added anew.
 
+    def add_unshown(self, chat_id: str, said: Iterable[Said]) -> None:
+        for each in said:
+            if (chat_id, each) not in self._unshown:
+                digest = key_of(f"{each.auditors_only} {each.text}")
+                row = {"chat_id": chat_id, "digest": digest, "words": indexed(each.text), "text": storable(each.text)}
+                self._unshown[chat_id, each] = each._asdict() | row
+
     async def save(self, connection: Connection) -> None:
         for table, keys in self._gone.items():
             await delete(connection, table, keys)
         for table, rows in self._rows.items():
             await upsert(connection, table, rows, keep=_WRITTEN_ONCE.get(table, ()))
+        await insert_new(connection, UnshownTextRow, list(self._unshown.values()))
 
     def _text(self, chat: Chat, message_id: str, was: str | None, text: str) -> None:
         """`was` is None if it is not known."""
@@ -72,7 +80,7 @@ class Changes:
 
 
 def _chat_row(chat: Chat, first: int, last: int) -> Row:
-    tags = {tag_id(name): name for name in map(storable, chat.tags)}
+    tags = {folded(tag_id(name)): name for name in map(storable, chat.tags)}
     return vars(chat) | {
         "first_sequence": first,
         "sequence": last,
@@ -91,9 +99,3 @@ def _extra_rows(chat: Chat) -> Iterable[Row]:
 def _message_row(chat: Chat, message: Message, sequence: int, place: int) -> Row:
     row = {"chat_id": chat.id, "id": message.id, "sequence": sequence, "place": place}
     return row | {"thread": mark_of(message), "message": message.model_dump_json(exclude_none=True)}
-
-
-def _searched(message: Message | None) -> str:
-    """What its reader sees as its text: not reasoning, tool results or hidden context."""
-    parts = remaining_parts(message).values() if message else ()
-    return "\n".join(part.text for part in parts if isinstance(part, Text) and part.text)

@@ -11,6 +11,7 @@ from minutebook_audit.projection.changes import Changes, Place
 from minutebook_audit.projection.politely import politely
 from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.evolve import changed_messages, evolve
+from minutebook_events.chat.searchable import unshown
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Entry
 from minutebook_events.folders import FoldersDeleted
@@ -31,20 +32,20 @@ class Projected(NamedTuple):
     key: bytes | None
 
 
-async def write(session: AsyncSession, batch: Sequence[Projected]) -> None:
-    await (await Draft.of(batch)).write(session)
+async def write(session: AsyncSession, batch: Sequence[Projected], system_key: bytes | None) -> None:
+    await (await Draft.of(batch, system_key)).write(session)
 
 
 class Draft:
     """A batch's rows, as far as they need nothing from Postgres, which can meanwhile work on the batch before."""
 
-    def __init__(self, batch: Sequence[Projected]) -> None:
-        self.batch, self._changes, self._audit = batch, Changes(), AuditRows()
+    def __init__(self, batch: Sequence[Projected], system_key: bytes | None) -> None:
+        self.batch, self._changes, self._audit = batch, Changes(), AuditRows(system_key)
         self._continued: dict[str, list[Projected]] = {}
 
     @classmethod
-    async def of(cls, batch: Sequence[Projected]) -> "Draft":
-        draft = cls(batch)
+    async def of(cls, batch: Sequence[Projected], system_key: bytes | None) -> "Draft":
+        draft = cls(batch, system_key)
         async for stored, entry, _ in politely(batch, every=10 * _CHATS_AT_ONCE):
             draft._audit.add(stored.sequence, entry)
         async for chat_id, entries in politely(_by_id(batch, "chat").items(), every=_CHATS_AT_ONCE):
@@ -55,11 +56,14 @@ class Draft:
         return draft
 
     async def write(self, session: AsyncSession) -> None:
-        await plan_afresh(connection := await bare(session))
+        await _mirror(connection := await bare(session), self.batch)
+        await self.write_views(connection)
+
+    async def write_views(self, connection: Connection) -> None:
+        await plan_afresh(connection)
         before = await _chats_before(connection, self._continued)
         async for chat_id, entries in politely(self._continued.items(), every=_CHATS_AT_ONCE):
             self._fold(before.get(chat_id), entries)
-        await _mirror(connection, self.batch)
         await _folders(connection, _by_id(self.batch, "folders"))
         await self._changes.save(connection)
         await self._audit.save(connection)
@@ -68,7 +72,9 @@ class Draft:
         chat, added = before, dict[str, Place]()
         for stored, entry, _ in entries:
             added |= {id: (stored.sequence, index) for index, id in _added(entry, chat)}
-            chat = evolve(chat, entry.events, entry.envelope.time)
+            earlier, chat = chat, evolve(chat, entry.events, entry.envelope.time)
+            if chat:
+                self._changes.add_unshown(chat.id, unshown(earlier, entry.events, chat))
         if chat:
             self._changes.add(before, chat, entries[0].stored.sequence, entries[-1].stored.sequence, added)
 

@@ -9,6 +9,7 @@ from itertools import chain
 from minutebook_audit.integrity.seal import newest_seal
 from minutebook_audit.integrity.stores import Stores
 from minutebook_cli.doctor.access import check_issuer, check_quotas
+from minutebook_cli.doctor.erasure import check_erasure
 from minutebook_cli.doctor.finding import Finding
 from minutebook_cli.doctor.local_models import check_checkpoint, check_devices
 from minutebook_cli.doctor.machine import check_disk, check_port, check_signing_key
@@ -33,6 +34,8 @@ async def examine(settings: Settings, *, has_up: bool) -> list[Finding]:
             findings += check_services(settings, present, has_up=has_up)
         if log and database:
             findings.append(await check_record(Stores(log, database, settings), present))
+        if database:
+            findings += await check_erasure(database)
         findings += _of_this_host(settings, present, await _sealed_by(log), has_up=has_up)
         of_others = await asyncio.gather(
             _of_upstreams(settings, present),

@@ -21,6 +21,7 @@ from minutebook_events.audit.looks import Who
 from minutebook_log.directory import Directory
 from minutebook_log.service import in_background, repeat
 from minutebook_settings import Settings
+from minutebook_views.purging import purge
 from minutebook_views.queries import Views
 
 _T = TypeVar("_T")
@@ -58,19 +59,31 @@ def at_the_record(settings: Settings, work: Callable[[Host, Slips], Awaitable[_T
 
 @asynccontextmanager
 async def _projecting(stores: Stores) -> AsyncIterator[None]:
-    """Begins once the views have caught up. After a restore, they are not even there."""
+    """Begins once the views have caught up. After a restore, they are not even there.
+
+    It ends with what a projector would do next, which is to take anything erased out of Postgres's files.
+    """
     from minutebook_migrations import upgrade
     from minutebook_projector.patrol import Patrol
     from minutebook_projector.projector import Projector
 
     await upgrade(stores.database)
-    projector, end = Projector(stores, Patrol(stores)), await stores.record.end()
-    async with in_background(repeat(projector.follow, every=0.5)):
+    projector, views = Projector(stores, Patrol(stores)), Views(stores.database)
+
+    async def catch_up() -> None:
+        end = await stores.record.end()
         with meter("Making the views") as progress:
-            while not projector.fault and (reached := (await stores.mirror.position())[0]) < end:
+            while not projector.fault and (reached := await views.position()) < end:
                 progress(reached, end)
                 await asyncio.sleep(0.05)
-        yield
+
+    async with in_background(repeat(projector.follow, every=0.5)):
+        await catch_up()
+        try:
+            yield
+        finally:
+            await catch_up()
+            await purge(stores.database)
 
 
 def asked(model: type[_Asked], /, **flags: Any) -> _Asked:

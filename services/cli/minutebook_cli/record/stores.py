@@ -15,6 +15,7 @@ from minutebook_cli.record.meter import meter
 from minutebook_cli.stack.stopped import with_servers
 from minutebook_cli.terminal import harmless, note, print_json
 from minutebook_log.stream import STAND_INS
+from minutebook_migrations import upgrade
 from minutebook_settings import Settings
 
 _T = TypeVar("_T")
@@ -27,11 +28,13 @@ _CURES = {
 
 
 def on_the_stores(settings: Settings, work: Callable[[Stores, Progress], Awaitable[_T]], doing: str) -> _T:
-    async def run(settings: Settings) -> _T:
-        async with on_the_host(settings) as host:
+    async def run(reaching: Settings) -> _T:
+        async with on_the_host(reaching) as host:
+            if reaching is not settings:  # The stack is stopped, and may not have been started since an upgrade.
+                await upgrade(host.database)
             STAND_INS.pop(host.log.bus, None)
             with meter(doing) as progress:
-                return await work(Stores(host.log, host.database, settings), progress)
+                return await work(Stores(host.log, host.database, reaching), progress)
 
     gc.freeze()  # A walk makes millions of short-lived objects, and collecting took a sixth of its time.
     gc.set_threshold(200_000)

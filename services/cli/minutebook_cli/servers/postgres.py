@@ -26,6 +26,7 @@ _SETTINGS = {
     # A failed statement's text and values may be a chat's.
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
+    "wal_recycle": "off",  # A recycled WAL file keeps its old bytes, and with them erased text.
     "log_checkpoints": "off",
 }
 

@@ -1,0 +1,143 @@
+"""What a search can find in a chat: the text that it shows now, and all else that was ever said in it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from minutebook_events.base import Event
+from minutebook_events.chat.editing import MessageEdited, MessageRewritten
+from minutebook_events.chat.events import (
+    ChatAnnotated,
+    ChatCreated,
+    CompletionEnded,
+    CompletionRequested,
+    MessageAdded,
+    ReplyStarted,
+)
+from minutebook_events.chat.evolve import changed_messages
+from minutebook_events.chat.filing import ChatTagged, ChatTitled
+from minutebook_events.chat.remains import remaining_parts
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.step_events import (
+    ActionRequested,
+    FollowUpsSuggested,
+    InputGiven,
+    ReplyRetracted,
+    ToolCallEnded,
+)
+from minutebook_events.json_text import parse_json
+from minutebook_events.parts import File, Image, Part, Text, ToolCall, ToolResult
+from minutebook_events.search_text import LOOSE_TEXT
+
+WHOLE_CHAT = ""
+"""In place of a message's id, for the title and whatever else belongs to no one message."""
+
+_NOT_WORDS = {"type", "id", "icon", "file_id", "entity_id"}
+
+
+class Said(NamedTuple):
+    message_id: str
+    text: str
+    auditors_only: bool = False
+
+
+def shown_text(message: Message | None) -> str:
+    """What its reader sees as its text: not reasoning, tool results or hidden context."""
+    parts = remaining_parts(message).values() if message else ()
+    return "\n".join(part.text for part in parts if isinstance(part, Text) and part.text)
+
+
+def unshown(before: Chat | None, events: Sequence[Event], after: Chat) -> Iterator[Said]:
+    """What one entry says that the chat does not then show, and what the chat stops showing because of it."""
+    said = [each for event in events for each in _said_in(event)]
+    if before:
+        changed = {WHOLE_CHAT, *(id for event in events for id in changed_messages(event))}
+        said += (Said(id, _shown_at(before, id)) for id in changed)
+    shown = {id: _shown_at(after, id) for id in {each.message_id for each in said}}
+    return (each for each in said if each.text not in shown[each.message_id])
+
+
+def _shown_at(chat: Chat, message_id: str) -> str:
+    return (chat.title or "") if message_id == WHOLE_CHAT else shown_text(chat.messages.get(message_id))
+
+
+def _said_in(event: Event) -> Iterator[Said]:
+    match event:
+        case CompletionRequested(purpose="aside"):
+            yield Said(event.reply_id, event.question or "", auditors_only=True)
+        case CompletionEnded(purpose="aside"):
+            yield from (Said(event.reply_id, text, auditors_only=True) for text in _texts_of(event.parts))
+        case ReplyRetracted():
+            yield Said(event.reply_id, f"{event.guardrail}: {event.reason}", auditors_only=True)
+        case MessageAdded():
+            yield from (Said(event.message_id, text) for text in (event.name or "", *_texts_of(event.parts)))
+        case MessageRewritten():
+            yield from (Said(event.message_id, text) for text in _texts_of(event.parts))
+        case MessageEdited():
+            yield Said(event.message_id, event.text)
+        case CompletionEnded() | ToolCallEnded():
+            yield from (Said(event.reply_id, text) for text in _texts_of(event.parts))
+        case _:
+            yield from (Said(WHOLE_CHAT, text) for text in _said_of_the_chat(event))
+
+
+def _said_of_the_chat(event: Event) -> Iterable[str]:
+    """Instructions are among it, so that those which come with every turn are kept once."""
+    match event:
+        case ChatCreated():
+            return (event.title or "", *_loose_lines(event))
+        case ChatAnnotated():
+            return _loose_lines(event)
+        case ChatTitled():
+            return (event.title or "",)
+        case ChatTagged():
+            return event.tags
+        case CompletionRequested():
+            return (event.options.instructions or "",)
+        case ActionRequested():
+            return (event.options.instructions or "", _words_in(event.action.payload))
+        case InputGiven():
+            return (_words_in(list(event.answers.values())),)
+        case FollowUpsSuggested():
+            return event.follow_ups
+        case ReplyStarted() if event.thread:
+            return (text for turn in event.thread.reworded.values() for each in turn for text in _texts_of(each.parts))
+    return ()
+
+
+def _loose_lines(event: ChatCreated | ChatAnnotated) -> list[str]:
+    """By the line, since each save of a growing text repeats all of it."""
+    loose = event.extras.get(LOOSE_TEXT)
+    return loose.splitlines() if isinstance(loose, str) else []
+
+
+def _texts_of(parts: Iterable[Part]) -> Iterator[str]:
+    for part in parts:
+        match part:
+            case Text():
+                yield part.text
+            case ToolCall():
+                yield f"{part.name} {_unescaped(part.arguments)}"
+            case ToolResult():
+                yield from map(_unescaped, _texts_of(part.content))
+            case Image() | File():
+                yield part.name or ""
+                yield part.url if part.url.startswith(("http:", "https:")) else ""
+            case _:
+                yield _words_in(list(part.model_dump(exclude=_NOT_WORDS, exclude_defaults=True).values()))
+
+
+def _unescaped(text: str) -> str:
+    """A word that JSON spells with escapes is still that word."""
+    if "\\" in text:
+        with suppress(ValueError):
+            return _words_in(parse_json(text))
+    return text
+
+
+def _words_in(value: Any) -> str:
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_words_in(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return "\n".join(map(_words_in, value))
+    return "" if value is None else str(value)

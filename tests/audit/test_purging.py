@@ -1,0 +1,189 @@
+"""Erased text and keys leave Postgres's files. These tests have a Postgres of their own, and read its folder."""
+
+import asyncio
+import secrets
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+import pytest
+
+from minutebook_cli.doctor.erasure import check_erasure
+from minutebook_cli.servers import postgres as embedded
+from minutebook_events.audit.erasure import Erased
+from minutebook_events.chat.commands import AddMessages, CreateChat, Draft
+from minutebook_events.parts import Reasoning, Text
+from minutebook_log.service import in_background
+from minutebook_migrations import upgrade
+from minutebook_views import partitions
+from minutebook_views.chat_query import ChatQuery
+from minutebook_views.database import Database
+from minutebook_views.partitions import all_partitions, split_the_largest
+from minutebook_views.purging import purge
+from minutebook_views.queries import Views
+from tests.integrity.world import found, project, sql, stores_on
+from tests.support.servers import Nats, Postgres, Servers
+from tests.support.stories import OWNER
+
+
+@pytest.fixture(scope="module")
+def postgres(tmp_path_factory):
+    """As another's would be, with WAL files that are reused."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(embedded._SETTINGS, "wal_recycle", "on")
+        with Postgres(folder := tmp_path_factory.mktemp("postgres")) as server:
+            server.folder = folder
+            yield server
+
+
+@pytest.fixture
+async def stores(postgres, tmp_path):
+    with Nats(tmp_path / "nats") as nats:
+        async with stores_on(Servers(nats.settings, postgres.new_database()), tmp_path) as stores:
+            yield stores
+
+
+def files_holding(postgres, needles):
+    found = set()
+    for path in postgres.folder.rglob("*"):
+        with suppress(FileNotFoundError, IsADirectoryError):
+            content = path.read_bytes()
+            found |= {path.parent.name for needle in needles if needle in content}
+    return found
+
+
+def say(stores, chat_id, text, *first):
+    drafts = {f"msg_{secrets.token_hex(4)}": Draft("assistant", (Reasoning(text=f"{text}?"), Text(text=text)))}
+    return stores.log.chats.execute(chat_id, OWNER, *first, AddMessages(drafts))
+
+
+async def start(stores, chat_id, text="Hello"):
+    await say(stores, chat_id, text, CreateChat(chat_id, "native", f"About {text}"))
+
+
+async def erase(stores, chat_id):
+    erased = Erased(erasure_id="erasure_1", cause="request", reason="")
+    await stores.log.chats.bury(chat_id, OWNER, erased, await stores.log.chats.load(chat_id))
+    await stores.log.keys.destroy(f"chat.{chat_id}")
+
+
+async def test_no_file_holds_an_erased_chat_whatever_another_transaction_still_sees(stores, postgres):
+    word, kept = secrets.token_hex(8), secrets.token_hex(8)
+    await asyncio.gather(start(stores, "gone", word), start(stores, "kept", kept))
+    needles = word.encode(), (await stores.log.keys.get("chat.gone")).secret
+    await project(stores)
+    await sql(stores, "analyze")
+    await sql(stores, "checkpoint")
+    async with stores.database.own() as bystander:
+        await bystander.execute("begin isolation level repeatable read; select 1")
+        await erase(stores, "gone")
+        await project(stores)
+        assert len(files_holding(postgres, needles)) == 2
+
+        assert await purge(stores.database) == 1
+
+        assert files_holding(postgres, needles) == set()
+    assert await purge(stores.database) == 0
+    assert files_holding(postgres, [kept.encode()])
+    assert await found(stores, views=True) == []
+
+
+async def test_partitions_split_while_chats_are_written_and_read(stores, monkeypatch):
+    chat_ids = [f"chat_{number}" for number in range(8)]
+    await asyncio.gather(*(start(stores, chat_id) for chat_id in chat_ids))
+    await project(stores)
+    monkeypatch.setattr(partitions, "LARGEST", 1)
+    monkeypatch.setattr(partitions, "MOST_PARTITIONS", 2)
+    views, rounds = Views(stores.database), []
+
+    async def write_and_read():
+        while True:
+            await asyncio.gather(*(say(stores, chat_id, "More") for chat_id in chat_ids))
+            await project(stores)
+            rounds.append(chats := await asyncio.gather(*map(partial(views.chat, as_of=0), chat_ids)))
+            assert {len(chat.messages) for chat, _ in chats} == {len(rounds) + 1}
+
+    async with in_background(write_and_read()):
+        while await split_the_largest(stores.database):
+            pass
+
+    await project(stores)
+    async with stores.database.bare() as connection:
+        assert {each.modulus for each in await all_partitions(connection)} == {2}
+    assert await found(stores, views=True) == []
+
+
+async def test_what_is_written_between_the_copy_and_the_switch_is_kept(stores, monkeypatch):
+    await asyncio.gather(start(stores, "gone"), start(stores, "busy"), start(stores, "late"))
+    await project(stores)
+    await erase(stores, "gone")
+    await project(stores)
+    catch_up, changes = partitions._catch_up, iter(range(99))
+
+    async def write_first(connection, old, copied):
+        reached = await catch_up(connection, old, copied)
+        if not connection.is_in_transaction():
+            await say(stores, "busy", "More")
+            await start(stores, f"new_{(number := next(changes))}")
+            if not number:
+                await erase(stores, "late")
+            await project(stores)
+        return reached
+
+    monkeypatch.setattr(partitions, "_catch_up", write_first)
+    await purge(stores.database)
+
+    assert [tuple(row) for row in await sql(stores, "select subject from owed_purges")] == [("chat.late",)]
+    assert await found(stores, views=True) == []
+
+
+@asynccontextmanager
+async def owned_by_a_plain_user(stores, postgres):
+    name = f"user_{secrets.token_hex(4)}"
+    await sql(stores, f"create user {name} password 'secret'")
+    await sql(stores, f"create database {name} owner {name}")
+    place = postgres.url.partition("@")[2].rpartition("/")[0]
+    async with Database.open(f"postgresql://{name}:secret@{place}/{name}") as database:
+        yield type(stores)(stores.log, database, stores.settings)
+
+
+async def test_with_few_rights_the_tables_are_purged_and_doctor_names_the_rest(stores, postgres):
+    async with owned_by_a_plain_user(stores, postgres) as stores:
+        await start(stores, "gone", word := secrets.token_hex(8))
+        await project(stores)
+        await erase(stores, "gone")
+        await project(stores)
+        await sql(stores, "update owed_purges set since = since - interval '1 hour'")
+        late, *_ = await check_erasure(stores.database)
+
+        await purge(stores.database)
+
+        advice = " ".join(finding.advice for finding in await check_erasure(stores.database))
+    assert "may still be in Postgres's files" in late.detail and late.advice not in advice
+    assert all(named in advice for named in ("pg_switch_wal", "pg_checkpoint", "wal_recycle = off"))
+    assert files_holding(postgres, [word.encode()]) == {"pg_wal"}
+
+
+async def test_an_upgrade_keeps_the_mirror_makes_the_views_again_and_purges_earlier_erasures(stores, postgres):
+    await start(stores, "kept", "IŞIK")
+    await project(stores)
+    mirror = {table: await sql(stores, f"table {table}") for table in ("entries", "content_keys")}
+    position, word = await stores.mirror.position(), secrets.token_hex(8)
+    await sql(stores, "drop schema public cascade")
+    await sql(stores, "create schema public")
+    await upgrade(stores.database, "2")
+    async with stores.database.bare() as connection:
+        for table, rows in mirror.items():
+            await connection.copy_records_to_table(table, records=rows)
+        await connection.execute("update position set sequence = $1, hash = $2", *position)
+        await connection.execute("insert into texts select 'gone', n, '', $1, $1 from generate_series(1, 9) n", word)
+        await connection.execute("analyze texts; delete from texts")
+
+    await upgrade(stores.database)
+    assert (await stores.mirror.position(), await Views(stores.database).position()) == (position, 0)
+    await project(stores)
+    await purge(stores.database)
+
+    assert files_holding(postgres, [word.encode()]) == set()
+    async with Views(stores.database).listing(OWNER.id, as_of=position[0]) as listing:
+        assert [each.chat.id for each in await listing.find(ChatQuery(words=("ışık",)))] == ["kept"]
+    assert await found(stores, views=True) == []
