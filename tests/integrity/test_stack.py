@@ -127,7 +127,7 @@ def test_a_backup_of_a_busy_stack_comes_back_whole_and_a_bad_restore_changes_not
     with_no_stack = stack.command("verify", "--json", MINUTEBOOK_DATA=str(data), MINUTEBOOK_CONFIG="")
     assert json.loads(with_no_stack.output)["sealed"] >= seal["sequence"]
     assert (with_no_stack.status, Register(data).living()) == (0, [])
-    assert (data / "admin.key").read_text().strip() == ADMIN_KEY
+    assert ADMIN_KEY.encode() not in file.read_bytes()
     with (
         fresh_servers() as servers,
         Nats(data / "nats") as nats,

@@ -1,8 +1,8 @@
 """The first admin's key: given by the operator, or made once and kept in the data folder."""
 
-import secrets
 from pathlib import Path
 
+from minutebook_audit.integrity.admin_keys import ADMIN_KEY, new_admin_key
 from minutebook_cli.private import create_private
 from minutebook_settings import ConfigError, Settings
 
@@ -10,7 +10,7 @@ _SHORTEST = 16
 
 
 def key_file(data: Path) -> Path:
-    return data / "admin.key"
+    return data / ADMIN_KEY
 
 
 def find_admin_key(settings: Settings) -> str | None:
@@ -24,5 +24,5 @@ def find_admin_key(settings: Settings) -> str | None:
 
 def with_admin_key(settings: Settings) -> tuple[Settings, bool]:
     """Also says whether the key was made just now."""
-    is_new = not find_admin_key(settings) and create_private(key_file(settings.data), f"mb-{secrets.token_hex(24)}\n")
+    is_new = not find_admin_key(settings) and create_private(key_file(settings.data), f"{new_admin_key()}\n")
     return settings.model_copy(update={"admin_key": find_admin_key(settings)}), is_new

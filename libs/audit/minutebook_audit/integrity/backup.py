@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from minutebook_audit.integrity.admin_keys import ADMIN_KEY, accepted_hashes, as_lines
 from minutebook_audit.integrity.archive import Frame, Writer
 from minutebook_audit.integrity.files import new_private_file
 from minutebook_audit.integrity.inspection import Inspection
@@ -19,7 +20,7 @@ from minutebook_log.bodies import Bodies
 from minutebook_log.survey import Survey
 from minutebook_settings import Settings
 
-SIGNING_KEY, ADMIN_KEY = "signing.key", "admin.key"
+SIGNING_KEY, ADMIN_HASHES = "signing.key", "admin.sha256"
 
 
 class Contents(BaseModel):
@@ -60,10 +61,11 @@ class _Backup:
             await self._record(inspection)
             self._keys(inspection.subjects)
             await self._objects(inspection.subjects)
-        for frame in _secret_files(self._stores.settings):
+        for frame in _secret_files(settings := self._stores.settings):
             self._add(frame)
         if self.contents.seals and SIGNING_KEY not in self.contents.files:
             self.contents.notes.append("This host does not have the signing key, so the backup does not.")
+        self.contents.notes += (f"{name} is not minutebook's, and is left out." for name in _other_keys(settings))
         self._writer.end()
 
     async def _has_mirror(self) -> bool:
@@ -117,8 +119,12 @@ class _Backup:
 
 
 def _secret_files(settings: Settings) -> Iterator[Frame]:
-    paths = {path.name: path for path in sorted(settings.data.glob("*.key"))} | {SIGNING_KEY: Keyholder(settings).path}
-    files = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
-    if settings.admin_key:
-        files[ADMIN_KEY] = f"{settings.admin_key}\n".encode()
-    return (Frame("file", name, data) for name, data in files.items())
+    if (path := Keyholder(settings).path).is_file():
+        yield Frame("file", SIGNING_KEY, path.read_bytes())
+    if hashes := accepted_hashes(settings.data, settings.admin_key):
+        yield Frame("file", ADMIN_HASHES, as_lines(hashes))
+
+
+def _other_keys(settings: Settings) -> list[str]:
+    ours = {settings.data / ADMIN_KEY, Keyholder(settings).path}
+    return sorted(path.name for path in settings.data.glob("*.key") if path not in ours)

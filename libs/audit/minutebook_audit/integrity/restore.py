@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
+from minutebook_audit.integrity.admin_keys import files_that_accept
 from minutebook_audit.integrity.archive import frames
-from minutebook_audit.integrity.backup import SIGNING_KEY, Contents
+from minutebook_audit.integrity.backup import ADMIN_HASHES, SIGNING_KEY, Contents
 from minutebook_audit.integrity.files import new_private_file
 from minutebook_audit.integrity.refill import Refill
 from minutebook_audit.integrity.signing import Keyholder
@@ -45,9 +46,11 @@ async def restore_log(bus: Bus, settings: Settings, file: BinaryIO, progress: Pr
 
 def secret_files(settings: Settings, file: BinaryIO) -> dict[Path, bytes]:
     """Where each belongs. Refuses if another is there."""
-    files = {}
+    files = dict[Path, bytes]()
     for frame in frames(file):
-        if frame.section == "file" and re.fullmatch(r"[^/\0]+\.key", frame.name):
+        if frame.section == "file" and frame.name == ADMIN_HASHES:
+            files |= files_that_accept(settings.data, frame.data.decode().split())
+        elif frame.section == "file" and re.fullmatch(r"[^/\0]+\.key", frame.name):
             path = Keyholder(settings).path if frame.name == SIGNING_KEY else settings.data / frame.name
             if not path.is_relative_to(settings.data) and path.exists() and path.read_bytes() != frame.data:
                 raise Refusal("conflict", f"{path} holds another signing key than the backup does. Move it away.")

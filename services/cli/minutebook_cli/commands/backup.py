@@ -10,8 +10,9 @@ from typing import BinaryIO
 import uvloop
 
 from minutebook_audit.integrity import backup as backing_up
+from minutebook_audit.integrity.admin_keys import ADMIN_KEY, EARLIER_KEYS
 from minutebook_audit.integrity.archive import require_whole
-from minutebook_audit.integrity.backup import Contents
+from minutebook_audit.integrity.backup import ADMIN_HASHES, Contents
 from minutebook_audit.integrity.mirror import Mirror
 from minutebook_audit.integrity.restore import restore_files, restore_log, secret_files
 from minutebook_cli.commands.flags import Config, Data, Json
@@ -32,7 +33,7 @@ _HARMLESS = {"lock", "lost+found"}
 
 
 def backup(file: Path, /, *, as_json: Json = False, config: Config = None, data: Data = None) -> None:
-    """Copy a stack's record, keys, files and secrets into one file.
+    """Copy a stack's record, keys and files into one file.
 
     Args:
         file: Where to write it. A file that is there is replaced once the new one is whole.
@@ -41,7 +42,7 @@ def backup(file: Path, /, *, as_json: Json = False, config: Config = None, data:
         raise CommandError(f"Cannot write {file}. Name a plain file, in a folder that exists.")
     settings = load(config=config, data=data)
     contents = on_the_stores(settings, lambda stores, tell: backing_up.backup(stores, file, tell), "Backing up")
-    _show(contents, f"Wrote {_summary(contents)} to {file}. It holds every chat and secret: guard it.", as_json)
+    _show(contents, f"Wrote {_summary(contents)} to {file}. It holds every chat: guard it.", as_json)
 
 
 def restore(file: Path, /, *, as_json: Json = False, config: Config = None, data: Data = None) -> None:
@@ -67,7 +68,7 @@ def _require_empty(settings: Settings, file: Path) -> None:
     own = {path.resolve() for path in (file, settings.config) if path}
     found = {path.name for path in settings.data.glob("*") if path.resolve() not in own} - _HARMLESS
     if _DRAFT in found:
-        found = {name for name in found - {_DRAFT} if not name.endswith((".key", ".partial"))}
+        found = {name for name in found - {_DRAFT, EARLIER_KEYS} if not name.endswith((".key", ".partial"))}
     if found:
         raise CommandError(f"{settings.data} is not empty: it holds {min(found)}. Restore into an empty folder.")
 
@@ -78,6 +79,8 @@ def _restore(settings: Settings, source: BinaryIO) -> Contents:
     with locked(settings.data), _nats(settings) as nats:
         contents = uvloop.run(_restore_log(settings.model_copy(update={"nats": nats}), source))
         restore_files(secrets)
+    if ADMIN_HASHES in contents.files:
+        contents.notes.append(f"A new admin key is in {settings.data / ADMIN_KEY}. The old one is accepted beside it.")
     return contents
 
 

@@ -1,6 +1,7 @@
 """Who a bearer key or token is."""
 
 import hmac
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cachetools import LRUCache
@@ -30,10 +31,10 @@ _LONGEST_CREDENTIAL = 32 * 1024
 
 class Access:
     def __init__(
-        self, log: Log, storage: Storage, secret: bytes, admin_key: str | None, oidc: OidcSettings | None = None
+        self, log: Log, storage: Storage, secret: bytes, admin_hashes: Sequence[str], oidc: OidcSettings | None = None
     ) -> None:
         self._log, self._secret = log, secret
-        self._admin_digest = digest(admin_key) if admin_key else None
+        self._admin_hashes, self._admin_digest = admin_hashes, next(iter(admin_hashes), None)
         self._recent: LRUCache[str, Caller] = LRUCache(16_384)
         self.directory, self.tokens = Directory(log), Tokens(secret)
         self.watch = Watch(self.stands)
@@ -102,8 +103,8 @@ class Access:
         return caller
 
     def _by_key(self, hashed: str) -> Caller | None:
-        if self._admin_digest and hmac.compare_digest(hashed, self._admin_digest):
-            return Caller(Actor(kind="account", id=FIRST_ADMIN), "admin", "admin", basis=hashed)
+        if any(hmac.compare_digest(hashed, accepted) for accepted in self._admin_hashes):
+            return Caller(Actor(kind="account", id=FIRST_ADMIN), "admin", "admin", basis=self._admin_hashes[0])
         if (held := self.directory.holder_of(hashed)) is None:
             return None
         account, key = held

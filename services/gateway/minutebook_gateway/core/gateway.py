@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from minutebook_audit.integrity.admin_keys import accepted_hashes
 from minutebook_audit.integrity.fallback import REVIEW_EVERY, Fallback
 from minutebook_audit.integrity.stores import Stores
 from minutebook_events.chat.commands import ChatCommand
@@ -37,7 +38,8 @@ class Gateway:
         self.settings, self.log, self.secret = settings, log, secret
         self.views = Views(database)
         self.storage = Storage(log, settings)
-        self.access = Access(log, self.storage, secret, settings.admin_key, settings.oidc)
+        admin_hashes = accepted_hashes(settings.data, settings.admin_key)
+        self.access = Access(log, self.storage, secret, admin_hashes, settings.oidc)
         passwords = Passwords(log, settings, secret)
         self.users = Users(self.access.registry, passwords, self.storage, settings.accounts)
         self.sessions = Sessions(self.access.registry, passwords, self.access.tokens, settings.accounts)
