@@ -14,6 +14,7 @@ from minutebook_settings.errors import ConfigError
 from minutebook_settings.fields import split_at_commas
 from minutebook_settings.mistakes import first_mistake
 from minutebook_settings.schema import Settings
+from minutebook_settings.stack_files import has_stack_file, stack_file
 
 
 class _Variables(Settings, BaseSettings):
@@ -24,11 +25,6 @@ class _Environment(EnvSettingsSource):
     def decode_complex_value(self, field_name: str, field: FieldInfo | None, value: Any) -> Any:
         """A list may be JSON, or have commas between its items."""
         return split_at_commas(value) if field and not value.lstrip().startswith(("[", "{")) else json.loads(value)
-
-
-def stack_file(data: Path) -> Path:
-    """Where `minutebook up` leaves its settings, so that other commands can find and join it."""
-    return data / "run" / "settings.json"
 
 
 def load(*, join: bool = True, **flags: Any) -> Settings:
@@ -54,7 +50,7 @@ def _read_environment() -> dict[str, Any]:
 def _read_stack(settings: Settings) -> dict[str, Any]:
     path = stack_file(settings.data)
     try:
-        stack: dict[str, Any] = json.loads(path.read_bytes())
+        stack: dict[str, Any] = json.loads(path.read_bytes()) if has_stack_file(settings.data) else {}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:

@@ -33,11 +33,12 @@ class _Server(uvicorn.Server):
         yield  # Shutdown has them.
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, listener: socket.socket) -> None:
+    """The socket is bound, and begins to listen once the gateway can answer."""
     if not settings.models:
         raise ConfigError("No models are configured. Add a [models.NAME] table, or join a running stack.")
     sys.setswitchinterval(0.001)  # While a thread works on a huge chat, each step of every other request waits so long.
-    with _bind(settings.host, settings.port) as listener:
+    with listener:
         try:
             await Shutdown.run(partial(_serve, settings, listener))
         except Refusal as refusal:
@@ -64,6 +65,7 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
             timeout_graceful_shutdown=_DRAIN_TIMEOUT,
         )
         server = _Server(config)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # Or its connections would outlast a restart.
         serving = asyncio.create_task(server.serve([listener]))
         logger.info("Listening on %s port %d.", *listener.getsockname()[:2])
         try:
@@ -73,14 +75,3 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
             await serving
         finally:
             await stop(serving, *server.server_state.tasks)
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
-    try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((host, port))
-    except OSError as error:
-        listener.close()
-        raise ConfigError(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
-    return listener

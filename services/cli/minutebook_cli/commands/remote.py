@@ -7,7 +7,8 @@ from cyclopts import Parameter
 
 from minutebook_cli.client.api import Api
 from minutebook_cli.commands.flags import Config, Data, Port, Url
-from minutebook_settings import load
+from minutebook_cli.errors import CommandError
+from minutebook_settings import Settings, load
 
 
 @Parameter(name="*")
@@ -26,7 +27,16 @@ class Remote:
         return self._with_key(os.environ.get("MINUTEBOOK_API_KEY"))
 
     def _with_key(self, key: str | None) -> Api:
-        return Api(load(config=self.config, data=self.data, port=self.port), self.url, key)
+        settings = load(config=self.config, data=self.data, port=self.port)
+        if not (self.url or self.port) and _is_stopped(settings):
+            raise CommandError(f"No stack is running in {settings.data}. Run `minutebook up`, or give --port or --url.")
+        return Api(settings, self.url, key)
+
+
+def _is_stopped(settings: Settings) -> bool:
+    """Whatever has the port then is another stack, such as the one that this folder was copied from."""
+    has_servers = any((settings.data / server).is_dir() for server in ("nats", "postgres"))
+    return has_servers and not (settings.nats.url and settings.postgres.url)
 
 
 LOCAL = Remote()

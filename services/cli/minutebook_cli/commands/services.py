@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import sys
 from collections.abc import Coroutine
 from functools import partial
@@ -14,8 +15,8 @@ from minutebook_cli.admin_key import key_file, with_admin_key
 from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, Host, Port, Upstream
 from minutebook_cli.errors import FAILED
 from minutebook_cli.models import with_models
-from minutebook_cli.servers.ports import require_free
-from minutebook_cli.stack import lingering
+from minutebook_cli.servers.ports import RESERVED_VARIABLE, reserve
+from minutebook_cli.stack import hush, lingering
 from minutebook_settings import ConfigError, LocalModel, Settings, load
 
 
@@ -31,7 +32,10 @@ def gateway(
 ) -> None:
     """Run one gateway, which serves the HTTP APIs."""
     settings = load(config=config, data=data, host=host, port=port)
-    require_free(settings.host, settings.port, "Choose another with --port.")
+    if handed := os.environ.pop(RESERVED_VARIABLE, None):
+        reserved = socket.socket(fileno=int(handed))
+    else:
+        reserved = reserve(settings.host, settings.port, "Choose another with --port.")
     _require(settings, "nats", "postgres")
     # There is no default model here: a gateway publishes its models to every worker, so a guess would spread.
     if not (settings.models or model or upstream):
@@ -42,7 +46,7 @@ def gateway(
 
     from minutebook_gateway.main import serve
 
-    _run("gateway", settings, serve(settings))
+    _run("gateway", settings, serve(settings, reserved))
 
 
 def worker(
@@ -129,6 +133,7 @@ def _run(role: str, settings: Settings, service: Coroutine[Any, Any, None]) -> N
     from minutebook_log.telemetry import logs, tracing
 
     logs.start_logging(role, settings.monitoring)
+    hush.heed(settings.data)
     try:
         with tracing.exporting(role):
             uvloop.run(service)

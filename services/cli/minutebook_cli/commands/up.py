@@ -1,5 +1,6 @@
 """`minutebook up`."""
 
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Annotated
@@ -11,10 +12,11 @@ from minutebook_cli.client.api import gateway_url
 from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, Host, Port, Upstream
 from minutebook_cli.models import with_models
 from minutebook_cli.private import write_private
-from minutebook_cli.servers.ports import free_port, require_free
+from minutebook_cli.servers.ports import free_port, require_free, reserve
 from minutebook_cli.stack.banner import welcome
 from minutebook_cli.stack.embedded import prepare_servers
 from minutebook_cli.stack.gpus import count_gpus
+from minutebook_cli.stack.hush import hushed
 from minutebook_cli.stack.lock import locked
 from minutebook_cli.stack.plan import plan_workers
 from minutebook_cli.stack.readiness import Readiness
@@ -24,7 +26,8 @@ from minutebook_cli.stack.signals import interrupt, on_stop_signal
 from minutebook_cli.stack.supervisor import Supervisor, stop_members
 from minutebook_cli.terminal import note
 from minutebook_engine.host import usable_cores
-from minutebook_settings import ConfigError, LocalModel, Settings, load, stack_file
+from minutebook_settings import ConfigError, LocalModel, Settings, load
+from minutebook_settings.stack_files import identity_of, origin_file, stack_file
 
 
 def up(
@@ -47,7 +50,10 @@ def up(
     settings = load(join=False, config=config, data=data, host=host, port=port)
     with suppress(KeyboardInterrupt), locked(settings.data):
         _stop_orphans(settings)
-        _run(with_models(_with_free_ports(_needing_tools(settings)), model, upstream, api_key_env), workers)
+        settings = _with_free_ports(_needing_tools(settings))
+        # Held from here on: if another program took it meanwhile, only the gateway would find out, and late.
+        with reserve(settings.host, settings.port, "Choose another with --port.") as reserved:
+            _run(with_models(settings, model, upstream, api_key_env), workers, reserved)
 
 
 def _needing_tools(settings: Settings) -> Settings:
@@ -63,7 +69,6 @@ def _stop_orphans(settings: Settings) -> None:
 
 def _with_free_ports(settings: Settings) -> Settings:
     port, nats = settings.port or free_port(), settings.nats
-    require_free(settings.host, port, "Choose another with --port.")
     if nats.listen and not nats.url:
         require_free(*nats.listen_address, "Change nats.listen.")
     if nats.replicas > 1 and not nats.url:
@@ -71,33 +76,37 @@ def _with_free_ports(settings: Settings) -> Settings:
     return settings.model_copy(update={"port": port})
 
 
-def _run(wanted: Settings, workers: int) -> None:
+def _run(wanted: Settings, workers: int, reserved: socket.socket) -> None:
     note(f"Starting minutebook in {wanted.data}")
     embedded = prepare_servers(wanted)
     settings, key_is_new = with_admin_key(embedded.settings)
     with _published(settings), Supervisor(Register(settings.data)).in_charge() as supervisor:
         supervisor.start(embedded.servers)
         supervisor.wait_until(embedded.answer)
-        supervisor.start(_services(settings, workers))
-        # With no workers of its own, the stack is as ready as it can make itself once the gateway answers.
-        supervisor.wait_until(Readiness(f"{gateway_url(settings)}/{'ready' if workers else 'health'}"))
-        print(welcome(settings, key_is_given=bool(wanted.admin_key), key_is_new=key_is_new))
-        print(f"{embedded.invitation}Ctrl-C stops everything.", flush=True)
+        with hushed(settings.data):
+            supervisor.start(_services(settings, workers, reserved))
+            # With no workers of its own, the stack is as ready as it can make itself once the gateway answers.
+            supervisor.wait_until(Readiness(f"{gateway_url(settings)}/{'ready' if workers else 'health'}"))
+            banner = welcome(settings, key_is_given=bool(wanted.admin_key), key_is_new=key_is_new)
+            # In one write, so that no service's log line can come between its lines.
+            print(f"{banner}\n{embedded.invitation}Ctrl-C stops everything.\n", end="", flush=True)
         supervisor.serve()
 
 
-def _services(settings: Settings, workers: int) -> list[Service]:
+def _services(settings: Settings, workers: int, reserved: socket.socket) -> list[Service]:
     local = [name for name, model in settings.models.items() if isinstance(model, LocalModel) and workers]
     if local:
         note(f"Loading {', '.join(local)}")
     planned = plan_workers(settings, workers, gpus=count_gpus() if local else 0, cores=usable_cores())
-    return [*planned, *(Service(role, settings.data) for role in ("tools", "gateway", "projector"))]
+    gateway = Service("gateway", settings.data, reserved=reserved)
+    return [*planned, Service("tools", settings.data), gateway, Service("projector", settings.data)]
 
 
 @contextmanager
 def _published(settings: Settings) -> Iterator[None]:
     path = stack_file(settings.data)
     write_private(path, settings.model_dump_json(indent=2, exclude_none=True))
+    write_private(origin_file(settings.data), identity_of(settings.data))
     try:
         yield
     finally:

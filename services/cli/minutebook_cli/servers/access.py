@@ -5,9 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from minutebook_cli.private import write_private
+from minutebook_cli.private import make_private_folder, write_private
 from minutebook_cli.servers.ports import free_port
 from minutebook_settings import ConfigError
+from minutebook_settings.stack_files import identity_of
 
 USER = "minutebook"
 _FILE = "access.json"
@@ -16,16 +17,22 @@ _FILE = "access.json"
 class Access(BaseModel):
     port: int = Field(default_factory=free_port)
     password: str = Field(default_factory=lambda: secrets.token_hex(24), repr=False)
+    folder: str | None = None
 
 
 def kept_access(folder: Path) -> Access:
-    """The same as last time, unless another program has taken the port since."""
+    """The same as last time, unless another program has taken the port since.
+
+    A copy of the folder gets a port of its own: on the original's, it would be found by the original's services.
+    """
     path = folder / _FILE
     try:
         access = Access.model_validate_json(path.read_bytes()) if path.exists() else Access()
     except ValidationError:
         raise ConfigError(f"{path} is damaged. Restore it from a backup.") from None
-    access.port = free_port(access.port)
+    make_private_folder(folder)
+    here = identity_of(folder)
+    access.port, access.folder = free_port(access.port if access.folder in (None, here) else None), here
     keep_access(folder, access)
     return access
 

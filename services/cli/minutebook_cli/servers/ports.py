@@ -7,6 +7,8 @@ import socket
 from minutebook_settings import ConfigError
 
 LOOPBACK = "127.0.0.1"
+RESERVED_VARIABLE = "MINUTEBOOK_RESERVED_FD"
+"""The descriptor in which `up` hands its first gateway the port that it has held since it began."""
 # Below the range that outgoing connections draw from, or one could take the port of a server that is restarting.
 _QUIET_PORTS = range(15000, 32000)
 
@@ -20,8 +22,20 @@ def free_port(preferred: int | None = None) -> int:
 
 def require_free(host: str, port: int, remedy: str) -> None:
     if error := _bind(host, port):
-        cause = "the port is already in use" if error.errno == errno.EADDRINUSE else error.strerror
-        raise ConfigError(f"Cannot listen on {address(host, port)}: {cause}. {remedy}")
+        raise _taken(host, port, error, remedy)
+
+
+def reserve(host: str, port: int, remedy: str) -> socket.socket:
+    """Until it listens, callers are refused, and no other program can listen there."""
+    require_free(host, port, remedy)
+    reserved = _socket(host)
+    try:
+        reserved.bind((host, port))
+    except OSError as error:
+        reserved.close()
+        raise _taken(host, port, error, remedy) from None
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+    return reserved
 
 
 def address(host: str, port: int) -> str:
@@ -35,10 +49,20 @@ def reachable(host: str) -> str:
 
 def _bind(host: str, port: int) -> OSError | None:
     try:
-        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        with _socket(host) as probe:
             probe.bind((host, port))
             probe.listen()
     except OSError as error:
         return error
     return None
+
+
+def _socket(host: str) -> socket.socket:
+    made = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    return made
+
+
+def _taken(host: str, port: int, error: OSError, remedy: str) -> ConfigError:
+    cause = "the port is already in use" if error.errno == errno.EADDRINUSE else error.strerror
+    return ConfigError(f"Cannot listen on {address(host, port)}: {cause}. {remedy}")

@@ -9,6 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from minutebook_cli.private import write_private
 from minutebook_cli.processes import birthmark, is_alive
+from minutebook_settings.stack_files import identity_of
 
 
 class Member(BaseModel):
@@ -31,8 +32,8 @@ _MEMBERS = TypeAdapter(list[Member])
 
 class Register:
     def __init__(self, data: Path) -> None:
-        # A copy of a running stack's folder must not claim that stack's processes, so the name holds the inode.
-        self._path = data / "run" / f"processes-{data.stat().st_ino if data.exists() else 0}.json"
+        # A copy of a running stack's folder must not claim that stack's processes, so the name says whose it is.
+        self._path = data / "run" / f"processes-{identity_of(data) if data.exists() else 0}.json"
 
     def write(self, members: Iterable[Member]) -> None:
         write_private(self._path, _MEMBERS.dump_json(list(members), indent=2).decode())

@@ -2,13 +2,16 @@
 
 import os
 import select
+import socket
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from minutebook_cli.errors import COMPLAINT_VARIABLE
 from minutebook_cli.servers.base import Process
+from minutebook_cli.servers.ports import RESERVED_VARIABLE
 from minutebook_settings import Settings
 
 
@@ -18,6 +21,7 @@ class Service:
     data: Path
     flags: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    reserved: socket.socket | None = None
     _complaints: tuple[int, int] | None = field(default=None, init=False)
 
     def spawn(self) -> Process:
@@ -25,10 +29,13 @@ class Service:
         command = [sys.executable, "-P", "-m", "minutebook_cli", self.role, *self.flags]
         command += [f"--model={name}" for name in self.models]
         _, complaint = self._complaints = self._complaints or os.pipe()
-        environment = self._environment() | {COMPLAINT_VARIABLE: str(complaint)}
-        return subprocess.Popen(
-            command, env=environment, stdin=subprocess.DEVNULL, pass_fds=[complaint], start_new_session=True
-        )
+        reserved, self.reserved = self.reserved, None
+        handed = {COMPLAINT_VARIABLE: complaint} | ({RESERVED_VARIABLE: reserved.fileno()} if reserved else {})
+        environment = self._environment() | {name: str(descriptor) for name, descriptor in handed.items()}
+        with reserved or nullcontext():
+            return subprocess.Popen(
+                command, env=environment, stdin=subprocess.DEVNULL, pass_fds=[*handed.values()], start_new_session=True
+            )
 
     def failure(self) -> str:
         """What it said as it gave up, if anything."""

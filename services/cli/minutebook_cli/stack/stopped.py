@@ -7,7 +7,8 @@ from minutebook_cli.stack.lock import locked
 from minutebook_cli.stack.register import Register
 from minutebook_cli.stack.signals import interrupt, on_stop_signal
 from minutebook_cli.stack.supervisor import Supervisor, stop_members
-from minutebook_settings import ConfigError, Settings, load, stack_file
+from minutebook_settings import ConfigError, Settings, load
+from minutebook_settings.stack_files import has_stack_file, stack_file
 
 _SERVERS = {"nats", "postgres"}
 
@@ -24,7 +25,7 @@ def with_servers(settings: Settings) -> Iterator[Settings]:
 
 def _is_stopped(settings: Settings, held: ExitStack) -> bool:
     """If so, its folder is now locked."""
-    is_joined, register = stack_file(settings.data).exists(), Register(settings.data)
+    is_joined, register = has_stack_file(settings.data), Register(settings.data)
     if not is_joined and settings.nats.url and settings.postgres.url:
         return False
     if not any((settings.data / server).is_dir() for server in _SERVERS):
