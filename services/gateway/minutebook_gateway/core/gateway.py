@@ -47,7 +47,7 @@ class Gateway:
         self.turns = Turns(log, settings, self.storage, self.quotas)
         self.maker_looks = MakerLooks(log, self.access.directory)
         self.reading = Reading(log, self.views)
-        self.threads = Threads(log, self.views)
+        self.threads = Threads(log, self.views, settings.nats.replicas)
         self.library = Library(log, self.views, self.reading, self.storage)
         self.tool_servers = ToolServers(log, settings, self.storage)
         self.attachments = Attachments(log, self.storage, settings.attachments)
