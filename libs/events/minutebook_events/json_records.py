@@ -16,7 +16,7 @@ _BETWEEN = re.compile(rb"(?:[\s,\x1e]++|\xef\xbb\xbf)*+")
 _STRAY_ITEM = re.compile(rb'(?:"%b"?|[^,\]{\n])*+' % _STRING_BODY)
 _STRAY_LINE = re.compile(rb"[^\n]*+")
 _MARGIN = re.compile(rb"\n[ \t]*\Z")
-_WRAPPER = re.compile(rb'"chats"\s*:\s*\[\Z')
+_WRAPPER = re.compile(rb'(?:"chats"|"success"\s*:\s*true[^{\[]*"data")\s*:\s*\[\Z')  # The second is Qwen Chat's.
 _NEAR = 256
 
 

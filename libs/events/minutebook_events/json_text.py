@@ -15,12 +15,16 @@ MAX_VALUES = 500_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def parse_json(data: bytes | str) -> Any:
+class PastALimit(ValueError):
+    """It may well be JSON."""
+
+
+def parse_json(data: bytes | str, most_values: int = MAX_VALUES) -> Any:
     """Accepts a BOM and UTF-16, and turns lone surrogates into U+FFFD. Raises ValueError with the cause."""
     try:
-        if surely_exceeds(data, MAX_VALUES):
-            raise _too_many()
-        return cleaned(json.loads(data))
+        if surely_exceeds(data, most_values):
+            raise _too_many(most_values)
+        return _cleaned(json.loads(data), 0, count(), most_values)
     except RecursionError:
         raise _too_deep() from None
     except UnicodeDecodeError as error:
@@ -38,20 +42,20 @@ def object_in(text: str) -> dict[str, Any] | None:
 
 def cleaned(value: Any) -> Any:
     """The value as it can be stored: bounded in size, with finite numbers and whole characters."""
-    return _cleaned(value, 0, count())
+    return _cleaned(value, 0, count(), MAX_VALUES)
 
 
-def _cleaned(value: Any, depth: int, seen: Iterator[int]) -> Any:
+def _cleaned(value: Any, depth: int, seen: Iterator[int], most: int) -> Any:
     if depth > MAX_DEPTH:
         raise _too_deep()
-    if next(seen) >= MAX_VALUES:
-        raise _too_many()
+    if next(seen) >= most:
+        raise _too_many(most)
     if isinstance(value, str):
         return whole_characters(value)
     if isinstance(value, dict):
-        return {whole_characters(key): _cleaned(item, depth + 1, seen) for key, item in value.items()}
+        return {whole_characters(key): _cleaned(item, depth + 1, seen, most) for key, item in value.items()}
     if isinstance(value, list):
-        return [_cleaned(item, depth + 1, seen) for item in value]
+        return [_cleaned(item, depth + 1, seen, most) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("it holds a number that is not finite")
     return value
@@ -64,9 +68,9 @@ def whole_characters(text: str) -> str:
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
-def _too_many() -> ValueError:
-    return ValueError(f"it holds more than {MAX_VALUES:,} values")
+def _too_many(most: int) -> ValueError:
+    return PastALimit(f"it holds more than {most:,} values")
 
 
 def _too_deep() -> ValueError:
-    return ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    return PastALimit(f"it is nested more than {MAX_DEPTH} levels deep")

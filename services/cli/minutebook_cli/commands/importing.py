@@ -1,10 +1,13 @@
 """`minutebook import`."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from tempfile import TemporaryFile
+from typing import IO, Annotated, Any
+from zipfile import ZipFile
 
 from cyclopts import Parameter
 from rich.console import Console
@@ -26,26 +29,46 @@ def import_chats(
     as_json: Json = False,
     remote: Remote = LOCAL,
 ) -> None:
-    """Import chats that Open WebUI, or minutebook, exported. Running it again adds no duplicates.
+    """Import chats from ChatGPT, Claude, LibreChat, Open WebUI or minutebook. Running it again adds no duplicates.
 
     It uses the key in MINUTEBOOK_API_KEY, or else the admin's.
 
     Args:
-        file: A JSON array or JSON Lines, of any size; - for standard input.
+        file: The export: a zip, the folder that it was unpacked to, or a JSON file; - for standard input.
         owner: Whose chats they become: an account's name, email or id. Only an admin may say. By default, the key's.
     """
     api = remote.as_user()
-    is_piped = str(file) == "-"
-    with nullcontext(sys.stdin.buffer) if is_piped else file.open("rb") as source:
-        api.upload("/chats/import", [], owner=owner)  # A wrong key or owner is refused before anything is sent.
+    with _opened(file) as source:
+        api.upload("/chats/import", [], owner=owner, probe="true")  # Before a large file is sent in vain.
         with _progress_bar() as bar:
-            chunks = _chunks(source, bar, None if is_piped else file.stat().st_size or None)
+            chunks = _chunks(source, bar, None if str(file) == "-" else os.fstat(source.fileno()).st_size or None)
             report = api.upload("/chats/import", chunks, owner=owner)
     for problem in report["problems"]:
         note(f"Skipped record {problem['record']}{_name(problem)}: {problem['reason']}")
+    for each in report["notes"]:
+        examples = f" ({', '.join(map(repr, each['examples']))})" if each["examples"] else ""
+        note(f"{each['what']}: {each['count']}{examples}.")
     print_result(report, _summary(report), as_json=as_json)
-    if report["skipped"] and not report["imported"] + report["already_there"]:
-        raise CommandError(f"{file} holds no chat that can be imported.")
+    if report["unreadable"]:
+        raise CommandError(f"Not all of {file} could be read, so chats are missing. Keep the export.")
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[IO[bytes]]:
+    if str(file) == "-":
+        yield sys.stdin.buffer
+    elif not file.is_dir():
+        with file.open("rb") as source:
+            yield source
+    elif not any(file.glob("*.json*")):
+        raise CommandError(f"{file} holds no chat: it has no JSON file, such as conversations.json.")
+    else:
+        with TemporaryFile() as packed:
+            with ZipFile(packed, "w", strict_timestamps=False) as archive:
+                for path in filter(Path.is_file, sorted(file.rglob("*"))):
+                    archive.write(path, path.relative_to(file))
+            packed.seek(0)
+            yield packed
 
 
 def _progress_bar() -> Progress:
@@ -53,20 +76,19 @@ def _progress_bar() -> Progress:
     return Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
 
 
-def _chunks(source: BinaryIO, bar: Progress, size: int | None) -> Iterator[bytes]:
+def _chunks(source: IO[bytes], bar: Progress, size: int | None) -> Iterator[bytes]:
     """The gateway reads no faster than it stores, so what has been sent is a fair measure."""
     task = bar.add_task("", total=size)
     while chunk := source.read(_CHUNK):
         yield chunk
         bar.advance(task, len(chunk))
-    if not bar.tasks[0].completed:
-        raise CommandError("The file is empty.")
 
 
 def _name(problem: dict[str, Any]) -> str:
-    names = ", ".join(f"{field} {problem[field]!r}" for field in ("id", "title") if problem[field])
+    names = ", ".join(f"{field} {problem[field]!r}" for field in ("file", "id", "title") if problem[field])
     return f" ({names})" if names else ""
 
 
 def _summary(report: dict[str, Any]) -> str:
-    return "Imported: {imported}. Already there: {already_there}. Skipped: {skipped}.".format(**report)
+    updated = f", of which {report['updated']} gained messages or files" if report["updated"] else ""
+    return "Imported: {imported}. Already there: {already_there}{}. Skipped: {skipped}.".format(updated, **report)

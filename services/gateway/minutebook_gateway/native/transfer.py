@@ -5,19 +5,27 @@ from litestar.params import FromQuery
 from litestar.response import Stream
 
 from minutebook_events.envelope import Actor
-from minutebook_events.errors import not_found
+from minutebook_events.errors import Refusal, not_found
 from minutebook_gateway.core.transfer.exporting import exported
-from minutebook_gateway.core.transfer.importing import Import, Report
-from minutebook_gateway.openwebui.importing import commands_of
+from minutebook_gateway.core.transfer.importing import Import
+from minutebook_gateway.core.transfer.report import Report
+from minutebook_gateway.openwebui.importing import checked_commands
 from minutebook_gateway.web.call import Call
 from minutebook_views.chat_query import ChatQuery
 
 
 @post("/import", status_code=200, request_max_body_size=None)
-async def import_chats(request: Call, owner: FromQuery[str | None] = None) -> Report:
-    """The body is an export of any size, ours or Open WebUI's. An admin may name whose chats they become."""
+async def import_chats(request: Call, owner: FromQuery[str | None] = None, probe: FromQuery[bool] = False) -> Report:
+    """The body is an export, as JSON or a zip: ChatGPT's, Claude's, LibreChat's, Open WebUI's or ours.
+
+    An admin may name whose chats they become. A `probe` checks only the key and the owner, and takes no body.
+    """
     actor = await _acting_for(request, owner) if owner else request.actor
-    return await Import(request.gateway, actor, commands_of).run(request.stream())
+    if probe:
+        if await anext(request.stream(), b""):
+            raise Refusal("invalid_request", "A probe imports nothing, so it takes no body.", param="probe")
+        return Report()
+    return await Import(request.gateway, actor, checked_commands).run(request.stream())
 
 
 @get("/export", media_type="application/x-ndjson")

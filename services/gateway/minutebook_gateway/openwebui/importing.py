@@ -1,32 +1,105 @@
 """One record of an Open WebUI export, as commands. Exports hold old and broken chats, which are mended here."""
 
+from dataclasses import replace
 from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.chat.filing import MOST_TAGS, ArchiveChat, DateChat, FileChat, PinChat, TagChat, can_be_a_tag
+from minutebook_events.chat.merging import Copy, MergeMessages
 from minutebook_events.errors import Refusal
+from minutebook_events.exports.conversation import (
+    MISSING_FILES,
+    UNREAD,
+    Keep,
+    Unreadable,
+    dated,
+    file_parts,
+    is_blank,
+    said_by,
+)
+from minutebook_events.exports.open_webui import files_of, parts_of
+from minutebook_events.exports.pieces import Note
+from minutebook_events.exports.recognition import described, known_as
+from minutebook_events.exports.values import a_list, an_object, objects_in, time_in
 from minutebook_events.folders import Folders
-from minutebook_gateway.openwebui.document.keys import META, VARIABLES, without
+from minutebook_events.parts import text_of
+from minutebook_gateway.openwebui.document.keys import META, NAME, VARIABLES, fields_in, without
 from minutebook_gateway.openwebui.document.saving import creating
-from minutebook_gateway.openwebui.document.values import role_of, time_in, title_in
+from minutebook_gateway.openwebui.document.values import role_of, title_in
+
+_KEYS_OF_A_DOCUMENT = {"history", "messages", "models", "params", "options", "tags", "files", "meta"}
+_KEYS_OF_A_MESSAGE = {"id", "parentId", "childrenIds", "role", "content", "timestamp", "done", "error", "statusHistory"}
+
+
+def checked_commands(
+    record: JsonObject, chat_id: str, folders: Folders, keep: Keep, notes: list[Note]
+) -> list[ChatCommand]:
+    """With its messages' files. Refuses whatever only looks like a chat, and says what is left out."""
+    document = an_object(record["chat"]) if "chat" in record else record
+    listed = an_object(document.get("history")).get("messages") or a_list(document.get("messages"))
+    entries = list(listed.values()) if isinstance(listed, dict) else a_list(listed)
+    _check_kind(record, document, objects_in(entries))
+    commands = commands_of(record, chat_id, folders)
+    merge = next(command for command in commands if isinstance(command, MergeMessages))
+    start = next((command.created_at for command in commands if isinstance(command, DateChat)), None)
+    copies = [_with_files(copy, keep) for copy in dated(merge.copies, start)]
+    blank = [copy for copy in copies if is_blank(copy.parts)]
+    if len(blank) == len(copies) and any(map(_may_hold_text, entries if entries or not listed else [listed])):
+        raise Unreadable("It seems to be a chat, but none of its messages has a `content` that can be read.")
+    notes += [Note("Messages with no text, which came in blank", copy.extras.get(NAME, "")) for copy in blank]
+    notes += [Note(UNREAD) for entry in entries if not isinstance(entry, dict | None)]
+    tags, kept = a_list(an_object(record.get("meta")).get("tags")), set(_tags(record))
+    notes += [Note("Tags past the limits, left out", tag) for tag in tags if isinstance(tag, str) and tag not in kept]
+    return [replace(merge, copies=copies) if command is merge else command for command in commands]
+
+
+def _check_kind(record: JsonObject, document: JsonObject, messages: list[JsonObject]) -> None:
+    if messages:
+        is_a_chat = "chat" in record or any(message.keys() & {"role", "parentId"} for message in messages)
+    else:
+        has_other_content = any(
+            isinstance(value, dict | list) and key not in _KEYS_OF_A_DOCUMENT and len(str(value)) > 200
+            for key, value in document.items()
+        )
+        is_a_chat = ("chat" in record or "messages" in document or "history" in document) and not has_other_content
+    if not is_a_chat or a_list(document.get("history")) or (not messages and known_as(document)):
+        raise Refusal("invalid_request", f"It is no chat that can be read: it seems to be {described(document)}.")
+
+
+def _may_hold_text(entry: Any) -> bool:
+    """Unlike a placeholder, whose `content` is there, and empty."""
+    if not isinstance(entry, dict):
+        return entry is not None
+    return entry.get("content") != "" and bool(entry.get("content") or entry.keys() - _KEYS_OF_A_MESSAGE)
+
+
+def _with_files(copy: Copy, keep: Keep) -> Copy:
+    missing: list[str] = []
+    files = [part for file in files_of(fields_in(copy.extras)) for part in file_parts(file, keep, missing)]
+    extras = copy.extras | ({MISSING_FILES: missing} if missing else {})
+    return replace(copy, parts=(*(copy.parts or ()), *said_by(copy.role, files)), extras=extras) if files else copy
 
 
 def commands_of(record: Any, chat_id: str, folders: Folders) -> list[ChatCommand]:
     """Takes a Chat record, or a bare document."""
     record = _as_record(record)
-    meta = _object(record.get("meta"))
-    extras = {META: without(meta, "tags"), VARIABLES: _object(record.get("variables"))}
-    tags = [tag for tag in _list(meta.get("tags")) if isinstance(tag, str) and can_be_a_tag(tag)]
+    meta = an_object(record.get("meta"))
+    extras = {META: without(meta, "tags"), VARIABLES: an_object(record.get("variables"))}
     folder_id = record.get("folder_id")
     return [
         *creating(chat_id, _mended(record), {key: value for key, value in extras.items() if value}),
         FileChat(folder_id if isinstance(folder_id, str) and folder_id in folders.all else None),
         PinChat(bool(record.get("pinned"))),
         ArchiveChat(bool(record.get("archived"))),
-        TagChat(add=tuple(tags[:MOST_TAGS])),
+        TagChat(add=_tags(record)),
         *_dates(record),
     ]
+
+
+def _tags(record: JsonObject) -> tuple[str, ...]:
+    tags = a_list(an_object(record.get("meta")).get("tags"))
+    return tuple(tag for tag in tags if isinstance(tag, str) and can_be_a_tag(tag))[:MOST_TAGS]
 
 
 def _as_record(record: Any) -> JsonObject:
@@ -49,12 +122,12 @@ def _mended(record: JsonObject) -> JsonObject:
     document: JsonObject = dict(record["chat"])
     if not title_in(document.get("title")) and title_in(record.get("title")):
         document["title"] = record["title"]
-    tree = _object(document.get("history"))
-    messages = tree.get("messages") or _list(document.get("messages"))
-    messages = _chained(messages) if isinstance(messages, list) else _object(messages)
+    tree = an_object(document.get("history"))
+    messages = tree.get("messages") or a_list(document.get("messages"))
+    messages = _chained(messages) if isinstance(messages, list) else an_object(messages)
     whole = {name: _whole(name, each) for name, each in messages.items() if isinstance(each, dict)}
     for name, message in whole.items():
-        for child in _list(message.get("childrenIds")):
+        for child in a_list(message.get("childrenIds")):
             if isinstance(child, str) and child in whole:
                 whole[child].setdefault("parentId", name)
     if whole or "history" in document:
@@ -76,14 +149,7 @@ def _chained(entries: list[Any]) -> dict[str, JsonObject]:
 
 
 def _whole(name: str, message: JsonObject) -> JsonObject:
-    return (
-        {"content": ""} | message | {"id": message.get("id") or name, "role": message.get("role") or role_of(message)}
-    )
-
-
-def _object(value: Any) -> JsonObject:
-    return value if isinstance(value, dict) else {}
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
+    """A reply that has its text elsewhere gets it as `content` too, where every client looks."""
+    mended = {"id": message.get("id") or name, "role": message.get("role") or role_of(message)}
+    text = "" if message.get("content") else text_of(parts_of(message, role_of(message)))
+    return {"content": ""} | message | mended | ({"content": text} if text else {})

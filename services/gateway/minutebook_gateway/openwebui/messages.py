@@ -7,7 +7,11 @@ from litestar.params import FromPath
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.editing import AppendToExtras, DeleteMessage, EditMessage
+from minutebook_events.chat.merging import MergeMessages
+from minutebook_events.exports.open_webui import parts_of
+from minutebook_events.parts import text_of
 from minutebook_gateway.openwebui import records
+from minutebook_gateway.openwebui.document.copies import copies_of
 from minutebook_gateway.openwebui.document.history import History
 from minutebook_gateway.openwebui.document.keys import FIELD
 from minutebook_gateway.openwebui.errors import MISSING_IS_401, Declined, form
@@ -28,7 +32,17 @@ class EventForm(Lenient):
 @post()
 async def edit_message(request: Call, chat_id: FromPath[str], name: FromPath[str]) -> Json:
     body = await form(request, MessageForm)
-    return await records.changed(request, chat_id, EditMessage(await _id(request, chat_id, name), body.content))
+    history = History(await records.recorded(request, chat_id))
+    return await records.changed(request, chat_id, await request.aside_if_large(editing, history, name, body.content))
+
+
+def editing(history: History, name: str, content: str) -> EditMessage | MergeMessages:
+    """Content that has markup for reasoning or calls is taken as a save takes it."""
+    message = history.chat.messages[id_of(name, history)]
+    text = text_of(parts_of({"content": content}, message.role))
+    if text == content or message.reply:
+        return EditMessage(message.id, text)
+    return MergeMessages(copies_of({name: history.messages[name] | {"content": content}}, history))
 
 
 @delete(status_code=200)

@@ -1,30 +1,25 @@
 """Whole chats, many at a time: export and import."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from litestar import Router, get, post
 from litestar.params import FromPath
 from litestar.response import Stream
 
-from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import Refusal
-from minutebook_events.folders import Folders
-from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.transfer.archive import CHUNK
+from minutebook_gateway.core.transfer.importing import Arrived, BadRecord, Import
+from minutebook_gateway.core.transfer.report import count_into
 from minutebook_gateway.openwebui import records
-from minutebook_gateway.openwebui.errors import Declined, form
-from minutebook_gateway.openwebui.importing import commands_of
+from minutebook_gateway.openwebui.errors import Declined
+from minutebook_gateway.openwebui.importing import checked_commands
 from minutebook_gateway.openwebui.lists import ARCHIVED, CURRENT, EVERY_CHAT
-from minutebook_gateway.openwebui.records import Json
 from minutebook_gateway.web.call import Call
-from minutebook_gateway.web.fields import Lenient
 from minutebook_views.chat_query import ChatQuery
-
-
-class ImportForm(Lenient):
-    chats: list[Any]
 
 
 @get("/all")
@@ -44,24 +39,33 @@ async def export_folder(request: Call, folder_id: FromPath[str]) -> Stream:
     return await _whole_chats(request, replace(CURRENT, folder_ids=folder_ids))
 
 
-@post("/import")
-async def import_chats(request: Call) -> Json:
-    """A bad record refuses them all, before any is stored."""
-    body, folders = await form(request, ImportForm), await request.gateway.library.folders(request.actor)
-    plans = await request.aside_if_large(_plans, body.chats, folders)
-    imported = [await records.encoded(await records.merged(request, id, commands)) for id, commands in plans.items()]
-    return records.json(b"[%b]" % b",".join(imported))
+@post("/import", status_code=200)
+async def import_chats(request: Call) -> Stream:
+    """A bad record refuses them all, before any is stored. The body may also be any file that can be imported."""
+    start = partial(Import, request.gateway, request.actor, checked_commands)
+    try:
+        await start("trial").run(_chunks(await request.body()))
+        await (done := start("request")).run(_chunks(await request.body()))
+    except BadRecord as bad:
+        place = f"{bad.skipped.file or 'chats'}.{bad.skipped.record - 1}"
+        raise Declined(422, f"{place}: {bad}", param=place) from None
+    except Refusal as refusal:
+        if refusal.problem.code != "invalid_request":
+            raise
+        raise Declined(422, str(refusal), param="chats") from None
+    return Stream(_array(_imported(request, done.arrived)), media_type="application/json")
 
 
-def _plans(chats: list[Any], folders: Folders) -> dict[str, list[ChatCommand]]:
-    plans = {}
-    for index, record in enumerate(chats):
-        chat_id = Ids().make("chat")
-        try:
-            plans[chat_id] = commands_of(record, chat_id, folders)
-        except Refusal as refusal:
-            raise Declined(422, f"chats.{index}: {refusal}", param=f"chats.{index}") from None
-    return plans
+async def _chunks(body: bytes) -> AsyncIterator[bytes]:
+    for start in range(0, len(body), CHUNK):
+        yield body[start : start + CHUNK]
+        await asyncio.sleep(0)
+
+
+async def _imported(request: Call, arrived: list[Arrived]) -> AsyncIterator[bytes]:
+    for chat_id, notes in arrived:
+        said = {"import_notes": count_into([], notes)} if notes else {}
+        yield await records.encoded(await records.recorded(request, chat_id), **said)
 
 
 async def _whole_chats(request: Call, query: ChatQuery) -> Stream:

@@ -1,69 +1,78 @@
-"""Brings a file of chats into an account. A chat's id follows from its record, so a second run adds nothing."""
+"""Brings a file of chats into an account. It never succeeds with nothing, and it counts all that it leaves out."""
 
 import asyncio
-import json
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterable
 from contextlib import suppress
-from hashlib import sha256
-from typing import Any, TypeAlias
+from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, Field
-
-from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
+from minutebook_events.exports.conversation import Empty, Unreadable
+from minutebook_events.exports.pieces import Note
+from minutebook_events.exports.recognition import READABLE, other_text
 from minutebook_events.folders import Folders
-from minutebook_events.json_records import Record, Splitter
-from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.transfer.own_lines import OwnLines
-from minutebook_gateway.core.transfer.records import FORMAT
-from minutebook_log.layout import is_id
+from minutebook_gateway.core.transfer.arrivals import Arrival, Arrivals, Translate
+from minutebook_gateway.core.transfer.report import MOST_NAMED, Report, Skipped, count_into
+from minutebook_gateway.core.transfer.source import Item, Source, opened
 from minutebook_log.service import aside_if_large
 
-Translate: TypeAlias = Callable[[Any, str, Folders], list[ChatCommand]]
-"""Given another product's record, an id for its chat, and the owner's folders."""
-
-LARGEST_RECORD = 128 * 2**20
-_MOST_NAMED, _HOPELESS = 10_000, 10_000
-_BATCH, _BATCH_BYTES = 32, 256 * 1024
+_HOPELESS, _BLANK_BYTES_HELD = 10_000, 8 * 2**20
 _ITS_OWN_FAULT: set[Code] = {"invalid_request", "not_found", "conflict", "request_too_large", "idempotency_key_reused"}
+_UNUSED = "Files in the zip that belong to no imported chat, left out"
 
 
-class Skipped(BaseModel):
-    record: int = Field(description="Its place in the file, from 1.")
-    id: str | None = None
-    title: str | None = None
-    reason: str
+class Arrived(NamedTuple):
+    chat_id: str
+    notes: list[Note]
 
 
-class Report(BaseModel):
-    imported: int = 0
-    already_there: int = 0
-    skipped: int = 0
-    problems: list[Skipped] = Field(default_factory=list, description=f"The first {_MOST_NAMED:,} that were skipped.")
+class BadRecord(Refusal):
+    def __init__(self, skipped: Skipped) -> None:
+        super().__init__("invalid_request", skipped.reason)
+        self.skipped = skipped
 
 
 class Import:
-    def __init__(self, gateway: Gateway, owner: Actor, translate: Translate) -> None:
-        self._gateway, self._owner, self._translate = gateway, owner, translate
-        self._own_lines = OwnLines(gateway, owner)
-        self._report, self._claimed = Report(), set[str]()
+    """The modes but `file` are for Open WebUI's route. There a bad record stops it all, so a `trial` comes first,
+    which stores no chat. And there each of its own documents is a new chat, even an empty one."""
 
-    async def run(self, chunks: AsyncIterable[bytes]) -> Report:
-        report, written = self._report, 0
-        async for batch in _batches(chunks):
-            folders, self._claimed = await self._gateway.library.folders(self._owner), set()
-            results = await asyncio.gather(*(self._take(each, folders) for each in batch), return_exceptions=True)
-            if failure := next(filter(None, results), None):
+    def __init__(
+        self, gateway: Gateway, owner: Actor, translate: Translate, mode: Literal["file", "trial", "request"] = "file"
+    ) -> None:
+        self._gateway, self._owner, self._translate, self._mode = gateway, owner, translate, mode
+        self._report, self._has_chats = Report(), False
+        self._locks: dict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._blank, self._blank_bytes = list[Item](), 0
+        self.arrived: list[Arrived] = []
+
+    async def run(self, upload: AsyncIterable[bytes]) -> Report:
+        async with opened(upload, free_disk=self._gateway.settings.gateway.min_free_disk_mb * 2**20) as source:
+            arrivals, written = Arrivals(self._gateway, self._owner, self._translate, source.archive), 0
+            async for batch in source.batches():
+                await self._take_all(batch, arrivals)
+                if self._report.skipped >= _HOPELESS and not self._has_chats:
+                    break
+                written = await self._let_the_views_reach(written) if self._mode == "file" else 0
+            self._report.problems.sort(key=lambda problem: (problem.file or "", problem.record))
+            if not self._has_chats:
+                raise self._nothing_in(source)
+            for item in self._blank:
+                await self._take_all([item], arrivals)
+            unused = [Note(_UNUSED, name) for name in source.archive.unused()] if source.archive else []
+        count_into(self._report.notes, unused)
+        for last in self.arrived[-1:]:
+            last.notes.extend(unused)
+        return self._report
+
+    async def _take_all(self, batch: list[Item], arrivals: Arrivals) -> None:
+        folders = await self._gateway.library.folders(self._owner)
+        self._locks.clear()
+        for group in [batch] if self._mode == "file" else [[item] for item in batch]:
+            takes = (self._take(each, arrivals, folders) for each in group)
+            if failure := next(filter(None, await asyncio.gather(*takes, return_exceptions=True)), None):
                 raise failure
-            if report.skipped >= _HOPELESS and not report.imported + report.already_there:
-                message = f"This is no export of chats: its first {_HOPELESS:,} records cannot be read."
-                raise Refusal("invalid_request", message)
-            written = await self._let_the_views_reach(written)
-        report.problems.sort(key=lambda problem: problem.record)
-        return report
 
     async def _let_the_views_reach(self, sequence: int) -> int:
         """Everyone's reads wait for the projector, so an import stays just ahead of it. Gives the log's end."""
@@ -72,83 +81,61 @@ class Import:
                 pass
         return await self._gateway.log.record.stream.last_sequence()
 
-    async def _take(self, record: Record, folders: Folders) -> None:
-        fields: dict[str, Any] = {}
+    async def _take(self, item: Item, arrivals: Arrivals, folders: Folders) -> None:
+        arrival = None
         try:
-            fields = await aside_if_large(len(record.text), _fields_of, record)
-            await self._add(fields, folders, len(record.text))
+            arrival = await aside_if_large(len(item.record.text), Arrival.of, item.record)
+            if arrival.is_a_folder:
+                await arrivals.own_lines.add_folder(arrival.fields)
+            else:
+                await self._add(item, arrival, arrivals, folders)
         except Refusal as refusal:
             if refusal.problem.code not in _ITS_OWN_FAULT:
                 raise
-            self._report.skipped += 1
-            if len(self._report.problems) < _MOST_NAMED:
-                self._report.problems.append(Skipped(record=record.number, reason=str(refusal), **_names(fields)))
+            names = arrival.names() if arrival else {}
+            self._skip(Skipped(record=item.record.number, file=item.file, reason=str(refusal), **names), refusal)
 
-    async def _add(self, fields: dict[str, Any], folders: Folders, size: int) -> None:
-        is_ours = fields.get("format") == FORMAT
-        if is_ours and fields.get("type") == "folder":
-            return await self._own_lines.add_folder(fields)
-        if (chat_id := await self._new_id(fields, size)) is None:
-            self._report.already_there += 1
-            return None
-        if is_ours:
-            commands = await self._own_lines.commands_of(fields, chat_id)
-        else:
-            commands = await aside_if_large(size, self._translate, fields, chat_id, folders)
-        await self._gateway.library.write(chat_id, self._owner, *commands, size=size)
-        self._report.imported += 1
+    async def _add(self, item: Item, arrival: Arrival, arrivals: Arrivals, folders: Folders) -> None:
+        is_always_new = self._mode != "file" and arrival.is_a_document
+        identity = None if is_always_new else await aside_if_large(arrival.size, arrival.identity)
+        async with self._locks[identity]:
+            plan = await arrivals.plan(arrival, folders, identity)
+            if plan.is_blank and not self._has_chats and self._mode == "file":
+                return self._hold(item)
+            if plan.commands and self._mode != "trial":
+                await arrivals.store(plan, arrival.size)
+        self._has_chats = True
+        self._report.imported += plan.is_new
+        self._report.already_there += not plan.is_new
+        self._report.updated += not plan.is_new and bool(plan.commands)
+        count_into(self._report.notes, arrival.notes)
+        self.arrived += [Arrived(plan.chat_id, arrival.notes)] if self._mode == "request" else []
         return None
 
-    async def _new_id(self, fields: dict[str, Any], size: int) -> str | None:
-        """None if the owner has this chat already. One that they have since deleted comes in anew."""
-        chats, source_id = self._gateway.log.chats, fields.get("id")
-        if isinstance(source_id, str) and is_id(source_id) and ("chat" in fields or "format" in fields):
-            original = (await chats.load(source_id)).state
-            if original and original.owner == self._owner.id and not original.hidden:
-                return None
-        identity = await aside_if_large(size, _identity, fields)
-        ids = Ids.derived(self._gateway.secret, self._owner.id, "import", identity)
-        while (found := await chats.load(chat_id := ids.make("chat"))).state and found.state.hidden:
-            ids = ids.again()
-        if found.tombstone:
-            raise Refusal("conflict", "It was imported before, and has been erased.")
-        if found.state or chat_id in self._claimed:
-            return None
-        self._claimed.add(chat_id)
-        return chat_id
+    def _hold(self, item: Item) -> None:
+        """A chat with no messages comes in only beside one that has some."""
+        self._blank_bytes += len(item.record.text)
+        if self._blank_bytes > _BLANK_BYTES_HELD:
+            raise Empty("It has no messages.")
+        self._blank.append(item)
 
+    def _skip(self, skipped: Skipped, refusal: Refusal) -> None:
+        if self._mode != "file" and not isinstance(refusal, Empty) and refusal.problem.code != "conflict":
+            raise BadRecord(skipped)
+        self._report.skipped += 1
+        self._report.unreadable += isinstance(refusal, Unreadable)
+        if len(self._report.problems) < MOST_NAMED:
+            self._report.problems.append(skipped)
 
-async def _batches(chunks: AsyncIterable[bytes]) -> AsyncIterator[Sequence[Record]]:
-    splitter, batch, size = Splitter(LARGEST_RECORD), list[Record](), 0
-    async for chunk in chunks:
-        for record in splitter.feed(chunk):
-            batch.append(record)
-            if (size := size + len(record.text)) >= _BATCH_BYTES or len(batch) >= _BATCH:
-                yield batch
-                batch, size = [], 0
-    yield [*batch, *splitter.end()]
-
-
-def _fields_of(record: Record) -> dict[str, Any]:
-    if record.fault:
-        raise Refusal("invalid_request", f"It cannot be read: {record.fault}.")
-    try:
-        fields = parse_json(record.text)
-    except ValueError as error:
-        raise Refusal("invalid_request", f"It cannot be read as JSON: {error}.") from None
-    if not isinstance(fields, dict):
-        raise Refusal("invalid_request", "It is not a JSON object.")
-    return fields
-
-
-def _identity(fields: dict[str, Any]) -> str:
-    """A bare document's `id` is often empty, or its original's, so such a chat is known by all that it holds."""
-    has_an_id = fields.get("id") and ("chat" in fields or "format" in fields)
-    known_by = [fields["id"], fields.get("created_at")] if has_an_id else fields
-    return sha256(json.dumps(known_by, sort_keys=True).encode()).hexdigest()
-
-
-def _names(fields: dict[str, Any]) -> dict[str, str]:
-    document = fields["chat"] if isinstance(fields.get("chat"), dict) else {}
-    names = {name: fields.get(name) or document.get(name) for name in ("id", "title")}
-    return {name: value[:100] for name, value in names.items() if isinstance(value, str)}
+    def _nothing_in(self, source: Source) -> Refusal:
+        firsts = {problem.reason: problem for problem in reversed(self._report.problems)}
+        causes = [
+            f"Record {each.record}{f' of {each.file[:200]!r}' if each.file else ''}: {each.reason}"
+            for each in sorted(firsts.values(), key=lambda each: each.record)[:3]
+        ]
+        if self._blank:
+            causes.insert(0, "Its chats have no messages with anything in them.")
+        elif kind := other_text(source.head):
+            causes = [f"It seems to be {kind}."]
+        message = ("The file holds no chat that can be imported.", *(causes or ["It lists none."]), READABLE)
+        return Refusal("invalid_request", " ".join(message))

@@ -13,11 +13,11 @@ from minutebook_events.chat.editing import MoveHead
 from minutebook_events.chat.filing import ArchiveChat, DateChat, FileChat, PinChat, TagChat
 from minutebook_events.chat.trees import hung
 from minutebook_events.envelope import Actor
-from minutebook_events.errors import Refusal, not_found
+from minutebook_events.errors import Refusal
 from minutebook_events.folders import CreateFolder
-from minutebook_gateway.core.copies import with_own_files
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.transfer.chat_files import ChatFiles
 from minutebook_gateway.core.transfer.records import ChatLine, FolderLine
 from minutebook_log.files import StoredFile
 
@@ -37,19 +37,15 @@ class OwnLines:
         line = _read(FolderLine, fields)
         await self._folder_at(line.path, system_prompt=line.system_prompt, extras=line.extras)
 
-    async def commands_of(self, fields: dict[str, Any], chat_id: str) -> list[ChatCommand]:
+    async def commands_of(self, fields: dict[str, Any], chat_id: str, files: ChatFiles) -> list[ChatCommand]:
         line = _read(ChatLine, fields)
-
-        async def file_at(url: str) -> StoredFile:
-            if url not in line.files:
-                raise not_found("file", url)
-            return StoredFile(**dict(line.files[url]))
-
+        for url, file in line.files.items():
+            files.offer(url, StoredFile(**dict(file)))
         door = line.door if line.door in _DOORS_KEPT else "native"
         head = [MoveHead(line.head)] if line.head and any(each.id == line.head for each in line.messages) else []
         return [
             CreateChat(chat_id, door, line.title, line.extras),
-            *grown(await with_own_files(self._gateway.log, chat_id, _nodes(line), file_at)),
+            *grown(_nodes(line)),
             *head,
             FileChat(await self._folder_at(line.folder) if line.folder else None),
             PinChat(line.pinned),

@@ -6,12 +6,14 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.merging import Copy
 from minutebook_events.chat.state import Message
 from minutebook_events.chat.trees import hung
+from minutebook_events.exports.open_webui import CONTENT_KEYS, parts_of
+from minutebook_events.exports.values import time_in
 from minutebook_events.json_values import same
-from minutebook_events.parts import text_of
+from minutebook_events.parts import STORED, File, Image, Part, Role, Text, text_of
 from minutebook_gateway.openwebui.document.history import History, implied, shown
 from minutebook_gateway.openwebui.document.keys import ABSENT, FIELD, NAME, fields_in, kept, without
 from minutebook_gateway.openwebui.document.replies import REPLY_KEYS, saw_the_end
-from minutebook_gateway.openwebui.document.values import parts_in, role_of, time_in
+from minutebook_gateway.openwebui.document.values import role_of
 
 
 def copies_of(sent: dict[str, JsonObject], history: History) -> list[Copy]:
@@ -71,7 +73,11 @@ def _copy(name: str, sent: JsonObject, id: str, parent_id: str | None, history: 
     before = history.messages.get(name, {})
     if stored and sent.get("role") == before.get("role"):
         role = stored.role
-    extras = _extras(name, sent, role, is_hung=parent_id is not None)
+    parts = _parts(sent, role, stored)
+    keys = ["content"] if stored and stored.reply else CONTENT_KEYS
+    is_unchanged = stored and all(same(sent.get(key), before.get(key)) for key in keys)
+    text = text_of(stored.parts if stored and is_unchanged and not stored.reply else parts)
+    extras = _extras(name, sent, role, text, is_hung=parent_id is not None)
     if stored and stored.reply:
         extras = without(extras, ABSENT, *(FIELD + key for key in REPLY_KEYS))
     held = [ABSENT, *kept(fields_in(stored.extras))] if stored else []
@@ -79,7 +85,7 @@ def _copy(name: str, sent: JsonObject, id: str, parent_id: str | None, history: 
         id=id,
         parent_id=parent_id,
         role=role,
-        parts=None if stored and same(sent.get("content"), before.get("content")) else parts_in(sent.get("content")),
+        parts=None if is_unchanged else parts,
         extras=without(extras, NAME) if name == id else extras,
         dropped=tuple(key for key in held if key not in extras),
         written_at=time_in(sent.get("timestamp")),
@@ -87,11 +93,21 @@ def _copy(name: str, sent: JsonObject, id: str, parent_id: str | None, history: 
     )
 
 
-def _extras(name: str, sent: JsonObject, role: str, *, is_hung: bool) -> JsonObject:
+def _parts(sent: JsonObject, role: Role, stored: Message | None) -> tuple[Part, ...]:
+    """A reply's `output` is ours, and says nothing new. Stored files are in no document, so a rewrite keeps them."""
+    if stored and stored.reply:
+        return parts_of({"content": sent.get("content")}, role)
+    parts = parts_of(sent, role)
+    if not stored or (role == stored.role and all(isinstance(part, Text) for part in parts)):
+        return parts
+    return *parts, *(part for part in stored.parts if isinstance(part, Image | File) and part.url.startswith(STORED))
+
+
+def _extras(name: str, sent: JsonObject, role: str, text: str, *, is_hung: bool) -> JsonObject:
     """Whatever the message itself, and its place, do not say."""
     usual = implied(name, role)
     known = [key for key in ("id", "parentId", "role") if sent.get(key) == usual[key]]
-    known += ["content"] if isinstance(sent.get("content"), str) else []
+    known += ["content"] if sent.get("content") == text else []
     fields = without(sent, "childrenIds", *known, *(["parentId"] if is_hung else []))
     absent = [key for key in usual if key not in sent]
     return {NAME: name} | kept(fields) | ({ABSENT: absent} if absent else {})

@@ -7,11 +7,12 @@ from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
+from minutebook_events.exports.open_webui import parts_of
 from minutebook_events.json_values import changed_keys
 from minutebook_events.parts import text_of
 from minutebook_gateway.openwebui.document.history import History, name_of
 from minutebook_gateway.openwebui.document.keys import LISTED
-from minutebook_gateway.openwebui.document.values import parts_in
+from minutebook_gateway.openwebui.document.values import role_of
 
 
 def entries(history: History) -> list[JsonObject]:
@@ -39,7 +40,7 @@ def loose_text(rest: list[Any], history: History) -> str:
     """What is said in the list alone, as in a document that has no `history`."""
     named = ((entry.get("id"), entry) for entry in rest if isinstance(entry, dict))
     loose = (entry for name, entry in named if not (isinstance(name, str) and history.stored(name)))
-    return "\n".join(filter(None, (text_of(parts_in(entry.get("content"))) for entry in loose)))
+    return "\n".join(filter(None, (text_of(parts_of(entry, role_of(entry))) for entry in loose)))
 
 
 def frozen(placeholder: Message, history: History) -> JsonObject:

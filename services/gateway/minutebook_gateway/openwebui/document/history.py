@@ -6,10 +6,11 @@ from hashlib import sha256
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Chat, Message
+from minutebook_events.exports.open_webui import parts_in, parts_of
 from minutebook_events.parts import ToolResult, text_of
 from minutebook_gateway.openwebui.document.keys import ABSENT, NAME, fields_in, without
 from minutebook_gateway.openwebui.document.replies import REPLY_KEYS, reply_fields
-from minutebook_gateway.openwebui.document.values import parts_in, seconds
+from minutebook_gateway.openwebui.document.values import seconds
 
 
 class History:
@@ -65,9 +66,15 @@ def shown(message: Message) -> JsonObject:
         fields |= {"model": message.reply.model} | without(sent, "role", *REPLY_KEYS)
         return fields | reply_fields(message, message.reply)
     fields = without(fields, *message.extras.get(ABSENT, ())) | sent
-    if "content" in sent and text_of(parts_in(sent["content"])) in (text, text if message.edited else text.strip()):
+    if ("content" in sent or "content" not in fields) and _still_says(sent, message, text):
         return fields
     return fields | {"content": text} if text or "content" in fields else fields
+
+
+def _still_says(sent: JsonObject, message: Message, text: str) -> bool:
+    """Whether the keys that were kept as sent give this text, and so no edit has outdated them."""
+    texts = text, text if message.edited else text.strip()
+    return text_of(parts_of(sent, message.role)) in texts or text_of(parts_in(sent.get("content"))) in texts
 
 
 def _text(message: Message) -> str:

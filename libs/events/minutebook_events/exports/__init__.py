@@ -1,0 +1,1 @@
+"""Other products' exports, read into messages and parts. Each product has one file."""

@@ -1,0 +1,172 @@
+"""What a reader finds in a message, and how that becomes parts that any model can be shown again."""
+
+import json
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+from minutebook_events.base import JsonObject
+from minutebook_events.exports.values import a_string
+from minutebook_events.json_text import object_in
+from minutebook_events.json_values import as_text
+from minutebook_events.parts import Citation, Part, Reasoning, Text, ToolCall, ToolResult
+
+NO_RESULT = "The export holds no result of this call."
+_NOT_TEXT = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".epub", ".xls", ".xlsx", ".ppt", ".pptx")
+_DATA_URL = re.compile(r"data:([^,]{0,200});base64,")
+
+
+class Note(NamedTuple):
+    """Something that did not come in as it was. Notes are counted by `what`."""
+
+    what: str
+    example: str = ""
+
+
+@dataclass(frozen=True)
+class Attached:
+    """A file. Its `data` is in the record, or else one of its `keys` may begin the name of a file in the zip."""
+
+    name: str
+    keys: tuple[str, ...] = ()
+    media_type: str = ""
+    data: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Content of a type that no reader knows."""
+
+    type: str
+    fields: Any
+
+
+@dataclass(frozen=True)
+class Called:
+    name: str
+    arguments: Any = None
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Answered:
+    """It answers the call with this id, or else the earliest call of this name that has no answer, or the latest."""
+
+    text: str
+    name: str = ""
+    id: str = ""
+    is_error: bool = False
+
+
+Piece: TypeAlias = Text | Reasoning | Citation | Attached | Unknown | Called | Answered
+
+
+def inline(name: str, url: str) -> Attached | None:
+    """The file in a `data:` URL."""
+    try:
+        match = _DATA_URL.match(url)
+        return match and Attached(name, media_type=match[1], data=b64decode(url[match.end() :]))
+    except ValueError:
+        return None
+
+
+def extracted(name: str, text: str) -> Attached:
+    """Some products keep a document's text, and not the document."""
+    name = f"{name}.txt" if name.lower().endswith(_NOT_TEXT) else name
+    return Attached(name, media_type="text/plain; charset=utf-8", data=text.encode())
+
+
+def unknown(fields: Any, type: Any) -> Iterator[Piece]:
+    if isinstance(fields, dict) and (text := a_string(fields.get("text"))):
+        yield Text(text=text)
+    yield Unknown(a_string(type)[:100] or "untyped", fields)
+
+
+def cited(sources: Iterable[JsonObject]) -> Iterator[Citation]:
+    titles = {url: a_string(each.get("title"), url) for each in sources if (url := a_string(each.get("url")))}
+    return (Citation(title=title, url=url) for url, title in titles.items())
+
+
+def arranged(pieces: Iterable[Piece], seed: str) -> list[Part | Attached | Unknown]:
+    """Servers refuse a call that its result does not follow, a result with no call, and odd names and arguments."""
+    placed: list[Part | Attached | Unknown] = []
+    for index, each in enumerate(_with_answers(pieces)):
+        placed += _exchange(each, f"{seed} {index}") if isinstance(each, _Exchange) else [each]
+    return list(_joined(placed))
+
+
+class _Exchange(NamedTuple):
+    call: Called
+    answers: list[Answered]
+
+
+def _with_answers(pieces: Iterable[Piece]) -> list[Part | Attached | Unknown | _Exchange]:
+    placed: list[Part | Attached | Unknown | _Exchange] = []
+    by_id: dict[str, _Exchange] = {}
+    by_name: dict[str, list[_Exchange]] = {}
+    answered: dict[str, int] = {}
+
+    def add(call: Called) -> _Exchange:
+        placed.append(exchange := _Exchange(replace(call, id="") if call.id in by_id else call, []))
+        by_id[call.id] = exchange
+        for name in {call.name, ""}:
+            by_name.setdefault(name, []).append(exchange)
+        return exchange
+
+    def asking(answer: Answered) -> _Exchange | None:
+        if answer.id and answer.id in by_id:
+            return by_id[answer.id]
+        calls, first = by_name.get(answer.name, []), answered.get(answer.name, 0)
+        while first < len(calls) and calls[first].answers:
+            first += 1
+        answered[answer.name] = first
+        return calls[min(first, len(calls) - 1)] if calls else None
+
+    for piece in pieces:
+        if isinstance(piece, Called):
+            add(piece)
+        elif not isinstance(piece, Answered):
+            placed.append(piece)
+        elif exchange := asking(piece):
+            exchange.answers.append(piece)
+        elif piece.text:
+            add(Called(piece.name, id=piece.id)).answers.append(piece)
+    return placed
+
+
+def _exchange(exchange: _Exchange, seed: str) -> list[Part]:
+    call, answers = exchange
+    id = call.id if re.fullmatch(r"[\w-]{1,40}", call.id, re.ASCII) else f"call_{digest(seed)}"
+    name = re.sub(r"[^\w-]", "_", call.name[:64], flags=re.ASCII) or "tool"
+    text = "\n\n".join(filter(None, (each.text for each in answers))) if answers else NO_RESULT
+    return [
+        ToolCall(id=id, name=name, arguments=_an_object(call.arguments)),
+        ToolResult(call_id=id, content=(Text(text=text),), is_error=any(each.is_error for each in answers)),
+    ]
+
+
+def _an_object(arguments: Any) -> str:
+    if isinstance(arguments, dict) or (isinstance(arguments, str) and object_in(arguments) is not None):
+        return as_text(arguments)
+    return "{}" if arguments in (None, "") else json.dumps({"input": arguments}, ensure_ascii=False)
+
+
+def _joined(parts: list[Part | Attached | Unknown]) -> Iterator[Part | Attached | Unknown]:
+    """A reader sees a message's texts run together, so a blank line goes between those that have no space there."""
+    said = (part for part in parts if not isinstance(part, Text | Reasoning) or part.text)
+    for kind, run in groupby(said, type):
+        if kind is not Text and kind is not Reasoning:
+            yield from run
+            continue
+        texts = [part.text for part in run if isinstance(part, Text | Reasoning)]
+        rest = (b if a[-1].isspace() or b[0].isspace() else f"\n\n{b}" for a, b in pairwise(texts))
+        text = texts[0] + "".join(rest)
+        yield Text(text=text) if kind is Text else Reasoning(text=text)
+
+
+def digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:24]
