@@ -23,12 +23,23 @@ _FOR_UPSTREAMS: dict[str, tuple[object, ...]] = {
     "top_n_sigma": (0, -1),
     # Where the output ends, and what it shows
     **dict.fromkeys(("min_tokens", "stop_token_ids", "stop_regex", "include_stop_str_in_output", "no_stop_trim"), (0,)),
-    **dict.fromkeys(("n_predict", "num_predict", "max_new_tokens", "thinking_token_budget"), (-1,)),
+    **dict.fromkeys(("n_predict", "num_predict", "max_new_tokens", "thinking_token_budget", "thinking_budget"), (-1,)),
     "skip_special_tokens": (True,),
     "verbosity": ("medium",),
     # The prompt
     **dict.fromkeys(("documents", "suffix", "truncate_prompt_tokens", "web_search_options", "moderation"), ()),
     "add_special_tokens": (False,),
+    "enable_search": (False,),
+    "search_parameters": ({"mode": "off"},),
+}
+
+# These do nothing but tune one of the above, and go wherever it goes.
+_TUNING = {
+    "dry_multiplier": ("dry_base", "dry_allowed_length", "dry_penalty_last_n", "dry_sequence_breakers"),
+    "xtc_probability": ("xtc_threshold",),
+    "dynatemp_range": ("dynatemp_exponent",),
+    "repeat_penalty": ("repeat_last_n",),
+    "grammar": ("grammar_lazy", "grammar_triggers"),
 }
 
 _FOR_NOBODY: dict[str, tuple[str, tuple[object, ...]]] = {
@@ -54,6 +65,6 @@ def foreign_options(fields: Mapping[str, Any]) -> JsonObject:
     for name, (reason, neutral) in _FOR_NOBODY.items():
         if name in asked and asked[name] not in neutral:
             raise Refusal("invalid_request", f"{name} is not supported: {reason}.", param=name)
-    return {
-        name: value for name, value in asked.items() if name in _FOR_UPSTREAMS and value not in _FOR_UPSTREAMS[name]
-    }
+    names = [name for name, value in asked.items() if value not in _FOR_UPSTREAMS.get(name, (value,))]
+    names += [tuning for name in names for tuning in _TUNING.get(name, ()) if tuning in asked]
+    return {name: asked[name] for name in names}

@@ -1,16 +1,17 @@
 """Anthropic's content blocks, as our parts."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import Draft
-from minutebook_events.parts import File, Image, Reasoning, Text, ToolCall, ToolResult
-from minutebook_gateway.web.fields import Lenient, text_as_list
+from minutebook_events.parts import File, Image, Part, Reasoning, Text, ToolCall, ToolResult
+from minutebook_gateway.anthropic.signatures import carried_by
+from minutebook_gateway.web.fields import AnyCaseEffort, Lenient, text_as_list
 
 
 class TextBlock(Lenient):
@@ -51,6 +52,14 @@ class DocumentBlock(Lenient):
     type: Literal["document"]
     source: Source
     title: str | None = None
+    context: str = ""
+    citations: JsonObject = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _wants_no_citations(self) -> "DocumentBlock":
+        if self.citations.get("enabled"):
+            raise ValueError("a document's `citations` are not supported")
+        return self
 
     def part(self) -> Text | File:
         if self.source.type == "text":
@@ -61,9 +70,10 @@ class DocumentBlock(Lenient):
 class ThinkingBlock(Lenient):
     type: Literal["thinking", "redacted_thinking"]
     thinking: str = ""
+    signature: str = ""
 
     def part(self) -> Reasoning:
-        return Reasoning(text=self.thinking)
+        return Reasoning(text=self.thinking or carried_by(self.signature))
 
 
 class ToolUseBlock(Lenient):
@@ -76,7 +86,15 @@ class ToolUseBlock(Lenient):
         return ToolCall(id=self.id, name=self.name, arguments=json.dumps(self.input, ensure_ascii=False))
 
 
-ResultBlock: TypeAlias = Annotated[TextBlock | ImageBlock | DocumentBlock, Field(discriminator="type")]
+class ToolReference(Lenient):
+    type: Literal["tool_reference"]
+    tool_name: str
+
+    def part(self) -> Text:
+        return Text(text=f"The tool {self.tool_name} can be called.")
+
+
+ResultBlock: TypeAlias = Annotated[TextBlock | ImageBlock | DocumentBlock | ToolReference, Field(discriminator="type")]
 
 
 class ToolResultBlock(Lenient):
@@ -86,7 +104,7 @@ class ToolResultBlock(Lenient):
     is_error: bool = False
 
     def part(self) -> ToolResult:
-        content = tuple(block.part() for block in self.content)
+        content = tuple(_parts_of(self.content))
         return ToolResult(call_id=self.tool_use_id, content=content, is_error=self.is_error)
 
 
@@ -95,14 +113,27 @@ Block: TypeAlias = Annotated[
 ]
 
 
+def _parts_of(blocks: Iterable[Block | ResultBlock]) -> Iterator[Part]:
+    for block in blocks:
+        if isinstance(block, DocumentBlock) and block.context:
+            yield Text(text=f"{block.context}\n\n")
+        yield block.part()
+
+
+class TurnConfig(Lenient):
+    effort: AnyCaseEffort | None = None
+
+
 class Turn(Lenient):
     role: Literal["user", "assistant", "system"]
     content: Annotated[list[Block], BeforeValidator(text_as_list)]
+    clear_at: Literal["next_user_message", "never"] = "never"
+    output_config: TurnConfig = TurnConfig()
 
     def drafts(self) -> Iterator[Draft]:
         """Results ride in a user's turn there, and are messages of their own here."""
-        parts = [block.part() for block in self.content]
-        if not parts:
+        parts = list(_parts_of(self.content))
+        if not parts and self.role != "system":
             yield Draft(self.role, ())
         for are_results, group in groupby(parts, lambda part: isinstance(part, ToolResult)):
             yield Draft("tool" if are_results else self.role, tuple(group))

@@ -1,5 +1,7 @@
 """A Messages request, as ours."""
 
+import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -10,7 +12,15 @@ from minutebook_events.json_values import without_nulls
 from minutebook_events.options import NamedTool, Options, OutputFormat, StopString
 from minutebook_events.parts import text_of
 from minutebook_gateway.anthropic.blocks import TextBlock, Turn
+from minutebook_gateway.anthropic.context_edits import ContextManagement
 from minutebook_gateway.web.fields import AnyCaseEffort, Lenient, Tunable, text_as_list
+
+_UNSUPPORTED: dict[str, tuple[object, ...]] = {
+    **dict.fromkeys(("compaction", "container", "thread"), ()),
+    "resumption": ({"type": "disabled"},),
+    "inference_geo": ("global",),
+}
+"""Each with the values at which it asks for nothing."""
 
 
 class Tool(Lenient):
@@ -19,17 +29,21 @@ class Tool(Lenient):
     description: str | None = None
     input_schema: JsonObject | None = None
     strict: bool | None = None
+    input_examples: list[JsonObject] = Field(default_factory=list)
+    allowed_callers: list[str] = Field(default_factory=lambda: ["direct"])
 
     @model_validator(mode="after")
     def _is_the_clients(self) -> "Tool":
         if self.type != "custom":
             raise ValueError(f"the built-in tool type {self.type!r} is not supported")
+        if "direct" not in self.allowed_callers:
+            raise ValueError("`allowed_callers` must have `direct`, since no code runs here to call the tool")
         return self
 
     def function(self) -> JsonObject:
-        return without_nulls(
-            name=self.name, description=self.description, parameters=self.input_schema, strict=self.strict
-        )
+        examples = [f"Example input: {json.dumps(each, ensure_ascii=False)}" for each in self.input_examples]
+        description = "\n".join([self.description or "", *examples]).lstrip() if examples else self.description
+        return without_nulls(name=self.name, description=description, parameters=self.input_schema, strict=self.strict)
 
 
 class ToolChoice(Lenient):
@@ -51,6 +65,12 @@ class OutputConfig(Lenient):
     effort: AnyCaseEffort | None = None
     format: Format | None = None
 
+    @model_validator(mode="after")
+    def _has_no_budget(self) -> "OutputConfig":
+        if self.extras("task_budget"):
+            raise ValueError("`task_budget` is not supported")
+        return self
+
 
 class Prompt(Tunable):
     model: str | None = None
@@ -62,17 +82,31 @@ class Prompt(Tunable):
     output_format: Format | None = None
     stop_sequences: list[StopString] = Field(default_factory=list, max_length=64)
     mcp_servers: list[Any] = Field(default_factory=list, max_length=0)
+    context_management: ContextManagement = ContextManagement()
 
-    def drafts(self) -> list[Draft]:
+    @model_validator(mode="after")
+    def _is_supported(self) -> "Prompt":
+        for name, value in self.extras(*_UNSUPPORTED).items():
+            if value not in _UNSUPPORTED[name]:
+                raise ValueError(f"`{name}` is not supported")
+        return self
+
+    def drafts(self) -> Sequence[Draft]:
         system = [Draft("system", parts)] if text_of(parts := tuple(block.part() for block in self.system)) else []
-        return [*system, *(draft for turn in self.messages for draft in turn.drafts())]
+        last_asked = max((index for index, turn in enumerate(self.messages) if turn.role == "user"), default=0)
+        turns = (turn for index, turn in enumerate(self.messages) if turn.clear_at == "never" or index >= last_asked)
+        drafts: Sequence[Draft] = [*system, *(draft for turn in turns for draft in turn.drafts())]
+        for edit in self.context_management.edits:
+            drafts = edit.applied(drafts)
+        return drafts
 
     def options(self, **more: Any) -> Options:
         format = self.output_config.format or self.output_format
+        efforts = (turn.output_config.effort for turn in reversed(self.messages))
         return self.tuned(
             tools=[tool.function() for tool in self.tools],
             stop=self.stop_sequences or None,
-            reasoning_effort=self.output_config.effort,
+            reasoning_effort=next(filter(None, efforts), self.output_config.effort),
             output_format=format and OutputFormat(json_schema=format.json_schema, strict=True),
             continue_last=self.messages[-1].role == "assistant",
             **(self.tool_choice.options() if self.tool_choice else {}),

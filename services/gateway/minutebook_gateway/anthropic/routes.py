@@ -35,4 +35,5 @@ async def count_tokens(request: Call) -> JsonObject:
     body = await request.parsed(Prompt)
     check_options(options := body.options())
     model = await request.gateway.turns.served_model(body.model)
+    request.gateway.quotas.check_model(request.actor, model, body.person)
     return {"input_tokens": await counting.count_tokens(request.gateway.log.bus, model, body.drafts(), options)}

@@ -14,6 +14,7 @@ from minutebook_events.outcome import Usage
 from minutebook_events.parts import Reasoning, Text, ToolCall
 from minutebook_events.progress import PromptRead, ReasoningDelta, TextDelta
 from minutebook_gateway.anthropic.request import MessageRequest
+from minutebook_gateway.anthropic.signatures import carrying
 from minutebook_gateway.core.outputs import Output
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.web.errors import status_of
@@ -43,6 +44,8 @@ class MessageVoice:
         id = f"msg_{turn.reply_ids[0].partition('_')[2]}"
         self._head = {"id": id, "type": "message", "role": "assistant", "model": request.model or turn.model}
         self._signature = sha256(id.encode()).hexdigest()  # Clients require one. We never check it.
+        self._omits_thinking = bool(request.thinking and request.thinking.display == "omitted")
+        self._omitted: list[str] = []
         self._begun = False
         self._open: str | None = None
         self._index = -1
@@ -78,7 +81,10 @@ class MessageVoice:
     def _say(self, kind: str, text: str) -> Iterator[bytes]:
         if self._open != kind:
             yield from self._start(self._block(kind, "") | ({"signature": ""} if kind == "thinking" else {}))
-        yield self._delta(f"{kind}_delta", **{kind: text})
+        if kind == "thinking" and self._omits_thinking:
+            self._omitted.append(text)
+        else:
+            yield self._delta(f"{kind}_delta", **{kind: text})
 
     def _end(self, ended: CompletionEnded) -> Iterator[bytes]:
         for block in (calls := _calls(ended)):
@@ -98,7 +104,8 @@ class MessageVoice:
 
     def _close(self) -> Iterator[bytes]:
         if self._open == "thinking":
-            yield self._delta("signature_delta", signature=self._signature)
+            yield self._delta("signature_delta", signature=self._block("thinking", "".join(self._omitted))["signature"])
+            self._omitted = []
         if self._open:
             yield _event("content_block_stop", index=self._index)
         self._open = None
@@ -107,6 +114,8 @@ class MessageVoice:
         return _event("content_block_delta", index=self._index, delta={"type": type, **fields})
 
     def _block(self, kind: str, text: str) -> JsonObject:
+        if kind == "thinking" and self._omits_thinking:
+            return {"type": kind, kind: "", "signature": carrying(text)}
         return {"type": kind, kind: text} | ({"signature": self._signature} if kind == "thinking" else {})
 
     def _stop(self, ended: CompletionEnded, calls: list[JsonObject]) -> JsonObject:

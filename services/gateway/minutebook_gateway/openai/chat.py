@@ -51,11 +51,12 @@ class ChatVoice(ChoicesVoice):
     def __init__(self, request: ChatRequest, turn: Turn) -> None:
         super().__init__(request, turn)
         self._begun: set[int] = set()
+        self._shows_reasoning = request.shows_reasoning
 
     def _whole_choice(self, ended: CompletionEnded) -> JsonObject:
         parts = ended.parts
         message: JsonObject = {"role": "assistant", "content": text_of(parts)}
-        if reasoning := reasoning_of(parts):
+        if self._shows_reasoning and (reasoning := reasoning_of(parts)):
             message["reasoning_content"] = reasoning
         if calls := [_call(part.id, part.name, part.arguments) for part in parts if isinstance(part, ToolCall)]:
             message["tool_calls"] = calls
@@ -69,7 +70,8 @@ class ChatVoice(ChoicesVoice):
         if index not in self._begun:
             self._begun.add(index)
             yield {"delta": {"role": "assistant", "content": ""}}
-        if (delta := _delta(output)) is not None:
+        is_shown = self._shows_reasoning or not isinstance(output, ReasoningDelta)
+        if is_shown and (delta := _delta(output)) is not None:
             ending = {"finish_reason": finish_reason(output)} if isinstance(output, CompletionEnded) else {}
             yield {"delta": delta, "logprobs": _logprobs(self._unsent_logprobs(index)), **ending}
 

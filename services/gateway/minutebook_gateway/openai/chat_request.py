@@ -11,7 +11,7 @@ from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.openai.messages import ChatMessage
 from minutebook_gateway.openai.request import GenerationRequest
-from minutebook_gateway.web.fields import AnyCaseEffort, Lenient
+from minutebook_gateway.web.fields import AnyCaseEffort, Lenient, effort_for
 
 
 class Tool(Lenient):
@@ -44,6 +44,7 @@ class Schema(Lenient):
 class ResponseFormat(Lenient):
     type: Literal["text", "json_object", "json_schema"] = "text"
     json_schema: Schema | None = None
+    bare_schema: JsonObject | None = Field(None, alias="schema")  # As llama.cpp takes it.
 
     @model_validator(mode="after")
     def _has_its_schema(self) -> "ResponseFormat":
@@ -54,11 +55,14 @@ class ResponseFormat(Lenient):
     def ours(self) -> OutputFormat | None:
         if self.type == "json_schema":
             return OutputFormat.model_validate(self.json_schema, from_attributes=True)
-        return OutputFormat() if self.type == "json_object" else None
+        return OutputFormat(json_schema=self.bare_schema) if self.type == "json_object" else None
 
 
 class ReasoningObject(Lenient):
     effort: AnyCaseEffort | None = None
+    enabled: bool | None = None
+    max_tokens: int | None = None
+    exclude: bool = False
 
 
 class ChatRequest(GenerationRequest):
@@ -72,7 +76,8 @@ class ChatRequest(GenerationRequest):
     response_format: ResponseFormat | None = None
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=20)
-    reasoning: ReasoningObject | None = None
+    reasoning: ReasoningObject = ReasoningObject()
+    include_reasoning: bool = True
     continue_final_message: bool = False
 
     @model_validator(mode="after")
@@ -88,6 +93,10 @@ class ChatRequest(GenerationRequest):
             raise ValueError("`add_generation_prompt: false` is supported only with continue_final_message")
         return self
 
+    @property
+    def shows_reasoning(self) -> bool:
+        return self.include_reasoning and not self.reasoning.exclude
+
     def as_ask(self, ids: Ids) -> Ask:
         return self.ask(
             ids,
@@ -96,8 +105,9 @@ class ChatRequest(GenerationRequest):
             parallel_tool_calls=self.parallel_tool_calls,
             output_format=self.response_format.ours() if self.response_format else None,
             logprobs=self.top_logprobs if self.logprobs else None,
-            reasoning_effort=self.reasoning_effort or (self.reasoning.effort if self.reasoning else None),
-            continue_last=self.continue_final_message,
+            reasoning_effort=self.reasoning_effort or self.reasoning.effort or effort_for(self.reasoning.max_tokens),
+            thinking=self.reasoning.enabled,
+            continue_last=self.continue_final_message or any(last.is_a_prefix for last in self.messages[-1:]),
         )
 
     def _tool_options(self) -> dict[str, Any]:

@@ -71,6 +71,8 @@ class ChatMessage(Lenient):
     thinking: str = ""
     tool_calls: list[Call] = Field(default_factory=list)
     tool_call_id: str | None = None
+    refusal: str = ""
+    prefix: bool = Field(False, validation_alias=AliasChoices("prefix", "partial"))
 
     @model_validator(mode="after")
     def _fits_its_role(self) -> "ChatMessage":
@@ -78,10 +80,20 @@ class ChatMessage(Lenient):
             raise ValueError("a tool message needs `tool_call_id`")
         if self.role not in ("assistant", "tool") and self.content is None:
             raise ValueError(f"a {self.role} message needs `content`")
+        if self.extras("function_call").get("function_call"):
+            raise ValueError("`function_call` is not supported: send `tool_calls` instead")
+        if self.extras("audio").get("audio"):
+            raise ValueError("`audio` is not supported: messages are text, images and files")
         return self
+
+    @property
+    def is_a_prefix(self) -> bool:
+        """As DeepSeek, Mistral and Moonshot mark a message that the model is to go on with."""
+        return self.prefix and self.role == "assistant"
 
     def draft(self) -> Draft:
         content = tuple(piece.part() for piece in self.content or ())
+        content = content or ((Text(text=self.refusal),) if self.refusal else ())
         if self.role == "tool":
             return Draft("tool", (ToolResult(call_id=self.tool_call_id or "", content=content),), self.name)
         thought = self.reasoning_content or self.reasoning or self.thinking

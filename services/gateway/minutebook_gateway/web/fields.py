@@ -49,7 +49,20 @@ AnyCaseEffort: TypeAlias = Annotated[Effort, BeforeValidator(_effort)]
 
 
 class Thinking(Lenient):
-    type: Literal["enabled", "adaptive", "disabled"]
+    type: Literal["enabled", "adaptive", "between_tools", "disabled"]
+    budget_tokens: int | None = None
+    display: str | None = None
+
+    @property
+    def effort(self) -> Effort | None:
+        return None if self.type == "disabled" else effort_for(self.budget_tokens)
+
+
+def effort_for(budget: int | None) -> Effort | None:
+    """Models here take a level, and not a number of tokens to reason in."""
+    if budget is None or budget <= 0:
+        return None
+    return "low" if budget <= 4096 else "medium" if budget <= 16_384 else "high"
 
 
 class Tunable(Lenient):
@@ -65,7 +78,7 @@ class Tunable(Lenient):
         """The door's `own` options win, where they are set."""
         shared = self.extras(*SAMPLING_FIELDS) | {
             "stop": [stop for stop in ([self.stop] if isinstance(self.stop, str) else self.stop) if stop],
-            "reasoning_effort": self.reasoning_effort,
+            "reasoning_effort": self.reasoning_effort or (self.thinking.effort if self.thinking else None),
             "thinking": self.thinking.type != "disabled" if self.thinking else self.enable_thinking,
             "template_arguments": self.chat_template_kwargs,
             "extra_body": foreign_options(self.model_extra or {}),
