@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from minutebook_events.parts import text_of
-from minutebook_worker.engines.attachments import Attachments
+from minutebook_log.attachments import Attachments
 from tests.chatkit.client import message
 from tests.chatkit.media import PNG
 from tests.support.upstream import script

@@ -11,7 +11,7 @@ from minutebook_events.chat.state import Message
 from minutebook_events.parts import HiddenContext, Image, Mention, Quote, Task, Text, Widget, Workflow
 from minutebook_events.plain_text import text_in
 from minutebook_events.progress import TextDelta
-from minutebook_worker.engines.conversation import chat_messages
+from minutebook_formats.conversation import chat_messages
 from tests.chatkit.simulation import Simulation, calls
 
 HI = Text(text="Hi")

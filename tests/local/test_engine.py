@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 
 from benchmarks.formats.structured_output import requests
+from minutebook_engine.messages import Request
 from minutebook_events.errors import Refusal
 from minutebook_events.options import NamedTool, Options, OutputFormat
 from minutebook_events.parts import File, Image, ToolResult
@@ -160,3 +161,15 @@ async def test_a_named_tool_is_called_with_valid_arguments_even_across_a_takeove
     (call,) = result.parts
     assert (call.name, result.closed.reason) == ("get_weather", "tool_calls")
     jsonschema.validate(json.loads(call.arguments), WEATHER["parameters"])
+
+
+async def test_what_a_replay_is_told_is_what_the_engine_was_sent(engine, monkeypatch):
+    sent, generate = [], engine._process.generate
+    monkeypatch.setattr(engine._process, "generate", lambda request: sent.append(request) or generate(request))
+    options = {"tools": [WEATHER], "tool_choice": "required", "max_tokens": 1, "top_k": 4}
+    result = await run(engine, COUNT, **options)
+
+    written = await engine.written([message("user", COUNT)], Options(**options), 7)
+
+    assert Request(owner="ada", **written.request) == sent[0]
+    assert (written.provenance, COUNT in written.text) == (result.prompt.provenance, True)

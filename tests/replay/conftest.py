@@ -14,6 +14,8 @@ def other_upstream():
 @pytest.fixture(scope="package")
 def deployment(tmp_path_factory, upstream, other_upstream):
     models = {"plain": {"upstream": upstream.url, "can_continue": True}, "other": {"upstream": other_upstream.url}}
+    extra_body = {"route_token": "operators-secret", "top_k": 3}
+    models["shaped"] = {"upstream": upstream.url, "context_length": 400, "strict_roles": True, "extra_body": extra_body}
     with fresh_servers() as servers, Deployment(servers, tmp_path_factory.mktemp("replay"), models) as deployment:
         yield deployment.start()
         assert "Traceback" not in deployment.logs()

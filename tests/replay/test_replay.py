@@ -98,7 +98,7 @@ def test_the_prompt_is_shown_as_it_was_sent_whatever_was_edited_since(deployment
     assert list(map(text_of, shown["messages"])) == ["Be brief.", FORGERY, story["script"]]
     assert (shown["options"]["temperature"], shown["provenance"]["model"]) == (0.25, "plain")
     told = deployment.command("replay", story["chat_id"], "--prompt", "--completion", story["reply_id"]).output
-    assert f"the seed {shown['seed']}" in told
+    assert ("with no seed" in told, shown["seed"]) == (True, None)
 
 
 def test_a_rerun_sends_the_same_request_and_leaves_the_original_alone(deployment, api, story, upstream, other_upstream):

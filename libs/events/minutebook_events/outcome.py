@@ -1,11 +1,13 @@
 """How a completion ended, and what it took."""
 
+import json
 from datetime import datetime
+from hashlib import sha256
 from typing import Literal, TypeAlias
 
 from pydantic import Field
 
-from minutebook_events.base import Value
+from minutebook_events.base import JsonObject, Value
 
 FinishReason: TypeAlias = Literal["stop", "length", "tool_calls", "content_filter", "cancelled", "error"]
 
@@ -52,14 +54,27 @@ class TokenLogprob(Logprob):
     top_logprobs: tuple[Logprob, ...] = ()
 
 
+class Cut(Value):
+    """How `truncate` made a prompt fit."""
+
+    start: int = Field(description="The messages before this one went, but for system messages and the last question.")
+    lifts_max_tokens: bool = Field(False, description="`max_tokens` did not fit either, and was left out.")
+
+
 class Provenance(Value):
-    """Which model ran, exactly."""
+    """Which model ran, exactly, and all that its worker decided about the prompt."""
 
     engine: Literal["local", "upstream"]
     model: str
     revision: str | None = None
     template_sha256: str | None = None
     quantize: str | None = None
+    settings_digest: str | None = Field(None, description="Of the model's settings that shape what it is sent.")
+    cut: Cut | None = None
+
+
+def digest_of(settings: JsonObject) -> str:
+    return sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class Claim(Value):

@@ -9,12 +9,13 @@ from typing import Protocol
 import nats.errors
 from nats.aio.msg import Msg
 
-from minutebook_events.base import Value
+from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.commands import Draft
 from minutebook_events.chat.prompt import shown
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
+from minutebook_events.outcome import Provenance
 from minutebook_events.parts import File, Image, Part, ToolResult
 from minutebook_log.bus import Bus
 from minutebook_log.layout import ROOT, model_token
@@ -22,21 +23,29 @@ from minutebook_log.layout import ROOT, model_token
 _TIMEOUT = 30.0
 
 
+class Written(Value):
+    """A prompt as a local model's template wrote it, and the request that its engine gets."""
+
+    provenance: Provenance
+    text: str
+    request: JsonObject
+
+
 class PromptWriter(Protocol):
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int: ...
 
-    async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None: ...
+    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> Written | None: ...
 
 
 class _Question(Value):
     messages: tuple[Message, ...]
     options: Options
-    template_sha256: str | None = None
+    seed: int | None = None  # With one, the prompt is written out, and not counted.
 
 
 class _Answer(Value):
     tokens: int = 0
-    text: str | None = None
+    written: Written | None = None
     problem: Problem | None = None
 
 
@@ -50,13 +59,10 @@ async def count_tokens(bus: Bus, model: str, drafts: Sequence[Draft], options: O
     return (await _ask(bus, model, _Question(messages=messages, options=options))).tokens
 
 
-async def prompt_text(
-    bus: Bus, model: str, messages: Sequence[Message], options: Options, template_sha256: str
-) -> str | None:
-    """The prompt as that template writes it, if a worker has that template."""
+async def written(bus: Bus, model: str, messages: Sequence[Message], options: Options, seed: int) -> Written | None:
+    """None unless a worker runs that model on the local engine."""
     with suppress(Refusal):
-        question = _Question(messages=tuple(messages), options=options, template_sha256=template_sha256)
-        return (await _ask(bus, model, question)).text
+        return (await _ask(bus, model, _Question(messages=tuple(messages), options=options, seed=seed))).written
     return None
 
 
@@ -77,8 +83,8 @@ async def answering(bus: Bus, model: str, writer: PromptWriter) -> AsyncIterator
     async def answer_to(question: _Question) -> _Answer:
         messages, options = question.messages, question.options
         try:
-            if question.template_sha256:
-                return _Answer(text=await writer.prompt_text(messages, options, question.template_sha256))
+            if question.seed is not None:
+                return _Answer(written=await writer.written(messages, options, question.seed))
             return _Answer(tokens=await writer.count_tokens(shown(messages, options), options))
         except Refusal as refusal:
             return _Answer(problem=refusal.problem)

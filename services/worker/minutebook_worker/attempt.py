@@ -13,7 +13,9 @@ from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
 from minutebook_events.progress import CompletionClaimed, CompletionClosed, CompletionReleased, Progress
 from minutebook_events.run import DEATHS_BEFORE_FAILING, DEATHS_BEFORE_RUNNING_ALONE, Run
+from minutebook_formats.upstream.request import is_watched
 from minutebook_log import Log
+from minutebook_log.attachments import Attachments
 from minutebook_log.deltas import RunLog
 from minutebook_log.endings import closing, step_of
 from minutebook_log.service import aside_if_large, race, stop, unless, without_content
@@ -24,7 +26,6 @@ from minutebook_log.taking.slots import Slots
 from minutebook_log.taking.ticket import Ticket
 from minutebook_log.telemetry.steps import generating
 from minutebook_worker.allowance import Allowance
-from minutebook_worker.engines.attachments import Attachments
 from minutebook_worker.engines.base import Engine, EngineDied, Task
 from minutebook_worker.engines.marks import Marks
 from minutebook_worker.truncation import generate_truncated
@@ -108,8 +109,9 @@ class Attempt:
         size = len(chat.messages) * _BYTES_PER_MESSAGE
         messages, options = await aside_if_large(size, prompt, chat, reply_id, completion, self._bench.context_length)
         messages = await Attachments(log.files, chat.id, self._bench.engine.reads).put_into(messages)
-        is_watched = completion.purpose not in ("title", "tags", "follow_ups")
-        return Task(completion.id, chat.owner, messages, options, completion.seed, so_far, is_watched)
+        return Task(
+            completion.id, chat.owner, messages, options, completion.seed, so_far, is_watched(completion.purpose)
+        )
 
     async def _take(self, run_log: RunLog, chat: Chat, task: Task) -> None:
         holder, resumable = task.so_far.holder, self._bench.engine.can_resume(task.so_far, task.options)

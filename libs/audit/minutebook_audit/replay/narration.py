@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from minutebook_audit.replay.timeline import Moment
-from minutebook_events.base import Event
+from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat.editing import MessageEdited, MessageRewritten
 from minutebook_events.chat.events import CompletionEnded, CompletionRequested, MessageAdded, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
@@ -18,7 +18,7 @@ from minutebook_events.parts import File, Image, Part, Reasoning, Text, ToolCall
 MARGIN = "    | "
 _LONGEST_VALUE = 200
 _TOLD_APART = {"parts", "text", "claims", "options", "agenda", "thread", "extras", "timings", "logprobs", "usage"}
-_NOT_TOLD = {"chat_id", "fingerprint", "price", "details"}
+_NOT_TOLD = {"chat_id", "fingerprint", "price", "details", "seed"}  # The drawn seed never goes to an upstream.
 
 
 def heading(moment: Moment) -> str:
@@ -58,9 +58,25 @@ def tree(chat: Chat) -> Iterator[str]:
         message = waiting.pop()
         if len(siblings := children[message.parent_id]) > 1:
             yield f"Branch {siblings.index(message) + 1} of {len(siblings)} under {message.parent_id or 'the root'}:"
-        yield f"  {message.role} {message.id}{_standing(message)}"
+        yield f"  {speaker(message)} {message.id}{_standing(message)}"
         yield from told(message.parts)
         waiting += children[message.id][::-1]
+
+
+def speaker(message: Message) -> str:
+    return f"{message.role} name={_value(message.name)}" if message.name else message.role
+
+
+def sent(turn: JsonObject) -> Iterator[str]:
+    """A message of a request, with every field."""
+    content, fields = turn["content"], {name: value for name, value in turn.items() if name not in ("role", "content")}
+    yield f"  {turn['role']} {listed(fields)}".rstrip()
+    for piece in content if isinstance(content, list) else [{"text": content}]:
+        yield quoted(piece["text"] if "text" in piece else json.dumps(piece, ensure_ascii=False))
+
+
+def listed(fields: JsonObject) -> str:
+    return " ".join(f"{name}={_value(value)}" for name, value in fields.items())
 
 
 def told(parts: Iterable[Part]) -> Iterator[str]:
@@ -107,7 +123,7 @@ def _facts(event: Event) -> str:
         facts |= {"tokens": f"{event.usage.input_tokens}+{event.usage.output_tokens}"}
     elif isinstance(event, ReplyStarted) and event.agenda and event.agenda.tools:
         facts |= {"tools": [tool.name for tool in event.agenda.tools]}
-    return " ".join(f"{name}={_value(value)}" for name, value in facts.items())
+    return listed(facts)
 
 
 def _value(value: object) -> str:

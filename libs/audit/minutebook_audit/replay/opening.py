@@ -26,7 +26,7 @@ async def open_chat(
             raise Refusal("not_found", "There is no such chat.")
     chat = (await log.chats.load(chat_id)).state if who.actor.kind == "account" else None
     if chat and chat.owner == who.actor.id:
-        return Past(log, chat_id, Redaction.for_chat(chat))
+        return Past(log, chat_id, Redaction.for_chat(chat), may_see_settings=who.has("auditor", "admin"))
     return Past(log, chat_id)
 
 

@@ -1,17 +1,29 @@
-"""What a model was given for one completion, worked out again from the log."""
+"""What a model was given for one completion, worked out again from the log by the functions that its worker used."""
+
+from collections.abc import Collection
+from typing import Any
 
 from pydantic import Field
 
 from minutebook_audit.replay.opening import readable
 from minutebook_audit.replay.timeline import Past, Point
-from minutebook_events.base import Value
+from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.prompt import prompt
 from minutebook_events.chat.reply import Completion
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance
+from minutebook_events.run import Run
+from minutebook_events.truncation import truncated
+from minutebook_formats.upstream.request import as_served, is_watched, request_body, settings_digest
 from minutebook_log import Log, counting
+from minutebook_log.attachments import Attachments
+from minutebook_log.service import aside_if_large
+from minutebook_settings import Model, UpstreamModel
+
+_BYTES_PER_MESSAGE = 100
+_WITHHELD = "[set by the operator]"
 
 
 class Prompt(Value):
@@ -19,10 +31,12 @@ class Prompt(Value):
     reply_id: str
     model: str
     provenance: Provenance | None
-    seed: int
+    seed: int | None = Field(description="The one that the model was given. An upstream gets only a caller's own.")
     options: Options
-    messages: tuple[Message, ...]
+    messages: tuple[Message, ...] = Field(description="With attached files read in, and without truncated turns.")
     text: str | None = Field(None, description="As the template wrote it, if a worker still has that very template.")
+    request: JsonObject | None = Field(None, description="An upstream's whole body, or the local engine's request.")
+    exact: bool = Field(False, description="The model took this prompt, and its settings have not changed since.")
 
 
 def _find_completion(chat: Chat, wanted: str | None) -> tuple[str, Completion]:
@@ -38,28 +52,67 @@ def _find_completion(chat: Chat, wanted: str | None) -> tuple[str, Completion]:
 
 async def prompt_of(past: Past, wanted: str | None, until: Point = None) -> Prompt:
     """From the chat as it stood at the request: later edits and retractions change nothing."""
-    log, chat = past.log, await readable(past, until)
-    reply_id, completion = _find_completion(chat, wanted)
-    if past.redaction and (completion.purpose == "aside" or reply_id in past.redaction.retracted):
-        raise Refusal("forbidden", "Only an auditor may see the prompt of a guardrail, a tool or a retracted reply.")
-    then = await log.chats.as_of(chat.id, completion.revision) or chat
-    lengths = filter(None, (worker.context_length for worker in log.roster.workers(completion.model)))
-    requested = then.reply(reply_id).completion(completion.id) or completion
-    messages, options = prompt(then, reply_id, requested, min(lengths, default=None))
-    return Prompt(
+    reply_id, completion = await completion_in(past, wanted, until)
+    model, provenance = (await past.log.published_models()).get(completion.model), _provenance(completion)
+    messages, options = await given(past, reply_id, completion, model)
+    is_local = provenance.engine == "local" if provenance else bool(model) and not isinstance(model, UpstreamModel)
+    shown = Prompt(
         completion_id=completion.id,
         reply_id=reply_id,
         model=completion.model,
-        provenance=completion.outcome.provenance if completion.outcome else None,
-        seed=completion.seed,
+        provenance=provenance,
+        seed=completion.seed if is_local else options.seed,
         options=options,
         messages=tuple(message.model_copy(update={"reply": None}) for message in messages),
     )
+    if is_local or not isinstance(model, UpstreamModel):
+        return shown
+    served, size = as_served(completion.model, model), len(messages) * _BYTES_PER_MESSAGE
+    body = await aside_if_large(size, request_body, served, messages, options, Run(), is_watched(completion.purpose))
+    exact = provenance is not None and provenance.settings_digest == settings_digest(served)
+    request = body if past.may_see_settings else _without_secrets(body, model.extra_body)
+    return shown.model_copy(update={"request": request, "seed": body.get("seed"), "exact": exact})
 
 
 async def with_text(log: Log, shown: Prompt) -> Prompt:
-    template = shown.provenance and shown.provenance.template_sha256
-    text = (
-        await counting.prompt_text(log.bus, shown.model, shown.messages, shown.options, template) if template else None
-    )
-    return shown.model_copy(update={"text": text})
+    """Adds what a local model was sent. Only its worker has the template and the tokenizer."""
+    if not ((then := shown.provenance) and then.template_sha256) or shown.seed is None:
+        return shown
+    written = await counting.written(log.bus, shown.model, shown.messages, shown.options, shown.seed)
+    if written is None or (now := written.provenance).template_sha256 != then.template_sha256:
+        return shown
+    exact = (now.revision, now.settings_digest) == (then.revision, then.settings_digest)
+    return shown.model_copy(update={"text": written.text, "request": written.request, "exact": exact})
+
+
+async def completion_in(past: Past, wanted: str | None, until: Point) -> tuple[str, Completion]:
+    """With its reply's id."""
+    reply_id, completion = _find_completion(await readable(past, until), wanted)
+    if past.redaction and (completion.purpose == "aside" or reply_id in past.redaction.retracted):
+        raise Refusal("forbidden", "Only an auditor may see the prompt of a guardrail, a tool or a retracted reply.")
+    return reply_id, completion
+
+
+async def given(
+    past: Past, reply_id: str, completion: Completion, reader: Model | None
+) -> tuple[list[Message], Options]:
+    """Attached files are in the form in which `reader` takes them."""
+    log, provenance = past.log, _provenance(completion)
+    then = await log.chats.as_of(past.chat_id, completion.revision) or await readable(past)
+    lengths = filter(None, (worker.context_length for worker in log.roster.workers(completion.model)))
+    length = min(lengths, default=reader.context_length if reader else None)
+    messages, options = prompt(then, reply_id, then.reply(reply_id).completion(completion.id) or completion, length)
+    reads: Collection[str] = reader.reads if isinstance(reader, UpstreamModel) else ()
+    messages = await Attachments(log.files, past.chat_id, reads).put_into(messages)
+    return truncated(messages, options, provenance.cut) if provenance and provenance.cut else (messages, options)
+
+
+def _provenance(completion: Completion) -> Provenance | None:
+    return completion.outcome.provenance if completion.outcome else None
+
+
+def _without_secrets(sent: Any, operators: Any) -> Any:
+    """Text in a model's `extra_body` may be a credential, which a chat's owner is not to learn."""
+    if isinstance(sent, dict) and isinstance(operators, dict):
+        return {name: _without_secrets(value, operators.get(name)) for name, value in sent.items()}
+    return _WITHHELD if isinstance(operators, str | list) and sent == operators else sent

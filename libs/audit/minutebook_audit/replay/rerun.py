@@ -2,19 +2,19 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from secrets import token_hex
 from typing import Literal
 
 from minutebook_audit.replay.opening import readable
-from minutebook_audit.replay.prompts import Prompt, prompt_of
+from minutebook_audit.replay.prompts import completion_in, given
 from minutebook_audit.replay.timeline import Past, Point, moments
 from minutebook_events.base import Value
 from minutebook_events.chat.commands import AddMessages, CreateChat, Draft, HideChat, RequestReply
 from minutebook_events.chat.events import CompletionEnded, Origin
-from minutebook_events.chat.state import Chat
+from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.outcome import Price
@@ -23,7 +23,7 @@ from minutebook_log import Log
 from minutebook_log.cursor import Cursor
 from minutebook_log.endings import jobs_of
 from minutebook_log.service import aside_if_large
-from minutebook_settings import find_model
+from minutebook_settings import Model, find_model
 
 _RERUNS = Actor(kind="service", id="rerun")
 _WORKER_WAIT = 15.0
@@ -47,16 +47,20 @@ class Rerun(Value):
 
 async def rerun(past: Past, wanted: str | None, asked_model: str | None, until: Point = None) -> Rerun:
     """With the same prompt, settings and seed. Tools are offered as they were, and none is run."""
-    log, shown = past.log, await prompt_of(past, wanted, until)
-    original = _written((await _outcome(past, shown.completion_id)).parts)
-    request = await _request(log, shown, asked_model or shown.model)
-    copy_id = await _start(log, await readable(past), shown, request)
+    log, (reply_id, completion) = past.log, await completion_in(past, wanted, until)
+    original = _written((await _outcome(past, completion.id)).parts)
+    name, model = await _served(log, asked_model or completion.model)
+    messages, options = await given(past, reply_id, completion, model)
+    options = options.model_copy(update={"instructions": None})  # They are among the messages by now.
+    request = RequestReply(f"reply_{token_hex(12)}", f"cmpl_{token_hex(12)}", name, options, completion.seed)
+    request = replace(request, price=Price(**dict(model.price))) if model.price else request
+    copy_id = await _start(log, await readable(past), reply_id, messages, request)
     if (ended := await _ending(log, copy_id)).problem:
         raise Refusal.of(ended.problem)
     again = _written(ended.parts)
     changes = await aside_if_large(100 * len(original + again), difference, original, again)
     compared = {"original": original, "rerun": again, "same": original == again, "difference": changes}
-    return Rerun(chat_id=copy_id, completion_id=shown.completion_id, model=request.model, **compared)
+    return Rerun(chat_id=copy_id, completion_id=completion.id, model=request.model, **compared)
 
 
 def difference(before: str, after: str) -> tuple[Change, ...]:
@@ -81,7 +85,7 @@ async def _outcome(past: Past, completion_id: str) -> CompletionEnded:
     raise Refusal("conflict", "That completion has not ended yet.")
 
 
-async def _request(log: Log, shown: Prompt, asked_model: str) -> RequestReply:
+async def _served(log: Log, asked_model: str) -> tuple[str, Model]:
     models = await log.published_models()
     if (model := find_model(models, asked_model)) is None:
         message = f"There is no model {asked_model[:100]!r}. This server has: {', '.join(models)}."
@@ -89,17 +93,15 @@ async def _request(log: Log, shown: Prompt, asked_model: str) -> RequestReply:
     await log.roster.listen()
     if not await log.roster.wait_for_worker(model, _WORKER_WAIT):
         raise Refusal("no_worker", f"No worker is ready for the model {model!r}.", retry_after=5)
-    options = shown.options.model_copy(update={"instructions": None})  # They are among the messages by now.
-    request = RequestReply(f"reply_{token_hex(12)}", f"cmpl_{token_hex(12)}", model, options, shown.seed)
-    return replace(request, price=Price(**dict(price))) if (price := models[model].price) else request
+    return model, models[model]
 
 
-async def _start(log: Log, chat: Chat, shown: Prompt, request: RequestReply) -> str:
-    origin = Origin(kind="rerun", chat_id=chat.id, message_id=shown.reply_id)
+async def _start(log: Log, chat: Chat, reply_id: str, messages: Sequence[Message], request: RequestReply) -> str:
+    origin = Origin(kind="rerun", chat_id=chat.id, message_id=reply_id)
     create = CreateChat(f"chat_{token_hex(12)}", "rerun", origin=origin, person=chat.person, owner=chat.owner)
     drafts = {
         f"msg_{index}": Draft(message.role, message.parts, message.name, written_at=message.created_at)
-        for index, message in enumerate(shown.messages)
+        for index, message in enumerate(messages)
     }
     copy = (await log.chats.execute(create.chat_id, _RERUNS, create, AddMessages(drafts), request, HideChat())).state
     for job in jobs_of(copy, request.reply_id) if copy else ():

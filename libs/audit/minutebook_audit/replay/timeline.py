@@ -60,6 +60,7 @@ class Past:
     log: Log
     chat_id: str
     redaction: Redaction | None = None
+    may_see_settings: bool = True
 
 
 async def moments(past: Past, until: Point = None) -> AsyncGenerator[Moment]:

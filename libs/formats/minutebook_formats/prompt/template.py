@@ -83,7 +83,8 @@ class _Deadline:
 
 def _watched(tree: nodes.Template) -> nodes.Template:
     """No thread can be stopped from outside, so each turn of a loop and each call of a macro looks at the deadline."""
-    for node in [*tree.find_all(nodes.For), *tree.find_all(nodes.Macro)]:
+    repeated: list[nodes.For | nodes.Macro] = [*tree.find_all(nodes.For), *tree.find_all(nodes.Macro)]
+    for node in repeated:
         node.body.insert(0, nodes.ExprStmt(nodes.Filter(nodes.Const(None), _DEADLINE, [], [], None, None)))
     tree.set_environment(tree.environment)  # type: ignore[arg-type]
     tree.set_lineno(1)

@@ -29,12 +29,18 @@ async def tell(past: Past, until: Point, speed: float | None) -> None:
 
 
 def show_prompt(prompt: Prompt) -> None:
-    _say(f"Completion {prompt.completion_id} of {prompt.reply_id}, by {prompt.model}, with the seed {prompt.seed}")
+    seed = "no seed" if prompt.seed is None else f"the seed {prompt.seed}"
+    _say(f"Completion {prompt.completion_id} of {prompt.reply_id}, by {prompt.model}, with {seed}")
     if prompt.provenance:
         _say(f"Model: {prompt.provenance.model_dump_json(exclude_none=True)}")
-    _say(f"Settings: {prompt.options.model_dump_json(exclude_defaults=True)}")
-    for message in prompt.messages:
-        _say(f"  {message.role}", *narration.told(message.parts))
+    if not prompt.exact:
+        _say("This may differ from what was sent: the record cannot confirm the model's settings at that time.")
+    request = prompt.request or prompt.options.model_dump(mode="json", exclude_defaults=True)
+    _say(f"Settings: {narration.listed({k: v for k, v in request.items() if k not in ('messages', 'prompt')})}")
+    for turn in request.get("messages", ()):
+        _say(*narration.sent(turn))
+    for message in () if "messages" in request else prompt.messages:
+        _say(f"  {narration.speaker(message)}", *narration.told(message.parts))
     if prompt.text is not None:
         _say("As the template wrote it:", narration.quoted(prompt.text))
 

@@ -8,6 +8,7 @@ from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
 from minutebook_events.progress import Progress
 from minutebook_events.run import Run
+from minutebook_log.counting import Written
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Task:
     options: Options
     seed: int
     so_far: Run
-    is_watched: bool = True  # Nobody reads a title, tags or follow-ups as they are written.
+    is_watched: bool = True
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ class Engine(Protocol):
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         """The length of this prompt, or an estimate where there is no tokenizer."""
 
-    async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None:
-        """This prompt as the model reads it, or None unless the engine has that very template."""
+    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> Written | None:
+        """What `generate` would hand to a model of our own. None for an upstream."""
 
 
 class EngineDied(Exception):

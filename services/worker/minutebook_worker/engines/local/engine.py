@@ -10,8 +10,10 @@ from minutebook_engine.restarting import RestartingProcess
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
+from minutebook_events.outcome import digest_of
 from minutebook_events.progress import Progress
 from minutebook_events.run import Run
+from minutebook_log.counting import Written
 from minutebook_log.service import aside_if_large
 from minutebook_settings import ConfigError
 from minutebook_settings.models import LocalModel
@@ -43,7 +45,9 @@ class LocalEngine:
         except EngineError as error:
             raise ConfigError(f"Cannot load {self._model.checkpoint}. {error}") from None
         loaded = self._process.loaded
-        self._text.provenance = self._text.provenance.model_copy(update={"quantize": loaded.quantize})
+        shaping = {"format": self._text.family, "context": loaded.context_length, **self._text.generation_config}
+        settled = {"quantize": loaded.quantize, "settings_digest": digest_of(shaping)}
+        self._text.provenance = self._text.provenance.model_copy(update=settled)
         return Capacity(loaded.device, loaded.slots, loaded.context_length)
 
     async def stop(self) -> None:
@@ -91,10 +95,13 @@ class LocalEngine:
         await self._grammars.write(options)  # So that counting refuses whatever running would.
         return await asyncio.to_thread(self._text.count, messages, options)
 
-    async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None:
-        if template_sha256 != self._text.provenance.template_sha256:
-            return None
-        return await asyncio.to_thread(self._text.text, messages, options)
+    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> Written | None:
+        _, request = await self._prepare(Task("", "", messages, options, seed, Run()))
+        return Written(
+            provenance=self._text.provenance,
+            text=await asyncio.to_thread(self._text.text, messages, options),
+            request={name: value for name, value in vars(request).items() if name not in ("owner", "generated")},
+        )
 
     async def _load(self, checkpoint: Checkpoint) -> None:
         """The tokenizer loads while the weights do."""

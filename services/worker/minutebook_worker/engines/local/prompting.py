@@ -11,12 +11,12 @@ from minutebook_events.errors import too_long
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance
 from minutebook_events.parts import text_of
+from minutebook_formats.conversation import chat_messages
 from minutebook_formats.families import FAMILIES
 from minutebook_formats.prompt.probing import probe
 from minutebook_formats.prompt.template import Template, TemplateFailed, TemplateLoops
 from minutebook_formats.prompt.writer import Prompt, PromptWriter
 from minutebook_settings import ConfigError
-from minutebook_worker.engines.conversation import chat_messages
 from minutebook_worker.engines.local.checkpoint import Checkpoint
 from minutebook_worker.engines.local.refusals import contents_of, refuse_attachments
 from minutebook_worker.engines.local.vocabulary import Vocabulary

@@ -16,6 +16,14 @@ from minutebook_events.parts import Citation, Text
 from minutebook_events.progress import CompletionAccepted, CompletionClosed, Progress, PromptRead
 from minutebook_events.run import Run
 from minutebook_formats.effort import starts_in_reasoning
+from minutebook_formats.upstream.request import (
+    arguments_for_template,
+    as_served,
+    estimate_prompt,
+    request_body,
+    settings_digest,
+)
+from minutebook_log.counting import Written
 from minutebook_log.service import aside_if_large
 from minutebook_settings import ConfigError, UpstreamModel
 from minutebook_worker.engines.base import Capacity, Task
@@ -24,21 +32,21 @@ from minutebook_worker.engines.upstream.chunks import ChunkReader
 from minutebook_worker.engines.upstream.client import ACCEPTED, DONE, Client
 from minutebook_worker.engines.upstream.failures import Passing, Stalled, broken
 from minutebook_worker.engines.upstream.replicas import Replicas
-from minutebook_worker.engines.upstream.request import arguments_for_template, estimate_prompt, request_body
 
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 60.0
 _BYTES_PER_PART = 100
 _REPLICA_REST = 5.0
-_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 
 
 class UpstreamEngine:
     _client: Client | None = None
 
     def __init__(self, name: str, model: UpstreamModel) -> None:
-        self._name, self._served_as = name, model.upstream_model or name
-        self._model = model.model_copy(update={"upstream_model": self._served_as})
+        self._name, self._model = name, as_served(name, model)
+        self._provenance = Provenance(
+            engine="upstream", model=str(self._model.upstream_model), settings_digest=settings_digest(self._model)
+        )
         self.reads: Collection[str] = model.reads
         self._replicas = Replicas(model.upstream)
         self._api_key = os.environ.get(model.api_key_env, "").strip() if model.api_key_env else None
@@ -64,7 +72,7 @@ class UpstreamEngine:
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         return estimate_prompt(messages, options)
 
-    async def prompt_text(self, messages: Sequence[Message], options: Options, template_sha256: str) -> str | None:
+    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> Written | None:
         return None
 
     def can_resume(self, run: Run, options: Options) -> bool:
@@ -113,8 +121,9 @@ class UpstreamEngine:
         url += "/completions" if task.options.raw else "/chat/completions"
         try:
             size = _BYTES_PER_PART * sum(len(message.parts) for message in task.messages)
-            body = await aside_if_large(size, request_body, self._model, task.messages, task.options, so_far)
-            body |= _STREAMED if task.is_watched else {"stream": False}
+            body = await aside_if_large(
+                size, request_body, self._model, task.messages, task.options, so_far, task.is_watched
+            )
             async with aclosing(self._client.chunks(url, body)) as chunks:
                 async for chunk in chunks:
                     if done := chunk is DONE:
@@ -148,7 +157,7 @@ class UpstreamEngine:
     def _prompt_read(self, task: Task, reader: ChunkReader) -> PromptRead:
         return PromptRead(
             at=datetime.now(UTC),
-            provenance=Provenance(engine="upstream", model=self._served_as, revision=reader.revision),
+            provenance=self._provenance.model_copy(update={"revision": reader.revision}),
             usage=Usage(input_tokens=estimate_prompt(task.messages, task.options), estimated=True),
         )
 

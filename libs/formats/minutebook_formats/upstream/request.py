@@ -6,23 +6,50 @@ from collections.abc import Sequence
 from pydantic_core import to_json
 
 from minutebook_events.base import JsonObject
+from minutebook_events.chat.events import Purpose
 from minutebook_events.chat.state import Message
 from minutebook_events.foreign import foreign_options
 from minutebook_events.json_values import without_nulls
 from minutebook_events.options import DEFAULT_MAX_TOKENS, SAMPLING_FIELDS, NamedTool, Options, OutputFormat
-from minutebook_events.outcome import estimate_tokens
+from minutebook_events.outcome import digest_of, estimate_tokens
 from minutebook_events.parts import File, Image, ToolResult, length_of, text_of
 from minutebook_events.run import Run
+from minutebook_formats.conversation import chat_tools
 from minutebook_formats.effort import template_arguments
+from minutebook_formats.upstream.turns import upstream_turns
 from minutebook_settings import UpstreamModel
-from minutebook_worker.engines.conversation import chat_tools
-from minutebook_worker.engines.upstream.turns import upstream_turns
 
 _TEMPLATE_ALLOWANCE = 1024
 _TOKENS_PER_ATTACHMENT = 1000
+_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
+_SHAPING = {
+    "upstream_model",
+    "extra_body",
+    "context_length",
+    "format",
+    "reads",
+    "strict_roles",
+    "send_template_arguments",
+}
 
 
-def request_body(model: UpstreamModel, messages: Sequence[Message], options: Options, so_far: Run) -> JsonObject:
+def as_served(name: str, model: UpstreamModel) -> UpstreamModel:
+    return model.model_copy(update={"upstream_model": model.upstream_model or name})
+
+
+def settings_digest(model: UpstreamModel) -> str:
+    """Of every setting that a request depends on."""
+    return digest_of(model.model_dump(mode="json", include=_SHAPING))
+
+
+def is_watched(purpose: Purpose) -> bool:
+    """Nobody reads a title, tags or follow-ups as they are written."""
+    return purpose not in ("title", "tags", "follow_ups")
+
+
+def request_body(
+    model: UpstreamModel, messages: Sequence[Message], options: Options, so_far: Run, streamed: bool
+) -> JsonObject:
     body = model.extra_body | foreign_options(options.extra_body) | _sampling(options)
     if options.raw:
         body |= {"prompt": text_of(messages[-1].parts) + so_far.raw_text} | without_nulls(logprobs=options.logprobs)
@@ -36,7 +63,7 @@ def request_body(model: UpstreamModel, messages: Sequence[Message], options: Opt
         body |= _default_limit(model.context_length, body)
     if so_far.raw_text and body.get("max_tokens"):
         body["max_tokens"] = max(body["max_tokens"] - so_far.usage.output_tokens, 1)
-    return body | {"model": model.upstream_model}
+    return body | {"model": model.upstream_model} | (_STREAMED if streamed else {"stream": False})
 
 
 def arguments_for_template(model: UpstreamModel, options: Options) -> JsonObject:

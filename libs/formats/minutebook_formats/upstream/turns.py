@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
+from minutebook_formats.conversation import chat_messages
 from minutebook_formats.prompt.turns import alternating, plain
 from minutebook_settings import UpstreamModel
-from minutebook_worker.engines.conversation import chat_messages
 
 
 def upstream_turns(model: UpstreamModel, messages: Sequence[Message]) -> list[JsonObject]:
