@@ -3,6 +3,7 @@ import pytest
 from minutebook_events.account import FIRST_ADMIN
 from minutebook_gateway.core.maker_looks import AT_ONCE_IN_A_DAY
 from tests.audit.office import say, unique
+from tests.library.user import chat_line
 from tests.support.api import Api
 
 INPUT = {"content": [{"type": "input_text", "text": "Hi"}], "attachments": [], "inference_options": {}}
@@ -138,6 +139,7 @@ def test_a_token_that_was_minted_with_a_new_key_looks_at_its_users_older_threads
 def test_an_application_that_reads_back_what_it_began_leaves_few_entries_which_name_every_chat(office):
     application = office.user()
     say(application, "A stateless call is no read")
+    application.http.post("/minutebook/chats/import", json=chat_line("Nor is an import", "Hi")).raise_for_status()
     assert looks(office, account=application.name) == []
 
     chat_ids = [application.post("/chats")["id"] for _ in range(4 * AT_ONCE_IN_A_DAY)]
@@ -147,3 +149,16 @@ def test_an_application_that_reads_back_what_it_began_leaves_few_entries_which_n
     kinds = ["ChatsSeen", *["ChatSeen"] * AT_ONCE_IN_A_DAY]
     assert looks(office, account=application.name) == [(FIRST_ADMIN, kind) for kind in kinds]
     assert looks(office, chat=chat_ids[-1]) == [(FIRST_ADMIN, "ChatsSeen")]
+
+
+def test_a_gateway_that_stops_records_what_it_had_gathered(office):
+    gateway = office.deployment.add("gateway")
+    application = Api(gateway.api.url, office.user().key)
+    for _ in range(AT_ONCE_IN_A_DAY + 1):
+        application.get(f"/chats/{(chat_id := application.post('/chats')['id'])}")
+    assert looks(office, chat=chat_id) == []
+
+    gateway.terminate()
+    gateway.wait()
+
+    assert looks(office, chat=chat_id) == [(FIRST_ADMIN, "ChatsSeen")]

@@ -16,7 +16,7 @@ from minutebook_log.record import Loaded, Record, Subjects
 class Observer(Protocol):
     """It is told before its request has the chats, and may refuse."""
 
-    async def opened(self, chat: Chat, *, to_create: bool = False) -> None: ...
+    async def opened(self, chat: Chat, *, is_new: bool = False) -> None: ...
 
     async def listed(self, owner: str, created: Mapping[str, datetime]) -> None: ...
 
@@ -37,5 +37,6 @@ class Chats(Subjects[Chat, ChatCommand]):
     async def execute(self, id: str, actor: Actor, *commands: ChatCommand, size: int = 0) -> Loaded[Chat]:
         loaded = await super().execute(id, actor, *commands, size=size)
         if loaded.state and (told := observer.get()):
-            await told.opened(loaded.state, to_create=any(isinstance(each, CreateChat) for each in commands))
+            is_new = loaded.number == 1 and any(isinstance(each, CreateChat) for each in commands)
+            await told.opened(loaded.state, is_new=is_new)
         return loaded

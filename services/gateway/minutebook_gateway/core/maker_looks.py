@@ -164,14 +164,15 @@ class _Request:
         self._made: set[str] = set()
         self.is_over = False
 
-    async def opened(self, chat: Chat, *, to_create: bool = False) -> None:
+    async def opened(self, chat: Chat, *, is_new: bool = False) -> None:
         if self.is_over or chat.owner != self._actor.id or chat.id in self._made:
             return
-        if to_create and chat.created_at >= self._started:
-            self._made.add(chat.id)
-            self._looks.begun(chat, self._actor)
-        else:
+        if not is_new:
             await self._looks.opened(chat.id, self._actor, self._grant)
+            return
+        self._made.add(chat.id)
+        if chat.created_at >= self._started:  # Otherwise it is a retry, or an import with its old date.
+            self._looks.begun(chat, self._actor)
 
     async def listed(self, owner: str, created: Mapping[str, datetime]) -> None:
         if owner == self._actor.id and not self.is_over:
