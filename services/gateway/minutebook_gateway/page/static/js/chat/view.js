@@ -2,6 +2,7 @@
 
 import { connection } from "../lib/connection.js";
 import { everyFrame, fill, h } from "../lib/dom.js";
+import { lookForErasures, whenErased } from "../lib/erasures.js";
 import { titleOf } from "../lib/format.js";
 import { go, readdress } from "../lib/router.js";
 import { isAbort } from "../lib/waiting.js";
@@ -23,6 +24,10 @@ const ENDINGS = { finished: "Replied: ", failed: "The reply failed. ", cancelled
 const LONGEST_ANNOUNCEMENT = 2000;
 
 const drafts = new Map();
+whenErased(
+  () => [...drafts.keys()],
+  (ids) => ids.forEach((id) => drafts.delete(id)),
+);
 
 export const chatView = (view) => new ChatView(view);
 
@@ -83,11 +88,13 @@ class ChatView {
       error.code === "not_found" ? missing(error) : failed("No chat to show", error, () => go(`/chats/${id}`)),
     );
     libraryChanged();
+    lookForErasures();
   }
 
   #changed(chat, type) {
     const isFirst = !this.#chat;
     this.#chat = chat;
+    if (isFirst) this.#view.holds(chat.id);
     if (isFirst) this.#choices.prefer(pathTo(chat, chat.head).findLast(({ reply }) => reply)?.reply.model);
     if (!type) this.#drawBar();
     if (!type || type === "ReplyStarted" || type === "ReplyEnded") libraryChanged();

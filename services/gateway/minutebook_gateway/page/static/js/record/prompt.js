@@ -11,7 +11,7 @@ const data = (text) => h("pre.data", { tabindex: 0 }, text);
 
 export function showPrompt(chatId, completionId) {
   const place = h(".stack");
-  showDialog("Exact prompt", place, { wide: true });
+  showDialog("Exact prompt", place, { wide: true, about: chatId });
   load(place, "No prompt to show", async () =>
     shown(await api.get(`/chats/${chatId}/completions/${completionId}/prompt`, { reason: reason() })),
   );

@@ -20,7 +20,7 @@ export default function replayView(view) {
   load(fill(view.main), "No record to show", () => opened(view).catch((error) => refused(view, error)));
 }
 
-async function opened({ id, name, tools, signal }) {
+async function opened({ id, name, tools, signal, holds }) {
   const replay = await replayOf(id, signal);
   const { chat, events } = replay;
   const [held, checked] = [
@@ -32,6 +32,7 @@ async function opened({ id, name, tools, signal }) {
       (count) => fill(held, count > 0 && badge([icon("lock"), "Held"], "warn")),
       () => {},
     );
+  if (chat) holds(id);
   name(chat ? titleOf(chat) : "Erased chat");
   fill(tools, [
     chat?.owner === me.id && h("a.button.quiet", { href: `/chats/${id}` }, icon("chat"), h("span", "Open the chat")),

@@ -2,6 +2,7 @@
 
 import { api, given } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { whenErased } from "../lib/erasures.js";
 import { doorName, moment, titleOf } from "../lib/format.js";
 import { hasRole } from "../lib/session.js";
 import { latestOnly } from "../lib/waiting.js";
@@ -14,6 +15,19 @@ import { verifyRecord } from "./verifying.js";
 const PAGE = 50;
 
 let last = { filters: {} }; // Kept, so that coming back from a chat needs no second search.
+let redraw = () => {};
+
+whenErased(
+  () => (last.chats ?? []).filter((chat) => !chat.tombstone).map((chat) => chat.chat_id),
+  (ids) => {
+    last.chats = last.chats.map((chat) => (ids.includes(chat.chat_id) ? remainsOf(chat) : chat));
+    redraw();
+  },
+);
+
+function remainsOf({ chat_id, account_id, door, changed_at }) {
+  return { chat_id, account_id, door, changed_at, people: [], tombstone: {} };
+}
 
 export default function searchView({ main, tools, name, signal }) {
   const [results, nextSignal] = [h("div"), latestOnly(signal)];
@@ -24,7 +38,7 @@ export default function searchView({ main, tools, name, signal }) {
   async function find({ filters, chats, next }) {
     const path = hasRole("auditor") ? "/audit/searches" : "/searches";
     const page = await api.post(path, { ...filters, limit: PAGE, before: next }, { signal: nextSignal() });
-    last = { filters, chats: [...chats, ...page.data], next: page.next };
+    last = { filters, chats: [...chats, ...page.data], next: page.next, notice: page.notice };
     return found(last, showMore);
   }
 
@@ -32,6 +46,7 @@ export default function searchView({ main, tools, name, signal }) {
     fill(results, await find(last));
   }
 
+  redraw = () => results.querySelector("table") && fill(results, found(last, showMore));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     if (hasRole("auditor")) giveReason(form.reason.value.trim());
@@ -75,8 +90,9 @@ function overseersTools(refreshHolds) {
   ];
 }
 
-function found({ filters, chats, next }, showMore) {
-  if (!chats.length) return empty("search", "No chat matches", "Try fewer words, or a longer period. Days are in UTC.");
+function found({ filters, chats, next, notice }, showMore) {
+  const advice = notice ?? "Try fewer words, or a longer period. Days are in UTC.";
+  if (!chats.length) return empty("search", "No chat matches", advice);
   const exporting = button("Export all", () => askToExport(filters), { symbol: "download", kind: "quiet" });
   const list = table("Chats", ["Chat", "Who", "Through", "Last event"], chats.map(row));
   return section("Chats", exporting, list, next && button("Show more", showMore, { kind: "quiet" }));

@@ -51,8 +51,8 @@ export class Timeline {
 
   #more(event) {
     const completionId = this.#chat && event.event.completion_id;
-    const fields = () =>
-      showDialog(nameOf(event), h("pre.data.tall", { tabindex: 0 }, JSON.stringify(event, null, 2)), { wide: true });
+    const data = () => h("pre.data.tall", { tabindex: 0 }, JSON.stringify(event, null, 2));
+    const fields = () => showDialog(nameOf(event), data(), { wide: true, about: this.#chat?.id });
     return [
       h("small.grow", `${moment(event.time)}, by ${event.actor.id}`),
       h(

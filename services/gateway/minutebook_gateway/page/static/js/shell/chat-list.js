@@ -2,6 +2,7 @@
 
 import { api } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { whenErased } from "../lib/erasures.js";
 import { DAY_LENGTH, titleOf } from "../lib/format.js";
 import { recall, remember } from "../lib/stored.js";
 import { isAbort, latestOnly, sleep } from "../lib/waiting.js";
@@ -31,6 +32,10 @@ export class ChatList {
 
   constructor(afterDrawing) {
     this.#afterDrawing = afterDrawing;
+    whenErased(
+      () => [...this.#rows().keys()],
+      (ids) => this.#drop(ids),
+    );
   }
 
   search(words) {
@@ -52,6 +57,18 @@ export class ChatList {
         failed("No list of chats", error, () => this.refresh()),
       );
     }
+  }
+
+  #rows() {
+    return new Map([...this.element.querySelectorAll("li[data-chat]")].map((each) => [each.dataset.chat, each]));
+  }
+
+  /** At once, since the next list may be slow to come. */
+  #drop(ids) {
+    const rows = this.#rows();
+    ids.forEach((id) => rows.get(id).remove());
+    this.#drawn = "outdated";
+    this.refresh();
   }
 
   async #found(signal) {
@@ -167,6 +184,7 @@ function row(chat) {
   const link = h("a.entry", { id, href: `/chats/${chat.id}` }, words, chat.active.length > 0 && h("span.beacon"));
   return h(
     "li.line",
+    { "data-chat": chat.id },
     link,
     options(id, () => chatItems(chat)),
   );

@@ -52,7 +52,7 @@ function change(chat, fields) {
 
 function rename(chat) {
   const title = field("Title", "title", { value: chat.title ?? "", required: true, maxlength: 1000 });
-  ask("Rename chat", title, { verb: "Save", submit: (values) => change(chat, values) });
+  ask("Rename chat", title, { verb: "Save", about: chat.id, submit: (values) => change(chat, values) });
 }
 
 async function move(chat) {
@@ -75,7 +75,7 @@ function remove(chat) {
     libraryChanged();
     if (location.pathname === `/chats/${chat.id}`) go("/");
   };
-  ask("Delete this chat?", words, { verb: "Delete", danger: true, submit });
+  ask("Delete this chat?", words, { verb: "Delete", danger: true, about: chat.id, submit });
 }
 
 function removeFolder(folder) {

@@ -2,6 +2,7 @@
 
 import { chatView } from "../chat/view.js";
 import { fill, h } from "../lib/dom.js";
+import { whenErased } from "../lib/erasures.js";
 import { go, router } from "../lib/router.js";
 import { hasRole } from "../lib/session.js";
 import { latestOnly } from "../lib/waiting.js";
@@ -45,7 +46,18 @@ export function shell(app) {
     const [, place, id] = location.pathname.split("/");
     if (NARROW.matches) showSidebar(false);
     if (moved) main.focus();
-    (VIEWS[place] ?? chatView)({ main: fill(main), tools: fill(tools), name, id, signal: nextSignal() });
+    const signal = nextSignal();
+    const holds = (chatId) => whenErased(() => [chatId], showErased, signal);
+    (VIEWS[place] ?? chatView)({ main: fill(main), tools: fill(tools), name, id, signal, holds });
+  }
+
+  /** A view that `holds` a chat ends with it. The record is not opened unasked, since that would be a look. */
+  function showErased([chatId]) {
+    nextSignal();
+    name("Erased chat");
+    fill(tools);
+    const remains = h("a.button.plain", { href: `/record/${chatId}` }, "See the record");
+    fill(main, empty("trash", "This chat was erased", "Only its events' ids and times remain.", remains));
   }
 
   addEventListener("keydown", (event) => {

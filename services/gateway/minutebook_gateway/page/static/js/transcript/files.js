@@ -18,7 +18,7 @@ export function picture({ url, name }, chatId) {
   const alt = name || "Picture";
   if (!isAtHand(url)) return namePicture(outsideLink("a.picture", url, alt));
   const image = h("img", { alt });
-  const enlarge = () => showDialog(alt, h("img.enlarged", { src: image.src, alt }), { wide: true });
+  const enlarge = () => showDialog(alt, h("img.enlarged", { src: image.src, alt }), { wide: true, about: chatId });
   const frame = h("button.figure", { onclick: enlarge }, image);
   const giveUp = () => frame.replaceChildren(h("span.file", icon("picture"), `${alt} (cannot be shown)`));
   image.addEventListener("error", giveUp);

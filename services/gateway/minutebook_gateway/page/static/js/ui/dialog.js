@@ -1,20 +1,31 @@
 // Modal dialogs. The browser keeps the focus inside one, and gives it back afterwards.
 
 import { h, newId } from "../lib/dom.js";
+import { whenErased } from "../lib/erasures.js";
 import { button, iconButton, valuesOf } from "./controls.js";
 
-export function showDialog(title, content, { wide = false } = {}) {
+/** One that is `about` a chat, by its id, closes when that is erased. */
+export function showDialog(title, content, { wide = false, about } = {}) {
   const id = newId();
   const close = iconButton("close", "Close", () => dialog.close());
   const dialog = h(wide ? "dialog.wide" : "dialog", { "aria-labelledby": id }, h("h2", { id }, title), content, close);
-  dialog.addEventListener("close", () => dialog.remove());
+  const open = new AbortController();
+  dialog.addEventListener("close", () => {
+    open.abort();
+    dialog.remove();
+  });
+  whenErased(
+    () => [about],
+    () => dialog.close(),
+    open.signal,
+  );
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
 }
 
 /** A form that stays open, with the reason, until `submit` succeeds. Gives its result, or nothing if cancelled. */
-export function ask(title, content, { verb, danger = false, submit }) {
+export function ask(title, content, { verb, danger = false, about, submit }) {
   const problem = h("p.problem", { role: "alert" });
   const confirm = h(`button.button.${danger ? "danger" : "primary"}`, verb);
   const form = h(
@@ -27,7 +38,7 @@ export function ask(title, content, { verb, danger = false, submit }) {
       confirm,
     ),
   );
-  const dialog = showDialog(title, form);
+  const dialog = showDialog(title, form, { about });
   let result;
   whenSubmitted(form, problem, async (values) => {
     result = await submit(values);
