@@ -1,6 +1,9 @@
 import pytest
 
+from minutebook_audit.looks import Slips
 from minutebook_events.account import FIRST_ADMIN
+from minutebook_events.audit.looks import ChatSeen
+from minutebook_events.envelope import Actor
 from minutebook_gateway.core.maker_looks import AT_ONCE_IN_A_DAY
 from tests.audit.office import say, unique
 from tests.library.user import chat_line
@@ -149,6 +152,13 @@ def test_an_application_that_reads_back_what_it_began_leaves_few_entries_which_n
     kinds = ["ChatsSeen", *["ChatSeen"] * AT_ONCE_IN_A_DAY]
     assert looks(office, account=application.name) == [(FIRST_ADMIN, kind) for kind in kinds]
     assert looks(office, chat=chat_ids[-1]) == [(FIRST_ADMIN, "ChatsSeen")]
+
+
+def test_a_look_that_waited_for_the_log_is_recorded_by_the_gateway(office):
+    look = ChatSeen(chat_id=(chat_id := unique("chat_")), owner="acct_any", how="read")
+    (slips := Slips(office.deployment.folder)).leave(Actor(kind="account", id=FIRST_ADMIN), look)
+
+    assert (looks(office, chat=chat_id), slips.waiting()) == ([(FIRST_ADMIN, "ChatSeen")], [])
 
 
 def test_a_gateway_that_stops_records_what_it_had_gathered(office):

@@ -118,6 +118,9 @@ def bodies_for(ids):
         ids | texts | others | {"parent_id": ids["folder_id"], "chat_ids": [ids["chat_id"]]},
         *({key: "x"} for key in ("content", "text", "title", "name")),
         {"message_id": ids["message_id"]},
+        {"name": "x", "parent_id": ids["folder_id"]},
+        {"folder_id": ids["folder_id"]},
+        {"feedback": None},
         {"approval": True},
         {"action": {"type": "x"}},
         {},
@@ -130,6 +133,8 @@ def bodies_for(ids):
 
 def answers(http, route, ids):
     query = {"follow": "false", "text": SECRET[:5], "q": SECRET[:5], "include_folders": "true"}
+    if route.path.startswith(("/minutebook", "/api/v1/users")):  # These refuse what they do not know.
+        query = {"follow": "false"} if route.path.endswith("/events") else {}
     for path in paths_of(route, ids):
         for body in [None] if route.method == "GET" else bodies_for(ids):
             yield (answer := http.request(route.method, path, params=query, json=body))

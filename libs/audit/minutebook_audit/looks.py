@@ -1,9 +1,10 @@
 """Authorises and records a look at someone else's chats. If it cannot be recorded, it does not happen.
 
-The host alone has a second way, since a damaged or full log is when it most needs to look: it leaves a slip in the
-data folder, which is recorded once the log takes writes again.
+There is a second way: a slip in the data folder, which is recorded once the log takes writes again. It is for the host,
+which most needs to look when the log is damaged or full, and for a maker's look, which is most often the owner reading.
 """
 
+import asyncio
 from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
@@ -64,12 +65,19 @@ async def look(
 
 async def record(log: Log, who: Who, event: AskedLook, slips: Slips | None = None) -> None:
     for allowed in permitted(who, event):
+        await append_or_leave(log, who.actor, allowed, slips)
+
+
+async def append_or_leave(log: Log, actor: Actor, event: AskedLook, slips: Slips | None) -> None:
+    try:
+        await append(log, actor, event)
+    except Refusal as refusal:
+        if slips is None:
+            raise
         try:
-            await append(log, who.actor, allowed)
-        except Refusal:
-            if slips is None:
-                raise
-            slips.leave(who.actor, allowed)
+            await asyncio.to_thread(slips.leave, actor, event)
+        except OSError:
+            raise refusal from None
 
 
 async def append(log: Log, actor: Actor, event: LookEvent) -> None:

@@ -33,7 +33,7 @@ async def export(desk: Desk, asked: Export, settings: Settings) -> AsyncIterator
         raise not_found("chat", asked.chat)
     if not total and (mistake := await desk.mistyped(chats)):
         raise mistake
-    await _record_for_the_maker(desk, asked, chats)
+    await _record_for_the_maker(desk, asked, chats, looks.Slips(settings.data))
     about = {
         "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "actor": desk.who.actor.model_dump(exclude_none=True),
@@ -42,14 +42,14 @@ async def export(desk: Desk, asked: Export, settings: Settings) -> AsyncIterator
     return _written(desk, chats, total, writer, about)
 
 
-async def _record_for_the_maker(desk: Desk, asked: Export, chats: ChatFilter) -> None:
+async def _record_for_the_maker(desk: Desk, asked: Export, chats: ChatFilter, slips: looks.Slips) -> None:
     """One's own chats, with a credential that another made. The words are left out: they may be the owner's."""
     actor = desk.who.actor
     if chats.owner is None or (grant := desk.directory.grant_behind(actor)) is None:
         return
     if not grant.taken_over or await desk.ledger.count(replace(chats, until=grant.since)):
         exported = ChatsExported(reason=grant.reason, **sought(asked, chats) | {"text": None})
-        await looks.append(desk.log, grant.looker(actor), exported)
+        await looks.append_or_leave(desk.log, grant.looker(actor), exported, slips)
 
 
 async def _writer(desk: Desk, format: Format, settings: Settings) -> Writer:

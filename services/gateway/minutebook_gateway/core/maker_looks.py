@@ -9,11 +9,12 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from cachetools import LRUCache
 
-from minutebook_audit.looks import append
+from minutebook_audit.looks import Slips, append, append_or_leave
 from minutebook_events.account import account_of
 from minutebook_events.account.makers import Grant
 from minutebook_events.audit.looks import ChatSeen, ChatsSearched, ChatsSeen
@@ -56,8 +57,8 @@ class _Gathered:
 
 
 class MakerLooks:
-    def __init__(self, log: Log, directory: Directory) -> None:
-        self._log, self._directory = log, directory
+    def __init__(self, log: Log, directory: Directory, data: Path = Path()) -> None:
+        self._log, self._directory, self._slips = log, directory, Slips(data)
         self._beginnings: LRUCache[str, _Beginning] = LRUCache(_REMEMBERED)
         self._named: LRUCache[tuple[_Reader, _Kind, str], None] = LRUCache(_REMEMBERED)
         self._written: LRUCache[tuple[_Reader, _Kind], int] = LRUCache(_REMEMBERED)
@@ -82,7 +83,8 @@ class MakerLooks:
                 request.is_over = True  # A task that it started may live on, and serve others.
 
     async def hand_in(self, *, older_than: float = 0) -> None:
-        """Records what has been gathered."""
+        """Records what has been gathered, and what was left while the log took no writes."""
+        await self._slips.hand_in(self._log)
         for heap, gathered in list(self._gathered.items()):
             if time.monotonic() - gathered.since >= older_than:
                 await self._hand_in(*heap)
@@ -101,7 +103,7 @@ class MakerLooks:
         if not is_its_own or self._may_write_at_once(reader, ChatsSeen):
             with suppress(Refusal) if is_its_own else nullcontext():
                 seen = ChatSeen(chat_id=chat_id, owner=actor.id, how="read", reason=grant.reason)
-                await append(self._log, looker, seen)
+                await append_or_leave(self._log, looker, seen, None if is_its_own else self._slips)
                 self._named[reader, ChatsSeen, chat_id] = None
                 return
         await self._gather(reader, ChatsSeen, looker, [chat_id])
@@ -113,7 +115,7 @@ class MakerLooks:
             ids = [id for id in ids if grant.covers((await self._beginning(id)).time)]
         if any(created[id] < grant.since for id in ids):
             searched = ChatsSearched(account_id=reader.account_id, chat_ids=tuple(ids), reason=grant.reason)
-            await append(self._log, looker, searched)
+            await append_or_leave(self._log, looker, searched, self._slips)
             self._named.update({(reader, ChatsSearched, id): None for id in ids})
         elif ids:
             at_once = self._may_write_at_once(reader, ChatsSearched)
