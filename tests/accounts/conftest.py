@@ -7,11 +7,15 @@ from tests.support.servers import fresh_servers
 QUOTAS = {
     **{name: {"requests_per_minute": 3} for name in ("hasty", "racer", "retrier", "Trusted Person", "browser user")},
     **{name: {"concurrent_replies": 2} for name in ("juggler", "rebuilt juggler", "comparer")},
-    **{name: {"tokens_per_day": 100} for name in ("talker", "rebuilt")},
+    **{name: {"tokens_per_day": 100} for name in ("talker", "rebuilt", "flood", "many", "looper", "stranded")},
+    "thrifty": {"tokens_per_day": 1000},
+    "rich": {"tokens_per_day": 10**7, "cost_per_day": 10**4},
+    "rambler": {"tokens_per_day": 100_000},
+    "answerer": {"concurrent_replies": 1},
     "asker": {"concurrent_replies": 1, "requests_per_minute": 2},
     "quitter": {"tokens_per_month": 10**6},
     **{name: {"requests_per_minute": 1} for name in ("dodger", "fumbler")},
-    "spender": {"cost_per_month": 0.1},
+    **{name: {"cost_per_month": 0.1} for name in ("spender", "big spender")},
     "broke": {"cost_per_day": 0},
     "picky": {"models": ["dear"]},
 }

@@ -40,7 +40,7 @@ class _Choice(Value):
 
 
 class Threads:
-    def __init__(self, log: Log, views: Views, replicas: int = 1) -> None:
+    def __init__(self, log: Log, views: Views, replicas: int) -> None:
         self._log, self._views = log, views
         self._choices = Counters(log.bus, "choices", _Choice, life=0, replicas=replicas)
         self._asked_here: LRUCache[str, tuple[str, str]] = LRUCache(16_384)

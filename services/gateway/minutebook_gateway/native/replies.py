@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from minutebook_events.agenda import Action, Chore
 from minutebook_events.chat.commands import AddMessages, Draft, GiveInput, Parent, Place
 from minutebook_events.chat.state import Message
+from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
 from minutebook_events.parts import Part, Role
 from minutebook_events.toolset import Toolset
@@ -20,6 +21,8 @@ from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.fields import text_as_list
 from minutebook_log.cursor import Cursor, Mark
 from minutebook_settings.fields import Strings
+
+_FOR_A_REPLY = ("options", "tool_ids", "generate")
 
 
 class AskedOptions(Options):
@@ -93,6 +96,8 @@ async def send_message(request: Call, chat_id: FromPath[str], data: NewMessage) 
     """Adds a message and starts the reply, which runs on whether or not anyone follows it."""
     if data.reply:
         return await start(request, chat_id, data, data.draft)
+    if unused := next((name for name in _FOR_A_REPLY if getattr(data, name) != getattr(NewReply(), name)), None):
+        raise Refusal("invalid_request", f"{unused}: It is for a reply, and `reply` is false.", param=unused)
     message_id = (await request.ids()).make("msg")
     command = AddMessages({message_id: data.draft}, data.parent)
     chat, sequence = await request.gateway.write(chat_id, request.actor, command)

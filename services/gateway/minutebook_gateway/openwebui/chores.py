@@ -12,11 +12,12 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat import chores
 from minutebook_events.chat.commands import CreateChat, Draft
 from minutebook_events.chat.state import Message
+from minutebook_events.exports.open_webui import parts_of
 from minutebook_events.parts import Text
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.openai.chat import ChatVoice
 from minutebook_gateway.openwebui.document.keys import BLOCKING, LOCAL_DOOR
-from minutebook_gateway.openwebui.document.values import parts_in, role_of
+from minutebook_gateway.openwebui.document.values import role_of
 from minutebook_gateway.openwebui.errors import form
 from minutebook_gateway.openwebui.request import CompletionRequest
 from minutebook_gateway.web.answering import answer
@@ -47,7 +48,7 @@ async def generate_follow_ups(request: Call) -> ASGIApp:
 async def _do(request: Call, chore: Chore) -> ASGIApp:
     body, ids, now = await form(request, Conversation), await request.ids(), datetime.now(UTC)
     said = [
-        Message(id="", role=role_of(each), parts=parts_in(each.get("content")), created_at=now)
+        Message(id="", role=role_of(each), parts=parts_of(each, role_of(each)), created_at=now)
         for each in body.messages
     ]
     question = Draft("user", (Text(text=chores.question(chore, said)),))

@@ -28,20 +28,21 @@ class Meter:
     def __init__(self, log: Log, directory: Directory, tallies: Tallies) -> None:
         self._stream, self._directory, self._tallies = log.record.stream, directory, tallies
         self._holders: LRUCache[str, tuple[Holder, ...]] = LRUCache(65_536)
-        self._position = -1
+        self._continuity, self._position = log.record.continuity, -1
         self._moved = asyncio.Condition()
         self.on_change: Callable[[Holder], None] = lambda _: None
 
     async def follow(self) -> None:
-        """Goes on from the saved tallies or, without any, from the month's start. Returns if they are lost."""
-        self._position, now = -1, datetime.now(UTC)
+        """Goes on from the saved tallies, or from the month's start. Returns if they are lost, or the log goes back."""
+        self._position, now, breaks = -1, datetime.now(UTC), self._continuity.breaks
         await self._directory.catch_up()
         last = await self._stream.last_sequence()
         saved = await self._tallies.open(
             self._stream.last_sequence, await self._last_before(start_of("month", now), last)
         )
         start = min(saved, await self._last_before(now - MINUTE, last))
-        await race(self._follow_from(start), self._tallies.keep_saving(lambda: self._position))
+        saving = self._tallies.keep_saving(lambda: self._position)
+        await race(self._follow_from(start), saving, self._continuity.until_past(breaks))
 
     async def catch_up(self) -> None:
         last = await self._stream.last_sequence()

@@ -79,11 +79,6 @@ class Quotas:
         async with self._holding(quotas, key_of(subject, step_id), ticket):
             yield
 
-    async def check_resuming(self, actor: Actor, chat_id: str, reply_id: str) -> None:
-        if quotas := [quota for quota in self._policy.quotas_of(actor, None) if quota.limits]:
-            resumes = key_of(self._log.chats.subject(chat_id), reply_id)
-            await self._refuse_on_the_record(quotas, Ticket(at=datetime.now(UTC), resumes=resumes))
-
     async def uses_of(self, actor: Actor) -> list[tuple[Holder, Use]]:
         if not (quotas := [quota for quota in self._policy.quotas_of(actor, None) if quota.limits]):
             return []
