@@ -9,7 +9,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_gateway.chatkit import asking, requests
 from minutebook_gateway.chatkit.loading import thread_chat
-from minutebook_gateway.chatkit.starting import ask_for, resumed, started
+from minutebook_gateway.chatkit.starting import ask_for, repeated, resumed, started
 from minutebook_gateway.chatkit.streaming import ReplyStream
 from minutebook_gateway.chatkit.thread import items_of
 from minutebook_gateway.web.call import Call
@@ -49,9 +49,11 @@ async def act_at_once(call: Call, params: requests.CustomAction) -> JsonObject:
 
 
 async def _acting(call: Call, params: requests.CustomAction) -> ReplyStream:
+    if stream := await repeated(call, params.thread_id, ids := await call.ids()):
+        return stream
     chat, _ = await thread_chat(call.gateway, params.thread_id, call.actor)
     items = items_of(chat.path(chat.head))
     action = asking.action_in(params, items)
     await call.gateway.turns.agendas.check_action(action, param="params.action.type")
     ask = await ask_for(call, chat.id, requests.InferenceOptions(model=asking.model_of(chat)))
-    return await started(call, replace(ask, action=action), items)
+    return await started(call, replace(ask, action=action), ids, items)

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from minutebook_events.chat.commands import GiveInput
+from minutebook_events.chat.decide import visible
+from minutebook_events.chat.evolve import evolve
 from minutebook_events.chat.state import Chat
 from minutebook_gateway.chatkit import asking
 from minutebook_gateway.chatkit.item import Items
@@ -12,6 +14,7 @@ from minutebook_gateway.chatkit.streaming import ReplyStream
 from minutebook_gateway.chatkit.thread import items_of
 from minutebook_gateway.core.ask import Ask
 from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.web.call import Call
 from minutebook_log.cursor import Cursor, Mark
 
@@ -21,10 +24,33 @@ async def ask_for(call: Call, chat_id: str, options: InferenceOptions) -> Ask:
     return asking.ask_with_tools(chat_id, options, toolsets, call.gateway.settings.chatkit, call.user.person)
 
 
-async def started(call: Call, ask: Ask, known: Items) -> ReplyStream:
-    turn = await call.gateway.turns.start(call.actor, ask, Ids())
-    chat, reply = await call.gateway.reading.from_the_log(turn.chat_id, call.actor), turn.first_reply
-    sent = items_of(chat.messages[id] for id in turn.message_ids)
+async def started(call: Call, ask: Ask, ids: Ids, known: Items) -> ReplyStream:
+    turn = await call.gateway.turns.start(call.actor, ask, ids)
+    if ids.fingerprint:  # It may be a twin's, and well under way.
+        return await _from_its_start(call, turn)
+    chat = await call.gateway.reading.from_the_log(turn.chat_id, call.actor)
+    return _stream(call, chat, turn, known)
+
+
+async def repeated(call: Call, chat_id: str, ids: Ids) -> ReplyStream | None:
+    """For a retry under an idempotency key."""
+    turn = await call.gateway.turns.earlier(call.actor, chat_id, ids)
+    return await _from_its_start(call, turn) if turn else None
+
+
+async def _from_its_start(call: Call, turn: Turn) -> ReplyStream:
+    log, chat = call.gateway.log, None
+    async for batch in log.record.stream.read(log.chats.subject(turn.chat_id)):
+        for stored in (each for each in batch if each.sequence < turn.cursor.record.sequence):
+            entry = await log.record.entry(stored)
+            chat = evolve(chat, entry.events, entry.envelope.time)
+    chat = visible(chat, call.actor)
+    reply = chat.messages[turn.first_reply.id]
+    return _stream(call, chat, replace(turn, first_reply=reply), items_of(chat.path(reply.parent_id)))
+
+
+def _stream(call: Call, chat: Chat, turn: Turn, known: Items) -> ReplyStream:
+    reply, sent = turn.first_reply, items_of(chat.messages[id] for id in turn.message_ids)
     opening = [{"type": "thread.item.done", "item": item.on_the_wire(chat.id)} for item in sent.values()]
     narrator = Narrator(chat.id, [*chat.path(reply.parent_id), reply], reply.id)
     return ReplyStream(call, chat, turn, narrator, known | sent, opening)

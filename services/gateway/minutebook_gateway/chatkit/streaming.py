@@ -39,7 +39,8 @@ class ReplyStream:
 
     def respond(self) -> ASGIApp:
         allow_cancel = self.call.gateway.settings.chatkit.allow_cancel
-        return on_the_line(self.call, self.turn, self._write, hang_up_cancels=allow_cancel)
+        can_come_back = bool(self.call.headers.get("idempotency-key"))
+        return on_the_line(self.call, self.turn, self._write, hang_up_cancels=allow_cancel and not can_come_back)
 
     async def events(self) -> AsyncGenerator[list[JsonObject]]:
         """Until the reply ends or waits for the client. An empty batch marks a quiet second."""

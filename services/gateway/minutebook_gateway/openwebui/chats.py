@@ -5,7 +5,6 @@ from litestar.params import FromPath
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.filing import FileChat
-from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.openwebui import records
 from minutebook_gateway.openwebui.document.keys import VARIABLES
 from minutebook_gateway.openwebui.document.saving import creating, saving
@@ -28,7 +27,10 @@ class ChatForm(Lenient):
 
 @post("/new")
 async def create_chat(request: Call) -> Json:
-    body, chat_id = await form(request, ChatForm), Ids().make("chat")
+    body, ids = await form(request, ChatForm), await request.ids()
+    chat_id = ids.make("chat")
+    if ids.fingerprint and (await request.gateway.log.chats.load(chat_id)).number:
+        return await records.answer(request, await records.recorded(request, chat_id))
     commands = await request.aside_if_large(creating, chat_id, body.chat, body.chat_extras)
     chat = await records.merged(request, chat_id, [*commands, FileChat(body.folder_id or None)])
     return await records.answer(request, chat)

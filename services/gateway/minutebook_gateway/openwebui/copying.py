@@ -7,7 +7,6 @@ from litestar.params import FromPath
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
-from minutebook_gateway.core.ids import Ids
 from minutebook_gateway.openwebui import records
 from minutebook_gateway.openwebui.document.copies import extras_as_it_reads
 from minutebook_gateway.openwebui.document.history import History
@@ -60,8 +59,9 @@ async def read_share(request: Call, share_id: FromPath[str]) -> Json:
 async def _copy(
     request: Call, chat_id: str, kind: Literal["clone", "fork"], *, title: str | None = None, at: str | None = None
 ) -> Json:
+    new_id = (await request.ids()).make("chat")
     chat = await request.gateway.library.copy(
-        chat_id, request.actor, Ids().make("chat"), kind=kind, title=title, message_id=at, extras_of=_extras
+        chat_id, request.actor, new_id, kind=kind, title=title, message_id=at, extras_of=_extras
     )
     return await records.answer(request, chat)
 
