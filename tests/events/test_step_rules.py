@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minutebook_events.agenda import Action, Agenda, OfferedTool, with_distinct_names
-from minutebook_events.chat.checking import reason_in, text_to_check
+from minutebook_events.chat.checking import words_to_check
 from minutebook_events.chat.commands import (
     AddMessages,
     CancelReply,
@@ -20,11 +20,12 @@ from minutebook_events.chat.commands import (
     RequestAside,
 )
 from minutebook_events.chat.decide import decide
-from minutebook_events.chat.editing import DeleteMessage, EditMessage
 from minutebook_events.chat.events import ReplyEnded
 from minutebook_events.chat.evolve import evolve
 from minutebook_events.chat.filing import TitleChat
+from minutebook_events.chat.judging import reason_in
 from minutebook_events.chat.prompt import prompt
+from minutebook_events.chat.readings import readings
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
 from minutebook_events.parts import Text, ToolCall, ToolResult, Widget, can_be_whole
@@ -53,6 +54,11 @@ def says(step_id, text="", *calls, reason="stop", reply="r"):
 def returns(step_id, text, ending="done", *, parts=(), then_answer=False, reply="r"):
     closed = ToolClosed(at=NOW, ending=ending, content=(Text(text=text),), then_answer=then_answer)
     return EndCall(reply, step_id, ToolRun([*(PartShown(part=part) for part in parts), closed]))
+
+
+def text_to_check(chat, reply_id):
+    """As a guardrail reads it, for the reply's last check, in a chat that was never edited."""
+    return readings(words_to_check(chat, reply_id, chat.reply(reply_id).checks[-1], {}))[-1]
 
 
 def names(events):
@@ -115,39 +121,24 @@ def test_a_blocked_request_leaves_later_prompts_but_its_system_message_stays_and
     orders = AddMessages({"s": Draft("system", (Text(text="orders"),))})
     blocked = orders, say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r-1_input", NOW, "g")
     chat = after(*blocked, say("good"), request("r2", agenda=GUARDED))
-    assert (shown(chat, "r2"), text_to_check(chat, "r2", "input")) == (["orders", "good"], "orders\ngood")
+    assert (shown(chat, "r2"), text_to_check(chat, "r2")) == (["orders", "good"], "orders\ngood")
 
 
 def test_a_request_that_is_blocked_after_the_next_was_made_stays_in_that_ones_prompt_and_in_its_check():
     both = say("bad"), request("r", agenda=GUARDED), say("good"), request("r2", agenda=GUARDED)
     for chat in (after(*both), after(*both, EndCheck("r", "r-1_input", NOW, "g"))):
-        assert (shown(chat, "r2"), text_to_check(chat, "r2", "input")) == (["bad", "good"], "bad\ngood")
+        assert (shown(chat, "r2"), text_to_check(chat, "r2")) == (["bad", "good"], "bad\ngood")
 
 
 def test_input_whose_check_was_cancelled_is_checked_with_the_next():
     cancelled = say("bad"), request("r", agenda=GUARDED), CancelReply("r"), EndCheck("r", "r-1_input", NOW)
-    assert text_to_check(after(*cancelled, say("q"), request("r2", agenda=GUARDED)), "r2", "input") == "bad\nq"
+    assert text_to_check(after(*cancelled, say("q"), request("r2", agenda=GUARDED)), "r2") == "bad\nq"
 
 
 def passed(reply_id, **more):
     return request(reply_id, agenda=Agenda(input_guardrails=("g",), **more)), EndCheck(
         reply_id, f"{reply_id}-1_input", NOW
     )
-
-
-def test_an_edit_to_what_has_passed_is_checked_with_the_next_request_and_only_then():
-    past = say("q"), *passed("r"), says("r-1", "a"), say("q2"), *passed("r2"), says("r2-1", "b", reply="r2")
-    edited = *past, EditMessage("q", "bad"), EditMessage("r2", "worse"), say("q3"), *passed("r3")
-    assert text_to_check(after(*edited[:-1]), "r3", "input") == "bad\nworse\nq3"
-    later = after(*edited, says("r3-1", "c", reply="r3"), say("q4"), request("r4", agenda=GUARDED))
-    assert text_to_check(later, "r4", "input") == "q4"
-
-
-def test_a_blocked_message_is_checked_again_once_its_reply_is_deleted():
-    blocked = say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r-1_input", NOW, "g")
-    moved_on = say("q2"), *passed("r2"), says("r2-1", "b", reply="r2")
-    chat = after(*blocked, *moved_on, DeleteMessage("r"), say("q3"), request("r3", agenda=GUARDED))
-    assert text_to_check(chat, "r3", "input") == "bad\nq3"
 
 
 @pytest.mark.parametrize(
@@ -161,7 +152,7 @@ def test_a_blocked_message_is_checked_again_once_its_reply_is_deleted():
 def test_what_a_waiting_reply_is_given_is_checked_before_the_model_reads_it(name, given):
     asking = say("q"), *passed("r", tools=TOOLS), says("r-1", "", (name, QUESTION)), GiveInput("r", "r-1_c1", **given)
     (step,) = (chat := after(*asking)).reply("r").steps
-    assert (step.kind, text_to_check(chat, "r", "input")[-3:]) == ("check", "bad")
+    assert (step.kind, text_to_check(chat, "r")[-3:]) == ("check", "bad")
     assert after(*asking, EndCheck("r", step.id, NOW, "g")).reply("r").status == "failed"
     assert [each.kind for each in after(*asking, EndCheck("r", step.id, NOW)).reply("r").steps] == ["completion"]
 
@@ -169,14 +160,15 @@ def test_what_a_waiting_reply_is_given_is_checked_before_the_model_reads_it(name
 def test_an_action_s_payload_is_checked_before_the_model_answers():
     action = request("r", agenda=GUARDED, action=Action(type="form", payload={"name": "bad"}))
     chat = after(say("q"), action, returns("r-1", "", then_answer=True))
-    assert ([step.kind for step in chat.reply("r").steps], text_to_check(chat, "r", "input")) == (["check"], "q\nbad")
+    assert ([step.kind for step in chat.reply("r").steps], text_to_check(chat, "r")) == (["check"], "q\nbad")
 
 
 def test_an_output_check_reads_arguments_and_widgets_as_the_user_would_and_not_results():
     card = Widget(id="w", tree={"children": [{"value": "on the card"}]})
-    calling = request("r", agenda=WITH_TOOLS), says("r-1", "said", ("run", json.dumps({"to": "José"})))
-    chat = after(say("q"), *calling, returns("r-1_c1", "result", parts=[card]))
-    assert text_to_check(chat, "r", "output") == "said\nJosé\non the card"
+    asked = request("r", agenda=Agenda(tools=TOOLS, output_guardrails=("g",)))
+    calling = asked, says("r-1", "said", ("run", arguments := json.dumps({"to": "José"})))
+    chat = after(say("q"), *calling, returns("r-1_c1", "result", parts=[card]), says("r-1_1", "."))
+    assert text_to_check(chat, "r") == f"said\n.\nrun\n{arguments}\nJosé\non the card"
 
 
 @pytest.mark.parametrize(
@@ -296,7 +288,7 @@ def test_every_reply_ends_exactly_once_and_is_never_left_with_nothing_to_wait_fo
             assert not (chat.hidden and reply.waiting)
             assert len(reply.completions) <= reply.agenda.max_rounds + 3
             if reply.status != "active":
-                assert all(step.kind == "completion" for step in reply.steps) and not (reply.waiting or reply.running)
+                assert all(step.kind != "call" for step in reply.steps) and not (reply.waiting or reply.running)
                 assert (
                     not (message.parts and reply.agenda.output_guardrails) or reply.check("output").verdict == "passed"
                 )

@@ -21,7 +21,7 @@ def _card(text):
 
 def _count(gate):
     with Path(f"{gate}.calls").open("a") as calls:
-        calls.write(f"{os.getpid()}\n")
+        calls.write(f"{os.getppid()}\n")
 
 
 def _is_open(gate):
@@ -46,6 +46,8 @@ async def misbehave(how: str) -> str:
         raise ToolError("The shop is shut.")
     if how == "crash":
         raise RuntimeError(_SECRET)
+    if how == "die":
+        os._exit(1)
     if how == "exit":
         sys.exit(3)
     return {"flood": "x" * 5000, "surrogate": "a\ud800\0b"}[how]
@@ -103,6 +105,14 @@ async def report(question: str, context: Context) -> str:
     context.cite("The Times", url="https://example.org/times")
     context.hide({"order": 7})
     return "reported"
+
+
+def backwards(text: str) -> str:
+    return text[::-1].replace("_", "-")
+
+
+async def consult(text: str, context: Context) -> str:
+    return await context.ask(text[::-1])
 
 
 def announce(text: str, context: Context) -> None:

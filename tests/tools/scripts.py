@@ -61,7 +61,7 @@ class Gate:
         Path(self.path).touch()
 
     def callers(self):
-        """The pid of each call so far."""
+        """The pid of the tools service, for each call so far."""
         calls = Path(f"{self.path}.calls")
         return [int(pid) for pid in calls.read_text().split()] if calls.exists() else []
 

@@ -1,4 +1,5 @@
 import json
+from base64 import b64encode
 
 import pytest
 
@@ -134,7 +135,97 @@ def test_a_blocked_message_cannot_be_brought_in_as_history(guarded, upstream):
         assert (answer.status_code, answer.json()["error"]["code"]) == (400, "guardrail_tripped")
 
 
+def texts(*pieces, type="text"):
+    return [{"type": type, "text": piece} for piece in pieces]
+
+
+def user(content, **more):
+    return {"role": "user", "content": content, **more}
+
+
+def resent(result="", id="c", arguments="{}", **more):
+    made = {"id": id, "type": "function", "function": {"name": "f", "arguments": arguments}}
+    answer = {"role": "tool", "tool_call_id": id, "content": result}
+    return {"messages": [user("Hi"), {"role": "assistant", "tool_calls": [made], **more}, answer]}
+
+
+def anthropic_result(*content):
+    made = {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "f"}]}
+    return {"messages": [user("Hi"), made, user([{"type": "tool_result", "tool_use_id": "c", "content": content}])]}
+
+
+def document(data, type="text"):
+    return {"type": "document", "source": {"type": type, "media_type": "text/plain", "data": data}}
+
+
+def hiding_places(word):
+    """Each is a door, and what is sent to it."""
+    escaped = "".join(f"\\u{ord(letter):04x}" for letter in word)
+    wide, schema = b64encode(word.encode("utf-16")).decode(), {"type": "object", "properties": {word: {}}}
+    chat = [
+        {"messages": [user(texts(word[:2], word[2:]))]},
+        {"messages": [user(word[:2]), user(word[2:])]},
+        {"messages": [user("Hi", name=word)]},
+        {"messages": [user([{"type": "file", "file": {"file_data": f"data:text/plain;base64,{wide}"}}])]},
+        {"messages": [user([{"type": "file", "file": {"file_data": "AA==", "filename": word}}])]},
+        resent(f'{{"a": "{escaped}"}}'),
+        resent(json.dumps({"a": f'{{"b": "{escaped}"}}'})),
+        resent(texts(word[:2], word[2:])),
+        resent(id=word),
+        resent(arguments=f'{{"{escaped}": 1}}'),
+        resent(reasoning_content=word),
+        {"messages": [user("Hi"), {"role": "assistant", "content": word}], "continue_final_message": True},
+        *({"tools": [{"function": {"name": "f", **more}}]} for more in ({"description": word}, {"parameters": schema})),
+        {"response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}},
+        {"chat_template_kwargs": {"identity": word}},
+        {"documents": [{"text": word}]},
+    ]
+    anthropic = [
+        {"system": texts(word[:2], word[2:])},
+        {"messages": [user([*texts("Read: "), document(word)])]},
+        {"messages": [user([*texts("Read"), document(word)])]},
+        anthropic_result(document(wide, "base64")),
+        {"tools": [{"name": word, "input_schema": {"type": "object"}}]},
+    ]
+    responses = [
+        {"instructions": word},
+        {"input": [user(texts(word[:2], word[2:], type="input_text"))]},
+        {"tools": [{"type": "custom", "name": "f", "description": word}]},
+    ]
+    return [
+        *(("/v1/chat/completions", {"messages": [user("Hi")]} | body) for body in chat),
+        *(("/v1/messages", {"messages": [user("Hi")], "max_tokens": 9} | body) for body in anthropic),
+        *(("/v1/responses", {"input": "Hi"} | body) for body in responses),
+        ("/v1/completions", {"prompt": "Hi", "suffix": word}),
+        (
+            "/api/chat/completions",
+            {"messages": [user("Hi")], "params": {"system": "{{X}}"}, "variables": {"{{X}}": word}},
+        ),
+    ]
+
+
+@pytest.mark.parametrize(("word", "name"), [(CARD, "cards"), ("rude", "manners")])
+def test_a_phrase_is_found_wherever_a_request_hides_it(guarded, word, name):
+    stopped = f"The guardrail {name!r} stopped this request."
+    missed = [body for path, body in hiding_places(word) if stopped not in guarded.http.post(path, json=body).text]
+    assert missed == []
+
+
+def test_a_server_tool_s_result_is_checked_before_the_model_reads_it(guarded, upstream):
+    sent = guarded.send(prompt := calling(call("backwards", text=CARD[::-1].replace("-", "_"))), tool_ids=["backwards"])
+    assert guarded.finished(sent)["reply"]["retraction"] == {"stage": "input", "guardrail": "cards"}
+    assert len(upstream.asked(prompt)) == 1
+
+
+def test_a_plug_in_s_question_to_a_model_is_input(guarded, upstream):
+    sent = guarded.send(prompt := calling(call("consult", text="edur")), tool_ids=["consult"])
+    guarded.finished(sent)
+    assert "The guardrail 'manners' stopped this question." in str(upstream.asked(prompt)[-1])
+
+
 async def test_a_pattern_that_would_take_for_ever_trips_at_its_limit():
-    guardrails = Guardrails(Settings(guardrails={"g": {"pattern": "(z|zz)+$", "timeout": 0.05}}), None, None, None)
-    chat = after(say("z" * 100 + "!"), request("r", agenda=Agenda(input_guardrails=("g",))))
-    assert await guardrails.check(*jobs_of(chat, "r"), chat, "input") == ("g", "It gave no verdict in time.")
+    settings = Settings(guardrails={"g": {"pattern": "(z|zz)+$", "timeout": 0.05}})
+    guardrails = Guardrails(settings, None, None, None)
+    chat = after(say("q"), request("r", agenda=Agenda(input_guardrails=("g",))))
+    tripped = await guardrails.judge(*jobs_of(chat, "r"), chat.reply("r"), "input", [("z" * 100 + "!",)])
+    assert tripped == ("g", "It gave no verdict in time.")

@@ -6,13 +6,14 @@ import pytest
 from minutebook_settings import ConfigError, load
 from minutebook_tools.arguments import fault_in
 from minutebook_tools.guardrails import Guardrails
+from minutebook_tools.host.loading import entries_of, loaded
 from minutebook_tools.plugins import Plugins
 from minutebook_tools.toolbox import Toolbox
 
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
-    """Does what the service does with a config, before it takes any work."""
+    """Does what the service does with a config, before it takes any work, but all in one process."""
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     async def no_kits():
@@ -22,7 +23,8 @@ def start(tmp_path, monkeypatch):
         (tmp_path / "mine.py").write_text(source)
         (tmp_path / "minutebook.toml").write_text(f"plugins = [{name!r}]\n{config}")
         settings = load(join=False, config=tmp_path / "minutebook.toml")
-        plugins = Plugins(settings.plugins)
+        entries = entries_of([loaded(name) for name in settings.plugins])
+        plugins = Plugins(None, {name: entry.declared for name, entry in entries.items()})
         Guardrails(settings, plugins, None, None)
         await Toolbox(no_kits, plugins, settings.tools, None).check()
         return plugins

@@ -34,6 +34,7 @@ class ToolSettings(Table):
 class ToolLimits(Table):
     rounds: int = Field(16, ge=1)
     timeout: float = Field(120, gt=0)
+    load_timeout: float = Field(60, gt=0)
     result_characters: int = Field(32_000, ge=100)
     slots: int = Field(256, ge=1)
 

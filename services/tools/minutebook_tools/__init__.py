@@ -5,8 +5,7 @@ from minutebook_events.parts import Citation, Mention
 from minutebook_tools.base import ToolError
 from minutebook_tools.context import Context
 from minutebook_tools.handles import WidgetHandle, WorkflowHandle
-from minutebook_tools.hooks import hook
-from minutebook_tools.marks import action, guardrail, tool
+from minutebook_tools.marks import action, guardrail, hook, tool
 
 __all__ = [
     "Action",

@@ -5,22 +5,25 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
-from minutebook_events.chat.state import Message
+from minutebook_events.chat.readings import Passage
+from minutebook_events.chat.wording import Words
 from minutebook_events.errors import Refusal
-from minutebook_events.parts import STORED, File, Image
+from minutebook_events.parts import STORED, File
 from minutebook_events.plain_text import text_in
 from minutebook_log.files import Files, StoredFile
 from minutebook_log.service import aside_if_large
 
 
-async def attached_texts(files: Files, chat_id: str, messages: Iterable[Message]) -> list[str]:
-    """The name of each, and the text of those that are text."""
-    texts: list[str | None] = []
-    for part in (part for message in messages for part in message.parts if isinstance(part, Image | File)):
-        texts.append(part.name)
-        if isinstance(part, File) and (file := await _opened(files, chat_id, part.url)):
-            texts.append(await aside_if_large(len(file.data), text_in, file.data, file.media_type))
-    return [text for text in texts if text]
+async def with_files_read(files: Files, chat_id: str, words: Iterable[Words]) -> list[Passage]:
+    """A file gives its text, or nothing if it is not text."""
+    passages: list[Passage] = []
+    for each in words:
+        if not isinstance(each, File):
+            passages.append(each)
+        elif file := await _opened(files, chat_id, each.url):
+            text = await aside_if_large(len(file.data), text_in, file.data, file.media_type)
+            passages += [(text,)] if text else []
+    return passages
 
 
 async def _opened(files: Files, chat_id: str, url: str) -> StoredFile | None:

@@ -90,7 +90,7 @@ class Attempt:
         return await race(self._check(chat, check), self._stopped.wait()) == 0
 
     async def _check(self, chat: Chat, check: Check) -> None:
-        tripped = await self._bench.guardrails.check(self._job, chat, check.stage)
+        tripped = await self._bench.guardrails.check(self._job, chat, check)
         verdict = EndCheck(self._job.reply_id, check.id, datetime.now(UTC), *tripped or ())
         await self._log.endings.take(chat.id, self._bench.actor, verdict)
 
@@ -119,7 +119,7 @@ class Attempt:
 
     async def _act(self, chat: Chat, runnable: Runnable, appender: Appender) -> None:
         outbox = self._bench.hooks.outbox(appender, chat)
-        call = LiveCall(self._job, chat, outbox, self._log.files, self._bench.asides)
+        call = LiveCall(self._job, chat, outbox, self._log.files, self._bench.asides, self._bench.guardrails)
         async with in_background(self._do(runnable, call), outbox.run()):
             await appender.run()
 

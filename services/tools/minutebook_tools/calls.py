@@ -15,15 +15,15 @@ from minutebook_events.json_text import object_in
 from minutebook_events.parts import Text, Widget
 from minutebook_events.tool_progress import Ending, ToolClosed
 from minutebook_events.tool_run import cut_to_size
-from minutebook_log.service import without_content
 from minutebook_settings.tools import ToolLimits
 from minutebook_tools.arguments import fault_in
 from minutebook_tools.base import Result, Tool, ToolError
-from minutebook_tools.context import Context
-from minutebook_tools.live import LiveCall, storable
-from minutebook_tools.marks import Function
-from minutebook_tools.plugins import Plugins
+from minutebook_tools.live import LiveCall
+from minutebook_tools.plugins import Plugins, trace_of, type_of
+from minutebook_tools.process import ProcessLost
+from minutebook_tools.showing import storable
 from minutebook_tools.toolbox import Toolbox
+from minutebook_tools.wire import Name
 
 logger = logging.getLogger(__name__)
 
@@ -51,18 +51,22 @@ class Calls:
         run = partial(_call, tool, offered, object_in(asked.arguments) or {})
         return Runnable(run, tool.repeatable, tool.timeout, tool.name)
 
-    async def do(self, runnable: Runnable, call: LiveCall) -> ToolClosed:
+    async def do(self, runnable: Runnable, call: LiveCall) -> ToolClosed | None:
+        """None if its process was lost. The job then comes round again, as it would after the service's death."""
         seconds = runnable.timeout or self._limits.timeout
         try:
             async with asyncio.timeout(seconds) as limit:
+                call.limit = limit
                 return self._closed(await runnable.run(call), call)
+        except ProcessLost:
+            return None
         except ToolError as error:
             return closing("failed", str(error)[: self._limits.result_characters])
         except Exception as error:
             if limit.expired():
                 return closing("timed_out", f"The call was stopped after {seconds:g} seconds. It may have had effects.")
-            logger.warning("The tool of %s failed with %s", call.step_id, without_content(error))
-            return closing("failed", f"The tool failed with {type(error).__name__}.")
+            logger.warning("The tool of %s failed with %s", call.step_id, trace_of(error))
+            return closing("failed", f"The tool failed with {type_of(error)}.")
 
     def _closed(self, result: Result, call: LiveCall) -> ToolClosed:
         content = tuple(cut_to_size(result.content, self._limits.result_characters))
@@ -70,13 +74,13 @@ class Calls:
         return storable(closing("failed" if result.is_error else "done", "").model_copy(update=outcome))
 
     def _handler(self, action: Action) -> Runnable:
-        if (found := self._plugins.actions.get(action.type) or self._plugins.actions.get("*")) is None:
+        handled = action.type if action.type in self._plugins.actions else "*"
+        if (mark := self._plugins.actions.get(handled)) is None:
             return Runnable(partial(_refuse, "No plug-in handles this action."))
-        handler, mark = found
-        return Runnable(partial(self._handle, handler, action), mark.repeatable, mark.timeout, "(action)")
+        return Runnable(partial(self._handle, handled, action), mark.repeatable, mark.timeout, "(action)")
 
-    async def _handle(self, handler: Function, action: Action, call: LiveCall) -> Result:
-        await self._plugins.runner.call(handler, action, Context(call, _sender(call.chat, call.reply_id, action)))
+    async def _handle(self, handled: str, action: Action, call: LiveCall) -> Result:
+        await self._plugins.run(Name("action", handled), action, call, _sender(call.chat, call.reply_id, action))
         return Result(())
 
 

@@ -10,21 +10,22 @@ from minutebook_events.options import Options
 from minutebook_events.parts import Citation, HiddenContext, Image, Text, Widget
 from minutebook_events.tool_progress import PartShown, ToolProgressed
 from minutebook_tools.handles import WidgetHandle, WorkflowHandle
-from minutebook_tools.live import LiveCall
+from minutebook_tools.host.call import HostedCall
+from minutebook_tools.wire import Question
 
 
 class Context:
     """`sender` is the widget that an action came from. Once the call has ended, showing anything raises ToolError."""
 
-    def __init__(self, call: LiveCall, sender: Widget | None = None) -> None:
+    def __init__(self, call: HostedCall) -> None:
         self._call, self._numbers = call, count()
-        self.chat_id, self.owner, self.person = call.chat_id, call.owner, call.chat.person
-        self.sender = WidgetHandle(call, sender) if sender else None
+        self.chat_id, self.owner, self.person = call.scene.chat_id, call.scene.owner, call.scene.person
+        self.sender = WidgetHandle(call, call.scene.sender) if call.scene.sender else None
 
     @property
     def stopped(self) -> bool:
-        """Whether the call has been cancelled or has timed out. A thread cannot be stopped, so it should look."""
-        return self._call.ended.is_set()
+        """Whether the call has been cancelled or has timed out. A plain function is told in no other way."""
+        return self._call.has_ended
 
     def progress(self, text: str, *, icon: str | None = None) -> None:
         self._call.emit(ToolProgressed(text=text, icon=icon))
@@ -75,12 +76,13 @@ class Context:
         **options: Any,
     ) -> str:
         """Runs a model, by default the reply's, on the question alone. `into` is a widget, and the id of its node."""
+        asked = Question(text=whole_characters(question), model=model, options=Options(**options))
         with into[0].streaming(into[1]) if into else nullcontext() as on_text:
-            return await self._call.ask(whole_characters(question), model, Options(**options), on_text)
+            return await self._call.ask(asked, on_text)
 
     def answer(self) -> None:
         """Has the model reply once this action's handler returns."""
         self._call.then_answer = True
 
     def _new_id(self) -> str:
-        return f"{self._call.step_id}_w{next(self._numbers)}"
+        return f"{self._call.scene.step_id}_w{next(self._numbers)}"

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -11,22 +11,25 @@ from typing import TypeAlias
 import regex
 
 from minutebook_events.agenda import Stage
-from minutebook_events.chat import checking
+from minutebook_events.chat import checking, judging
+from minutebook_events.chat.readings import Passage, readings
+from minutebook_events.chat.reply import Check, Reply
 from minutebook_events.chat.state import Chat
 from minutebook_events.json_text import whole_characters
-from minutebook_log.files import Files
+from minutebook_log import Log
 from minutebook_log.jobs import Job
-from minutebook_log.service import stop, without_content
+from minutebook_log.service import aside_if_large, stop
 from minutebook_settings import ConfigError, Settings, find_model
 from minutebook_settings.tools import GuardrailSettings
 from minutebook_tools.asides import Asides
-from minutebook_tools.attached import attached_texts
-from minutebook_tools.marks import Function
-from minutebook_tools.plugins import Plugins
+from minutebook_tools.attached import with_files_read
+from minutebook_tools.plugins import Plugins, trace_of, type_of
+from minutebook_tools.wire import Name, Scene
 
 logger = logging.getLogger(__name__)
 
 _LONGEST_REASON = 2000
+_BYTES_PER_MESSAGE = 100
 
 
 @dataclass(frozen=True)
@@ -34,26 +37,32 @@ class Submission:
     """What is being checked, and the model of its reply."""
 
     job: Job
-    text: str
+    readings: Sequence[str]
     model: str
 
 
-Judge: TypeAlias = Callable[[Submission], Awaitable[str | None]]
+Judge: TypeAlias = Callable[[Submission, asyncio.Timeout], Awaitable[str | None]]
 """Gives the reason, if it trips."""
 
 
 class Guardrails:
-    def __init__(self, settings: Settings, plugins: Plugins, asides: Asides, files: Files) -> None:
-        self._settings, self._plugins, self._asides, self._files = settings, plugins, asides, files
+    def __init__(self, settings: Settings, plugins: Plugins, asides: Asides, log: Log) -> None:
+        self._settings, self._plugins, self._asides, self._log = settings, plugins, asides, log
         self._judges = {name: self._judge(name, terms) for name, terms in settings.guardrails.items()}
 
-    async def check(self, job: Job, chat: Chat, stage: Stage) -> tuple[str, str] | None:
+    async def check(self, job: Job, chat: Chat, check: Check) -> tuple[str, str] | None:
         """The name of a guardrail that tripped, and its reason."""
-        reply = chat.reply(job.reply_id)
-        texts = [checking.text_to_check(chat, job.reply_id, stage)]
-        if stage == "input":
-            texts += await attached_texts(self._files, chat.id, checking.input_to_check(chat, job.reply_id))
-        submitted = Submission(job, "\n".join(filter(None, texts)), reply.model)
+        reply, revisions = chat.reply(job.reply_id), checking.revisions_to_load(chat, job.reply_id, check)
+        past = {revision: await self._log.chats.as_of(chat.id, revision) or chat for revision in revisions}
+        size = len(chat.messages) * _BYTES_PER_MESSAGE
+        words = await aside_if_large(size, checking.words_to_check, chat, job.reply_id, check, past)
+        if not words and check != reply.check(check.stage):
+            return None
+        return await self.judge(job, reply, check.stage, await with_files_read(self._log.files, chat.id, words))
+
+    async def judge(self, job: Job, reply: Reply, stage: Stage, passages: Sequence[Passage]) -> tuple[str, str] | None:
+        size = sum(len(piece) for passage in passages for piece in passage)
+        submitted = Submission(job, await aside_if_large(size, readings, passages), reply.model)
         tasks = [asyncio.create_task(self._verdict(name, submitted)) for name in reply.agenda.guardrails(stage)]
         try:
             for verdict in asyncio.as_completed(tasks):
@@ -67,13 +76,13 @@ class Guardrails:
         if name not in self._judges:
             return name, "The tools service has no such guardrail in its config."
         try:
-            async with asyncio.timeout(self._settings.guardrails[name].timeout):
-                reason = await self._judges[name](submitted)
+            async with asyncio.timeout(self._settings.guardrails[name].timeout) as limit:
+                reason = await self._judges[name](submitted, limit)
         except TimeoutError:
             reason = "It gave no verdict in time."
         except Exception as error:
-            logger.warning("The guardrail %s failed with %s", name, without_content(error))
-            reason = f"It failed with {type(error).__name__}."
+            logger.warning("The guardrail %s failed with %s", name, trace_of(error))
+            reason = f"It failed with {type_of(error)}."
         return (name, whole_characters(reason[:_LONGEST_REASON])) if reason else None
 
     def _judge(self, name: str, terms: GuardrailSettings) -> Judge:
@@ -86,22 +95,29 @@ class Guardrails:
             if terms.model and self._settings.models and not find_model(self._settings.models, terms.model):
                 raise ConfigError(f"guardrails.{name}.model: there is no model {terms.model!r}.")
             return partial(self._ask, terms.question, terms.model)
-        if terms.plugin not in self._plugins.guardrails:
+        if terms.plugin is None or terms.plugin not in self._plugins.guardrails:
             raise ConfigError(f"guardrails.{name}.plugin: no plug-in has a @guardrail function {terms.plugin!r}.")
-        return partial(self._call, self._plugins.guardrails[terms.plugin])
+        return partial(self._call, Name("guardrail", terms.plugin))
 
-    async def _call(self, function: Function, submitted: Submission) -> str | None:
-        verdict = await self._plugins.runner.call(function, submitted.text)
-        return None if not verdict else verdict if isinstance(verdict, str) else "The plug-in tripped."
+    async def _call(self, name: Name, submitted: Submission, limit: asyncio.Timeout) -> str | None:
+        for text in submitted.readings:
+            if reason := await self._plugins.consult(name, limit, Scene(), text):
+                return str(reason)
+        return None
 
-    async def _ask(self, question: str, model: str | None, submitted: Submission) -> str | None:
-        asked = checking.question_about(submitted.text, question)
+    async def _ask(self, question: str, model: str | None, submitted: Submission, _: asyncio.Timeout) -> str | None:
+        """A model needs only the plainest reading."""
+        asked = judging.question_about(submitted.readings[0], question)
         async with aclosing(
-            self._asides.ask(submitted.job, model or submitted.model, asked, checking.YES_OR_NO)
+            self._asides.ask(submitted.job, model or submitted.model, asked, judging.YES_OR_NO)
         ) as pieces:
-            return checking.reason_in("".join([piece async for piece in pieces]))
+            return judging.reason_in("".join([piece async for piece in pieces]))
 
 
-async def _search(pattern: "regex.Pattern[str]", timeout: float, submitted: Submission) -> str | None:
-    found = await asyncio.to_thread(pattern.search, submitted.text, timeout=timeout, concurrent=True)
-    return f"The pattern matched {found[0]!r}." if found else None
+async def _search(
+    pattern: "regex.Pattern[str]", timeout: float, submitted: Submission, _: asyncio.Timeout
+) -> str | None:
+    for text in submitted.readings:
+        if found := await asyncio.to_thread(pattern.search, text, timeout=timeout, concurrent=True):
+            return f"The pattern matched {found[0]!r}."
+    return None

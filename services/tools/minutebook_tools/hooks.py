@@ -1,68 +1,45 @@
 """Plug-ins' say in how parts are worded and shown. A hook runs once, before its part is stored, and never on a read."""
 
 import asyncio
-import inspect
 import logging
 from base64 import b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
 
 import nats.errors
 from nats.aio.msg import Msg
 
 from minutebook_events.chat.state import Chat
-from minutebook_events.json_text import cleaned
-from minutebook_events.json_values import as_text
 from minutebook_events.parts import STORED, Citation, HiddenContext, Image, Mention, Part
 from minutebook_events.progress import Progress
 from minutebook_events.tool_progress import PartShown
 from minutebook_log import Log
 from minutebook_log.hooks import HOOK_OF, HOOK_TIMEOUT, HookAnswer, HookQuestion, hook_subject
-from minutebook_log.service import without_content
 from minutebook_log.taking.appender import Appender
-from minutebook_settings import ConfigError
-from minutebook_tools.marks import Function, marked
+from minutebook_tools.marks import Function
 from minutebook_tools.outbox import Outbox
-from minutebook_tools.plugins import Plugins
+from minutebook_tools.plugins import Plugins, trace_of
+from minutebook_tools.wire import Name, Scene
 
 logger = logging.getLogger(__name__)
 
-_F = TypeVar("_F", bound=Function)
 _IMAGES = "choose_image_url"
-_NAMES = (*HOOK_OF.values(), _IMAGES)
-_LONGEST_TEXT = 200_000
-
-
-class IsHook:
-    pass
-
-
-def hook(function: _F) -> _F:
-    """The function's name says which hook it is."""
-    return marked(function, IsHook())
 
 
 class Hooks:
     """A hook that fails, or runs out of time, leaves its part as it was."""
 
     def __init__(self, log: Log, plugins: Plugins) -> None:
-        self._log, self._runner = log, plugins.runner
-        self._functions: dict[str, Function] = {}
+        self._log, self._plugins = log, plugins
         self._answering: set[asyncio.Task[None]] = set()
-        for function, _ in plugins.marked(IsHook):
-            if function.__name__ not in _NAMES or function.__name__ in self._functions:
-                raise ConfigError(
-                    f"{function.__name__} cannot be a hook. There can be one each of {', '.join(_NAMES)}."
-                )
-            self._functions[function.__name__] = function
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         """Answers gateways and workers, which never run a plug-in's code themselves."""
+        hooks = self._plugins.hooks
         subscribe = partial(self._log.bus.client.subscribe, queue="tools", cb=self._on_question)
-        subscriptions = [await subscribe(hook_subject(name)) for name in HOOK_OF.values() if name in self._functions]
+        subscriptions = [await subscribe(hook_subject(name)) for name in HOOK_OF.values() if name in hooks]
         try:
             yield
         finally:
@@ -91,45 +68,26 @@ class Hooks:
 
     async def _answer(self, question: HookQuestion, partial_index: int | None = None) -> Part | None:
         name = _IMAGES if isinstance(question.part, Image) else HOOK_OF.get(type(question.part), "")
-        if name not in self._functions:
+        if name not in self._plugins.hooks:
             return question.part
+        scene = Scene(question.chat_id, question.owner, question.person)
         try:
-            async with asyncio.timeout(HOOK_TIMEOUT):
-                return await self._changed(question, partial(self._call, name, question), partial_index)
+            async with asyncio.timeout(HOOK_TIMEOUT) as limit:
+                call = partial(self._plugins.consult, Name("hook", name), limit, scene)
+                return await self._changed(question, call, partial_index)
         except Exception as error:
-            logger.warning("The hook %s failed: %s", name, without_content(error))
+            logger.warning("The hook %s failed: %s", name, trace_of(error))
             return question.part
 
     async def _changed(self, question: HookQuestion, call: Function, partial_index: int | None) -> Part | None:
         match part := question.part:
             case Mention():
-                return part.model_copy(update={"resolved": _text(await call(part))})
+                return part.model_copy(update={"resolved": await call(part)})
             case HiddenContext():
-                return part.model_copy(update={"text": _text(await call(part.content))})
+                return part.model_copy(update={"text": await call(part.content)})
             case Citation():
-                return _citation(part, await call(part))
+                return Citation(**fields) if (fields := await call(part)) else None
             case Image() if part.url.startswith(STORED):
                 data = b64encode((await self._log.files.get(f"chat.{question.chat_id}", part.url)).data).decode()
-                return part.model_copy(update={"shown_url": _text(await call(part.id, data, partial_index))})
+                return part.model_copy(update={"shown_url": await call(part.id, data, partial_index)})
         return part
-
-    async def _call(self, name: str, question: HookQuestion, *arguments: Any) -> Any:
-        """A hook is told whose chat it is in, by whichever of these parameters it has."""
-        function = self._functions[name]
-        wanted = {"chat_id", "owner", "person"} & inspect.signature(function).parameters.keys()
-        return await self._runner.call(function, *arguments, **question.model_dump(include=wanted))
-
-
-def _text(result: Any) -> str | None:
-    if result is None:
-        return None
-    text: str = cleaned(as_text(result))
-    return text[:_LONGEST_TEXT]
-
-
-def _citation(given: Citation, result: Any) -> Citation | None:
-    """From a citation, or the fields to change."""
-    if result is None:
-        return None
-    changes = result.model_dump() if isinstance(result, Citation) else result
-    return Citation.model_validate(given.model_dump() | cleaned(changes))

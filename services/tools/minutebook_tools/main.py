@@ -34,8 +34,7 @@ async def _serve(settings: Settings, on_lingering: Callable[[], None], shutdown:
     async with Log.open(settings.nats, patience=math.inf) as log:
         await log.prepare()
         taker = Taker(log, None, lambda ticket: Attempt(bench, ticket))
-        async with taker.present(), open_kits(settings, log) as kits:
-            plugins = Plugins(settings.plugins)
+        async with taker.present(), Plugins.open(settings) as plugins, open_kits(settings, log) as kits:
             toolbox = Toolbox(kits, plugins, settings.tools, log.catalog)
             bench: Bench = _bench(settings, log, taker, toolbox, plugins)
             await toolbox.check()
@@ -58,5 +57,5 @@ def _bench(settings: Settings, log: Log, taker: Taker, toolbox: Toolbox, plugins
     actor = Actor(kind="service", id=taker.id)
     asides = Asides(log, settings.models, actor)
     calls, fairness = Calls(toolbox, plugins, settings.tool_limits), Fairness(settings.tool_limits.slots)
-    guardrails = Guardrails(settings, plugins, asides, log.files)
+    guardrails = Guardrails(settings, plugins, asides, log)
     return Bench(actor, log, taker.peers, calls, guardrails, asides, Hooks(log, plugins), fairness)

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 Function: TypeAlias = Callable[..., Any]
 
+HOOKS = ("resolve_tag", "convert_hidden_context", "map_citation", "choose_image_url")
+
 _F = TypeVar("_F", bound=Function)
 _MARK = "__minutebook__"
 
@@ -26,6 +28,11 @@ class IsAction:
 
 @dataclass(frozen=True)
 class IsGuardrail:
+    pass
+
+
+@dataclass(frozen=True)
+class IsHook:
     pass
 
 
@@ -60,3 +67,8 @@ def action(*types: str, repeatable: bool = False, timeout: float | None = None) 
 def guardrail(function: _F) -> _F:
     """`function(text)` trips the guardrail by giving a reason, or True."""
     return marked(function, IsGuardrail())
+
+
+def hook(function: _F) -> _F:
+    """The function's name says which hook it is."""
+    return marked(function, IsHook())

@@ -1,84 +1,140 @@
-"""Loads the Python modules that the config names, and sorts their functions by what they are for."""
+"""The plug-ins' functions, for the rest of the service to call."""
 
-import inspect
-import re
-import sys
-import traceback
-from collections.abc import Iterator, Sequence
-from importlib import import_module
-from importlib.util import module_from_spec, spec_from_file_location
-from pathlib import Path
-from types import ModuleType
-from typing import TypeVar
+import asyncio
+import json
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any, Self
 
-from pydantic import PydanticUserError
+from minutebook_events.base import JsonObject
+from minutebook_events.parts import Text, Widget
+from minutebook_log.service import stop, without_content
+from minutebook_settings import Settings
+from minutebook_tools.base import Kit, Result, Running, Tool, ToolError
+from minutebook_tools.live import LiveCall
+from minutebook_tools.marks import IsAction, IsTool
+from minutebook_tools.process import Order, Process, ProcessLost
+from minutebook_tools.processes import Processes
+from minutebook_tools.wire import Declared, Ended, Given, Name, Needs, Question, Scene, Showed
 
-from minutebook_settings import ConfigError
-from minutebook_settings.tools import TOOL_NAME
-from minutebook_tools.base import Kit
-from minutebook_tools.functions import as_tool
-from minutebook_tools.marks import Function, IsAction, IsGuardrail, IsTool, mark_of
-from minutebook_tools.runner import Runner
+logger = logging.getLogger(__name__)
 
-_M = TypeVar("_M")
+_PATIENCE = 5.0
+
+
+class Failed(Exception):
+    """A function raised an error, of which only the type and the stack are known: its message may hold content."""
+
+    def __init__(self, kind: str, stack: str) -> None:
+        self.kind, self.stack = kind, stack
+
+
+def type_of(error: Exception) -> str:
+    return error.kind if isinstance(error, Failed) else type(error).__name__
+
+
+def trace_of(error: Exception) -> str:
+    return f"{error.kind}\n{error.stack}" if isinstance(error, Failed) else without_content(error)
 
 
 class Plugins:
-    def __init__(self, names: Sequence[str]) -> None:
-        self.runner = Runner()
-        self.modules = [_loaded(name) for name in dict.fromkeys(names)]
-        self._functions = list(dict.fromkeys(function for module in self.modules for function in _functions(module)))
-        self.kits = [self._kit(function, mark) for function, mark in self.marked(IsTool)]
-        self.guardrails = {function.__name__: function for function, _ in self.marked(IsGuardrail)}
-        self.actions: dict[str, tuple[Function, IsAction]] = {}
-        for function, mark in self.marked(IsAction):
-            if taken := self.actions.keys() & mark.types:
-                raise ConfigError(f"Two plug-in functions handle the action {taken.pop()!r}.")
-            self.actions |= dict.fromkeys(mark.types, (function, mark))
+    def __init__(self, processes: Processes, functions: dict[Name, Declared]) -> None:
+        self._processes, self._functions = processes, functions
+        marks = [(name, declared.mark) for name, declared in functions.items()]
+        self.kits = [self._kit(name, mark) for name, mark in marks if isinstance(mark, IsTool)]
+        self.actions = {name.name: mark for name, mark in marks if isinstance(mark, IsAction)}
+        self.guardrails = [name for kind, name in functions if kind == "guardrail"]
+        self.hooks = [name for kind, name in functions if kind == "hook"]
 
-    def marked(self, kind: type[_M]) -> list[tuple[Function, _M]]:
-        marks = ((function, mark_of(function) or IsTool()) for function in self._functions)
-        return [(function, mark) for function, mark in marks if isinstance(mark, kind)]
-
-    def _kit(self, function: Function, mark: IsTool) -> Kit:
-        name = function.__name__
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, settings: Settings, patience: float = _PATIENCE) -> AsyncIterator[Self]:
+        """Raises ConfigError if one does not load."""
+        processes = Processes(settings, patience)
         try:
-            if not re.fullmatch(TOOL_NAME, name):
-                raise TypeError("its name must be up to 64 ASCII letters, digits and _")
-            tool = as_tool(function, mark, self.runner)
-        except (TypeError, NameError, PydanticUserError) as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise ConfigError(
-                f"The plug-in function {name} cannot be a tool: {cause}. A helper's name begins with _."
-            ) from None
-        return Kit(name, "plugin", name, tool.description, (tool,), mark.needs_approval)
+            yield cls(processes, await processes.main.functions() if settings.plugins else {})
+        finally:
+            await processes.close()
+
+    async def consult(self, name: Name, limit: asyncio.Timeout, scene: Scene, *arguments: Any) -> Any:
+        """Runs a guardrail or a hook. It changes nothing, so it is run again if another function ends its process."""
+        order = self._order(name, arguments, scene, limit, lambda *_: None)
+        with suppress(ProcessLost):
+            return _value(await self._processes.run(order))
+        return _value(await self._processes.run(order))
+
+    async def run(self, name: Name, argument: Any, call: LiveCall, sender: Widget | None = None) -> Any:
+        """Runs a tool or an action's handler."""
+        errands, scene = _Errands(call), Scene(call.chat_id, call.owner, call.chat.person, call.step_id, sender)
+        try:
+            ended = await self._processes.run(self._order(name, (argument,), scene, call.limit, errands.take))
+        finally:
+            await errands.close()
+        call.then_answer = ended.then_answer
+        return _value(ended)
+
+    def _order(
+        self,
+        name: Name,
+        arguments: tuple[Any, ...],
+        scene: Scene,
+        limit: asyncio.Timeout,
+        listener: Callable[[Showed | Needs, Process], None],
+    ) -> Order:
+        seconds = (limit.when() or 0) - asyncio.get_running_loop().time()
+        return Order(name, self._functions[name].is_async, arguments, scene, limit, seconds, listener)
+
+    def _kit(self, name: Name, mark: IsTool) -> Kit:
+        async def run(arguments: JsonObject, call: Running) -> Result:
+            assert isinstance(call, LiveCall)
+            return Result((Text(text=await self.run(name, arguments, call)),))
+
+        declared = self._functions[name]
+        tool = Tool(name.name, declared.description, declared.parameters, run, mark.repeatable, mark.timeout)
+        return Kit(tool.name, "plugin", tool.name, tool.description, (tool,), mark.needs_approval)
 
 
-def _functions(module: ModuleType) -> Iterator[Function]:
-    """Those that it marks or exports or, without `__all__`, the public ones that it defines."""
-    exported = getattr(module, "__all__", None)
-    for name, value in vars(module).items():
-        if callable(value) and inspect.isfunction(inspect.unwrap(value)):
-            is_its_own = value.__module__ == module.__name__ and not name.startswith("_")
-            if mark_of(value) or (is_its_own if exported is None else name in exported):
-                yield value
+class _Errands:
+    """What the service does for one call, as its function runs."""
+
+    def __init__(self, call: LiveCall) -> None:
+        self._call, self._is_open = call, True
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def take(self, message: Showed | Needs, process: Process) -> None:
+        if not self._is_open:
+            return
+        if isinstance(message, Showed):
+            with suppress(ToolError):  # Its process keeps the same allowance, and has told it.
+                self._call.emit(message.event)
+        else:
+            self._tasks.add(task := asyncio.create_task(self._meet(message, process)))
+            task.add_done_callback(self._tasks.discard)
+
+    async def close(self) -> None:
+        self._is_open = False
+        await stop(*self._tasks)
+
+    async def _meet(self, need: Needs, process: Process) -> None:
+        given = partial(Given, need.id, need.number)
+        try:
+            if isinstance(need.what, Question):
+                await self._call.ask(need.what, lambda piece: process.send(given(piece)))
+                process.send(given("", is_last=True))
+            else:
+                process.send(given(await self._call.store(*need.what), is_last=True))
+        except ToolError as error:
+            process.send(given(str(error), is_last=True, is_error=True))
+        except Exception as error:
+            logger.warning("A request of %s failed with %s", self._call.step_id, without_content(error))
+            process.send(given(f"The tool failed with {type(error).__name__}.", is_last=True, is_error=True))
 
 
-def _loaded(name: str) -> ModuleType:
-    try:
-        return _from_file(Path(name).absolute()) if name.endswith(".py") else import_module(name)
-    except Exception as error:
-        lines = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
-        place = f" ({lines[-1].filename}, line {lines[-1].lineno})" if lines else ""
-        raise ConfigError(f"Cannot load the plug-in {name}: {type(error).__name__}: {error}{place}.") from None
-
-
-def _from_file(path: Path) -> ModuleType:
-    """It can import its neighbours. They come last on the path, so that none of them hides an installed module."""
-    home = path.parent if path.name == "__init__.py" else path.with_suffix("")
-    sys.path.append(str(home.parent))
-    spec = spec_from_file_location(f"minutebook_plugin_{len(sys.path)}_{home.name}", path)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def _value(ended: Ended) -> Any:
+    if ended.told is not None:
+        raise ToolError(ended.told)
+    if ended.error:
+        raise Failed(ended.error, ended.stack)
+    return json.loads(ended.json)

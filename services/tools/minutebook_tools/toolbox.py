@@ -13,7 +13,6 @@ from minutebook_log.catalog import Catalog, Offer
 from minutebook_settings import ConfigError
 from minutebook_settings.tools import Tools, ToolSettings
 from minutebook_tools.base import Kit, Tool
-from minutebook_tools.hooks import IsHook
 from minutebook_tools.plugins import Plugins
 
 
@@ -43,8 +42,7 @@ class Toolbox:
         """Copies that disagree, because only one can reach a server, do not keep overwriting each other."""
         async with self._publishing:
             toolsets = tuple(map(self._toolset, await self._kits()))
-            hooks = tuple(function.__name__ for function, _ in self._plugins.marked(IsHook))
-            offer = Offer(toolsets=toolsets, actions=tuple(self._plugins.actions), hooks=hooks)
+            offer = Offer(toolsets=toolsets, actions=tuple(self._plugins.actions), hooks=tuple(self._plugins.hooks))
             if even_if_unchanged or offer != self._published:
                 await self._catalog.publish(offer)
                 self._published = offer

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, get_args
+from typing import Any
 
 from minutebook_events.agenda import Chore
 from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat import filing
-from minutebook_events.chat.events import CompletionEnded, CompletionRequested
+from minutebook_events.chat.events import CompletionRequested, Purpose
 from minutebook_events.chat.reply import Reply
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.step_events import FollowUpsSuggested
@@ -46,21 +46,26 @@ def question(chore: Chore, history: Sequence[Message]) -> str:
     return "\n".join(("<conversation>", *lines, "</conversation>", "", _ORDERS[chore], "Keep to its language."))
 
 
-def results(chat: Chat, ended: CompletionEnded) -> list[Event]:
-    if ended.purpose not in get_args(Chore) or ended.reason == "cancelled" or chat.hidden:
+def written(purpose: Purpose, answer: str) -> list[str]:
+    """The title, the tags or the follow-ups in a model's answer, as they would be shown."""
+    value = _answer(answer).get(purpose)
+    if purpose == "title":
+        return list(filter(None, [_line(value, _LONGEST_TITLE)]))
+    longest = filing.LONGEST_TAG if purpose == "tags" else _LONGEST_FOLLOW_UP
+    return list(filter(None, (_line(each, longest) for each in value)))[:_MOST_ITEMS] if isinstance(value, list) else []
+
+
+def results(chat: Chat, reply_id: str, purpose: Purpose, answer: str) -> list[Event]:
+    if chat.hidden:
         return []
-    value = _answer(text_of(ended.parts)).get(ended.purpose)
-    if ended.purpose == "title":
-        title = _line(value, _LONGEST_TITLE) or (None if chat.title else opening_words(chat.path(ended.reply_id)))
+    items = written(purpose, answer)
+    if purpose == "title":
+        title = items[0] if items else None if chat.title else opening_words(chat.path(reply_id))
         return filing.decide(filing.TitleChat(title, generated=True), chat) if title else []
-    longest = filing.LONGEST_TAG if ended.purpose == "tags" else _LONGEST_FOLLOW_UP
-    items = (
-        tuple(filter(None, (_line(each, longest) for each in value)))[:_MOST_ITEMS] if isinstance(value, list) else ()
-    )
-    if ended.purpose == "tags":
+    if purpose == "tags":
         tags = tuple(filter(filing.can_be_a_tag, items))[: filing.MOST_TAGS - len(chat.tags)]
         return filing.decide(filing.TagChat(add=tags), chat)
-    return [FollowUpsSuggested(reply_id=ended.reply_id, follow_ups=items)] if items else []
+    return [FollowUpsSuggested(reply_id=reply_id, follow_ups=tuple(items))] if items else []
 
 
 def opening_words(path: Sequence[Message]) -> str:

@@ -6,7 +6,7 @@ from minutebook_events.base import Event
 from minutebook_events.chat import chores, round_limit
 from minutebook_events.chat.events import CancelRequested, CompletionRequested, EndStatus, ReplyEnded, ReplyEvent
 from minutebook_events.chat.evolve_reply import evolve_reply
-from minutebook_events.chat.reply import Call, Completion, Reply
+from minutebook_events.chat.reply import Call, Completion, Reply, output_check_id
 from minutebook_events.chat.state import Chat
 from minutebook_events.chat.step_events import CheckRequested, InputRequested, ToolCallEnded, ToolCallRequested
 from minutebook_events.json_text import object_in
@@ -73,7 +73,7 @@ class Course:
         self.add(ToolCallEnded, step_id=call.id, ending=ending, parts=(result,))
 
     def check_input(self) -> None:
-        """Ahead of a completion that would read what the user or their client gave after the request."""
+        """Ahead of each later completion, and at the end if tools have left something for the next reply to read."""
         if self.reply.agenda.input_guardrails:
             self.add(CheckRequested, step_id=f"{self.reply.first_step}_input{len(self.reply.checks)}", stage="input")
 
@@ -123,18 +123,31 @@ class Course:
             choice = round_limit.next_choice(self.reply, self.message.parts, options)
             options = options.model_copy(update=choice | {"continue_last": False})
         fields = {"completion_id": f"{self.reply.completions[0].id}_{number}", "purpose": "answer", "options": options}
-        if any(call.was_told and call.added_parts[0] >= last.first_part for call in self.reply.calls):
-            self.check_input()
+        self.check_input()
         self.add(CompletionRequested, **dict(last) | fields)
 
     def _end(self) -> None:
+        if self._has_unchecked_input():
+            self.check_input()
+            return
         if self.reply.agenda.output_guardrails and self.message.parts and not self.reply.check("output"):
-            self.add(CheckRequested, step_id=f"{self.reply.first_step}_output", stage="output")
+            self.add(CheckRequested, step_id=output_check_id(self.reply.first_step), stage="output")
             return
         self.add(ReplyEnded, status=self._status())
         if self.reply.status == "finished" and self.reply.completions and not self.reply.cancel_requested:
             for request in chores.requests(self._chat, self.message.id, self.reply):
                 self.record(request)
+
+    def _has_unchecked_input(self) -> bool:
+        """Whether tools have added to the reply since the last input check that passed."""
+        reply = self.reply
+        if not (reply.agenda.input_guardrails and reply.parts_by_tools) or reply.check("output"):
+            return False
+        passed = max((check.revision for check in reply.checks if check.verdict == "passed"), default=None)
+        if passed is None:
+            return True
+        read = next((each.first_part for each in reply.completions if each.revision > passed), len(self.message.parts))
+        return max(reply.parts_by_tools) >= read
 
     def _status(self) -> EndStatus:
         reply = self.reply

@@ -15,9 +15,16 @@ from minutebook_events.chat.commands import (
 )
 from minutebook_events.chat.course import Course
 from minutebook_events.chat.events import ASIDES, CancelRequested, CompletionEnded, CompletionRequested
-from minutebook_events.chat.reply import Call, Completion
+from minutebook_events.chat.reply import Call, Completion, output_check_id
 from minutebook_events.chat.state import Chat
-from minutebook_events.chat.step_events import CheckEnded, InputGiven, ReplyRetracted, ToolCallEnded, ToolCallRequested
+from minutebook_events.chat.step_events import (
+    CheckEnded,
+    CheckRequested,
+    InputGiven,
+    ReplyRetracted,
+    ToolCallEnded,
+    ToolCallRequested,
+)
 from minutebook_events.errors import Problem, Refusal, not_found
 from minutebook_events.outcome import FinishReason
 from minutebook_events.parts import Part, Summary, ToolResult, text_of
@@ -41,7 +48,7 @@ def decide_step(command: StepCommand, chat: Chat) -> list[Event]:
         case EndCall() if course.reply.step(command.step_id):
             _end_call(command, course)
         case EndCheck() if course.reply.step(command.step_id):
-            _end_check(command, course)
+            _end_check(command, chat, course)
         case GiveInput():
             _give_input(command, course)
         case RequestAside():
@@ -55,12 +62,24 @@ def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat
     ended = _outcome(command.reply_id, completion, command.run, closed)
     if ended.reason == "tool_calls" and (given := course.reply.given_calls(completion.id)):
         ended = ended.model_copy(update={"parts": given})
-    course.record(ended := round_limit.failed_if_silent(course.reply, ended))
     if completion.purpose in ASIDES:
-        return [ended, *chores.results(chat, ended)]
+        return _end_aside(ended, chat, course)
+    course.record(ended := round_limit.failed_if_silent(course.reply, ended))
     if ended.reason in ("stop", "tool_calls") and not course.reply.cancel_requested:
         course.see_to_calls(completion)
     return course.go_on()
+
+
+def _end_aside(ended: CompletionEnded, chat: Chat, course: Course) -> list[Event]:
+    """What a chore wrote is used only once the output guardrails have passed it."""
+    said = text_of(ended.parts)
+    if ended.purpose == "aside" or ended.reason == "cancelled":
+        return [ended]
+    if course.reply.agenda.output_guardrails and said:
+        # Ahead of the end, so that whoever reads that knows to withhold its text.
+        step_id = output_check_id(ended.completion_id)
+        return [CheckRequested(reply_id=ended.reply_id, step_id=step_id, stage="output"), ended]
+    return [ended, *chores.results(chat, ended.reply_id, ended.purpose, said)]
 
 
 def _outcome(reply_id: str, completion: Completion, run: Run, closed: CompletionClosed) -> CompletionEnded:
@@ -106,12 +125,15 @@ def _end_call(command: EndCall, course: Course) -> None:
         course.add(CompletionRequested, completion_id=f"{call.id}_0", **request)
 
 
-def _end_check(command: EndCheck, course: Course) -> None:
+def _end_check(command: EndCheck, chat: Chat, course: Course) -> None:
     check = next(check for check in course.reply.checks if check.id == command.step_id)
-    is_called_off = course.reply.cancel_requested and check.stage == "input"
-    verdict = "tripped" if command.tripped else "cancelled" if is_called_off else "passed"
+    chore = course.reply.chore_under(check)
+    verdict = "tripped" if command.tripped else "cancelled" if course.reply.is_called_off else "passed"
     course.add(CheckEnded, step_id=check.id, verdict=verdict)
-    if command.tripped:
+    if chore:
+        answer = "" if command.tripped else chore.text or ""
+        course.events += chores.results(chat, command.reply_id, chore.purpose, answer)
+    elif command.tripped:
         course.add(ReplyRetracted, stage=check.stage, guardrail=command.tripped, reason=command.reason)
     if verdict != "passed":
         _end_unrun_completion(course, command.at)

@@ -11,7 +11,7 @@ from minutebook_events.chat.events import (
     ReplyEvent,
     ReplyHidden,
 )
-from minutebook_events.chat.reply import Call, Check, Completion, Outcome, Reply, Retraction
+from minutebook_events.chat.reply import Call, Check, Completion, Outcome, Reply, Retraction, output_check_id
 from minutebook_events.chat.state import Message
 from minutebook_events.chat.step_events import (
     ActionRequested,
@@ -62,7 +62,10 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
         case CheckRequested():
             return {"checks": (*reply.checks, Check(id=event.step_id, stage=event.stage, revision=revision))}
         case CheckEnded():
-            return {"checks": _with(reply.checks, event.step_id, verdict=event.verdict, ended_in=revision)}
+            checks = _with(reply.checks, event.step_id, verdict=event.verdict, ended_in=revision)
+            if reply.status == "active":
+                return {"checks": checks}
+            return {"checks": checks, "asides": _without_spent_text(reply.model_copy(update={"checks": checks}))}
         case ReplyRetracted():
             return _retracted(reply, event)
         case FollowUpsSuggested():
@@ -103,9 +106,10 @@ def _retracted(reply: Reply, event: ReplyRetracted) -> dict[str, Any]:
 def _without_spent_text(reply: Reply) -> tuple[Completion, ...]:
     """An aside's words are for the step that asked. A guardrail's question, for one, is no business of the user's."""
     running = {step.id for step in reply.steps} if reply.asides else set()
+    unchecked = {check.id for check in reply.checks if check.verdict is None}
     return tuple(
         aside.model_copy(update={"text": None, "question": None})
-        if aside.outcome and aside.for_step_id not in running
+        if aside.outcome and aside.for_step_id not in running and output_check_id(aside.id) not in unchecked
         else aside
         for aside in reply.asides
     )

@@ -63,7 +63,7 @@ def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | No
 
 
 def input_of(chat: Chat, reply_id: str) -> list[Message]:
-    """What its input check looks at: the messages that no check on its path had passed or taken out by then."""
+    """What a trip of its input check blocks: the messages that no check on its path had passed or taken out by then."""
     checks = (check.revision for check in chat.reply(reply_id).checks if check.stage == "input")
     messages, is_past_a_block, revision = [], False, max(checks, default=chat.revision)
     for message in reversed(chat.path(chat.messages[reply_id].parent_id)):
@@ -72,7 +72,7 @@ def input_of(chat: Chat, reply_id: str) -> list[Message]:
                 messages.append(message)
         elif _was_blocked(message, revision):
             is_past_a_block = True
-        elif has_passed(message.reply, revision):
+        elif _has_passed(message.reply, revision):
             break
     return messages[::-1]
 
@@ -125,7 +125,7 @@ def _was_blocked(message: Message, revision: int) -> bool:
     return all(_had_ended(check, revision) for check in message.reply.checks if check.verdict == "tripped")
 
 
-def has_passed(reply: Reply, revision: int) -> bool:
+def _has_passed(reply: Reply, revision: int) -> bool:
     """Where there were no guardrails, what the model has answered counts as passed."""
     if check := reply.check("input"):
         return check.verdict == "passed" and _had_ended(check, revision)
@@ -141,7 +141,7 @@ def _from_summary(before: Sequence[Message], holder: Message, after: Sequence[Me
     rest: tuple[Part, ...] = tuple(part for part in holder.parts if part is not summary)
     following = [holder.model_copy(update={"parts": rest}), *after] if rest else after
     yield from {repr(message.parts): message for message in before if is_standing_order(message)}.values()
-    yield _written(holder, "user", _SUMMARY_FOLLOWS + summary.text)
+    yield _written(holder, "user", _SUMMARY_FOLLOWS + summary.text).model_copy(update={"id": holder.id})
     if not following or following[0].role == "assistant":
         yield from [message for message in before if message.role == "user"][-1:]  # The question that it answers.
     yield from following

@@ -64,11 +64,6 @@ class Call(Value):
     details: JsonObject = Field(default_factory=dict)
     added_parts: tuple[int, int] = Field((0, 0), description="The range of the reply's parts that its outcome added.")
 
-    @property
-    def was_told(self) -> bool:
-        """Whether its result is what the user or their client said, and not what a tool did."""
-        return self.awaits is not None and not self.approved
-
 
 class Check(Value):
     id: str
@@ -76,6 +71,10 @@ class Check(Value):
     revision: int
     ended_in: int | None = None
     verdict: Literal["passed", "tripped", "cancelled"] | None = None
+
+
+def output_check_id(step_id: str) -> str:
+    return f"{step_id}_output"
 
 
 class Retraction(Value):
@@ -178,7 +177,13 @@ class Reply(Value):
     @property
     def is_busy(self) -> bool:
         """Its chores go on after its end."""
-        return self.status == "active" or any(aside.outcome is None for aside in self.asides)
+        has_open_chore = any(aside.outcome is None for aside in self.asides)
+        return self.status == "active" or has_open_chore or any(check.verdict is None for check in self.checks)
+
+    @property
+    def is_called_off(self) -> bool:
+        """Only the check that a completion waits for can be. Or a cancel would keep what a check was to retract."""
+        return self.cancel_requested and self.running is not None
 
     @property
     def is_unchecked(self) -> bool:
@@ -197,6 +202,10 @@ class Reply(Value):
     def check(self, stage: Stage) -> Check | None:
         return next((check for check in self.checks if check.stage == stage), None)
 
+    def chore_under(self, check: Check) -> Completion | None:
+        """None for a check of the reply itself."""
+        return next((aside for aside in self.asides if check.id == output_check_id(aside.id)), None)
+
     def given_calls(self, completion_id: str) -> tuple[ToolCall, ...]:
         """Approved calls stand in for the output of its first completion, for which no model runs."""
         return self.agenda.approved_calls if completion_id == self.first_step else ()
@@ -208,8 +217,7 @@ class Reply(Value):
 
     def _own_steps(self) -> Iterator[Step]:
         if check := next((check for check in self.checks if check.verdict is None), None):
-            # Or a cancel in time would keep the text that the output check was about to retract.
-            yield Step(kind="check", id=check.id, doomed=self.cancel_requested and check.stage == "input")
+            yield Step(kind="check", id=check.id, doomed=self.is_called_off)
         elif completion := self.running:
             yield Step(kind="completion", id=completion.id, model=completion.model, doomed=self.cancel_requested)
         for call in self.calls:

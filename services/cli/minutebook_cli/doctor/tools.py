@@ -1,8 +1,8 @@
 """What the tools service needs: the sandbox, the plug-ins and the tool servers."""
 
 import asyncio
-import sys
-from contextlib import redirect_stdout, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,14 +31,18 @@ async def check_shell(settings: Settings) -> list[Finding]:
 
 
 def check_plugins(settings: Settings) -> list[Finding]:
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, _check_plugins(settings)).result()
+
+
+async def _check_plugins(settings: Settings) -> list[Finding]:
     if not settings.plugins:
         return []
     try:
-        with redirect_stdout(sys.stderr):
-            plugins = Plugins(settings.plugins)
+        async with Plugins.open(settings) as plugins:
+            return [ok("plug-ins", f"They load, with {len(plugins.kits)} tools.")]
     except ConfigError as error:
         return [fault("plug-ins", str(error), "Mend it, or take it out of plugins.")]
-    return [ok("plug-ins", f"They load, with {len(plugins.kits)} tools.")]
 
 
 async def check_tool_servers(settings: Settings, log: Log | None) -> list[Finding]:

@@ -1,0 +1,33 @@
+"""The texts that a guardrail is given. Words can be split over parts or hidden in escapes, so there may be several."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from minutebook_events.json_text import whole_characters
+
+Passage: TypeAlias = tuple[str, ...]
+"""Pieces of text that are read one straight after another."""
+
+_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))++')
+_BACKSLASHES = re.compile(r"\\{2,}")
+
+
+def readings(passages: Sequence[Passage]) -> list[str]:
+    """Each has all the passages. The first is the plainest, and for most requests the only one.
+
+    Servers put nothing, or a line break, between the pieces, and a model reads that break as a space too.
+    """
+    joined, spaced, in_lines = ("\n".join(gap.join(each) for each in passages) for gap in ("", " ", "\n"))
+    return list(dict.fromkeys((_unnested(joined), _unescaped(joined), joined, _unnested(spaced), in_lines)))
+
+
+def _unescaped(text: str) -> str:
+    """JSON's escapes are undone wherever they stand, since a result may be cut off or have prose around it."""
+    return whole_characters(_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text))
+
+
+def _unnested(text: str) -> str:
+    """JSON within a JSON string has its backslashes doubled, at each level."""
+    return _unescaped(_BACKSLASHES.sub(r"\\", _unescaped(text)))

@@ -1,0 +1,108 @@
+"""Runs calls. Async functions share one loop, so that they can share clients. Each call of a plain one has a thread."""
+
+import asyncio
+import inspect
+import json
+import traceback
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
+from threading import Thread
+from typing import Any
+
+from minutebook_tools.base import ToolError
+from minutebook_tools.host.call import HostedCall
+from minutebook_tools.host.functions import Entry
+from minutebook_tools.wire import Began, Ended, FromHost, Given, Invoke, Name, Skipped, Stop, claim
+
+_CALL = ContextVar[HostedCall | None]("call", default=None)
+_MOST_THREADS = 1024
+
+
+class Runner:
+    """It is made on the loop, and told what to do from another thread."""
+
+    def __init__(self, entries: Mapping[Name, Entry], send: Callable[[FromHost], None], claims: int) -> None:
+        self._entries, self._send, self._claims = entries, send, claims
+        self._calls: dict[int, HostedCall] = {}
+        self._loop = asyncio.get_running_loop()
+        self._loop.set_default_executor(_Threads(_MOST_THREADS))
+
+    def take(self, message: Invoke | Stop | Given) -> None:
+        if isinstance(message, Invoke):
+            started = self._calls[message.id] = HostedCall(message, self._send)
+            if message.is_async:
+                self._loop.call_soon_threadsafe(self._begin, started, True)
+            else:
+                Thread(target=self._begin, args=(started, False), daemon=True).start()
+        elif call := self._calls.get(message.id):
+            if isinstance(message, Given):
+                call.hear(message)
+            else:
+                self._loop.call_soon_threadsafe(lambda: call.task and call.task.cancel())
+                call.end()
+
+    def _begin(self, call: HostedCall, is_async: bool) -> None:
+        if is_async:
+            call.task = self._loop.create_task(self._run_async(call))
+        elif self._claim(call, is_async=False):
+            try:
+                result = self._entries[call.name].begin(call)
+                if inspect.isawaitable(result):
+                    asyncio.run_coroutine_threadsafe(self._see_through(call, lambda: result), self._loop)
+                else:
+                    self._end(call, self._success(call, result))
+            except BaseException as error:
+                self._end(call, _failure(call, error))
+
+    async def _run_async(self, call: HostedCall) -> None:
+        if self._claim(call, is_async=True):
+            await self._see_through(call, lambda: self._entries[call.name].begin(call))
+
+    async def _see_through(self, call: HostedCall, work: Callable[[], Awaitable[Any]]) -> None:
+        call.task = asyncio.current_task()
+        _CALL.set(call)
+        try:
+            ended = self._success(call, await work())
+        except BaseException as error:
+            ended = _failure(call, error)
+        if call.has_ended:  # It was stopped. A thread that it was waiting for cannot be, and counts as part of it.
+            with suppress(asyncio.CancelledError):
+                await asyncio.gather(*map(asyncio.wrap_future, list(call.threads)), return_exceptions=True)
+        self._end(call, ended)
+
+    def _claim(self, call: HostedCall, *, is_async: bool) -> bool:
+        if is_ours := claim(self._claims, call.id):
+            self._send(Began(call.id))
+        else:
+            del self._calls[call.id]
+            self._send(Skipped(is_async))
+        return is_ours
+
+    def _success(self, call: HostedCall, result: Any) -> Ended:
+        return Ended(call.id, json.dumps(self._entries[call.name].finish(call, result)), call.then_answer)
+
+    def _end(self, call: HostedCall, ended: Ended) -> None:
+        call.end()
+        del self._calls[call.id]
+        self._send(ended)
+
+
+class _Threads(ThreadPoolExecutor):
+    """Behind `asyncio.to_thread`. It notes which call each piece of work is for."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        future = super().submit(function, *arguments, **named)
+        if call := _CALL.get():
+            call.threads.add(future)
+            future.add_done_callback(call.threads.discard)
+        return future
+
+
+def _failure(call: HostedCall, error: BaseException) -> Ended:
+    """Even `sys.exit` ends only its call."""
+    if isinstance(error, ToolError):
+        return Ended(call.id, told=str(error))
+    kind = type(error).__name__ if isinstance(error, Exception) else "Exited"
+    return Ended(call.id, error=kind, stack="".join(traceback.format_tb(error.__traceback__)))
