@@ -71,7 +71,12 @@ def test_an_edit_after_the_request_hides_nothing_from_its_check():
 def test_a_blocked_message_is_checked_again_once_its_reply_is_deleted():
     life = Life(say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r-1_input", NOW, "g"))
     life.do(say("q2"), *passed("r2"), says("r2-1", "b", reply="r2"), DeleteMessage("r"), say("q3"), *passed("r3"))
-    assert "bad\nq2\nq3" in life.checked("r3")
+    assert life.checked("r3")[0] == "bad\nq3"
+
+
+def test_a_message_that_follows_one_with_no_answer_is_read_alone_and_then_joined_to_it():
+    life = Life(say("b"), *passed("r"), says("r-1"), OmitMessage("r"), say("ad"), *passed("r2"))
+    assert life.checked("r2")[:2] == ["ad", "bad"]
 
 
 def test_words_that_an_omission_joins_are_checked():

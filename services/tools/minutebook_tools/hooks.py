@@ -28,7 +28,7 @@ _IMAGES = "choose_image_url"
 
 
 class Hooks:
-    """A hook that fails, or runs out of time, leaves its part as it was."""
+    """A hook that fails, or runs out of time, leaves its part as it was. A citation is dropped: it may be private."""
 
     def __init__(self, log: Log, plugins: Plugins) -> None:
         self._log, self._plugins = log, plugins
@@ -77,7 +77,7 @@ class Hooks:
                 return await self._changed(question, call, partial_index)
         except Exception as error:
             logger.warning("The hook %s failed: %s", name, trace_of(error))
-            return question.part
+            return None if isinstance(question.part, Citation) else question.part
 
     async def _changed(self, question: HookQuestion, call: Function, partial_index: int | None) -> Part | None:
         match part := question.part:

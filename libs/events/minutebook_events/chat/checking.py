@@ -8,8 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from pydantic_core import to_json
+
 from minutebook_events.chat import chores, wording
 from minutebook_events.chat.prompt import prompt
+from minutebook_events.chat.readings import Seams
 from minutebook_events.chat.reply import Check, Completion
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.wording import Words
@@ -38,21 +41,38 @@ def words_to_check(chat: Chat, reply_id: str, check: Check, past: Mapping[int, C
     if check.stage == "output":
         return list(_output(chat, message))
     new, passed = _checked_by(check, message), _last_passed(chat, reply_id, check)
-    known = set(_turns(past.get(passed.completion.revision, chat), passed, reply_id)) if passed else set()
-    turns = _turns(past.get(new.completion.revision, chat), new, reply_id)
-    words = [each for turn in turns if turn not in known for each in turn.words]
+    before = _read(past.get(passed.completion.revision, chat), passed, reply_id) if passed else _Read([], [])
+    now = _read(past.get(new.completion.revision, chat), new, reply_id)
+    words = [*_new_words(now.turns, before.turns), *(now.options if now.options != before.options else [])]
     if check == reply.checks[0]:
         payloads = [call.action.payload for call in reply.calls if call.action and reply.completions]
         words += [*wording.of_payload(payloads), *wording.of_parts(reply.agenda.approved_calls)]
     return words
 
 
-class _Turn(NamedTuple):
-    first_id: str
-    words: tuple[Words, ...]
+class _Read(NamedTuple):
+    """What a model reads in a prompt, but for what a model wrote. A turn is the messages of one role in a row."""
+
+    turns: list[list[Message]]
+    options: list[Words]
 
 
-def _turns(chat: Chat, of: _Prompt, checking: str) -> Iterator[_Turn]:
+def _new_words(turns: list[list[Message]], before: list[list[Message]]) -> Iterator[Words]:
+    known_turns = {tuple(map(_letter, turn)) for turn in before}
+    known = {letter for turn in known_turns for letter in turn}
+    for turn in turns:
+        if (letters := tuple(map(_letter, turn))) not in known_turns:
+            new = [message for message, letter in zip(turn, letters, strict=True) if letter not in known]
+            yield from wording.of_turn(new)
+            if len(new) < len(turn):
+                yield Seams.of(part.text for message in turn for part in message.parts if isinstance(part, Text))
+
+
+def _letter(message: Message) -> tuple[str, bytes]:
+    return message.id, to_json((message.name, message.parts))
+
+
+def _read(chat: Chat, of: _Prompt, checking: str) -> _Read:
     """A request's instructions and options count as new, though an earlier request had the same."""
     reply_id, completion = of
     if reply_id != checking:
@@ -65,12 +85,8 @@ def _turns(chat: Chat, of: _Prompt, checking: str) -> Iterator[_Turn]:
         is_output = _was_written_by_a_model(message, chat) and (message.id == reply_id or not is_resent)
         return None if is_output else "system" if message.role == "developer" else message.role
 
-    for role, group in groupby(messages, side):
-        if role:
-            turn = list(group)
-            yield _Turn(turn[0].id, tuple(wording.of_turn(turn)))
-    if reply_id == checking:
-        yield _Turn("", tuple(wording.of_options(options)))
+    turns = [list(turn) for role, turn in groupby(messages, side) if role]
+    return _Read(turns, list(wording.of_options(options)) if reply_id == checking else [])
 
 
 def _was_written_by_a_model(shown: Message, chat: Chat) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from minutebook_events.json_text import whole_characters
@@ -11,16 +11,29 @@ Passage: TypeAlias = tuple[str, ...]
 """Pieces of text that are read one straight after another."""
 
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))++')
+_END = 500
 _BACKSLASHES = re.compile(r"\\{2,}")
 
 
-def readings(passages: Sequence[Passage]) -> list[str]:
-    """Each has all the passages. The first is the plainest, and for most requests the only one.
+class Seams(tuple[str, ...]):
+    """The ends of messages that a template may join, though some were checked before. They are read by themselves."""
 
-    Servers put nothing, or a line break, between the pieces, and a model reads that break as a space too.
-    """
+    @classmethod
+    def of(cls, pieces: Iterable[str]) -> "Seams":
+        return cls(each if len(each) <= 2 * _END else f"{each[:_END]}\n{each[-_END:]}" for each in pieces)
+
+
+def readings(passages: Sequence[Passage]) -> list[str]:
+    """The first is the plainest, and for most requests the only one."""
+    whole = [each for each in passages if not isinstance(each, Seams)]
+    seams = [each for each in passages if isinstance(each, Seams)]
+    return list(dict.fromkeys((*_readings(whole), *(_readings(seams) if seams else ()))))
+
+
+def _readings(passages: Sequence[Passage]) -> tuple[str, ...]:
+    """Servers put nothing, or a line break, between the pieces, and a model reads that break as a space too."""
     joined, spaced, in_lines = ("\n".join(gap.join(each) for each in passages) for gap in ("", " ", "\n"))
-    return list(dict.fromkeys((_unnested(joined), _unescaped(joined), joined, _unnested(spaced), in_lines)))
+    return _unnested(joined), _unescaped(joined), joined, _unnested(spaced), in_lines
 
 
 def _unescaped(text: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.chores import opening_words
 from minutebook_events.chat.commands import ChatCommand, Draft
+from minutebook_events.chat.copying import urls_in
 from minutebook_events.chat.filing import TitleChat
 from minutebook_events.chat.merging import MergeMessages
 from minutebook_events.chat.state import Message
@@ -19,11 +20,14 @@ from minutebook_gateway.openwebui.document.history import History
 from minutebook_gateway.openwebui.document.keys import BLOCKING, NAME, kept
 from minutebook_gateway.openwebui.document.saving import after
 from minutebook_gateway.openwebui.errors import Declined
+from minutebook_gateway.openwebui.features import NO_FILES, with_search
 from minutebook_gateway.openwebui.messages import id_of
 from minutebook_gateway.openwebui.request import CompletionRequest, Slot, is_system
 
 
-def asks_of(body: CompletionRequest, plain: Ask, history: History, ids: Ids, *, blocking: bool) -> list[Ask]:
+def asks_of(
+    body: CompletionRequest, plain: Ask, history: History, ids: Ids, *, blocking: bool, searching: bool
+) -> list[Ask]:
     """`plain` is the request as a stateless call. The stored path takes the place of its messages."""
     system = "\n".join(text_of(draft.parts) for draft in plain.drafts if is_system(draft))
     options = plain.options.model_copy(update={"instructions": system or None})
@@ -35,8 +39,13 @@ def asks_of(body: CompletionRequest, plain: Ask, history: History, ids: Ids, *, 
         name = ids.make("reply", index) if slot.message_id is None else slot.message_id
         placeholder = history.stored(name)
         parent = _parent(body, question, placeholder, history)
-        extras = _extras(name, slot, placeholder, history) | ({BLOCKING: True} if blocking else {})
+        extras = body.naming | _extras(name, slot, placeholder, history) | ({BLOCKING: True} if blocking else {})
         ask = replace(shared, model=slot.model_id, parent=parent, reply_ids=(history.id(name),), extras=extras)
+        asked = history.chat.messages[parent]
+        if history.messages.get(history.name(parent) or "", {}).get("files") and not any(urls_in(asked.parts)):
+            raise Declined(400, f"files: {NO_FILES}", param="files")
+        if searching:
+            ask = with_search(ask, text_of(asked.parts), ids)
         if index == 0:
             asks.append(replace(ask, first=(merge, *_title(body, history, parent)), chores=body.chores))
         else:

@@ -44,6 +44,8 @@ class CompletionRequest(ChatRequest):
     folder_id: str | None = None
     message_ids: list[Slot] = Field(default_factory=list, max_length=_MOST_MODELS)
     params: JsonObject = Field(default_factory=dict)
+    features: JsonObject = Field(default_factory=dict)
+    model_item: JsonObject = Field(default_factory=dict)
     variables: JsonObject = Field(default_factory=dict)
     background_tasks: dict[str, bool | None] = Field(default_factory=dict)
 

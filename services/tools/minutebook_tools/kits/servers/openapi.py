@@ -12,6 +12,7 @@ import yaml
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import MAX_VALUES
+from minutebook_events.plain_text import decoded
 from minutebook_tools.base import Result, Running, ToolError
 from minutebook_tools.kits import web
 from minutebook_tools.kits.common import said
@@ -70,4 +71,4 @@ def _operations(spec: bytes) -> dict[str, Operation]:
 def _in_words(response: httpx2.Response, body: bytes) -> str:
     if kind := _BINARY.match(response.headers.get("content-type", "").lower()):
         return f"[{len(body):,} bytes of {kind[0].rstrip('/')}, which cannot be shown.]"
-    return body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+    return decoded(body, response.headers.get("content-type", ""))

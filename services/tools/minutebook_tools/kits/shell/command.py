@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from minutebook_events.base import JsonObject
+from minutebook_events.plain_text import decoded
 from minutebook_log.service import in_background
 from minutebook_settings.kits import ShellSettings
 from minutebook_settings.schema import MIB
@@ -46,7 +47,7 @@ class Command:
 
     def _text(self, kept: bytearray) -> str:
         cut = "\n[The rest of the output was cut.]" if len(kept) > self._room else ""
-        return kept[: self._room].decode(errors="replace") + cut
+        return decoded(bytes(kept[: self._room])) + cut
 
     async def _watch(self, child: Child) -> None:
         while True:

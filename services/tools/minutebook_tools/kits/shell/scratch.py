@@ -36,8 +36,8 @@ class Scratch:
 
     async def _sweep(self, log: Log) -> None:
         """Asks the log, since a chat may have been erased while this host was down."""
-        for folder in await asyncio.to_thread(lambda: list(self._root.glob("chat_*"))):
-            if await log.keys.is_destroyed(f"chat.{folder.name}"):
+        for folder in await asyncio.to_thread(lambda: list(self._root.glob("*"))):
+            if is_id(folder.name) and await log.keys.is_destroyed(f"chat.{folder.name}"):
                 await remove(folder)
 
 
