@@ -45,7 +45,7 @@ class Gateway:
         self.sessions = Sessions(self.access.registry, passwords, self.access.tokens, settings.accounts)
         self.quotas = Quotas(log, settings, self.access.directory, secret)
         self.turns = Turns(log, settings, self.storage, self.quotas)
-        self.maker_looks = MakerLooks(log, self.access.directory)
+        self.maker_looks = MakerLooks(log, self.access.directory, settings.data)
         self.reading = Reading(log, self.views)
         self.threads = Threads(log, self.views, settings.nats.replicas)
         self.library = Library(log, self.views, self.reading, self.storage)
