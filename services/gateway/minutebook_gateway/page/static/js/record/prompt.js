@@ -17,12 +17,14 @@ export function showPrompt(chatId, completionId) {
   );
 }
 
-function shown({ model, seed, provenance, options, messages, text }) {
+function shown({ model, seed, provenance, options, messages, text, request, exact }) {
+  const json = (value) => data(JSON.stringify(value, (name, each) => each ?? undefined, 2));
   return [
-    h("p.aside", [model, provenance?.revision, `seed ${seed}`].filter(Boolean).join(" · ")),
-    messages.map(({ role, parts }) => turn(role, parts.map(worded).join("\n"))),
+    h("p.aside", [model, provenance?.revision, seed === null ? "no seed" : `seed ${seed}`].filter(Boolean).join(" · ")),
+    exact ? null : h("p.aside", "This may differ from what was sent: the record cannot confirm the model's settings."),
+    messages.map(({ role, name, parts }) => turn(name ? `${role} · ${name}` : role, parts.map(worded).join("\n"))),
     text && folded("As the chat template wrote it", data(text)),
-    folded("Options", data(JSON.stringify(options, (name, value) => value ?? undefined, 2))),
+    request ? folded("The whole request", json(request)) : folded("Options", json(options)),
   ];
 }
 
