@@ -1,6 +1,8 @@
-"""Imports a large export of Open WebUI's: the time, the peak memory, and how long another user's list takes meanwhile.
+"""Imports a large export: the time, the peak memory, and how long another user's list takes meanwhile.
 
-python -m benchmarks.library.importing [--megabytes 1000]
+python -m benchmarks.library.importing [--megabytes 1000] [--chatgpt]
+
+The export is Open WebUI's, or else a zip of ChatGPT's in which nine tenths are pictures of 5 MB.
 """
 
 import argparse
@@ -15,10 +17,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import psutil
 
 from benchmarks.library.corpus import sentence, stack
+from tests.library.exports import PNG, chatgpt, node, picture
 from tests.support.deployment import ADMIN_KEY, Deployment
 
 
@@ -55,6 +59,21 @@ def write_export(file: Path, megabytes: int) -> None:
         out.write("]")
 
 
+def write_zip(file: Path, megabytes: int) -> None:
+    chance = random.Random(0)
+    with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+        for part in range(max(megabytes * 9 // 50, 1)):
+            archive.writestr(f"file-{part}x.dat", PNG + chance.randbytes(5 * 10**6), ZIP_STORED)
+            chats = []
+            for index in range(20):
+                nodes = [node("0", "root", "user", "Hello" if index else picture(f"file-service://file-{part}x"))]
+                for n in range(1, chance.randint(2, 30)):
+                    words = text(chance.randrange(5000), 300 if n % 2 else 30)
+                    nodes.append(node(str(n), str(n - 1), "assistant" if n % 2 else "user", words))
+                chats.append(chatgpt(*nodes, id=f"{part} {index}"))
+            archive.writestr(f"conversations-{part:03}.json", json.dumps(chats))
+
+
 def run_import(deployment: Deployment, file: Path) -> None:
     bystander, began = deployment.api.as_user("bystander"), time.perf_counter()
     command = [sys.executable, "-m", "minutebook_cli", "import", file, "--url", deployment.api.url]
@@ -75,9 +94,9 @@ def run_import(deployment: Deployment, file: Path) -> None:
     print(f"another user's list meanwhile: {sorted(waits)[int(0.95 * (len(waits) - 1))] * 1000:.0f} ms at p95")
 
 
-def main(megabytes: int) -> None:
+def main(megabytes: int, chatgpt: bool) -> None:
     with stack() as deployment:
-        write_export(file := deployment.folder / "export.json", megabytes)
+        (write_zip if chatgpt else write_export)(file := deployment.folder / "export", megabytes)
         for _ in ("first", "again"):
             run_import(deployment, file)
 
@@ -85,4 +104,5 @@ def main(megabytes: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=1000)
+    parser.add_argument("--chatgpt", action="store_true")
     main(**vars(parser.parse_args()))

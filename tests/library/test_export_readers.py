@@ -135,6 +135,13 @@ def test_a_call_with_no_result_gets_one_and_a_result_with_no_call_gets_one():
     ]
 
 
+def test_chatgpts_search_results_answer_their_call():
+    found = {"search_result_groups": [{"entries": [{"title": "T", "url": "https://example.org", "snippet": "S"}]}]}
+    nodes = node("c", "root", "assistant", "x", recipient="web"), node("o", "c", "tool", "", "web.run", metadata=found)
+
+    assert [turn["content"] for turn in turns(chat_of(chatgpt(*nodes)))] == ["", "T\nhttps://example.org\nS"]
+
+
 def test_unknown_content_is_kept_and_counted_but_makes_no_chat_by_itself():
     odd, notes = node("a", "root", "assistant", {"content_type": "hologram", "beams": 3}), []
 

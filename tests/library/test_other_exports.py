@@ -103,7 +103,7 @@ def test_open_webuis_route_takes_the_same_exports_once(user):
     first = post(json={"chats": [KNOTS, {"chat": BREAD}, claude(id="empty"), chatgpt(*TIDES)]})
 
     assert [each["chat"]["messages"][-1]["content"] for each in first] == ["A bowline.", "One hour.", "At noon."]
-    assert [each.get("import_notes", [{}])[0].get("count") for each in first] == [None, None, 3]
+    assert [[note["count"] for note in each.get("import_notes", ())] for each in first] == [[], [], [3, 1]]
     assert post(json=KNOTS) == first[:1]
     assert post(content=EXPORT)[0]["id"] == first[2]["id"]
     assert sorted(user.titles()) == ["Bread", "Knots", "Other", "Tides"]
@@ -118,6 +118,8 @@ def test_a_file_with_no_chat_to_read_is_refused_by_name_and_stores_nothing(user,
         (b'{"title": "A book"}', "other JSON"),
         (b'{"version": 4, "history": [], "folders": []}', "Chatbot UI"),
         (json.dumps([claude()]).encode(), "nothing in it"),
+        (b'{"chats": [{"chat": {"title": "x", "turns": [{"q": "Hi"}]}}]}', "turns"),
+        (b'{"chats": [{"chat": {"note": "Hi"}}]}', "other JSON"),
         (b"<!DOCTYPE html><html>", "a web page"),
         (gzip.compress(b"[]"), "gzip"),
         (zipped({"a.txt": b"Hello"}), "no JSON file"),

@@ -80,7 +80,7 @@ def _turn(id: str, parent_id: str | None, message: Any, chat: Conversation) -> T
     if is_call:
         turn.pieces = [Called(recipient, text), *others]
     elif role == "tool":
-        answer = Answered(text, name, is_error=kind == "system_error")
+        answer = Answered(text or _search_results(metadata), name, is_error=kind == "system_error")
         turn.pieces = [Reasoning(text=text) if name == _THINKER else answer, *others]
     elif kind in _CONTEXTS or (metadata.get("is_visually_hidden_from_conversation") and not others):
         if text:
@@ -139,6 +139,12 @@ def _with_files(pieces: list[Piece], metadata: JsonObject) -> list[Piece]:
     listed = {file.keys: file for file in (*plots, *uploads)}
     named = [listed.pop(piece.keys, piece) if isinstance(piece, Attached) else piece for piece in pieces]
     return [*named, *listed.values()]
+
+
+def _search_results(metadata: JsonObject) -> str:
+    groups = objects_in(metadata.get("search_result_groups"))
+    entries = (entry for group in groups for entry in objects_in(group.get("entries")))
+    return "\n\n".join("\n".join(a_string(each.get(key)) for key in ("title", "url", "snippet")) for each in entries)
 
 
 def _media_type(upload: JsonObject) -> str:

@@ -113,17 +113,18 @@ def _with_answers(pieces: Iterable[Piece]) -> list[Part | Attached | Unknown | _
     def add(call: Called) -> _Exchange:
         placed.append(exchange := _Exchange(replace(call, id="") if call.id in by_id else call, []))
         by_id[call.id] = exchange
-        for name in {call.name, ""}:
+        for name in {_family(call.name), ""}:
             by_name.setdefault(name, []).append(exchange)
         return exchange
 
     def asking(answer: Answered) -> _Exchange | None:
         if answer.id and answer.id in by_id:
             return by_id[answer.id]
-        calls, first = by_name.get(answer.name, []), answered.get(answer.name, 0)
+        name = _family(answer.name)
+        calls, first = by_name.get(name, []), answered.get(name, 0)
         while first < len(calls) and calls[first].answers:
             first += 1
-        answered[answer.name] = first
+        answered[name] = first
         return calls[min(first, len(calls) - 1)] if calls else None
 
     for piece in pieces:
@@ -136,6 +137,11 @@ def _with_answers(pieces: Iterable[Piece]) -> list[Part | Attached | Unknown | _
         elif piece.text:
             add(Called(piece.name, id=piece.id)).answers.append(piece)
     return placed
+
+
+def _family(name: str) -> str:
+    """ChatGPT may call `web`, and be answered by `web.run`."""
+    return name.partition(".")[0]
 
 
 def _exchange(exchange: _Exchange, seed: str) -> list[Part]:

@@ -29,6 +29,7 @@ from minutebook_gateway.openwebui.document.saving import creating
 from minutebook_gateway.openwebui.document.values import role_of, title_in
 
 _KEYS_OF_A_DOCUMENT = {"history", "messages", "models", "params", "options", "tags", "files", "meta"}
+_LONGEST_SETTING = 200
 _KEYS_OF_A_MESSAGE = {"id", "parentId", "childrenIds", "role", "content", "timestamp", "done", "error", "statusHistory"}
 
 
@@ -58,13 +59,15 @@ def _check_kind(record: JsonObject, document: JsonObject, messages: list[JsonObj
     if messages:
         is_a_chat = "chat" in record or any(message.keys() & {"role", "parentId"} for message in messages)
     else:
-        has_other_content = any(
-            isinstance(value, dict | list) and key not in _KEYS_OF_A_DOCUMENT and len(str(value)) > 200
-            for key, value in document.items()
-        )
-        is_a_chat = ("chat" in record or "messages" in document or "history" in document) and not has_other_content
+        others = [value for key, value in document.items() if key not in _KEYS_OF_A_DOCUMENT]
+        marks = {"history", "messages"} | ({"title", "models"} if "chat" in record else set())
+        is_a_chat = bool(document.keys() & marks or record.get("chat") == {}) and not any(map(_may_be_messages, others))
     if not is_a_chat or a_list(document.get("history")) or (not messages and known_as(document)):
         raise Refusal("invalid_request", f"It is no chat that can be read: it seems to be {described(document)}.")
+
+
+def _may_be_messages(value: Any) -> bool:
+    return bool(objects_in(value)) or (isinstance(value, dict | list) and len(str(value)) > _LONGEST_SETTING)
 
 
 def _may_hold_text(entry: Any) -> bool:

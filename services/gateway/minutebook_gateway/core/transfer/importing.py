@@ -20,6 +20,7 @@ from minutebook_log.service import aside_if_large
 
 _HOPELESS, _BLANK_BYTES_HELD = 10_000, 8 * 2**20
 _ITS_OWN_FAULT: set[Code] = {"invalid_request", "not_found", "conflict", "request_too_large", "idempotency_key_reused"}
+_PASSED_OVER = "Other chats in the file that are empty, or were erased here, left out"
 _UNUSED = "Files in the zip that belong to no imported chat, left out"
 
 
@@ -62,8 +63,8 @@ class Import:
                 await self._take_all([item], arrivals)
             unused = [Note(_UNUSED, name) for name in source.archive.unused()] if source.archive else []
         count_into(self._report.notes, unused)
-        for last in self.arrived[-1:]:
-            last.notes.extend(unused)
+        for last in self.arrived[-1:]:  # That route's answer is a list of chats, with no place for the file's notes.
+            last.notes.extend([*unused, *(Note(_PASSED_OVER, each.title or "") for each in self._report.problems)])
         return self._report
 
     async def _take_all(self, batch: list[Item], arrivals: Arrivals) -> None:
