@@ -19,11 +19,11 @@ from minutebook_events.exports.recognition import conversation_in, parse_record
 from minutebook_events.folders import Folders
 from minutebook_events.options import Options
 from minutebook_events.parts import reasoning_of, text_of
+from minutebook_formats.conversation import chat_messages
 from minutebook_gateway.core.transfer.chat_files import ChatFiles
 from minutebook_gateway.openwebui.document.history import History
 from minutebook_gateway.openwebui.importing import checked_commands
 from minutebook_gateway.openwebui.messages import editing
-from minutebook_worker.engines.conversation import chat_messages
 from tests.library import exports
 from tests.library.exports import BREAD, DAY, KNOTS, TIDES, chatgpt, claude, librechat, node, posted, said
 from tests.openwebui.support import document, message

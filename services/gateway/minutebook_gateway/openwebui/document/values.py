@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Any, get_args
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.open_webui import parts_in as parts_in
 from minutebook_events.parts import Role
 
 UNTITLED = "New Chat"
