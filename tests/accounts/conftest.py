@@ -7,7 +7,9 @@ from tests.support.servers import fresh_servers
 QUOTAS = {
     **{name: {"requests_per_minute": 3} for name in ("hasty", "racer", "retrier", "Trusted Person", "browser user")},
     **{name: {"concurrent_replies": 2} for name in ("juggler", "rebuilt juggler", "comparer")},
-    **{name: {"tokens_per_day": 100} for name in ("talker", "rebuilt", "flood", "many", "looper", "stranded")},
+    **{
+        name: {"tokens_per_day": 100} for name in ("talker", "rebuilt", "flood", "many", "looper", "titled", "stranded")
+    },
     "thrifty": {"tokens_per_day": 1000},
     "rich": {"tokens_per_day": 10**7, "cost_per_day": 10**4},
     "rambler": {"tokens_per_day": 100_000},

@@ -44,8 +44,16 @@ def test_someone_far_from_their_limit_runs_side_by_side(api, other, upstream):
     assert {users[0].finished(each)["reply"]["status"] for each in sent} == {"finished"}
 
 
+def test_a_tool_loop_stops_at_the_round_that_reaches_the_limit(api):
+    user, usage = api.as_user("looper"), {"prompt_tokens": 59, "completion_tokens": 1}
+    reply = user.finished(user.send(calling(tool_call("unknown"), then=(), usage=usage), tool_ids=["ask_user"]))
+
+    assert (reply["reply"]["status"], used(user)) == ("failed", {"tokens_per_day": 120})
+    assert reply["reply"]["completions"][-1]["outcome"]["problem"]["code"] == "rate_limit_exceeded"
+
+
 def test_a_chore_does_not_run_once_its_reply_has_reached_the_limit(api):
-    user = api.as_user("looper")
+    user = api.as_user("titled")
     sent = user.send(costing(100), generate=["title", "tags"])
 
     wait_until(lambda: user.finished(sent) and not user.get(f"/chats/{sent['chat_id']}")["active"])
