@@ -80,7 +80,10 @@ def test_a_rebuild_that_is_killed_leaves_the_views_as_they_were(stack):
         async with reader.transaction():
             await reader.execute("select from position")  # The switch must wait for this.
             rebuild = stack.spawn("rebuild")
-            waiting = "select count(*) from pg_locks where relation = 'position'::regclass and not granted"
+            waiting = """
+                select exists (select from pg_locks where relation = 'position'::regclass and not granted)
+                    and exists (select from pg_class where relname = 'position' and oid <> 'position'::regclass)
+            """
             while not await reader.fetchval(waiting):
                 assert rebuild.poll() is None
                 await asyncio.sleep(0.02)

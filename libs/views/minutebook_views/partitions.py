@@ -22,23 +22,23 @@ PARTITIONED_BY = {
     "unshown_texts": "chat_id",
     "texts": "chat_id",
 }
-LARGEST, MOST_PARTITIONS = 48 * 2**20, 256
+LARGEST, MOST_PARTITIONS = 32 * 2**20, 256
 
 _LOCK = 0x72657772697465  # "rewrite"
 _DRAFT = "minutebook_draft"
 _LOCK_WAITS = (0.25, 0.5, 1.0, *[2.0] * 10)  # Under the 3 s after which a waiting projector ends its blocker.
-# A process that is paused must not keep the lock. The index of words is filled in one large step.
+# A process that is paused must not keep the lock.
 _SESSION = """
     set idle_session_timeout = '10s'; set idle_in_transaction_session_timeout = '3s'; set statement_timeout = 0;
-    set gin_pending_list_limit = '64MB'; set maintenance_work_mem = '128MB'; set work_mem = '128MB'; set jit = off
+    set maintenance_work_mem = '128MB'; set jit = off
 """
 _PARTITIONS = """
     select oid::regclass::text, pg_get_expr(relpartbound, oid), pg_total_relation_size(oid)
     from pg_inherits join pg_class on oid = inhrelid where inhparent = to_regclass($1)
 """
 _UNSAMPLED = "select attname from pg_attribute where attrelid = $1::text::regclass and attnum > 0 and attstattarget = 0"
-_FINISH_INDEXES = """
-    select gin_clean_pending_list(indexrelid)
+_GIN_INDEXES = """
+    select indexrelid::regclass::text, replace(pg_get_indexdef(indexrelid), ' ON ONLY ', ' ON ')
     from pg_index join pg_class on pg_class.oid = indexrelid join pg_am on pg_am.oid = relam
     where indrelid = any($1::text[]::regclass[]) and amname = 'gin'
 """
@@ -98,6 +98,13 @@ async def split_the_largest(database: Database) -> bool:
     return bool(large)
 
 
+async def merge_pending_words(database: Database) -> None:
+    """New rows wait in a list beside each GIN index. Every search reads all those lists, so they are kept short."""
+    async with database.bare() as connection:
+        for name, _ in await connection.fetch(_GIN_INDEXES, [each.name for each in await all_partitions(connection)]):
+            await connection.execute("select gin_clean_pending_list(to_regclass($1))", name)
+
+
 async def rewrite(connection: Connection, old: Partition, pieces: int) -> None:
     """Copies its live rows to new files, and drops the old ones. Readers and the projector wait only for the switch.
 
@@ -105,8 +112,7 @@ async def rewrite(connection: Connection, old: Partition, pieces: int) -> None:
     """
     bounds = await _create_draft(connection, old, pieces)
     copied = await connection.fetchval("select sequence from position")
-    await connection.execute(f"insert into {_DRAFT} select * from {old.name}")
-    await connection.execute(_FINISH_INDEXES, list(bounds))
+    await _copy(connection, old)
     await connection.execute(f"analyze {', '.join(bounds)}")
     for seconds in _LOCK_WAITS:
         copied = await _catch_up(connection, old, copied)
@@ -136,6 +142,16 @@ async def _create_draft(connection: Connection, old: Partition, pieces: int) -> 
     ]
     await connection.execute("; ".join(statements))
     return bounds
+
+
+async def _copy(connection: Connection, old: Partition) -> None:
+    """A GIN index that is built after its rows are in takes a fraction of the time and of the room."""
+    indexes = await connection.fetch(_GIN_INDEXES, [_DRAFT])
+    for name, _ in indexes:
+        await connection.execute(f"drop index {name}")
+    await connection.execute(f"insert into {_DRAFT} select * from {old.name}")
+    for _, definition in indexes:
+        await connection.execute(definition)
 
 
 async def _catch_up(connection: Connection, old: Partition, copied: int) -> int:

@@ -20,14 +20,14 @@ from minutebook_projector.projector import Projector
 from minutebook_projector.sweeper import Sweeper
 from minutebook_settings import Settings
 from minutebook_views.database import Database
-from minutebook_views.partitions import split_the_largest
+from minutebook_views.partitions import merge_pending_words, split_the_largest
 from minutebook_views.purging import purge
 from minutebook_views.queries import Behind, Views
 
 logger = logging.getLogger(__name__)
 
 _LAST_SEAL_WAIT = 8.0
-_PURGE_EVERY = 3.0
+_PURGE_EVERY, _MERGE_EVERY = 3.0, 10.0
 
 
 async def serve(settings: Settings) -> None:
@@ -59,6 +59,10 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
                 while await purge(database) or await split_the_largest(database):
                     pass
 
+        async def merge_words() -> None:
+            if projector.following:
+                await merge_pending_words(database)
+
         async def seal() -> None:
             await patrol.has_looked.wait()
             if not projector.fault:
@@ -74,6 +78,7 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
                 repeat(seal, every=settings.seals.interval),
                 repeat(partial(drop_abandoned, database), every=5),
                 repeat(purge_and_split, every=_PURGE_EVERY),
+                repeat(merge_words, every=_MERGE_EVERY),
                 janitor.run(),
                 database.listen(),
             ),

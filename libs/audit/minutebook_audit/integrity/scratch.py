@@ -9,7 +9,7 @@ from minutebook_events.errors import Refusal
 from minutebook_migrations import upgrade
 from minutebook_views.bulk import Connection
 from minutebook_views.database import Database
-from minutebook_views.partitions import all_partitions, partitions_of, rewrite
+from minutebook_views.partitions import all_partitions, merge_pending_words, partitions_of, rewrite
 from minutebook_views.purging import DROPPED_TABLES, owe_purge
 
 _PREFIX = "minutebook_scratch_"
@@ -17,11 +17,10 @@ _RELATIONS = "select quote_ident(relname) from pg_class where relnamespace = $1:
 _TABLES = _RELATIONS + "relkind in ('r', 'p') and not relispartition order by 1"
 _WITH_ROWS = _RELATIONS + "relkind = 'r'"
 _INDEXES = """
-    from pg_index join pg_class on pg_class.oid = indexrelid join pg_am on pg_am.oid = relam
+    from pg_index join pg_class on pg_class.oid = indexrelid
     where relnamespace = $1::text::regnamespace
 """
-# The index of words is filled along the way, on the core that the fold leaves free, and in large steps.
-_FOR_LOADING = {"synchronous_commit": "off", "gin_pending_list_limit": "16MB", "work_mem": "64MB"}
+_FOR_LOADING = {"synchronous_commit": "off", "work_mem": "64MB"}
 
 
 @dataclass
@@ -57,9 +56,8 @@ class Scratch:
 
     async def finish(self) -> None:
         """Makes it fit to serve."""
+        await merge_pending_words(self.database)
         async with self.database.bare() as connection:
-            statement = f"select gin_clean_pending_list(indexrelid) {_INDEXES} and amname = 'gin' and relkind = 'i'"
-            await connection.execute(statement, self.schema)
             await connection.execute(f"analyze {', '.join(self.tables)}")
 
     async def partitions(self, connection: Connection) -> list[str]:
