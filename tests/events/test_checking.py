@@ -32,7 +32,7 @@ from minutebook_events.parts import (
     ToolResult,
     Widget,
 )
-from minutebook_worker.engines.conversation import chat_messages
+from minutebook_formats.conversation import chat_messages
 from tests.events.test_chat_rules import CREATE, NOW, OWNER, request, say
 from tests.events.test_step_rules import GUARDED, QUESTION, TOOLS, passed, returns, says
 

@@ -28,8 +28,8 @@ def check_supported(body: CompletionRequest) -> None:
     for name, value in body.extras(*_NOT_HERE).items():
         if value:
             raise Declined(400, f"{name}: {_NOT_HERE[name]}", param=name)
-    if name := next((name for name, value in body.features.items() if value and name != SEARCH), None):
-        message = f"features.{name[:100]} is not supported. Only {SEARCH} is; name any other tool in `tool_ids`."
+    if feature := next((name for name, value in body.features.items() if value and name != SEARCH), None):
+        message = f"features.{feature[:100]} is not supported. Only {SEARCH} is; name any other tool in `tool_ids`."
         raise Declined(400, message, param="features")
     if body.model_item.get("direct"):
         raise Declined(400, "model_item: A direct connection to a model is not supported.", param="model_item")

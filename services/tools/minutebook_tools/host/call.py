@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from itertools import count
 from typing import Any
 
@@ -48,7 +47,8 @@ class HostedCall:
 
     async def _need(self, what: Question | Upload, on_text: Callable[[str], None] | None) -> str:
         heard, number, pieces = asyncio.Queue[Given](), next(self._numbers), []
-        self._listeners[number] = partial(asyncio.get_running_loop().call_soon_threadsafe, heard.put_nowait)
+        loop = asyncio.get_running_loop()
+        self._listeners[number] = lambda given: loop.call_soon_threadsafe(heard.put_nowait, given)
         try:
             if self.has_ended:
                 raise ToolError("The call has ended.")
