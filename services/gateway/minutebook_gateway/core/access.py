@@ -42,6 +42,7 @@ class Access:
         self.keys = ApiKeys(self.registry, self.tokens, storage, secret)
         self._oidc = Oidc(self.registry, oidc) if oidc and oidc.issuer else None
         log.erasures.on(self._forget_the_erased)
+        log.record.continuity.on_break(self._forget_sign_ins)
 
     async def make_first_admin(self) -> None:
         await self._log.accounts.execute(FIRST_ADMIN, GATEWAY, EnsureAccount(FIRST_ADMIN, "admin", "admin"))
@@ -90,6 +91,11 @@ class Access:
     def _forget_the_erased(self, _: ErasureFinished) -> None:
         """The directory has dropped the accounts. A cached caller may still name one, or an erased person."""
         self._recent.clear()
+        if self._oidc:
+            self._oidc.forget()
+
+    async def _forget_sign_ins(self) -> None:
+        """The log may have lost the account that a provider's token was found to stand for. It is then made again."""
         if self._oidc:
             self._oidc.forget()
 
