@@ -80,6 +80,9 @@ def test_a_hold_on_a_person_shows_on_their_chat(visit, api, deployment):
 
     expect(visit(f"/record/{theirs}", auditor).get_by_text("Held", exact=True)).to_be_visible()
 
+    row = visit("/record", auditor).get_by_role("row").filter(has_text="All chats of the person grace")
+    expect(row.get_by_role("cell", name="1", exact=True)).to_be_visible()
+
     assert auditor.get("/holds", chat=other)["data"] == []
     auditor.http.delete(f"/minutebook/holds/{hold['id']}").raise_for_status()
 

@@ -41,8 +41,9 @@ def test_an_owners_search_finds_their_deleted_chats_and_nobody_elses(api, deploy
     deployment.api.send("Another damson", reply=False)
     api.http.delete(f"/minutebook/chats/{own}").raise_for_status()
 
-    found = api.post("/searches", text="damson", account="admin")["data"]
+    found = api.post("/searches", text="damson")["data"]
 
+    assert api.http.post("/minutebook/searches", json={"text": "damson", "account": "admin"}).status_code == 400
     assert [(chat["chat_id"], chat["hidden"]) for chat in found] == [(own, True)]
 
 

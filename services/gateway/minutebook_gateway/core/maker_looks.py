@@ -57,7 +57,7 @@ class _Gathered:
 
 
 class MakerLooks:
-    def __init__(self, log: Log, directory: Directory, data: Path = Path()) -> None:
+    def __init__(self, log: Log, directory: Directory, data: Path) -> None:
         self._log, self._directory, self._slips = log, directory, Slips(data)
         self._beginnings: LRUCache[str, _Beginning] = LRUCache(_REMEMBERED)
         self._named: LRUCache[tuple[_Reader, _Kind, str], None] = LRUCache(_REMEMBERED)
