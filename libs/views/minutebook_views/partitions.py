@@ -67,8 +67,9 @@ class Partition(NamedTuple):
 
 
 async def partitions_of(connection: Connection, table: str, schema: str | None = None) -> list[Partition]:
+    """One that is dropped as it is listed has no bound, and is left out."""
     rows = await connection.fetch(_PARTITIONS, f"{schema}.{table}" if schema else table)
-    bounds = ((name, list(map(int, re.findall(r"\d+", bound))), size or 0) for name, bound, size in rows)
+    bounds = ((name, list(map(int, re.findall(r"\d+", bound))), size or 0) for name, bound, size in rows if bound)
     return [Partition(table, name, modulus, remainder, size) for name, (modulus, remainder), size in bounds]
 
 
