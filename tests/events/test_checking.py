@@ -93,6 +93,12 @@ def test_what_an_action_leaves_for_later_prompts_is_checked_as_it_ends_even_afte
     assert life.do(EndCheck("r", step.id, NOW, "g")).chat.messages["r"].parts == ()
 
 
+def test_a_chat_goes_on_when_a_reply_with_an_omitted_part_is_retracted_and_then_edited():
+    life = Life(say("q"), *passed("r", tools=TOOLS), says("r-1", "a", ("run", "{}")), OmitMessage("r", 1))
+    life.do(returns("r-1_c1", "bad"), EndCheck("r", "r-1_input1", NOW, "g"), EditMessage("r", "mine"))
+    assert life.do(say("q2"), *passed("r2")).checked("r2") == ["mine\nq2"]
+
+
 def test_output_is_read_with_its_prefill():
     prefill = AddMessages({"p": Draft("assistant", (Text(text="b"),))})
     asked = request("r", agenda=Agenda(output_guardrails=("g",)), options=Options(continue_last=True))

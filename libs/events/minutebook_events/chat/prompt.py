@@ -158,8 +158,10 @@ def _keeping(messages: Sequence[Message], is_kept: Callable[[Message, Part], boo
 
 
 def _is_omitted(message: Message, part: Part, revision: int) -> bool:
+    """A retraction may have taken the part that an omission points at."""
     return bool(message.omissions) and any(
-        index is None or message.parts[index] is part for index in message.omitted(revision)
+        index is None or (index < len(message.parts) and message.parts[index] is part)
+        for index in message.omitted(revision)
     )
 
 
