@@ -10,7 +10,7 @@ ARG TORCH=cpu
 WORKDIR /opt/minutebook
 COPY . .
 RUN PIP_NO_CACHE_DIR=1 UV_NO_CACHE=1 MINUTEBOOK_TORCH=$TORCH scripts/setup \
-    && python -m compileall -q libs migrations services
+    && python -m compileall -q libs services
 
 RUN useradd --uid 10001 --create-home minutebook \
     && install -d -o minutebook -g minutebook -m 0700 /home/minutebook/data /home/minutebook/.cache

@@ -54,7 +54,7 @@ def install(extras: str, torch: str) -> None:
     ):
         sys.exit("pip could not install minutebook. Its reason is above.")
     # Where Python is told to write no bytecode, every service would otherwise compile all of this at each start.
-    succeeds(PYTHON, "-m", "compileall", "-q", "libs", "migrations", "services")
+    succeeds(PYTHON, "-m", "compileall", "-q", "libs", "services")
 
 
 def create_venv() -> None:

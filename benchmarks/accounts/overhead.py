@@ -15,8 +15,8 @@ from minutebook_events.account import SignOut, sign_ins
 from minutebook_events.account.events import SignedIn
 from minutebook_events.envelope import Actor
 from minutebook_log import Log
-from minutebook_log.directory import Directory
-from minutebook_log.record import Subjects
+from minutebook_log.account_directory import AccountDirectory
+from minutebook_log.record.repository import Repository
 from tests.support.api import Api
 from tests.support.deployment import Deployment
 from tests.support.servers import fresh_servers
@@ -34,17 +34,17 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 async def add_sessions(log: Log, account_id: str, count: int) -> None:
     """The worst case: all on one day, and each signed out long before it would expire."""
-    subjects = Subjects(log.record, "signins", sign_ins.decide, sign_ins.evolve)
+    subjects = Repository(log.record, "signins", sign_ins.decide, sign_ins.evolve)
     actor, now = Actor(kind="account", id=account_id), datetime.now(UTC)
     for session in (f"session_{index}" for index in range(count)):
         event = SignedIn(account_id=account_id, session_id=session, method="password")
-        await subjects.execute(sign_ins.page_of(account_id, now), actor, event)
+        await subjects.execute(sign_ins.daily_subject_id(account_id, now), actor, event)
         await log.accounts.execute(account_id, actor, SignOut(session, now + timedelta(days=28)))
 
 
 async def time_to_read_accounts(log: Log) -> float:
     began = time.perf_counter()
-    await Directory.read(log)
+    await AccountDirectory.read(log)
     return (time.perf_counter() - began) * 1000
 
 

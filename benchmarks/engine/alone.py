@@ -6,7 +6,7 @@ from time import perf_counter
 
 from benchmarks.engine.workload import NEW_TOKENS, PROMPT_TOKENS, Timing
 from minutebook_engine.client import EngineProcess
-from minutebook_engine.messages import Request, Token
+from minutebook_engine.messages import EngineRequest, Token
 
 CHAT_TOKENS, FOLLOW_UP_TOKENS = 2000, 30
 
@@ -38,7 +38,7 @@ class Alone:
 
     async def _generate(self, prompts: list[list[int]], count: int) -> tuple[float, list[list[Token]]]:
         async def reply(prompt: list[int]) -> list[Token]:
-            request = Request("benchmark", prompt, count, temperature=0, ignore_eos=True)
+            request = EngineRequest("benchmark", prompt, count, temperature=0, ignore_eos=True)
             return [token async for tokens in self._engine.generate(request) for token in tokens]
 
         start = perf_counter()

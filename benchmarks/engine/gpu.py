@@ -20,8 +20,8 @@ from minutebook_engine.backends.cuda.self_check import self_check
 from minutebook_engine.backends.plain.model import Model
 from minutebook_engine.checkpoint.config import ModelConfig
 from minutebook_engine.engine import Engine
-from minutebook_engine.loading import describe
-from minutebook_engine.messages import EngineOptions, Request
+from minutebook_engine.loading import engine_info
+from minutebook_engine.messages import EngineOptions, EngineRequest
 from minutebook_engine.sampling.grammar import Grammars
 from minutebook_engine.scheduling.batch import Batch
 from minutebook_engine.scheduling.capacity import Capacity
@@ -66,7 +66,7 @@ class RecordingBackend(TritonBackend):
 class Bench:
     def __init__(self, backend: RecordingBackend, limits: Limits) -> None:
         self._backend, self._limits, self._config = backend, limits, backend.model.config
-        loaded = describe(backend, self._config.vocabulary, stop_tokens=())
+        loaded = engine_info(backend, self._config.vocabulary, stop_tokens=())
         self._engine = Engine(backend, loaded, Grammars(Path(), loaded))
         self._ids, self._random = itertools.count(), np.random.default_rng(0)
 
@@ -86,7 +86,9 @@ class Bench:
         """Wall seconds, the host's work included."""
         self._backend.batches = []
         for id, (prompt, count) in zip(self._ids, work, strict=False):
-            self._engine.add(self._engine.prepare(id, Request("", prompt, count, seed=id, temperature=0.6, top_p=0.9)))
+            self._engine.add(
+                self._engine.prepare(id, EngineRequest("", prompt, count, seed=id, temperature=0.6, top_p=0.9))
+            )
         start = perf_counter()
         while self._engine.busy:
             self._engine.step()

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from minutebook_engine.backends.base import Backend
 from minutebook_engine.engine import Engine
 from minutebook_engine.loading import load_engine
-from minutebook_engine.messages import EngineOptions, Request
+from minutebook_engine.messages import EngineOptions, EngineRequest
 from minutebook_engine.scheduling.batch import Batch
 from minutebook_engine.scheduling.capacity import pages_for
 
@@ -40,7 +40,9 @@ def mean_divergence(checkpoint: Path, threads: int) -> float:
 
 def _sample_chats(engine: Engine, tokenizer: Tokenizer) -> list[list[int]]:
     prompts = [tokenizer.encode(f"<|im_start|>user\n{text}<|im_end|>\n<|im_start|>assistant\n") for text in QUESTIONS]
-    requests = [Request("", prompt.ids, REPLY_TOKENS, seed=id, ignore_eos=True) for id, prompt in enumerate(prompts)]
+    requests = [
+        EngineRequest("", prompt.ids, REPLY_TOKENS, seed=id, ignore_eos=True) for id, prompt in enumerate(prompts)
+    ]
     sequences = [engine.prepare(id, request) for id, request in enumerate(requests)]
     for sequence in sequences:
         engine.add(sequence)

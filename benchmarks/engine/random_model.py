@@ -4,8 +4,8 @@ import torch
 
 from minutebook_engine.backends.plain.model import Model
 from minutebook_engine.checkpoint.config import ModelConfig
-from minutebook_engine.checkpoint.parts import model_parts
 from minutebook_engine.checkpoint.rope import rope_frequencies
+from minutebook_engine.checkpoint.weights import model_weights
 
 
 def _shape(layers: int, hidden: int, mlp: int, heads: int, kv_heads: int, vocabulary: int) -> ModelConfig:
@@ -25,4 +25,4 @@ def random_model(config: ModelConfig, device: str, dtype: torch.dtype = torch.bf
         return torch.empty(shape, device=device, dtype=dtype).normal_(float("norm" in name), shape[-1] ** -0.5)
 
     torch.manual_seed(0)
-    return Model(config, {name: weight(name, part.shape) for name, part in model_parts(config).items()})
+    return Model(config, {name: weight(name, part.shape) for name, part in model_weights(config).items()})

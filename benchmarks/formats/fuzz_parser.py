@@ -9,13 +9,13 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["minutebook_formats"]):
+    from minutebook_formats.call_writer import write_calls
     from minutebook_formats.families import FAMILIES
-    from minutebook_formats.parser import Call
-    from minutebook_formats.spelling import write_calls
+    from minutebook_formats.parser import ParsedCall
     from tests.formats.parsing import TOOLS, cut, parse, words_of
 
 NAMES = list(FAMILIES)
-CALL = Call("f", {"s": "x\\N{DASH}", "n": [1.5, {"a": None}]})
+CALL = ParsedCall("f", {"s": "x\\N{DASH}", "n": [1.5, {"a": None}]})
 GOOD = {name: write_calls(FAMILIES[name], [CALL]) for name in NAMES}
 WORDS = {name: [*words_of(name), *(GOOD[name][:end] for end in range(len(GOOD[name]), 0, -6))][:128] for name in NAMES}
 

@@ -5,9 +5,9 @@ python -m benchmarks.formats.parser_time
 
 import time
 
+from minutebook_formats.call_writer import write_calls
 from minutebook_formats.families import FAMILIES
-from minutebook_formats.parser import Call, Parser
-from minutebook_formats.spelling import write_calls
+from minutebook_formats.parser import ParsedCall, Parser
 
 # Source code, so that the readers meet quotes, escapes and brackets all the way.
 LINE = 'if (a[i] < b["key"]) { print("<td>", x); }\n'
@@ -17,7 +17,7 @@ REPEATS = 3
 
 def measure(family: str, size: int) -> tuple[float, int]:
     """Seconds of this process's processor time, and the number of pieces."""
-    call = Call("save", {"text": LINE * (size // len(LINE))})
+    call = ParsedCall("save", {"text": LINE * (size // len(LINE))})
     text = write_calls(FAMILIES[family], [call])
     pieces = [text[start : start + 4] for start in range(0, len(text), 4)]
     parser = Parser(family, [TOOL])

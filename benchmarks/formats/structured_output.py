@@ -15,7 +15,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.options import OutputFormat
 from minutebook_settings.models import LocalModel
 from minutebook_worker.engines.local import LocalEngine
-from tests.local.support import SMOL, run_with_takeover, text
+from tests.local_engine.support import SMOL, run_with_takeover, text
 
 WANTED = 100
 MAX_TOKENS = 200

@@ -17,7 +17,7 @@ import asyncpg
 
 from benchmarks.library.copies import multiply
 from benchmarks.library.corpus import WORDS, sentence, stack, wait_for_the_projector
-from minutebook_events.chat.commands import AddMessages, CreateChat, Draft
+from minutebook_events.chat.commands import AddMessages, CreateChat, MessageDraft
 from minutebook_events.envelope import Actor
 from minutebook_events.parts import Text
 from minutebook_log import Log
@@ -32,7 +32,7 @@ async def load(log: Log, numbers: range, owners: dict[str, str]) -> None:
         chance, chat_id = random.Random(number), f"chat_{number}"
         owner = owners["large"] if number % 10 else owners["small"] if number < 1000 else f"owner_{number // 1000}"
         texts = (Text(text=sentence(chance, WORDS_IN_A_MESSAGE)) for _ in range(MESSAGES))
-        drafts = {f"msg_{n}": Draft("assistant" if n % 2 else "user", (text,)) for n, text in enumerate(texts)}
+        drafts = {f"msg_{n}": MessageDraft("assistant" if n % 2 else "user", (text,)) for n, text in enumerate(texts)}
         create = CreateChat(chat_id, "native", sentence(chance, 4))
         await log.chats.execute(chat_id, Actor(kind="account", id=owner), create, AddMessages(drafts))
 

@@ -18,8 +18,8 @@ import uvloop
 from benchmarks.proxies import load, targets
 from benchmarks.proxies.load import Target
 from minutebook_log import Log
-from minutebook_log.service import allow_many_connections
-from minutebook_log.stream import Stream
+from minutebook_log.nats.stream import Stream
+from minutebook_runtime.shutdown import raise_open_file_limit
 from minutebook_settings import NatsSettings
 from minutebook_views.database import Database
 from tests.cli.stack import Stack
@@ -56,7 +56,10 @@ async def disk(target: Target, stack: Stack) -> None:
         stack.call("GET", "/minutebook/chats")  # Answered once the views have caught up.
         async with Log.open(NatsSettings(**stack.settings["nats"])) as log:
             found = {name: await Stream(log.bus, name).size() for name in ("record", "keys", "deltas")}
-        async with Database.open(stack.settings["postgres"]["url"]) as database, database.bare() as connection:
+        async with (
+            Database.open(stack.settings["postgres"]["url"]) as database,
+            database.asyncpg_connection() as connection,
+        ):
             return found | {"postgres": await connection.fetchval("select pg_database_size(current_database())")}
 
     async def some(count: int) -> None:
@@ -84,7 +87,7 @@ def main() -> None:
     parser.add_argument("what", choices=("streams", "disk", "soak"))
     parser.add_argument("--minutes", type=int, default=20)
     arguments = parser.parse_args()
-    allow_many_connections()
+    raise_open_file_limit()
     with (
         tempfile.TemporaryDirectory() as folder,
         targets.upstream(Path(folder)) as direct,

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from minutebook_log import Log
 from minutebook_settings import NatsSettings
+from tests.support.seeded_records import RecordSeeder, chat_entries, encoded
 from tests.support.servers import Nats, Postgres
-from tests.support.stories import Scribe, encoded, story
 
 CHATS_AHEAD = 2000
 UNSYNCED = {"jetstream": {"store_dir": ".", "max_file_store": 2**50}}  # For loading.
@@ -27,7 +27,7 @@ UNSYNCED = {"jetstream": {"store_dir": ".", "max_file_store": 2**50}}  # For loa
 
 def chats(count: int, turns: int) -> list[tuple[str, bytes, list[bytes]]]:
     ids = (f"chat_{os.urandom(12).hex()}" for _ in range(count))
-    return [encoded(f"chat.{id}", story(id, turns)) for id in ids]
+    return [encoded(f"chat.{id}", chat_entries(id, turns)) for id in ids]
 
 
 async def load(nats: NatsSettings, events: int, turns: int, together: int) -> int:
@@ -37,11 +37,11 @@ async def load(nats: NatsSettings, events: int, turns: int, together: int) -> in
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         async with Log.open(nats) as log:
             await log.prepare()
-            async with Scribe(log.bus, nats) as scribe:
+            async with RecordSeeder(log.bus, nats) as seeder:
                 for first in range(0, groups, at_once):
                     count = min(at_once, groups - first)
                     for group in [loop.run_in_executor(pool, chats, together, turns) for _ in range(count)]:
-                        await scribe.store(await group)
+                        await seeder.store(await group)
     return groups * in_a_group
 
 

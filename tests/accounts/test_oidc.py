@@ -5,7 +5,7 @@ import pytest
 
 from minutebook_cli.doctor.access import check_issuer
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.accounts.issuer import Issuer
+from minutebook_gateway.core.accounts.issuer import OidcIssuer
 from minutebook_settings.accounts import OidcSettings
 from tests.accounts.provider import AUDIENCE, Provider, SigningKey
 from tests.accounts.support import at_once, call, entries, new_user, status, unique
@@ -84,14 +84,14 @@ def test_removal_and_signing_out_end_a_token(api, other, provider):
 async def test_known_keys_outlast_the_provider_and_without_any_the_answer_is_unavailable():
     with Provider() as provider:
         settings = OidcSettings(issuer=provider.url, audience=AUDIENCE, keys_minutes=1e-9)
-        issuer, token = Issuer(settings), provider.token("ada")
+        issuer, token = OidcIssuer(settings), provider.token("ada")
         await issuer.refresh_if_stale()
         provider.is_down = True
 
         await issuer.refresh_if_stale()
         assert (await issuer.claims_of(token))["sub"] == "ada"
         with pytest.raises(Refusal, match="cannot be fetched"):
-            await Issuer(settings).claims_of(token)
+            await OidcIssuer(settings).claims_of(token)
 
 
 async def test_the_doctor_finds_a_provider_that_is_sound(provider):

@@ -5,7 +5,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from minutebook_events.account import FIRST_ADMIN
-from minutebook_log.directory import Directory
+from minutebook_log.account_directory import AccountDirectory
 from tests.accounts.support import at_once, bearer, call, new_user, sign_in, status, token_of, unique
 from tests.support.api import Api
 from tests.support.upstream import script
@@ -121,7 +121,7 @@ def test_an_erased_account_is_forgotten_and_its_email_is_free(deployment, api, o
     assert status(other, token) == 401
 
     heir = new_user(api, email=user.email)
-    assert [account.id for account in deployment.on_log(Directory.read).matching(user.email)] == [heir.id]
+    assert [account.id for account in deployment.on_log(AccountDirectory.read).matching(user.email)] == [heir.id]
 
 
 def test_users_are_managed_from_a_terminal(deployment, api):

@@ -1,12 +1,12 @@
 import pytest
 
-from tests.audit.office import Office
+from tests.audit.support import AuditStack
 from tests.support.deployment import Deployment
 from tests.support.servers import Nats, Servers, fresh_servers
 
 
 @pytest.fixture(scope="package")
-def office(tmp_path_factory, upstream):
+def audit_stack(tmp_path_factory, upstream):
     """Its NATS is never in a container, since the tests read its files."""
     served, folder = {"upstream": upstream.url}, tmp_path_factory.mktemp("audit")
     models = {"plain": served, "priced": {**served, "price": {"input": 1000, "output": 2000}}}
@@ -15,6 +15,6 @@ def office(tmp_path_factory, upstream):
         Nats(folder / "nats") as nats,
         Deployment(Servers(nats.settings, others.postgres_url), folder, models) as deployment,
     ):
-        yield Office(deployment.start(tools=1), folder / "nats")
+        yield AuditStack(deployment.start(tools=1), folder / "nats")
         assert "Traceback" not in deployment.logs()
         assert " ERROR " not in deployment.logs()

@@ -10,19 +10,19 @@ import pytest
 from minutebook_cli.doctor.erasure import check_erasure
 from minutebook_cli.servers import postgres as embedded
 from minutebook_events.audit.erasure import Erased
-from minutebook_events.chat.commands import AddMessages, CreateChat, Draft
+from minutebook_events.chat.commands import AddMessages, CreateChat, MessageDraft
 from minutebook_events.parts import Reasoning, Text
-from minutebook_log.service import in_background
-from minutebook_migrations import upgrade
+from minutebook_runtime.concurrency import in_background
 from minutebook_views import partitions
 from minutebook_views.chat_query import ChatQuery
 from minutebook_views.database import Database
+from minutebook_views.migrations import upgrade
 from minutebook_views.partitions import all_partitions, split_the_largest
-from minutebook_views.purging import purge
+from minutebook_views.purge import purge
 from minutebook_views.queries import Views
-from tests.integrity.world import found, project, sql, stores_on
+from tests.integrity.support import found, project, sql, stores_on
+from tests.support.seeded_records import OWNER
 from tests.support.servers import Nats, Postgres, Servers
-from tests.support.stories import OWNER
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def files_holding(postgres, needles):
 
 
 def say(stores, chat_id, text, *first):
-    drafts = {f"msg_{secrets.token_hex(4)}": Draft("assistant", (Reasoning(text=f"{text}?"), Text(text=text)))}
+    drafts = {f"msg_{secrets.token_hex(4)}": MessageDraft("assistant", (Reasoning(text=f"{text}?"), Text(text=text)))}
     return stores.log.chats.execute(chat_id, OWNER, *first, AddMessages(drafts))
 
 
@@ -62,7 +62,7 @@ async def start(stores, chat_id, text="Hello"):
 
 async def erase(stores, chat_id):
     erased = Erased(erasure_id="erasure_1", cause="request", reason="")
-    await stores.log.chats.bury(chat_id, OWNER, erased, await stores.log.chats.load(chat_id))
+    await stores.log.chats.append_tombstone(chat_id, OWNER, erased, await stores.log.chats.load(chat_id))
     await stores.log.keys.destroy(f"chat.{chat_id}")
 
 
@@ -73,7 +73,7 @@ async def test_no_file_holds_an_erased_chat_whatever_another_transaction_still_s
     await project(stores)
     await sql(stores, "analyze")
     await sql(stores, "checkpoint")
-    async with stores.database.own() as bystander:
+    async with stores.database.dedicated_connection() as bystander:
         await bystander.execute("begin isolation level repeatable read; select 1")
         await erase(stores, "gone")
         await project(stores)
@@ -107,7 +107,7 @@ async def test_partitions_split_while_chats_are_written_and_read(stores, monkeyp
             pass
 
     await project(stores)
-    async with stores.database.bare() as connection:
+    async with stores.database.asyncpg_connection() as connection:
         assert {each.modulus for each in await all_partitions(connection)} == {2}
     assert await found(stores, views=True) == []
 
@@ -171,7 +171,7 @@ async def test_an_upgrade_keeps_the_mirror_makes_the_views_again_and_purges_earl
     await sql(stores, "drop schema public cascade")
     await sql(stores, "create schema public")
     await upgrade(stores.database, "2")
-    async with stores.database.bare() as connection:
+    async with stores.database.asyncpg_connection() as connection:
         for table, rows in mirror.items():
             await connection.copy_records_to_table(table, records=rows)
         await connection.execute("update position set sequence = $1, hash = $2", *position)

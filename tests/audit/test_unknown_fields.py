@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.audit.office import unique
+from tests.audit.support import unique
 
 FILES = {"/minutebook/erasures/apply", "/minutebook/chats/import", "/minutebook/chats/{chat_id}/files"}
 
@@ -11,19 +11,19 @@ def refused(answer):
     return answer.status_code == 400 and answer.json()["error"]["param"]
 
 
-def test_every_native_route_refuses_an_unknown_field_in_its_query_and_in_its_body(office):
-    document = office.admin.http.get("/minutebook/docs/openapi.json").json()
+def test_every_native_route_refuses_an_unknown_field_in_its_query_and_in_its_body(audit_stack):
+    document = audit_stack.admin.http.get("/minutebook/docs/openapi.json").json()
     routes = [(method, path) for path, methods in document["paths"].items() for method in methods]
     native = [(method, path) for method, path in routes if path.startswith("/minutebook/")]
     assert len(native) > 60
 
     for method, path in native:
         url = re.sub(r"\{\w+\}", "x", path)
-        assert refused(office.admin.http.request(method, url, params={"stray": 1})) == "stray", (method, path)
+        assert refused(audit_stack.admin.http.request(method, url, params={"stray": 1})) == "stray", (method, path)
         if path not in FILES:
-            answer = office.admin.http.request(method, url, json={"stray": 1})
+            answer = audit_stack.admin.http.request(method, url, json={"stray": 1})
             if answer.status_code == 403:
-                answer = office.auditor.http.request(method, url, json={"stray": 1})
+                answer = audit_stack.auditor.http.request(method, url, json={"stray": 1})
             assert refused(answer) == "stray", (method, path)
 
 
@@ -44,21 +44,21 @@ def test_every_native_route_refuses_an_unknown_field_in_its_query_and_in_its_bod
         ("/erasures/apply?dry_run=true&dry_run=false", None, "dry_run"),
     ],
 )
-def test_a_refusal_names_the_field_at_any_depth_and_nothing_is_made(office, path, body, param):
-    keys = office.admin.get("/keys")
-    assert refused(office.admin.http.post(f"/minutebook{path}", json=body)) == param
-    assert office.admin.get("/keys") == keys
+def test_a_refusal_names_the_field_at_any_depth_and_nothing_is_made(audit_stack, path, body, param):
+    keys = audit_stack.admin.get("/keys")
+    assert refused(audit_stack.admin.http.post(f"/minutebook{path}", json=body)) == param
+    assert audit_stack.admin.get("/keys") == keys
 
 
-def test_lists_may_repeat_a_filter_and_an_empty_body_is_no_field(office):
-    user = office.user()
+def test_lists_may_repeat_a_filter_and_an_empty_body_is_no_field(audit_stack):
+    user = audit_stack.user()
     chat_id = user.post("/chats")["id"]
     assert user.get("/chats", door=["native", "openai"], tag=[])["data"][0]["id"] == chat_id
     assert user.post(f"/chats/{chat_id}/share")["share"]
 
 
-def test_open_webuis_account_routes_refuse_a_limit_that_they_would_not_keep(office):
-    post = office.admin.http.post
+def test_open_webuis_account_routes_refuse_a_limit_that_they_would_not_keep(audit_stack):
+    post = audit_stack.admin.http.post
     form = {"name": "Ada", "email": f"{unique()}@example.org", "password": "any", "profile_image_url": "/user.png"}
 
     assert post("/api/v1/auths/api_key", json={"expires_in": 60}).status_code == 400

@@ -53,7 +53,7 @@ def updates(events, ending):
     return [event["update"] for event in events if event.get("update", {}).get("type", "").endswith(ending)]
 
 
-class Screen:
+class ClientState:
     """What a page shows after these events. It is strict about the order that they come in."""
 
     def __init__(self):
@@ -152,7 +152,7 @@ class ChatKit:
             yield response.headers["x-chat-id"], (checked(frame.data) for frame in frames(response))
 
     def start(self, *content, **more):
-        thread = Thread(self)
+        thread = ClientThread(self)
         thread.run("threads.create", input=message(*content, **more))
         return thread
 
@@ -161,7 +161,7 @@ class ChatKit:
         return checked(answer.raise_for_status().json(), TypeAdapter(types.Attachment))
 
 
-class Thread(Screen):
+class ClientThread(ClientState):
     """After each whole stream, it checks that a reload shows just what the events did."""
 
     def __init__(self, client):

@@ -6,7 +6,7 @@ import pytest
 
 from minutebook_settings import load
 from tests.chatkit.client import ChatKit
-from tests.chatkit.media import Media
+from tests.chatkit.media import MediaServer
 from tests.support.api import Api
 from tests.support.deployment import Deployment
 from tests.support.servers import fresh_servers
@@ -20,7 +20,7 @@ def deployment(tmp_path_factory, upstream):
     example, served = load(join=False, config=EXAMPLE / "minutebook.toml"), {"upstream": upstream.url, "retries": 0}
     models = {"plain": served, "second": served, "blind": served | {"reads": []}}
     offered = ["ask_user", "calculator", "slow", "pipe", "report", "delete_all", "image_generation"]
-    with Media() as media, fresh_servers() as servers:
+    with MediaServer() as media, fresh_servers() as servers:
         tables = {
             "plugins": [*example.plugins, str(Path(__file__).with_name("plugin.py"))],
             "chatkit": example.chatkit.model_dump(mode="json", exclude_defaults=True) | {"tool_ids": offered},

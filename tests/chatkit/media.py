@@ -10,7 +10,7 @@ from tests.support.loopback import LoopbackServer
 PNG = b"\x89PNG\r\n\x1a\n"
 
 
-class Media(LoopbackServer):
+class MediaServer(LoopbackServer):
     prefix = "/v1"
 
     def routes(self):

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from minutebook_events.parts import text_of
-from minutebook_log.attachments import Attachments
+from minutebook_log.record.attachment_inliner import AttachmentInliner
 from tests.chatkit.client import message
 from tests.chatkit.media import PNG
 from tests.support.upstream import script
@@ -146,7 +146,7 @@ def test_a_prompt_with_no_room_for_every_file_has_the_newest(deployment, chatkit
 
     async def read(log):
         chat = (await log.chats.load(thread.id)).state
-        return await Attachments(log.files, chat.id, (), room=5).put_into(chat.path(chat.head))
+        return await AttachmentInliner(log.files, chat.id, (), room=5).put_into(chat.path(chat.head))
 
     old, _, new, _ = (text_of(each.parts) for each in deployment.on_log(read))
     assert ("no room" in old, "Older" in old, "Newer" in new) == (True, False, True)

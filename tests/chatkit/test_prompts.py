@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from minutebook_events.chat.context import in_words
+from minutebook_events.chat.parts_as_text import with_parts_as_text
 from minutebook_events.chat.prompt import prompt
 from minutebook_events.chat.state import Message
 from minutebook_events.parts import HiddenContext, Image, Mention, Quote, Task, Text, Widget, Workflow
@@ -20,7 +20,7 @@ HI = Text(text="Hi")
 def read(*messages):
     now = datetime.now(UTC)
     path = [Message(id=f"m{n}", role=role, parts=parts, created_at=now) for n, (role, *parts) in enumerate(messages)]
-    return [(turn["role"], turn["content"]) for turn in chat_messages(in_words(path))]
+    return [(turn["role"], turn["content"]) for turn in chat_messages(with_parts_as_text(path))]
 
 
 def test_messages_keep_their_order_and_an_assistants_keeps_its_parts():

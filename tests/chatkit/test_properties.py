@@ -76,7 +76,7 @@ def be_the_user(dice, thread):
 
 
 def step(dice, thread):
-    if thread.narrator.is_over:
+    if thread.encoder.is_over:
         assert not thread.open
         be_the_user(dice, thread)
     elif thread.reply.steps[0].kind == "check":

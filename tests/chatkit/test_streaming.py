@@ -7,7 +7,7 @@ import pytest
 from minutebook_events.parts import Citation, Image, Task, Widget, Workflow
 from minutebook_events.progress import CitationAdded, ReasoningDelta, ReasoningEnded, TextDelta
 from minutebook_events.tool_progress import PartShown, ToolProgressed, WidgetTextDelta
-from minutebook_worker.engines.upstream.annotations import Annotations
+from minutebook_worker.engines.upstream.annotations import CitationReader
 from tests.chatkit.client import outline, updates
 from tests.chatkit.simulation import Simulation, calls
 
@@ -33,7 +33,7 @@ def in_a_tool(*events, name="tool", **guardrails):
 
 
 def cited(*annotations):
-    thread = Simulation().each(text("Hello world"), *Annotations().feed(list(annotations))).end()
+    thread = Simulation().each(text("Hello world"), *CitationReader().feed(list(annotations))).end()
     assert thread.items == thread.reload()
     return thread
 

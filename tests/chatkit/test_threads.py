@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from minutebook_events.chat.filing import DateChat
+from minutebook_events.chat.metadata import DateChat
 from minutebook_events.envelope import Actor
-from tests.chatkit.client import ChatKit, Thread, message, outline, text_of, until
+from tests.chatkit.client import ChatKit, ClientThread, message, outline, text_of, until
 from tests.support.upstream import GREETING, script, text
 from tests.support.waiting import wait_until
 
@@ -35,7 +35,7 @@ def test_a_message_comes_back_as_it_was_sent(chatkit):
     tag = {"type": "input_tag", "id": "7", "text": "Plan", "data": {"a": [1]}, "group": "docs", "interactive": True}
     sent = message("See\0 ", tag, "", quoted_text="this", model="second", tool_choice={"id": "calculator"})
 
-    thread = Thread(chatkit)
+    thread = ClientThread(chatkit)
     thread.run("threads.create", input=sent)
 
     assert {name: thread.items[0][name] for name in sent} == sent
@@ -108,7 +108,7 @@ def test_a_failure_is_an_error_event_after_the_text_so_far(chatkit):
 
 
 def test_a_reply_outlives_a_hang_up_and_is_whole_on_reload(chatkit, upstream):
-    thread, prompt = Thread(chatkit), script(words=6, hold=3)
+    thread, prompt = ClientThread(chatkit), script(words=6, hold=3)
     with thread.following("threads.create", input=message(prompt)) as events:
         until(events, "text_delta")
 
@@ -119,7 +119,7 @@ def test_a_reply_outlives_a_hang_up_and_is_whole_on_reload(chatkit, upstream):
 
 
 def test_a_cancel_from_elsewhere_finishes_the_open_item_and_ends_the_stream(chatkit, api):
-    thread = Thread(chatkit)
+    thread = ClientThread(chatkit)
     with thread.following("threads.create", input=message(script(words=6, hold=1))) as events:
         until(events, "text_delta")
         api.cancel({"chat_id": thread.id, "reply_id": api.get(f"/chats/{thread.id}")["head"]})
@@ -129,7 +129,7 @@ def test_a_cancel_from_elsewhere_finishes_the_open_item_and_ends_the_stream(chat
 
 
 def test_where_the_setting_allows_it_a_hang_up_cancels_and_keeps_the_text(other, api):
-    thread = Thread(other)
+    thread = ClientThread(other)
     with thread.following("threads.create", input=message(script(words=6, hold=1))) as events:
         assert until(events, "stream_options")["stream_options"] == {"allow_cancel": True}
         until(events, "text_delta")
@@ -140,7 +140,7 @@ def test_where_the_setting_allows_it_a_hang_up_cancels_and_keeps_the_text(other,
 
 def test_a_gateways_death_never_cancels(deployment, chatkit, upstream):
     doomed, prompt = deployment.add("gateway", MINUTEBOOK_CHATKIT__ALLOW_CANCEL="true"), script(words=6, hold=3)
-    thread = Thread(ChatKit(doomed.api))
+    thread = ClientThread(ChatKit(doomed.api))
     with thread.following("threads.create", input=message(prompt)) as events:
         until(events, "text_delta")
         doomed.crash()

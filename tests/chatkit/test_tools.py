@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from tests.chatkit.client import Thread, message, outline, until, updates
+from tests.chatkit.client import ClientThread, message, outline, until, updates
 from tests.chatkit.media import PNG
 from tests.support.upstream import script
 from tests.tools.scripts import ANSWER, call, calling
@@ -114,7 +114,7 @@ def test_a_chosen_tool_must_be_called(chatkit, upstream):
 
 
 def test_a_tools_event_goes_out_while_the_model_is_silent_and_the_stream_stays_open(chatkit, tmp_path):
-    thread, gate = Thread(chatkit), tmp_path / "gate"
+    thread, gate = ClientThread(chatkit), tmp_path / "gate"
     with thread.following("threads.create", input=message(calling(call("slow", gate=str(gate))))) as events:
         assert until(events, "progress_update") == {"type": "progress_update", "text": "Waiting", "icon": "clock"}
         next(event for event in events if event.get("item", {}).get("type") == "widget")
@@ -229,7 +229,7 @@ def test_a_key_may_choose_any_tool_and_a_token_only_those_that_the_config_lists(
     refused = visitor().post("threads.create", input=chosen)
 
     assert (refused.status_code, "choosable_tool_ids" in refused.text) == (400, True)
-    assert Thread(chatkit).run("threads.create", input=chosen)[-1]["item"]["content"][0]["text"] == ANSWER
+    assert ClientThread(chatkit).run("threads.create", input=chosen)[-1]["item"]["content"][0]["text"] == ANSWER
 
 
 def test_a_form_that_is_sent_empty_is_answered_with_each_question_skipped(chatkit):

@@ -14,7 +14,7 @@ import psutil
 
 from minutebook_cli.processes import descendants, is_alive, kill
 from minutebook_cli.servers.ports import free_port
-from minutebook_cli.stack.register import Register
+from minutebook_cli.stack.process_file import ProcessFile
 from minutebook_settings import stack_file
 from tests.support.waiting import wait_until
 
@@ -123,10 +123,10 @@ class Stack:
         return json.loads(stack_file(self.data).read_text())
 
     def pids(self, role):
-        return [member.pid for member in Register(self.data).living() if member.role == role]
+        return [member.pid for member in ProcessFile(self.data).running() if member.role == role]
 
     def processes(self):
-        members = filter(None, (member.process() for member in Register(self.data).living()))
+        members = filter(None, (member.process() for member in ProcessFile(self.data).running()))
         return {process for member in members for process in (member, *descendants(member))}
 
     def call(self, method, path, key=None, **body):

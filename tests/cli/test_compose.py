@@ -17,7 +17,7 @@ import pytest
 from minutebook_cli.programs.cache import cached
 from minutebook_cli.programs.conda import install_conda_package
 from minutebook_cli.programs.nats import nats_program
-from minutebook_cli.servers.access import Access
+from minutebook_cli.servers.credentials import ServerCredentials
 from minutebook_cli.servers.ports import free_port
 from minutebook_settings import DEFAULT_CHECKPOINT, load
 from tests.cli.stack import ROOT, Background, environment, is_ready, until
@@ -116,7 +116,8 @@ class Containers(ExitStack):
         """As the official image does, from the same variables."""
         wanted = self.services["postgres"]["environment"]
         self._write(
-            "access.json", Access(port=self.ports[5432], password=wanted["POSTGRES_PASSWORD"]).model_dump_json()
+            "access.json",
+            ServerCredentials(port=self.ports[5432], password=wanted["POSTGRES_PASSWORD"]).model_dump_json(),
         )
         url = self.enter_context(Postgres(self._folder)).url
         assert url.startswith(f"postgresql://{wanted['POSTGRES_USER']}:")

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from minutebook_cli.servers.access import kept_access
+from minutebook_cli.servers.credentials import load_credentials
 from minutebook_cli.servers.ports import LOOPBACK, free_port, require_free, reserve
 from minutebook_settings import ConfigError, load
 from tests.support.waiting import PATIENCE
@@ -35,13 +35,13 @@ def test_a_copys_key_is_not_sent_to_the_port_that_both_are_configured_with(share
 
 
 def test_a_copys_server_gets_a_port_of_its_own_even_while_the_originals_is_free(tmp_path, monkeypatch):
-    original = kept_access(tmp_path / "original")
+    original = load_credentials(tmp_path / "original")
     shutil.copytree(tmp_path / "original", tmp_path / "copy")
     monkeypatch.setattr("secrets.choice", lambda _: original.port + 1)
     monkeypatch.setattr("minutebook_cli.servers.ports._bind", lambda *_: None)
 
-    assert kept_access(tmp_path / "original") == original
-    assert (kept_access(tmp_path / "copy").port, kept_access(tmp_path / "copy").password) == (
+    assert load_credentials(tmp_path / "original") == original
+    assert (load_credentials(tmp_path / "copy").port, load_credentials(tmp_path / "copy").password) == (
         original.port + 1,
         original.password,
     )

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from minutebook_cli.join import credential_for, redeem
+from minutebook_cli.join import credential_for, nats_settings_from
 from minutebook_cli.servers.certificates import issue_certificate
-from minutebook_cli.servers.open_nats import OpenNatsServer
 from minutebook_cli.servers.ports import free_port
+from minutebook_cli.servers.public_nats import PublicNatsServer
 from minutebook_log import Log
 from minutebook_settings import ConfigError, NatsSettings
 from tests.cli.stack import Stack, until
@@ -45,7 +45,7 @@ def open_nats(tmp_path):
     processes = []
 
     def start(**settings):
-        server = OpenNatsServer(tmp_path / "nats", NatsSettings(listen=f"127.0.0.1:{free_port()}", **settings))
+        server = PublicNatsServer(tmp_path / "nats", NatsSettings(listen=f"127.0.0.1:{free_port()}", **settings))
         processes.append(server.spawn())
         until(server.answers, server.failure)
         return server
@@ -63,7 +63,7 @@ async def connect(url, **login):
 
 async def test_it_takes_both_the_password_and_trust_in_the_stacks_own_authority(open_nats, tmp_path):
     server = open_nats()
-    login = redeem(credential_for(server.settings), tmp_path)
+    login = nats_settings_from(credential_for(server.settings), tmp_path)
     await connect(server.public_url, **login)
     with pytest.raises(ConfigError, match="Authorization"):
         await connect(server.public_url, **login | {"password": "guess"})
@@ -90,15 +90,17 @@ def test_the_certificate_passes_strict_checks_under_every_advertised_name(open_n
 
 
 def test_a_server_on_every_interface_is_reached_locally_by_loopback_and_advertised_by_another_address(tmp_path):
-    server = OpenNatsServer(tmp_path, NatsSettings(listen="0.0.0.0:4222"))
+    server = PublicNatsServer(tmp_path, NatsSettings(listen="0.0.0.0:4222"))
     assert server.settings.url == ("tls://127.0.0.1:4222",)
     assert urlsplit(server.public_url).hostname not in ("0.0.0.0", "127.0.0.1")
 
 
 def test_a_credential_outlives_a_restart_and_a_change_of_address(tmp_path):
     def credential(name):
-        return credential_for(OpenNatsServer(tmp_path, NatsSettings(listen="127.0.0.1:4222", advertise=name)).settings)
+        return credential_for(
+            PublicNatsServer(tmp_path, NatsSettings(listen="127.0.0.1:4222", advertise=name)).settings
+        )
 
     assert credential("old.example") == credential("new.example")
     with pytest.raises(ConfigError, match="cut short"):
-        redeem(credential("new.example")[:-9], tmp_path)
+        nats_settings_from(credential("new.example")[:-9], tmp_path)

@@ -5,8 +5,8 @@ import subprocess
 
 import psutil
 
-from minutebook_cli.processes import birthmark, kill
-from minutebook_cli.stack.register import Member, Register
+from minutebook_cli.processes import kill, process_identity
+from minutebook_cli.stack.process_file import ProcessEntry, ProcessFile
 from minutebook_settings import stack_file
 from tests.cli.stack import survivors
 from tests.support.upstream import GREETING, script, text
@@ -68,7 +68,9 @@ def postgres_user(stack):
 
 
 def hand_old_pids_to(pid, stack):
-    Register(stack.data).write([Member(role="worker", pid=pid, birthmark=birthmark(psutil.Process().ppid()))])
+    ProcessFile(stack.data).write(
+        [ProcessEntry(role="worker", pid=pid, birthmark=process_identity(psutil.Process().ppid()))]
+    )
     pid_file = stack.data / "postgres" / "home" / "cluster" / "postmaster.pid"
     pid_file.write_text(f"{pid}\n" + pid_file.read_text().partition("\n")[2])
 
@@ -84,5 +86,5 @@ def test_a_signal_during_start_up_leaves_nothing(stack, upstream):
 
 def test_a_copy_of_a_running_stacks_folder_does_not_claim_its_processes(shared, tmp_path):
     shutil.copytree(shared.data / "run", tmp_path / "run")
-    assert Register(shared.data).living()
-    assert Register(tmp_path).living() == []
+    assert ProcessFile(shared.data).running()
+    assert ProcessFile(tmp_path).running() == []

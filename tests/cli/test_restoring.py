@@ -2,8 +2,8 @@ import json
 import shutil
 from pathlib import Path
 
-from minutebook_audit.integrity.admin_keys import accepted_hashes, files_that_accept, new_admin_key
-from minutebook_audit.integrity.restore import restore_files
+from minutebook_integrity.admin_keys import accepted_hashes, files_that_accept, new_admin_key
+from minutebook_integrity.restore import restore_files
 
 
 def test_a_restored_stack_takes_erasures_before_it_has_run_and_then_the_old_admin_key(shared, stack, upstream):

@@ -10,14 +10,14 @@ import pytest
 
 from minutebook_cli.errors import CommandError
 from minutebook_cli.processes import is_alive, stop
-from minutebook_cli.stack.register import Register
-from minutebook_cli.stack.service import Service
+from minutebook_cli.stack.process_file import ProcessFile
+from minutebook_cli.stack.service import ServiceProgram
 from minutebook_cli.stack.supervisor import Supervisor
 from minutebook_settings import ConfigError
 
 
 @dataclass
-class Script(Service):
+class Script(ServiceProgram):
     """Counts its starts in a file."""
 
     code: str = ""
@@ -34,7 +34,7 @@ class Script(Service):
 @pytest.fixture
 def supervisor(tmp_path):
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-    with Supervisor(Register(tmp_path)).in_charge() as supervisor:
+    with Supervisor(ProcessFile(tmp_path)).in_charge() as supervisor:
         yield supervisor
     for number, handler in handlers.items():
         signal.signal(number, handler)

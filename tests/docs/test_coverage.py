@@ -6,7 +6,7 @@ from typing import get_args
 from pydantic import BaseModel
 
 from minutebook_cli.main import app
-from minutebook_gateway import native
+from minutebook_gateway.doors import native
 from minutebook_settings import Settings
 from tests.docs.pages import MANUAL
 

@@ -1,9 +1,9 @@
 """Builds each back end directly, with a capacity of the test's choosing."""
 
 from minutebook_engine.backends.cpu.backend import Int8Backend
+from minutebook_engine.backends.cpu.disk_cache import cache_folder
 from minutebook_engine.backends.cpu.library import best_flags, load_library
 from minutebook_engine.backends.cpu.packing import load_packed
-from minutebook_engine.backends.cpu.store import cache_folder
 from minutebook_engine.checkpoint.folder import Checkpoint
 from tests.engine.support import ROOMY
 

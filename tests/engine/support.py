@@ -7,10 +7,10 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from minutebook_engine.checkpoint.config import read_config
-from minutebook_engine.checkpoint.parts import model_parts
+from minutebook_engine.checkpoint.weights import model_weights
 from minutebook_engine.engine import Engine
-from minutebook_engine.loading import describe
-from minutebook_engine.messages import Request, RequestError, Token
+from minutebook_engine.loading import engine_info
+from minutebook_engine.messages import EngineRequest, RequestError, Token
 from minutebook_engine.scheduling.capacity import Capacity
 
 VOCABULARY = 203
@@ -59,7 +59,9 @@ def write_checkpoint(folder, seed=0, **changes):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(TINY | changes))
     random = np.random.default_rng(seed)
-    shapes = {name: shape for part in model_parts(read_config(folder)).values() for name, shape in part.sources.items()}
+    shapes = {
+        name: shape for part in model_weights(read_config(folder)).values() for name, shape in part.sources.items()
+    }
     save_file(
         {name: random_weight(random, name, shape) for name, shape in shapes.items()}, folder / "model.safetensors"
     )
@@ -79,7 +81,7 @@ def prompt(length, seed=0):
 
 
 def greedy(tokens, max_tokens=8, owner="ada", **options):
-    return Request(owner, tokens, max_tokens, temperature=0, **options)
+    return EngineRequest(owner, tokens, max_tokens, temperature=0, **options)
 
 
 def overlapping_requests(count, longest_prompt=70, longest_reply=20):
@@ -89,7 +91,7 @@ def overlapping_requests(count, longest_prompt=70, longest_reply=20):
 
 
 def engine_on(backend, stop_tokens=(), grammars=None, vocabulary=VOCABULARY):
-    return Engine(backend, describe(backend, vocabulary, stop_tokens), grammars)
+    return Engine(backend, engine_info(backend, vocabulary, stop_tokens), grammars)
 
 
 def run(engine, requests):

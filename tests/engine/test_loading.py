@@ -9,7 +9,7 @@ from threading import Barrier
 import pytest
 
 from minutebook_engine import sizing
-from minutebook_engine.backends.cpu.store import kept
+from minutebook_engine.backends.cpu.disk_cache import cached_file
 from minutebook_engine.checkpoint.config import read_config
 from minutebook_engine.loading import load_engine
 from minutebook_engine.messages import EngineError, EngineOptions
@@ -150,7 +150,9 @@ def test_workers_that_start_together_make_a_file_once(tmp_path):
             next(looks, int)()
             return whole
 
-        return kept(tmp_path / "file.bin", lambda draft: makers.append(draft.write_text("whole")), is_whole).read_text()
+        return cached_file(
+            tmp_path / "file.bin", lambda draft: makers.append(draft.write_text("whole")), is_whole
+        ).read_text()
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(start, range(4))) == ["whole"] * 4
@@ -159,13 +161,13 @@ def test_workers_that_start_together_make_a_file_once(tmp_path):
 
 DIES_WHILE_WRITING = """
 import os, pathlib, sys
-from minutebook_engine.backends.cpu.store import kept
-kept(pathlib.Path(sys.argv[1]), lambda draft: (draft.write_text("ha"), os.kill(os.getpid(), 9)), bool)
+from minutebook_engine.backends.cpu.disk_cache import cached_file
+cached_file(pathlib.Path(sys.argv[1]), lambda draft: (draft.write_text("ha"), os.kill(os.getpid(), 9)), bool)
 """
 
 
 def test_a_worker_killed_while_writing_leaves_nothing_in_the_way(tmp_path):
     path = tmp_path / "file.bin"
     assert subprocess.run([sys.executable, "-c", DIES_WHILE_WRITING, path]).returncode == -signal.SIGKILL
-    assert kept(path, lambda draft: draft.write_text("whole"), bool).read_text() == "whole"
+    assert cached_file(path, lambda draft: draft.write_text("whole"), bool).read_text() == "whole"
     assert not list(tmp_path.glob("*.partial"))

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from minutebook_engine.client import EngineProcess
-from minutebook_engine.messages import EngineError, EngineOptions, Request, RequestError
+from minutebook_engine.messages import EngineError, EngineOptions, EngineRequest, RequestError
 from tests.engine.support import POISON, VOCABULARY, greedy, poison, prompt, write_checkpoint
 
 CONTEXT = 1_000_000
@@ -70,7 +70,7 @@ async def test_each_bad_request_is_refused_with_its_cause_while_a_neighbour_runs
         "logit_bias must be": greedy([1], logit_bias={1: float("nan")}),
         "no room in a context": greedy([1] * CONTEXT),
         "nothing to generate": greedy([1], 2, generated=[1, 1]),
-        "temperature": Request("ada", [1], 1, temperature=float("nan")),
+        "temperature": EngineRequest("ada", [1], 1, temperature=float("nan")),
         "repetition_penalty": greedy([1], repetition_penalty=0),
         "logprobs": greedy([1], logprobs=-1),
         "cannot follow a grammar": greedy([1], grammar='start: "a"'),

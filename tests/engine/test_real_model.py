@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 
 from minutebook_engine.loading import load_engine
-from minutebook_engine.messages import EngineOptions, Request, RequestError
+from minutebook_engine.messages import EngineOptions, EngineRequest, RequestError
 from tests.engine.support import greedy, logits_along, run, run_ids
 
 QUESTIONS = [
@@ -70,14 +70,14 @@ def test_int8_is_the_default_and_stays_close_to_float32(int8, peer, prompts, rep
 
 
 def test_a_takeover_draws_the_same_tokens_under_a_seed_and_penalties(int8, prompts):
-    request = Request("ada", prompts[2], 24, seed=-(2**63), top_p=0.95, frequency_penalty=1.5, ignore_eos=True)
+    request = EngineRequest("ada", prompts[2], 24, seed=-(2**63), top_p=0.95, frequency_penalty=1.5, ignore_eos=True)
     whole, other_seed = run_ids(int8, [request, replace(request, seed=1)])
     assert run_ids(int8, [replace(request, owner="cold", generated=whole[:11])]) == [whole[11:]]
     assert whole != other_seed
 
 
 def test_a_grammar_shapes_the_reply_and_survives_a_takeover(int8, tokenizer, prompts):
-    request = Request("ada", prompts[0], 60, seed=3, grammar=LLMatcher.grammar_from_json_schema(CITY))
+    request = EngineRequest("ada", prompts[0], 60, seed=3, grammar=LLMatcher.grammar_from_json_schema(CITY))
     [tokens] = run(int8, [request])
     ids = [token.id for token in tokens]
     assert tokens[-1].finish == "stop"

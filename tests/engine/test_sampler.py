@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from minutebook_engine.messages import Loaded, Request, RequestError
+from minutebook_engine.messages import EngineInfo, EngineRequest, RequestError
 from minutebook_engine.sampling.sampler import draw
 from minutebook_engine.scheduling.sequence import Sequence
 
 CHANCES = np.array([0.05, 0.4, 0.1, 0.25, 0.2])
 LOGITS = np.log(CHANCES).astype(np.float32) + 3
-LOADED = Loaded("cpu", "none", "none", context_length=10_000, slots=1, vocabulary_size=5, stop_tokens=())
+LOADED = EngineInfo("cpu", "none", "none", context_length=10_000, slots=1, vocabulary_size=5, stop_tokens=())
 
 
 def drawn(logits=LOGITS, prompt=(0,), **options):
-    return draw(np.float32(logits), Sequence(0, Request("ada", list(prompt), 5000, **options), LOADED))
+    return draw(np.float32(logits), Sequence(0, EngineRequest("ada", list(prompt), 5000, **options), LOADED))
 
 
 def shares(**options):

@@ -18,7 +18,7 @@ from minutebook_events.account import (
     evolve,
     handles,
 )
-from minutebook_events.account.guesses import one_more
+from minutebook_events.account.failed_sign_ins import count_failure
 from minutebook_events.account.identity import identity_of
 from minutebook_events.envelope import Actor, Unreadable
 from minutebook_events.errors import Refusal
@@ -93,17 +93,21 @@ def test_an_account_whose_key_is_gone_is_nobody():
 
 def test_of_two_who_take_over_a_removed_accounts_handle_the_first_keeps_it():
     holder = None
-    for command in (handles.Reserve("old"), handles.Reserve("first", "old"), handles.Reserve("second", "old")):
+    for command in (
+        handles.ReserveHandle("old"),
+        handles.ReserveHandle("first", "old"),
+        handles.ReserveHandle("second", "old"),
+    ):
         holder = handles.evolve(holder, handles.decide(command, holder, ADMIN), NOW)
     assert holder == "first"
 
 
 def test_guessing_may_go_on_once_the_window_has_passed():
-    used_up = one_more(one_more(None, NOW, most=2, within=HOUR), NOW, most=2, within=HOUR)
+    used_up = count_failure(count_failure(None, NOW, most=2, within=HOUR), NOW, most=2, within=HOUR)
 
     with pytest.raises(Refusal, match="in 1800 s"):
-        one_more(used_up, NOW + HOUR / 2, most=2, within=HOUR)
-    assert one_more(used_up, NOW + HOUR, most=2, within=HOUR).count == 1
+        count_failure(used_up, NOW + HOUR / 2, most=2, within=HOUR)
+    assert count_failure(used_up, NOW + HOUR, most=2, within=HOUR).count == 1
 
 
 @pytest.mark.parametrize(

@@ -9,39 +9,41 @@ from minutebook_events.chat.commands import (
     AnnotateChat,
     CancelReply,
     CreateChat,
-    Draft,
     EndCompletion,
     HideReply,
+    MessageDraft,
     OmitMessage,
-    Place,
+    ParentPlace,
     RequestReply,
 )
 from minutebook_events.chat.decide import decide
 from minutebook_events.chat.events import CancelRequested, ReplyEnded
 from minutebook_events.chat.evolve import changed_messages, evolve
 from minutebook_events.chat.prompt import prompt
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
 from minutebook_events.parts import Text, text_of
 from minutebook_events.progress import CompletionClosed, TextDelta
-from minutebook_events.run import Run
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 OWNER, STRANGER = Actor(kind="account", id="owner"), Actor(kind="account", id="stranger")
 CREATE = CreateChat("chat", door="native")
 
 
-def say(id, parent=Place.HEAD):
-    return AddMessages({id: Draft("user", (Text(text=id),))}, parent)
+def say(id, parent=ParentPlace.HEAD):
+    return AddMessages({id: MessageDraft("user", (Text(text=id),))}, parent)
 
 
-def request(id, parent=Place.HEAD, **more):
+def request(id, parent=ParentPlace.HEAD, **more):
     return RequestReply(id, f"{id}-1", "model", more.pop("options", Options()), seed=5, parent=parent, **more)
 
 
 def end(id, reason="stop", step=""):
-    return EndCompletion(id, f"{id}-1{step}", Run([TextDelta(text=id), CompletionClosed(at=NOW, reason=reason)]))
+    return EndCompletion(
+        id, f"{id}-1{step}", CompletionRun([TextDelta(text=id), CompletionClosed(at=NOW, reason=reason)])
+    )
 
 
 def after(*commands):
@@ -74,7 +76,7 @@ def test_the_close_decides_how_a_reply_ends_even_after_a_cancel(reason, status):
 
 
 def test_a_run_that_is_not_closed_ends_nothing():
-    assert decide(EndCompletion("r", "r-1", Run()), after(say("q"), request("r")), OWNER) == []
+    assert decide(EndCompletion("r", "r-1", CompletionRun()), after(say("q"), request("r")), OWNER) == []
 
 
 def test_a_prompt_does_not_change_when_an_earlier_reply_ends():
@@ -93,7 +95,7 @@ def test_a_cancel_between_a_summary_and_its_answer_ends_the_reply():
 
 
 def test_a_summary_with_no_text_is_a_failure():
-    empty = EndCompletion("r", "r-1", Run([CompletionClosed(at=NOW, reason="length")]))
+    empty = EndCompletion("r", "r-1", CompletionRun([CompletionClosed(at=NOW, reason="length")]))
 
     assert after(say("q"), request("r", purpose="summary_then_answer"), empty).reply("r").status == "failed"
 
@@ -111,7 +113,7 @@ def test_a_clients_seed_wins_over_the_drawn_one():
         ([], say("q", parent="absent"), "not_found"),
         ([say("q")], CancelReply("q"), "not_found"),
         ([say("q"), request("r", fingerprint="a")], request("r", fingerprint="b"), "idempotency_key_reused"),
-        ([say("q")], AddMessages({"q": Draft("user", ())}), "idempotency_key_reused"),
+        ([say("q")], AddMessages({"q": MessageDraft("user", ())}), "idempotency_key_reused"),
     ],
 )
 def test_what_cannot_be_is_refused(history, command, code):
@@ -122,7 +124,7 @@ def test_what_cannot_be_is_refused(history, command, code):
 
 
 message_ids, reply_ids = st.sampled_from("abc"), st.sampled_from("xyz")
-parents = st.one_of(st.sampled_from([*Place, None]), message_ids, reply_ids)
+parents = st.one_of(st.sampled_from([*ParentPlace, None]), message_ids, reply_ids)
 commands = st.one_of(
     st.just(CREATE),
     st.builds(say, message_ids, parents),

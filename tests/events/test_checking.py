@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minutebook_events.agenda import Action, Agenda, OfferedTool
-from minutebook_events.chat.checking import revisions_to_load, words_to_check
-from minutebook_events.chat.commands import AddMessages, CancelReply, Draft, EndCheck, GiveInput, OmitMessage
+from minutebook_events.chat.commands import AddMessages, CancelReply, EndCheck, GiveInput, MessageDraft, OmitMessage
 from minutebook_events.chat.decide import decide
-from minutebook_events.chat.editing import DeleteMessage, EditMessage
 from minutebook_events.chat.evolve import evolve
+from minutebook_events.chat.guardrail_texts import guardrail_texts
+from minutebook_events.chat.guardrails import revisions_to_load, words_to_check
+from minutebook_events.chat.message_edits import DeleteMessage, EditMessage
 from minutebook_events.chat.prompt import prompt
-from minutebook_events.chat.readings import readings
 from minutebook_events.chat.redaction import Redaction
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options, OutputFormat
@@ -54,7 +54,7 @@ class Life:
     def checked(self, reply_id):
         check = self.chat.reply(reply_id).checks[-1]
         past = {revision: self.past[revision] for revision in revisions_to_load(self.chat, reply_id, check)}
-        return readings(words_to_check(self.chat, reply_id, check, past))
+        return guardrail_texts(words_to_check(self.chat, reply_id, check, past))
 
 
 def test_an_edit_to_what_has_passed_is_checked_with_the_next_request_and_only_then():
@@ -80,7 +80,7 @@ def test_a_message_that_follows_one_with_no_answer_is_read_alone_and_then_joined
 
 
 def test_words_that_an_omission_joins_are_checked():
-    split = AddMessages({"q": Draft("user", tuple(Text(text=piece) for piece in ("b", "-", "ad")))})
+    split = AddMessages({"q": MessageDraft("user", tuple(Text(text=piece) for piece in ("b", "-", "ad")))})
     life = Life(split, *passed("r"), says("r-1", "a"), OmitMessage("q", 1), say("q2"), *passed("r2"))
     assert "bad\nq2" in life.checked("r2")
 
@@ -100,7 +100,7 @@ def test_a_chat_goes_on_when_a_reply_with_an_omitted_part_is_retracted_and_then_
 
 
 def test_output_is_read_with_its_prefill():
-    prefill = AddMessages({"p": Draft("assistant", (Text(text="b"),))})
+    prefill = AddMessages({"p": MessageDraft("assistant", (Text(text="b"),))})
     asked = request("r", agenda=Agenda(output_guardrails=("g",)), options=Options(continue_last=True))
     assert Life(say("q"), prefill, asked, says("r-1", "ad")).checked("r")[0] == "bad"
 
@@ -125,12 +125,12 @@ def test_any_text_is_read_through_json_of_any_depth(text, depth):
     word = written = re.sub(r"\\", "", text)
     for _ in range(depth):
         written = json.dumps([written])
-    assert any(word in each for each in readings([(written[:7], written[7:])]))
+    assert any(word in each for each in guardrail_texts([(written[:7], written[7:])]))
 
 
 def test_a_plain_message_has_one_reading_which_is_itself():
     assert Life(say("Hello there"), request("r", agenda=GUARDED)).checked("r") == ["Hello there"]
-    assert "two words" in readings([("two", "words")])
+    assert "two words" in guardrail_texts([("two", "words")])
 
 
 def a_message(random, mark):
@@ -146,7 +146,7 @@ def a_message(random, mark):
         Summary(text=mark()),
     ]
     role = random.choice(["user", "user", "system", "developer", "assistant", "tool"])
-    return AddMessages({mark(): Draft(role, tuple(random.sample(parts, random.randint(1, 4))), mark())})
+    return AddMessages({mark(): MessageDraft(role, tuple(random.sample(parts, random.randint(1, 4))), mark())})
 
 
 def a_request(random, mark):

@@ -14,7 +14,7 @@ from minutebook_events.audit.custody import (
     decide,
     evolve,
 )
-from minutebook_events.audit.looks import ChatSeen, ChatsExported, Who, permitted
+from minutebook_events.audit.looks import ChatSeen, ChatsExported, Principal, authorise_look
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 
@@ -85,6 +85,6 @@ def test_an_order_is_finished_once_whoever_tries():
 )
 def test_a_look_is_ones_own_or_recorded_or_refused(role, look, outcome):
     try:
-        assert len(permitted(Who(Actor(kind="account", id="me"), role), look)) == outcome
+        assert len(authorise_look(Principal(Actor(kind="account", id="me"), role), look)) == outcome
     except Refusal as refusal:
         assert refusal.problem.code == outcome

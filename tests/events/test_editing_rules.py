@@ -2,12 +2,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from minutebook_events.chat.commands import AddMessages, CreateChat, Draft, RequestReply
+from minutebook_events.chat.client_merge import ClientMessage, MergeMessages
+from minutebook_events.chat.commands import AddMessages, CreateChat, MessageDraft, RequestReply
 from minutebook_events.chat.decide import decide
-from minutebook_events.chat.editing import AnnotateMessage, DeleteMessage, EditMessage, RateMessage
 from minutebook_events.chat.events import ReplyEnded
 from minutebook_events.chat.evolve import evolve
-from minutebook_events.chat.merging import Copy, MergeMessages
+from minutebook_events.chat.message_edits import AnnotateMessage, DeleteMessage, EditMessage, RateMessage
 from minutebook_events.chat.prompt import history
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
@@ -24,7 +24,7 @@ def after(chat, *commands):
 
 
 def said(*ids, parent=None, pending_on=None):
-    return AddMessages({id: Draft("user", (Text(text=id), IMAGE)) for id in ids}, parent, pending_on)
+    return AddMessages({id: MessageDraft("user", (Text(text=id), IMAGE)) for id in ids}, parent, pending_on)
 
 
 @pytest.fixture
@@ -43,8 +43,8 @@ def test_an_edit_replaces_the_text_and_keeps_the_other_parts(chat):
     [
         (EditMessage("b", "new"), True),
         (DeleteMessage("b"), True),
-        (MergeMessages([Copy("c", "a", "user", None)]), True),
-        (MergeMessages([Copy("c", "b", "assistant", None)]), True),
+        (MergeMessages([ClientMessage("c", "a", "user", None)]), True),
+        (MergeMessages([ClientMessage("c", "b", "assistant", None)]), True),
         (RateMessage("b", "positive"), False),
         (AnnotateMessage("b", {"key": None}), False),
     ],
@@ -73,6 +73,6 @@ def test_a_message_that_was_pending_on_a_deleted_reply_stands(chat):
 
 
 def test_a_copy_may_turn_a_whole_line_round(chat):
-    copies = [Copy(id, parent_id, "user", None) for id, parent_id in [("a", "b"), ("b", "c"), ("c", None)]]
+    copies = [ClientMessage(id, parent_id, "user", None) for id, parent_id in [("a", "b"), ("b", "c"), ("c", None)]]
 
     assert [message.id for message in after(chat, MergeMessages(copies)).path("a")] == ["c", "b", "a"]

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from minutebook_events import account
-from minutebook_events.account import makers
+from minutebook_events.account import credential_makers
 from minutebook_events.account.events import AccountCreated, KeyIssued, PasswordSet
 from minutebook_events.envelope import Actor, Entry, Envelope
 
@@ -30,11 +30,11 @@ def key(id):
 
 def after(*entries):
     """One entry a day."""
-    made, state = makers.Makers(), None
+    made, state = credential_makers.CredentialMakers(), None
     for number, (actor, *events) in enumerate(entries):
         envelope = Envelope(subject="account.ada", number=number + 1, time=day(number), actor=actor)
         state = account.evolve(state, events, day(number))
-        made = makers.evolve(made, Entry(envelope, tuple(events), ""), state)
+        made = credential_makers.evolve(made, Entry(envelope, tuple(events), ""), state)
     return made
 
 
@@ -46,16 +46,19 @@ CHANGED = (ada(), PASSWORD)
     ("entries", "expected"),
     [
         ([SIGNED_UP], None),
-        ([ADDED], makers.Grant("boss", day(0))),
+        ([ADDED], credential_makers.CredentialGrant("boss", day(0))),
         ([ADDED, CHANGED], None),
-        ([SIGNED_UP, RESET], makers.Grant("boss", day(1))),
-        ([SIGNED_UP, RESET, CHANGED], makers.Grant("boss", day(1), taken_over=True)),
-        ([ADDED, RESET, CHANGED, CHANGED], makers.Grant("boss", day(1), taken_over=True)),
+        ([SIGNED_UP, RESET], credential_makers.CredentialGrant("boss", day(1))),
+        ([SIGNED_UP, RESET, CHANGED], credential_makers.CredentialGrant("boss", day(1), taken_over=True)),
+        ([ADDED, RESET, CHANGED, CHANGED], credential_makers.CredentialGrant("boss", day(1), taken_over=True)),
         ([SIGNED_UP, (ada(), key("own")), RESET, (ada("own"), PASSWORD)], None),
-        ([SIGNED_UP, RESET, (ada(), key("late")), (ada("late"), PASSWORD)], makers.Grant("boss", day(1), True)),
+        (
+            [SIGNED_UP, RESET, (ada(), key("late")), (ada("late"), PASSWORD)],
+            credential_makers.CredentialGrant("boss", day(1), True),
+        ),
         (
             [(GATEWAY, created("admin"), PASSWORD), (ADMIN, key("k")), (ada("k"), PASSWORD)],
-            makers.Grant("boss", day(1)),
+            credential_makers.CredentialGrant("boss", day(1)),
         ),
     ],
 )
@@ -67,7 +70,12 @@ def test_a_key_rests_for_good_on_what_it_was_made_with():
     made = after(ADDED, (ada(), key("early")), CHANGED, (ada(), key("late")), (ADMIN, key("given")))
 
     assert [made.behind(id) for id in ("early", "late", "given", None)] == [
-        *(makers.Grant("boss", day(0)), None, makers.Grant("boss", day(4)), None)
+        *(
+            credential_makers.CredentialGrant("boss", day(0)),
+            None,
+            credential_makers.CredentialGrant("boss", day(4)),
+            None,
+        )
     ]
     assert [bool(made.behind("session_1", day(number))) for number in (1, 3)] == [True, False]
 

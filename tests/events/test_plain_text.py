@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minutebook_events.plain_text import decoded, text_in
+from minutebook_events.plain_text import decode_text, text_in
 
 TEXTS = [
     ("cp1251", "Счёт за март оплачен полностью."),
@@ -29,7 +29,7 @@ TEXTS = [
 @pytest.mark.parametrize("media_type", ["text/plain", "application/vnd.ms-excel", "text/csv; charset=utf-8"])
 @pytest.mark.parametrize(("encoding", "text"), TEXTS)
 def test_text_is_read_as_it_was_written_whatever_type_the_browser_gave_it(encoding, text, media_type):
-    assert text_in(text.encode(encoding), media_type) == decoded(text.encode(encoding)) == text
+    assert text_in(text.encode(encoding), media_type) == decode_text(text.encode(encoding)) == text
 
 
 @pytest.mark.parametrize("bad", [b"\xff", b"\xe9", b"\xe2\x82"])
@@ -67,7 +67,7 @@ def test_random_bytes_are_not_text():
 
 @given(st.binary(), st.sampled_from(["", "utf-7", "utf-16", "unicode_escape", "idna", "hex", "gbk"]))
 def test_any_bytes_give_text_that_can_be_stored(data, charset):
-    for text in (decoded(data, f"text/plain; charset={charset}"), text_in(data, f"text/plain; charset={charset}")):
+    for text in (decode_text(data, f"text/plain; charset={charset}"), text_in(data, f"text/plain; charset={charset}")):
         assert text is None or text.encode().decode() == text
 
 

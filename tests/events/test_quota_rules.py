@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minutebook_events.quota.reservations import Reservation, Reservations, reserve
-from minutebook_events.quota.rules import Gate, Ticket, refusal
-from minutebook_events.quota.tally import MINUTE, Tally, end_of
+from minutebook_events.quota.rules import RequestPermit, RequestPermits, quota_refusal
+from minutebook_events.quota.usage import MINUTE, HolderUsage, end_of
 
 EVE = datetime(2027, 12, 31, 23, 59, 30, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
 
 
 def verdict(limits, tally, at, gate=None):
-    refused = refusal("This key's", limits, tally, gate or Gate(), Ticket(at=at))
+    refused = quota_refusal("This key's", limits, tally, gate or RequestPermits(), RequestPermit(at=at))
     return refused and refused.problem
 
 
@@ -23,7 +23,7 @@ def test_a_month_ends_on_the_first_of_the_next(month, day):
 
 
 def test_a_day_lifts_at_midnight_and_a_late_entry_from_before_it_undoes_nothing():
-    tally, limits = Tally(), {"tokens_per_day": 100}
+    tally, limits = HolderUsage(), {"tokens_per_day": 100}
     tally.spend(100, 0, EVE)
     assert "100 tokens a day (tokens_per_day) is reached. It lifts at 2028-01-01T00:00:00Z, in 30 s." in (
         verdict(limits, tally, EVE).message
@@ -36,21 +36,25 @@ def test_a_day_lifts_at_midnight_and_a_late_entry_from_before_it_undoes_nothing(
 
 
 def test_of_two_limits_the_one_that_lifts_last_is_named():
-    tally, now = Tally(), datetime(2028, 3, 10, tzinfo=UTC)
+    tally, now = HolderUsage(), datetime(2028, 3, 10, tzinfo=UTC)
     for _ in range(10):
         tally.spend(1, 0.1, now)
     assert "cost_per_month" in verdict({"tokens_per_day": 10, "cost_per_month": 1}, tally, now).message
 
 
 def test_a_request_that_can_never_fit_is_not_told_to_wait():
-    three = Ticket(at=EVE, replies=3)
+    three = RequestPermit(at=EVE, replies=3)
     for limits in ({"concurrent_replies": 2}, {"cost_per_day": 0}):
-        assert "waiting will not help" in str(refusal("This key's", limits, Tally(), Gate(), three))
-    assert "as they end" in str(refusal("This key's", {"concurrent_replies": 3}, Tally(running={"r"}), Gate(), three))
+        assert "waiting will not help" in str(
+            quota_refusal("This key's", limits, HolderUsage(), RequestPermits(), three)
+        )
+    assert "as they end" in str(
+        quota_refusal("This key's", {"concurrent_replies": 3}, HolderUsage(running={"r"}), RequestPermits(), three)
+    )
 
 
 def test_a_ticket_holds_a_seat_until_the_record_shows_its_request_or_a_minute_has_passed():
-    limits, gate, tally = {"concurrent_replies": 1}, Gate(tickets={"r": Ticket(at=EVE)}), Tally()
+    limits, gate, tally = {"concurrent_replies": 1}, RequestPermits(tickets={"r": RequestPermit(at=EVE)}), HolderUsage()
     assert verdict(limits, tally, EVE + 59 * SECOND, gate)
     assert verdict(limits, tally, EVE + MINUTE, gate) is None
 
@@ -60,7 +64,7 @@ def test_a_ticket_holds_a_seat_until_the_record_shows_its_request_or_a_minute_ha
 
 @given(st.integers(1, 5), st.lists(st.integers(0, 40), max_size=40))
 def test_no_minute_holds_more_than_the_limit_and_a_refusal_lifts_just_when_it_says(limit, pauses):
-    tally, now, let_in, limits = Tally(), EVE, [], {"requests_per_minute": limit}
+    tally, now, let_in, limits = HolderUsage(), EVE, [], {"requests_per_minute": limit}
     for index, pause in enumerate(pauses):
         now += pause * SECOND
         if problem := verdict(limits, tally, now):
@@ -73,16 +77,21 @@ def test_no_minute_holds_more_than_the_limit_and_a_refusal_lifts_just_when_it_sa
 
 
 def test_inputs_take_one_seat_for_each_reply_and_are_no_requests():
-    limits, gate = {"concurrent_replies": 1, "requests_per_minute": 1}, Gate(tickets={"c": Ticket(at=EVE, resumes="r")})
-    assert refusal("This key's", limits, Tally(), gate, Ticket(at=EVE, resumes="r")) is None
-    assert "concurrent" in str(refusal("This key's", limits, Tally(), gate, Ticket(at=EVE, resumes="other")))
-    assert verdict({"requests_per_minute": 1}, Tally(), EVE, gate) is None
+    limits, gate = (
+        {"concurrent_replies": 1, "requests_per_minute": 1},
+        RequestPermits(tickets={"c": RequestPermit(at=EVE, resumes="r")}),
+    )
+    assert quota_refusal("This key's", limits, HolderUsage(), gate, RequestPermit(at=EVE, resumes="r")) is None
+    assert "concurrent" in str(
+        quota_refusal("This key's", limits, HolderUsage(), gate, RequestPermit(at=EVE, resumes="other"))
+    )
+    assert verdict({"requests_per_minute": 1}, HolderUsage(), EVE, gate) is None
 
 
 @given(st.sampled_from(["tokens_per_day", "cost_per_month"]), st.integers(0, 300), st.data())
 def test_however_completions_start_grow_and_end_a_limit_is_passed_by_one_at_most(name, limit, data):
     most = dict(enumerate(data.draw(st.lists(st.integers(1, 120), max_size=15))))
-    tally, saved, running, taken = Tally(completions=set(map(str, most))), Reservations(), {}, []
+    tally, saved, running, taken = HolderUsage(completions=set(map(str, most))), Reservations(), {}, []
     while most or running:
         asking = data.draw(st.lists(st.sampled_from(sorted(most)), unique=True, min_size=not running)) if most else []
         wanted = {str(id): Reservation(at=EVE, tokens=most[id], cost=most[id]) for id in asking}
@@ -108,7 +117,7 @@ def test_however_completions_start_grow_and_end_a_limit_is_passed_by_one_at_most
 
 
 def test_a_free_model_does_not_wait_for_a_limit_on_cost():
-    tally, dear = Tally(completions={"dear", "free"}), Reservation(at=EVE, tokens=9, cost=9)
+    tally, dear = HolderUsage(completions={"dear", "free"}), Reservation(at=EVE, tokens=9, cost=9)
     wanted = {"dear": dear, "free": Reservation(at=EVE, tokens=9), "next": dear}
     _, verdicts = reserve("This key's", {"cost_per_day": 1}, tally, Reservations(), wanted, EVE)
     assert verdicts == {"dear": "start", "free": "start", "next": "wait"}

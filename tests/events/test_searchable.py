@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minutebook_events.chat.editing import MessageDeleted, MessageEdited
 from minutebook_events.chat.events import ChatCreated, MessageAdded
 from minutebook_events.chat.evolve import evolve
-from minutebook_events.chat.filing import ChatTitled
-from minutebook_events.chat.searchable import shown_text, unshown
-from minutebook_events.letter_case import folded
+from minutebook_events.chat.message_edits import MessageDeleted, MessageEdited
+from minutebook_events.chat.metadata import ChatTitled
+from minutebook_events.chat.searchable import shown_text, unshown_texts
+from minutebook_events.letter_case import fold_case
 from minutebook_events.parts import File, Reasoning, Text, ToolCall, ToolResult
 
 CREATED = ChatCreated(chat_id="c", owner="o", door="native")
@@ -21,7 +21,7 @@ def indexed(*entries):
     chat, aside = None, []
     for events in ([CREATED], *entries):
         before, chat = chat, evolve(chat, events, datetime.now(UTC))
-        aside += (said.text for said in unshown(before, events, chat))
+        aside += (said.text for said in unshown_texts(before, events, chat))
     return [chat.title or "", *map(shown_text, chat.messages.values())], aside
 
 
@@ -34,16 +34,16 @@ def added(*parts, id="m"):
     [("ışık", "IŞIK"), ("istanbul", "İSTANBUL"), ("Straße", "STRASSE"), ("οδός", "ΟΔΟΣ"), ("мой", "МОЙ"), ("ǆ", "Ǆ")],
 )
 def test_letter_case_does_not_matter(one, other):
-    assert folded(one) == folded(other)
+    assert fold_case(one) == fold_case(other)
 
 
 def test_every_letter_folds_as_its_capital_and_its_small_form_do():
     letters = (letter for letter in map(chr, range(sys.maxunicode)) if letter.upper() != letter.lower())
-    assert [each for each in letters if not folded(each) == folded(each.upper()) == folded(each.lower())] == []
+    assert [each for each in letters if not fold_case(each) == fold_case(each.upper()) == fold_case(each.lower())] == []
 
 
 def test_accents_still_matter():
-    assert folded("e") not in folded("É") and folded("и") != folded("Й")
+    assert fold_case("e") not in fold_case("É") and fold_case("и") != fold_case("Й")
 
 
 def test_what_a_chat_shows_is_not_indexed_twice():

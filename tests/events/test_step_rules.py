@@ -7,31 +7,31 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minutebook_events.agenda import Action, Agenda, OfferedTool, with_distinct_names
-from minutebook_events.chat.checking import words_to_check
 from minutebook_events.chat.commands import (
     AddMessages,
     CancelReply,
-    Draft,
     EndCall,
     EndCheck,
     EndCompletion,
     GiveInput,
     HideChat,
+    MessageDraft,
     RequestAside,
 )
 from minutebook_events.chat.decide import decide
 from minutebook_events.chat.events import ReplyEnded
 from minutebook_events.chat.evolve import evolve
-from minutebook_events.chat.filing import TitleChat
-from minutebook_events.chat.judging import reason_in
+from minutebook_events.chat.guardrail_question import trip_reason_in
+from minutebook_events.chat.guardrail_texts import guardrail_texts
+from minutebook_events.chat.guardrails import words_to_check
+from minutebook_events.chat.metadata import TitleChat
 from minutebook_events.chat.prompt import prompt
-from minutebook_events.chat.readings import readings
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
-from minutebook_events.parts import Text, ToolCall, ToolResult, Widget, can_be_whole
+from minutebook_events.parts import Text, ToolCall, ToolResult, Widget, has_valid_arguments
 from minutebook_events.progress import CompletionClosed, TextDelta, ToolCallDelta
 from minutebook_events.questions import ASK_USER, questions_in
-from minutebook_events.run import Run
 from minutebook_events.tool_progress import PartShown, ToolClosed
 from minutebook_events.tool_run import ToolRun
 from tests.events.test_chat_rules import NOW, OWNER, after, request, say, shown
@@ -48,7 +48,9 @@ QUESTION = '{"question": "Why?"}'
 
 def says(step_id, text="", *calls, reason="stop", reply="r"):
     made = [ToolCallDelta(index=n, id=f"c{n}", name=name, arguments=text) for n, (name, text) in enumerate(calls)]
-    return EndCompletion(reply, step_id, Run([TextDelta(text=text), *made, CompletionClosed(at=NOW, reason=reason)]))
+    return EndCompletion(
+        reply, step_id, CompletionRun([TextDelta(text=text), *made, CompletionClosed(at=NOW, reason=reason)])
+    )
 
 
 def returns(step_id, text, ending="done", *, parts=(), then_answer=False, reply="r"):
@@ -58,7 +60,7 @@ def returns(step_id, text, ending="done", *, parts=(), then_answer=False, reply=
 
 def text_to_check(chat, reply_id):
     """As a guardrail reads it, for the reply's last check, in a chat that was never edited."""
-    return readings(words_to_check(chat, reply_id, chat.reply(reply_id).checks[-1], {}))[-1]
+    return guardrail_texts(words_to_check(chat, reply_id, chat.reply(reply_id).checks[-1], {}))[-1]
 
 
 def names(events):
@@ -79,7 +81,7 @@ def test_the_next_completion_waits_for_the_last_call_and_has_the_results_in_the_
 def test_the_caller_s_own_result_goes_ahead_of_what_the_round_s_tools_showed():
     asked = request("r", agenda=WITH_TOOLS, options=Options(tools=({"name": "own"},)))
     calling = says("r-1", "", ("run", "{}"), ("own", "{}")), returns("r-1_c1", "", parts=[Text(text="shown")])
-    result = AddMessages({"m": Draft("tool", (ToolResult(call_id="c1", content=()),))})
+    result = AddMessages({"m": MessageDraft("tool", (ToolResult(call_id="c1", content=()),))})
     chat = after(say("q"), asked, *calling, result, request("r2"))
     roles = [message.role for message in prompt(chat, "r2", chat.reply("r2").running)[0]]
     assert roles == ["user", "assistant", "tool", "tool", "user"]
@@ -118,7 +120,7 @@ def test_a_new_question_ends_a_reply_that_waits():
 
 
 def test_a_blocked_request_leaves_later_prompts_but_its_system_message_stays_and_is_checked_again():
-    orders = AddMessages({"s": Draft("system", (Text(text="orders"),))})
+    orders = AddMessages({"s": MessageDraft("system", (Text(text="orders"),))})
     blocked = orders, say("bad"), request("r", agenda=GUARDED), EndCheck("r", "r-1_input", NOW, "g")
     chat = after(*blocked, say("good"), request("r2", agenda=GUARDED))
     assert (shown(chat, "r2"), text_to_check(chat, "r2")) == (["orders", "good"], "orders\ngood")
@@ -179,7 +181,7 @@ def test_an_output_check_reads_arguments_and_widgets_as_the_user_would_and_not_r
     ],
 )
 def test_only_a_plain_no_from_a_model_lets_a_text_pass(answer, passes):
-    assert (reason_in(answer) is None) == passes
+    assert (trip_reason_in(answer) is None) == passes
 
 
 def test_a_generated_title_never_replaces_a_person_s():
@@ -310,5 +312,5 @@ def test_a_prompt_has_each_call_s_result_right_after_it_and_never_changes(random
         asked = []
         for role, parts in [*messages, ("user", ())]:
             assert [part.call_id for part in parts if isinstance(part, ToolResult)] == asked
-            assert (role == "tool") == bool(asked) and all(map(can_be_whole, parts))
+            assert (role == "tool") == bool(asked) and all(map(has_valid_arguments, parts))
             asked = [part.id for part in parts if isinstance(part, ToolCall)]

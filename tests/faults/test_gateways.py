@@ -6,11 +6,11 @@ import httpx
 import pytest
 
 from minutebook_events.account import EnsureAccount
-from minutebook_events.chat.commands import AddMessages, CancelReply, Draft, RequestReply
+from minutebook_events.chat.commands import AddMessages, CancelReply, MessageDraft, RequestReply
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
 from minutebook_events.parts import Text
-from minutebook_log.endings import closing
+from minutebook_log.jobs.step_ender import closing_event
 from tests.gateway.responses.scripts import opened, replayed
 from tests.support.api import Api, ended, frames, said, take_until, text_of
 from tests.support.upstream import GREETING, script, text
@@ -72,8 +72,8 @@ def test_work_that_a_dead_process_left_half_done_is_finished(deploy):
         return RequestReply(name, f"cmpl_{name}", "m", Options(), seed=0, parent="question")
 
     async def die_between_steps(log):
-        await (await log.deltas.of(chat_id, "cmpl_closed")).append(closing())
-        question = AddMessages({"question": Draft("user", (Text(text="Hi"),))})
+        await (await log.deltas.of(chat_id, "cmpl_closed")).append(closing_event())
+        question = AddMessages({"question": MessageDraft("user", (Text(text="Hi"),))})
         requests = map(request, ["unqueued", "cancelled", "closed"])
         await log.chats.execute(chat_id, SOMEONE, question, *requests, CancelReply("cancelled"))
 

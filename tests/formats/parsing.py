@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from minutebook_formats.families import FAMILIES
-from minutebook_formats.parser import Call, Content, Parser, Thought
+from minutebook_formats.parser import ParsedCall, ParsedContent, ParsedReasoning, Parser
 
 
 class Parsed(NamedTuple):
@@ -21,9 +21,9 @@ def parse(family, chunks, tools=(), *, cut_off=False, **settings):
 
 def summed(pieces):
     return Parsed(
-        "".join(piece.text for piece in pieces if isinstance(piece, Thought)),
-        "".join(piece.text for piece in pieces if isinstance(piece, Content)),
-        tuple((piece.name, exactly(piece.arguments)) for piece in pieces if isinstance(piece, Call)),
+        "".join(piece.text for piece in pieces if isinstance(piece, ParsedReasoning)),
+        "".join(piece.text for piece in pieces if isinstance(piece, ParsedContent)),
+        tuple((piece.name, exactly(piece.arguments)) for piece in pieces if isinstance(piece, ParsedCall)),
     )
 
 

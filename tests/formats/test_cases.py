@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from minutebook_events.completion_run import CompletionRun, merge_progress
 from minutebook_events.options import Options
 from minutebook_events.parts import ToolCall, reasoning_of, text_of
 from minutebook_events.progress import TokensGenerated
-from minutebook_events.run import Run, merged
 from minutebook_formats.effort import starts_in_reasoning
 from minutebook_worker.engines.parsing import OutputParser
 from tests.formats.parsing import chunkings, exactly
@@ -20,14 +20,14 @@ def parser_for(case, stored=()):
     options = Options(tools=[tool["function"] for tool in case["tools"] or ()], tool_choice=case.get("tool_choice"))
     thinking = {"thinking": case["thinking"]}
     in_reasoning = starts_in_reasoning(case["family"], thinking, has_tools=bool(case["tools"]), default=None)
-    return OutputParser(case["family"], options, in_reasoning=in_reasoning, so_far=Run(stored))
+    return OutputParser(case["family"], options, in_reasoning=in_reasoning, so_far=CompletionRun(stored))
 
 
 def outcome(case, chunks, stored=()):
     parser = parser_for(case, stored)
     deltas = [delta for chunk in chunks for delta in parser.feed(chunk)]
     last, reason = parser.finish(case["finish"])
-    parts = Run([*stored, *deltas, *last]).parts
+    parts = CompletionRun([*stored, *deltas, *last]).parts
     calls = [{"name": part.name, "arguments": json.loads(part.arguments)} for part in parts if type(part) is ToolCall]
     return {"reasoning": reasoning_of(parts), "content": text_of(parts), "tool_calls": calls, "finish_reason": reason}
 
@@ -42,5 +42,5 @@ def test_a_case_passes_whole_and_at_every_chunking(case):
 def test_a_takeover_at_any_character_changes_nothing(case):
     first, stored = parser_for(case), []
     for place, character in enumerate(case["raw"], 1):
-        stored = merged([*stored, TokensGenerated(text=character), *first.feed(character)])
+        stored = merge_progress([*stored, TokensGenerated(text=character), *first.feed(character)])
         assert exactly(outcome(case, [case["raw"][place:]], stored)) == exactly(case["expect"]), place

@@ -2,9 +2,9 @@
 
 import pytest
 
+from minutebook_formats.call_writer import write_calls
 from minutebook_formats.families import FAMILIES
-from minutebook_formats.parser import Call, Content, Parser, Thought
-from minutebook_formats.spelling import write_calls
+from minutebook_formats.parser import ParsedCall, ParsedContent, ParsedReasoning, Parser
 from tests.formats.parsing import TOOLS, check, check_is_text
 
 F = '<tool_call>\n{"name": "f", "arguments": {"n": 1}}\n</tool_call>'
@@ -14,23 +14,23 @@ REASONING = sorted(name for name, family in FAMILIES.items() if family.reasoning
 
 
 def call_of(family, **arguments):
-    return write_calls(FAMILIES[family], [Call("f", arguments or {"n": 1})])
+    return write_calls(FAMILIES[family], [ParsedCall("f", arguments or {"n": 1})])
 
 
 def test_text_is_released_as_soon_as_it_cannot_be_a_marker():
     parser = Parser("hermes", TOOLS)
-    assert parser.feed("Look <tool") == [Content("Look")]
+    assert parser.feed("Look <tool") == [ParsedContent("Look")]
     assert "".join(piece.text for piece in parser.feed("box>")) == " <toolbox>"
 
 
 def test_reasoning_streams_before_it_ends():
-    assert Parser("hermes", in_reasoning=True).feed("So far") == [Thought("So far")]
+    assert Parser("hermes", in_reasoning=True).feed("So far") == [ParsedReasoning("So far")]
 
 
 def test_a_call_is_published_when_it_is_complete_and_not_before():
     parser = Parser("hermes", TOOLS)
     assert parser.feed('<tool_call>{"name": "f", "arguments": {"n": 1}') == []
-    assert parser.feed("}") == [Call("f", {"n": 1})]
+    assert parser.feed("}") == [ParsedCall("f", {"n": 1})]
 
 
 @pytest.mark.parametrize("cut_off", [False, True])
@@ -135,7 +135,7 @@ def test_a_call_cut_off_anywhere_after_its_opener_leaves_no_text(family):
     for end in range(len(opener), len(call)):
         parser = Parser(family, TOOLS)
         pieces = parser.feed("Hi" + call[:end]) + parser.finish(cut_off=True)
-        assert pieces in ([Content("Hi")], [Content("Hi"), Call("f", {"s": "x", "n": 1})]), call[:end]
+        assert pieces in ([ParsedContent("Hi")], [ParsedContent("Hi"), ParsedCall("f", {"s": "x", "n": 1})]), call[:end]
 
 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"gpt_oss"}))
@@ -176,7 +176,7 @@ def test_a_broken_call_still_ends_reasoning():
 
 @pytest.mark.parametrize("family", MARKED)
 def test_a_marked_call_to_an_unknown_tool_is_a_call_and_identical_calls_are_kept(family):
-    calls = [Call("my-tool_2.x", {"s": "é"})] * 2
+    calls = [ParsedCall("my-tool_2.x", {"s": "é"})] * 2
     check(family, write_calls(FAMILIES[family], calls), calls=[("my-tool_2.x", {"s": "é"})] * 2)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from minutebook_formats.parser import Content, Parser
+from minutebook_formats.parser import ParsedContent, Parser
 from tests.formats.parsing import TOOLS, check, check_is_text
 
 N1 = [("f", {"n": 1})]
@@ -100,7 +100,7 @@ def test_all_other_json_from_llama_is_content(raw, cut_off):
 
 
 def test_llamas_json_streams_once_it_cannot_be_a_call():
-    assert Parser("llama3", TOOLS).feed('{"name": "Imogen", "ro') == [Content('{"name": "Imogen", "ro')]
+    assert Parser("llama3", TOOLS).feed('{"name": "Imogen", "ro') == [ParsedContent('{"name": "Imogen", "ro')]
 
 
 @pytest.mark.parametrize(

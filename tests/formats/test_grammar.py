@@ -11,10 +11,10 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers
 
 from minutebook_events.errors import Refusal
 from minutebook_events.options import NamedTool, Options, OutputFormat
+from minutebook_formats.call_writer import write_calls
 from minutebook_formats.families import FAMILIES
 from minutebook_formats.grammar import grammar_for
-from minutebook_formats.parser import Call
-from minutebook_formats.spelling import write_calls
+from minutebook_formats.parser import ParsedCall
 from tests.formats.parsing import parse
 
 CONTROL_TOKENS = [
@@ -40,8 +40,8 @@ BOOK = {
     },
 }
 LIST = {"name": "list", "strict": True}
-GOOD = Call("book", {"note": "a < b", "room": "annex", "seats": 4, "tea": True, "guests": ["Al"]})
-BAD = Call("book", {"room": "annex", "seats": 40})
+GOOD = ParsedCall("book", {"note": "a < b", "room": "annex", "seats": 4, "tea": True, "guests": ["Al"]})
+BAD = ParsedCall("book", {"room": "annex", "seats": 40})
 ANSWER = OutputFormat(json_schema={"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]})
 # Gemma's arguments are held to their schema as JSON, which is not how `write_calls` spells them.
 SPELT_AS_USUAL = sorted(FAMILIES.keys() - {"gemma"})
@@ -106,9 +106,9 @@ def written(family, calls, markers="special"):
 def test_a_required_call_must_fit_its_schema(family, markers):
     options, allows = Options(tools=[BOOK, LIST], tool_choice="required"), MODELS[markers].allows
     assert allows(family, options, written(family, [GOOD], markers))
-    assert allows(family, options, written(family, [Call("list", {})], markers))
+    assert allows(family, options, written(family, [ParsedCall("list", {})], markers))
     assert not allows(family, options, written(family, [BAD], markers))
-    assert not allows(family, options, written(family, [Call("other", {})], markers))
+    assert not allows(family, options, written(family, [ParsedCall("other", {})], markers))
     assert not allows(family, options, "No.")
 
 
@@ -216,7 +216,7 @@ def test_only_a_strict_tool_is_refused_for_what_cannot_be_enforced(family, schem
     with pytest.raises(Refusal, match="tool 'f' cannot be enforced"):
         grammar(family, tools=[tool | {"strict": True}])
     options = Options(tools=[tool], tool_choice="required")
-    assert model.allows(family, options, written(family, [Call("f", {"a": value})]))
+    assert model.allows(family, options, written(family, [ParsedCall("f", {"a": value})]))
 
 
 @pytest.mark.parametrize(

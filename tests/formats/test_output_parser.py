@@ -1,6 +1,6 @@
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.options import Options
 from minutebook_events.progress import TextDelta, TokensGenerated
-from minutebook_events.run import Run
 from minutebook_worker.engines.parsing import OutputParser
 from tests.formats.parsing import TOOLS
 
@@ -8,7 +8,7 @@ CALL = '<tool_call>{"name": "f", "arguments": {"s": "\\u00e9"}}</tool_call>'
 
 
 def parser(family="hermes", stored=(), **options):
-    return OutputParser(family, Options(tools=TOOLS, **options), in_reasoning=False, so_far=Run(stored))
+    return OutputParser(family, Options(tools=TOOLS, **options), in_reasoning=False, so_far=CompletionRun(stored))
 
 
 def test_each_call_is_one_delta_with_an_id_of_its_own_and_unescaped_arguments():
@@ -38,4 +38,4 @@ def test_raw_output_and_output_of_no_family_pass_untouched():
 def test_a_successor_gives_what_was_generated_but_not_yet_stored_as_a_delta():
     stored = [TokensGenerated(text="Hello there <"), TextDelta(text="Hello")]
     deltas, _ = parser(stored=stored).finish("stop")
-    assert Run(deltas).parts[0].text == " there <"
+    assert CompletionRun(deltas).parts[0].text == " there <"

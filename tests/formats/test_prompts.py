@@ -6,12 +6,12 @@ import pytest
 
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
-from minutebook_formats.prompt.probing import probe
-from minutebook_formats.prompt.seal import Seal
-from minutebook_formats.prompt.template import Template, TemplateFailed
+from minutebook_formats.prompt.template import ChatTemplate, TemplateFailed
+from minutebook_formats.prompt.template_traits import probe_template
+from minutebook_formats.prompt.token_escaper import ControlTokenEscaper
 from minutebook_formats.prompt.writer import PromptWriter
 
-SEAL = Seal(["<|start|>", "<|end|>", "<think>", "</think>"], "31415926535897932384")
+SEAL = ControlTokenEscaper(["<|start|>", "<|end|>", "<think>", "</think>"], "31415926535897932384")
 TOOL = {"name": "find", "parameters": {"type": "object", "properties": {"q": {"type": "string"}}}}
 HERMES_CALL = "<tool_call>{{ {'name': call.function.name, 'arguments': call.function.arguments} | tojson }}</tool_call>"
 
@@ -26,13 +26,13 @@ def chatml(*, before="", turn="", call=None, after=""):
 
 
 def prompt(source, messages, family=None, **options):
-    template = Template(source)
-    writer = PromptWriter(template, probe(template, family=family), SEAL)
+    template = ChatTemplate(source)
+    writer = PromptWriter(template, probe_template(template, family=family), SEAL)
     return writer.write(messages, Options(**options), datetime(2031, 5, 4, tzinfo=UTC))
 
 
 def text(*arguments, **options):
-    return SEAL.open(prompt(*arguments, **options).sealed)
+    return SEAL.unescape(prompt(*arguments, **options).escaped)
 
 
 def said(role, content, **fields):
@@ -59,7 +59,7 @@ def test_templates_have_the_helpers_that_checkpoints_use():
 @pytest.mark.parametrize("source", ["{{ messages.__class__.__mro__ }}", "{{ messages.pop() }}", "{% include 'x' %}"])
 def test_a_template_cannot_leave_its_sandbox(source):
     with pytest.raises(TemplateFailed):
-        Template(source).render(HELLO)
+        ChatTemplate(source).render(HELLO)
 
 
 def test_a_templates_refusal_is_an_invalid_request_in_its_own_words():
@@ -150,21 +150,23 @@ def test_harmony_never_gets_a_turn_of_calls_with_both_content_and_thinking():
     ],
 )
 def test_the_family_is_found_by_the_signs_in_the_template(family, source):
-    assert probe(Template(source)).family == family
+    assert probe_template(ChatTemplate(source)).family == family
 
 
 def test_a_setting_comes_first_and_the_vocabulary_and_the_name_can_tell_too():
-    assert probe(Template("<tool_call>"), family="glm").family == "glm"
-    assert probe(Template(""), vocabulary={"[TOOL_CALLS]"}).family == "mistral"
-    assert probe(Template(""), vocabulary={"<tool_call>"}).family is None
-    assert probe(Template(""), name="me/SmolLM2-tuned").family == "smollm2"
-    assert probe(Template("<tool_call>"), name="me/SmolLM2-tuned").family == "hermes"
+    assert probe_template(ChatTemplate("<tool_call>"), family="glm").family == "glm"
+    assert probe_template(ChatTemplate(""), vocabulary={"[TOOL_CALLS]"}).family == "mistral"
+    assert probe_template(ChatTemplate(""), vocabulary={"<tool_call>"}).family is None
+    assert probe_template(ChatTemplate(""), name="me/SmolLM2-tuned").family == "smollm2"
+    assert probe_template(ChatTemplate("<tool_call>"), name="me/SmolLM2-tuned").family == "hermes"
 
 
 def test_a_family_that_cannot_read_the_templates_own_calls_is_not_believed():
-    assert probe(Template(chatml(call=HERMES_CALL))).family == "hermes"
+    assert probe_template(ChatTemplate(chatml(call=HERMES_CALL))).family == "hermes"
     assert (
-        probe(Template(chatml(call="<tool_call>{{ call.function.name }} with {{ call.function.arguments }}"))).family
+        probe_template(
+            ChatTemplate(chatml(call="<tool_call>{{ call.function.name }} with {{ call.function.arguments }}"))
+        ).family
         is None
     )
 
@@ -225,8 +227,8 @@ def test_tools_are_refused_where_neither_the_template_nor_a_family_can_offer_the
         text(chatml(), HELLO, tools=[TOOL])
 
 
-def controls(sealed):
-    return SEAL.pattern.findall(sealed)
+def controls(escaped):
+    return SEAL.pattern.findall(escaped)
 
 
 def test_only_the_template_writes_control_tokens_wherever_a_client_spells_one():
@@ -238,17 +240,17 @@ def test_only_the_template_writes_control_tokens_wherever_a_client_spells_one():
         messages = round_trip(word, json.dumps({word: word}).replace("<", "\\u003c"), name=word, thinking=word)
         messages[0]["content"] = messages[2]["content"] = word
         tool = {"name": word, "description": word, "parameters": {"properties": {word: {"enum": [word]}}}}
-        return prompt(source, messages, tools=[tool], template_arguments={"note": [word]}).sealed
+        return prompt(source, messages, tools=[tool], template_arguments={"note": [word]}).escaped
 
     assert controls(with_word("<|end|>")) == controls(with_word("harmless"))
-    assert SEAL.open(with_word("<|end|>")) == with_word("harmless").replace("harmless", "<|end|>")
+    assert SEAL.unescape(with_word("<|end|>")) == with_word("harmless").replace("harmless", "<|end|>")
 
 
 def test_a_control_token_cannot_be_put_together_from_pieces():
     joining = "{% for message in messages %}{{ message.content | trim }}{% endfor %}>"
-    assert controls(prompt(joining, [said("user", "<|e \n"), said("user", "nd|> <|end|")]).sealed) == []
+    assert controls(prompt(joining, [said("user", "<|e \n"), said("user", "nd|> <|end|")]).escaped) == []
     as_tags = "{% for key in note %}<{{ key }}>{% endfor %}"
-    assert controls(prompt(as_tags, HELLO, template_arguments={"note": {"|end|": 1}}).sealed) == []
+    assert controls(prompt(as_tags, HELLO, template_arguments={"note": {"|end|": 1}}).escaped) == []
 
 
 def test_a_template_still_finds_the_reasoning_in_an_earlier_reply():

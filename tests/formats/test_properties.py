@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minutebook_formats.families import FAMILIES, Tagged
-from minutebook_formats.parser import Call
-from minutebook_formats.spelling import write_calls
+from minutebook_formats.call_writer import write_calls
+from minutebook_formats.families import FAMILIES, TaggedSyntax
+from minutebook_formats.parser import ParsedCall
 from tests.formats.parsing import TOOLS, Parsed, cut, exactly, parse, words_of
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
@@ -17,7 +17,7 @@ places = st.lists(st.integers(0, 300), max_size=12)
 
 def damaged(family):
     """Good calls with stretches taken out and markup put in, which reaches far more states than noise does."""
-    good = write_calls(FAMILIES[family], [Call("f", {"s": "x", "n": [1, {"a": None}]}), Call("g", {})])
+    good = write_calls(FAMILIES[family], [ParsedCall("f", {"s": "x", "n": [1, {"a": None}]}), ParsedCall("g", {})])
     stretch = st.builds(
         lambda start, length: good[start : start + length], st.integers(0, len(good)), st.integers(0, 99)
     )
@@ -35,7 +35,9 @@ def json_values(text):
 def texts(family):
     """Strings full of markup, but for what the family has no way to write inside a value."""
     syntax = FAMILIES[family].syntax
-    unwritable = ('<|"|>',) if syntax == "gemma" else (syntax.key.opener, syntax.end) if type(syntax) is Tagged else ()
+    unwritable = (
+        ('<|"|>',) if syntax == "gemma" else (syntax.key.opener, syntax.end) if type(syntax) is TaggedSyntax else ()
+    )
     pieces = st.lists(st.sampled_from(words_of(family)) | st.text(max_size=4), max_size=4).map("".join)
     return pieces.filter(lambda text: not any(marker in text for marker in unwritable))
 
@@ -59,7 +61,7 @@ def test_any_text_parses_and_any_cutting_equals_the_whole(family, data, places, 
 @repeatable
 @given(data=st.data(), places=places)
 def test_written_calls_parse_back_to_themselves(family, data, places):
-    call = st.builds(Call, names, st.dictionaries(keys, json_values(texts(family)), max_size=3))
+    call = st.builds(ParsedCall, names, st.dictionaries(keys, json_values(texts(family)), max_size=3))
     calls = data.draw(st.lists(call, min_size=1, max_size=3, unique_by=lambda call: call.name))
     parsed = parse(family, cut(write_calls(FAMILIES[family], calls), places), list(map(tool_for, calls)))
     assert parsed == Parsed(calls=tuple((call.name, exactly(call.arguments)) for call in calls))
@@ -68,5 +70,7 @@ def test_written_calls_parse_back_to_themselves(family, data, places):
 @every_family
 @pytest.mark.parametrize("value", ["[" * 5000 + "]" * 5000, "9" * 5000, "1e999"], ids=["deep", "long", "infinite"])
 def test_a_value_beyond_what_can_be_stored_raises_nothing_and_is_never_a_number(family, value):
-    parsed = parse(family, [write_calls(FAMILIES[family], [Call("f", {"n": 12345})]).replace("12345", value)], TOOLS)
+    parsed = parse(
+        family, [write_calls(FAMILIES[family], [ParsedCall("f", {"n": 12345})]).replace("12345", value)], TOOLS
+    )
     assert value in parsed.content or parsed.calls == (("f", exactly({"n": value})),)

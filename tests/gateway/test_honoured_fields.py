@@ -4,9 +4,9 @@ import pytest
 
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import ToolCall, ToolResult, reasoning_of, text_of
-from minutebook_gateway.anthropic.request import Prompt
-from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.openai.chat_request import ChatRequest
+from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.doors.anthropic.request import PromptRequest
+from minutebook_gateway.protocols.openai.chat_request import ChatRequest
 from minutebook_gateway.web.validation import validated
 from tests.support.upstream import script
 
@@ -17,11 +17,11 @@ THOUGHTFUL = {"deltas": [{"reasoning_content": "Hm"}, {"reasoning_content": "m."
 
 
 def chat(*messages, **fields):
-    return validated(ChatRequest, {"messages": messages or [HI], **fields}).as_ask(Ids())
+    return validated(ChatRequest, {"messages": messages or [HI], **fields}).to_turn_request(RequestIds())
 
 
 def prompt(*messages, **fields):
-    return validated(Prompt, {"messages": messages or [HI], **fields})
+    return validated(PromptRequest, {"messages": messages or [HI], **fields})
 
 
 def round_of(id, name="look"):

@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.chatkit.client import Screen, message
+from tests.chatkit.client import ClientState, message
 from tests.support.api import Api, frames
 from tests.support.deployment import Deployment
 from tests.support.upstream import GREETING, script
@@ -73,7 +73,7 @@ def test_chatkit_tells_a_repeated_message_again_and_stores_it_once(api, renamed)
         body, key, screens = {"type": type, "params": params}, {"idempotency-key": uuid4().hex}, []
         for gateway in (api, Api(renamed.url, api.key)):
             with gateway.http.stream("POST", "/chatkit", json=body, headers=key) as answer:
-                screens.append(screen := Screen())
+                screens.append(screen := ClientState())
                 for frame in frames(answer.raise_for_status()):
                     screen.apply(frame.data)
         assert [item["type"] for item in screens[0].items] == ["user_message", "assistant_message"]

@@ -10,17 +10,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from minutebook_audit.integrity.backup import backup
-from minutebook_audit.integrity.sealer import Sealer
-from minutebook_audit.progress import quietly
 from minutebook_events.audit.erasure import Erased
 from minutebook_events.catalog import EVENTS
 from minutebook_events.envelope import FORMAT
-from minutebook_log.files import StoredFile
+from minutebook_integrity.backup import backup
+from minutebook_integrity.sealer import Sealer
+from minutebook_log.record.files import StoredFile
+from minutebook_runtime.progress import ignore_progress
 from tests.integrity.samples import sample, schemas
-from tests.integrity.world import project, stores_on
+from tests.integrity.support import project, stores_on
+from tests.support.seeded_records import RecordSeeder, chat_entries
 from tests.support.servers import fresh_servers, pytest_unconfigure
-from tests.support.stories import Scribe, story
 
 FROZEN = Path(__file__).parent / "frozen"
 PAGE = Path(__file__).parents[2] / "docs" / "log-format.md"
@@ -29,15 +29,17 @@ SCHEMAS = FROZEN / "schemas.json"
 
 async def write_record(servers, folder, path):
     async with stores_on(servers, folder) as stores:
-        async with Scribe(stores.bus, servers.nats) as scribe:
-            await scribe.write("chat.kept", story("kept", question="What was said?"))
-            await scribe.write("chat.gone", [*story("gone"), [Erased(erasure_id="e", cause="request")]], erased=True)
+        async with RecordSeeder(stores.bus, servers.nats) as seeder:
+            await seeder.write("chat.kept", chat_entries("kept", question="What was said?"))
+            await seeder.write(
+                "chat.gone", [*chat_entries("gone"), [Erased(erasure_id="e", cause="request")]], erased=True
+            )
             for name, event in EVENTS.items():  # Under a kind of their own, since together they tell no story.
-                await scribe.write(f"sample.{name}", [[sample(event)]], erased=event is Erased)
+                await seeder.write(f"sample.{name}", [[sample(event)]], erased=event is Erased)
         await stores.log.files.put("chat.kept", StoredFile("text/plain", b"attached"))
         await project(stores)
         await Sealer(stores).seal()
-        await backup(stores, path, quietly)
+        await backup(stores, path, ignore_progress)
         path.chmod(0o644)
 
 

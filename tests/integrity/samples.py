@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from minutebook_audit.integrity.seal import Seal
 from minutebook_events.catalog import EVENTS
 from minutebook_events.envelope import FORMAT, Envelope
 from minutebook_events.progress import Progress
+from minutebook_integrity.seal import Seal
 
 _DEEPEST = 6
 _TEXTS = {"url": "https://example.org/"}

@@ -6,28 +6,28 @@ from hashlib import sha256
 
 import pytest
 
-from minutebook_audit.integrity.backup import backup
-from minutebook_audit.integrity.rebuild import rebuild
-from minutebook_audit.integrity.refill import Refill
-from minutebook_audit.integrity.repair import repair
-from minutebook_audit.integrity.scratch import drop_abandoned
-from minutebook_audit.integrity.seal import newest_seal
-from minutebook_audit.integrity.sealer import Sealer
-from minutebook_audit.integrity.stores import Stores
-from minutebook_audit.integrity.verify import verify
-from minutebook_audit.progress import quietly
 from minutebook_events import attachment
 from minutebook_events.audit.erasure import Erased
 from minutebook_events.catalog import TooNew
 from minutebook_events.chat.events import ChatAnnotated, MessageAdded
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import File
-from minutebook_log.files import StoredFile
-from minutebook_log.layout import BODIES
-from minutebook_log.record import Subjects
-from tests.integrity.world import append, entry_after, flipped, found, overwrite, project, read, sql, stores_on
+from minutebook_integrity.backup import backup
+from minutebook_integrity.rebuild import rebuild
+from minutebook_integrity.repair import repair
+from minutebook_integrity.scratch_views import drop_abandoned
+from minutebook_integrity.seal import newest_seal
+from minutebook_integrity.sealer import Sealer
+from minutebook_integrity.stores import Stores
+from minutebook_integrity.stream_rewriter import StreamRewriter
+from minutebook_integrity.verify import verify
+from minutebook_log.nats.layout import BODIES
+from minutebook_log.record.files import StoredFile
+from minutebook_log.record.repository import Repository
+from minutebook_runtime.progress import ignore_progress
+from tests.integrity.support import append, entry_after, flipped, found, overwrite, project, read, sql, stores_on
+from tests.support.seeded_records import OWNER, RecordSeeder, chat_entries
 from tests.support.servers import TABLES, Nats, Servers, fresh_servers
-from tests.support.stories import OWNER, Scribe, story
 
 NOTE = [ChatAnnotated(extras={"note": 1})]
 STREAMS = ("record", "keys", "seals")
@@ -44,9 +44,9 @@ def pristine(tmp_path_factory):
 
 async def write_and_copy(servers, folder):
     async with stores_on(servers, folder) as stores:
-        async with Scribe(stores.bus, stores.settings.nats) as scribe:
+        async with RecordSeeder(stores.bus, stores.settings.nats) as seeder:
             for name in "abcd":
-                await scribe.write(f"chat.{name}", story(name))
+                await seeder.write(f"chat.{name}", chat_entries(name))
         whole = await read(stores)
         await overwrite(stores, whole[:12])
         await project(stores)
@@ -65,7 +65,7 @@ async def write_and_copy(servers, folder):
 async def stores(pristine, tmp_path):
     servers, folder, streams, tables = pristine
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    async with stores_on(servers, tmp_path) as stores, stores.database.bare() as connection:
+    async with stores_on(servers, tmp_path) as stores, stores.database.asyncpg_connection() as connection:
         await connection.execute("".join(f"delete from {t}; insert into {t} table pristine.{t};" for t in tables))
         await asyncio.gather(*(overwrite(stores, messages, name) for name, messages in streams.items()))
         await stores.bus.js.purge_stream(f"OBJ_{BODIES}")
@@ -95,7 +95,7 @@ async def test_damage_is_named_and_repair_brings_back_every_byte_at_its_sequence
     await overwrite(stores, damage(before), renumber=renumber)
 
     assert ("log", *expected) in await found(stores)
-    assert (await repair(stores, quietly)).report.intact
+    assert (await repair(stores, ignore_progress)).report.intact
     assert await read(stores) == before
 
 
@@ -105,7 +105,7 @@ async def test_a_well_made_entry_slipped_in_is_named_and_then_set_aside(stores):
     await overwrite(stores, [*before[:4], forged, *before[4:]], renumber=True)
 
     assert ("log", "inserted", "chat.a", 5) in await found(stores)
-    assert (await repair(stores, quietly)).set_aside == 1
+    assert (await repair(stores, ignore_progress)).set_aside == 1
     assert await read(stores) == before
 
 
@@ -113,7 +113,11 @@ async def test_a_damaged_log_is_neither_sealed_nor_rebuilt_from_nor_backed_up(st
     log, seal = await read(stores), await newest_seal(stores.bus)
     await overwrite(stores, [*log[:13], flipped(log[13]), *log[14:]])
 
-    for act in (Sealer(stores).seal(), rebuild(stores, quietly), backup(stores, tmp_path / "copy", quietly)):
+    for act in (
+        Sealer(stores).seal(),
+        rebuild(stores, ignore_progress),
+        backup(stores, tmp_path / "copy", ignore_progress),
+    ):
         with pytest.raises(Refusal, match="minutebook verify"):
             await act
 
@@ -138,8 +142,8 @@ async def test_seals_name_a_chat_removed_from_the_mirror_too_and_only_accepting_
 
     assert ("log", "removed", "chat.b", 4) in await found(stores)
     with pytest.raises(Refusal, match="nothing was changed"):
-        await repair(stores, quietly)
-    report = (await repair(stores, quietly, accept_loss=True)).report
+        await repair(stores, ignore_progress)
+    report = (await repair(stores, ignore_progress, accept_loss=True)).report
     assert report.intact
     assert "loss was accepted" in report.notes[0]
 
@@ -171,7 +175,7 @@ async def test_a_host_with_another_key_does_not_seal_until_the_old_one_is_named(
     heir = elsewhere(former_keys=((await newest_seal(stores.bus)).seal.public_key,))
     await Sealer(heir).seal()
 
-    assert (await verify(heir, quietly, views=False)).sealed == 16
+    assert (await verify(heir, ignore_progress, views=False)).sealed == 16
     assert await found(stores) == [("seals", "forged", None, None)]
 
 
@@ -181,7 +185,7 @@ async def test_a_lost_body_is_named_and_put_back_and_a_damaged_file_is_named(sto
     await project(stores)
     await (await stores.bus.js.object_store(BODIES)).delete(f"chat.c/{sha256(large.data).hexdigest()}")
     assert ("log", "edited", "chat.c", 5) in await found(stores)
-    assert (await repair(stores, quietly)).report.intact
+    assert (await repair(stores, ignore_progress)).report.intact
 
     url = await stores.log.files.put("chat.a", StoredFile("text/plain", b"attached"))
     await (await stores.bus.js.object_store(BODIES)).put(f"chat.a/{url.removeprefix('stored:')}", b"other")
@@ -191,13 +195,13 @@ async def test_a_lost_body_is_named_and_put_back_and_a_damaged_file_is_named(sto
 async def test_an_upload_that_is_gone_is_damage_and_a_made_up_url_is_only_noted(stores):
     log, made_up = await read(stores), File(url="stored:" + "0" * 64)
     url = await stores.log.files.put("attachment.x", StoredFile("text/plain", b"notes.txt"))
-    await Subjects(stores.log.record, "attachment", attachment.decide, attachment.evolve).execute(
+    await Repository(stores.log.record, "attachment", attachment.decide, attachment.evolve).execute(
         "x", OWNER, attachment.DeclareAttachment("x", url)
     )
     await append(
         stores, await entry_after(stores, log[3], [MessageAdded(message_id="m", role="user", parts=[made_up])])
     )
-    report = await verify(stores, quietly, views=False)
+    report = await verify(stores, ignore_progress, views=False)
     assert report.intact
     assert "chat a, entry 5" in report.notes[0]
 
@@ -209,7 +213,7 @@ async def test_an_upload_that_is_gone_is_damage_and_a_made_up_url_is_only_noted(
 async def test_a_rebuild_brings_back_a_table_that_was_dropped(stores, table):
     await sql(stores, f"drop table {table}")
 
-    assert (await rebuild(stores, quietly)).entries == 16
+    assert (await rebuild(stores, ignore_progress)).entries == 16
     assert await stores.mirror.following(">", 0, 99) == await read(stores)
 
 
@@ -223,7 +227,7 @@ async def test_lost_and_altered_keys_come_back_but_never_an_erased_one(stores):
         ("keys", "missing", "chat.a"),
         ("keys", "edited", "chat.b"),
     }
-    assert (await repair(stores, quietly)).report.intact
+    assert (await repair(stores, ignore_progress)).report.intact
     assert await stores.mirror.key("chat.d")
     assert {stored.subject: stored.data for stored in await read(stores, "keys")} == {
         stored.subject: b"" if stored.subject == "chat.d" else stored.data for stored in keys
@@ -236,7 +240,7 @@ async def test_repair_keeps_acknowledged_writes_that_the_mirror_never_saw(stores
     late = await entry_after(stores, log[3], NOTE)
     await append(stores, late)
 
-    done = await repair(stores, quietly)
+    done = await repair(stores, ignore_progress)
 
     assert (done.kept, done.moved, done.report.intact) == (1, 1, True)
     assert await read(stores) == [*log, late._replace(sequence=17)]
@@ -247,11 +251,11 @@ async def test_a_repair_that_broke_off_is_finished_by_the_next(stores, monkeypat
     await append(stores, late := await entry_after(stores, log[3], NOTE))
     await overwrite(stores, [flipped(log[0]), *(await read(stores))[1:]])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Refill, "add", lambda *_: 1 / 0)
-        await repair(stores, quietly)
+        patch.setattr(StreamRewriter, "add", lambda *_: 1 / 0)
+        await repair(stores, ignore_progress)
     assert await read(stores) == []
 
-    assert (await repair(stores, quietly)).report.intact
+    assert (await repair(stores, ignore_progress)).report.intact
     assert await read(stores) == [*log, late._replace(sequence=17)]
 
 
@@ -262,7 +266,7 @@ async def test_the_projector_mirrors_nothing_that_breaks_a_chain(stores):
     with pytest.raises(Refusal, match="a is damaged"):
         await project(stores)
     assert await found(stores) == [("log", "reordered", "chat.a", 2)]
-    assert (await repair(stores, quietly)).report.intact
+    assert (await repair(stores, ignore_progress)).report.intact
     assert await read(stores) == log
 
 
@@ -279,13 +283,13 @@ async def test_views_and_a_mirror_that_disagree_are_named_and_rebuilt(stores):
     }
     query = f"select indexdef from pg_indexes where schemaname = 'public' and tablename in ({TABLES}) order by 1"
     indexes = await sql(stores, query)
-    assert (await rebuild(stores, quietly)).events == 44
+    assert (await rebuild(stores, ignore_progress)).events == 44
     assert await found(stores, views=True) == []
     assert await sql(stores, query) == indexes
 
 
 async def test_scratch_views_that_a_crash_left_are_dropped_and_those_in_use_are_not(stores):
-    async with stores.database.own() as holder:
+    async with stores.database.dedicated_connection() as holder:
         await holder.execute("create schema minutebook_scratch_1; create schema minutebook_scratch_2")
         await holder.execute("select pg_advisory_lock(2)")
         await drop_abandoned(stores.database)

@@ -3,10 +3,10 @@ from io import BytesIO
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from minutebook_audit.integrity.archive import Frame, Writer, frames, require_whole
-from minutebook_audit.integrity.signed_lines import SignedLines, check_lines
-from minutebook_audit.integrity.signing import Signer
 from minutebook_events.errors import Refusal
+from minutebook_integrity.backup_file import BackupFrame, BackupWriter, read_frames, require_complete
+from minutebook_integrity.signed_lines import SignedLines, check_lines
+from minutebook_integrity.signing import Signer
 
 SIGNER = Signer(Ed25519PrivateKey.generate())
 KEYS = {SIGNER.public_key}
@@ -37,18 +37,18 @@ def test_what_an_editor_or_a_transfer_adds_is_no_damage():
 
 
 def test_a_backup_cut_or_changed_at_any_byte_is_refused():
-    written = [Frame("record", "chat.a", b"entry", 3, 1), Frame("keys", "chat.a", b"")]
-    writer = Writer(file := BytesIO())
+    written = [BackupFrame("record", "chat.a", b"entry", 3, 1), BackupFrame("keys", "chat.a", b"")]
+    writer = BackupWriter(file := BytesIO())
     for frame in written:
         writer.add(frame)
     writer.end()
     whole = file.getvalue()
 
-    require_whole(file)
-    assert list(frames(file)) == written
+    require_complete(file)
+    assert list(read_frames(file)) == written
     for at in range(len(whole)):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             with pytest.raises(Refusal):
-                require_whole(BytesIO(damaged))
+                require_complete(BytesIO(damaged))
     with pytest.raises(Refusal, match="newer minutebook"):
-        require_whole(BytesIO(whole.replace(b"backup 1", b"backup 2")))
+        require_complete(BytesIO(whole.replace(b"backup 1", b"backup 2")))

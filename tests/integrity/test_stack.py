@@ -10,7 +10,7 @@ import asyncpg
 import httpx
 import pytest
 
-from minutebook_cli.stack.register import Register
+from minutebook_cli.stack.process_file import ProcessFile
 from tests.support.api import Api
 from tests.support.deployment import ADMIN_KEY, Deployment
 from tests.support.servers import Nats, Servers, fresh_servers
@@ -129,7 +129,7 @@ def test_a_backup_of_a_busy_stack_comes_back_whole_and_a_bad_restore_changes_not
 
     with_no_stack = stack.command("verify", "--json", MINUTEBOOK_DATA=str(data), MINUTEBOOK_CONFIG="")
     assert json.loads(with_no_stack.output)["sealed"] >= seal["sequence"]
-    assert (with_no_stack.status, Register(data).living()) == (0, [])
+    assert (with_no_stack.status, ProcessFile(data).running()) == (0, [])
     assert ADMIN_KEY.encode() not in file.read_bytes()
     with (
         fresh_servers() as servers,

@@ -3,17 +3,17 @@ from typing import ClassVar
 
 import pytest
 
-from minutebook_audit.integrity.archive import frames, require_whole
-from minutebook_audit.integrity.restore import restore_files, restore_log, secret_files
-from minutebook_audit.integrity.verify import verify
-from minutebook_audit.progress import quietly
 from minutebook_events.base import Event
 from minutebook_events.catalog import EVENTS, UPGRADES, TooNew, read_event
 from minutebook_events.envelope import Unreadable
+from minutebook_integrity.backup_file import read_frames, require_complete
+from minutebook_integrity.restore import restore_files, restore_log, secret_files
+from minutebook_integrity.verify import verify
+from minutebook_runtime.progress import ignore_progress
 from minutebook_views.queries import Views
 from tests.integrity.freeze import FROZEN, SCHEMAS
 from tests.integrity.samples import schemas
-from tests.integrity.world import project, read, stores_on
+from tests.integrity.support import project, read, stores_on
 
 RECORDS = sorted(FROZEN.glob("*.backup"))
 
@@ -30,7 +30,7 @@ def test_every_event_is_in_a_stored_record_and_every_old_version_has_its_step():
     subjects = set()
     for path in RECORDS:
         with path.open("rb") as file:
-            subjects |= {frame.name for frame in frames(file) if frame.section == "record"}
+            subjects |= {frame.name for frame in read_frames(file) if frame.section == "record"}
 
     assert {f"sample.{name}" for name in EVENTS} <= subjects
     assert set(UPGRADES) == {(name, old) for name, event in EVENTS.items() for old in range(1, event.version)}
@@ -40,11 +40,11 @@ def test_every_event_is_in_a_stored_record_and_every_old_version_has_its_step():
 async def test_a_stored_record_opens_and_verifies(path, servers, tmp_path):
     async with stores_on(servers, tmp_path) as stores:
         with path.open("rb") as file:
-            require_whole(file)
-            contents = await restore_log(stores.bus, stores.settings, file, quietly)
+            require_complete(file)
+            contents = await restore_log(stores.bus, stores.settings, file, ignore_progress)
             restore_files(secret_files(stores.settings, file))
         await project(stores)
-        report = await verify(stores, quietly)
+        report = await verify(stores, ignore_progress)
         entries = [await stores.log.record.entry(stored) for stored in await read(stores)]
         chat, _ = await Views(stores.database).chat("kept", as_of=contents.entries)
 

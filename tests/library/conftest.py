@@ -2,7 +2,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.library.user import User
+from tests.library.user import LibraryUser
 from tests.support.deployment import Deployment
 from tests.support.servers import fresh_servers
 
@@ -20,7 +20,7 @@ def deployment(tmp_path_factory, upstream):
 def new_user(deployment):
     def new_user():
         name = uuid4().hex
-        return User(deployment.api.url, deployment.api.post("/keys", name=name)["key"], name)
+        return LibraryUser(deployment.api.url, deployment.api.post("/keys", name=name)["key"], name)
 
     return new_user
 

@@ -9,25 +9,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minutebook_events.chat.editing import EditMessage
-from minutebook_events.chat.prompt import history, shown
+from minutebook_events.chat.message_edits import EditMessage
+from minutebook_events.chat.prompt import history, with_instructions_and_summary
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.catching_up import catching_up
-from minutebook_events.exports.conversation import Empty, Unreadable, commands_of
+from minutebook_events.exports.conversation import EmptyChat, UnreadableChat, commands_of
+from minutebook_events.exports.detect import conversation_in, parse_record
 from minutebook_events.exports.pieces import NO_RESULT
-from minutebook_events.exports.recognition import conversation_in, parse_record
+from minutebook_events.exports.update import update_commands
 from minutebook_events.folders import Folders
 from minutebook_events.options import Options
 from minutebook_events.parts import reasoning_of, text_of
 from minutebook_formats.conversation import chat_messages
 from minutebook_gateway.core.transfer.chat_files import ChatFiles
-from minutebook_gateway.openwebui.document.history import History
-from minutebook_gateway.openwebui.importing import checked_commands
-from minutebook_gateway.openwebui.messages import editing
+from minutebook_gateway.doors.openwebui.messages import editing
+from minutebook_gateway.protocols.openwebui.export_record import checked_commands
+from minutebook_gateway.protocols.openwebui.history import History
 from tests.library import exports
 from tests.library.exports import BREAD, DAY, KNOTS, TIDES, chatgpt, claude, librechat, node, posted, said
 from tests.openwebui.support import document, message
-from tests.openwebui.test_document import Stored
+from tests.openwebui.test_document import InMemoryChat
 
 THOUGHT = (
     '<details type="reasoning" done="true">\n<summary>Thought</summary>\n&gt; 2 &lt; 3\n&gt; So.\n</details>\nYes.'
@@ -52,7 +52,7 @@ def planned(record, notes=None):
 
 
 def chat_of(record, notes=None):
-    return Stored(planned(record, notes)).chat
+    return InMemoryChat(planned(record, notes)).chat
 
 
 def kinds(each):
@@ -64,7 +64,7 @@ def branch(chat):
 
 
 def turns(chat):
-    return chat_messages(shown(history(chat, chat.head, chat.revision), Options()))
+    return chat_messages(with_instructions_and_summary(history(chat, chat.head, chat.revision), Options()))
 
 
 def test_chatgpts_steps_are_one_reply_beside_its_sibling():
@@ -148,20 +148,20 @@ def test_unknown_content_is_kept_and_counted_but_makes_no_chat_by_itself():
     chat = chat_of(chatgpt(odd, node("q", "a", "user", "Nice")), notes)
 
     assert (chat.path(chat.head)[0].parts[0].name, notes[0].example) == ("hologram.json", "hologram")
-    with pytest.raises(Unreadable, match="hologram"):
+    with pytest.raises(UnreadableChat, match="hologram"):
         planned(chatgpt(odd))
 
 
 @pytest.mark.parametrize(
     ("record", "error", "words"),
     [
-        (chatgpt(TIDES[0]), Empty, "ChatGPT with nothing"),
-        (claude(), Empty, "Claude with nothing"),
-        (claude({"sender": "human", "body": "Hi"}), Unreadable, "none of its messages"),
-        (librechat(messages=[{"isCreatedByUser": True, "body": "Hi"}]), Unreadable, "none of its messages"),
-        ({"title": "x", "create_time": 1, "mapping": "gone"}, Unreadable, "none of its messages"),
-        ({"messages": [{"role": "user", "parts": ["Hi"]}]}, Unreadable, "none of its messages"),
-        ({"messages": ["Hi"]}, Unreadable, "none of its messages"),
+        (chatgpt(TIDES[0]), EmptyChat, "ChatGPT with nothing"),
+        (claude(), EmptyChat, "Claude with nothing"),
+        (claude({"sender": "human", "body": "Hi"}), UnreadableChat, "none of its messages"),
+        (librechat(messages=[{"isCreatedByUser": True, "body": "Hi"}]), UnreadableChat, "none of its messages"),
+        ({"title": "x", "create_time": 1, "mapping": "gone"}, UnreadableChat, "none of its messages"),
+        ({"messages": [{"role": "user", "parts": ["Hi"]}]}, UnreadableChat, "none of its messages"),
+        ({"messages": ["Hi"]}, UnreadableChat, "none of its messages"),
         ({"version": 4, "history": [{"messages": []}], "folders": []}, Refusal, "Chatbot UI"),
         ({"conversations": [{"conversation": {}, "responses": []}]}, Refusal, "Grok"),
         ({"runSettings": {}, "chunkedPrompt": {}}, Refusal, "Google AI Studio"),
@@ -178,14 +178,14 @@ def test_what_cannot_be_read_is_refused_by_name(record, error, words):
 def test_a_later_export_adds_its_new_messages_and_undoes_no_edit():
     first = node("q", "root", "user", "One"), node("a", "q", "assistant", "Two")
     later, notes = planned(chatgpt(*first, node("r", "a", "user", "Three"))), []
-    stored = Stored(planned(chatgpt(*first)))
+    stored = InMemoryChat(planned(chatgpt(*first)))
     stored.run([EditMessage(stored.chat.head, "Edited")])
 
-    stored.run(catching_up(stored.chat, later, notes))
+    stored.run(update_commands(stored.chat, later, notes))
 
     assert branch(stored.chat) == ["One", "Edited", "Three"]
     assert [note.example for note in notes] == ["Tides"]
-    assert catching_up(stored.chat, later, []) == catching_up(stored.chat, planned(chatgpt(*first)), []) == []
+    assert update_commands(stored.chat, later, []) == update_commands(stored.chat, planned(chatgpt(*first)), []) == []
 
 
 @pytest.mark.parametrize(
@@ -203,11 +203,11 @@ def test_a_later_export_adds_its_new_messages_and_undoes_no_edit():
 def test_open_webuis_reasoning_and_output_are_parts_on_import_and_on_save_and_read_back_as_sent(fields):
     reply = {"id": "a", "parentId": "q", "childrenIds": [], "role": "assistant"} | fields
     sent = document(message("q", None, "user", THOUGHT), reply)
-    later = Stored.of(document(message("q", None, "user", THOUGHT), message("a", "q", "assistant", "")))
+    later = InMemoryChat.of(document(message("q", None, "user", THOUGHT), message("a", "q", "assistant", "")))
     later.save(sent)
     imported = chat_of({"chat": sent, "created_at": DAY})
 
-    for chat in (imported, (saved := Stored.of(sent)).chat, later.chat):
+    for chat in (imported, (saved := InMemoryChat.of(sent)).chat, later.chat):
         assert branch(chat) == [THOUGHT, "Yes."]
         assert reasoning_of(chat.messages[chat.head].parts) == "2 < 3\nSo."
     assert saved.read == later.read == sent
@@ -217,7 +217,7 @@ def test_open_webuis_reasoning_and_output_are_parts_on_import_and_on_save_and_re
 
 def test_open_webuis_markup_for_calls_is_read_and_markup_in_code_is_text():
     quoted = f"Like this:\n```html\n{THOUGHT}\n```"
-    chat = Stored.of(document(message("a", None, "assistant", CALL + quoted))).chat
+    chat = InMemoryChat.of(document(message("a", None, "assistant", CALL + quoted))).chat
 
     call, result, text = chat.messages[chat.head].parts
     assert (call.name, call.arguments, text_of(result.content), text.text) == ("add", '{"a": 1}', "2", quoted)
@@ -225,7 +225,7 @@ def test_open_webuis_markup_for_calls_is_read_and_markup_in_code_is_text():
 
 @pytest.mark.parametrize("content", ["No.", THOUGHT.replace("Yes.", "No.")])
 def test_an_edit_of_a_message_with_markup_reads_back_as_it_was_sent(content):
-    stored = Stored.of(document(message("a", None, "assistant", THOUGHT, output=OUTPUT)))
+    stored = InMemoryChat.of(document(message("a", None, "assistant", THOUGHT, output=OUTPUT)))
 
     stored.run([editing(History(stored.chat), "a", content)])
 
@@ -293,5 +293,5 @@ def test_a_record_with_any_values_changed_is_refused_or_gives_a_prompt_whose_cal
             assert [turn["tool_call_id"]] == waiting if turn["role"] == "tool" else not waiting
             waiting = [call["id"] for call in turn.get("tool_calls", ())]
         assert not waiting
-        assert catching_up(chat, planned(record), []) == []
+        assert update_commands(chat, planned(record), []) == []
     assert taken > 100

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from minutebook_events.json_records import Splitter
+from minutebook_events.json_records import JsonRecordSplitter
 
 RECORDS = [
     {"title": 'a "quoted" } ] { \\', "chat": {"messages": [{"a": [1, {}]}, {"b": "é😀\n"}], "chats": []}},
@@ -13,7 +13,7 @@ RECORDS = [
 
 
 def split(data, *, seed=0, largest=2**20):
-    chance, splitter, records = random.Random(seed), Splitter(largest), []
+    chance, splitter, records = random.Random(seed), JsonRecordSplitter(largest), []
     while data:
         size = chance.choice([1, 1, 2, 3, 7, 1000])
         records += splitter.feed(data[:size])

@@ -5,13 +5,13 @@ import pytest
 
 from minutebook_events.agenda import Agenda
 from minutebook_events.chat.commands import EndCheck, EndCompletion, OmitMessage, RequestReply
-from minutebook_events.chat.editing import DeleteMessage, EditMessage
+from minutebook_events.chat.message_edits import DeleteMessage, EditMessage
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
 from minutebook_events.progress import CompletionClosed, TextDelta
-from minutebook_events.run import Run
-from minutebook_views.words import snippet
-from tests.library.user import User, chat_line, texts
+from minutebook_views.search_index import snippet
+from tests.library.user import LibraryUser, chat_line, texts
 
 TEXTS = {
     "latin": "The Quarterly REPORT",
@@ -29,7 +29,7 @@ WORDS = {"common": 0.9, "usual": 0.2, "scarce": 0.02, "zq": 0.02, "unheard": 0}
 @pytest.fixture(scope="module")
 def hoarder(deployment):
     """More chats than a search reads before it turns to the index. The samples are the oldest."""
-    chance, user = random.Random(1), User(deployment.api.url, deployment.api.post("/keys", name="h")["key"], "h")
+    chance, user = random.Random(1), LibraryUser(deployment.api.url, deployment.api.post("/keys", name="h")["key"], "h")
     user.words = {f"{n:03}": [word for word, share in WORDS.items() if chance.random() < share] for n in range(260)}
     user.bring(
         *(chat_line(title, text) for title, text in TEXTS.items()),
@@ -122,7 +122,7 @@ def test_retracted_text_leaves_the_index_and_a_share_that_was_made_before(user, 
     chat = user.get(f"/chats/{sent['chat_id']}")
     owner, now = Actor(kind="account", id=chat["owner"]), datetime.now(UTC)
     request = RequestReply("reply", "step", "plain", Options(), seed=1, agenda=Agenda(output_guardrails=("guard",)))
-    said = Run([TextDelta(text="forbidden"), CompletionClosed(at=now, reason="stop")])
+    said = CompletionRun([TextDelta(text="forbidden"), CompletionClosed(at=now, reason="stop")])
 
     async def reply(log):
         return (await log.chats.execute(chat["id"], owner, request, EndCompletion("reply", "step", said))).state

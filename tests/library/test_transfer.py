@@ -1,7 +1,7 @@
 import json
 from base64 import urlsafe_b64encode
 
-from minutebook_log.files import StoredFile
+from minutebook_log.record.files import StoredFile
 from tests.library.user import chat_line, texts
 
 

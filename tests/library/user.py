@@ -25,7 +25,7 @@ def texts(chat):
     return [text_of(message) for message in chat["messages"]]
 
 
-class User(Api):
+class LibraryUser(Api):
     def __init__(self, url, key, name):
         super().__init__(url, key)
         self.name = name

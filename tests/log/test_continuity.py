@@ -6,19 +6,19 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from minutebook_audit.integrity.refill import Refill
 from minutebook_events.account import CreateAccount
 from minutebook_events.chat.commands import CreateChat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
+from minutebook_integrity.stream_rewriter import StreamRewriter
 from minutebook_log import Log
-from minutebook_log.directory import Directory
-from minutebook_log.service import in_background
-from minutebook_log.stream import Conflict
+from minutebook_log.account_directory import AccountDirectory
+from minutebook_log.nats.stream import AppendConflict
+from minutebook_runtime.concurrency import in_background
 from tests.log.test_record import OWNER, chat_with, say, stored_entries
 from tests.log.turns import requested
 from tests.support.servers import Nats
-from tests.support.waiting import look_until
+from tests.support.waiting import poll_until
 
 SERVICE = Actor(kind="service", id="gateway")
 
@@ -36,7 +36,7 @@ class Restorable:
     async def _while_stopped(self, change):
         before = self.log.bus.reconnections
         await asyncio.to_thread(lambda: (self.nats.stop(), change(), self.nats.start()))
-        await look_until(lambda: asyncio.sleep(0, self.log.bus.reconnections), lambda count: count > before)
+        await poll_until(lambda: asyncio.sleep(0, self.log.bus.reconnections), lambda count: count > before)
 
     def another_process(self):
         return Log.open(self.nats.settings)
@@ -71,7 +71,7 @@ async def test_chats_and_keys_that_are_ahead_of_the_log_are_read_again(store):
 
 
 async def test_accounts_are_read_again_and_an_open_stream_ends(store):
-    log, directory = store.log, Directory(store.log)
+    log, directory = store.log, AccountDirectory(store.log)
 
     async def add(*names):
         for name in names:
@@ -97,10 +97,10 @@ async def test_a_chat_that_a_repair_has_shortened_is_noticed_with_no_reconnectio
     log, chat_id = store.log, await chat_with(store.log, "kept", "lost")
     await log.record.continuity.close()
     *kept, _ = await stored_entries(log, chat_id)
-    await (refill := Refill(log.bus, store.nats.settings, "record")).empty()
+    await (rewriter := StreamRewriter(log.bus, store.nats.settings, "record")).empty()
     for stored in kept:
-        await refill.add(stored)
-    await refill.finish()
+        await rewriter.add(stored)
+    await rewriter.finish()
 
     await log.chats.execute(chat_id, OWNER, say("after"))
 
@@ -109,8 +109,8 @@ async def test_a_chat_that_a_repair_has_shortened_is_noticed_with_no_reconnectio
 
 async def test_an_append_that_is_refused_with_nothing_new_to_read_gives_up(log, monkeypatch):
     chat_id = await chat_with(log)
-    monkeypatch.setattr("minutebook_log.record._PAUSE", 0)
-    monkeypatch.setattr(log.record.stream, "append", AsyncMock(side_effect=Conflict))
+    monkeypatch.setattr("minutebook_log.record.repository._PAUSE", 0)
+    monkeypatch.setattr(log.record.stream, "append", AsyncMock(side_effect=AppendConflict))
 
     with pytest.raises(Refusal, match="does not take the next entry"):
         await log.chats.execute(chat_id, OWNER, say("never"))

@@ -4,10 +4,10 @@ from contextlib import aclosing
 import pytest
 
 from minutebook_events.chat.events import ReplyEnded
-from minutebook_log import feeds
-from minutebook_log.tail import Tail
+from minutebook_log.live import feeds
+from minutebook_log.live.tail import SubjectTail
 from tests.log.turns import OWNER, requested
-from tests.support.waiting import look_until
+from tests.support.waiting import poll_until
 
 A_CANCEL = ["CancelRequested", "CompletionClosed", "CompletionEnded", "ReplyEnded"]
 
@@ -17,7 +17,7 @@ def subscriptions(log, chat_id):
 
 
 async def given_up(log, chat_id):
-    await look_until(lambda: asyncio.sleep(0, subscriptions(log, chat_id)), lambda count: count == 0)
+    await poll_until(lambda: asyncio.sleep(0, subscriptions(log, chat_id)), lambda count: count == 0)
 
 
 async def names_to_the_end(feed, **how):
@@ -48,7 +48,7 @@ async def test_a_feed_that_listened_ahead_gives_everything_once(log, monkeypatch
     log.feeds.expect_reader(job.chat_id, cursor)
     feed = log.feed(job.chat_id, cursor)
 
-    await log.endings.cancel(job.chat_id, job.reply_id, OWNER)
+    await log.step_ender.cancel(job.chat_id, job.reply_id, OWNER)
 
     assert await names_to_the_end(feed) == A_CANCEL
     assert subscriptions(log, job.chat_id) == 0
@@ -57,9 +57,9 @@ async def test_a_feed_that_listened_ahead_gives_everything_once(log, monkeypatch
 @pytest.mark.parametrize("follow", [False, True])
 async def test_what_was_stored_just_before_the_listening_began_is_read_too(log, rival, monkeypatch, follow):
     monkeypatch.setattr(feeds, "_EXPECTED_FOR", 600)
-    monkeypatch.setattr("minutebook_log.feed._QUIET", 0.01)
+    monkeypatch.setattr("minutebook_log.live.feed._QUIET", 0.01)
     job, cursor = await requested(log)
-    await rival.endings.cancel(job.chat_id, job.reply_id, OWNER)
+    await rival.step_ender.cancel(job.chat_id, job.reply_id, OWNER)
 
     log.feeds.expect_reader(job.chat_id, cursor)
 
@@ -71,7 +71,7 @@ async def test_a_feed_whose_closing_is_cut_short_keeps_no_subscription(log, monk
         raise asyncio.CancelledError
 
     job, cursor = await requested(log)
-    monkeypatch.setattr(Tail, "close", cut_short)
+    monkeypatch.setattr(SubjectTail, "close", cut_short)
 
     with pytest.raises(asyncio.CancelledError):
         await names_to_the_end(log.feed(job.chat_id, cursor), follow=False)

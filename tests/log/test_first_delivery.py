@@ -7,10 +7,10 @@ import pytest
 
 from minutebook_events.parts import text_of
 from minutebook_events.progress import CompletionClaimed, CompletionClosed, CompletionReleased, TextDelta
-from minutebook_log.stream import Conflict
-from minutebook_log.taking.slots import Slots
-from minutebook_log.taking.ticket import Ticket
-from minutebook_worker.attempt import Attempt, Bench
+from minutebook_log.consumer.delivery import Delivery
+from minutebook_log.consumer.slots import Slots
+from minutebook_log.nats.stream import AppendConflict
+from minutebook_worker.attempt import CompletionAttempt, WorkerDependencies
 from tests.log.turns import requested
 
 NOW = datetime.now(UTC)
@@ -18,7 +18,7 @@ BEGUN = [CompletionClaimed(worker="other", at=NOW), TextDelta(text="theirs ")]
 FINISHED = CompletionClosed(at=NOW, reason="stop")
 
 
-class Engine:
+class ScriptedEngine:
     reads, runs = (), 0
 
     def can_resume(self, run, options):
@@ -41,9 +41,11 @@ async def attempt(log, job, engine, *, holder_lives=False):
     await log.jobs.publish(job, "ready")
     with log.jobs.puller(job.model) as puller:
         (message,) = await puller.some(1, lambda: 0)
-    ticket = Ticket(job=job, answer_to=message.reply)
-    assert ticket.is_first_delivery
-    await Attempt(Bench("us", log, engine, Slots(), SimpleNamespace(may_hold=may_hold)), ticket).run()
+    delivery = Delivery(job=job, answer_to=message.reply)
+    assert delivery.is_first_delivery
+    await CompletionAttempt(
+        WorkerDependencies("us", log, engine, Slots(), SimpleNamespace(may_hold=may_hold)), delivery
+    ).run()
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,7 @@ async def attempt(log, job, engine, *, holder_lives=False):
     ],
 )
 async def test_a_first_delivery_goes_on_from_what_is_stored(log, rival, stored, holder_lives, runs, status, text):
-    (job, _), engine = await requested(rival), Engine()
+    (job, _), engine = await requested(rival), ScriptedEngine()
     if stored:
         await (await rival.deltas.of(job.chat_id, job.step_id)).append(*stored)
 
@@ -68,14 +70,14 @@ async def test_a_first_delivery_goes_on_from_what_is_stored(log, rival, stored, 
 
 
 async def test_a_worker_that_is_shut_out_after_its_claim_does_not_try_again(log, rival):
-    (job, _), engine = await requested(rival), Engine()
+    (job, _), engine = await requested(rival), ScriptedEngine()
 
     async def take_over():
         await (run_log := await rival.deltas.of(job.chat_id, job.step_id)).catch_up()
         await run_log.append(*BEGUN)
 
     engine.meanwhile = take_over
-    with pytest.raises(Conflict):
+    with pytest.raises(AppendConflict):
         await attempt(log, job, engine)
 
     assert engine.runs == 1

@@ -7,20 +7,20 @@ import pytest
 from nats.js.errors import APIError
 
 from minutebook_events.catalog import EVENTS, TooNew
-from minutebook_events.chat.commands import AddMessages, CreateChat, Draft
+from minutebook_events.chat.commands import AddMessages, CreateChat, MessageDraft
 from minutebook_events.envelope import Actor, Unreadable, hash_of
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.parts import Text
 from minutebook_gateway.web.errors import status_of
-from minutebook_log.endings import closing
-from minutebook_log.keys import ContentKey
-from minutebook_log.mapper import decode_entry, decode_progress, encode_progress
+from minutebook_log.jobs.step_ender import closing_event
+from minutebook_log.record.codec import decode_entry, decode_progress, encode_progress
+from minutebook_log.record.keys import ContentKey
 
 OWNER = Actor(kind="account", id="owner")
 
 
 def say(text):
-    return AddMessages({uuid4().hex: Draft("user", (Text(text=text),))})
+    return AddMessages({uuid4().hex: MessageDraft("user", (Text(text=text),))})
 
 
 async def chat_with(log, *texts):
@@ -122,7 +122,7 @@ async def test_a_refusal_is_never_based_on_a_stale_memory(log, rival):
 
 
 def test_a_failure_with_a_code_from_a_later_version_is_read_and_answered_as_a_500():
-    key, closed = ContentKey.random(), closing(Problem(code="of_the_future", message="Too new."))
+    key, closed = ContentKey.random(), closing_event(Problem(code="of_the_future", message="Too new."))
 
     (read,) = decode_progress("a.b", encode_progress("a.b", [closed], key), key)
 

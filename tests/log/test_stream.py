@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from sqlmodel import SQLModel
 
 from minutebook_log import Log
-from minutebook_log.cursor import Cursor, Mark
-from minutebook_log.stream import Conflict, Stream
-from minutebook_log.tail import Tail
-from minutebook_migrations import migrate
+from minutebook_log.live.cursor import FeedCursor, StreamPosition
+from minutebook_log.live.tail import SubjectTail
+from minutebook_log.nats.stream import AppendConflict, Stream
 from minutebook_views.audit_tables import UploadRow
 from minutebook_views.database import Database
+from minutebook_views.migrations import migrate
 from minutebook_views.tables import ChatRow
 from tests.support.servers import TABLES
 
@@ -41,12 +41,12 @@ async def test_an_append_that_expects_an_older_message_is_refused(stream, subjec
     first = await fill(stream, subject, [b"claim"])
     await stream.append(subject, b"successor", after=first)
 
-    with pytest.raises(Conflict):
+    with pytest.raises(AppendConflict):
         await stream.append(subject, b"woken", after=first)
 
 
 async def test_an_append_whose_answer_was_lost_is_known_as_our_own(stream, subject, monkeypatch):
-    request, lost = stream.bus.express.request, []
+    request, lost = stream.bus.fast_path.request, []
 
     async def lose_the_first_answer(*arguments, **options):
         answer = await request(*arguments, **options)
@@ -55,7 +55,7 @@ async def test_an_append_whose_answer_was_lost_is_known_as_our_own(stream, subje
             raise TimeoutError
         return answer
 
-    monkeypatch.setattr(stream.bus.express, "request", lose_the_first_answer)
+    monkeypatch.setattr(stream.bus.fast_path, "request", lose_the_first_answer)
 
     assert [await stream.append(subject, b"once", after=0)] == lost
     assert await stream.last_sequence(subject) == lost[0]
@@ -80,7 +80,7 @@ async def test_a_read_gives_what_is_left_when_the_beginning_has_aged_out(stream,
 
 async def test_a_tail_that_was_not_read_for_long_fills_the_gap_from_the_stream(stream, subject):
     tail, bodies = (
-        Tail(stream, subject, after=0, wake=asyncio.Event()),
+        SubjectTail(stream, subject, after=0, wake=asyncio.Event()),
         [b"%04d" % i * 500 for i in range(200)],
     )
     assert await tail.take() == []
@@ -105,7 +105,7 @@ def test_a_socket_that_uvloop_has_closed_is_a_lost_connection_and_no_crash(share
             writer.transport.abort()
             await writer.wait_closed()
             for _ in range(5):
-                await log.bus.tell("hint")
+                await log.bus.publish("hint")
                 await asyncio.sleep(0)
             return await Stream(log.bus, "deltas").append(uuid4().hex, b"x", after=0)
 
@@ -126,9 +126,9 @@ async def test_migrations_that_start_at_once_give_the_declared_tables(servers):
     assert differences == []
 
 
-marks = st.builds(Mark, st.integers(0, 10**17), st.integers(0, 10**8))
+marks = st.builds(StreamPosition, st.integers(0, 10**17), st.integers(0, 10**8))
 
 
-@given(st.builds(Cursor, marks, st.dictionaries(st.from_regex(r"[a-z0-9_]{1,30}", fullmatch=True), marks)))
+@given(st.builds(FeedCursor, marks, st.dictionaries(st.from_regex(r"[a-z0-9_]{1,30}", fullmatch=True), marks)))
 def test_a_cursor_survives_being_written_down(cursor):
-    assert Cursor.parse(str(cursor)) == cursor
+    assert FeedCursor.parse(str(cursor)) == cursor

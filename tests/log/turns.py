@@ -2,12 +2,12 @@
 
 from uuid import uuid4
 
-from minutebook_events.chat.commands import AddMessages, CreateChat, Draft, RequestReply
+from minutebook_events.chat.commands import AddMessages, CreateChat, MessageDraft, RequestReply
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
 from minutebook_events.parts import Text
-from minutebook_log.cursor import Cursor, Mark
-from minutebook_log.endings import jobs_of
+from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.live.cursor import FeedCursor, StreamPosition
 
 OWNER = Actor(kind="account", id="owner")
 
@@ -19,7 +19,9 @@ async def requested(log):
         chat_id,
         OWNER,
         CreateChat(chat_id, door="native"),
-        AddMessages({"question": Draft("user", (Text(text="Hello?"),))}),
+        AddMessages({"question": MessageDraft("user", (Text(text="Hello?"),))}),
         RequestReply("reply", step_id, uuid4().hex, Options(), seed=1),
     )
-    return jobs_of(loaded.state, "reply")[0], Cursor(Mark(loaded.sequence + 1), {step_id: Mark()})
+    return jobs_of(loaded.state, "reply")[0], FeedCursor(
+        StreamPosition(loaded.sequence + 1), {step_id: StreamPosition()}
+    )

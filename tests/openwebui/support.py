@@ -6,7 +6,7 @@ import httpx
 import pytest
 from owui_client.models.chats import ChatForm
 
-from tests.support.waiting import look_until
+from tests.support.waiting import poll_until
 
 
 def message(id, parent, role, content, **more):
@@ -64,12 +64,12 @@ async def tasks(client, chat_id):
 
 
 async def has_said(client, chat_id, text, id="a"):
-    return (await look_until(lambda: stored(client, chat_id), lambda messages: messages[id]["content"] == text))[id]
+    return (await poll_until(lambda: stored(client, chat_id), lambda messages: messages[id]["content"] == text))[id]
 
 
 async def finished(client, chat_id):
     """Waits until the chat has no task, and then reads it once."""
-    await look_until(lambda: tasks(client, chat_id), lambda ids: not ids)
+    await poll_until(lambda: tasks(client, chat_id), lambda ids: not ids)
     return await client.chats.get(chat_id)
 
 

@@ -24,7 +24,7 @@ from tests.openwebui.support import (
     tasks,
 )
 from tests.support.upstream import GREETING, script, text
-from tests.support.waiting import look_until
+from tests.support.waiting import poll_until
 
 ALL_CHORES = {"title_generation": True, "tags_generation": True, "follow_up_generation": True}
 
@@ -220,7 +220,7 @@ async def test_a_stop_keeps_the_text_as_it_is_and_closes_the_models_connection(c
     assert (reply["content"], reply["done"], reply["output"][0]["status"]) == (text(2), True, "incomplete")
     assert await tasks(client, chat.id) == await tasks(client, "no such chat") == []
     assert [(await client.tasks.stop_task(id))["status"] for id in (task, "unknown")] == [False, False]
-    await look_until(lambda: asyncio.to_thread(upstream.connections, prompt), lambda open: not open)
+    await poll_until(lambda: asyncio.to_thread(upstream.connections, prompt), lambda open: not open)
 
 
 async def test_a_broken_stream_leaves_its_text_and_an_error(client):
@@ -318,7 +318,7 @@ async def test_a_tool_server_that_an_admin_posts_can_be_used_by_anyone(client, a
     result = messages_of(await finished(client, chat.id))["a"]["output"][2]["output"][0]["text"]
     assert json.loads(result) == {"path": "/weather/Oslo", "key": "Bearer k"}
     await admin.configs.set_tool_servers_config(ToolServersConfigForm(TOOL_SERVER_CONNECTIONS=[]))
-    await look_until(client.tools.get_tools, lambda tools: "server:w" not in [tool.id for tool in tools])
+    await poll_until(client.tools.get_tools, lambda tools: "server:w" not in [tool.id for tool in tools])
 
 
 @pytest.mark.parametrize("chore", ["title", "tags", "follow_ups"])

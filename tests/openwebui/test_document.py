@@ -10,29 +10,29 @@ from hypothesis import strategies as st
 
 from minutebook_events.catalog import read_event
 from minutebook_events.chat.decide import decide
-from minutebook_events.chat.editing import DeleteMessage
 from minutebook_events.chat.evolve import changed_messages, evolve
+from minutebook_events.chat.message_edits import DeleteMessage
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.folders import Folders
 from minutebook_events.parts import text_of
-from minutebook_gateway.openwebui.document.history import History
-from minutebook_gateway.openwebui.document.reading import record_of
-from minutebook_gateway.openwebui.document.saving import creating, saving
-from minutebook_gateway.openwebui.importing import commands_of
+from minutebook_gateway.protocols.openwebui.export_record import commands_of
+from minutebook_gateway.protocols.openwebui.from_document import create_commands, save_commands
+from minutebook_gateway.protocols.openwebui.history import History
+from minutebook_gateway.protocols.openwebui.to_document import record_of
 from tests.openwebui.support import chain, document, message
 
 OWNER, NOW = Actor(kind="account", id="owner"), datetime(2026, 1, 1, tzinfo=UTC)
 
 
-class Stored:
+class InMemoryChat:
     def __init__(self, commands):
         self.chat = None
         self.run(commands)
 
     @classmethod
     def of(cls, sent):
-        return cls(creating("chat_1", sent, {}))
+        return cls(create_commands("chat_1", sent, {}))
 
     def run(self, commands):
         """Gives the events. They go through their stored form, and are folded as the projector does it too."""
@@ -51,7 +51,7 @@ class Stored:
         return all_events
 
     def save(self, sent):
-        return [type(event).__name__ for event in self.run(saving(self.chat, sent, {}))]
+        return [type(event).__name__ for event in self.run(save_commands(self.chat, sent, {}))]
 
     def delete(self, name):
         self.run([DeleteMessage(History(self.chat).id(name), with_children=True)])
@@ -106,7 +106,7 @@ def is_a_tree(chat):
 @settings(max_examples=60)
 @given(documents())
 def test_what_is_saved_is_what_is_read_and_saving_it_again_writes_nothing(sent):
-    stored = Stored.of(sent)
+    stored = InMemoryChat.of(sent)
 
     assert without_children(stored.read) == sent
     assert is_a_tree(stored.chat)
@@ -117,7 +117,7 @@ def test_what_is_saved_is_what_is_read_and_saving_it_again_writes_nothing(sent):
 @settings(max_examples=40)
 @given(documents(), documents())
 def test_a_second_save_replaces_the_messages_that_it_has_and_keeps_the_rest(first, second):
-    stored = Stored.of(first)
+    stored = InMemoryChat.of(first)
 
     stored.save(second)
 
@@ -131,19 +131,19 @@ def test_a_second_save_replaces_the_messages_that_it_has_and_keeps_the_rest(firs
 @settings(max_examples=20)
 @given(documents())
 def test_any_document_imports_with_all_of_its_messages(sent):
-    assert len(Stored(commands_of(sent, "chat_1", Folders())).chat.messages) == len(sent["history"]["messages"])
+    assert len(InMemoryChat(commands_of(sent, "chat_1", Folders())).chat.messages) == len(sent["history"]["messages"])
 
 
 @pytest.mark.parametrize("sent", [{}, {"title": "New Chat"}, {"messages": [{"role": "user"}]}, document()])
 def test_a_document_without_messages_is_read_as_it_is(sent):
-    assert Stored.of(sent).read == sent
+    assert InMemoryChat.of(sent).read == sent
 
 
 def test_a_deep_chain_is_stored_whole_though_it_comes_leaf_first():
     sent = document(*chain(1500))
     sent["history"]["messages"] = dict(reversed(sent["history"]["messages"].items()))
 
-    stored = Stored.of(sent)
+    stored = InMemoryChat.of(sent)
 
     assert len(stored.chat.path(stored.chat.head)) == 1500
     assert stored.read == sent
@@ -153,7 +153,7 @@ def test_siblings_keep_the_order_of_their_parents_list():
     sent = document(*chain(1), message("x", "m00000", "assistant", "1"), message("y", "m00000", "assistant", "2"))
     sent["history"]["messages"]["m00000"]["childrenIds"].reverse()
 
-    assert Stored.of(sent).read == sent
+    assert InMemoryChat.of(sent).read == sent
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_siblings_keep_the_order_of_their_parents_list():
 )
 def test_a_save_becomes_events_for_what_changed_and_nothing_more(change, events):
     sent = document(*chain(4))
-    stored = Stored.of(deepcopy(sent))
+    stored = InMemoryChat.of(deepcopy(sent))
 
     change(sent)
 
@@ -181,7 +181,7 @@ def test_a_flat_list_of_roles_and_texts_also_costs_one_event_for_one_more_messag
     def sent(length):
         return document(*chain(length), messages=[{"role": m["role"], "content": m["content"]} for m in chain(length)])
 
-    stored = Stored.of(sent(4))
+    stored = InMemoryChat.of(sent(4))
 
     assert stored.save(sent(5)) == ["MessageAdded"]
     assert stored.read == sent(5)
@@ -189,7 +189,7 @@ def test_a_flat_list_of_roles_and_texts_also_costs_one_event_for_one_more_messag
 
 def test_a_message_that_came_before_its_parent_is_hung_on_it_later():
     first, second = chain(2)
-    stored = Stored.of(document(second))
+    stored = InMemoryChat.of(document(second))
 
     stored.save({"history": {"messages": {first["id"]: first}}})
 
@@ -197,7 +197,7 @@ def test_a_message_that_came_before_its_parent_is_hung_on_it_later():
 
 
 def test_a_stale_copy_brings_no_deleted_message_back_and_its_new_ones_find_a_parent():
-    stored = Stored.of(document(*chain(4)))
+    stored = InMemoryChat.of(document(*chain(4)))
     stored.delete("m00001")
 
     stored.save(document(*chain(4), message("late", "m00002", "user", "hello")))
@@ -207,7 +207,7 @@ def test_a_stale_copy_brings_no_deleted_message_back_and_its_new_ones_find_a_par
 
 
 def test_the_id_of_a_deleted_message_may_be_used_for_another_text():
-    stored = Stored.of(document(*chain(2)))
+    stored = InMemoryChat.of(document(*chain(2)))
     stored.delete("m00001")
 
     stored.save(document(*chain(1), message("m00001", "m00000", "assistant", "anew")))
@@ -219,7 +219,7 @@ def test_an_import_mends_a_reply_with_no_id_or_role_and_reads_milliseconds():
     messages = {"q": message("q", None, "user", "hi", childrenIds=["a"]), "a": {"content": "hello"}, "gone": None}
     record = {"chat": {"history": {"messages": messages, "currentId": "lost"}}, "created_at": 1_700_000_000_000}
 
-    read = record_of(Stored(commands_of(record, "chat_1", Folders())).chat)
+    read = record_of(InMemoryChat(commands_of(record, "chat_1", Folders())).chat)
 
     assert read["chat"]["history"]["messages"]["a"] == {
         "id": "a",
@@ -234,7 +234,7 @@ def test_an_import_mends_a_reply_with_no_id_or_role_and_reads_milliseconds():
 def test_an_import_makes_a_history_of_a_flat_list():
     old = {"messages": [{"role": "user", "content": "hi"}, {"role": "assistant", "content": "hello"}]}
 
-    stored = Stored(commands_of(old, "chat_1", Folders()))
+    stored = InMemoryChat(commands_of(old, "chat_1", Folders()))
 
     assert [text_of(each.parts) for each in stored.chat.path(stored.chat.head)] == ["hi", "hello"]
     assert stored.read["messages"] == old["messages"]
@@ -252,7 +252,7 @@ def test_a_save_that_only_turns_a_number_into_a_boolean_or_back_is_kept(place, b
     def holder(sent):
         return {"document": sent, "message": sent["history"]["messages"]["q"], "flat list": sent["messages"][0]}[place]
 
-    stored = Stored.of(document(message("q", None, "user", "Hello", flag=before), flag=before))
+    stored = InMemoryChat.of(document(message("q", None, "user", "Hello", flag=before), flag=before))
     holder(sent := json.loads(json.dumps(stored.read)))["flag"] = after
     stored.save(sent)
 

@@ -8,7 +8,7 @@ import pytest
 from owui_client import OpenWebUI
 from owui_client.models.chats import MessageForm
 
-from minutebook_gateway.openwebui import records
+from minutebook_gateway.doors.openwebui import records
 from tests.openwebui.support import (
     asked,
     chain,
@@ -26,7 +26,7 @@ from tests.openwebui.support import (
     tasks,
     titles,
 )
-from tests.openwebui.test_document import Stored
+from tests.openwebui.test_document import InMemoryChat
 from tests.support.upstream import GREETING, script, text
 
 
@@ -140,13 +140,13 @@ async def test_others_list_search_and_chat_while_the_projector_is_held_up_by_a_h
 
 
 async def test_a_huge_chat_is_written_out_while_the_gateway_serves_others(monkeypatch):
-    huge, small = (Stored.of(document(*chain(length))).chat for length in (300, 2))
+    huge, small = (InMemoryChat.of(document(*chain(length))).chat for length in (300, 2))
     served, record_of = threading.Event(), records.record_of
     monkeypatch.setattr(records, "record_of", lambda chat: (chat is small or served.wait(30)) and record_of(chat))
 
-    slow = asyncio.create_task(records.encoded(huge))
+    slow = asyncio.create_task(records.encode_chat(huge))
     await asyncio.sleep(0)
-    assert b"text 00001" in await records.encoded(small)
+    assert b"text 00001" in await records.encode_chat(small)
     served.set()
 
     assert b"text 00299" in await slow

@@ -58,9 +58,9 @@ def api(deployment):
 
 @pytest.fixture
 def visit(context, api):
-    def visit(path="/", who=api):
+    def visit(path="/", principal=api):
         page = context.new_page()
-        page.goto(f"{who.url}{path}#key={who.key}")
+        page.goto(f"{principal.url}{path}#key={principal.key}")
         return page
 
     return visit

@@ -25,7 +25,7 @@ def test_a_reload_and_a_second_tab_pick_a_reply_up_in_the_middle(context, visit,
 
 
 def test_a_reply_outlives_its_worker_and_the_record_marks_the_takeover(visit, deployment, upstream):
-    prompt, page = script(words=40, hold=20), visit(who=deployment.api)
+    prompt, page = script(words=40, hold=20), visit(principal=deployment.api)
     send(page, prompt)
     expect(said(page)).to_have_text(text(20))
 
@@ -48,7 +48,7 @@ def test_a_reply_outlives_its_worker_and_the_record_marks_the_takeover(visit, de
 def test_a_lost_connection_says_so_and_mends_itself(visit, deployment, upstream):
     gateway = deployment.spawn_gateway()
     wait_until(gateway.api.is_ready)
-    prompt, page = script(words=40, hold=20), visit(who=gateway.api)
+    prompt, page = script(words=40, hold=20), visit(principal=gateway.api)
     send(page, prompt)
     expect(said(page)).to_have_text(text(20))
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minutebook_gateway.page.markdown import rendered
+from minutebook_gateway.page.markdown import render_texts
 
 PIECES = [
     *("\n", "\n\n", "\r\n", "words ", "**", "`", "# ", "- ", "1. ", "2", ".", "> ", "    ", "```", "```py\n", "---"),
@@ -17,7 +17,7 @@ markdown = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 
 def html_of(text):
-    return rendered([text])[0].html
+    return render_texts([text])[0].html
 
 
 def tags_in(html):
@@ -31,7 +31,7 @@ def tags_in(html):
 def test_the_blocks_of_a_growing_text_add_up_to_the_whole(text, step):
     settled, start, last = "", 0, ""
     for end in range(step, len(text) + step, step):
-        [part] = rendered([text[start:end]], growing=True)
+        [part] = render_texts([text[start:end]], growing=True)
         settled, last = settled + part.html, part.open_html
         start += sum(map(len, text[start:end].splitlines(keepends=True)[: part.lines]))
 
@@ -48,7 +48,7 @@ def test_no_text_gives_markup_that_runs_or_fetches(text):
 
 
 def test_only_the_last_block_stays_open():
-    [part] = rendered(["# One\n\nTwo\n\n- three\n- fo"], growing=True)
+    [part] = render_texts(["# One\n\nTwo\n\n- three\n- fo"], growing=True)
 
     assert (part.html, part.lines) == ("<h1>One</h1>\n<p>Two</p>\n", 4)
     assert part.open_html == "<ul>\n<li>three</li>\n<li>fo</li>\n</ul>\n"

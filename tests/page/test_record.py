@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from minutebook_log.mapper import damaged
+from minutebook_log.record.codec import damaged_error
 from tests.page.browser import button, said
 from tests.support.api import Api
 from tests.support.upstream import GREETING
@@ -89,7 +89,7 @@ def test_a_hold_on_a_person_shows_on_their_chat(visit, api, deployment):
 
 def test_a_replay_that_breaks_off_at_damage_says_that_the_chain_does_not_verify(context, visit):
     """The gateway's two answers are played, since the other tests share its record."""
-    error = json.dumps({"error": damaged("chat.broken").problem.model_dump()})
+    error = json.dumps({"error": damaged_error("chat.broken").problem.model_dump()})
     context.route("**/replay", lambda route: route.fulfill(body='{"chat_id":"broken","events":['))
     context.route("**/replay/live?*", lambda route: route.fulfill(body=f"event: error\ndata: {error}\n\n"))
 

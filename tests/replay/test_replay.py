@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minutebook_audit.replay.pace import beats
+from minutebook_audit.replay.playback import timed_events
 from minutebook_audit.replay.rerun import difference
-from minutebook_audit.replay.timeline import Past, moments, point
+from minutebook_audit.replay.timeline import ChatTimeline, parse_point, timeline_events
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.errors import Refusal
-from minutebook_log.layout import stored_subject, stream_name
+from minutebook_log.nats.layout import stored_subject, stream_name
 from tests.support.api import Api, frames, said, take_until, text_of
 from tests.support.upstream import GREETING, script, text
 
@@ -76,11 +76,11 @@ def test_the_pace_is_the_recorded_one_and_an_even_one_once_the_deltas_are_gone(d
     api.finished(sent)
 
     async def gaps(log):
-        past = Past(log, sent["chat_id"])
-        (ended,) = [each.event async for each in moments(past) if isinstance(each.event, CompletionEnded)]
-        recorded = [beat async for beat in beats(past, ended)][1:]
+        past = ChatTimeline(log, sent["chat_id"])
+        (ended,) = [each.event async for each in timeline_events(past) if isinstance(each.event, CompletionEnded)]
+        recorded = [beat async for beat in timed_events(past, ended)][1:]
         await log.bus.js.purge_stream(stream_name("deltas"), subject=stored_subject("deltas", f"{sent['chat_id']}.*"))
-        return ended.timings, recorded, [beat async for beat in beats(past, ended)][1:]
+        return ended.timings, recorded, [beat async for beat in timed_events(past, ended)][1:]
 
     timings, recorded, even = deployment.on_log(gaps)
     assert "".join(delta.text for _, delta in recorded) == "one two three four"
@@ -140,12 +140,12 @@ def test_the_command_names_what_is_wrong(deployment, arguments, complaint):
 def test_a_point_is_a_number_or_a_time_however_it_is_written():
     half_past = datetime(2030, 1, 31, 9, 30, tzinfo=UTC)
 
-    assert [point("12"), point("#12")] == [12, 12]
-    assert {point(each) for each in ("2030-01-31 09:30", "2030-01-31t09:30:00z", "2030-01-31T10:30:00 01:00")} == {
-        half_past
-    }
+    assert [parse_point("12"), parse_point("#12")] == [12, 12]
+    assert {
+        parse_point(each) for each in ("2030-01-31 09:30", "2030-01-31t09:30:00z", "2030-01-31T10:30:00 01:00")
+    } == {half_past}
     with pytest.raises(Refusal):
-        point("-1")
+        parse_point("-1")
 
 
 @given(st.text("ab \n", max_size=40), st.text("ab \n", max_size=40))

@@ -4,10 +4,10 @@ from itertools import count
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minutebook_events.chat.commands import Draft
+from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.chat.events import ChatCreated, MessageAdded, ReplyEnded, ReplyStarted, Thread
 from minutebook_events.chat.evolve import evolve
-from minutebook_events.chat.threads import Resent, as_sent, mark_of
+from minutebook_events.chat.threads import ResentHistory, as_sent, thread_mark_of
 from minutebook_events.parts import Reasoning, Text, ToolCall
 
 NOW = datetime(2030, 1, 31, tzinfo=UTC)
@@ -50,16 +50,19 @@ def test_however_a_client_rewords_our_answers_its_turns_join_one_chat_and_reach_
     for number, (question, answer, wordings) in enumerate(turns):
         drafts = []
         for (earlier, ours, _), wording in zip(turns[:number], wordings, strict=False):
-            drafts += [Draft("user", (earlier,)), *(Draft("assistant", parts) for parts in WORDINGS[wording](ours))]
-        resent = Resent(drafts := [*drafts, Draft("user", (question,))], "ada")
+            drafts += [
+                MessageDraft("user", (earlier,)),
+                *(MessageDraft("assistant", parts) for parts in WORDINGS[wording](ours)),
+            ]
+        resent = ResentHistory(drafts := [*drafts, MessageDraft("user", (question,))], "ada")
         thread = Thread(mark=resent.mark)
         if reply_id:
             last = resent.answers[-1]
-            assert last.mark == mark_of(chat.messages[reply_id]) != Resent(drafts, "bob").answers[-1].mark
-            thread = resent.going_on_from(chat, reply_id, last.through)
+            assert last.mark == thread_mark_of(chat.messages[reply_id]) != ResentHistory(drafts, "bob").answers[-1].mark
+            thread = resent.continuing_from(chat, reply_id, last.through)
             assert thread
-            forged = [*drafts[:-1], Draft("assistant", (Text(text="c"),)), drafts[-1]]
-            assert Resent(forged, "ada").going_on_from(chat, reply_id, last.through + 1) is None
+            forged = [*drafts[:-1], MessageDraft("assistant", (Text(text="c"),)), drafts[-1]]
+            assert ResentHistory(forged, "ada").continuing_from(chat, reply_id, last.through + 1) is None
 
         chat, reply_id = answered(chat, ids, reply_id, drafts[-1:], thread, answer)
 

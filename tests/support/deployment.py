@@ -12,14 +12,14 @@ from minutebook_cli.servers.ports import free_port
 from minutebook_log import Log
 from tests.support.api import Api
 from tests.support.servers import fresh_servers
-from tests.support.service import Service
+from tests.support.service import ServiceProcess
 from tests.support.upstream import Upstream
 from tests.support.waiting import wait_until
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     status: int
     output: str
     errors: str
@@ -56,7 +56,7 @@ class Deployment:
 
     def spawn(self, role, *flags, program="minutebook_cli", **environment):
         self.services.append(
-            Service(program, role, flags, self._environment(environment), self.folder / "services.log")
+            ServiceProcess(program, role, flags, self._environment(environment), self.folder / "services.log")
         )
         return self.services[-1]
 
@@ -65,8 +65,10 @@ class Deployment:
         port = {"MINUTEBOOK_PORT": str(self.gateway.port)} if hasattr(self, "gateway") else {}
         with TemporaryDirectory() as folder:
             logs = Path(folder, "output"), Path(folder, "errors")
-            process = Service("minutebook_cli", name, map(str, arguments), self._environment(port | environment), *logs)
-            return Ran(process.wait(), *(log.read_text() for log in logs))
+            process = ServiceProcess(
+                "minutebook_cli", name, map(str, arguments), self._environment(port | environment), *logs
+            )
+            return CommandResult(process.wait(), *(log.read_text() for log in logs))
 
     def _environment(self, environment):
         return {name: value for name, value in os.environ.items() if not name.startswith("MINUTEBOOK_")} | {

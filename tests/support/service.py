@@ -19,7 +19,7 @@ _FORKS.set_forkserver_preload(
 )
 
 
-class Service:
+class ServiceProcess:
     """Runs as `python -m PROGRAM ROLE FLAGS` would."""
 
     api = None

@@ -16,7 +16,7 @@ def wait_until(condition, explain=None, patience=PATIENCE):
     return value
 
 
-async def look_until(look, condition):
+async def poll_until(look, condition):
     """Awaits `look()` until what it gives meets the condition, and gives that."""
     deadline = time.monotonic() + PATIENCE
     while not condition(seen := await look()):

@@ -5,9 +5,9 @@ import pytest
 
 from minutebook_events.agenda import Agenda
 from minutebook_events.chat.step_events import ReplyRetracted
-from minutebook_log.endings import jobs_of
+from minutebook_log.jobs.step_ender import jobs_of
 from minutebook_settings import Settings
-from minutebook_tools.guardrails import Guardrails
+from minutebook_tools.guardrails import GuardrailRunner
 from tests.events.test_chat_rules import after, request, say
 from tests.support.api import ended, frames, said, take_until, text_of
 from tests.support.upstream import GREETING, script
@@ -225,7 +225,7 @@ def test_a_plug_in_s_question_to_a_model_is_input(guarded, upstream):
 
 async def test_a_pattern_that_would_take_for_ever_trips_at_its_limit():
     settings = Settings(guardrails={"g": {"pattern": "(z|zz)+$", "timeout": 0.05}})
-    guardrails = Guardrails(settings, None, None, None)
+    guardrails = GuardrailRunner(settings, None, None, None)
     chat = after(say("q"), request("r", agenda=Agenda(input_guardrails=("g",))))
     tripped = await guardrails.judge(*jobs_of(chat, "r"), chat.reply("r"), "input", [("z" * 100 + "!",)])
     assert tripped == ("g", "It gave no verdict in time.")

@@ -4,11 +4,11 @@ import sys
 import pytest
 
 from minutebook_settings import ConfigError, load
-from minutebook_tools.arguments import fault_in
-from minutebook_tools.guardrails import Guardrails
-from minutebook_tools.host.loading import entries_of, loaded
+from minutebook_tools.arguments import validation_error_in
+from minutebook_tools.guardrails import GuardrailRunner
+from minutebook_tools.plugin_host.loader import load_module, plugin_functions
 from minutebook_tools.plugins import Plugins
-from minutebook_tools.toolbox import Toolbox
+from minutebook_tools.registry import ToolRegistry
 
 
 @pytest.fixture
@@ -23,10 +23,10 @@ def start(tmp_path, monkeypatch):
         (tmp_path / "mine.py").write_text(source)
         (tmp_path / "minutebook.toml").write_text(f"plugins = [{name!r}]\n{config}")
         settings = load(join=False, config=tmp_path / "minutebook.toml")
-        entries = entries_of([loaded(name) for name in settings.plugins])
+        entries = plugin_functions([load_module(name) for name in settings.plugins])
         plugins = Plugins(None, {name: entry.declared for name, entry in entries.items()})
-        Guardrails(settings, plugins, None, None)
-        await Toolbox(no_kits, plugins, settings.tools, None).check()
+        GuardrailRunner(settings, plugins, None, None)
+        await ToolRegistry(no_kits, plugins, settings.tools, None).check()
         return plugins
 
     return start
@@ -36,12 +36,12 @@ def start(tmp_path, monkeypatch):
 async def test_a_plug_in_is_found_beside_the_config_file_and_can_import_its_neighbours(start, tmp_path, name):
     (tmp_path / "neighbour_of_mine.py").write_text("def borrowed(x: int): ...")
     source = "from __future__ import annotations\nfrom neighbour_of_mine import borrowed\ndef own(x: list[int]): ..."
-    assert [kit.id for kit in (await start(source=source, name=name)).kits] == ["own"]
+    assert [toolkit.id for toolkit in (await start(source=source, name=name)).toolkits] == ["own"]
 
 
 async def test_with_all_only_the_listed_functions_are_tools(start):
     plugins = await start(source="__all__ = ['listed']\ndef listed(): ...\ndef helper(x): ...")
-    assert [kit.id for kit in plugins.kits] == ["listed"]
+    assert [toolkit.id for toolkit in plugins.toolkits] == ["listed"]
 
 
 async def test_a_parameter_may_be_described_by_its_default_and_the_context_may_be_optional(start):
@@ -49,8 +49,8 @@ async def test_a_parameter_may_be_described_by_its_default_and_the_context_may_b
         "from pydantic import Field\nfrom minutebook_tools import Context\n"
         "def f(x: int = Field(3, description='Ex.'), context: Context | None = None): ..."
     )
-    (kit,) = (await start(source=source)).kits
-    assert kit.tools[0].parameters["properties"] == {"x": {"type": "integer", "default": 3, "description": "Ex."}}
+    (toolkit,) = (await start(source=source)).toolkits
+    assert toolkit.tools[0].parameters["properties"] == {"x": {"type": "integer", "default": 3, "description": "Ex."}}
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,12 @@ async def test_a_mistake_stops_the_service_and_is_named(start, given, message):
 
 @pytest.mark.parametrize("schema", [{"type": "strange"}, {"$ref": "#/absent"}, {"properties": 3}])
 def test_a_broken_schema_leaves_the_arguments_to_the_tool(schema):
-    assert fault_in({"x": 1}, schema) is None
+    assert validation_error_in({"x": 1}, schema) is None
 
 
 def test_a_schema_s_pattern_is_applied():
     schema = {"properties": {"x": {"pattern": "^a"}}}
-    assert (fault_in({"x": "ab"}, schema), "x: 'b' does not match" in fault_in({"x": "b"}, schema)) == (None, True)
+    assert (
+        validation_error_in({"x": "ab"}, schema),
+        "x: 'b' does not match" in validation_error_in({"x": "b"}, schema),
+    ) == (None, True)

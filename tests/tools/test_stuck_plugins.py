@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from minutebook_settings import ConfigError, Settings
+from minutebook_tools.plugin_protocol import CallScope, FunctionName
 from minutebook_tools.plugins import Plugins
-from minutebook_tools.wire import Name, Scene
 from tests.support.waiting import wait_until
 from tests.tools.scripts import call, endings_of, results_of, send_calls
 
@@ -58,7 +58,7 @@ def settings_for(tmp_path, source=SOURCE, **more):
 
 async def run(plugins, name, text="", seconds=60):
     async with asyncio.timeout(seconds) as limit:
-        return await plugins.consult(Name("guardrail", name), limit, Scene(), text)
+        return await plugins.consult(FunctionName("guardrail", name), limit, CallScope(), text)
 
 
 async def gone(pid):

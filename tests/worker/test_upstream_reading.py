@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minutebook_events.run import parts_of
-from minutebook_worker.engines.upstream.calls import Calls
-from minutebook_worker.engines.upstream.characters import Characters
+from minutebook_events.completion_run import parts_of
+from minutebook_worker.engines.upstream.calls import ToolCallAssembler
+from minutebook_worker.engines.upstream.coalesce import coalesce_chunks
 from minutebook_worker.engines.upstream.failures import from_response
-from minutebook_worker.engines.upstream.joining import joined
-from minutebook_worker.engines.upstream.sse import EventReader
+from minutebook_worker.engines.upstream.sse import SseReader
+from minutebook_worker.engines.upstream.surrogates import SurrogateJoiner
 
 
 def cut(whole, points):
@@ -26,7 +26,7 @@ cuts = st.lists(st.integers(0, 500))
 @given(st.lists(st.text(min_size=1).map(json.dumps).map(str.encode)), st.sampled_from([b"\n", b"\r\n", b"\r"]), cuts)
 def test_events_are_the_same_wherever_the_bytes_are_cut(payloads, newline, points):
     body = b"".join(newline.join([b": comment", b"data: " + payload, b"", b""]) for payload in payloads)
-    reader = EventReader()
+    reader = SseReader()
 
     assert [event for piece in cut(body, points) for event in reader.feed(piece)] + reader.finish() == payloads
 
@@ -35,7 +35,7 @@ def test_events_are_the_same_wherever_the_bytes_are_cut(payloads, newline, point
 def test_characters_are_whole_wherever_their_halves_are_cut(text, points):
     data = text.encode("utf-16-le")
     units = "".join(chr(int.from_bytes(data[at : at + 2], "little")) for at in range(0, len(data), 2))
-    characters = Characters()
+    characters = SurrogateJoiner()
 
     assert "".join(map(characters.feed, cut(units, points))) + characters.finish() == text
 
@@ -60,7 +60,7 @@ def fragment(name=None, arguments=None, **fields):
     ids=["usual", "one index for all", "no index", "name in pieces", "repeated heads and ids"],
 )
 def test_every_servers_way_of_sending_calls_gives_the_same_calls(fragments):
-    calls = Calls(may_call=bool)
+    calls = ToolCallAssembler(may_call=bool)
 
     parts = parts_of([*(delta for each in fragments for delta in calls.feed(each)), *calls.finish(cut=False)])
 
@@ -97,12 +97,12 @@ def test_plain_neighbours_are_joined_and_what_came_before_a_broken_chunk_is_kept
 
     seen = []
     with pytest.raises(ValueError):
-        seen.extend(joined(arriving()))
+        seen.extend(coalesce_chunks(arriving()))
     assert seen == [chunk(content="ab"), chunk(content="c", reasoning="r"), chunk(content="d")]
 
 
 @given(st.lists(st.sampled_from([b"data: a", b"data: ", b"data:b", b": note", b"\n", b"\n\n", b"\r"])))
 def test_a_whole_body_gives_the_same_events_as_its_bytes_one_by_one(pieces):
-    body, at_once, slowly = b"data: " + b"".join(pieces) + b"\n\n", EventReader(), EventReader()
+    body, at_once, slowly = b"data: " + b"".join(pieces) + b"\n\n", SseReader(), SseReader()
 
     assert at_once.feed(body) == [event for byte in body for event in slowly.feed(bytes([byte]))]

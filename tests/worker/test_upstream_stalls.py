@@ -9,7 +9,7 @@ from aiohttp import web
 from minutebook_events.errors import Refusal
 from minutebook_settings import UpstreamModel
 from minutebook_worker.engines.upstream import UpstreamEngine
-from tests.local.support import run, text
+from tests.local_engine.support import run, text
 
 EVENTS = "text/event-stream"
 WORD = b'data: {"choices": [{"delta": {"content": "a"}}]}\n\n'

@@ -1,1 +1,1 @@
-"""What is done to the record as a whole. The gateway and the command line both call it."""
+"""What auditors and admins do with chats: search, replay, export, hold and erase."""

@@ -9,23 +9,23 @@ from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
 
-from minutebook_audit.integrity.files import new_private_file
-from minutebook_events.audit.looks import AskedLook, ChatSeen, How, LookEvent, Who, permitted
+from minutebook_events.audit.looks import ChatSeen, LookEvent, LookKind, Principal, RequestedLook, authorise_look
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.catalog import read_event
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
+from minutebook_integrity.private_files import new_private_file
 from minutebook_log import Log
 
 
-class _Slip(Value):
+class _PendingLook(Value):
     actor: Actor
     type: str
     version: int
     fields: JsonObject
 
 
-class Slips:
+class PendingLooks:
     """Looks that wait for the log, a file each. A crash may record one twice, and never loses one."""
 
     def __init__(self, data: Path) -> None:
@@ -34,52 +34,63 @@ class Slips:
     def waiting(self) -> list[Path]:
         return sorted(self._folder.glob("*.json"))
 
-    def leave(self, actor: Actor, event: AskedLook) -> None:
+    def leave(self, actor: Actor, event: RequestedLook) -> None:
         now = datetime.now(UTC)
         reason = f"{event.reason} [Looked at {now:%Y-%m-%dT%H:%M:%SZ}, while the log took no writes.]".lstrip()
         fields = event.model_dump(mode="json") | {"reason": reason}
-        slip = _Slip(actor=actor, type=type(event).__name__, version=event.version, fields=fields)
+        pending = _PendingLook(actor=actor, type=type(event).__name__, version=event.version, fields=fields)
         self._folder.mkdir(mode=0o700, exist_ok=True)
         with new_private_file(self._folder / f"{now:%Y%m%dT%H%M%S%f}-{token_hex(4)}.json") as file:
-            file.write(slip.model_dump_json().encode())
+            file.write(pending.model_dump_json().encode())
 
-    async def hand_in(self, log: Log) -> None:
+    async def flush(self, log: Log) -> None:
         """Those that the log still refuses go on waiting."""
         for path in self.waiting():
             try:
-                slip = _Slip.model_validate_json(path.read_bytes())
-                if isinstance(event := read_event(slip.type, slip.version, slip.fields), LookEvent):
-                    await append(log, slip.actor, event)
+                pending = _PendingLook.model_validate_json(path.read_bytes())
+                if isinstance(event := read_event(pending.type, pending.version, pending.fields), LookEvent):
+                    await append_look(log, pending.actor, event)
                     path.unlink()
-            except (FileNotFoundError, ValueError):  # Another command was quicker, or it is no slip.
+            except (FileNotFoundError, ValueError):  # Another command was quicker, or it is no pending look.
                 continue
             except Refusal:
                 return
 
 
-async def look(
-    log: Log, who: Who, chat_id: str, owner: str, *, how: How, reason: str | None = None, slips: Slips | None = None
+async def record_look(
+    log: Log,
+    principal: Principal,
+    chat_id: str,
+    owner: str,
+    *,
+    how: LookKind,
+    reason: str | None = None,
+    pending_looks: PendingLooks | None = None,
 ) -> None:
-    await record(log, who, ChatSeen(chat_id=chat_id, owner=owner, how=how, reason=reason or ""), slips)
+    await record_look_event(
+        log, principal, ChatSeen(chat_id=chat_id, owner=owner, how=how, reason=reason or ""), pending_looks
+    )
 
 
-async def record(log: Log, who: Who, event: AskedLook, slips: Slips | None = None) -> None:
-    for allowed in permitted(who, event):
-        await append_or_leave(log, who.actor, allowed, slips)
+async def record_look_event(
+    log: Log, principal: Principal, event: RequestedLook, pending_looks: PendingLooks | None = None
+) -> None:
+    for allowed in authorise_look(principal, event):
+        await append_or_leave(log, principal.actor, allowed, pending_looks)
 
 
-async def append_or_leave(log: Log, actor: Actor, event: AskedLook, slips: Slips | None) -> None:
+async def append_or_leave(log: Log, actor: Actor, event: RequestedLook, pending_looks: PendingLooks | None) -> None:
     try:
-        await append(log, actor, event)
+        await append_look(log, actor, event)
     except Refusal as refusal:
-        if slips is None:
+        if pending_looks is None:
             raise
         try:
-            await asyncio.to_thread(slips.leave, actor, event)
+            await asyncio.to_thread(pending_looks.leave, actor, event)
         except OSError:
             raise refusal from None
 
 
-async def append(log: Log, actor: Actor, event: LookEvent) -> None:
+async def append_look(log: Log, actor: Actor, event: LookEvent) -> None:
     """Each day has a subject, so that a new process never has far to read before it can append."""
     await log.looks.execute(f"looks-{datetime.now(UTC):%Y-%m-%d}", actor, event)

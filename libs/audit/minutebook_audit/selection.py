@@ -32,26 +32,26 @@ Since: TypeAlias = Annotated[datetime, AfterValidator(_in_utc)]
 Until: TypeAlias = Annotated[Since, BeforeValidator(_to_the_end_of_a_day)]
 
 
-class Asked(BaseModel):
+class StrictRequest(BaseModel):
     """A misspelt field is refused, since leaving it out would widen a look or an erasure."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Whose(Asked):
+class OwnerSelection(StrictRequest):
     account: Name | None = Field(None, description="An account's id, email or name.")
     person: Name | None = Field(None, description="Someone behind a shared key, as the caller named them.")
 
 
-class Target(Whose):
+class TargetSelection(OwnerSelection):
     chat: Name | None = Field(None, description="A chat's id.")
 
 
-class Period(Asked):
+class PeriodSelection(StrictRequest):
     since: Since | None = Field(None, description="A day or a time, in UTC unless it says otherwise.")
     until: Until | None = Field(None, description="The same. A day counts in full.")
 
 
-class Selection(Target, Period):
+class ChatSelection(TargetSelection, PeriodSelection):
     model: Name | None = None
     text: Annotated[Name, AfterValidator(_few_words)] | None = Field(None, description="Words that all occur.")

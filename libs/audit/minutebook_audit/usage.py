@@ -6,13 +6,13 @@ from datetime import date
 
 from pydantic import Field
 
-from minutebook_audit.desk import Desk
-from minutebook_audit.inert import csv_line
-from minutebook_audit.selection import Name, Selection, Whose
+from minutebook_audit.context import AuditContext
+from minutebook_audit.escaping import csv_line
+from minutebook_audit.selection import ChatSelection, Name, OwnerSelection
 from minutebook_events.base import Value
-from minutebook_views.audit_filter import ChatFilter
-from minutebook_views.parameters import Parameters
-from minutebook_views.words import storable
+from minutebook_views.audit_filter import AuditFilter
+from minutebook_views.parameters import SqlParameters
+from minutebook_views.search_index import without_nul
 
 _NEXT_DAY = "select min(day) from completions where day >= $1 and day <= $2"
 _OF_A_DAY = """
@@ -29,13 +29,13 @@ _OF_A_DAY = """
 """
 
 
-class UsageQuery(Whose):
+class UsageQuery(OwnerSelection):
     model: Name | None = None
     since: date | None = None
     until: date | None = None
 
 
-class Spending(Value):
+class UsageRow(Value):
     """A name is None once it has been erased. Days are in UTC."""
 
     day: date
@@ -53,25 +53,25 @@ class Spending(Value):
     cost: float | None
 
 
-async def usage(desk: Desk, asked: UsageQuery) -> AsyncIterator[Spending]:
+async def usage(audit: AuditContext, request: UsageQuery) -> AsyncIterator[UsageRow]:
     """Everyone's for admins and auditors, and otherwise one's own. It refuses, if at all, before the first."""
-    whose = Selection(account=asked.account, person=asked.person)
-    chats = await desk.selected(whose, everyones_for=("admin", "auditor"))
-    await desk.ledger.catch_up()
-    return _day_by_day(desk, asked, chats)
+    whose = ChatSelection(account=request.account, person=request.person)
+    chats = await audit.selection_filter(whose, everyones_for=("admin", "auditor"))
+    await audit.queries.catch_up()
+    return _day_by_day(audit, request, chats)
 
 
-async def _day_by_day(desk: Desk, asked: UsageQuery, chats: ChatFilter) -> AsyncIterator[Spending]:
-    start, end = asked.since or date.min, asked.until or date.max
-    while day := (await desk.ledger.fetch(_NEXT_DAY, start, end))[0][0]:
-        given = Parameters()
-        condition = f"day = {given(day)} and {_condition(asked, chats, given)}"
-        for row in await desk.ledger.fetch(_OF_A_DAY.format(condition=condition), *given):
-            yield Spending(account=desk.name_of(row["account_id"]), **row)
+async def _day_by_day(audit: AuditContext, request: UsageQuery, chats: AuditFilter) -> AsyncIterator[UsageRow]:
+    start, end = request.since or date.min, request.until or date.max
+    while day := (await audit.queries.fetch(_NEXT_DAY, start, end))[0][0]:
+        given = SqlParameters()
+        condition = f"day = {given(day)} and {_condition(request, chats, given)}"
+        for row in await audit.queries.fetch(_OF_A_DAY.format(condition=condition), *given):
+            yield UsageRow(account=audit.name_of(row["account_id"]), **row)
         start = date.fromordinal(day.toordinal() + 1)
 
 
-def _condition(asked: UsageQuery, chats: ChatFilter, given: Parameters) -> str:
+def _condition(request: UsageQuery, chats: AuditFilter, given: SqlParameters) -> str:
     """Of a chat that several people share, a person has only their own replies."""
     terms = [replace(chats, person_id=None).condition(given)]
     if chats.person_id:
@@ -79,12 +79,12 @@ def _condition(asked: UsageQuery, chats: ChatFilter, given: Parameters) -> str:
         named = f"select chat_id, reply_id from chat_people where person_id = {person}"
         also_named = f"(c.chat_id, c.reply_id || ' ' || {person}) in ({named})"
         terms.append(f"(person_id = {person} or {also_named} or account_id = any({given(chats.namesakes)}))")
-    if asked.model:
-        terms.append(f"model = {given(storable(asked.model))}")
+    if request.model:
+        terms.append(f"model = {given(without_nul(request.model))}")
     return " and ".join(terms)
 
 
-async def as_json(rows: AsyncIterator[Spending]) -> AsyncIterator[str]:
+async def as_json(rows: AsyncIterator[UsageRow]) -> AsyncIterator[str]:
     yield '{"data":['
     separator = ""
     async for row in rows:
@@ -93,7 +93,7 @@ async def as_json(rows: AsyncIterator[Spending]) -> AsyncIterator[str]:
     yield "]}\n"
 
 
-async def as_csv(rows: AsyncIterator[Spending]) -> AsyncIterator[str]:
-    yield "\ufeff" + csv_line(Spending.model_fields)
+async def as_csv(rows: AsyncIterator[UsageRow]) -> AsyncIterator[str]:
+    yield "\ufeff" + csv_line(UsageRow.model_fields)
     async for row in rows:
         yield csv_line(dict(row).values())

@@ -63,7 +63,7 @@ AttachmentCommand: TypeAlias = DeclareAttachment | FillAttachment | DeleteAttach
 def decide(command: AttachmentCommand, attachment: Attachment | None, actor: Actor) -> list[Event]:
     if isinstance(command, DeclareAttachment):
         return [] if attachment else [AttachmentDeclared(owner=actor.id, **vars(command))]
-    attachment = owned(attachment, actor)
+    attachment = require_owned(attachment, actor)
     if isinstance(command, DeleteAttachment):
         return [AttachmentDeleted()]
     check_empty(attachment)
@@ -81,7 +81,7 @@ def evolve(attachment: Attachment | None, events: Iterable[Event], at: datetime)
     return attachment
 
 
-def owned(attachment: Attachment | None, actor: Actor) -> Attachment:
+def require_owned(attachment: Attachment | None, actor: Actor) -> Attachment:
     """Another owner's looks exactly like a missing one."""
     if attachment is None or attachment.deleted or attachment.owner != actor.id:
         raise Refusal("not_found", "There is no such attachment.")

@@ -7,9 +7,9 @@ from minutebook_events.account import AccountEvent
 from minutebook_events.attachment import AttachmentEvent
 from minutebook_events.audit.events import AuditEvent
 from minutebook_events.base import Event, JsonObject
-from minutebook_events.chat.editing import EditingEvent
 from minutebook_events.chat.events import ChatEvent
-from minutebook_events.chat.filing import FilingEvent
+from minutebook_events.chat.message_edits import EditingEvent
+from minutebook_events.chat.metadata import FilingEvent
 from minutebook_events.folders import FolderEvent
 from minutebook_events.tool_servers import ToolServerEvent
 

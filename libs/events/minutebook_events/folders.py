@@ -11,7 +11,7 @@ from minutebook_events.base import Clear, Event, JsonObject, Value
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.json_values import changed_keys
-from minutebook_events.letter_case import folded
+from minutebook_events.letter_case import fold_case
 
 MOST_FOLDERS, DEEPEST, LONGEST_NAME, LONGEST_PROMPT = 10_000, 64, 1000, 1_000_000
 
@@ -90,13 +90,13 @@ class Folders(Value):
         return [id for level in self.levels(folder_id) for id in sorted(level)]
 
     def child(self, parent_id: str | None, name: str) -> Folder | None:
-        siblings, wanted = (folder for folder in self.all.values() if folder.parent_id == parent_id), _any_case(name)
-        return next((folder for folder in siblings if _any_case(folder.name) == wanted), None)
+        siblings, wanted = (folder for folder in self.all.values() if folder.parent_id == parent_id), _case_folded(name)
+        return next((folder for folder in siblings if _case_folded(folder.name) == wanted), None)
 
     def named(self, name: str) -> list[str]:
         """At any depth. A search cannot hold a space in a name, so `_` may stand for one."""
-        wanted = _any_case(name).replace("_", " ").split()
-        return [id for id, folder in self.all.items() if _any_case(folder.name).replace("_", " ").split() == wanted]
+        wanted = _case_folded(name).replace("_", " ").split()
+        return [id for id, folder in self.all.items() if _case_folded(folder.name).replace("_", " ").split() == wanted]
 
 
 @dataclass(frozen=True)
@@ -151,10 +151,12 @@ def decide(command: FolderCommand, folders: Folders | None, actor: Actor) -> lis
     folder = folders.folder(command.folder_id)
     match command:
         case RenameFolder():
-            return list(_placed(folder, folders, folder.parent_id, command.name))
+            return list(_move_and_rename(folder, folders, folder.parent_id, command.name))
         case MoveFolder():
             return list(
-                _placed(folder, folders, command.parent_id, folder.name if command.name is None else command.name)
+                _move_and_rename(
+                    folder, folders, command.parent_id, folder.name if command.name is None else command.name
+                )
             )
         case SetFolderPrompt() if command.system_prompt != folder.system_prompt:
             _check_prompt(command.system_prompt)
@@ -194,7 +196,7 @@ def _created(command: CreateFolder, folders: Folders) -> FolderCreated:
     return FolderCreated(**vars(command) | {"name": name})
 
 
-def _placed(folder: Folder, folders: Folders, parent_id: str | None, name: str) -> Iterator[Event]:
+def _move_and_rename(folder: Folder, folders: Folders, parent_id: str | None, name: str) -> Iterator[Event]:
     _check_place(folders, folder.id, parent_id, height=len(list(folders.levels(folder.id))))
     _check_name(folders, folder.id, name := name.strip(), parent_id)
     if parent_id != folder.parent_id:
@@ -224,5 +226,5 @@ def _check_prompt(prompt: str | None) -> None:
         raise Refusal("invalid_request", message, param="system_prompt")
 
 
-def _any_case(name: str) -> str:
-    return folded(name).strip()
+def _case_folded(name: str) -> str:
+    return fold_case(name).strip()

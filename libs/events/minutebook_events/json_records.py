@@ -21,7 +21,7 @@ _NEAR = 256
 
 
 @dataclass(frozen=True)
-class Record:
+class JsonRecord:
     """Numbered from 1. It has its UTF-8 `text`, or else a `fault`."""
 
     number: int
@@ -30,7 +30,7 @@ class Record:
 
 
 @dataclass
-class _Open:
+class _OpenRecord:
     """A record whose end is yet to come. `margin` is the line break and indent before it."""
 
     margin: bytes | None
@@ -41,24 +41,24 @@ class _Open:
     is_wrapper: bool = False
 
 
-class Splitter:
+class JsonRecordSplitter:
     def __init__(self, largest: int) -> None:
         self._largest, self._count = largest, 0
         self._head = b""
         self._decoder: codecs.IncrementalDecoder | None = None
         self._buffer, self._gap = bytearray(), b"\n"
-        self._open: _Open | None = None
+        self._open: _OpenRecord | None = None
         self._in_array = self._in_wrapper = self._has_lines = False
 
-    def feed(self, data: bytes) -> Iterator[Record]:
+    def feed(self, data: bytes) -> Iterator[JsonRecord]:
         self._buffer += self._in_utf8(data, last=False)
         yield from self._records(last=False)
 
-    def end(self) -> Iterator[Record]:
+    def end(self) -> Iterator[JsonRecord]:
         self._buffer += self._in_utf8(b"", last=True)
         yield from self._records(last=True)
         if self._in_array or (self._open and not self._open.is_wrapper):
-            yield Record(self._count + 1, fault="the file is cut short here")
+            yield JsonRecord(self._count + 1, fault="the file is cut short here")
 
     def _in_utf8(self, data: bytes, *, last: bool) -> bytes:
         if len(self._head) < 4:
@@ -69,7 +69,7 @@ class Splitter:
                 self._decoder = codecs.getincrementaldecoder(encoding)("replace")
         return self._decoder.decode(data).encode() if self._decoder else data
 
-    def _records(self, *, last: bool) -> Iterator[Record]:
+    def _records(self, *, last: bool) -> Iterator[JsonRecord]:
         while True:
             if self._open is None and not self._find_start(last=last):
                 return
@@ -84,11 +84,11 @@ class Splitter:
                 self._has_lines |= not self._in_array and b'"' in text and b"\n" not in text.rstrip()
                 yield self._record(text, too_large=end > self._largest or bool(record and record.too_large))
 
-    def _record(self, text: bytes, *, too_large: bool) -> Record:
+    def _record(self, text: bytes, *, too_large: bool) -> JsonRecord:
         self._count += 1
         if too_large:
-            return Record(self._count, fault=f"it is over the limit of {self._largest / 2**20:.0f} MiB")
-        return Record(self._count, text)
+            return JsonRecord(self._count, fault=f"it is over the limit of {self._largest / 2**20:.0f} MiB")
+        return JsonRecord(self._count, text)
 
     def _find_start(self, *, last: bool) -> bool:
         """Moves past separators, and the brackets of an array of records."""
@@ -101,19 +101,19 @@ class Splitter:
             if not self._buffer.startswith(b"]" if self._in_array else b"["):
                 if self._buffer.startswith((b"{", b"[")):
                     margin = _MARGIN.search(self._gap)
-                    self._open = _Open(margin and margin[0])
+                    self._open = _OpenRecord(margin and margin[0])
                 return True
             del self._buffer[:1]
             self._in_array, self._gap = not self._in_array, b""
             if self._in_wrapper:
-                self._in_wrapper, self._open = False, _Open(None, depth=1, is_wrapper=True)
+                self._in_wrapper, self._open = False, _OpenRecord(None, depth=1, is_wrapper=True)
                 return True
 
     def _end_of_stray(self, *, last: bool) -> int | None:
         end = _end_of(_STRAY_ITEM if self._in_array else _STRAY_LINE, self._buffer)
         return end if end < len(self._buffer) - 1 or last or end > self._largest else None
 
-    def _find_end(self, record: _Open) -> int | None:
+    def _find_end(self, record: _OpenRecord) -> int | None:
         buffer = self._buffer
         while True:
             at = record.scanned = _end_of(_TO_STRING_END if record.in_string else _TO_BRACKET, buffer, record.scanned)
@@ -134,7 +134,7 @@ class Splitter:
             else:
                 record.depth += 1
 
-    def _is_next(self, record: _Open, at: int) -> bool:
+    def _is_next(self, record: _OpenRecord, at: int) -> bool:
         """A brace in the record's own column begins the next one, unless the file is simply not indented."""
         if self._has_lines or not self._buffer[max(at - _NEAR, 0) : at].rstrip().endswith((b"[", b":")):
             return True
@@ -146,7 +146,7 @@ class Splitter:
             return False
         return all(self._buffer.find(key, 0, at) < 0 for key in (b'"chat"', b'"history"'))
 
-    def _bound(self, record: _Open) -> None:
+    def _bound(self, record: _OpenRecord) -> None:
         """A record that is too large is followed to its end, but not kept."""
         if record.scanned > (_NEAR if record.too_large else max(self._largest, _NEAR)):
             del self._buffer[: record.scanned - _NEAR]

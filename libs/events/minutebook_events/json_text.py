@@ -15,7 +15,7 @@ MAX_VALUES = 500_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class PastALimit(ValueError):
+class JsonLimitExceeded(ValueError):
     """It may well be JSON."""
 
 
@@ -24,14 +24,14 @@ def parse_json(data: bytes | str, most_values: int = MAX_VALUES) -> Any:
     try:
         if surely_exceeds(data, most_values):
             raise _too_many(most_values)
-        return _cleaned(json.loads(data), 0, count(), most_values)
+        return _storable(json.loads(data), 0, count(), most_values)
     except RecursionError:
         raise _too_deep() from None
     except UnicodeDecodeError as error:
         raise ValueError(f"it is not UTF-8 at byte {error.start}") from None
 
 
-def object_in(text: str) -> dict[str, Any] | None:
+def json_object_in(text: str) -> dict[str, Any] | None:
     """The JSON object that the text holds, if it holds one."""
     try:
         value = parse_json(text)
@@ -40,28 +40,28 @@ def object_in(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def cleaned(value: Any) -> Any:
+def storable_json(value: Any) -> Any:
     """The value as it can be stored: bounded in size, with finite numbers and whole characters."""
-    return _cleaned(value, 0, count(), MAX_VALUES)
+    return _storable(value, 0, count(), MAX_VALUES)
 
 
-def _cleaned(value: Any, depth: int, seen: Iterator[int], most: int) -> Any:
+def _storable(value: Any, depth: int, seen: Iterator[int], most: int) -> Any:
     if depth > MAX_DEPTH:
         raise _too_deep()
     if next(seen) >= most:
         raise _too_many(most)
     if isinstance(value, str):
-        return whole_characters(value)
+        return repair_surrogates(value)
     if isinstance(value, dict):
-        return {whole_characters(key): _cleaned(item, depth + 1, seen, most) for key, item in value.items()}
+        return {repair_surrogates(key): _storable(item, depth + 1, seen, most) for key, item in value.items()}
     if isinstance(value, list):
-        return [_cleaned(item, depth + 1, seen, most) for item in value]
+        return [_storable(item, depth + 1, seen, most) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("it holds a number that is not finite")
     return value
 
 
-def whole_characters(text: str) -> str:
+def repair_surrogates(text: str) -> str:
     """Joins surrogate pairs and replaces lone halves, which UTF-8 cannot hold."""
     if text.isascii() or not _SURROGATE.search(text):
         return text
@@ -69,8 +69,8 @@ def whole_characters(text: str) -> str:
 
 
 def _too_many(most: int) -> ValueError:
-    return PastALimit(f"it holds more than {most:,} values")
+    return JsonLimitExceeded(f"it holds more than {most:,} values")
 
 
 def _too_deep() -> ValueError:
-    return PastALimit(f"it is nested more than {MAX_DEPTH} levels deep")
+    return JsonLimitExceeded(f"it is nested more than {MAX_DEPTH} levels deep")

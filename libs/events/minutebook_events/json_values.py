@@ -6,14 +6,14 @@ from typing import Any
 from minutebook_events.base import JsonObject
 
 
-def same(one: Any, other: Any) -> bool:
+def json_equal(one: Any, other: Any) -> bool:
     """To Python, 0 is False and 1 is True. To JSON they are not."""
     return bool(one == other) and _booleans_agree(one, other)
 
 
 def changed_keys(held: JsonObject, sent: JsonObject) -> JsonObject:
     """What `sent` would add to `held`, or change in it."""
-    return {key: value for key, value in sent.items() if key not in held or not same(held[key], value)}
+    return {key: value for key, value in sent.items() if key not in held or not json_equal(held[key], value)}
 
 
 def without_nulls(**fields: Any) -> JsonObject:

@@ -6,7 +6,7 @@ from unicodedata import normalize
 _GREEK_ACCENTS = re.compile("(?<=[α-ω])[\u0300-\u036f]+")
 
 
-def folded(text: str) -> str:
+def fold_case(text: str) -> str:
     """The same for every way of capitalising the text.
 
     Unicode's own folding is not enough. Turkish pairs I with ı and İ with i, and Greek capitals drop their accents.

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
-from minutebook_events.json_text import object_in
+from minutebook_events.json_text import json_object_in
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
 
@@ -161,7 +161,7 @@ def text_of(parts: Iterable[Part]) -> str:
     return "".join(part.text for part in parts if isinstance(part, Text))
 
 
-def written(parts: Iterable[Part]) -> str:
+def text_with_mentions(parts: Iterable[Part]) -> str:
     """The text as its writer saw it, with its mentions in place."""
     return "".join(f"@{part.text}" if isinstance(part, Mention) else text_of([part]) for part in parts)
 
@@ -177,6 +177,6 @@ def length_of(part: Part) -> int:
     return len(part.name) + len(part.arguments) if isinstance(part, ToolCall) else 0
 
 
-def can_be_whole(part: Part) -> bool:
+def has_valid_arguments(part: Part) -> bool:
     """False for a call whose arguments were cut off, or never were a JSON object."""
-    return not isinstance(part, ToolCall) or object_in(part.arguments) is not None
+    return not isinstance(part, ToolCall) or json_object_in(part.arguments) is not None

@@ -30,7 +30,7 @@ def text_in(data: bytes, media_type: str) -> str | None:
     return text if dropped * (20 if media_type.startswith("text/") else 200) <= len(text) else None
 
 
-def decoded(data: bytes, media_type: str = "") -> str:
+def decode_text(data: bytes, media_type: str = "") -> str:
     """For bytes that must become text whatever they are, such as a command's output."""
     return data.decode(_encoding(data, media_type) or "utf-8", "replace").removeprefix("\ufeff")
 

@@ -57,7 +57,9 @@ def questions_in(arguments: JsonObject) -> tuple[Question, ...]:
     return _QUESTIONS.validate_python([each | {"id": f"q{number}"} for number, each in enumerate(objects, 1)])
 
 
-def settled(questions: Sequence[Question], answers: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
+def normalise_answers(
+    questions: Sequence[Question], answers: Mapping[str, Sequence[str]]
+) -> dict[str, tuple[str, ...]]:
     """An answer for each question, empty if it was skipped, or none at all if they were declined outright.
 
     A value need not be among the options.
@@ -68,7 +70,7 @@ def settled(questions: Sequence[Question], answers: Mapping[str, Sequence[str]])
     return {each.id: given[each.id][: 1 if each.options and not each.multiple else None] for each in questions}
 
 
-def as_told(questions: Sequence[Question], answers: Mapping[str, Sequence[str]]) -> str:
+def answers_as_text(questions: Sequence[Question], answers: Mapping[str, Sequence[str]]) -> str:
     status = "The user answered." if answers else "The user skipped the questions."
     lines = (f"- {each.question} {', '.join(answers.get(each.id, ())) or '(skipped)'}" for each in questions)
     return "\n".join((status, *lines))

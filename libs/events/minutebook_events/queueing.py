@@ -13,43 +13,43 @@ from minutebook_events.errors import Refusal
 Lane: TypeAlias = Literal["ready", "held"]
 
 
-class Seat(NamedTuple):
+class QueueEntry(NamedTuple):
     """One job's place. A running job keeps its seat in the ready lane."""
 
     lane: Lane
     owner: str
 
 
-def share(slots: int) -> int:
+def ready_lane_share(slots: int) -> int:
     """A little over the workers' slots, so that none idles while the next job moves up."""
     return slots + max(1, slots // 8)
 
 
-def admit(seats: Collection[Seat], owner: str, count: int, *, slots: int, max_queue: int) -> list[Lane]:
+def admit(entries: Collection[QueueEntry], owner: str, count: int, *, slots: int, max_queue: int) -> list[Lane]:
     """The lanes for `count` new jobs. A full queue still admits owners with little in it, up to twice its size."""
-    taken = Counter(seats)
-    ready, held = taken[Seat("ready", owner)], taken[Seat("held", owner)]
-    waiting = len(seats) + count - slots
-    others = len({seat.owner for seat in taken} - {owner})
+    taken = Counter(entries)
+    ready, held = taken[QueueEntry("ready", owner)], taken[QueueEntry("held", owner)]
+    waiting = len(entries) + count - slots
+    others = len({entry.owner for entry in taken} - {owner})
     has_little = others > 0 and ready + held + count <= max(1, max_queue // (2 * others))
     if waiting > (2 * max_queue if has_little else max_queue):
         raise Refusal("queue_full", "This model's queue is full. Try again shortly.", retry_after=1)
-    room = 0 if held else share(slots) - ready
+    room = 0 if held else ready_lane_share(slots) - ready
     return ["ready" if index < room else "held" for index in range(count)]
 
 
-def promotions(seats: Collection[Seat], *, slots: int) -> dict[str, int]:
+def promotions(entries: Collection[QueueEntry], *, slots: int) -> dict[str, int]:
     """How many held jobs of each owner may move up now."""
-    taken = Counter(seats)
+    taken = Counter(entries)
     room = {
-        seat.owner: min(held, share(slots) - taken[Seat("ready", seat.owner)])
-        for seat, held in taken.items()
-        if seat.lane == "held"
+        entry.owner: min(held, ready_lane_share(slots) - taken[QueueEntry("ready", entry.owner)])
+        for entry, held in taken.items()
+        if entry.lane == "held"
     }
     return {owner: count for owner, count in room.items() if count > 0}
 
 
-def may_call(own: int, total: int, *, slots: int) -> bool:
+def may_start_call(own: int, total: int, *, slots: int) -> bool:
     """Whether a tools service that runs `total` calls, `own` of them one owner's, may start another of theirs.
 
     A call can last minutes. So a quarter of the slots is kept for owners who hold few, and half of that for checks.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from minutebook_events.chat.filing import tag_id
+from minutebook_events.chat.metadata import tag_id
 from minutebook_events.errors import Refusal
 
 LONGEST_SEARCH, MOST_WORDS = 10_000, 100

@@ -8,8 +8,10 @@ from pydantic import Field
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.parts import Citation, Content, HiddenContext, Image, Text, Widget, Workflow
 
-Ending: TypeAlias = Literal["done", "failed", "timed_out", "unknown", "denied", "deferred", "cancelled"]
-Shown: TypeAlias = Annotated[Text | Widget | Workflow | Image | Citation | HiddenContext, Field(discriminator="type")]
+ToolEnding: TypeAlias = Literal["done", "failed", "timed_out", "unknown", "denied", "deferred", "cancelled"]
+ShownPart: TypeAlias = Annotated[
+    Text | Widget | Workflow | Image | Citation | HiddenContext, Field(discriminator="type")
+]
 
 OUTCOME_UNKNOWN = "The process that ran this call was lost, so its outcome is unknown. It may have taken effect."
 
@@ -35,7 +37,7 @@ class PartShown(Value):
     """Replaces the part with the same `id`, if there is one. Unless `done`, more states of it will follow."""
 
     type: Literal["PartShown"] = "PartShown"
-    part: Shown
+    part: ShownPart
     done: bool = True
     preview: tuple[int, int] | None = Field(None, description="Of a partial image: its index, and how many are due.")
 
@@ -54,7 +56,7 @@ class ToolClosed(Value):
 
     type: Literal["ToolClosed"] = "ToolClosed"
     at: datetime
-    ending: Ending
+    ending: ToolEnding
     content: tuple[Content, ...] = ()
     details: JsonObject = Field(default_factory=dict, description="For a door that knows the tool.")
     then_answer: bool = False

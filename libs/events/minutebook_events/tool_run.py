@@ -6,7 +6,7 @@ from typing import Any
 from minutebook_events.base import JsonObject
 from minutebook_events.outcome import Claim
 from minutebook_events.parts import Content, Image, Text, Widget
-from minutebook_events.tool_progress import PartShown, Shown, ToolClaimed, ToolClosed, WidgetTextDelta
+from minutebook_events.tool_progress import PartShown, ShownPart, ToolClaimed, ToolClosed, WidgetTextDelta
 
 
 class ToolRun:
@@ -36,7 +36,7 @@ class ToolRun:
         return list(self._shown.values())
 
     @property
-    def parts(self) -> tuple[Shown, ...]:
+    def parts(self) -> tuple[ShownPart, ...]:
         """What stays. A preview is not the image that was asked for."""
         return tuple(each.part for each in self.shown if each.done or not isinstance(each.part, Image))
 
@@ -55,7 +55,7 @@ def with_node(tree: Any, node_id: str, changes: Callable[[JsonObject], JsonObjec
     return tree | {"children": with_node(tree["children"], node_id, changes)} if "children" in tree else tree
 
 
-def cut_to_size(content: Iterable[Content], most: int) -> Iterator[Content]:
+def truncate_content(content: Iterable[Content], most: int) -> Iterator[Content]:
     room = most
     for part in content:
         if not isinstance(part, Text):

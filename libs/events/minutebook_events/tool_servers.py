@@ -63,7 +63,7 @@ class ToolServer(Value):
     extras: JsonObject = Field(default_factory=dict, repr=False)
 
 
-class Contact(Value):
+class ToolServerStatus(Value):
     """What a tools service found when it tried a server."""
 
     tools: tuple[str, ...] = ()
@@ -81,7 +81,7 @@ class ToolServerRemoved(Event):
 
 
 ToolServerEvent: TypeAlias = ToolServerRegistered | ToolServerRemoved
-Registry: TypeAlias = dict[str, ToolServer]
+RegisteredServers: TypeAlias = dict[str, ToolServer]
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class ReplaceServers:
 RegistryCommand: TypeAlias = RegisterServer | RemoveServer | ReplaceServers
 
 
-def decide(command: RegistryCommand, registry: Registry | None, actor: Actor) -> list[Event]:
+def decide(command: RegistryCommand, registry: RegisteredServers | None, actor: Actor) -> list[Event]:
     registry = registry or {}
     match command:
         case RegisterServer(server):
@@ -118,7 +118,7 @@ def decide(command: RegistryCommand, registry: Registry | None, actor: Actor) ->
             return _changes(registry, wanted)
 
 
-def _changes(registry: Registry, wanted: Registry) -> list[Event]:
+def _changes(registry: RegisteredServers, wanted: RegisteredServers) -> list[Event]:
     if len(wanted) > MAX_SERVERS:
         raise Refusal("invalid_request", f"There may be at most {MAX_SERVERS} tool servers.")
     staying = [id for id in registry if id in wanted]
@@ -129,7 +129,7 @@ def _changes(registry: Registry, wanted: Registry) -> list[Event]:
     return [*removed, *(ToolServerRegistered(server=server) for server in changed)]
 
 
-def evolve(registry: Registry | None, events: Iterable[Event], at: datetime) -> Registry:
+def evolve(registry: RegisteredServers | None, events: Iterable[Event], at: datetime) -> RegisteredServers:
     registry = dict(registry or {})
     for event in events:
         match event:

@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 
-class Pair(NamedTuple):
+class MarkerPair(NamedTuple):
     opener: str
     closer: str
 
 
 @dataclass(frozen=True)
-class Headed:
+class HeadedSyntax:
     """A call written as PREFIX NAME SEPARATOR ARGS. A `numbered` name ends in `:INDEX`."""
 
     separator: str
@@ -21,12 +21,12 @@ class Headed:
 
 
 @dataclass(frozen=True)
-class Tagged:
+class TaggedSyntax:
     """A call whose arguments are tags that look like XML, and are not."""
 
-    name: Pair
-    key: Pair
-    value: Pair
+    name: MarkerPair
+    key: MarkerPair
+    value: MarkerPair
     end: str
     self_closing: str = ""
     says_if_string: bool = False
@@ -35,7 +35,9 @@ class Tagged:
 
 
 Syntax: TypeAlias = (
-    Headed | Tagged | Literal["json_object", "json_array", "json_series", "mistral", "gemma", "python", "harmony"]
+    HeadedSyntax
+    | TaggedSyntax
+    | Literal["json_object", "json_array", "json_series", "mistral", "gemma", "python", "harmony"]
 )
 
 
@@ -44,11 +46,11 @@ class Family:
     """`call` goes round each call, and one of `wrappers` round them all. `unmarked` is where no opener is needed."""
 
     syntax: Syntax
-    call: Pair
-    wrappers: tuple[Pair, ...] = ()
+    call: MarkerPair
+    wrappers: tuple[MarkerPair, ...] = ()
     unmarked: Literal["nowhere", "at_start", "anywhere"] = "nowhere"
     specials: tuple[str, ...] = ()
-    reasoning: Pair | None = None
+    reasoning: MarkerPair | None = None
     calls_end_reasoning: bool = True
     prompt_opens_reasoning: Literal["never", "if_thinking", "always"] = "never"
     thinks_unasked: Literal["never", "with_tools", "always"] = "never"
@@ -57,7 +59,7 @@ class Family:
     @property
     def unmarked_opener(self) -> str:
         """What starts a call anywhere in the text, even without the usual opener."""
-        return self.syntax.name.opener if self.unmarked == "anywhere" and isinstance(self.syntax, Tagged) else ""
+        return self.syntax.name.opener if self.unmarked == "anywhere" and isinstance(self.syntax, TaggedSyntax) else ""
 
     @property
     def openers(self) -> tuple[str, ...]:
@@ -83,8 +85,8 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(item)
 
 
-_THINK = Pair("<think>", "</think>")
-_TOOL_CALL = Pair("<tool_call>", "</tool_call>")
+_THINK = MarkerPair("<think>", "</think>")
+_TOOL_CALL = MarkerPair("<tool_call>", "</tool_call>")
 _CHATML_SPECIALS = ("<|im_end|>", "<|endoftext|>")
 _DEEPSEEK_SPECIALS = ("<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>")
 
@@ -97,10 +99,10 @@ FAMILIES: dict[str, Family] = {
         prompt_opens_reasoning="if_thinking",
     ),
     "qwen3_coder": Family(
-        syntax=Tagged(
-            name=Pair("<function=", ">"),
-            key=Pair("<parameter=", ">"),
-            value=Pair("", "</parameter>"),
+        syntax=TaggedSyntax(
+            name=MarkerPair("<function=", ">"),
+            key=MarkerPair("<parameter=", ">"),
+            value=MarkerPair("", "</parameter>"),
             end="</function>",
             values_on_own_lines=True,
         ),
@@ -112,44 +114,44 @@ FAMILIES: dict[str, Family] = {
     ),
     "llama3": Family(
         syntax="json_series",
-        call=Pair("<|python_tag|>", ""),
+        call=MarkerPair("<|python_tag|>", ""),
         unmarked="at_start",
         specials=("<|eot_id|>", "<|eom_id|>", "<|end_of_text|>"),
     ),
     "mistral": Family(
         syntax="mistral",
-        call=Pair("[TOOL_CALLS]", ""),
+        call=MarkerPair("[TOOL_CALLS]", ""),
         specials=("</s>",),
-        reasoning=Pair("[THINK]", "[/THINK]"),
+        reasoning=MarkerPair("[THINK]", "[/THINK]"),
         calls_end_reasoning=False,
         inner_markers=("[ARGS]", "[CALL_ID]"),
     ),
     "gpt_oss": Family(
         syntax="harmony",
-        call=Pair("to=functions.", "<|call|>"),
+        call=MarkerPair("to=functions.", "<|call|>"),
         inner_markers=("<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>", "<|return|>"),
     ),
     "deepseek_v3": Family(
-        syntax=Headed("<｜tool▁sep｜>"),
-        call=Pair("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"),
-        wrappers=(Pair("<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"),),
+        syntax=HeadedSyntax("<｜tool▁sep｜>"),
+        call=MarkerPair("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"),
+        wrappers=(MarkerPair("<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"),),
         specials=_DEEPSEEK_SPECIALS,
         reasoning=_THINK,
         prompt_opens_reasoning="if_thinking",
     ),
     "deepseek_dsml": Family(
-        syntax=Tagged(
-            name=Pair('name="', '">'),
-            key=Pair('<｜DSML｜parameter name="', '"'),
-            value=Pair(">", "</｜DSML｜parameter>"),
+        syntax=TaggedSyntax(
+            name=MarkerPair('name="', '">'),
+            key=MarkerPair('<｜DSML｜parameter name="', '"'),
+            value=MarkerPair(">", "</｜DSML｜parameter>"),
             end="</｜DSML｜invoke>",
             self_closing="/>",
             says_if_string=True,
         ),
-        call=Pair("<｜DSML｜invoke ", ""),
+        call=MarkerPair("<｜DSML｜invoke ", ""),
         wrappers=(
-            Pair("<｜DSML｜function_calls>", "</｜DSML｜function_calls>"),
-            Pair("<｜DSML｜tool_calls>", "</｜DSML｜tool_calls>"),
+            MarkerPair("<｜DSML｜function_calls>", "</｜DSML｜function_calls>"),
+            MarkerPair("<｜DSML｜tool_calls>", "</｜DSML｜tool_calls>"),
         ),
         specials=_DEEPSEEK_SPECIALS,
         reasoning=_THINK,
@@ -157,10 +159,10 @@ FAMILIES: dict[str, Family] = {
         thinks_unasked="with_tools",
     ),
     "glm": Family(
-        syntax=Tagged(
-            name=Pair("", ""),
-            key=Pair("<arg_key>", "</arg_key>"),
-            value=Pair("<arg_value>", "</arg_value>"),
+        syntax=TaggedSyntax(
+            name=MarkerPair("", ""),
+            key=MarkerPair("<arg_key>", "</arg_key>"),
+            value=MarkerPair("<arg_value>", "</arg_value>"),
             end="</tool_call>",
             end_closes_last_value=True,
         ),
@@ -171,36 +173,36 @@ FAMILIES: dict[str, Family] = {
         thinks_unasked="always",
     ),
     "kimi_k2": Family(
-        syntax=Headed("<|tool_call_argument_begin|>", prefix="functions.", numbered=True),
-        call=Pair("<|tool_call_begin|>", "<|tool_call_end|>"),
-        wrappers=(Pair("<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"),),
+        syntax=HeadedSyntax("<|tool_call_argument_begin|>", prefix="functions.", numbered=True),
+        call=MarkerPair("<|tool_call_begin|>", "<|tool_call_end|>"),
+        wrappers=(MarkerPair("<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"),),
         specials=("<|im_end|>",),
         reasoning=_THINK,
         prompt_opens_reasoning="if_thinking",
     ),
     "minimax": Family(
-        syntax=Tagged(
-            name=Pair('name="', '">'),
-            key=Pair('<parameter name="', '"'),
-            value=Pair(">", "</parameter>"),
+        syntax=TaggedSyntax(
+            name=MarkerPair('name="', '">'),
+            key=MarkerPair('<parameter name="', '"'),
+            value=MarkerPair(">", "</parameter>"),
             end="</invoke>",
         ),
-        call=Pair("<invoke ", ""),
-        wrappers=(Pair("<minimax:tool_call>", "</minimax:tool_call>"),),
+        call=MarkerPair("<invoke ", ""),
+        wrappers=(MarkerPair("<minimax:tool_call>", "</minimax:tool_call>"),),
         specials=("[e~[",),
         reasoning=_THINK,
         prompt_opens_reasoning="always",
     ),
     "gemma": Family(
         syntax="gemma",
-        call=Pair("<|tool_call>", "<tool_call|>"),
+        call=MarkerPair("<|tool_call>", "<tool_call|>"),
         specials=("<turn|>", "<|tool_response>", "<eos>"),
-        reasoning=Pair("<|channel>thought\n", "<channel|>"),
+        reasoning=MarkerPair("<|channel>thought\n", "<channel|>"),
         inner_markers=('<|"|>',),
     ),
     "pythonic": Family(
         syntax="python",
-        call=Pair("<|python_start|>", "<|python_end|>"),
+        call=MarkerPair("<|python_start|>", "<|python_end|>"),
         unmarked="at_start",
         specials=("<|eot|>", "<|eom|>", "<|eot_id|>"),
     ),

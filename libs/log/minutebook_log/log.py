@@ -8,23 +8,23 @@ from pydantic import TypeAdapter, ValidationError
 from minutebook_events import account, folders
 from minutebook_events.audit import looks
 from minutebook_events.errors import Refusal
-from minutebook_log import layout
-from minutebook_log.bodies import Bodies
-from minutebook_log.bus import Bus
-from minutebook_log.catalog import Catalog
-from minutebook_log.chats import Chats
-from minutebook_log.cursor import Cursor
-from minutebook_log.deltas import Deltas
-from minutebook_log.endings import Endings
-from minutebook_log.erasures import Erasures
-from minutebook_log.feed import Feed
-from minutebook_log.feeds import Feeds
-from minutebook_log.files import Files
-from minutebook_log.jobs import Jobs
-from minutebook_log.keys import Keys
-from minutebook_log.record import Record, Subjects
-from minutebook_log.roster import Roster
-from minutebook_log.stream import Stream
+from minutebook_log.discovery.roster import Roster
+from minutebook_log.discovery.tool_catalog import ToolCatalog
+from minutebook_log.jobs.queue import JobQueue
+from minutebook_log.jobs.step_ender import StepEnder
+from minutebook_log.live.cursor import FeedCursor
+from minutebook_log.live.deltas import DeltaStore
+from minutebook_log.live.feed import ChatFeed
+from minutebook_log.live.feeds import ChatFeeds
+from minutebook_log.nats import layout
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.object_store import ObjectStore
+from minutebook_log.nats.stream import Stream
+from minutebook_log.record.chats import ChatRepository
+from minutebook_log.record.erasure_listener import ErasureListener
+from minutebook_log.record.files import FileStore
+from minutebook_log.record.keys import KeyStore
+from minutebook_log.record.repository import Record, Repository
 from minutebook_settings import ConfigError, Models, NatsSettings
 
 _MODELS = TypeAdapter[Models](Models)
@@ -33,20 +33,20 @@ _MODELS = TypeAdapter[Models](Models)
 class Log:
     def __init__(self, bus: Bus, settings: NatsSettings) -> None:
         self.bus, self._settings = bus, settings
-        self.keys = Keys(Stream(bus, "keys"))
+        self.keys = KeyStore(Stream(bus, "keys"))
         self.record = Record(Stream(bus, "record"), self.keys)
-        self.chats = Chats(self.record)
-        self.folders = Subjects(self.record, "folders", folders.decide, folders.evolve)
-        self.accounts = Subjects(self.record, "account", account.decide, account.evolve)
-        self.deltas = Deltas(Stream(bus, "deltas"), self.keys)
-        self.feeds = Feeds(self.record, self.deltas)
-        self.files = Files(Bodies(bus), self.keys)
-        self.jobs = Jobs(Stream(bus, "jobs"))
-        self.endings = Endings(bus, self.chats, self.deltas, self.jobs)
-        self.looks = Subjects(self.record, "audit", looks.decide, looks.evolve)
-        self.erasures = Erasures(self.record)
+        self.chats = ChatRepository(self.record)
+        self.folders = Repository(self.record, "folders", folders.decide, folders.evolve)
+        self.accounts = Repository(self.record, "account", account.decide, account.evolve)
+        self.deltas = DeltaStore(Stream(bus, "deltas"), self.keys)
+        self.feeds = ChatFeeds(self.record, self.deltas)
+        self.files = FileStore(ObjectStore(bus), self.keys)
+        self.jobs = JobQueue(Stream(bus, "jobs"))
+        self.step_ender = StepEnder(bus, self.chats, self.deltas, self.jobs)
+        self.looks = Repository(self.record, "audit", looks.decide, looks.evolve)
+        self.erasures = ErasureListener(self.record)
         self.roster = Roster(bus)
-        self.catalog = Catalog(Stream(bus, "config"))
+        self.catalog = ToolCatalog(Stream(bus, "config"))
 
     @classmethod
     @asynccontextmanager
@@ -69,7 +69,7 @@ class Log:
         await self.erasures.listen()
         self.record.continuity.watch()
 
-    def feed(self, chat_id: str, start: Cursor, *, with_deltas: bool = True) -> Feed:
+    def feed(self, chat_id: str, start: FeedCursor, *, with_deltas: bool = True) -> ChatFeed:
         return self.feeds.of(chat_id, start, with_deltas=with_deltas)
 
     async def publish_models(self, models: Models) -> None:
@@ -77,7 +77,7 @@ class Log:
         subject, data = layout.stored_subject("config", "models"), _MODELS.dump_json(models, exclude_defaults=True)
         stored = await Stream(self.bus, "config").last("models")
         if stored is None or stored.data != data:  # So that a gateway can start, and serve reads, on a full store.
-            await self.bus.call(lambda: self.bus.js.publish(subject, data))
+            await self.bus.with_retries(lambda: self.bus.js.publish(subject, data))
 
     async def published_models(self) -> Models:
         stored = await Stream(self.bus, "config").last("models")

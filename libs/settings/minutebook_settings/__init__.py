@@ -1,7 +1,7 @@
 """The typed configuration."""
 
 from minutebook_settings.errors import ConfigError
-from minutebook_settings.loading import load
+from minutebook_settings.loader import load
 from minutebook_settings.models import DEFAULT_CHECKPOINT, LocalModel, Model, Models, UpstreamModel, find_model
 from minutebook_settings.schema import GatewaySettings, NatsSettings, PostgresSettings, Settings, WorkerSettings
 from minutebook_settings.stack_files import stack_file

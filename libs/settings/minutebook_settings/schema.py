@@ -10,12 +10,12 @@ from pydantic import Field, field_validator
 from minutebook_settings.accounts import AccountsSettings, OidcSettings
 from minutebook_settings.chatkit import AttachmentSettings, ChatKitSettings, TranscriptionSettings
 from minutebook_settings.fields import AbsolutePath, CommaSeparated, Secret, Strings, Table, matching
-from minutebook_settings.kits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.models import Models
 from minutebook_settings.monitoring import MonitoringSettings
 from minutebook_settings.quotas import QuotaSettings
 from minutebook_settings.retention import RetentionSettings
 from minutebook_settings.seals import SealSettings
+from minutebook_settings.toolkits import ImagesSettings, SearchSettings, ShellSettings, ToolServers
 from minutebook_settings.tools import Guardrails, ToolLimits, Tools
 
 MIB = 2**20

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from minutebook_views.parameters import Parameters
-from minutebook_views.words import patterns, storable
+from minutebook_views.parameters import SqlParameters
+from minutebook_views.search_index import like_patterns, without_nul
 
 _OWNER_MAY_READ = """
     and not auditors_only
@@ -13,7 +13,7 @@ _OWNER_MAY_READ = """
 
 
 @dataclass(frozen=True)
-class Expiry:
+class ExpiryRule:
     """Chats that were last changed before this: any, or only the hidden ones, or only one door's."""
 
     before: datetime
@@ -22,7 +22,7 @@ class Expiry:
 
 
 @dataclass(frozen=True)
-class ChatFilter:
+class AuditFilter:
     """`namesakes` are accounts that have the person's name, and whose chats count as the person's.
 
     With an `owner`, `words` are not sought in what that owner may not read.
@@ -42,9 +42,9 @@ class ChatFilter:
     of_erased_accounts: bool = False
     reruns_of_erased: bool = False
     without_reruns: bool = False
-    expiries: tuple[Expiry, ...] | None = None
+    expiries: tuple[ExpiryRule, ...] | None = None
 
-    def condition(self, given: Parameters) -> str:
+    def condition(self, given: SqlParameters) -> str:
         simple = {
             "f.chat_id = any({})": self.chat_ids,
             "f.owner = {}": self.owner,
@@ -52,7 +52,7 @@ class ChatFilter:
             "f.changed_at >= {}": self.since,
             "f.created_at <= {}": self.until,
             "f.erased = {}": self.erased,
-            "f.chat_id in (select chat_id from completions where model = {})": self.model and storable(self.model),
+            "f.chat_id in (select chat_id from completions where model = {})": self.model and without_nul(self.model),
         }
         terms = [term.format(given(value)) for term, value in simple.items() if value is not None]
         terms += (f"f.chat_id in (select chat_id from ({self.texts_with(word, given)}) t)" for word in self.words)
@@ -69,20 +69,20 @@ class ChatFilter:
             terms.append("not exists (select from active_replies a where a.chat_id = f.chat_id and a.jobs <> '[]')")
         return " and ".join(terms) or "true"
 
-    def texts_with(self, word: str, given: Parameters) -> str:
+    def texts_with(self, word: str, given: SqlParameters) -> str:
         """A query for each `chat_id` and `text` that holds the word."""
-        holds = " and ".join(f"words like {given(pattern)}" for pattern in patterns(word))
+        holds = " and ".join(f"words like {given(pattern)}" for pattern in like_patterns(word))
         shown = f"select chat_id, text from texts where {holds}"
         unshown = f"select chat_id, text from unshown_texts u where {holds}" + _OWNER_MAY_READ * bool(self.owner)
         return shown if self.only_shown_text else f"{shown} union all {unshown}"
 
-    def _person(self, given: Parameters) -> str:
+    def _person(self, given: SqlParameters) -> str:
         chats = f"select chat_id from chat_people where person_id = {given(self.person_id)}"
         if self.namesakes:
             chats += f" union select chat_id from chat_facts where account_id = any({given(self.namesakes)})"
         return f"f.chat_id in ({chats})"
 
 
-def _expired(expiry: Expiry, given: Parameters) -> str:
+def _expired(expiry: ExpiryRule, given: SqlParameters) -> str:
     term = f"f.changed_at < {given(expiry.before)}" + " and f.hidden" * expiry.only_hidden
-    return f"{term} and f.door = {given(storable(expiry.door))}" if expiry.door else term
+    return f"{term} and f.door = {given(without_nul(expiry.door))}" if expiry.door else term

@@ -9,7 +9,7 @@ from sqlmodel import Field, SQLModel
 _Time = DateTime(timezone=True)
 
 
-class ChatFacts(SQLModel, table=True):
+class ChatFactsRow(SQLModel, table=True):
     """`sequence` is the chat's first entry. The times are the record's, whatever an import claims."""
 
     __tablename__ = "chat_facts"
@@ -32,7 +32,7 @@ class ChatFacts(SQLModel, table=True):
     erased: bool
 
 
-class ChatPerson(SQLModel, table=True):
+class ChatPersonRow(SQLModel, table=True):
     """Who made the chat (with no `reply_id`), or asked for one of its replies.
 
     Each further name that the request gave has a row whose `reply_id` ends in a space and that name's pseudonym, so
@@ -68,7 +68,7 @@ class CompletionRow(SQLModel, table=True):
     seconds: float | None = Field(None, sa_type=Double)
 
 
-class Retraction(SQLModel, table=True):
+class RetractionRow(SQLModel, table=True):
     """A reply that a guardrail took back. Its owner may not read it, even if it has since been deleted."""
 
     __tablename__ = "retractions"

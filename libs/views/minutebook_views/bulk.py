@@ -14,14 +14,14 @@ Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 Row: TypeAlias = dict[str, Any]
 
 
-async def bare(session: AsyncSession) -> Connection:
+async def asyncpg_connection(session: AsyncSession) -> Connection:
     """It is inside the session's transaction once the session has run a statement."""
     connection = (await (await session.connection()).get_raw_connection()).driver_connection
     assert isinstance(connection, asyncpg.Connection)
     return connection
 
 
-async def plan_afresh(connection: Connection) -> None:
+async def disable_plan_cache(connection: Connection) -> None:
     """For this transaction. A plan that was kept from when a table was small would read all of it."""
     await connection.execute("set local plan_cache_mode = force_custom_plan; set local jit = off")
 

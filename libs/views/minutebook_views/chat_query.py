@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from minutebook_events.chat.filing import tag_id
-from minutebook_views.parameters import Parameters
-from minutebook_views.words import folded, storable
+from minutebook_events.chat.metadata import tag_id
+from minutebook_views.parameters import SqlParameters
+from minutebook_views.search_index import fold_case, without_nul
 
 Order: TypeAlias = Literal["updated", "created", "title", "position"]
 
@@ -54,9 +54,9 @@ class ChatSql:
     """Writes the parts of one statement about `chats c`. Every value is a parameter, kept in `given`."""
 
     def __init__(self, owner: str, query: ChatQuery, past: tuple[Any, str] | None = None) -> None:
-        self.given = Parameters()
+        self.given = SqlParameters()
         self._query, self._past, self.owner = query, past, self.given(owner)
-        self._doors = list(dict.fromkeys(map(storable, query.doors)))
+        self._doors = list(dict.fromkeys(map(without_nul, query.doors)))
         direction = "desc" if query.descending else "asc"
         self.order = f"order by c.{ORDER_COLUMNS[query.order]} {direction}, c.id {direction}"
 
@@ -73,7 +73,7 @@ class ChatSql:
 
     def holds(self, word: str) -> str:
         """Reads the chat's own text. The `offset` keeps the planner from reading everyone's instead."""
-        found = f"strpos(t.words, {self.given(folded(word))}) > 0"
+        found = f"strpos(t.words, {self.given(fold_case(word))}) > 0"
         return f"exists(select from texts t where t.chat_id = c.id and {found} offset 0)"
 
     def _filters(self) -> list[str]:
@@ -89,11 +89,11 @@ class ChatSql:
         filters = [f"c.owner = {self.owner}", "not c.hidden"]
         filters += [test if wanted else f"not ({test})" for test, wanted in switches.items() if wanted is not None]
         if query.folder_ids is not None:
-            filters.append(f"c.folder_id = any({self.given(list(map(storable, query.folder_ids)))})")
+            filters.append(f"c.folder_id = any({self.given(list(map(without_nul, query.folder_ids)))})")
         if query.tags:
-            filters.append(f"c.tags ?& {self.given([folded(tag_id(tag)) for tag in query.tags])}")
+            filters.append(f"c.tags ?& {self.given([fold_case(tag_id(tag)) for tag in query.tags])}")
         if query.title:
-            filters.append(f"strpos(c.title_key, {self.given(folded(query.title))}) > 0")
+            filters.append(f"strpos(c.title_key, {self.given(fold_case(query.title))}) > 0")
         if self._past:
             key, beyond = ", ".join(map(self.given, self._past)), "<" if query.descending else ">"
             filters.append(f"(c.{ORDER_COLUMNS[query.order]}, c.id) {beyond} ({key})")

@@ -45,7 +45,7 @@ class Database:
             await database.engine.dispose()
 
     @asynccontextmanager
-    async def twin(self, **server_settings: str) -> AsyncIterator["Database"]:
+    async def second_pool(self, **server_settings: str) -> AsyncIterator["Database"]:
         """The same database, through connections with these settings."""
         database = Database(self._url, server_settings)
         try:
@@ -69,10 +69,10 @@ class Database:
                 yield session
                 await session.commit()
         except _FAILURES as error:
-            raise unavailable(error) from None
+            raise unavailable_error(error) from None
 
     @asynccontextmanager
-    async def bare(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
+    async def asyncpg_connection(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
         """The driver's own connection, on which each statement is a transaction."""
         try:
             async with self.engine.connect() as pooled:
@@ -80,10 +80,10 @@ class Database:
                 assert isinstance(connection, asyncpg.Connection)
                 yield connection
         except _FAILURES as error:
-            raise unavailable(error) from None
+            raise unavailable_error(error) from None
 
     @asynccontextmanager
-    async def own(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
+    async def dedicated_connection(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
         """A connection outside the pool, whose locks end with the block."""
         try:
             connection = await self.connect()
@@ -92,7 +92,7 @@ class Database:
             finally:
                 connection.terminate()
         except _FAILURES as error:
-            raise unavailable(error) from None
+            raise unavailable_error(error) from None
 
     async def end_blockers_of(self, backend: int) -> None:
         async with self.transaction() as session:
@@ -121,14 +121,14 @@ class Database:
         moved.set()
 
 
-async def backend_of(session: AsyncSession) -> int:
+async def backend_pid(session: AsyncSession) -> int:
     """The process id of the session's server."""
     connection = (await (await session.connection()).get_raw_connection()).driver_connection
     assert isinstance(connection, asyncpg.Connection)
     return connection.get_server_pid()
 
 
-def unavailable(error: Exception) -> Refusal:
+def unavailable_error(error: Exception) -> Refusal:
     cause = type(getattr(getattr(error, "orig", None), "__cause__", None) or error).__name__
     if cause in ("UndefinedTableError", "UndefinedColumnError"):
         message = "The views (Postgres) are not made or migrated yet. Start a projector, or run `minutebook migrate`."

@@ -8,7 +8,7 @@ from pydantic import Field
 from minutebook_events.base import Value
 from minutebook_events.outcome import Claim, Timings
 from minutebook_views.bulk import Connection, Row
-from minutebook_views.words import storable
+from minutebook_views.search_index import without_nul
 
 _BY_DAY = """
     select day, count(*) as completions,
@@ -41,4 +41,4 @@ def durations(claims: Sequence[Claim], timings: Timings) -> Row:
 
 
 async def latency_by_day(connection: Connection, since: date, model: str | None) -> list[Latency]:
-    return [Latency(**row) for row in await connection.fetch(_BY_DAY, since, model and storable(model))]
+    return [Latency(**row) for row in await connection.fetch(_BY_DAY, since, model and without_nul(model))]

@@ -3,7 +3,7 @@
 from typing import Any
 
 
-class Parameters(list[Any]):
+class SqlParameters(list[Any]):
     """Gives each value its `$n`, so that no text is ever part of a statement."""
 
     def __call__(self, value: Any) -> str:

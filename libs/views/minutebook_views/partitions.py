@@ -80,7 +80,7 @@ async def all_partitions(connection: Connection) -> list[Partition]:
 @asynccontextmanager
 async def rewriting(database: Database) -> AsyncIterator[Connection]:
     """The one connection that may rewrite partitions. It waits for any other, and drops what a dead one left."""
-    async with database.own() as connection:
+    async with database.dedicated_connection() as connection:
         await connection.execute(_SESSION)
         await connection.execute("select pg_advisory_lock($1)", _LOCK)
         await connection.execute(f"drop table if exists {_DRAFT}")
@@ -89,7 +89,7 @@ async def rewriting(database: Database) -> AsyncIterator[Connection]:
 
 async def split_the_largest(database: Database) -> bool:
     """Whether any partition had outgrown its size."""
-    async with database.bare() as connection:
+    async with database.asyncpg_connection() as connection:
         large = [each for each in await all_partitions(connection) if each.pieces > 1]
     if large:
         async with rewriting(database) as connection:
@@ -101,7 +101,7 @@ async def split_the_largest(database: Database) -> bool:
 
 async def merge_pending_words(database: Database) -> None:
     """New rows wait in a list beside each GIN index. Every search reads all those lists, so they are kept short."""
-    async with database.bare() as connection:
+    async with database.asyncpg_connection() as connection:
         for name, _ in await connection.fetch(_GIN_INDEXES, [each.name for each in await all_partitions(connection)]):
             await connection.execute("select gin_clean_pending_list(to_regclass($1))", name)
 

@@ -15,11 +15,11 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal
-from minutebook_views.bulk import Connection, bare, plan_afresh
+from minutebook_views.bulk import Connection, asyncpg_connection, disable_plan_cache
+from minutebook_views.chat_list import ChatLister
 from minutebook_views.database import WANTED, Database
-from minutebook_views.listing import Listing
-from minutebook_views.tables import ActiveReply, Position
-from minutebook_views.words import storable
+from minutebook_views.search_index import without_nul
+from minutebook_views.tables import ActiveReplyRow, PositionRow
 
 _QUERY_TIMEOUT = 10.0
 _LOOK_AGAIN = 0.25
@@ -36,7 +36,7 @@ _THREADS = """
 """
 
 
-class Stray(NamedTuple):
+class OrphanedChat(NamedTuple):
     """A chat that is still in a folder that has been deleted."""
 
     chat_id: str
@@ -44,13 +44,13 @@ class Stray(NamedTuple):
     with_contents: bool
 
 
-class Threaded(NamedTuple):
+class ThreadMatch(NamedTuple):
     mark: str
     chat_id: str
     message_id: str
 
 
-class Behind(Refusal):
+class ViewsBehind(Refusal):
     def __init__(self, position: int) -> None:
         super().__init__("unavailable", "The views are behind the log. Is the projector running?", retry_after=2)
         self.position = position
@@ -71,46 +71,46 @@ class Views:
 
     async def chat(self, chat_id: str, *, as_of: int) -> tuple[Chat | None, int]:
         """The chat, and the sequence of its last entry."""
-        async with self.reading(as_of) as connection:
+        async with self.connection_as_of(as_of) as connection:
             if (row := await connection.fetchrow("select summary, sequence from chats where id = $1", chat_id)) is None:
                 return None, 0
             stored = [each[0] for each in await connection.fetch(_MESSAGES, chat_id)]
             extras = await _extras_of(connection, chat_id)
-        build = partial(whole_chat, row["summary"], stored, extras)
+        build = partial(assemble_chat, row["summary"], stored, extras)
         return await asyncio.to_thread(build) if sum(map(len, stored)) > _LARGE else build(), row["sequence"]
 
     @asynccontextmanager
-    async def listing(self, owner: str, *, as_of: int) -> AsyncIterator[Listing]:
-        async with self.reading(as_of) as connection:
-            yield Listing(connection, owner)
+    async def listing(self, owner: str, *, as_of: int) -> AsyncIterator[ChatLister]:
+        async with self.connection_as_of(as_of) as connection:
+            yield ChatLister(connection, owner)
 
     async def shared_chat_id(self, share_id: str, *, as_of: int) -> str | None:
-        async with self.reading(as_of) as connection:
+        async with self.connection_as_of(as_of) as connection:
             statement = "select id from chats where share_id = $1 and not hidden"
-            chat_id: str | None = await connection.fetchval(statement, storable(share_id))
+            chat_id: str | None = await connection.fetchval(statement, without_nul(share_id))
             return chat_id
 
-    async def strays(self, owner: str | None, *, limit: int, as_of: int) -> list[Stray]:
+    async def orphaned_chats(self, owner: str | None, *, limit: int, as_of: int) -> list[OrphanedChat]:
         """With no `owner`, everyone's."""
-        async with self.reading(as_of) as connection:
-            return [Stray(*row) for row in await connection.fetch(_STRAYS, owner, limit)]
+        async with self.connection_as_of(as_of) as connection:
+            return [OrphanedChat(*row) for row in await connection.fetch(_STRAYS, owner, limit)]
 
-    async def threads(self, marks: Sequence[str], *, as_of: int) -> list[Threaded]:
+    async def threads(self, marks: Sequence[str], *, as_of: int) -> list[ThreadMatch]:
         """The newest two replies for each mark."""
-        async with self.reading(as_of) as connection:
-            return [Threaded(*row) for row in await connection.fetch(_THREADS, marks)]
+        async with self.connection_as_of(as_of) as connection:
+            return [ThreadMatch(*row) for row in await connection.fetch(_THREADS, marks)]
 
-    async def active_replies(self, owner: str | None, *, as_of: int) -> Sequence[ActiveReply]:
+    async def active_replies(self, owner: str | None, *, as_of: int) -> Sequence[ActiveReplyRow]:
         """Oldest first. With no `owner`, everyone's."""
-        query = select(ActiveReply).order_by(col(ActiveReply.started_at), col(ActiveReply.reply_id))
+        query = select(ActiveReplyRow).order_by(col(ActiveReplyRow.started_at), col(ActiveReplyRow.reply_id))
         async with self._caught_up(as_of) as session:
             return (await session.exec(query.filter_by(owner=owner) if owner else query)).all()
 
     @asynccontextmanager
-    async def reading(self, as_of: int) -> AsyncIterator[Connection]:
+    async def connection_as_of(self, as_of: int) -> AsyncIterator[Connection]:
         """One moment of the views, at that sequence or later."""
         async with self._caught_up(as_of) as session:
-            await plan_afresh(connection := await bare(session))
+            await disable_plan_cache(connection := await asyncpg_connection(session))
             yield connection
 
     @asynccontextmanager
@@ -119,24 +119,24 @@ class Views:
         while True:
             moved = self._database.moved
             async with self._database.transaction(snapshot=True, timeout=_QUERY_TIMEOUT) as session:
-                await hold_tables(session)
+                await lock_tables(session)
                 if (position := await _position(session)) >= sequence:
                     yield session
                     return
                 await session.exec(select(func.pg_notify(WANTED, "")))
             if (left := deadline - time.monotonic()) <= 0:
-                raise Behind(position)
+                raise ViewsBehind(position)
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(left, _LOOK_AGAIN)):
                     await moved.wait()
 
 
-async def hold_tables(session: AsyncSession, position: str = "position") -> None:
+async def lock_tables(session: AsyncSession, position: str = "position") -> None:
     """Keeps tables from being switched. It comes first, since an earlier snapshot would miss rows of the new ones."""
     await (await session.connection()).execute(text(f"lock table {position} in access share mode"))
 
 
-def whole_chat(summary: str, stored_messages: Iterable[str], extras: JsonObject) -> Chat:
+def assemble_chat(summary: str, stored_messages: Iterable[str], extras: JsonObject) -> Chat:
     chat = Chat.model_validate_json(summary)
     chat.extras.update(extras)
     for stored in stored_messages:
@@ -151,4 +151,4 @@ async def _extras_of(connection: Connection, chat_id: str) -> JsonObject:
 
 
 async def _position(session: AsyncSession) -> int:
-    return (await session.exec(select(Position.sequence))).one()
+    return (await session.exec(select(PositionRow.sequence))).one()

@@ -7,6 +7,6 @@ _CHATS = "select chat_id from messages where id = $1 and thread is not null orde
 
 async def chat_with_reply(views: Views, reply_id: str, *, as_of: int) -> str | None:
     """The first that had it: a later one is a copy."""
-    async with views.reading(as_of) as connection:
+    async with views.connection_as_of(as_of) as connection:
         chat_id: str | None = await connection.fetchval(_CHATS, reply_id)
         return chat_id

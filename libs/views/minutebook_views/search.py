@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from minutebook_views.bulk import Connection
 from minutebook_views.chat_query import ChatSql
-from minutebook_views.words import folded, is_in_the_index, patterns, snippet
+from minutebook_views.search_index import fold_case, is_indexable, like_patterns, snippet
 
 _SAMPLE = 200
 _COMMON = 0.04
@@ -23,7 +23,7 @@ _SNIPPETS = f"""
 """
 
 
-class Search:
+class WordSearch:
     def __init__(self, connection: Connection, new_sql: Callable[[], ChatSql], words: Sequence[str]) -> None:
         self._connection, self._new_sql = connection, new_sql
         self._words = sorted(words, key=len, reverse=True)
@@ -35,7 +35,7 @@ class Search:
         if len(sample) < _SAMPLE or (count is not None and len(found) >= count):
             return found[:count]
         seen = {word: sum(holds[place] for holds in sample.values()) for place, word in enumerate(self._words)}
-        rarest = min(filter(is_in_the_index, self._words), key=seen.__getitem__, default=None)
+        rarest = min(filter(is_indexable, self._words), key=seen.__getitem__, default=None)
         if rarest is None:
             return await self._by_reading(count, among=None)
         if count and len(found) >= _COMMON * _SAMPLE:
@@ -44,7 +44,7 @@ class Search:
 
     async def snippets(self, chat_ids: Sequence[str]) -> dict[str, str]:
         """From a message where one has the longest word, and otherwise from the title."""
-        rows = await self._connection.fetch(_SNIPPETS, chat_ids, folded(self._words[0]))
+        rows = await self._connection.fetch(_SNIPPETS, chat_ids, fold_case(self._words[0]))
         return {chat_id: snippet(text, self._words[:1]) for chat_id, text in rows}
 
     async def _sample(self) -> dict[str, list[bool]]:
@@ -62,7 +62,7 @@ class Search:
 
     async def _by_the_index(self, count: int | None, rarest: str) -> list[str]:
         sql = self._new_sql()
-        like = " and ".join(f"words like {sql.given(pattern)}" for pattern in patterns(rarest))
+        like = " and ".join(f"words like {sql.given(pattern)}" for pattern in like_patterns(rarest))
         hits = (
             f"select distinct chat_id from (select chat_id from texts where owner = {sql.owner} and {like} offset 0) t"
         )

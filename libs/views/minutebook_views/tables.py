@@ -10,7 +10,7 @@ from sqlmodel import Field, SQLModel
 _Time = DateTime(timezone=True)
 
 
-class Position(SQLModel, table=True):
+class PositionRow(SQLModel, table=True):
     """One row: the last entry that the views reflect, and the last in the mirror. A migration can part the two."""
 
     __tablename__ = "position"
@@ -140,7 +140,7 @@ class UnshownTextRow(SQLModel, table=True):
     text: str = Field(sa_type=Text)
 
 
-class DeletedFolder(SQLModel, table=True):
+class DeletedFolderRow(SQLModel, table=True):
     """A chat that is still in one of these is yet to be deleted, or moved to the root."""
 
     __tablename__ = "deleted_folders"
@@ -150,7 +150,7 @@ class DeletedFolder(SQLModel, table=True):
     with_contents: bool
 
 
-class ActiveReply(SQLModel, table=True):
+class ActiveReplyRow(SQLModel, table=True):
     """A reply that has not ended, or whose chores have not. `jobs` is a JSON list: none while it waits for input."""
 
     __tablename__ = "active_replies"
@@ -163,7 +163,7 @@ class ActiveReply(SQLModel, table=True):
     started_at: datetime = Field(sa_type=_Time)
 
 
-class OwedPurge(SQLModel, table=True):
+class PendingPurgeRow(SQLModel, table=True):
     """A subject whose rows are deleted, but may still be in Postgres's files."""
 
     __tablename__ = "owed_purges"
@@ -172,6 +172,6 @@ class OwedPurge(SQLModel, table=True):
     since: datetime = Field(sa_type=_Time)
 
 
-def key_of(name: str) -> str:
+def index_key(name: str) -> str:
     """Any text, as something that an index can hold."""
     return sha256(name.encode(errors="replace")).hexdigest()[:32]

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from minutebook_audit.integrity.admin_keys import ADMIN_KEY, new_admin_key
-from minutebook_cli.private import create_private
+from minutebook_cli.private_files import create_private
+from minutebook_integrity.admin_keys import ADMIN_KEY, new_admin_key
 from minutebook_settings import ConfigError, Settings
 
 _SHORTEST = 16

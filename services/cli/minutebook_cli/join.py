@@ -8,8 +8,8 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from minutebook_cli.private import write_private
-from minutebook_cli.servers.access import USER
+from minutebook_cli.private_files import write_private
+from minutebook_cli.servers.credentials import USER
 from minutebook_settings import ConfigError, NatsSettings
 
 
@@ -19,7 +19,7 @@ def credential_for(nats: NatsSettings) -> str:
     return ".".join([nats.password or "", *encoded])
 
 
-def redeem(credential: str, data: Path) -> dict[str, Any]:
+def nats_settings_from(credential: str, data: Path) -> dict[str, Any]:
     """The `[nats]` settings that a credential stands for."""
     password, *encoded = credential.strip().split(".")
     try:

@@ -35,8 +35,8 @@ _COMMANDS = {
     "Integrity": {
         "verify": ("verify:verify", "Check that nobody has changed the record, or an export."),
         "seals": ("seals:app", "Print the seals, to be kept elsewhere, or the key that checks them."),
-        "repair": ("mend:repair", "Mend the log from its mirror in Postgres."),
-        "rebuild": ("mend:rebuild", "Make fresh views from the log while the old ones serve."),
+        "repair": ("repair:repair", "Mend the log from its mirror in Postgres."),
+        "rebuild": ("repair:rebuild", "Make fresh views from the log while the old ones serve."),
         "backup": ("backup:backup", "Copy a stack's record and secrets into one file."),
         "restore": ("backup:restore", "Bring a backup back, into an empty data folder."),
     },

@@ -10,13 +10,13 @@ from minutebook_cli.terminal import note
 from minutebook_settings import DEFAULT_CHECKPOINT, ConfigError, LocalModel, Models, Settings, UpstreamModel
 
 
-class _Listed(BaseModel):
+class _ListedModel(BaseModel):
     id: str = Field(min_length=1, max_length=256)
     max_model_len: PositiveInt | None = None
 
 
-class _Listing(BaseModel):
-    data: list[_Listed] | None
+class _ModelList(BaseModel):
+    data: list[_ListedModel] | None
 
 
 def with_models(
@@ -57,7 +57,7 @@ def _authorization(variable: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {os.environ[variable].strip()}"} if variable else {}
 
 
-def _list_models(url: str, headers: dict[str, str]) -> list[_Listed]:
+def _list_models(url: str, headers: dict[str, str]) -> list[_ListedModel]:
     import httpx2
 
     try:
@@ -70,7 +70,7 @@ def _list_models(url: str, headers: dict[str, str]) -> list[_Listed]:
         advice = " Name the variable with its key in --api-key-env." if response.status_code in (401, 403) else ""
         raise ConfigError(f"The upstream answered {response.status_code} to GET {url}.{advice}")
     try:
-        listed = _Listing.model_validate_json(response.content).data
+        listed = _ModelList.model_validate_json(response.content).data
     except ValidationError:
         raise ConfigError(f"{url} did not answer with a list of models. Is it an OpenAI-compatible server?") from None
     if not listed:

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 
-def birthmark(pid: int) -> str | None:
+def process_identity(pid: int) -> str | None:
     """Tells a process from a later one with the same pid. None once it is gone."""
     try:
         if not psutil.LINUX:

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from pydantic_core import to_json
 
-from minutebook_audit.inert import visible
+from minutebook_audit.escaping import escape_controls
 
-harmless = visible
+harmless = escape_controls
 """Shows control characters as symbols, so that text from a model or a server cannot command the terminal."""
 
 
-def harmless_json(text: str) -> str:
+def escape_controls_in_json(text: str) -> str:
     """JSON escapes the low control characters by itself, but not the high ones."""
     return text.translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)})
 
@@ -23,12 +23,12 @@ def note(text: str) -> None:
         print(harmless(text), file=sys.stderr, flush=True)
 
 
-def counted(count: int, thing: str, things: str = "") -> str:
+def pluralise(count: int, thing: str, things: str = "") -> str:
     return f"{count:,} {thing if count == 1 else things or f'{thing}s'}"
 
 
 def print_json(value: object, *, indent: int | None = 2) -> None:
-    print(harmless_json(to_json(value, indent=indent).decode()), flush=True)
+    print(escape_controls_in_json(to_json(value, indent=indent).decode()), flush=True)
 
 
 def print_result(value: object, sentence: str, *, as_json: bool) -> None:

@@ -1,1 +1,1 @@
-"""The HTTP gateway. Each door translates one wire protocol; `core` and `web` hold what they share."""
+"""The HTTP gateway. Each door translates one wire protocol; the other folders hold what doors share."""

@@ -12,16 +12,18 @@ from litestar.openapi.spec import Components, SecurityScheme
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Problem
-from minutebook_gateway import anthropic, chatkit, health, native, openai, openwebui, responses
+from minutebook_gateway import health
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.native.manual import Manual
+from minutebook_gateway.doors import anthropic, chatkit, native, openai, openwebui, responses
+from minutebook_gateway.doors.native.openapi_page import OpenApiPage
 from minutebook_gateway.page import routes as page
-from minutebook_gateway.vitals import Vitals
-from minutebook_gateway.web.authentication import Authentication
-from minutebook_gateway.web.call import Call
+from minutebook_gateway.protocols.openai.errors import error_body as openai_error_body
+from minutebook_gateway.stack_metrics import StackMetrics
+from minutebook_gateway.web.authentication import AuthenticationMiddleware
 from minutebook_gateway.web.errors import error_response
+from minutebook_gateway.web.request import GatewayRequest
 from minutebook_gateway.web.unknown_fields import no_unknown_fields
-from minutebook_gateway.web.validation import NativeBodies
+from minutebook_gateway.web.validation import BodyValidationPlugin
 
 _DOCS = "/minutebook/docs"
 
@@ -38,18 +40,18 @@ def create_app(gateway: Gateway) -> Litestar:
             chatkit.router,
             openwebui.router,
         ],
-        state=State({"gateway": gateway, "vitals": Vitals(gateway)}),
-        request_class=Call,
-        plugins=[NativeBodies()],
+        state=State({"gateway": gateway, "stack_metrics": StackMetrics(gateway)}),
+        request_class=GatewayRequest,
+        plugins=[BodyValidationPlugin()],
         request_max_body_size=gateway.settings.gateway.max_body_mb * 2**20,
-        middleware=[DefineMiddleware(Authentication, exclude=f"^{_DOCS}(/|$)")],
+        middleware=[DefineMiddleware(AuthenticationMiddleware, exclude=f"^{_DOCS}(/|$)")],
         exception_handlers={Exception: _on_error},
         logging_config=None,
         openapi_config=OpenAPIConfig(
             title="minutebook",
             version=version("minutebook"),
             path=_DOCS,
-            render_plugins=[Manual()],
+            render_plugins=[OpenApiPage()],
             use_handler_docstrings=True,
             components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
             security=[{"key": []}],
@@ -63,7 +65,7 @@ def error_body(path: str, is_anthropic: bool, problem: Problem) -> JsonObject:
         return {"detail": problem.message}
     if not path.startswith("/v1"):
         return native.error_body(problem)
-    return (anthropic.error_body if is_anthropic or path.startswith("/v1/messages") else openai.error_body)(problem)
+    return (anthropic.error_body if is_anthropic or path.startswith("/v1/messages") else openai_error_body)(problem)
 
 
 def _on_error(request: Request[Any, Any, Any], error: Exception) -> Response[JsonObject]:

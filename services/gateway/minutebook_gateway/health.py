@@ -9,8 +9,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.web.call import Call
-from minutebook_log.telemetry.lag import lag_of
+from minutebook_gateway.web.request import GatewayRequest
+from minutebook_log.lag import projection_lag
 
 _PATIENCE = 4.0
 
@@ -21,25 +21,25 @@ async def health() -> JsonObject:
 
 
 @get("/ready")
-async def ready(request: Call) -> Response[JsonObject]:
+async def ready(request: GatewayRequest) -> Response[JsonObject]:
     missing = await _missing(request.gateway)
     headers = {"retry-after": "1"} if missing else {}
     return Response({"ready": not missing, "missing": missing}, status_code=503 if missing else 200, headers=headers)
 
 
 @get("/metrics", media_type="text/plain")
-async def metrics(request: Call) -> Response[bytes]:
+async def metrics(request: GatewayRequest) -> Response[bytes]:
     """Every service's metrics, for Prometheus."""
     if key := request.gateway.settings.monitoring.metrics_key:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode("latin-1"), key.encode()):
             raise Refusal("invalid_api_key", "Send monitoring.metrics_key as a bearer token.")
-    return Response(await request.app.state.vitals.metrics(), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
+    return Response(await request.app.state.stack_metrics.metrics(), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
 
 async def _missing(gateway: Gateway) -> list[str]:
     roster = gateway.log.roster
-    if not gateway.log.bus.steady_for:
+    if not gateway.log.bus.connected_for:
         return ["the log (NATS)"]
     missing = [f"a worker for {model}" for model in gateway.settings.models if not roster.workers(model)]
     if not any(projector.state == "ready" for projector in roster.present("projector")):
@@ -55,7 +55,7 @@ async def _missing_of_the_stores(gateway: Gateway) -> list[str]:
     except (Refusal, TimeoutError):
         return ["the views (Postgres)"]
     try:
-        lag = await asyncio.wait_for(lag_of(gateway.log, position), _PATIENCE)
+        lag = await asyncio.wait_for(projection_lag(gateway.log, position), _PATIENCE)
     except (Refusal, TimeoutError):
         return ["the log (JetStream)"]
     # A projector stands still on a damaged log, and its mirror then serves reads.

@@ -13,12 +13,13 @@ import uvicorn
 
 from minutebook_events.errors import Refusal
 from minutebook_gateway.app import create_app, error_body
-from minutebook_gateway.chatkit import with_cors
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.web.bodies import with_bounded_bodies
-from minutebook_gateway.web.connection import Connection, keep_time
-from minutebook_gateway.web.observing import observed
-from minutebook_log.service import Shutdown, race, stop
+from minutebook_gateway.doors.chatkit import with_cors
+from minutebook_gateway.web.body_budget import with_bounded_bodies
+from minutebook_gateway.web.connection import LimitedHttpProtocol, enforce_timeouts
+from minutebook_gateway.web.telemetry import with_telemetry
+from minutebook_runtime.concurrency import cancel_tasks, race
+from minutebook_runtime.shutdown import Shutdown
 from minutebook_settings import ConfigError, Settings
 
 logger = logging.getLogger(__name__)
@@ -47,9 +48,9 @@ async def serve(settings: Settings, listener: socket.socket) -> None:
 
 async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown) -> None:
     async with Gateway.open(settings) as gateway:
-        connection: Any = partial(Connection, timeout=settings.gateway.request_timeout, wording=error_body)
+        connection: Any = partial(LimitedHttpProtocol, timeout=settings.gateway.request_timeout, wording=error_body)
         config = uvicorn.Config(
-            observed(
+            with_telemetry(
                 with_bounded_bodies(with_cors(create_app(gateway), settings.chatkit.allowed_origins), settings.gateway)
             ),
             http=connection,
@@ -69,9 +70,9 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
         serving = asyncio.create_task(server.serve([listener]))
         logger.info("Listening on %s port %d.", *listener.getsockname()[:2])
         try:
-            await race(shutdown.asked(), asyncio.wait([serving]), keep_time(server.server_state))
+            await race(shutdown.requested(), asyncio.wait([serving]), enforce_timeouts(server.server_state))
             gateway.stopping.set()
             server.should_exit = True
             await serving
         finally:
-            await stop(serving, *server.server_state.tasks)
+            await cancel_tasks(serving, *server.server_state.tasks)

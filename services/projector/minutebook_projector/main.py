@@ -6,23 +6,24 @@ import math
 from contextlib import suppress
 from functools import partial
 
-from minutebook_audit.custody.janitor import Janitor
-from minutebook_audit.integrity.scratch import drop_abandoned
-from minutebook_audit.integrity.sealer import Sealer
-from minutebook_audit.integrity.stores import Stores
+from minutebook_audit.custody.retention_worker import RetentionWorker
 from minutebook_events.errors import Refusal
+from minutebook_integrity.scratch_views import drop_abandoned
+from minutebook_integrity.sealer import Sealer
+from minutebook_integrity.stores import Stores
 from minutebook_log import Log
-from minutebook_log.presence import Presence
-from minutebook_log.roster import new_presence
-from minutebook_log.service import Shutdown, in_background, repeat
-from minutebook_projector.patrol import Patrol
+from minutebook_log.discovery.roster import new_presence
+from minutebook_projector.integrity_monitor import IntegrityMonitor
 from minutebook_projector.projector import Projector
 from minutebook_projector.sweeper import Sweeper
+from minutebook_runtime.concurrency import in_background, repeat
+from minutebook_runtime.presence import Presence
+from minutebook_runtime.shutdown import Shutdown
 from minutebook_settings import Settings
 from minutebook_views.database import Database
 from minutebook_views.partitions import merge_pending_words, split_the_largest
-from minutebook_views.purging import purge
-from minutebook_views.queries import Behind, Views
+from minutebook_views.purge import purge
+from minutebook_views.queries import Views, ViewsBehind
 
 logger = logging.getLogger(__name__)
 
@@ -38,19 +39,21 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
     async with Database.open(settings.postgres.url) as database, Log.open(settings.nats, patience=math.inf) as log:
         await log.prepare()
         stores, me = Stores(log, database, settings), new_presence("projector")
-        patrol, sealer = Patrol(stores), Sealer(stores)
-        projector = Projector(stores, patrol)
+        monitor, sealer = IntegrityMonitor(stores), Sealer(stores)
+        projector = Projector(stores, monitor)
         sweeper = Sweeper(log, Views(database), settings.worker.orphan_timeout)
-        janitor = Janitor(log, Views(database), settings.retention, may_work=lambda: projector.following)
+        retention_worker = RetentionWorker(
+            log, Views(database), settings.retention, may_work=lambda: projector.following
+        )
 
         def describe() -> Presence:
             # With a fault it is ready too: the mirror serves reads, and there is nothing more to wait for.
-            state = "ready" if (projector.following and patrol.has_had_time) or projector.fault else "starting"
+            state = "ready" if (projector.following and monitor.has_had_time) or projector.fault else "starting"
             return me.model_copy(update={"state": state, "fault": projector.fault})
 
         async def sweep() -> None:
             if projector.following:
-                with suppress(Behind):  # This very process is catching up.
+                with suppress(ViewsBehind):  # This very process is catching up.
                     await sweeper.sweep()
 
         async def purge_and_split() -> None:
@@ -64,31 +67,31 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
                 await merge_pending_words(database)
 
         async def seal() -> None:
-            await patrol.has_looked.wait()
+            await monitor.has_checked.wait()
             if not projector.fault:
                 await sealer.seal()
 
-        await patrol.listen()
+        await monitor.listen()
         async with (
             log.roster.announcing(describe),
             in_background(
                 repeat(projector.follow, every=0.5),
-                repeat(patrol.look, every=1, wake=patrol.wake),
+                repeat(monitor.check, every=1, wake=monitor.wake),
                 repeat(sweep, every=1),
                 repeat(seal, every=settings.seals.interval),
                 repeat(partial(drop_abandoned, database), every=5),
                 repeat(purge_and_split, every=_PURGE_EVERY),
                 repeat(merge_words, every=_MERGE_EVERY),
-                janitor.run(),
+                retention_worker.run(),
                 database.listen(),
             ),
         ):
-            await shutdown.asked()
+            await shutdown.requested()
             await _seal_at_last(stores, projector, sealer)
 
 
 async def _seal_at_last(stores: Stores, projector: Projector, sealer: Sealer) -> None:
-    if not stores.bus.steady_for:
+    if not stores.bus.connected_for:
         return
     try:
         async with asyncio.timeout(_LAST_SEAL_WAIT):

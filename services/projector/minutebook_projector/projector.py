@@ -9,23 +9,23 @@ from sqlalchemy import func
 from sqlmodel import select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from minutebook_audit.integrity.chains import readable
-from minutebook_audit.integrity.mirror import SYSTEM
-from minutebook_audit.integrity.stores import ADVICE, DIVERGED, Stores
-from minutebook_audit.projection import rows
-from minutebook_audit.projection.refolding import refold_some
 from minutebook_events.catalog import TooNew
 from minutebook_events.errors import Refusal
-from minutebook_log.mapper import damaged
-from minutebook_log.service import aside_if_large, stop, wait_for
-from minutebook_log.stream import Stored
-from minutebook_log.telemetry import metrics
-from minutebook_migrations import upgrade
-from minutebook_projector.patrol import Patrol
+from minutebook_integrity.chain_check import try_decode_or_tombstone
+from minutebook_integrity.mirror import SYSTEM
+from minutebook_integrity.stores import ADVICE, DIVERGED, Stores
+from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.record.codec import damaged_error
+from minutebook_projection import batches
+from minutebook_projection.from_mirror import project_from_mirror
+from minutebook_projector.integrity_monitor import IntegrityMonitor
+from minutebook_runtime.concurrency import cancel_tasks, in_thread_if_large, wait_for_event
+from minutebook_runtime.telemetry import metrics
 from minutebook_settings import ConfigError
-from minutebook_views.bulk import bare, plan_afresh
-from minutebook_views.database import MOVED, backend_of
-from minutebook_views.tables import Position
+from minutebook_views.bulk import asyncpg_connection, disable_plan_cache
+from minutebook_views.database import MOVED, backend_pid
+from minutebook_views.migrations import upgrade
+from minutebook_views.tables import PositionRow
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +39,8 @@ _HEADS = """
 
 
 class Projector:
-    def __init__(self, stores: Stores, patrol: Patrol) -> None:
-        self._stores, self._log, self._database, self._patrol = stores, stores.log, stores.database, patrol
+    def __init__(self, stores: Stores, monitor: IntegrityMonitor) -> None:
+        self._stores, self._log, self._database, self._monitor = stores, stores.log, stores.database, monitor
         self._rivals_turn = _FIRST_TURN
         self._fault: str | None = None
         self._system_key: bytes | None = None
@@ -48,7 +48,7 @@ class Projector:
 
     @property
     def fault(self) -> str | None:
-        return self._patrol.fault or self._fault
+        return self._monitor.fault or self._fault
 
     async def follow(self) -> None:
         """Returns, or raises Refusal, whenever it should start again from the saved position."""
@@ -72,13 +72,15 @@ class Projector:
             async with self._database.transaction() as session:
                 position = await self._locked_position(session, ())
                 if position.sequence < position.mirrored:
-                    reached = await refold_some(await bare(session), position.sequence, system_key)
+                    reached = await project_from_mirror(
+                        await asyncpg_connection(session), position.sequence, system_key
+                    )
                     position.sequence = reached or position.mirrored
 
     async def _checked_position(self) -> int:
         self._system_key = None
-        if self._patrol.fault:
-            raise Refusal("unavailable", self._patrol.fault)
+        if self._monitor.fault:
+            raise Refusal("unavailable", self._monitor.fault)
         if await self._stores.has_diverged():
             raise Refusal("internal_error", DIVERGED)
         return (await self._stores.mirror.position())[0]
@@ -89,7 +91,7 @@ class Projector:
         async with aclosing(self._log.record.stream.scan(">", after=reached)) as batches:
             async for batch in batches:
                 # NATS may have come back with less than it had. So may Postgres, which a quiet moment also checks.
-                if self._patrol.fault or self._log.bus.client.stats["reconnects"] != connections:
+                if self._monitor.fault or self._log.bus.client.stats["reconnects"] != connections:
                     return
                 if not await self._apply_what_is_sound(batch, reached):
                     return
@@ -97,14 +99,14 @@ class Projector:
                 self.following, self._fault = True, None
                 await self._let_entries_gather(batch)
 
-    async def _let_entries_gather(self, last: Sequence[Stored]) -> None:
+    async def _let_entries_gather(self, last: Sequence[StoredMessage]) -> None:
         """A transaction costs as much as twenty entries, so while nobody is waiting, it pays to have few."""
         is_small = 0 < sum(len(stored.data) for stored in last) < _SMALL_BYTES
         if is_small and await self._log.record.stream.last_sequence() - last[-1].sequence < _FEW_ENTRIES:
             seconds = min(max(len(last) * _GATHERING_PER_ENTRY, _SHORTEST_GATHERING), _LONGEST_GATHERING)
-            await wait_for(self._database.wanted, seconds)
+            await wait_for_event(self._database.wanted, seconds)
 
-    async def _apply_what_is_sound(self, batch: Sequence[Stored], reached: int) -> bool:
+    async def _apply_what_is_sound(self, batch: Sequence[StoredMessage], reached: int) -> bool:
         try:
             return await self._apply(batch, reached)
         except Refusal as refusal:
@@ -114,28 +116,28 @@ class Projector:
                         break
             raise
 
-    async def _apply(self, batch: Sequence[Stored], reached: int) -> bool:
+    async def _apply(self, batch: Sequence[StoredMessage], reached: int) -> bool:
         projected = await self._opened(batch)
         async with self._database.transaction() as session:
-            position = await (self._locked_position(session, batch) if batch else session.get_one(Position, 1))
+            position = await (self._locked_position(session, batch) if batch else session.get_one(PositionRow, 1))
             if position.sequence < reached:
                 return False
             if fresh := [entry for entry in projected if entry.stored.sequence > position.sequence]:
                 await _require_chained(session, fresh)
-                await rows.write(session, fresh, self._system_key)
+                await batches.project_batch(session, fresh, self._system_key)
                 metrics.PROJECTOR_BATCH.observe(len(fresh))
                 position.move_to(fresh[-1].stored.sequence, fresh[-1].entry.hash)
                 await session.exec(select(func.pg_notify(MOVED, "")))
         return True
 
-    async def _locked_position(self, session: AsyncSession, batch: Sequence[Stored]) -> Position:
+    async def _locked_position(self, session: AsyncSession, batch: Sequence[StoredMessage]) -> PositionRow:
         """A rival that was paused, or whose host vanished, would keep the lock for ever, so it is thrown out."""
         patience = self._rivals_turn + _SECONDS_PER_BYTE * sum(len(stored.data) for stored in batch)
-        evicting = asyncio.create_task(self._evict_rival(await backend_of(session), patience))
+        evicting = asyncio.create_task(self._evict_rival(await backend_pid(session), patience))
         try:
-            return await session.get_one(Position, 1, with_for_update=True)
+            return await session.get_one(PositionRow, 1, with_for_update=True)
         finally:
-            await stop(evicting)
+            await cancel_tasks(evicting)
 
     async def _evict_rival(self, backend: int, patience: float) -> None:
         await asyncio.sleep(patience)
@@ -143,7 +145,7 @@ class Projector:
         self._rivals_turn = min(2 * self._rivals_turn, _LONGEST_TURN)  # It may only be slow.
         await self._database.end_blockers_of(backend)
 
-    async def _opened(self, batch: Sequence[Stored]) -> list[rows.Projected]:
+    async def _opened(self, batch: Sequence[StoredMessage]) -> list[batches.ProjectedEntry]:
         if not self._system_key and (system := await self._stores.keys.last(SYSTEM)):
             await self._stores.mirror.keep_key(SYSTEM, system.data)
             self._system_key = system.data
@@ -152,18 +154,18 @@ class Projector:
         secrets = {subject: key.secret if key else None for subject, key in zip(subjects, keys, strict=True)}
         return [await self._open(stored, secrets[stored.subject]) for stored in batch]
 
-    async def _open(self, stored: Stored, secret: bytes | None) -> rows.Projected:
-        if (entry := await aside_if_large(len(stored.data), readable, stored, secret)) is None:
+    async def _open(self, stored: StoredMessage, secret: bytes | None) -> batches.ProjectedEntry:
+        if (entry := await in_thread_if_large(len(stored.data), try_decode_or_tombstone, stored, secret)) is None:
             self._log.keys.forget(stored.subject)  # It may be the key that is damaged, and about to be mended.
-            raise damaged(stored.subject)
-        return rows.Projected(stored, entry, secret)
+            raise damaged_error(stored.subject)
+        return batches.ProjectedEntry(stored, entry, secret)
 
 
-async def _require_chained(session: AsyncSession, batch: Sequence[rows.Projected]) -> None:
+async def _require_chained(session: AsyncSession, batch: Sequence[batches.ProjectedEntry]) -> None:
     """The mirror takes only what continues the chains that it has."""
-    await plan_afresh(connection := await bare(session))
+    await disable_plan_cache(connection := await asyncpg_connection(session))
     heads = dict(map(tuple, await connection.fetch(_HEADS, list({each.stored.subject for each in batch}))))
     for stored, entry, _ in batch:
         if entry.envelope.previous != heads[stored.subject]:
-            raise damaged(stored.subject)
+            raise damaged_error(stored.subject)
         heads[stored.subject] = entry.hash

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
 from minutebook_log import Log
-from minutebook_log.jobs import Job
+from minutebook_log.jobs.job import Job
 from minutebook_views.queries import Views
 
 _SWEEPER = Actor(kind="service", id="sweeper")
@@ -35,7 +35,7 @@ class Sweeper:
             await self._sweep_queue(model, jobs)
 
     async def _sweep_queue(self, model: str | None, jobs: Sequence[tuple[Job, datetime]]) -> None:
-        queued = await self._log.jobs.seats(model)
+        queued = await self._log.jobs.entries(model)
         for job, started_at in jobs:
             if job.doomed:
                 await self._end(job, None)
@@ -47,7 +47,7 @@ class Sweeper:
 
     async def _end(self, job: Job, problem: Problem | None) -> None:
         try:
-            await self._log.endings.end(job, problem, _SWEEPER)
+            await self._log.step_ender.end(job, problem, _SWEEPER)
         except Refusal as refusal:
             if refusal.problem.code != "not_found":  # The chat has just been erased, or the reply deleted.
                 raise
@@ -55,4 +55,4 @@ class Sweeper:
     def _is_orphaned(self, model: str | None) -> bool:
         """Silence while NATS was away says nothing about the workers."""
         since = self._unserved_since.get(model)
-        return since is not None and min(time.monotonic() - since, self._log.bus.steady_for) > self._orphan_timeout
+        return since is not None and min(time.monotonic() - since, self._log.bus.connected_for) > self._orphan_timeout

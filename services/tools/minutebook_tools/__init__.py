@@ -4,8 +4,8 @@ from minutebook_events.agenda import Action
 from minutebook_events.parts import Citation, Mention
 from minutebook_tools.base import ToolError
 from minutebook_tools.context import Context
+from minutebook_tools.decorators import action, guardrail, hook, tool
 from minutebook_tools.handles import WidgetHandle, WorkflowHandle
-from minutebook_tools.marks import action, guardrail, hook, tool
 
 __all__ = [
     "Action",

@@ -14,7 +14,7 @@ _PATTERN_TIMEOUT = 1.0
 _LONGEST_FAULT = 500
 
 
-def fault_in(arguments: JsonObject, schema: JsonObject) -> str | None:
+def validation_error_in(arguments: JsonObject, schema: JsonObject) -> str | None:
     """A schema that cannot be applied finds no fault: the tool is then left to judge. No `$ref` is ever fetched."""
     try:
         dialect = validators.validator_for(schema, Draft202012Validator)

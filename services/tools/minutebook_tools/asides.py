@@ -11,17 +11,17 @@ from minutebook_events.options import Options
 from minutebook_events.outcome import Price
 from minutebook_events.progress import CompletionClosed, Progress, TextDelta
 from minutebook_log import Log
-from minutebook_log.deltas import RunLog
-from minutebook_log.jobs import Job
-from minutebook_log.service import wait_for
-from minutebook_log.tail import Tail
+from minutebook_log.jobs.job import Job
+from minutebook_log.live.deltas import StepLog
+from minutebook_log.live.tail import SubjectTail
+from minutebook_runtime.concurrency import wait_for_event
 from minutebook_settings import Models, find_model
 from minutebook_tools.base import ToolError
 
 _QUIET = 1.0
 
 
-class Asides:
+class AsideRunner:
     def __init__(self, log: Log, models: Models, actor: Actor) -> None:
         self._log, self._models, self._actor = log, models, actor
 
@@ -44,19 +44,19 @@ class Asides:
         prices, completion_id = models[model].price, f"cmpl_{secrets.token_hex(12)}"
         price, seed = Price(**dict(prices)) if prices else None, secrets.randbits(48)
         request = RequestAside(job.reply_id, job.step_id, completion_id, model, question, options, seed, price)
-        await self._log.endings.take(job.chat_id, self._actor, request)
+        await self._log.step_ender.execute(job.chat_id, self._actor, request)
         return completion_id
 
 
-async def _follow(run_log: RunLog) -> AsyncGenerator[Progress]:
+async def _follow(run_log: StepLog) -> AsyncGenerator[Progress]:
     wake = asyncio.Event()
-    tail = Tail(run_log.stream, run_log.subject, after=0, wake=wake)
+    tail = SubjectTail(run_log.stream, run_log.subject, after=0, wake=wake)
     try:
         while True:
             for stored in (batch := await tail.take()):
                 for event in run_log.decode(stored):
                     yield event
-            if not batch and not await wait_for(wake, _QUIET):
-                tail.doubt()
+            if not batch and not await wait_for_event(wake, _QUIET):
+                tail.suspect_gap()
     finally:
         await tail.close()

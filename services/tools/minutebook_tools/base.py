@@ -14,13 +14,13 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolOutput:
     content: tuple[Content, ...]
     is_error: bool = False
     details: JsonObject = field(default_factory=dict)
 
 
-class Running(Protocol):
+class RunningCall(Protocol):
     """One call, as its tool sees it. `settings` are those of the OfferedTool."""
 
     chat_id: str
@@ -36,24 +36,24 @@ class Running(Protocol):
 
 
 @dataclass(frozen=True)
-class Tool:
+class ServerTool:
     """`run` gets arguments that fit `parameters`. It is cancelled at its time limit, or with its reply."""
 
     name: str
     description: str
     parameters: JsonObject
-    run: Callable[[JsonObject, Running], Awaitable[Result]]
+    run: Callable[[JsonObject, RunningCall], Awaitable[ToolOutput]]
     repeatable: bool = False
     timeout: float | None = None
 
 
 @dataclass(frozen=True)
-class Kit:
+class Toolkit:
     """The tools behind one entry of `tool_ids`."""
 
     id: str
     kind: Literal["builtin", "plugin", "mcp", "openapi"]
     name: str
     description: str
-    tools: tuple[Tool, ...]
+    tools: tuple[ServerTool, ...]
     needs_approval: bool = False

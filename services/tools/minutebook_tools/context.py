@@ -5,19 +5,19 @@ from itertools import count
 from typing import Any, Literal
 
 from minutebook_events.base import JsonObject
-from minutebook_events.json_text import whole_characters
+from minutebook_events.json_text import repair_surrogates
 from minutebook_events.options import Options
 from minutebook_events.parts import Citation, HiddenContext, Image, Text, Widget
 from minutebook_events.tool_progress import PartShown, ToolProgressed
 from minutebook_tools.handles import WidgetHandle, WorkflowHandle
-from minutebook_tools.host.call import HostedCall
-from minutebook_tools.wire import Question
+from minutebook_tools.plugin_host.call import PluginCall
+from minutebook_tools.plugin_protocol import ModelQuestion
 
 
 class Context:
     """`sender` is the widget that an action came from. Once the call has ended, showing anything raises ToolError."""
 
-    def __init__(self, call: HostedCall) -> None:
+    def __init__(self, call: PluginCall) -> None:
         self._call, self._numbers = call, count()
         self.chat_id, self.owner, self.person = call.scene.chat_id, call.scene.owner, call.scene.person
         self.sender = WidgetHandle(call, call.scene.sender) if call.scene.sender else None
@@ -76,7 +76,7 @@ class Context:
         **options: Any,
     ) -> str:
         """Runs a model, by default the reply's, on the question alone. `into` is a widget, and the id of its node."""
-        asked = Question(text=whole_characters(question), model=model, options=Options(**options))
+        asked = ModelQuestion(text=repair_surrogates(question), model=model, options=Options(**options))
         with into[0].streaming(into[1]) if into else nullcontext() as on_text:
             return await self._call.ask(asked, on_text)
 

@@ -11,20 +11,20 @@ from typing import TypeAlias
 import regex
 
 from minutebook_events.agenda import Stage
-from minutebook_events.chat import checking, judging
-from minutebook_events.chat.readings import Passage, readings
-from minutebook_events.chat.reply import Check, Reply
+from minutebook_events.chat import guardrail_question, guardrails
+from minutebook_events.chat.guardrail_texts import Passage, guardrail_texts
+from minutebook_events.chat.reply import CheckStep, Reply
 from minutebook_events.chat.state import Chat
-from minutebook_events.json_text import whole_characters
+from minutebook_events.json_text import repair_surrogates
 from minutebook_log import Log
-from minutebook_log.jobs import Job
-from minutebook_log.service import aside_if_large, stop
+from minutebook_log.jobs.job import Job
+from minutebook_runtime.concurrency import cancel_tasks, in_thread_if_large
 from minutebook_settings import ConfigError, Settings, find_model
 from minutebook_settings.tools import GuardrailSettings
-from minutebook_tools.asides import Asides
-from minutebook_tools.attached import with_files_read
+from minutebook_tools.asides import AsideRunner
+from minutebook_tools.attachment_text import with_files_read
+from minutebook_tools.plugin_protocol import CallScope, FunctionName
 from minutebook_tools.plugins import Plugins, trace_of, type_of
-from minutebook_tools.wire import Name, Scene
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _BYTES_PER_MESSAGE = 100
 
 
 @dataclass(frozen=True)
-class Submission:
+class GuardrailInput:
     """What is being checked, and the model of its reply."""
 
     job: Job
@@ -41,28 +41,28 @@ class Submission:
     model: str
 
 
-Judge: TypeAlias = Callable[[Submission, asyncio.Timeout], Awaitable[str | None]]
+Judge: TypeAlias = Callable[[GuardrailInput, asyncio.Timeout], Awaitable[str | None]]
 """Gives the reason, if it trips."""
 
 
-class Guardrails:
-    def __init__(self, settings: Settings, plugins: Plugins, asides: Asides, log: Log) -> None:
+class GuardrailRunner:
+    def __init__(self, settings: Settings, plugins: Plugins, asides: AsideRunner, log: Log) -> None:
         self._settings, self._plugins, self._asides, self._log = settings, plugins, asides, log
         self._judges = {name: self._judge(name, terms) for name, terms in settings.guardrails.items()}
 
-    async def check(self, job: Job, chat: Chat, check: Check) -> tuple[str, str] | None:
+    async def check(self, job: Job, chat: Chat, check: CheckStep) -> tuple[str, str] | None:
         """The name of a guardrail that tripped, and its reason."""
-        reply, revisions = chat.reply(job.reply_id), checking.revisions_to_load(chat, job.reply_id, check)
+        reply, revisions = chat.reply(job.reply_id), guardrails.revisions_to_load(chat, job.reply_id, check)
         past = {revision: await self._log.chats.as_of(chat.id, revision) or chat for revision in revisions}
         size = len(chat.messages) * _BYTES_PER_MESSAGE
-        words = await aside_if_large(size, checking.words_to_check, chat, job.reply_id, check, past)
+        words = await in_thread_if_large(size, guardrails.words_to_check, chat, job.reply_id, check, past)
         if not words and check != reply.check(check.stage):
             return None
         return await self.judge(job, reply, check.stage, await with_files_read(self._log.files, chat.id, words))
 
     async def judge(self, job: Job, reply: Reply, stage: Stage, passages: Sequence[Passage]) -> tuple[str, str] | None:
         size = sum(len(piece) for passage in passages for piece in passage)
-        submitted = Submission(job, await aside_if_large(size, readings, passages), reply.model)
+        submitted = GuardrailInput(job, await in_thread_if_large(size, guardrail_texts, passages), reply.model)
         tasks = [asyncio.create_task(self._verdict(name, submitted)) for name in reply.agenda.guardrails(stage)]
         try:
             for verdict in asyncio.as_completed(tasks):
@@ -70,9 +70,9 @@ class Guardrails:
                     return tripped
             return None
         finally:
-            await stop(*tasks)
+            await cancel_tasks(*tasks)
 
-    async def _verdict(self, name: str, submitted: Submission) -> tuple[str, str] | None:
+    async def _verdict(self, name: str, submitted: GuardrailInput) -> tuple[str, str] | None:
         if name not in self._judges:
             return name, "The tools service has no such guardrail in its config."
         try:
@@ -83,7 +83,7 @@ class Guardrails:
         except Exception as error:
             logger.warning("The guardrail %s failed with %s", name, trace_of(error))
             reason = f"It failed with {type_of(error)}."
-        return (name, whole_characters(reason[:_LONGEST_REASON])) if reason else None
+        return (name, repair_surrogates(reason[:_LONGEST_REASON])) if reason else None
 
     def _judge(self, name: str, terms: GuardrailSettings) -> Judge:
         if terms.pattern:
@@ -97,25 +97,25 @@ class Guardrails:
             return partial(self._ask, terms.question, terms.model)
         if terms.plugin is None or terms.plugin not in self._plugins.guardrails:
             raise ConfigError(f"guardrails.{name}.plugin: no plug-in has a @guardrail function {terms.plugin!r}.")
-        return partial(self._call, Name("guardrail", terms.plugin))
+        return partial(self._call, FunctionName("guardrail", terms.plugin))
 
-    async def _call(self, name: Name, submitted: Submission, limit: asyncio.Timeout) -> str | None:
+    async def _call(self, name: FunctionName, submitted: GuardrailInput, limit: asyncio.Timeout) -> str | None:
         for text in submitted.readings:
-            if reason := await self._plugins.consult(name, limit, Scene(), text):
+            if reason := await self._plugins.consult(name, limit, CallScope(), text):
                 return str(reason)
         return None
 
-    async def _ask(self, question: str, model: str | None, submitted: Submission, _: asyncio.Timeout) -> str | None:
+    async def _ask(self, question: str, model: str | None, submitted: GuardrailInput, _: asyncio.Timeout) -> str | None:
         """A model needs only the plainest reading."""
-        asked = judging.question_about(submitted.readings[0], question)
+        asked = guardrail_question.guardrail_question(submitted.readings[0], question)
         async with aclosing(
-            self._asides.ask(submitted.job, model or submitted.model, asked, judging.YES_OR_NO)
+            self._asides.ask(submitted.job, model or submitted.model, asked, guardrail_question.YES_OR_NO)
         ) as pieces:
-            return judging.reason_in("".join([piece async for piece in pieces]))
+            return guardrail_question.trip_reason_in("".join([piece async for piece in pieces]))
 
 
 async def _search(
-    pattern: "regex.Pattern[str]", timeout: float, submitted: Submission, _: asyncio.Timeout
+    pattern: "regex.Pattern[str]", timeout: float, submitted: GuardrailInput, _: asyncio.Timeout
 ) -> str | None:
     for text in submitted.readings:
         if found := await asyncio.to_thread(pattern.search, text, timeout=timeout, concurrent=True):

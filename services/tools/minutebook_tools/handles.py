@@ -12,11 +12,11 @@ from minutebook_events.parts import Task, Widget, Workflow
 from minutebook_events.tool_progress import PartShown, WidgetTextDelta
 from minutebook_events.tool_run import with_node, with_text
 from minutebook_tools.base import ToolError
-from minutebook_tools.host.call import HostedCall
+from minutebook_tools.plugin_host.call import PluginCall
 
 
 class WidgetHandle:
-    def __init__(self, call: HostedCall, widget: Widget) -> None:
+    def __init__(self, call: PluginCall, widget: Widget) -> None:
         self._call, self._is_open = call, False
         self.id, self.tree, self.copy_text = widget.id, widget.tree, widget.copy_text
 
@@ -47,7 +47,7 @@ class WidgetHandle:
 class WorkflowHandle:
     """Open for the length of a `with` block. `summary` and `icon` may be set until then."""
 
-    def __init__(self, call: HostedCall, id: str, summary: str | None, icon: str | None) -> None:
+    def __init__(self, call: PluginCall, id: str, summary: str | None, icon: str | None) -> None:
         self._call, self._id, self._tasks = call, id, list[Task]()
         self.summary, self.icon = summary, icon
         self._opened_at = time.monotonic()

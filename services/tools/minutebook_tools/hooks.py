@@ -15,19 +15,19 @@ from minutebook_events.parts import STORED, Citation, HiddenContext, Image, Ment
 from minutebook_events.progress import Progress
 from minutebook_events.tool_progress import PartShown
 from minutebook_log import Log
-from minutebook_log.hooks import HOOK_OF, HOOK_TIMEOUT, HookAnswer, HookQuestion, hook_subject
-from minutebook_log.taking.appender import Appender
-from minutebook_tools.marks import Function
+from minutebook_log.consumer.appender import ProgressAppender
+from minutebook_log.rpc.hooks import HOOK_OF, HOOK_TIMEOUT, HookRequest, HookResponse, hook_subject
+from minutebook_tools.decorators import Function
 from minutebook_tools.outbox import Outbox
+from minutebook_tools.plugin_protocol import CallScope, FunctionName
 from minutebook_tools.plugins import Plugins, trace_of
-from minutebook_tools.wire import Name, Scene
 
 logger = logging.getLogger(__name__)
 
 _IMAGES = "choose_image_url"
 
 
-class Hooks:
+class HookRunner:
     """A hook that fails, or runs out of time, leaves its part as it was. A citation is dropped: it may be private."""
 
     def __init__(self, log: Log, plugins: Plugins) -> None:
@@ -47,39 +47,39 @@ class Hooks:
                 with suppress(nats.errors.Error):
                     await subscription.unsubscribe()
 
-    def outbox(self, appender: Appender, chat: Chat) -> Outbox:
+    def outbox(self, appender: ProgressAppender, chat: Chat) -> Outbox:
         return Outbox(appender, partial(self._applied, chat))
 
     async def _applied(self, chat: Chat, event: Progress) -> Progress | None:
         """What a tool emitted, as it is to be stored. None if it is to be left out."""
         if not isinstance(event, PartShown):
             return event
-        question = HookQuestion(chat_id=chat.id, owner=chat.owner, person=chat.person, part=event.part)
+        question = HookRequest(chat_id=chat.id, owner=chat.owner, person=chat.person, part=event.part)
         part = await self._answer(question, event.preview[0] if event.preview else None)
         return event.model_copy(update={"part": part}) if part else None
 
     async def _on_question(self, message: Msg) -> None:
         async def answer() -> None:
-            part = await self._answer(HookQuestion.model_validate_json(message.data))
-            await self._log.bus.tell(message.reply, HookAnswer(part=part).model_dump_json().encode())
+            part = await self._answer(HookRequest.model_validate_json(message.data))
+            await self._log.bus.publish(message.reply, HookResponse(part=part).model_dump_json().encode())
 
         self._answering.add(task := asyncio.create_task(answer()))
         task.add_done_callback(self._answering.discard)
 
-    async def _answer(self, question: HookQuestion, partial_index: int | None = None) -> Part | None:
+    async def _answer(self, question: HookRequest, partial_index: int | None = None) -> Part | None:
         name = _IMAGES if isinstance(question.part, Image) else HOOK_OF.get(type(question.part), "")
         if name not in self._plugins.hooks:
             return question.part
-        scene = Scene(question.chat_id, question.owner, question.person)
+        scene = CallScope(question.chat_id, question.owner, question.person)
         try:
             async with asyncio.timeout(HOOK_TIMEOUT) as limit:
-                call = partial(self._plugins.consult, Name("hook", name), limit, scene)
+                call = partial(self._plugins.consult, FunctionName("hook", name), limit, scene)
                 return await self._changed(question, call, partial_index)
         except Exception as error:
             logger.warning("The hook %s failed: %s", name, trace_of(error))
             return None if isinstance(question.part, Citation) else question.part
 
-    async def _changed(self, question: HookQuestion, call: Function, partial_index: int | None) -> Part | None:
+    async def _changed(self, question: HookRequest, call: Function, partial_index: int | None) -> Part | None:
         match part := question.part:
             case Mention():
                 return part.model_copy(update={"resolved": await call(part)})

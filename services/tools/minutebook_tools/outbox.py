@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from minutebook_events.progress import Progress
-from minutebook_log.taking.appender import Appender
+from minutebook_log.consumer.appender import ProgressAppender
 
 
 class Outbox:
-    def __init__(self, appender: Appender, applied: Callable[[Progress], Awaitable[Progress | None]]) -> None:
+    def __init__(self, appender: ProgressAppender, applied: Callable[[Progress], Awaitable[Progress | None]]) -> None:
         self._appender, self._applied = appender, applied
         self._queue: asyncio.Queue[tuple[Sequence[Progress], bool]] = asyncio.Queue()
 

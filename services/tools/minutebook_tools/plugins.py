@@ -10,21 +10,30 @@ from typing import Any, Self
 
 from minutebook_events.base import JsonObject
 from minutebook_events.parts import Text, Widget
-from minutebook_log.service import stop, without_content
+from minutebook_runtime.concurrency import cancel_tasks, describe_without_message
 from minutebook_settings import Settings
-from minutebook_tools.base import Kit, Result, Running, Tool, ToolError
-from minutebook_tools.live import LiveCall
-from minutebook_tools.marks import IsAction, IsTool
-from minutebook_tools.process import Order, Process, ProcessLost
-from minutebook_tools.processes import Processes
-from minutebook_tools.wire import Declared, Ended, Given, Name, Needs, Question, Scene, Showed
+from minutebook_tools.base import RunningCall, ServerTool, ToolError, Toolkit, ToolOutput
+from minutebook_tools.decorators import ActionMark, ToolMark
+from minutebook_tools.live_call import LiveCall
+from minutebook_tools.plugin_pool import PluginPool
+from minutebook_tools.plugin_process import Invocation, PluginProcess, ProcessLost
+from minutebook_tools.plugin_protocol import (
+    CallEmitted,
+    CallEnded,
+    CallScope,
+    DeclaredFunction,
+    FunctionName,
+    ModelQuestion,
+    ServiceRequest,
+    ServiceResponse,
+)
 
 logger = logging.getLogger(__name__)
 
 _PATIENCE = 5.0
 
 
-class Failed(Exception):
+class PluginFailed(Exception):
     """A function raised an error, of which only the type and the stack are known: its message may hold content."""
 
     def __init__(self, kind: str, stack: str) -> None:
@@ -32,19 +41,19 @@ class Failed(Exception):
 
 
 def type_of(error: Exception) -> str:
-    return error.kind if isinstance(error, Failed) else type(error).__name__
+    return error.kind if isinstance(error, PluginFailed) else type(error).__name__
 
 
 def trace_of(error: Exception) -> str:
-    return f"{error.kind}\n{error.stack}" if isinstance(error, Failed) else without_content(error)
+    return f"{error.kind}\n{error.stack}" if isinstance(error, PluginFailed) else describe_without_message(error)
 
 
 class Plugins:
-    def __init__(self, processes: Processes, functions: dict[Name, Declared]) -> None:
+    def __init__(self, processes: PluginPool, functions: dict[FunctionName, DeclaredFunction]) -> None:
         self._processes, self._functions = processes, functions
         marks = [(name, declared.mark) for name, declared in functions.items()]
-        self.kits = [self._kit(name, mark) for name, mark in marks if isinstance(mark, IsTool)]
-        self.actions = {name.name: mark for name, mark in marks if isinstance(mark, IsAction)}
+        self.toolkits = [self._toolkit(name, mark) for name, mark in marks if isinstance(mark, ToolMark)]
+        self.actions = {name.name: mark for name, mark in marks if isinstance(mark, ActionMark)}
         self.guardrails = [name for kind, name in functions if kind == "guardrail"]
         self.hooks = [name for kind, name in functions if kind == "hook"]
 
@@ -52,22 +61,22 @@ class Plugins:
     @asynccontextmanager
     async def open(cls, settings: Settings, patience: float = _PATIENCE) -> AsyncIterator[Self]:
         """Raises ConfigError if one does not load."""
-        processes = Processes(settings, patience)
+        processes = PluginPool(settings, patience)
         try:
             yield cls(processes, await processes.main.functions() if settings.plugins else {})
         finally:
             await processes.close()
 
-    async def consult(self, name: Name, limit: asyncio.Timeout, scene: Scene, *arguments: Any) -> Any:
+    async def consult(self, name: FunctionName, limit: asyncio.Timeout, scene: CallScope, *arguments: Any) -> Any:
         """Runs a guardrail or a hook. It changes nothing, so it is run again if another function ends its process."""
         order = self._order(name, arguments, scene, limit, lambda *_: None)
         with suppress(ProcessLost):
             return _value(await self._processes.run(order))
         return _value(await self._processes.run(order))
 
-    async def run(self, name: Name, argument: Any, call: LiveCall, sender: Widget | None = None) -> Any:
+    async def run(self, name: FunctionName, argument: Any, call: LiveCall, sender: Widget | None = None) -> Any:
         """Runs a tool or an action's handler."""
-        errands, scene = _Errands(call), Scene(call.chat_id, call.owner, call.chat.person, call.step_id, sender)
+        errands, scene = _CallSupport(call), CallScope(call.chat_id, call.owner, call.chat.person, call.step_id, sender)
         try:
             ended = await self._processes.run(self._order(name, (argument,), scene, call.limit, errands.take))
         finally:
@@ -77,36 +86,36 @@ class Plugins:
 
     def _order(
         self,
-        name: Name,
+        name: FunctionName,
         arguments: tuple[Any, ...],
-        scene: Scene,
+        scene: CallScope,
         limit: asyncio.Timeout,
-        listener: Callable[[Showed | Needs, Process], None],
-    ) -> Order:
+        listener: Callable[[CallEmitted | ServiceRequest, PluginProcess], None],
+    ) -> Invocation:
         seconds = (limit.when() or 0) - asyncio.get_running_loop().time()
-        return Order(name, self._functions[name].is_async, arguments, scene, limit, seconds, listener)
+        return Invocation(name, self._functions[name].is_async, arguments, scene, limit, seconds, listener)
 
-    def _kit(self, name: Name, mark: IsTool) -> Kit:
-        async def run(arguments: JsonObject, call: Running) -> Result:
+    def _toolkit(self, name: FunctionName, mark: ToolMark) -> Toolkit:
+        async def run(arguments: JsonObject, call: RunningCall) -> ToolOutput:
             assert isinstance(call, LiveCall)
-            return Result((Text(text=await self.run(name, arguments, call)),))
+            return ToolOutput((Text(text=await self.run(name, arguments, call)),))
 
         declared = self._functions[name]
-        tool = Tool(name.name, declared.description, declared.parameters, run, mark.repeatable, mark.timeout)
-        return Kit(tool.name, "plugin", tool.name, tool.description, (tool,), mark.needs_approval)
+        tool = ServerTool(name.name, declared.description, declared.parameters, run, mark.repeatable, mark.timeout)
+        return Toolkit(tool.name, "plugin", tool.name, tool.description, (tool,), mark.needs_approval)
 
 
-class _Errands:
+class _CallSupport:
     """What the service does for one call, as its function runs."""
 
     def __init__(self, call: LiveCall) -> None:
         self._call, self._is_open = call, True
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def take(self, message: Showed | Needs, process: Process) -> None:
+    def take(self, message: CallEmitted | ServiceRequest, process: PluginProcess) -> None:
         if not self._is_open:
             return
-        if isinstance(message, Showed):
+        if isinstance(message, CallEmitted):
             with suppress(ToolError):  # Its process keeps the same allowance, and has told it.
                 self._call.emit(message.event)
         else:
@@ -115,12 +124,12 @@ class _Errands:
 
     async def close(self) -> None:
         self._is_open = False
-        await stop(*self._tasks)
+        await cancel_tasks(*self._tasks)
 
-    async def _meet(self, need: Needs, process: Process) -> None:
-        given = partial(Given, need.id, need.number)
+    async def _meet(self, need: ServiceRequest, process: PluginProcess) -> None:
+        given = partial(ServiceResponse, need.id, need.number)
         try:
-            if isinstance(need.what, Question):
+            if isinstance(need.what, ModelQuestion):
                 await self._call.ask(need.what, lambda piece: process.send(given(piece)))
                 process.send(given("", is_last=True))
             else:
@@ -128,13 +137,13 @@ class _Errands:
         except ToolError as error:
             process.send(given(str(error), is_last=True, is_error=True))
         except Exception as error:
-            logger.warning("A request of %s failed with %s", self._call.step_id, without_content(error))
+            logger.warning("A request of %s failed with %s", self._call.step_id, describe_without_message(error))
             process.send(given(f"The tool failed with {type(error).__name__}.", is_last=True, is_error=True))
 
 
-def _value(ended: Ended) -> Any:
+def _value(ended: CallEnded) -> Any:
     if ended.told is not None:
         raise ToolError(ended.told)
     if ended.error:
-        raise Failed(ended.error, ended.stack)
+        raise PluginFailed(ended.error, ended.stack)
     return json.loads(ended.json)

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from minutebook_engine.server import Server
+from minutebook_engine.server import EngineServer
 
 if __name__ == "__main__":
     # A service manager signals every process at once. The worker needs us until it has handed its replies over.
@@ -13,4 +13,4 @@ if __name__ == "__main__":
 
     pipe_out = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A library's stray print must not land in the pipe.
-    Server(sys.stdin.buffer, pipe_out).run()
+    EngineServer(sys.stdin.buffer, pipe_out).run()

@@ -10,8 +10,16 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from typing import NoReturn, Self
 
-from minutebook_engine import wire
-from minutebook_engine.messages import EngineError, EngineOptions, Loaded, Request, RequestError, RequestHung, Token
+from minutebook_engine import pipe
+from minutebook_engine.messages import (
+    EngineError,
+    EngineInfo,
+    EngineOptions,
+    EngineRequest,
+    RequestError,
+    RequestHung,
+    Token,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +58,7 @@ class _Inbox:
 
 
 class EngineProcess:
-    def __init__(self, process: asyncio.subprocess.Process, loaded: Loaded) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, loaded: EngineInfo) -> None:
         self.loaded = loaded
         self.pid = process.pid
         self.on_step: Callable[[int], None] | None = None
@@ -69,19 +77,19 @@ class EngineProcess:
         except BaseException:
             await _kill(process)
             raise
-        assert isinstance(loaded, Loaded)
+        assert isinstance(loaded, EngineInfo)
         for notice in loaded.notices:
             logger.warning("%s", notice)
         return cls(process, loaded)
 
-    async def generate(self, request: Request) -> AsyncGenerator[list[Token]]:
+    async def generate(self, request: EngineRequest) -> AsyncGenerator[list[Token]]:
         """Yields whatever has arrived since the last read. Closing or cancelling it aborts the request."""
         if self._listener.done():
             raise EngineError(self._listener.result())
         id, finished = next(self._ids), False
         inbox = self._inboxes[id] = _Inbox()
         try:
-            _send(self._process, wire.Start(id, request))
+            _send(self._process, pipe.Start(id, request))
             while not finished:
                 tokens = await inbox.take()
                 finished = tokens[-1].finish is not None
@@ -89,10 +97,10 @@ class EngineProcess:
         finally:
             del self._inboxes[id]
             if not finished:
-                _send(self._process, wire.Abort(id))
+                _send(self._process, pipe.Abort(id))
 
     def forget(self, owners: frozenset[str]) -> None:
-        _send(self._process, wire.Forget(owners))
+        _send(self._process, pipe.Forget(owners))
 
     async def wait_until_dead(self) -> str:
         """Returns the cause."""
@@ -106,7 +114,7 @@ class EngineProcess:
         try:
             while True:
                 updates = await _receive_unless_frozen(self._process)
-                if isinstance(updates, wire.Hung):
+                if isinstance(updates, pipe.Hung):
                     self._give_up(updates)
                 assert isinstance(updates, list)
                 self._deliver(updates)
@@ -116,7 +124,7 @@ class EngineProcess:
                 inbox.put(EngineError(str(error)))
             return str(error)
 
-    def _give_up(self, hung: wire.Hung) -> NoReturn:
+    def _give_up(self, hung: pipe.Hung) -> NoReturn:
         self.has_hung = True
         for id in self._inboxes.keys() & hung.ids:
             self._inboxes[id].put(RequestHung(hung.message))
@@ -144,13 +152,13 @@ async def _spawn() -> asyncio.subprocess.Process:
 def _send(process: asyncio.subprocess.Process, message: object) -> None:
     assert process.stdin
     if not process.stdin.is_closing():
-        process.stdin.write(wire.encode(message))
+        process.stdin.write(pipe.encode(message))
 
 
 async def _receive(process: asyncio.subprocess.Process) -> object:
     assert process.stdout
     try:
-        message = await wire.receive(process.stdout)
+        message = await pipe.receive(process.stdout)
     except (EOFError, ConnectionError):
         raise EngineError(_describe_exit(await process.wait())) from None
     if isinstance(message, EngineError):
@@ -163,11 +171,11 @@ async def _receive_unless_frozen(process: asyncio.subprocess.Process) -> object:
     receiving = asyncio.create_task(_receive(process))
     try:
         for _ in range(MISSED_PULSES):
-            if (await asyncio.wait([receiving], timeout=wire.PULSE))[0]:
+            if (await asyncio.wait([receiving], timeout=pipe.PULSE))[0]:
                 return receiving.result()
     finally:
         receiving.cancel()
-    raise EngineError(f"The engine's process gave no sign of life for {MISSED_PULSES * wire.PULSE:g} s.")
+    raise EngineError(f"The engine's process gave no sign of life for {MISSED_PULSES * pipe.PULSE:g} s.")
 
 
 async def _kill(process: asyncio.subprocess.Process) -> None:

@@ -1,17 +1,17 @@
 """Joins the scheduler to a back end."""
 
 from minutebook_engine.backends.base import Backend, Draws
-from minutebook_engine.messages import Loaded, Request, RequestError, Token
+from minutebook_engine.messages import EngineInfo, EngineRequest, RequestError, Token
+from minutebook_engine.pipe import Update
 from minutebook_engine.sampling.grammar import Grammars
 from minutebook_engine.scheduling.batch import Batch, Chunk
 from minutebook_engine.scheduling.scheduler import Scheduler
 from minutebook_engine.scheduling.sequence import Sequence
 from minutebook_engine.validation import validate
-from minutebook_engine.wire import Update
 
 
 class Engine:
-    def __init__(self, backend: Backend, loaded: Loaded, grammars: Grammars) -> None:
+    def __init__(self, backend: Backend, loaded: EngineInfo, grammars: Grammars) -> None:
         self.backend = backend
         self.loaded = loaded
         self.scheduler = Scheduler(backend.capacity)
@@ -28,7 +28,7 @@ class Engine:
         """The requests in the step that is under way. This may be asked from another thread."""
         return [chunk.sequence.id for chunk in self._planned] or list(self._live)
 
-    def prepare(self, id: int, request: Request) -> Sequence:
+    def prepare(self, id: int, request: EngineRequest) -> Sequence:
         """Checks a request and compiles its grammar. Unlike the rest, this may run on another thread."""
         validate(request, self.loaded)
         grammar = None if request.grammar is None else self._grammars.compile(request.grammar, request.generated)

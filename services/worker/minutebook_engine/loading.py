@@ -8,7 +8,7 @@ from minutebook_engine.backends.cpu.loading import load_int8
 from minutebook_engine.checkpoint.folder import Checkpoint
 from minutebook_engine.engine import Engine
 from minutebook_engine.host import has_gpu_driver
-from minutebook_engine.messages import EngineOptions, Loaded
+from minutebook_engine.messages import EngineInfo, EngineOptions
 from minutebook_engine.sampling.grammar import Grammars
 from minutebook_engine.scheduling.capacity import PAGE
 
@@ -16,12 +16,14 @@ from minutebook_engine.scheduling.capacity import PAGE
 def load_engine(options: EngineOptions) -> Engine:
     checkpoint, notices = Checkpoint.open(Path(options.folder)), list[str]()
     backend = _load_backend(checkpoint, options, notices)
-    loaded = describe(backend, checkpoint.config.vocabulary, checkpoint.stop_tokens, tuple(notices))
+    loaded = engine_info(backend, checkpoint.config.vocabulary, checkpoint.stop_tokens, tuple(notices))
     return Engine(backend, loaded, Grammars(checkpoint.folder, loaded))
 
 
-def describe(backend: Backend, vocabulary: int, stop_tokens: tuple[int, ...], notices: tuple[str, ...] = ()) -> Loaded:
-    return Loaded(
+def engine_info(
+    backend: Backend, vocabulary: int, stop_tokens: tuple[int, ...], notices: tuple[str, ...] = ()
+) -> EngineInfo:
+    return EngineInfo(
         device=backend.device,
         backend=backend.name,
         quantize=backend.quantize,

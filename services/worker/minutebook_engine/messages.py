@@ -31,7 +31,7 @@ class EngineOptions:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class EngineInfo:
     """What the engine settled on. A prompt and its output together never pass `context_length`."""
 
     device: str
@@ -46,7 +46,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class Request:
+class EngineRequest:
     """`generated` is an earlier worker's output. It counts towards `max_tokens`, the penalties and the grammar."""
 
     owner: str

@@ -10,10 +10,10 @@ from queue import SimpleQueue
 from threading import Lock, Thread, stack_size
 from typing import Any, BinaryIO, NoReturn
 
-from minutebook_engine import wire
+from minutebook_engine import pipe
 from minutebook_engine.engine import Engine
 from minutebook_engine.loading import load_engine
-from minutebook_engine.messages import EngineError, EngineOptions, Request, RequestError
+from minutebook_engine.messages import EngineError, EngineOptions, EngineRequest, RequestError
 from minutebook_engine.sampling.grammar import STACK_BYTES
 from minutebook_engine.scheduling.sequence import Sequence
 from minutebook_engine.watchdog import Watchdog
@@ -27,7 +27,7 @@ class _Prepared:
     sequence: Future[Sequence]
 
 
-class Server:
+class EngineServer:
     _options: EngineOptions
 
     def __init__(self, pipe_in: BinaryIO, pipe_out: BinaryIO) -> None:
@@ -44,7 +44,7 @@ class Server:
         Thread(target=self._work, daemon=True).start()
         try:
             while True:
-                self._orders.put(wire.read(self._pipe_in))
+                self._orders.put(pipe.read(self._pipe_in))
         finally:
             os._exit(0)
 
@@ -62,7 +62,7 @@ class Server:
 
     def _show_life(self) -> NoReturn:
         while True:
-            time.sleep(wire.PULSE)
+            time.sleep(pipe.PULSE)
             self._send(self._watchdog.pulse() or [])
 
     def _serve(self, engine: Engine) -> None:
@@ -74,28 +74,28 @@ class Server:
             if updates:
                 self._send(updates)
 
-    def _compile(self, engine: Engine, id: int, request: Request) -> Sequence:
+    def _compile(self, engine: Engine, id: int, request: EngineRequest) -> Sequence:
         seconds = min(self._options.step_timeout, _LONGEST_COMPILATION)
         with self._watchdog.over("Compiling the grammar", seconds, lambda: [id]):
             return engine.prepare(id, request)
 
-    def _obey(self, engine: Engine, order: wire.Start | wire.Abort | wire.Forget | _Prepared) -> None:
-        if isinstance(order, wire.Forget):
+    def _obey(self, engine: Engine, order: pipe.Start | pipe.Abort | pipe.Forget | _Prepared) -> None:
+        if isinstance(order, pipe.Forget):
             engine.scheduler.pool.forget(order.owners)
             return
         try:
             match order:
-                case wire.Start(id, request) if request.grammar is None:
+                case pipe.Start(id, request) if request.grammar is None:
                     engine.add(engine.prepare(id, request))
-                case wire.Start(id, request):
+                case pipe.Start(id, request):
                     # A large grammar takes a second to compile, and the running streams must not wait for it.
                     self._preparing[id] = self._compilers.submit(self._compile, engine, id, request)
                     self._preparing[id].add_done_callback(lambda future: self._orders.put(_Prepared(id, future)))
                 case _Prepared(id, sequence) if self._preparing.pop(id, None):
                     engine.add(sequence.result())
-                case wire.Abort(id) if id in self._preparing:
+                case pipe.Abort(id) if id in self._preparing:
                     self._preparing.pop(id).cancel()
-                case wire.Abort(id):
+                case pipe.Abort(id):
                     engine.abort(id)
         except RequestError as error:
             self._send([(order.id, error)])
@@ -103,7 +103,7 @@ class Server:
     def _send(self, message: object) -> None:
         try:
             with self._sending:
-                self._pipe_out.write(wire.encode(message))
+                self._pipe_out.write(pipe.encode(message))
                 self._pipe_out.flush()
         except BrokenPipeError:
             os._exit(0)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from minutebook_engine.messages import Loaded, Request, RequestError
+from minutebook_engine.messages import EngineInfo, EngineRequest, RequestError
 
 _LARGEST = 1e6
 _RANGES = {
@@ -16,7 +16,7 @@ _RANGES = {
 }
 
 
-def validate(request: Request, loaded: Loaded) -> None:
+def validate(request: EngineRequest, loaded: EngineInfo) -> None:
     _check_lengths(request, loaded.context_length)
     _check_ids("The prompt", request.prompt, loaded.vocabulary_size)
     _check_ids("The earlier output", request.generated, loaded.vocabulary_size)
@@ -24,7 +24,7 @@ def validate(request: Request, loaded: Loaded) -> None:
     _check_numbers(request, loaded.vocabulary_size)
 
 
-def _check_lengths(request: Request, context_length: int) -> None:
+def _check_lengths(request: EngineRequest, context_length: int) -> None:
     length = len(request.prompt) + len(request.generated)
     if not request.prompt:
         raise RequestError("The prompt is empty.")
@@ -39,7 +39,7 @@ def _check_ids(name: str, ids: Collection[int], vocabulary_size: int) -> None:
         raise RequestError(f"{name} holds a token id outside the vocabulary, which is 0 to {vocabulary_size - 1}.")
 
 
-def _check_numbers(request: Request, vocabulary_size: int) -> None:
+def _check_numbers(request: EngineRequest, vocabulary_size: int) -> None:
     for name, (low, high) in _RANGES.items():
         if not low <= getattr(request, name) <= high:
             raise RequestError(f"{name} must be between {low:g} and {high:g}.")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from threading import get_ident
 from typing import NamedTuple
 
-from minutebook_engine import wire
+from minutebook_engine import pipe
 
 
 class _Work(NamedTuple):
@@ -29,9 +29,9 @@ class Watchdog:
         finally:
             del self._by_thread[get_ident()]
 
-    def pulse(self) -> wire.Hung | None:
+    def pulse(self) -> pipe.Hung | None:
         before, self._pulses = self._pulses, self._pulses + 1
         for work in self._by_thread.copy().values():
-            if (before - work.since) * wire.PULSE >= work.seconds:
-                return wire.Hung(work.ids(), f"{work.what} took over {work.seconds:g} s.")
+            if (before - work.since) * pipe.PULSE >= work.seconds:
+                return pipe.Hung(work.ids(), f"{work.what} took over {work.seconds:g} s.")
         return None

@@ -5,21 +5,21 @@ from contextlib import aclosing
 from datetime import UTC, datetime
 
 from minutebook_events.chat.reply import Reply
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.progress import CompletionClosed, Progress
-from minutebook_events.quota.reservations import Verdict, longest_output, longest_prompt, most_taken
-from minutebook_events.run import Run
-from minutebook_log import reserving
-from minutebook_log.bus import Bus
-from minutebook_log.jobs import Job
-from minutebook_log.taking.slots import Slots
-from minutebook_worker.engines.base import Task
+from minutebook_events.quota.reservations import ReservationVerdict, longest_output, longest_prompt, worst_case
+from minutebook_log.consumer.slots import Slots
+from minutebook_log.jobs.job import Job
+from minutebook_log.nats.bus import Bus
+from minutebook_log.rpc import reservations
+from minutebook_worker.engines.base import CompletionTask
 
 _PATIENCE = 2.0
 
 
-class Allowance:
-    def __init__(self, bus: Bus, job: Job, reply: Reply, task: Task, context_length: int | None) -> None:
+class QuotaAllowance:
+    def __init__(self, bus: Bus, job: Job, reply: Reply, task: CompletionTask, context_length: int | None) -> None:
         completion = reply.completion(job.step_id)
         assert completion is not None
         self._bus, self._job, self._task, self._context_length = bus, job, task, context_length
@@ -41,7 +41,7 @@ class Allowance:
         async with aclosing(batches):
             async for batch in batches:
                 yield batch
-                if self._task.options.max_tokens or (run := Run(batch)).closed:
+                if self._task.options.max_tokens or (run := CompletionRun(batch)).closed:
                     continue
                 written += run.usage.output_tokens
                 if written > self._output and not await self._has_room_for(2 * written):
@@ -54,13 +54,13 @@ class Allowance:
             pass
         return verdict == "start"
 
-    async def _ask(self, patience: float = 0) -> Verdict | None:
-        question = reserving.Question(
+    async def _ask(self, patience: float = 0) -> ReservationVerdict | None:
+        question = reservations.ReservationRequest(
             chat_id=self._job.chat_id,
             reply_id=self._job.reply_id,
             completion_id=self._job.step_id,
             person=self._person,
-            most=most_taken(self._prompt, self._output, self._context_length, self._price, self._asked_at),
+            most=worst_case(self._prompt, self._output, self._context_length, self._price, self._asked_at),
             patience=patience,
         )
-        return await reserving.ask(self._bus, question)
+        return await reservations.request_reservation(self._bus, question)

@@ -8,26 +8,32 @@ from datetime import UTC, datetime
 
 from minutebook_events.chat.prompt import prompt
 from minutebook_events.chat.state import Chat
+from minutebook_events.completion_run import DEATHS_BEFORE_FAILING, DEATHS_BEFORE_RUNNING_ALONE, CompletionRun
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
 from minutebook_events.progress import CompletionClaimed, CompletionClosed, CompletionReleased, Progress
-from minutebook_events.run import DEATHS_BEFORE_FAILING, DEATHS_BEFORE_RUNNING_ALONE, Run
 from minutebook_formats.upstream.request import is_watched
 from minutebook_log import Log
-from minutebook_log.attachments import Attachments
-from minutebook_log.deltas import RunLog
-from minutebook_log.endings import closing, step_of
-from minutebook_log.service import aside_if_large, race, stop, unless, without_content
-from minutebook_log.stream import Conflict
-from minutebook_log.taking.appender import Appender
-from minutebook_log.taking.peers import Peers
-from minutebook_log.taking.slots import Slots
-from minutebook_log.taking.ticket import Ticket
-from minutebook_log.telemetry.steps import generating
-from minutebook_worker.allowance import Allowance
-from minutebook_worker.engines.base import Engine, EngineDied, Task
-from minutebook_worker.engines.marks import Marks
+from minutebook_log.consumer.appender import ProgressAppender
+from minutebook_log.consumer.delivery import Delivery
+from minutebook_log.consumer.peers import Peers
+from minutebook_log.consumer.slots import Slots
+from minutebook_log.jobs.job_telemetry import trace_generation
+from minutebook_log.jobs.step_ender import closing_event, step_of
+from minutebook_log.live.deltas import StepLog
+from minutebook_log.nats.stream import AppendConflict
+from minutebook_log.record.attachment_inliner import AttachmentInliner
+from minutebook_runtime.concurrency import (
+    cancel_tasks,
+    describe_without_message,
+    in_thread_if_large,
+    race,
+    run_unless_interrupted,
+)
+from minutebook_worker.allowance import QuotaAllowance
+from minutebook_worker.engines.annotator import OutputAnnotator
+from minutebook_worker.engines.base import CompletionEngine, CompletionTask, EngineDied
 from minutebook_worker.truncation import generate_truncated
 
 logger = logging.getLogger(__name__)
@@ -45,24 +51,24 @@ _BUG = Problem(code="internal_error", message="The worker failed on this request
 
 
 @dataclass
-class Bench:
+class WorkerDependencies:
     """What every attempt of one worker shares."""
 
     id: str
     log: Log
-    engine: Engine
+    engine: CompletionEngine
     slots: Slots
     peers: Peers
     context_length: int | None = None
 
 
-class Attempt:
-    def __init__(self, bench: Bench, ticket: Ticket) -> None:
-        self._bench, self._bus, self._job = bench, bench.log.bus, ticket.job
-        self.ticket = ticket
+class CompletionAttempt:
+    def __init__(self, dependencies: WorkerDependencies, delivery: Delivery) -> None:
+        self._dependencies, self._bus, self._job = dependencies, dependencies.log.bus, delivery.job
+        self.delivery = delivery
         self._options = Options()
         self._output: list[Progress] = []
-        self._allowance: Allowance | None = None
+        self._allowance: QuotaAllowance | None = None
         self._stopped = asyncio.Event()
         self._leaving = self._has_claimed = False
 
@@ -70,111 +76,123 @@ class Attempt:
         self._stopped.set()
 
     def hand_over(self, *, even_if_lost: bool = False) -> None:
-        if even_if_lost or self._bench.engine.can_resume(Run(self._output), self._options):
+        if even_if_lost or self._dependencies.engine.can_resume(CompletionRun(self._output), self._options):
             self._leaving = True
             self._stopped.set()
 
     async def run(self) -> None:
         """A job that is delivered for the first time has seldom been touched, and its claim will show if it has."""
-        if self.ticket.is_first_delivery:
+        if self.delivery.is_first_delivery:
             try:
                 return await self._run(is_untouched=True)
-            except Conflict:
+            except AppendConflict:
                 if self._has_claimed:
                     raise
         return await self._run(is_untouched=False)
 
     async def _run(self, *, is_untouched: bool) -> None:
-        log, job = self._bench.log, self._job
+        log, job = self._dependencies.log, self._job
         chat = (await log.chats.load_unseen(job.chat_id)).state
         if chat is None or (step := step_of(chat, job)) is None:
-            return await self.ticket.done(self._bus)
+            return await self.delivery.ack(self._bus)
         run_log = await log.deltas.of(job.chat_id, job.step_id)
         run = run_log.run if is_untouched else await run_log.catch_up()
         if not (run.closed or step.doomed) and chat.reply(job.reply_id).given_calls(job.step_id):
             await run_log.append(CompletionClosed(at=datetime.now(UTC), reason="tool_calls"))
         elif not run.closed:
-            await (run_log.append(closing()) if step.doomed else self._take(run_log, chat, await self._task(chat, run)))
+            await (
+                run_log.append(closing_event())
+                if step.doomed
+                else self._take(run_log, chat, await self._task(chat, run))
+            )
         if not run_log.run.closed:
-            return await self.ticket.put_back(self._bus, 0 if self._leaving else _LOOK_AGAIN)
-        await log.endings.record(job, run_log.events, Actor(kind="service", id=self._bench.id))
-        return await self.ticket.done(self._bus)
+            return await self.delivery.nak(self._bus, 0 if self._leaving else _LOOK_AGAIN)
+        await log.step_ender.record(job, run_log.events, Actor(kind="service", id=self._dependencies.id))
+        return await self.delivery.ack(self._bus)
 
-    async def _task(self, chat: Chat, so_far: Run) -> Task:
-        log, reply_id = self._bench.log, self._job.reply_id
+    async def _task(self, chat: Chat, so_far: CompletionRun) -> CompletionTask:
+        log, reply_id = self._dependencies.log, self._job.reply_id
         completion = chat.reply(reply_id).completion(self._job.step_id)
         assert completion is not None
         if chat.edited_in > completion.revision:
             chat = await log.chats.as_of(chat.id, completion.revision) or chat
         size = len(chat.messages) * _BYTES_PER_MESSAGE
-        messages, options = await aside_if_large(size, prompt, chat, reply_id, completion, self._bench.context_length)
-        messages = await Attachments(log.files, chat.id, self._bench.engine.reads).put_into(messages)
-        return Task(
+        messages, options = await in_thread_if_large(
+            size, prompt, chat, reply_id, completion, self._dependencies.context_length
+        )
+        messages = await AttachmentInliner(log.files, chat.id, self._dependencies.engine.reads).put_into(messages)
+        return CompletionTask(
             completion.id, chat.owner, messages, options, completion.seed, so_far, is_watched(completion.purpose)
         )
 
-    async def _take(self, run_log: RunLog, chat: Chat, task: Task) -> None:
-        holder, resumable = task.so_far.holder, self._bench.engine.can_resume(task.so_far, task.options)
+    async def _take(self, run_log: StepLog, chat: Chat, task: CompletionTask) -> None:
+        holder, resumable = task.so_far.holder, self._dependencies.engine.can_resume(task.so_far, task.options)
         # There is no hurry to declare a holder lost when all that we could do is to fail its reply.
-        if holder and holder != self._bench.id and await self._bench.peers.may_hold(holder, task.id, hurry=resumable):
+        if (
+            holder
+            and holder != self._dependencies.id
+            and await self._dependencies.peers.may_hold(holder, task.id, hurry=resumable)
+        ):
             return
         if task.so_far.deaths >= DEATHS_BEFORE_FAILING:
-            await run_log.append(closing(_CRASHED))
+            await run_log.append(closing_event(_CRASHED))
         elif not resumable:
-            await run_log.append(closing(_INTERRUPTED))
+            await run_log.append(closing_event(_INTERRUPTED))
         elif problem := await self._reserve(chat, task):
-            await run_log.append(closing(problem))
+            await run_log.append(closing_event(problem))
         else:
             await self._claim_and_generate(run_log, task)
 
-    async def _reserve(self, chat: Chat, task: Task) -> Problem | None:
+    async def _reserve(self, chat: Chat, task: CompletionTask) -> Problem | None:
         if not (reply := chat.reply(self._job.reply_id)).agenda.is_metered:
             return None
-        self._allowance = Allowance(self._bus, self._job, reply, task, self._bench.context_length)
+        self._allowance = QuotaAllowance(self._bus, self._job, reply, task, self._dependencies.context_length)
         try:
-            await unless(self._stopped.wait, self._allowance.reserve(self._bench.slots))
+            await run_unless_interrupted(self._stopped.wait, self._allowance.reserve(self._dependencies.slots))
         except Refusal as refusal:
             return refusal.problem
         return None
 
-    async def _claim_and_generate(self, run_log: RunLog, task: Task) -> None:
+    async def _claim_and_generate(self, run_log: StepLog, task: CompletionTask) -> None:
         async with AsyncExitStack() as stack:
             if task.so_far.deaths >= DEATHS_BEFORE_RUNNING_ALONE:
-                await race(stack.enter_async_context(self._bench.slots.alone()), self._stopped.wait())
+                await race(stack.enter_async_context(self._dependencies.slots.alone()), self._stopped.wait())
             if not self._stopped.is_set():
-                await run_log.append(CompletionClaimed(worker=self._bench.id, at=datetime.now(UTC)))
+                await run_log.append(CompletionClaimed(worker=self._dependencies.id, at=datetime.now(UTC)))
                 self._has_claimed = True
-                stack.enter_context(generating(self._job, run_log, task.so_far, task.options, self._bench.slots.taken))
+                stack.enter_context(
+                    trace_generation(self._job, run_log, task.so_far, task.options, self._dependencies.slots.taken)
+                )
                 self._options, self._output = task.options, list(run_log.events)
-                await self._generate(Appender(run_log, lambda: self._bench.slots.taken), task)
+                await self._generate(ProgressAppender(run_log, lambda: self._dependencies.slots.taken), task)
 
-    async def _generate(self, appender: Appender, task: Task) -> None:
+    async def _generate(self, appender: ProgressAppender, task: CompletionTask) -> None:
         feeding = asyncio.create_task(self._feed(appender, task))
         try:
             await appender.run()
         finally:
-            await stop(feeding)
+            await cancel_tasks(feeding)
 
-    async def _feed(self, appender: Appender, task: Task) -> None:
+    async def _feed(self, appender: ProgressAppender, task: CompletionTask) -> None:
         try:
-            await unless(self._stopped.wait, self._pump(appender, task))
+            await run_unless_interrupted(self._stopped.wait, self._pump(appender, task))
             ending: Progress | None = CompletionReleased() if self._leaving else None
         except Refusal as refusal:
-            ending = closing(refusal.problem)
+            ending = closing_event(refusal.problem)
         except EngineDied:
             ending = None
         except Exception as error:
-            logger.error("Failed on %s: %s", task.id, without_content(error))
-            ending = closing(_BUG)
-        if ending and not Run(self._output).closed:
+            logger.error("Failed on %s: %s", task.id, describe_without_message(error))
+            ending = closing_event(_BUG)
+        if ending and not CompletionRun(self._output).closed:
             appender.add([ending])
         appender.end()
 
-    async def _pump(self, appender: Appender, task: Task) -> None:
-        engine, context_length = self._bench.engine, self._bench.context_length
+    async def _pump(self, appender: ProgressAppender, task: CompletionTask) -> None:
+        engine, context_length = self._dependencies.engine, self._dependencies.context_length
         batches = generate_truncated(engine, task, context_length) if task.options.truncate else engine.generate(task)
         batches = self._allowance.kept_to(batches) if self._allowance else batches
-        marks = Marks(self._bench.log, self._job.chat_id, task)
+        marks = OutputAnnotator(self._dependencies.log, self._job.chat_id, task)
         async with aclosing(batches):
             async for unmarked in batches:
                 batch = await marks.on(unmarked)

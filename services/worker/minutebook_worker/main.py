@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from minutebook_log import Log
-from minutebook_log.service import Shutdown, stop
-from minutebook_log.telemetry.metrics import ENGINE_BATCH
+from minutebook_runtime.concurrency import cancel_tasks
+from minutebook_runtime.shutdown import Shutdown
+from minutebook_runtime.telemetry.metrics import ENGINE_BATCH
 from minutebook_settings import ConfigError, LocalModel, Model, Models, Settings
-from minutebook_worker.engines.base import Engine, EngineDied
+from minutebook_worker.engines.base import CompletionEngine, EngineDied
 from minutebook_worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -20,17 +21,17 @@ async def serve(
     settings: Settings,
     names: Sequence[str] = (),
     device: str | None = None,
-    on_lingering: Callable[[], None] = lambda: None,
+    on_draining: Callable[[], None] = lambda: None,
 ) -> None:
-    """Serves the named models, or all. `on_lingering` is called if, told to stop, it must first finish some replies."""
+    """Serves the named models, or all. `on_draining` is called if, told to stop, it must first finish some replies."""
     try:
-        await Shutdown.run(partial(_serve, settings, names, device, on_lingering))
+        await Shutdown.run(partial(_serve, settings, names, device, on_draining))
     except EngineDied as error:
         raise SystemExit(str(error)) from None
 
 
 async def _serve(
-    settings: Settings, names: Sequence[str], device: str | None, on_lingering: Callable[[], None], shutdown: Shutdown
+    settings: Settings, names: Sequence[str], device: str | None, on_draining: Callable[[], None], shutdown: Shutdown
 ) -> None:
     async with Log.open(settings.nats, patience=math.inf) as log:
         await log.prepare()
@@ -41,11 +42,11 @@ async def _serve(
         ]
         log.bus.broker.include_routers(*(worker.router for worker in workers))
         await log.bus.broker.start()
-        tasks = [asyncio.create_task(worker.run(shutdown, on_lingering)) for worker in workers]
+        tasks = [asyncio.create_task(worker.run(shutdown, on_draining)) for worker in workers]
         try:
             await asyncio.gather(*map(asyncio.shield, tasks))
         finally:
-            await stop(*tasks)
+            await cancel_tasks(*tasks)
 
 
 async def _published_models(log: Log) -> Models:
@@ -63,7 +64,7 @@ def _chosen(models: Models, names: Sequence[str]) -> Models:
     return {name: models[name] for name in names or models}
 
 
-def _engine(name: str, model: Model, device: str | None) -> Engine:
+def _engine(name: str, model: Model, device: str | None) -> CompletionEngine:
     # Each engine's libraries are loaded only by the workers that use it.
     if isinstance(model, LocalModel):
         from minutebook_worker.engines.local import LocalEngine

@@ -7,15 +7,15 @@ from dataclasses import replace
 from minutebook_events.errors import Refusal
 from minutebook_events.outcome import Cut
 from minutebook_events.progress import CompletionAccepted, Progress, PromptRead
-from minutebook_events.truncation import starts, truncated
-from minutebook_worker.engines.base import Engine, Task
+from minutebook_events.truncation import possible_starts, truncated
+from minutebook_worker.engines.base import CompletionEngine, CompletionTask
 
 
 async def generate_truncated(
-    engine: Engine, task: Task, context_length: int | None
+    engine: CompletionEngine, task: CompletionTask, context_length: int | None
 ) -> AsyncGenerator[Sequence[Progress]]:
     """Counts where the context's size is known, and otherwise believes the model when it refuses."""
-    choices, begun = starts(task.messages), False
+    choices, begun = possible_starts(task.messages), False
     level, lifts_max_tokens = 0, False
     if context_length:
         level = await _first_that_fits(engine, task, choices, context_length)
@@ -36,7 +36,9 @@ async def generate_truncated(
         level += max((len(choices) - level) // 4, 1)
 
 
-async def _first_that_fits(engine: Engine, task: Task, choices: Sequence[int], context_length: int) -> int:
+async def _first_that_fits(
+    engine: CompletionEngine, task: CompletionTask, choices: Sequence[int], context_length: int
+) -> int:
     room = context_length - min(task.options.max_tokens or context_length, context_length // 8)
     low, high = 0, len(choices) - 1
     while low < high:
@@ -48,7 +50,7 @@ async def _first_that_fits(engine: Engine, task: Task, choices: Sequence[int], c
     return low
 
 
-async def _length_from(engine: Engine, task: Task, start: int) -> int:
+async def _length_from(engine: CompletionEngine, task: CompletionTask, start: int) -> int:
     return await engine.count_tokens(*truncated(task.messages, task.options, Cut(start=start)))
 
 

@@ -9,7 +9,7 @@ import torch
 from minutebook_engine.backends.cuda.backend import TritonBackend
 from minutebook_engine.backends.cuda.sampler import DeviceSampler
 from minutebook_engine.backends.cuda.self_check import self_check
-from minutebook_engine.messages import Loaded, Request, Token
+from minutebook_engine.messages import EngineInfo, EngineRequest, Token
 from minutebook_engine.sampling.sampler import NOT_FINITE, draw
 from minutebook_engine.scheduling.capacity import Capacity
 from minutebook_engine.scheduling.sequence import Sequence
@@ -33,7 +33,7 @@ TOLERANCES = {"float32": 1e-4, "float16": 0.01, "bfloat16": 0.06}
 
 
 @dataclass(frozen=True)
-class Rig:
+class GpuSetup:
     folder: Path
     device: str
     dtype: str
@@ -102,10 +102,12 @@ def the_device_draws_what_the_host_draws(rig, vocabulary=5003, steps=4):
         {"temperature": 3, "top_k": 50, "top_p": 0.5, "min_p": 0.1},
         {"temperature": 3, "min_p": 0.05, "logit_bias": {3: -100, 17: 9}},
     ]
-    loaded = Loaded("", "", "none", 100, 12, vocabulary, ())
-    sequences = [Sequence(id, Request("ada", [4200], 50, **options), loaded) for id, options in enumerate(settings)]
+    loaded = EngineInfo("", "", "none", 100, 12, vocabulary, ())
+    sequences = [
+        Sequence(id, EngineRequest("ada", [4200], 50, **options), loaded) for id, options in enumerate(settings)
+    ]
     for allowed in (np.arange(vocabulary) % 7 == 2, np.zeros(vocabulary, bool)):
-        sequences.append(Sequence(len(sequences), Request("ada", [1], 50), loaded, Masked(allowed)))
+        sequences.append(Sequence(len(sequences), EngineRequest("ada", [1], 50), loaded, Masked(allowed)))
     sampler = DeviceSampler(12, vocabulary, torch.device(rig.device))
     for step in range(steps):
         logits = random.normal(size=(12, vocabulary)).astype(np.float32)

@@ -46,7 +46,7 @@ CHECKS = {
 def passes(name, check, dtype):
     try:
         with TemporaryDirectory() as folder:
-            check(checks.Rig(Path(folder), "cuda:0", dtype))
+            check(checks.GpuSetup(Path(folder), "cuda:0", dtype))
     except Exception:
         traceback.print_exc()
         print(f"FAILED  {dtype}  {name}")

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 @pytest.fixture
 def rig(tmp_path):
-    return checks.Rig(tmp_path, "cpu", "float32")
+    return checks.GpuSetup(tmp_path, "cpu", "float32")
 
 
 @pytest.mark.parametrize(("shape", "splits"), list(zip(SHAPES, [4, 1, 2, 1], strict=True)))

@@ -14,7 +14,7 @@ LOST_CONNECTION = (aiohttp.ClientError, TimeoutError)
 
 
 @dataclass
-class Witness:
+class ObservedReply:
     """`saw_the_end` is false for a stateless call that lost its gateway: it was shown only a beginning."""
 
     expected: str
@@ -25,7 +25,7 @@ class Witness:
     may_be_cancelled: bool = False
 
 
-class Client:
+class ChaosClient:
     def __init__(self, session, urls, random, words):
         self._session, self._urls, self._random, self._words = session, urls, random, words
         self._chat_id = None
@@ -34,7 +34,7 @@ class Client:
         while not done():
             words = self._random.randint(*self._words)
             cuts = [{"cut": self._random.randrange(words)}] if self._random.random() < 0.1 else []
-            witnesses.append(witness := Witness(text(words)))
+            witnesses.append(witness := ObservedReply(text(words)))
             ask = self._stateless if self._random.random() < 0.2 else self._native
             await ask(witness, script(words=words, pace=0.1, fail=cuts))
 

@@ -9,7 +9,7 @@ from random import Random
 import aiohttp
 
 from tests.support.chaos.checker import check
-from tests.support.chaos.clients import Client
+from tests.support.chaos.clients import ChaosClient
 from tests.support.chaos.faults import KINDS, Faults
 from tests.support.deployment import ADMIN_KEY, Deployment
 from tests.support.servers import Nats, Postgres, Servers
@@ -17,7 +17,7 @@ from tests.support.waiting import PATIENCE, wait_until
 
 
 @dataclass
-class Report:
+class ChaosReport:
     injected: Counter
     replies: Counter
     faults: list[str]
@@ -50,14 +50,14 @@ def run_chaos(folder, upstream, *, seed, faults, replies=0, streams=50, kinds=KI
         while breaker.gateways[0].api.get("/replies")["data"] and time.monotonic() < deadline:
             time.sleep(0.1)
         found, tally = stack.on_log(lambda log: check(log, postgres.url, witnesses))
-        return Report(Counter(plan), tally, stuck + found + breaker.unexpected_deaths())
+        return ChaosReport(Counter(plan), tally, stuck + found + breaker.unexpected_deaths())
 
 
 async def _under_load(inject, urls, randoms, words, witnesses):
     headers, connector = {"authorization": f"Bearer {ADMIN_KEY}"}, aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(headers=headers, connector=connector) as session:
         injecting = asyncio.create_task(asyncio.to_thread(inject))
-        clients = [Client(session, urls, random, words).converse(witnesses, injecting.done) for random in randoms]
+        clients = [ChaosClient(session, urls, random, words).converse(witnesses, injecting.done) for random in randoms]
         tasks = list(map(asyncio.create_task, clients))
         await injecting
         finished, stuck = await asyncio.wait(tasks, timeout=PATIENCE)

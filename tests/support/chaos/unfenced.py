@@ -1,7 +1,7 @@
 """The `minutebook` command with fencing off: a worker's deltas are appended whoever wrote last."""
 
 from minutebook_cli.main import main
-from minutebook_log.stream import Conflict, Stream
+from minutebook_log.nats.stream import AppendConflict, Stream
 
 append = Stream.append
 
@@ -9,7 +9,7 @@ append = Stream.append
 async def append_regardless(stream, subject, data, *, after):
     try:
         return await append(stream, subject, data, after=after)
-    except Conflict:
+    except AppendConflict:
         if stream.name != "deltas":
             raise
         return await append_regardless(stream, subject, data, after=await stream.last_sequence(subject))

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from minutebook_audit.custody.burial import Burial
-from minutebook_audit.desk import new_id
-from minutebook_audit.ledger import PAGE, Ledger
-from minutebook_audit.progress import Progress, quietly
+from minutebook_audit.context import new_id
+from minutebook_audit.custody.erasure_run import ErasureRun
+from minutebook_audit.queries import PAGE, AuditQueries
 from minutebook_events.audit.custody import CUSTODY, Custody, ErasureFinished, ErasureOrdered, Scope
-from minutebook_events.audit.erasure import Cause
+from minutebook_events.audit.erasure import ErasureCause
 from minutebook_events.envelope import Actor
 from minutebook_log import Log
-from minutebook_views.audit_filter import ChatFilter
+from minutebook_runtime.progress import ProgressCallback, ignore_progress
+from minutebook_views.audit_filter import AuditFilter
 
 _MINTED_OWNERS = """
     select distinct account_id, owner from chat_facts join chat_people using (chat_id)
@@ -20,35 +20,35 @@ _MINTED_OWNERS = """
 
 
 @dataclass
-class Tally:
+class ErasureCounts:
     erased: int = 0
     held: int = 0
 
 
-def new_order(by: Actor, cause: Cause, reason: str) -> ErasureOrdered:
+def new_order(by: Actor, cause: ErasureCause, reason: str) -> ErasureOrdered:
     """It names nothing yet."""
     return ErasureOrdered(erasure_id=new_id("erasure"), by=by, cause=cause, reason=reason)
 
 
-def _chats_of(scope: Scope) -> ChatFilter:
-    return ChatFilter(account_id=scope.account_id, person_id=next(iter(scope.person_ids), None))
+def _chats_of(scope: Scope) -> AuditFilter:
+    return AuditFilter(account_id=scope.account_id, person_id=next(iter(scope.person_ids), None))
 
 
 class Eraser:
-    def __init__(self, log: Log, ledger: Ledger, progress: Progress = quietly) -> None:
-        self._log, self._ledger, self._progress = log, ledger, progress
+    def __init__(self, log: Log, queries: AuditQueries, progress: ProgressCallback = ignore_progress) -> None:
+        self._log, self._queries, self._progress = log, queries, progress
         self._custody = log.erasures.custody
-        self.chats = Tally()
+        self.chats = ErasureCounts()
 
     async def custody(self) -> Custody:
         return (await self._custody.load(CUSTODY)).state or Custody()
 
-    async def erase(self, chats: ChatFilter, why: ErasureOrdered) -> None:
+    async def erase(self, chats: AuditFilter, why: ErasureOrdered) -> None:
         """Passes over those that are held."""
-        await self._ledger.catch_up()
+        await self._queries.catch_up()
         chats, tally = replace(chats, erased=False), self.chats
-        total = tally.erased + tally.held + await self._ledger.count(chats)
-        async for page in self._ledger.pages(chats):
+        total = tally.erased + tally.held + await self._queries.count(chats)
+        async for page in self._queries.pages(chats):
             ordered = await self._order([facts.scope for facts in page], why)
             tally.erased, tally.held = tally.erased + ordered, tally.held + len(page) - ordered
             self._progress(tally.erased + tally.held, total)
@@ -61,9 +61,9 @@ class Eraser:
     async def carry_out(self, order: ErasureOrdered) -> None:
         if order.all_of:
             await self._work_through(order.all_of, order)
-        burial = Burial(self._log, self._ledger, order)
-        await burial.carry_out()
-        finished = ErasureFinished(erasure_id=order.erasure_id, attachment_ids=tuple(burial.attachment_ids))
+        erasure_run = ErasureRun(self._log, self._queries, order)
+        await erasure_run.carry_out()
+        finished = ErasureFinished(erasure_id=order.erasure_id, attachment_ids=tuple(erasure_run.attachment_ids))
         await self._custody.execute(CUSTODY, order.by, finished)
 
     async def _order(self, scopes: Sequence[Scope], why: ErasureOrdered) -> int:
@@ -88,5 +88,5 @@ class Eraser:
         """An account's own, or those of a person who came with minted tokens."""
         if not scope.person_ids:
             return [Scope(account_id=scope.account_id, owner=scope.account_id)] if scope.takes_the_account else []
-        rows = await self._ledger.fetch(_MINTED_OWNERS, scope.person_ids, scope.account_id)
+        rows = await self._queries.fetch(_MINTED_OWNERS, scope.person_ids, scope.account_id)
         return [Scope(person_ids=scope.person_ids, **row) for row in rows]

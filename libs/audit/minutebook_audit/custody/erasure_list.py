@@ -6,20 +6,20 @@ from itertools import groupby, islice
 
 from pydantic import Field, ValidationError
 
+from minutebook_audit.context import AuditContext
+from minutebook_audit.custody.cleanup import clean_up_after_erasures
 from minutebook_audit.custody.eraser import Eraser, new_order
-from minutebook_audit.custody.leftovers import clear_up
-from minutebook_audit.desk import Desk
-from minutebook_audit.ledger import PAGE
+from minutebook_audit.queries import PAGE
 from minutebook_events.audit.custody import Scope
 from minutebook_events.audit.erasure import Tombstone
 from minutebook_events.audit.looks import LONGEST_REASON
 from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
-from minutebook_log.layout import is_id
-from minutebook_views.audit_filter import ChatFilter
+from minutebook_log.nats.layout import is_id
+from minutebook_views.audit_filter import AuditFilter
 
 
-class Applied(Value):
+class ErasureListResult(Value):
     dry_run: bool
     listed: int
     chats: int = Field(description="How many were there again, and were erased, or would be.")
@@ -27,53 +27,55 @@ class Applied(Value):
     held: int = Field(description="How many chats and accounts a hold keeps.")
 
 
-async def list_erasures(desk: Desk) -> AsyncIterator[bytes]:
+async def list_erasures(audit: AuditContext) -> AsyncIterator[bytes]:
     """JSON Lines, oldest first. It refuses, if at all, before the first."""
-    desk.who.require("admin", "auditor")
-    await desk.ledger.catch_up()
-    return (each.model_dump_json(exclude_none=True).encode() + b"\n" async for each in desk.ledger.tombstones())
+    audit.principal.require("admin", "auditor")
+    await audit.queries.catch_up()
+    return (each.model_dump_json(exclude_none=True).encode() + b"\n" async for each in audit.queries.tombstones())
 
 
-async def apply_erasures(desk: Desk, lines: Callable[[], Iterable[bytes]], *, dry_run: bool) -> Applied:
+async def apply_erasures(
+    audit: AuditContext, lines: Callable[[], Iterable[bytes]], *, dry_run: bool
+) -> ErasureListResult:
     """The list is read twice, so that a bad line is refused before anything is erased."""
-    desk.who.require("admin")
-    total, work = sum(1 for _ in _tombstones(lines())), _Work(desk, dry_run)
+    audit.principal.require("admin")
+    total, work = sum(1 for _ in _tombstones(lines())), _ErasureListRun(audit, dry_run)
     for (kind, reason), alike in groupby(_tombstones(lines()), lambda each: (_split(each)[0], each.reason)):
         while ids := tuple(_split(each)[1] for each in islice(alike, PAGE)):
             await work.apply(kind, ids, reason)
-            desk.progress(work.listed, total)
+            audit.progress(work.listed, total)
     if not dry_run:
-        await clear_up(desk.log, desk.ledger)
-    return Applied(dry_run=dry_run, listed=total, chats=work.chats, accounts=work.accounts, held=work.held)
+        await clean_up_after_erasures(audit.log, audit.queries)
+    return ErasureListResult(dry_run=dry_run, listed=total, chats=work.chats, accounts=work.accounts, held=work.held)
 
 
-class _Work:
-    def __init__(self, desk: Desk, dry_run: bool) -> None:
-        self._desk, self._dry_run = desk, dry_run
+class _ErasureListRun:
+    def __init__(self, audit: AuditContext, dry_run: bool) -> None:
+        self._audit, self._dry_run = audit, dry_run
         self.listed = self.chats = self.accounts = self.held = 0
 
     async def apply(self, kind: str, ids: tuple[str, ...], reason: str) -> None:
         """An account's folders go with it."""
         self.listed += len(ids)
         if kind == "chat":
-            await self._chats(ChatFilter(chat_ids=ids, erased=False), reason)
+            await self._chats(AuditFilter(chat_ids=ids, erased=False), reason)
         elif kind == "account":
-            for account_id in filter(self._desk.directory.get, ids):
+            for account_id in filter(self._audit.directory.get, ids):
                 await self._account(Scope(account_id=account_id), reason)
 
-    async def _chats(self, chats: ChatFilter, reason: str) -> None:
-        eraser = Eraser(self._desk.log, self._desk.ledger)
-        custody, found = await eraser.custody(), await self._desk.ledger.newest(chats, before=None, limit=PAGE)
+    async def _chats(self, chats: AuditFilter, reason: str) -> None:
+        eraser = Eraser(self._audit.log, self._audit.queries)
+        custody, found = await eraser.custody(), await self._audit.queries.newest(chats, before=None, limit=PAGE)
         held = sum(bool(custody.holds_on(facts.scope)) for facts in found)
         self.chats, self.held = self.chats + len(found) - held, self.held + held
         if found and not self._dry_run:
-            await eraser.erase(chats, new_order(self._desk.who.actor, "restore", reason))
+            await eraser.erase(chats, new_order(self._audit.principal.actor, "restore", reason))
 
     async def _account(self, scope: Scope, reason: str) -> None:
-        eraser = Eraser(self._desk.log, self._desk.ledger)
+        eraser = Eraser(self._audit.log, self._audit.queries)
         is_held = bool((await eraser.custody()).holds_on(scope))
         if not (is_held or self._dry_run):
-            await eraser.erase_all_of(scope, new_order(self._desk.who.actor, "restore", reason))
+            await eraser.erase_all_of(scope, new_order(self._audit.principal.actor, "restore", reason))
             self.chats, is_held = self.chats + eraser.chats.erased, eraser.chats.held > 0
         self.accounts, self.held = self.accounts + (not is_held), self.held + is_held
 

@@ -2,51 +2,53 @@
 
 from pydantic import Field
 
+from minutebook_audit.context import AuditContext, check_target, new_id
 from minutebook_audit.custody.eraser import Eraser
-from minutebook_audit.desk import Desk, check_target, new_id
-from minutebook_audit.selection import Target
+from minutebook_audit.selection import TargetSelection
 from minutebook_events.audit.custody import CUSTODY, Custody, CustodyEvent, Hold, HoldPlaced, HoldReleased, Scope
-from minutebook_events.audit.erasure import erased
+from minutebook_events.audit.erasure import erased_error
 from minutebook_events.audit.looks import check_reason
 from minutebook_events.errors import Refusal, not_found
-from minutebook_views.audit_filter import ChatFilter
+from minutebook_views.audit_filter import AuditFilter
 
 
-class PlaceHold(Target):
+class HoldRequest(TargetSelection):
     reason: str = Field("", description="Only auditors can read it.")
 
 
-class HoldCard(Hold):
+class HoldInfo(Hold):
     account: str | None = Field(description="The name of the account that it is on.")
     name: str = Field(description="What it is on, in words.")
     chats: int = Field(description="How many chats it covers now. None at all may mean a mistyped name.")
 
 
-async def place_hold(desk: Desk, asked: PlaceHold) -> HoldCard:
+async def place_hold(audit: AuditContext, request: HoldRequest) -> HoldInfo:
     """Once this returns, nothing that the hold covers is erased. An order that came first is finished before then."""
-    desk.who.require("auditor")
-    check_target(asked)
-    check_reason(asked.reason, required=desk.who.actor.kind != "host")
-    scopes = await _scopes(desk, asked)
-    await _refuse_if_erased(desk, scopes[0])
-    person = None if not asked.person or await desk.ledger.count(_covered(scopes)) else asked.person
-    placed = HoldPlaced(hold_id=new_id("hold"), scopes=scopes, by=desk.who.actor, reason=asked.reason, person=person)
-    custody = await _record(desk, placed)
+    audit.principal.require("auditor")
+    check_target(request)
+    check_reason(request.reason, required=audit.principal.actor.kind != "host")
+    scopes = await _scopes(audit, request)
+    await _refuse_if_erased(audit, scopes[0])
+    person = None if not request.person or await audit.queries.count(_covered(scopes)) else request.person
+    placed = HoldPlaced(
+        hold_id=new_id("hold"), scopes=scopes, by=audit.principal.actor, reason=request.reason, person=person
+    )
+    custody = await _record(audit, placed)
     for order in custody.orders.values():
         if any(placed.hold_id in custody.holds_on(scope) for scope in order.scopes):
-            await Eraser(desk.log, desk.ledger).carry_out(order)
-    await _refuse_if_erased(desk, scopes[0], placed.hold_id)
-    await desk.ledger.catch_up()
-    return await _card(desk, custody.holds[placed.hold_id])
+            await Eraser(audit.log, audit.queries).carry_out(order)
+    await _refuse_if_erased(audit, scopes[0], placed.hold_id)
+    await audit.queries.catch_up()
+    return await _hold_info(audit, custody.holds[placed.hold_id])
 
 
-async def release_hold(desk: Desk, id: str, reason: str = "") -> HoldCard:
+async def release_hold(audit: AuditContext, id: str, reason: str = "") -> HoldInfo:
     """By its own id, or by that of a chat which has just one."""
-    desk.who.require("auditor")
+    audit.principal.require("auditor")
     check_reason(reason)
     holds = [
         hold
-        for hold in (await Eraser(desk.log, desk.ledger).custody()).holds.values()
+        for hold in (await Eraser(audit.log, audit.queries).custody()).holds.values()
         if id in (hold.id, hold.scopes[0].chat_id)
     ]
     if not holds:
@@ -54,57 +56,57 @@ async def release_hold(desk: Desk, id: str, reason: str = "") -> HoldCard:
     if len(holds) > 1:
         ids = ", ".join(hold.id for hold in holds[:10])
         raise Refusal("invalid_request", f"That chat has several holds. Give one of: {ids}.")
-    card = await _card(desk, holds[0])
-    await _record(desk, HoldReleased(hold_id=card.id, reason=reason))
+    card = await _hold_info(audit, holds[0])
+    await _record(audit, HoldReleased(hold_id=card.id, reason=reason))
     return card
 
 
-async def list_holds(desk: Desk, chat_id: str | None = None) -> list[HoldCard]:
+async def list_holds(audit: AuditContext, chat_id: str | None = None) -> list[HoldInfo]:
     """An admin may see what stands in the way of an erasure, but not why."""
-    desk.who.require("admin", "auditor")
-    custody = await Eraser(desk.log, desk.ledger).custody()
-    ids = custody.holds if chat_id is None else custody.holds_on((await desk.chat(chat_id)).scope)
-    holds = [await _card(desk, custody.holds[id]) for id in ids]
-    return [hold if desk.who.has("auditor") else hold.model_copy(update={"reason": ""}) for hold in holds]
+    audit.principal.require("admin", "auditor")
+    custody = await Eraser(audit.log, audit.queries).custody()
+    ids = custody.holds if chat_id is None else custody.holds_on((await audit.chat(chat_id)).scope)
+    holds = [await _hold_info(audit, custody.holds[id]) for id in ids]
+    return [hold if audit.principal.has("auditor") else hold.model_copy(update={"reason": ""}) for hold in holds]
 
 
-async def _card(desk: Desk, hold: Hold) -> HoldCard:
+async def _hold_info(audit: AuditContext, hold: Hold) -> HoldInfo:
     scope, *namesakes = hold.scopes
-    account = scope.account_id and (desk.name_of(scope.account_id) or scope.account_id)
+    account = scope.account_id and (audit.name_of(scope.account_id) or scope.account_id)
     person = None
     if scope.person_ids and not scope.chat_id:
-        accounts = (desk.name_of(each.account_id or "") for each in namesakes)
-        known = hold.person or await desk.ledger.name_of(scope.person_ids[0])
+        accounts = (audit.name_of(each.account_id or "") for each in namesakes)
+        known = hold.person or await audit.queries.name_of(scope.person_ids[0])
         person = known or next(filter(None, accounts), scope.person_ids[0])
     name = scope.chat_id or " of ".join(filter(None, (person, account)))
-    chats = await desk.ledger.count(_covered(hold.scopes))
-    return HoldCard(**dict(hold) | {"person": person}, account=account, name=name, chats=chats)
+    chats = await audit.queries.count(_covered(hold.scopes))
+    return HoldInfo(**dict(hold) | {"person": person}, account=account, name=name, chats=chats)
 
 
-def _covered(scopes: tuple[Scope, ...]) -> ChatFilter:
+def _covered(scopes: tuple[Scope, ...]) -> AuditFilter:
     scope, *namesakes = scopes
     if scope.chat_id:
-        return ChatFilter(chat_ids=(scope.chat_id,), erased=False)
+        return AuditFilter(chat_ids=(scope.chat_id,), erased=False)
     accounts = tuple(each.account_id for each in namesakes if each.account_id)
     person_id = next(iter(scope.person_ids), None)
-    return ChatFilter(account_id=scope.account_id, person_id=person_id, namesakes=accounts, erased=False)
+    return AuditFilter(account_id=scope.account_id, person_id=person_id, namesakes=accounts, erased=False)
 
 
-async def _scopes(desk: Desk, target: Target) -> tuple[Scope, ...]:
+async def _scopes(audit: AuditContext, target: TargetSelection) -> tuple[Scope, ...]:
     if target.chat:
-        return ((await desk.chat(target.chat)).scope,)
-    chats = await desk.whose(target)
+        return ((await audit.chat(target.chat)).scope,)
+    chats = await audit.owner_filter(target)
     named = Scope(account_id=chats.account_id, person_ids=(chats.person_id,) if chats.person_id else ())
     return named, *(Scope(account_id=account_id) for account_id in chats.namesakes)
 
 
-async def _refuse_if_erased(desk: Desk, scope: Scope, hold_id: str | None = None) -> None:
+async def _refuse_if_erased(audit: AuditContext, scope: Scope, hold_id: str | None = None) -> None:
     subject = f"chat.{scope.chat_id}" if scope.chat_id else f"account.{scope.account_id}"
-    if (scope.chat_id or scope.account_id) and await desk.log.keys.is_destroyed(subject):
+    if (scope.chat_id or scope.account_id) and await audit.log.keys.is_destroyed(subject):
         if hold_id:
-            await _record(desk, HoldReleased(hold_id=hold_id, reason="An erasure was ordered first."))
-        raise erased(subject)
+            await _record(audit, HoldReleased(hold_id=hold_id, reason="An erasure was ordered first."))
+        raise erased_error(subject)
 
 
-async def _record(desk: Desk, event: CustodyEvent) -> Custody:
-    return (await desk.log.erasures.custody.execute(CUSTODY, desk.who.actor, event)).state or Custody()
+async def _record(audit: AuditContext, event: CustodyEvent) -> Custody:
+    return (await audit.log.erasures.custody.execute(CUSTODY, audit.principal.actor, event)).state or Custody()

@@ -5,28 +5,29 @@ from typing import Any
 
 from pydantic import Field
 
-from minutebook_audit.replay.opening import readable
-from minutebook_audit.replay.timeline import Past, Point
+from minutebook_audit.replay.access import chat_as_of
+from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.prompt import prompt
 from minutebook_events.chat.reply import Completion
 from minutebook_events.chat.state import Chat, Message
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance
-from minutebook_events.run import Run
 from minutebook_events.truncation import truncated
-from minutebook_formats.upstream.request import as_served, is_watched, request_body, settings_digest
-from minutebook_log import Log, counting
-from minutebook_log.attachments import Attachments
-from minutebook_log.service import aside_if_large
+from minutebook_formats.upstream.request import is_watched, request_body, settings_digest, with_upstream_name
+from minutebook_log import Log
+from minutebook_log.record.attachment_inliner import AttachmentInliner
+from minutebook_log.rpc import prompts
+from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_settings import Model, UpstreamModel
 
 _BYTES_PER_MESSAGE = 100
 _WITHHELD = "[set by the operator]"
 
 
-class Prompt(Value):
+class RecordedPrompt(Value):
     completion_id: str
     reply_id: str
     model: str
@@ -50,13 +51,13 @@ def _find_completion(chat: Chat, wanted: str | None) -> tuple[str, Completion]:
     raise not_found("completion", wanted) if wanted else Refusal("not_found", "No model has run in this chat.")
 
 
-async def prompt_of(past: Past, wanted: str | None, until: Point = None) -> Prompt:
+async def prompt_of(timeline: ChatTimeline, wanted: str | None, until: TimelinePoint = None) -> RecordedPrompt:
     """From the chat as it stood at the request: later edits and retractions change nothing."""
-    reply_id, completion = await completion_in(past, wanted, until)
-    model, provenance = (await past.log.published_models()).get(completion.model), _provenance(completion)
-    messages, options = await given(past, reply_id, completion, model)
+    reply_id, completion = await completion_in(timeline, wanted, until)
+    model, provenance = (await timeline.log.published_models()).get(completion.model), _provenance(completion)
+    messages, options = await model_input(timeline, reply_id, completion, model)
     is_local = provenance.engine == "local" if provenance else bool(model) and not isinstance(model, UpstreamModel)
-    shown = Prompt(
+    shown = RecordedPrompt(
         completion_id=completion.id,
         reply_id=reply_id,
         model=completion.model,
@@ -67,43 +68,45 @@ async def prompt_of(past: Past, wanted: str | None, until: Point = None) -> Prom
     )
     if is_local or not isinstance(model, UpstreamModel):
         return shown
-    served, size = as_served(completion.model, model), len(messages) * _BYTES_PER_MESSAGE
-    body = await aside_if_large(size, request_body, served, messages, options, Run(), is_watched(completion.purpose))
+    served, size = with_upstream_name(completion.model, model), len(messages) * _BYTES_PER_MESSAGE
+    body = await in_thread_if_large(
+        size, request_body, served, messages, options, CompletionRun(), is_watched(completion.purpose)
+    )
     exact = provenance is not None and provenance.settings_digest == settings_digest(served)
-    request = body if past.may_see_settings else _without_secrets(body, model.extra_body)
+    request = body if timeline.may_see_settings else _without_secrets(body, model.extra_body)
     return shown.model_copy(update={"request": request, "seed": body.get("seed"), "exact": exact})
 
 
-async def with_text(log: Log, shown: Prompt) -> Prompt:
+async def with_rendered_text(log: Log, shown: RecordedPrompt) -> RecordedPrompt:
     """Adds what a local model was sent. Only its worker has the template and the tokenizer."""
     if not ((then := shown.provenance) and then.template_sha256) or shown.seed is None:
         return shown
-    written = await counting.written(log.bus, shown.model, shown.messages, shown.options, shown.seed)
+    written = await prompts.local_prompt(log.bus, shown.model, shown.messages, shown.options, shown.seed)
     if written is None or (now := written.provenance).template_sha256 != then.template_sha256:
         return shown
     exact = (now.revision, now.settings_digest) == (then.revision, then.settings_digest)
     return shown.model_copy(update={"text": written.text, "request": written.request, "exact": exact})
 
 
-async def completion_in(past: Past, wanted: str | None, until: Point) -> tuple[str, Completion]:
+async def completion_in(timeline: ChatTimeline, wanted: str | None, until: TimelinePoint) -> tuple[str, Completion]:
     """With its reply's id."""
-    reply_id, completion = _find_completion(await readable(past, until), wanted)
-    if past.redaction and (completion.purpose == "aside" or reply_id in past.redaction.retracted):
+    reply_id, completion = _find_completion(await chat_as_of(timeline, until), wanted)
+    if timeline.redaction and (completion.purpose == "aside" or reply_id in timeline.redaction.retracted):
         raise Refusal("forbidden", "Only an auditor may see the prompt of a guardrail, a tool or a retracted reply.")
     return reply_id, completion
 
 
-async def given(
-    past: Past, reply_id: str, completion: Completion, reader: Model | None
+async def model_input(
+    timeline: ChatTimeline, reply_id: str, completion: Completion, reader: Model | None
 ) -> tuple[list[Message], Options]:
     """Attached files are in the form in which `reader` takes them."""
-    log, provenance = past.log, _provenance(completion)
-    then = await log.chats.as_of(past.chat_id, completion.revision) or await readable(past)
+    log, provenance = timeline.log, _provenance(completion)
+    then = await log.chats.as_of(timeline.chat_id, completion.revision) or await chat_as_of(timeline)
     lengths = filter(None, (worker.context_length for worker in log.roster.workers(completion.model)))
     length = min(lengths, default=reader.context_length if reader else None)
     messages, options = prompt(then, reply_id, then.reply(reply_id).completion(completion.id) or completion, length)
     reads: Collection[str] = reader.reads if isinstance(reader, UpstreamModel) else ()
-    messages = await Attachments(log.files, past.chat_id, reads).put_into(messages)
+    messages = await AttachmentInliner(log.files, timeline.chat_id, reads).put_into(messages)
     return truncated(messages, options, provenance.cut) if provenance and provenance.cut else (messages, options)
 
 

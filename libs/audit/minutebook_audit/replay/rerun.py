@@ -8,11 +8,11 @@ from dataclasses import replace
 from secrets import token_hex
 from typing import Literal
 
-from minutebook_audit.replay.opening import readable
-from minutebook_audit.replay.prompts import completion_in, given
-from minutebook_audit.replay.timeline import Past, Point, moments
+from minutebook_audit.replay.access import chat_as_of
+from minutebook_audit.replay.prompts import completion_in, model_input
+from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint, timeline_events
 from minutebook_events.base import Value
-from minutebook_events.chat.commands import AddMessages, CreateChat, Draft, HideChat, RequestReply
+from minutebook_events.chat.commands import AddMessages, CreateChat, HideChat, MessageDraft, RequestReply
 from minutebook_events.chat.events import CompletionEnded, Origin
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
@@ -20,9 +20,9 @@ from minutebook_events.errors import Refusal
 from minutebook_events.outcome import Price
 from minutebook_events.parts import Part, Summary, Text, ToolCall
 from minutebook_log import Log
-from minutebook_log.cursor import Cursor
-from minutebook_log.endings import jobs_of
-from minutebook_log.service import aside_if_large
+from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.live.cursor import FeedCursor
+from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_settings import Model, find_model
 
 _RERUNS = Actor(kind="service", id="rerun")
@@ -30,55 +30,57 @@ _WORKER_WAIT = 15.0
 _MOST_WORDS_COMPARED = 20_000
 
 
-class Change(Value):
+class DiffSpan(Value):
     kind: Literal["same", "removed", "added"]
     text: str
 
 
-class Rerun(Value):
+class RerunResult(Value):
     chat_id: str
     completion_id: str
     model: str
     original: str
     rerun: str
     same: bool
-    difference: tuple[Change, ...]
+    difference: tuple[DiffSpan, ...]
 
 
-async def rerun(past: Past, wanted: str | None, asked_model: str | None, until: Point = None) -> Rerun:
+async def rerun(
+    timeline: ChatTimeline, wanted: str | None, asked_model: str | None, until: TimelinePoint = None
+) -> RerunResult:
     """With the same prompt, settings and seed. Tools are offered as they were, and none is run."""
-    log, (reply_id, completion) = past.log, await completion_in(past, wanted, until)
-    original = _written((await _outcome(past, completion.id)).parts)
+    log, (reply_id, completion) = timeline.log, await completion_in(timeline, wanted, until)
+    original = _comparable_text((await _outcome(timeline, completion.id)).parts)
     name, model = await _served(log, asked_model or completion.model)
-    messages, options = await given(past, reply_id, completion, model)
+    messages, options = await model_input(timeline, reply_id, completion, model)
     options = options.model_copy(update={"instructions": None})  # They are among the messages by now.
     request = RequestReply(f"reply_{token_hex(12)}", f"cmpl_{token_hex(12)}", name, options, completion.seed)
     request = replace(request, price=Price(**dict(model.price))) if model.price else request
-    copy_id = await _start(log, await readable(past), reply_id, messages, request)
-    if (ended := await _ending(log, copy_id)).problem:
+    copy_id = await _start(log, await chat_as_of(timeline), reply_id, messages, request)
+    if (ended := await _wait_for_outcome(log, copy_id)).problem:
         raise Refusal.of(ended.problem)
-    again = _written(ended.parts)
-    changes = await aside_if_large(100 * len(original + again), difference, original, again)
+    again = _comparable_text(ended.parts)
+    changes = await in_thread_if_large(100 * len(original + again), difference, original, again)
     compared = {"original": original, "rerun": again, "same": original == again, "difference": changes}
-    return Rerun(chat_id=copy_id, completion_id=completion.id, model=request.model, **compared)
+    return RerunResult(chat_id=copy_id, completion_id=completion.id, model=request.model, **compared)
 
 
-def difference(before: str, after: str) -> tuple[Change, ...]:
+def difference(before: str, after: str) -> tuple[DiffSpan, ...]:
     """Word by word or, of very long texts, line by line."""
     old, new = (re.findall(r"\s*\S+|\s+", text) for text in (before, after))
     if len(old) + len(new) > _MOST_WORDS_COMPARED:
         old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
 
-    def changes() -> Iterator[Change]:
+    def changes() -> Iterator[DiffSpan]:
         for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
-            yield Change(kind="same" if kind == "equal" else "removed", text="".join(old[start:end]))
-            yield Change(kind="added", text="" if kind == "equal" else "".join(new[new_start:new_end]))
+            yield DiffSpan(kind="same" if kind == "equal" else "removed", text="".join(old[start:end]))
+            yield DiffSpan(kind="added", text="" if kind == "equal" else "".join(new[new_start:new_end]))
 
     return tuple(change for change in changes() if change.text)
 
 
-async def _outcome(past: Past, completion_id: str) -> CompletionEnded:
-    async with aclosing(moments(past)) as told:
+async def _outcome(timeline: ChatTimeline, completion_id: str) -> CompletionEnded:
+    async with aclosing(timeline_events(timeline)) as told:
         async for moment in told:
             if isinstance(moment.event, CompletionEnded) and moment.event.completion_id == completion_id:
                 return moment.event
@@ -100,7 +102,7 @@ async def _start(log: Log, chat: Chat, reply_id: str, messages: Sequence[Message
     origin = Origin(kind="rerun", chat_id=chat.id, message_id=reply_id)
     create = CreateChat(f"chat_{token_hex(12)}", "rerun", origin=origin, person=chat.person, owner=chat.owner)
     drafts = {
-        f"msg_{index}": Draft(message.role, message.parts, message.name, written_at=message.created_at)
+        f"msg_{index}": MessageDraft(message.role, message.parts, message.name, written_at=message.created_at)
         for index, message in enumerate(messages)
     }
     copy = (await log.chats.execute(create.chat_id, _RERUNS, create, AddMessages(drafts), request, HideChat())).state
@@ -109,8 +111,8 @@ async def _start(log: Log, chat: Chat, reply_id: str, messages: Sequence[Message
     return create.chat_id
 
 
-async def _ending(log: Log, chat_id: str) -> CompletionEnded:
-    async with aclosing(log.feed(chat_id, Cursor(), with_deltas=False).batches()) as batches:
+async def _wait_for_outcome(log: Log, chat_id: str) -> CompletionEnded:
+    async with aclosing(log.feed(chat_id, FeedCursor(), with_deltas=False).batches()) as batches:
         async for batch in batches:
             for item in batch:
                 if isinstance(item.event, CompletionEnded):
@@ -118,7 +120,7 @@ async def _ending(log: Log, chat_id: str) -> CompletionEnded:
     raise Refusal("not_found", "The chat was erased meanwhile.")
 
 
-def _written(parts: Iterable[Part]) -> str:
+def _comparable_text(parts: Iterable[Part]) -> str:
     """Without the ids of calls, which differ from run to run."""
     texts = (part for part in parts if isinstance(part, Text | Summary | ToolCall))
     return "\n".join(f"{part.name}({part.arguments})" if isinstance(part, ToolCall) else part.text for part in texts)

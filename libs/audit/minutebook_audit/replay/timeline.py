@@ -13,14 +13,14 @@ from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Envelope, Unreadable
 from minutebook_events.errors import Refusal, not_found
 from minutebook_log import Log
-from minutebook_log.mapper import damaged
+from minutebook_log.record.codec import damaged_error
 
-Point = int | datetime | None
+TimelinePoint = int | datetime | None
 """An event's number, a time, or the present."""
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimelineEvent:
     """`number` counts the chat's events from 1, as its `revision` does."""
 
     number: int
@@ -38,7 +38,7 @@ class Moment:
         return place | head | {"type": self.name, "erased": isinstance(self.event, Unreadable), "event": fields}
 
 
-def point(text: str | None) -> Point:
+def parse_point(text: str | None) -> TimelinePoint:
     """A time without an offset is in UTC, as every time that we print is."""
     if text is None:
         return None
@@ -54,7 +54,7 @@ def point(text: str | None) -> Point:
 
 
 @dataclass(frozen=True)
-class Past:
+class ChatTimeline:
     """One chat's, as someone may see it: with a `redaction` for its owner, and whole for an auditor or the host."""
 
     log: Log
@@ -63,29 +63,31 @@ class Past:
     may_see_settings: bool = True
 
 
-async def moments(past: Past, until: Point = None) -> AsyncGenerator[Moment]:
+async def timeline_events(timeline: ChatTimeline, until: TimelinePoint = None) -> AsyncGenerator[TimelineEvent]:
     """Checks the hash chain on the way, so a chat that was tampered with is never told as if it were whole."""
-    log, chat_id = past.log, past.chat_id
+    log, chat_id = timeline.log, timeline.chat_id
     subject, number, previous = log.chats.subject(chat_id), 0, None
     async with aclosing(log.record.stream.read(subject)) as batches:
         async for batch in batches:
             for stored in batch:
                 entry = await log.record.entry(stored)
                 if entry.envelope.previous != previous:
-                    raise damaged(subject)
+                    raise damaged_error(subject)
                 previous = entry.hash
                 for event in entry.events:
                     number += 1
                     if _is_past(until, number, entry.envelope.time):
                         return
-                    yield Moment(number, entry.envelope, past.redaction.of(event) if past.redaction else event)
+                    yield TimelineEvent(
+                        number, entry.envelope, timeline.redaction.of(event) if timeline.redaction else event
+                    )
     if previous is None:
         raise not_found("chat", chat_id)
 
 
-def after(chat: Chat | None, moment: Moment) -> Chat | None:
+def apply_event(chat: Chat | None, moment: TimelineEvent) -> Chat | None:
     return evolve(chat, [moment.event], moment.envelope.time)
 
 
-def _is_past(until: Point, number: int, time: datetime) -> bool:
+def _is_past(until: TimelinePoint, number: int, time: datetime) -> bool:
     return until is not None and (number > until if isinstance(until, int) else time > until)

@@ -12,10 +12,10 @@ from minutebook_events.account.commands import (
     SetPassword,
     SignOut,
 )
+from minutebook_events.account.decide import decide
 from minutebook_events.account.events import AccountEvent, AccountRole
-from minutebook_events.account.folding import evolve
-from minutebook_events.account.rules import decide
-from minutebook_events.account.state import FIRST_ADMIN, Account, Key, account_of
+from minutebook_events.account.evolve import evolve
+from minutebook_events.account.state import FIRST_ADMIN, Account, ApiKey, account_of
 
 __all__ = [
     "FIRST_ADMIN",
@@ -23,11 +23,11 @@ __all__ = [
     "AccountCommand",
     "AccountEvent",
     "AccountRole",
+    "ApiKey",
     "ChangeRole",
     "CreateAccount",
     "EnsureAccount",
     "IssueKey",
-    "Key",
     "RemoveAccount",
     "RevokeKey",
     "RevokePersonalKey",

@@ -77,5 +77,5 @@ class RemoveAccount:
 
 
 KeyCommand: TypeAlias = IssueKey | RevokeKey | RevokePersonalKey
-Change: TypeAlias = ChangeRole | SetPassword | SignOut | RemoveAccount
-AccountCommand: TypeAlias = CreateAccount | EnsureAccount | Change | KeyCommand
+AccountChange: TypeAlias = ChangeRole | SetPassword | SignOut | RemoveAccount
+AccountCommand: TypeAlias = CreateAccount | EnsureAccount | AccountChange | KeyCommand

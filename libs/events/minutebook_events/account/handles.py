@@ -10,14 +10,14 @@ from minutebook_events.envelope import Actor
 
 
 @dataclass(frozen=True)
-class Reserve:
+class ReserveHandle:
     """Takes a handle that is free, or is still held by the removed account `after`. Otherwise its holder keeps it."""
 
     account_id: str
     after: str | None = None
 
 
-def decide(command: Reserve, holder: str | None, actor: Actor) -> list[Event]:
+def decide(command: ReserveHandle, holder: str | None, actor: Actor) -> list[Event]:
     return [HandleReserved(account_id=command.account_id)] if holder == command.after else []
 
 

@@ -8,20 +8,20 @@ from minutebook_events.account.events import SignedIn
 from minutebook_events.base import Event
 from minutebook_events.envelope import Actor
 
-Recent: TypeAlias = tuple[str, ...]
+RecentSessions: TypeAlias = tuple[str, ...]
 
 _REMEMBERED = 32
 
 
-def page_of(account_id: str, time: datetime) -> str:
+def daily_subject_id(account_id: str, time: datetime) -> str:
     """Each day has a subject of its own, so that signing in never reads years of earlier sign-ins."""
     return f"{account_id}-{time:%Y-%m-%d}"
 
 
-def decide(sign_in: SignedIn, recent: Recent | None, actor: Actor) -> list[Event]:
+def decide(sign_in: SignedIn, recent: RecentSessions | None, actor: Actor) -> list[Event]:
     return [] if sign_in.session_id in (recent or ()) else [sign_in]
 
 
-def evolve(recent: Recent | None, events: Iterable[Event], at: datetime) -> Recent:
+def evolve(recent: RecentSessions | None, events: Iterable[Event], at: datetime) -> RecentSessions:
     sessions = (event.session_id for event in events if isinstance(event, SignedIn))
     return (*(recent or ()), *sessions)[-_REMEMBERED:]

@@ -11,7 +11,7 @@ FIRST_ADMIN = "acct_admin"
 """Fixed, so that the admin key needs nothing from the log to get in."""
 
 
-class Key(Value):
+class ApiKey(Value):
     id: str
     sha256: str
     label: str | None = None
@@ -31,21 +31,21 @@ class Account(Value):
     email: str | None = None
     identity: str | None = None
     argon2: str | None = Field(None, repr=False)
-    keys: dict[str, Key] = Field(default_factory=dict)
+    keys: dict[str, ApiKey] = Field(default_factory=dict)
     signed_out: dict[str, datetime] = Field(default_factory=dict)
     created_at: datetime
     removed_at: datetime | None = None
 
     @property
-    def live_keys(self) -> list[Key]:
+    def live_keys(self) -> list[ApiKey]:
         return [key for key in self.keys.values() if key.revoked_at is None]
 
     @property
-    def personal_key(self) -> Key | None:
+    def personal_key(self) -> ApiKey | None:
         return next((key for key in self.live_keys if key.personal), None)
 
 
-def guest_of(account_id: str, guest: str) -> str:
+def guest_owner_id(account_id: str, guest: str) -> str:
     """The owner of the chats of one user of an account's product."""
     return f"{account_id}-{guest}"
 

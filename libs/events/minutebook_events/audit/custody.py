@@ -8,7 +8,7 @@ from typing import ClassVar, TypeAlias
 from pydantic import Field
 
 from minutebook_events.account import FIRST_ADMIN
-from minutebook_events.audit.erasure import Cause
+from minutebook_events.audit.erasure import ErasureCause
 from minutebook_events.base import Clear, Event, Value
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
@@ -70,7 +70,7 @@ class ErasureOrdered(Event):
     """
 
     erasure_id: Clear[str]
-    cause: Clear[Cause]
+    cause: Clear[ErasureCause]
     reason: Clear[str] = ""
     by: Clear[Actor]
     scopes: Clear[tuple[Scope, ...]] = ()

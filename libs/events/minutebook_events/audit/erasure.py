@@ -7,14 +7,14 @@ from minutebook_events.base import Clear, Event, Value
 from minutebook_events.envelope import Actor, Entry, Unreadable
 from minutebook_events.errors import Refusal
 
-Cause: TypeAlias = Literal["request", "retention", "restore"]
+ErasureCause: TypeAlias = Literal["request", "retention", "restore"]
 
 
 class Erased(Event):
     """All in clear, the reason too, since it must outlast the key."""
 
     erasure_id: Clear[str]
-    cause: Clear[Cause]
+    cause: Clear[ErasureCause]
     reason: Clear[str] = ""
 
 
@@ -23,7 +23,7 @@ class Tombstone(Value):
     time: datetime
     actor: Actor
     erasure_id: str
-    cause: Cause
+    cause: ErasureCause
     reason: str = ""
 
 
@@ -36,6 +36,6 @@ def tombstone_of(entry: Entry) -> Tombstone | None:
     return None
 
 
-def erased(subject: str) -> Refusal:
+def erased_error(subject: str) -> Refusal:
     """What every command gets after a tombstone."""
     return Refusal("not_found", f"This {subject.partition('.')[0]} has been erased.")

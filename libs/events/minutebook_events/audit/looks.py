@@ -9,13 +9,13 @@ from minutebook_events.base import Clear, Event
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 
-How: TypeAlias = Literal["read", "replay", "rerun", "share"]
+LookKind: TypeAlias = Literal["read", "replay", "rerun", "share"]
 
 LONGEST_REASON = 1000
 
 
 @dataclass(frozen=True)
-class Who:
+class Principal:
     """Someone on the host has no role, and may do everything."""
 
     actor: Actor
@@ -35,7 +35,7 @@ class Who:
 class ChatSeen(Event):
     chat_id: Clear[str]
     owner: Clear[str]
-    how: Clear[How]
+    how: Clear[LookKind]
     reason: str = ""
 
 
@@ -69,23 +69,23 @@ class ChatsExported(ChatsSought):
     pass
 
 
-AskedLook: TypeAlias = ChatSeen | ChatsSearched | ChatsExported
-LookEvent: TypeAlias = AskedLook | ChatsSeen
+RequestedLook: TypeAlias = ChatSeen | ChatsSearched | ChatsExported
+LookEvent: TypeAlias = RequestedLook | ChatsSeen
 
 
-def permitted(who: Who, look: AskedLook) -> list[AskedLook]:
+def authorise_look(principal: Principal, look: RequestedLook) -> list[RequestedLook]:
     """What to record before anything is shown: nothing for one's own chats. Refuses a look that is not allowed."""
     if isinstance(look, ChatSeen):
-        if who.owns(look.owner):
+        if principal.owns(look.owner):
             return []
         if look.how == "share":
             return [look]
-        if not who.has("auditor"):
+        if not principal.has("auditor"):
             raise Refusal("not_found", "There is no such chat.")
-    elif who.owns(look.account_id):
+    elif principal.owns(look.account_id):
         return []
-    who.require("auditor")
-    check_reason(look.reason, required=who.actor.kind != "host")
+    principal.require("auditor")
+    check_reason(look.reason, required=principal.actor.kind != "host")
     return [look]
 
 

@@ -10,11 +10,11 @@ from minutebook_events.envelope import Entry, Unreadable
 _KINDS = ("account.", "signins.", "audit.", "system.")
 
 
-def name_of(event: Event) -> str:
+def event_name(event: Event) -> str:
     return event.name if isinstance(event, Unreadable) else type(event).__name__
 
 
-def clear_part(event: Event) -> JsonObject:
+def clear_fields_of(event: Event) -> JsonObject:
     """The same before and after an erasure."""
     if isinstance(event, Unreadable):
         return {name: value for name, value in event.clear.items() if name not in ("type", "version")}
@@ -26,15 +26,15 @@ def is_in_the_trail(entry: Entry) -> bool:
     if not entry.envelope.subject.startswith(_KINDS):
         return tombstone_of(entry) is not None
     event = entry.events[0]
-    return not name_of(event).startswith("Erasure") or "all_of" in clear_part(event)
+    return not event_name(event).startswith("Erasure") or "all_of" in clear_fields_of(event)
 
 
-def terms_of(entry: Entry) -> list[str]:
+def trail_terms(entry: Entry) -> list[str]:
     """What the trail can be asked for."""
     envelope = entry.envelope
     terms = {envelope.subject.partition(".")[2], envelope.actor.id}
     for event in entry.events:
-        terms.update((name_of(event), *_ids(clear_part(event))))
+        terms.update((event_name(event), *_ids(clear_fields_of(event))))
     return sorted(terms)
 
 

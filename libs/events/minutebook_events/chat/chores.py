@@ -6,12 +6,12 @@ from typing import Any
 
 from minutebook_events.agenda import Chore
 from minutebook_events.base import Event, JsonObject
-from minutebook_events.chat import filing
+from minutebook_events.chat import metadata
 from minutebook_events.chat.events import CompletionRequested, Purpose
 from minutebook_events.chat.reply import Reply
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.step_events import FollowUpsSuggested
-from minutebook_events.json_text import object_in
+from minutebook_events.json_text import json_object_in
 from minutebook_events.options import Options, OutputFormat
 from minutebook_events.parts import text_of
 
@@ -26,45 +26,45 @@ _ORDERS: dict[Chore, str] = {
 }
 
 
-def requests(chat: Chat, reply_id: str, reply: Reply) -> Iterator[CompletionRequested]:
+def chore_requests(chat: Chat, reply_id: str, reply: Reply) -> Iterator[CompletionRequested]:
     first = reply.completions[0]
     for chore in dict.fromkeys(reply.agenda.chores):
-        if chore != "title" or filing.may_generate_title(chat):
-            fields = {"completion_id": f"{first.id}_{chore}", "purpose": chore, "options": options(chore)}
+        if chore != "title" or metadata.may_generate_title(chat):
+            fields = {"completion_id": f"{first.id}_{chore}", "purpose": chore, "options": chore_options(chore)}
             yield CompletionRequested(reply_id=reply_id, **dict(first) | fields)
 
 
-def options(chore: Chore) -> Options:
+def chore_options(chore: Chore) -> Options:
     schema = {"type": "object", "properties": {chore: _SHAPES[chore]}, "required": [chore]}
     shape = OutputFormat(name=chore, json_schema=schema | {"additionalProperties": False})
     return Options(max_tokens=512, thinking=False, output_format=shape)
 
 
-def question(chore: Chore, history: Sequence[Message]) -> str:
+def chore_prompt(chore: Chore, history: Sequence[Message]) -> str:
     said = [(each.role, text_of(each.parts)) for each in history if each.role in ("user", "assistant")]
     lines = [f"{role.capitalize()}: {text[:_CHARACTERS_SHOWN]}" for role, text in said if text][-_MESSAGES_SHOWN:]
     return "\n".join(("<conversation>", *lines, "</conversation>", "", _ORDERS[chore], "Keep to its language."))
 
 
-def written(purpose: Purpose, answer: str) -> list[str]:
+def chore_texts(purpose: Purpose, answer: str) -> list[str]:
     """The title, the tags or the follow-ups in a model's answer, as they would be shown."""
-    value = _answer(answer).get(purpose)
+    value = _parse_answer(answer).get(purpose)
     if purpose == "title":
         return list(filter(None, [_line(value, _LONGEST_TITLE)]))
-    longest = filing.LONGEST_TAG if purpose == "tags" else _LONGEST_FOLLOW_UP
+    longest = metadata.LONGEST_TAG if purpose == "tags" else _LONGEST_FOLLOW_UP
     return list(filter(None, (_line(each, longest) for each in value)))[:_MOST_ITEMS] if isinstance(value, list) else []
 
 
-def results(chat: Chat, reply_id: str, purpose: Purpose, answer: str) -> list[Event]:
+def chore_events(chat: Chat, reply_id: str, purpose: Purpose, answer: str) -> list[Event]:
     if chat.hidden:
         return []
-    items = written(purpose, answer)
+    items = chore_texts(purpose, answer)
     if purpose == "title":
         title = items[0] if items else None if chat.title else opening_words(chat.path(reply_id))
-        return filing.decide(filing.TitleChat(title, generated=True), chat) if title else []
+        return metadata.decide(metadata.TitleChat(title, generated=True), chat) if title else []
     if purpose == "tags":
-        tags = tuple(filter(filing.can_be_a_tag, items))[: filing.MOST_TAGS - len(chat.tags)]
-        return filing.decide(filing.TagChat(add=tags), chat)
+        tags = tuple(filter(metadata.can_be_a_tag, items))[: metadata.MOST_TAGS - len(chat.tags)]
+        return metadata.decide(metadata.TagChat(add=tags), chat)
     return [FollowUpsSuggested(reply_id=reply_id, follow_ups=tuple(items))] if items else []
 
 
@@ -73,10 +73,10 @@ def opening_words(path: Sequence[Message]) -> str:
     return next((_line(text_of(each.parts), _LONGEST_TITLE) for each in path if each.role == "user"), "")
 
 
-def _answer(text: str) -> JsonObject:
+def _parse_answer(text: str) -> JsonObject:
     """Models like to wrap their JSON in a fence, or a sentence."""
     found = re.search(r"\{.*\}", text[:8192], re.DOTALL)
-    return (object_in(found[0]) if found else None) or {}
+    return (json_object_in(found[0]) if found else None) or {}
 
 
 def _line(value: Any, longest: int) -> str:

@@ -8,23 +8,23 @@ from typing import TypeAlias
 
 from minutebook_events.agenda import Action, Agenda
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.editing import EditingCommand
+from minutebook_events.chat.client_merge import MergingCommand
 from minutebook_events.chat.events import CancelReason, Origin, Purpose, Thread
-from minutebook_events.chat.filing import FilingCommand
-from minutebook_events.chat.merging import MergingCommand
+from minutebook_events.chat.message_edits import EditingCommand
+from minutebook_events.chat.metadata import FilingCommand
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import Part, Role
-from minutebook_events.run import Run
 from minutebook_events.tool_run import ToolRun
 
 
-class Place(Enum):
+class ParentPlace(Enum):
     HEAD = "under the chat's newest message"
     BESIDE_HEAD = "as a sibling of the chat's newest message"
 
 
-Parent: TypeAlias = str | Place | None
+Parent: TypeAlias = str | ParentPlace | None
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class HideChat:
 
 
 @dataclass(frozen=True)
-class Draft:
+class MessageDraft:
     role: Role
     parts: tuple[Part, ...]
     name: str | None = None
@@ -63,8 +63,8 @@ class Draft:
 class AddMessages:
     """Each message goes under the one before it."""
 
-    drafts: dict[str, Draft]
-    parent: Parent = Place.HEAD
+    drafts: dict[str, MessageDraft]
+    parent: Parent = ParentPlace.HEAD
     pending_on: str | None = None
 
 
@@ -83,7 +83,7 @@ class RequestReply:
     model: str
     options: Options
     seed: int
-    parent: Parent = Place.HEAD
+    parent: Parent = ParentPlace.HEAD
     fingerprint: str | None = None
     purpose: Purpose = "answer"
     price: Price | None = None
@@ -110,7 +110,7 @@ class CancelReply:
 class EndCompletion:
     reply_id: str
     completion_id: str
-    run: Run
+    run: CompletionRun
 
 
 @dataclass(frozen=True)

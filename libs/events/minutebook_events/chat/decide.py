@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from minutebook_events.agenda import Agenda
 from minutebook_events.base import Event
-from minutebook_events.chat import editing, filing, merging
+from minutebook_events.chat import client_merge, message_edits, metadata
 from minutebook_events.chat.commands import (
     AddMessages,
     AnnotateChat,
@@ -17,7 +17,7 @@ from minutebook_events.chat.commands import (
     HideReply,
     OmitMessage,
     Parent,
-    Place,
+    ParentPlace,
     RequestReply,
     StepCommand,
 )
@@ -34,10 +34,10 @@ from minutebook_events.chat.events import (
 )
 from minutebook_events.chat.state import Chat, ChatSummary
 from minutebook_events.chat.step_events import ActionRequested, CheckRequested
-from minutebook_events.chat.taking_turns import check_at_rest
+from minutebook_events.chat.turn_order import require_no_running_reply
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
-from minutebook_events.foreign import foreign_options
+from minutebook_events.foreign_options import foreign_options
 from minutebook_events.json_values import changed_keys
 from minutebook_events.options import NamedTool, Options
 
@@ -47,22 +47,22 @@ _C = TypeVar("_C", bound=ChatSummary)
 def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]:
     if isinstance(command, CreateChat):
         return _create(command, chat, actor)
-    chat = visible(chat, actor)
+    chat = require_owned_chat(chat, actor)
     if chat.hidden and (isinstance(command, GiveInput) or not isinstance(command, StepCommand | HideChat | HideReply)):
         raise Refusal("not_found", "This chat has been deleted.")
     if isinstance(command, StepCommand):
         return decide_step(command, chat)
-    if isinstance(command, filing.FilingCommand):
-        return filing.decide(command, chat)
-    if isinstance(command, editing.EditingCommand):
-        return editing.decide(command, chat)
-    if isinstance(command, merging.MergingCommand):
-        return merging.decide(command, chat)
+    if isinstance(command, metadata.FilingCommand):
+        return metadata.decide(command, chat)
+    if isinstance(command, message_edits.EditingCommand):
+        return message_edits.decide(command, chat)
+    if isinstance(command, client_merge.MergingCommand):
+        return client_merge.decide(command, chat)
     match command:
         case AnnotateChat():
             return [ChatAnnotated(extras=command.extras)] if changed_keys(chat.extras, command.extras) else []
         case HideChat():
-            return [] if chat.hidden else [ChatHidden(), *_give_up_waiting(chat, chat.active)]
+            return [] if chat.hidden else [ChatHidden(), *_cancel_waiting_replies(chat, chat.active)]
         case HideReply():
             return [] if chat.reply(command.reply_id).hidden else [ReplyHidden(reply_id=command.reply_id)]
         case OmitMessage():
@@ -73,25 +73,25 @@ def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]
             return _request_reply(command, chat, actor)
 
 
-def visible(chat: _C | None, actor: Actor) -> _C:
+def require_owned_chat(chat: _C | None, actor: Actor) -> _C:
     """Another owner's chat looks exactly like a missing one, to an admin too."""
     if chat is None or (actor.kind == "account" and actor.id != chat.owner):
         raise Refusal("not_found", "There is no such chat.")
     return chat
 
 
-def present(chat: _C | None, actor: Actor) -> _C:
+def require_undeleted_chat(chat: _C | None, actor: Actor) -> _C:
     """So does one that its owner has deleted, to whatever lists, copies or shares chats."""
-    return visible(None if chat and chat.hidden else chat, actor)
+    return require_owned_chat(None if chat and chat.hidden else chat, actor)
 
 
 def _create(command: CreateChat, chat: Chat | None, actor: Actor) -> list[Event]:
     if chat is None:
-        filing.check_title(command.title)
+        metadata.check_title(command.title)
         owner = command.owner if command.owner and actor.kind != "account" else actor.id
         return [ChatCreated(**vars(command) | {"owner": owner, "person": actor.person or command.person})]
-    if (visible(chat, actor).door, chat.title) != (command.door, command.title):
-        raise _reused()
+    if (require_owned_chat(chat, actor).door, chat.title) != (command.door, command.title):
+        raise _reused_id_error()
     return []
 
 
@@ -105,7 +105,7 @@ def _add_messages(command: AddMessages, chat: Chat) -> list[Event]:
                 MessageAdded(message_id=message_id, parent_id=parent_id, pending_on=command.pending_on, **vars(draft))
             )
         elif (stored.role, stored.parts, stored.name) != (draft.role, draft.parts, draft.name):
-            raise _reused()
+            raise _reused_id_error()
         parent_id = message_id
     return events
 
@@ -121,7 +121,7 @@ def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Even
     stored = chat.messages.get(command.reply_id)
     if stored and stored.reply:
         if stored.reply.fingerprint != command.fingerprint:
-            raise _reused()
+            raise _reused_id_error()
         return []
     parent_id = _parent_id(command.parent, chat)
     if parent_id is None:
@@ -130,13 +130,13 @@ def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Even
     if stored and (stored.role != "assistant" or stored.id in path):
         raise Refusal("conflict", "A reply can take the place only of an assistant's message, below its question.")
     if command.only_at_rest:
-        check_at_rest(chat, parent_id)
+        require_no_running_reply(chat, parent_id)
     check_options(command.options, command.agenda)
     seed = command.seed if command.options.seed is None else command.options.seed
     fields = vars(command) | {"parent_id": parent_id, "seed": seed, "person": actor.person or command.person}
     # An action may be about something else, and so leaves an open question open.
     superseded = () if command.action else (reply_id for reply_id in chat.active if reply_id in path)
-    events = [*_give_up_waiting(chat, superseded), ReplyStarted(**fields)]
+    events = [*_cancel_waiting_replies(chat, superseded), ReplyStarted(**fields)]
     if command.action:
         return [*events, ActionRequested(step_id=command.completion_id, **fields)]
     if command.agenda and command.agenda.input_guardrails:
@@ -145,7 +145,7 @@ def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Even
     return [*events, CompletionRequested(**fields)]
 
 
-def _give_up_waiting(chat: Chat, reply_ids: Iterable[str]) -> list[Event]:
+def _cancel_waiting_replies(chat: Chat, reply_ids: Iterable[str]) -> list[Event]:
     """The user has moved on, so the input that these replies wait for will never come."""
     waiting = (reply_id for reply_id in reply_ids if chat.reply(reply_id).waiting)
     return [event for reply_id in waiting for event in decide_step(CancelReply(reply_id, "superseded"), chat)]
@@ -171,14 +171,14 @@ def check_options(options: Options, agenda: Agenda | None = None) -> None:
 
 
 def _parent_id(parent: Parent, chat: Chat) -> str | None:
-    if parent is Place.HEAD:
+    if parent is ParentPlace.HEAD:
         return chat.head
-    if parent is Place.BESIDE_HEAD:
+    if parent is ParentPlace.BESIDE_HEAD:
         return chat.messages[chat.head].parent_id if chat.head else None
     if parent is not None and parent not in chat.messages:
         raise not_found("message", parent)
     return parent
 
 
-def _reused() -> Refusal:
+def _reused_id_error() -> Refusal:
     return Refusal("idempotency_key_reused", "This Idempotency-Key was already used for a different request.")

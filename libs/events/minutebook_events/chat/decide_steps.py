@@ -13,9 +13,9 @@ from minutebook_events.chat.commands import (
     RequestAside,
     StepCommand,
 )
-from minutebook_events.chat.course import Course
 from minutebook_events.chat.events import ASIDES, CancelRequested, CompletionEnded, CompletionRequested
-from minutebook_events.chat.reply import Call, Completion, output_check_id
+from minutebook_events.chat.next_steps import StepPlanner
+from minutebook_events.chat.reply import Completion, ToolStep, output_check_id
 from minutebook_events.chat.state import Chat
 from minutebook_events.chat.step_events import (
     CheckEnded,
@@ -25,12 +25,12 @@ from minutebook_events.chat.step_events import (
     ToolCallEnded,
     ToolCallRequested,
 )
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Problem, Refusal, not_found
 from minutebook_events.outcome import FinishReason
 from minutebook_events.parts import Part, Summary, ToolResult, text_of
 from minutebook_events.progress import CompletionClosed
-from minutebook_events.questions import as_told, settled
-from minutebook_events.run import Run
+from minutebook_events.questions import answers_as_text, normalise_answers
 
 _UNFINISHED: tuple[FinishReason, ...] = ("cancelled", "error")
 _NO_SUMMARY = Problem(code="upstream_error", message="The model was asked for a summary, and wrote none.")
@@ -39,50 +39,50 @@ DENIED = "The user did not approve this call, so it was not made."
 
 def decide_step(command: StepCommand, chat: Chat) -> list[Event]:
     """Whoever finds that a step is over records it, so several may try, and all but the first add nothing."""
-    course = Course(chat, command.reply_id)
+    planner = StepPlanner(chat, command.reply_id)
     match command:
-        case CancelReply() if course.reply.is_busy and not course.reply.cancel_requested:
-            course.add(CancelRequested, reason=command.reason)
-        case EndCompletion() if course.reply.step(command.completion_id) and command.run.closed:
-            return _end_completion(command, command.run.closed, chat, course)
-        case EndCall() if course.reply.step(command.step_id):
-            _end_call(command, course)
-        case EndCheck() if course.reply.step(command.step_id):
-            _end_check(command, chat, course)
+        case CancelReply() if planner.reply.is_busy and not planner.reply.cancel_requested:
+            planner.add(CancelRequested, reason=command.reason)
+        case EndCompletion() if planner.reply.step(command.completion_id) and command.run.closed:
+            return _end_completion(command, command.run.closed, chat, planner)
+        case EndCall() if planner.reply.step(command.step_id):
+            _end_call(command, planner)
+        case EndCheck() if planner.reply.step(command.step_id):
+            _end_check(command, chat, planner)
         case GiveInput():
-            _give_input(command, course)
+            _give_input(command, planner)
         case RequestAside():
-            _request_aside(command, course)
-    return course.go_on() if course.events else []
+            _request_aside(command, planner)
+    return planner.plan_next_steps() if planner.events else []
 
 
-def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat, course: Course) -> list[Event]:
-    completion = course.reply.completion(command.completion_id)
+def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat, planner: StepPlanner) -> list[Event]:
+    completion = planner.reply.completion(command.completion_id)
     assert completion is not None
     ended = _outcome(command.reply_id, completion, command.run, closed)
-    if ended.reason == "tool_calls" and (given := course.reply.given_calls(completion.id)):
+    if ended.reason == "tool_calls" and (given := planner.reply.given_calls(completion.id)):
         ended = ended.model_copy(update={"parts": given})
     if completion.purpose in ASIDES:
-        return _end_aside(ended, chat, course)
-    course.record(ended := round_limit.failed_if_silent(course.reply, ended))
-    if ended.reason in ("stop", "tool_calls") and not course.reply.cancel_requested:
-        course.see_to_calls(completion)
-    return course.go_on()
+        return _end_aside(ended, chat, planner)
+    planner.record(ended := round_limit.failed_if_silent(planner.reply, ended))
+    if ended.reason in ("stop", "tool_calls") and not planner.reply.cancel_requested:
+        planner.dispatch_calls(completion)
+    return planner.plan_next_steps()
 
 
-def _end_aside(ended: CompletionEnded, chat: Chat, course: Course) -> list[Event]:
+def _end_aside(ended: CompletionEnded, chat: Chat, planner: StepPlanner) -> list[Event]:
     """What a chore wrote is used only once the output guardrails have passed it."""
     said = text_of(ended.parts)
     if ended.purpose == "aside" or ended.reason == "cancelled":
         return [ended]
-    if course.reply.agenda.output_guardrails and said:
+    if planner.reply.agenda.output_guardrails and said:
         # Ahead of the end, so that whoever reads that knows to withhold its text.
         step_id = output_check_id(ended.completion_id)
         return [CheckRequested(reply_id=ended.reply_id, step_id=step_id, stage="output"), ended]
-    return [ended, *chores.results(chat, ended.reply_id, ended.purpose, said)]
+    return [ended, *chores.chore_events(chat, ended.reply_id, ended.purpose, said)]
 
 
-def _outcome(reply_id: str, completion: Completion, run: Run, closed: CompletionClosed) -> CompletionEnded:
+def _outcome(reply_id: str, completion: Completion, run: CompletionRun, closed: CompletionClosed) -> CompletionEnded:
     parts = run.parts
     if completion.purpose in ("summary", "summary_then_answer"):
         summary = "" if closed.reason in _UNFINISHED else text_of(parts).strip()
@@ -107,61 +107,61 @@ def _outcome(reply_id: str, completion: Completion, run: Run, closed: Completion
     )
 
 
-def _end_call(command: EndCall, course: Course) -> None:
-    call, closed = course.reply.call(command.step_id), command.run.closed
+def _end_call(command: EndCall, planner: StepPlanner) -> None:
+    call, closed = planner.reply.call(command.step_id), command.run.closed
     if call is None or closed is None:
         return
     parts: tuple[Part, ...] = command.run.parts
     if call.action is None:
-        call_id = course.message.asked(call).id
+        call_id = planner.message.tool_call_of(call).id
         parts += (ToolResult(call_id=call_id, content=closed.content, is_error=closed.ending != "done"),)
     # An action has no result to hold what went wrong.
     told = {"error": text_of(closed.content)} if call.action and closed.ending != "done" else {}
     outcome = {"ending": closed.ending, "claims": command.run.claims, "details": closed.details | told}
-    course.add(ToolCallEnded, step_id=call.id, parts=parts, **outcome)
-    if call.action and closed.then_answer and not course.reply.cancel_requested:
-        request = {"model": course.reply.model, "options": call.options, "seed": call.seed, "price": call.price}
-        course.check_input()
-        course.add(CompletionRequested, completion_id=f"{call.id}_0", **request)
+    planner.add(ToolCallEnded, step_id=call.id, parts=parts, **outcome)
+    if call.action and closed.then_answer and not planner.reply.cancel_requested:
+        request = {"model": planner.reply.model, "options": call.options, "seed": call.seed, "price": call.price}
+        planner.check_input()
+        planner.add(CompletionRequested, completion_id=f"{call.id}_0", **request)
 
 
-def _end_check(command: EndCheck, chat: Chat, course: Course) -> None:
-    check = next(check for check in course.reply.checks if check.id == command.step_id)
-    chore = course.reply.chore_under(check)
-    verdict = "tripped" if command.tripped else "cancelled" if course.reply.is_called_off else "passed"
-    course.add(CheckEnded, step_id=check.id, verdict=verdict)
+def _end_check(command: EndCheck, chat: Chat, planner: StepPlanner) -> None:
+    check = next(check for check in planner.reply.checks if check.id == command.step_id)
+    chore = planner.reply.chore_under(check)
+    verdict = "tripped" if command.tripped else "cancelled" if planner.reply.is_called_off else "passed"
+    planner.add(CheckEnded, step_id=check.id, verdict=verdict)
     if chore:
         answer = "" if command.tripped else chore.text or ""
-        course.events += chores.results(chat, command.reply_id, chore.purpose, answer)
+        planner.events += chores.chore_events(chat, command.reply_id, chore.purpose, answer)
     elif command.tripped:
-        course.add(ReplyRetracted, stage=check.stage, guardrail=command.tripped, reason=command.reason)
+        planner.add(ReplyRetracted, stage=check.stage, guardrail=command.tripped, reason=command.reason)
     if verdict != "passed":
-        _end_unrun_completion(course, command.at)
+        _end_unrun_completion(planner, command.at)
 
 
-def _end_unrun_completion(course: Course, at: datetime) -> None:
-    if completion := course.reply.running:
-        problem = course.reply.retraction and course.reply.retraction.problem
+def _end_unrun_completion(planner: StepPlanner, at: datetime) -> None:
+    if completion := planner.reply.running:
+        problem = planner.reply.retraction and planner.reply.retraction.problem
         closed = CompletionClosed(at=at, reason="error" if problem else "cancelled", problem=problem)
-        course.record(_outcome(course.message.id, completion, Run(), closed))
+        planner.record(_outcome(planner.message.id, completion, CompletionRun(), closed))
 
 
-def _give_input(command: GiveInput, course: Course) -> None:
-    call = _waiting_call(command, course)
-    answers = settled(call.questions, command.answers or {})
-    course.add(InputGiven, step_id=call.id, approved=command.approval, answers=answers)
+def _give_input(command: GiveInput, planner: StepPlanner) -> None:
+    call = _waiting_call(command, planner)
+    answers = normalise_answers(call.questions, command.answers or {})
+    planner.add(InputGiven, step_id=call.id, approved=command.approval, answers=answers)
     if command.approval:
-        course.add(ToolCallRequested, step_id=call.id, part_index=call.part_index)
+        planner.add(ToolCallRequested, step_id=call.id, part_index=call.part_index)
     elif call.awaits == "approval":
-        course.settle(call, "denied", f"{DENIED} {command.reason}".strip())
+        planner.settle(call, "denied", f"{DENIED} {command.reason}".strip())
     elif call.awaits == "answers":
-        course.settle(call, "done", as_told(call.questions, answers))
+        planner.settle(call, "done", answers_as_text(call.questions, answers))
     else:
-        course.settle(call, "failed" if command.is_error else "done", command.result or "")
+        planner.settle(call, "failed" if command.is_error else "done", command.result or "")
 
 
-def _waiting_call(command: GiveInput, course: Course) -> Call:
-    if (call := course.reply.call(command.step_id)) is None:
+def _waiting_call(command: GiveInput, planner: StepPlanner) -> ToolStep:
+    if (call := planner.reply.call(command.step_id)) is None:
         raise not_found("call", command.step_id)
     if call.status != "waiting":
         raise Refusal("conflict", "This call is not waiting for anything.")
@@ -171,9 +171,9 @@ def _waiting_call(command: GiveInput, course: Course) -> Call:
     return call
 
 
-def _request_aside(command: RequestAside, course: Course) -> None:
-    asker = course.reply.step(command.for_step_id)
+def _request_aside(command: RequestAside, planner: StepPlanner) -> None:
+    asker = planner.reply.step(command.for_step_id)
     if asker is None or asker.doomed:
         raise Refusal("conflict", "The step that asks has ended.")
-    if course.reply.completion(command.completion_id) is None:
-        course.add(CompletionRequested, purpose="aside", **vars(command))
+    if planner.reply.completion(command.completion_id) is None:
+        planner.add(CompletionRequested, purpose="aside", **vars(command))

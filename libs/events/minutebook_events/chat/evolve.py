@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from minutebook_events.base import Event
-from minutebook_events.chat import editing, filing, merging
+from minutebook_events.chat import client_merge, message_edits, metadata
 from minutebook_events.chat.events import (
     ChatAnnotated,
     ChatCreated,
@@ -29,7 +29,7 @@ def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | N
             fields = dict(vars(chat))
         if fields:  # Otherwise its key is gone, and the chat never began.
             fields["revision"] += 1
-            if not isinstance(event, filing.FilingEvent):
+            if not isinstance(event, metadata.FilingEvent):
                 fields["updated_at"] = at
             _apply(fields, event, at)
     return chat and chat.model_copy(update=fields)
@@ -37,8 +37,8 @@ def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | N
 
 def changed_messages(event: Event) -> tuple[str, ...]:
     """The ids of the existing messages that this event may change."""
-    if isinstance(event, editing.EditingEvent):
-        return editing.changed_messages(event)
+    if isinstance(event, message_edits.EditingEvent):
+        return message_edits.changed_messages(event)
     if isinstance(event, MessageOmitted):
         return (event.message_id,)
     return (event.reply_id,) if isinstance(event, ReplyEvent | ReplyStarted) else ()
@@ -59,11 +59,11 @@ def _apply(chat: dict[str, Any], event: Event, at: datetime) -> None:
         chat["extras"] = chat["extras"] | event.extras
     elif isinstance(event, ChatHidden):
         chat["hidden"] = True
-    elif isinstance(event, filing.FilingEvent):
-        merging.remember_title(chat, event)
-        chat |= filing.changes(event, chat["revision"])
-    elif isinstance(event, editing.EditingEvent):
-        editing.apply(chat, event)
+    elif isinstance(event, metadata.FilingEvent):
+        client_merge.remember_title(chat, event)
+        chat |= metadata.changes(event, chat["revision"])
+    elif isinstance(event, message_edits.EditingEvent):
+        message_edits.apply(chat, event)
 
 
 def _new_message(event: MessageAdded | ReplyStarted, at: datetime) -> Message:

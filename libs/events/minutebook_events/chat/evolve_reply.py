@@ -11,7 +11,15 @@ from minutebook_events.chat.events import (
     ReplyEvent,
     ReplyHidden,
 )
-from minutebook_events.chat.reply import Call, Check, Completion, Outcome, Reply, Retraction, output_check_id
+from minutebook_events.chat.reply import (
+    CheckStep,
+    Completion,
+    CompletionOutcome,
+    Reply,
+    Retraction,
+    ToolStep,
+    output_check_id,
+)
 from minutebook_events.chat.state import Message
 from minutebook_events.chat.step_events import (
     ActionRequested,
@@ -27,7 +35,7 @@ from minutebook_events.chat.step_events import (
 )
 from minutebook_events.parts import text_of
 
-_Step = TypeVar("_Step", Completion, Call, Check)
+_Step = TypeVar("_Step", Completion, ToolStep, CheckStep)
 
 
 def evolve_reply(message: Message, event: ReplyEvent, revision: int) -> Message:
@@ -46,13 +54,15 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
             kind = "asides" if event.purpose in ASIDES else "completions"
             return {kind: (*getattr(reply, kind), completion)}
         case CompletionEnded() if event.purpose in ASIDES:
-            outcome, text = Outcome(**vars(event)), text_of(event.parts)
+            outcome, text = CompletionOutcome(**vars(event)), text_of(event.parts)
             ended = reply.model_copy(
                 update={"asides": _with(reply.asides, event.completion_id, outcome=outcome, text=text)}
             )
             return {"asides": _without_spent_text(ended)}
         case CompletionEnded():
-            return {"completions": _with(reply.completions, event.completion_id, outcome=Outcome(**vars(event)))}
+            return {
+                "completions": _with(reply.completions, event.completion_id, outcome=CompletionOutcome(**vars(event)))
+            }
         case CancelRequested():
             return {"cancel_requested": True}
         case ReplyEnded():
@@ -60,7 +70,7 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
         case ReplyHidden():
             return {"hidden": True}
         case CheckRequested():
-            return {"checks": (*reply.checks, Check(id=event.step_id, stage=event.stage, revision=revision))}
+            return {"checks": (*reply.checks, CheckStep(id=event.step_id, stage=event.stage, revision=revision))}
         case CheckEnded():
             checks = _with(reply.checks, event.step_id, verdict=event.verdict, ended_in=revision)
             if reply.status == "active":
@@ -73,14 +83,14 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
     return {"calls": _calls(reply, event, parts)}
 
 
-def _calls(reply: Reply, event: CallEvent, parts: int) -> tuple[Call, ...]:
+def _calls(reply: Reply, event: CallEvent, parts: int) -> tuple[ToolStep, ...]:
     match event:
         case ToolCallRequested() if reply.call(event.step_id):
             return _with(reply.calls, event.step_id, status="running")
         case ToolCallRequested() | ActionRequested():
-            return (*reply.calls, Call(id=event.step_id, status="running", **vars(event)))
+            return (*reply.calls, ToolStep(id=event.step_id, status="running", **vars(event)))
         case InputRequested():
-            return (*reply.calls, Call(id=event.step_id, status="waiting", **vars(event)))
+            return (*reply.calls, ToolStep(id=event.step_id, status="waiting", **vars(event)))
         case InputGiven():
             return _with(reply.calls, event.step_id, approved=event.approved, answers=event.answers)
         case ToolCallEnded():

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from minutebook_events.chat import chores, threads
-from minutebook_events.chat.context import in_words
-from minutebook_events.chat.copying import as_exchanged
-from minutebook_events.chat.reply import Check, Completion, Reply
-from minutebook_events.chat.rounds import in_rounds, with_results_first
+from minutebook_events.chat.copies import split_tool_results
+from minutebook_events.chat.parts_as_text import with_parts_as_text
+from minutebook_events.chat.reply import CheckStep, Completion, Reply
+from minutebook_events.chat.rounds import split_into_rounds, with_results_first
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.options import Options
-from minutebook_events.parts import Part, Reasoning, Role, Summary, Text, ToolCall, ToolResult, can_be_whole
+from minutebook_events.parts import Part, Reasoning, Role, Summary, Text, ToolCall, ToolResult, has_valid_arguments
 
 _SUMMARY_TOKENS = 4096
 _SUMMARISE = (
@@ -26,27 +26,31 @@ def prompt(
     """The same at every takeover and every replay, given a chat that has not been edited since the request."""
     reply = chat.messages[reply_id]
     if completion.purpose == "aside":
-        return shown([_written(reply, "user", completion.question or "")], completion.options), completion.options
+        return with_instructions_and_summary(
+            [_synthetic_message(reply, "user", completion.question or "")], completion.options
+        ), completion.options
     if chat.reply(reply_id).thread:
         messages = threads.as_sent(chat, reply_id)
     else:
         messages = history(chat, reply.parent_id, completion.revision, turn=reply_id)
     if completion.options.forget_reasoning:
-        messages = list(_keeping(messages, lambda _, part: not isinstance(part, Reasoning)))
+        messages = list(_filter_parts(messages, lambda _, part: not isinstance(part, Reasoning)))
     if completion.first_part:
         messages += _as_of([reply.model_copy(update={"parts": reply.parts[: completion.first_part]})], 0)
     if completion.purpose in ("title", "tags", "follow_ups"):
-        return [_written(reply, "user", chores.question(completion.purpose, messages))], completion.options
-    messages = shown(messages, completion.options)
+        return [
+            _synthetic_message(reply, "user", chores.chore_prompt(completion.purpose, messages))
+        ], completion.options
+    messages = with_instructions_and_summary(messages, completion.options)
     if completion.purpose == "answer":
         ours = tuple(tool.function for tool in chat.reply(reply_id).agenda.tools)
         return messages, completion.options.model_copy(update={"tools": completion.options.tools + ours})
     answered = {part.call_id for message in messages for part in message.parts if isinstance(part, ToolResult)}
-    settled = _keeping(messages, lambda _, part: not isinstance(part, ToolCall) or part.id in answered)
+    settled = _filter_parts(messages, lambda _, part: not isinstance(part, ToolCall) or part.id in answered)
     limit = min(_SUMMARY_TOKENS, context_length // 8) if context_length else None
     # Nothing is dropped to make a summary fit, unless the caller asked for truncation.
     options = Options(max_tokens=limit or None, truncate=completion.options.truncate)
-    return [*settled, _written(reply, "user", _SUMMARISE)], options
+    return [*settled, _synthetic_message(reply, "user", _SUMMARISE)], options
 
 
 def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | None = None) -> list[Message]:
@@ -54,11 +58,11 @@ def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | No
 
     def stands(message: Message) -> bool:
         reply_id = message.id if message.reply else message.pending_on
-        return reply_id is None or reply_id == turn or has_standing(chat, reply_id, revision)
+        return reply_id is None or reply_id == turn or counts_in_prompts(chat, reply_id, revision)
 
     path = chat.path(message_id)
     inputs = (each for message in path if _was_blocked(message, revision) for each in input_of(chat, message.id))
-    blocked = {each.id for each in inputs if not is_standing_order(each)}
+    blocked = {each.id for each in inputs if not is_instruction(each)}
     return _as_of([message for message in path if stands(message) and message.id not in blocked], revision)
 
 
@@ -68,7 +72,7 @@ def input_of(chat: Chat, reply_id: str) -> list[Message]:
     messages, is_past_a_block, revision = [], False, max(checks, default=chat.revision)
     for message in reversed(chat.path(chat.messages[reply_id].parent_id)):
         if message.reply is None:
-            if is_standing_order(message) or not is_past_a_block:
+            if is_instruction(message) or not is_past_a_block:
                 messages.append(message)
         elif _was_blocked(message, revision):
             is_past_a_block = True
@@ -77,23 +81,27 @@ def input_of(chat: Chat, reply_id: str) -> list[Message]:
     return messages[::-1]
 
 
-def has_standing(chat: Chat, reply_id: str, revision: int) -> bool:
+def counts_in_prompts(chat: Chat, reply_id: str, revision: int) -> bool:
     """A reply counts once it has ended. A failed one takes its pending messages, and itself, out again."""
     reply, asked = chat.reply(reply_id), chat.messages[chat.messages[reply_id].parent_id or reply_id]
     withdrawn = reply.status == "failed" and asked.pending_on == reply_id
     return reply.ended_in is not None and reply.ended_in <= revision and not withdrawn
 
 
-def shown(messages: Sequence[Message], options: Options) -> list[Message]:
+def with_instructions_and_summary(messages: Sequence[Message], options: Options) -> list[Message]:
     """With this call's instructions first, and the newest summary in place of all that it covers."""
-    instructions = [_written(first, "system", options.instructions) for first in messages[:1] if options.instructions]
+    instructions = [
+        _synthetic_message(first, "system", options.instructions) for first in messages[:1] if options.instructions
+    ]
     for index in reversed(range(len(messages))):
         if any(isinstance(part, Summary) for part in messages[index].parts):
-            return in_words([*instructions, *_from_summary(messages[:index], messages[index], messages[index + 1 :])])
-    return in_words([*instructions, *messages])
+            return with_parts_as_text(
+                [*instructions, *_from_summary(messages[:index], messages[index], messages[index + 1 :])]
+            )
+    return with_parts_as_text([*instructions, *messages])
 
 
-def is_standing_order(message: Message) -> bool:
+def is_instruction(message: Message) -> bool:
     """Neither a summary nor a truncation ever drops these."""
     return message.role in ("system", "developer")
 
@@ -105,17 +113,19 @@ def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
     def is_kept(message: Message, part: Part) -> bool:
         kept = not _is_omitted(message, part, revision)
         if isinstance(part, ToolCall):
-            is_ours = message.reply and message.reply.sees_to(part.name)
-            kept = kept and (is_ours or not _was_cut(message) or can_be_whole(part))
+            is_ours = message.reply and message.reply.handles_tool(part.name)
+            kept = kept and (is_ours or not _was_cut(message) or has_valid_arguments(part))
             (lost_calls.discard if kept else lost_calls.add)(part.id)
         return kept and not (isinstance(part, ToolResult) and part.call_id in lost_calls)
 
     messages: list[Message] = []
     for message in path:
         if message.reply and (message.reply.calls or message.reply.agenda.tools):
-            messages += in_rounds(message, {i for i, part in enumerate(message.parts) if is_kept(message, part)})
+            messages += split_into_rounds(
+                message, {i for i, part in enumerate(message.parts) if is_kept(message, part)}
+            )
         else:
-            messages += (each for kept in _keeping([message], is_kept) for each in as_exchanged(kept))
+            messages += (each for kept in _filter_parts([message], is_kept) for each in split_tool_results(kept))
     return with_results_first(m for m in messages if m.parts or not (m.reply or None in m.omitted(revision)))
 
 
@@ -132,7 +142,7 @@ def _has_passed(reply: Reply, revision: int) -> bool:
     return not reply.agenda.input_guardrails and any(each.revision <= revision for each in reply.completions)
 
 
-def _had_ended(check: Check, revision: int) -> bool:
+def _had_ended(check: CheckStep, revision: int) -> bool:
     return check.ended_in is not None and check.ended_in <= revision
 
 
@@ -140,14 +150,14 @@ def _from_summary(before: Sequence[Message], holder: Message, after: Sequence[Me
     summary = next(part for part in holder.parts if isinstance(part, Summary))
     rest: tuple[Part, ...] = tuple(part for part in holder.parts if part is not summary)
     following = [holder.model_copy(update={"parts": rest}), *after] if rest else after
-    yield from {repr(message.parts): message for message in before if is_standing_order(message)}.values()
-    yield _written(holder, "user", _SUMMARY_FOLLOWS + summary.text).model_copy(update={"id": holder.id})
+    yield from {repr(message.parts): message for message in before if is_instruction(message)}.values()
+    yield _synthetic_message(holder, "user", _SUMMARY_FOLLOWS + summary.text).model_copy(update={"id": holder.id})
     if not following or following[0].role == "assistant":
         yield from [message for message in before if message.role == "user"][-1:]  # The question that it answers.
     yield from following
 
 
-def _keeping(messages: Sequence[Message], is_kept: Callable[[Message, Part], bool]) -> Iterator[Message]:
+def _filter_parts(messages: Sequence[Message], is_kept: Callable[[Message, Part], bool]) -> Iterator[Message]:
     """The messages with only those parts, and without any that this leaves empty."""
     for message in messages:
         parts = tuple(part for part in message.parts if is_kept(message, part))
@@ -170,5 +180,5 @@ def _was_cut(message: Message) -> bool:
     return outcome is not None and outcome.reason not in ("stop", "tool_calls")
 
 
-def _written(beside: Message, role: Role, text: str) -> Message:
+def _synthetic_message(beside: Message, role: Role, text: str) -> Message:
     return Message(id="", role=role, parts=(Text(text=text),), created_at=beside.created_at)

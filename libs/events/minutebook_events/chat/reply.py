@@ -14,10 +14,10 @@ from minutebook_events.options import Options
 from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
 from minutebook_events.parts import ToolCall
 from minutebook_events.questions import Question
-from minutebook_events.tool_progress import Ending
+from minutebook_events.tool_progress import ToolEnding
 
 
-class Outcome(Value):
+class CompletionOutcome(Value):
     reason: FinishReason
     usage: Usage
     cost: float | None = None
@@ -42,15 +42,15 @@ class Completion(Value):
     first_part: int = Field(description="How many parts its reply had before it.")
     for_step_id: str | None = None
     question: str | None = None
-    outcome: Outcome | None = None
+    outcome: CompletionOutcome | None = None
     text: str | None = Field(None, description="What an aside said, while the step that asked for it is running.")
 
 
-class Call(Value):
+class ToolStep(Value):
     """One call of a tool that minutebook sees through, or a widget's action. A caller's own functions have none."""
 
     id: str
-    status: Literal["waiting", "running"] | Ending
+    status: Literal["waiting", "running"] | ToolEnding
     part_index: int | None = Field(None, description="Where the model's call is among the reply's parts.")
     action: Action | None = None
     options: Options | None = None
@@ -65,7 +65,7 @@ class Call(Value):
     added_parts: tuple[int, int] = Field((0, 0), description="The range of the reply's parts that its outcome added.")
 
 
-class Check(Value):
+class CheckStep(Value):
     id: str
     stage: Stage
     revision: int
@@ -89,7 +89,7 @@ class Retraction(Value):
         return Problem(code="guardrail_tripped", message=f"The guardrail {self.guardrail!r} stopped this {what}.")
 
 
-class Step(Value):
+class ActiveStep(Value):
     """Work that some process should be doing now. One that is `doomed` is to be ended instead."""
 
     kind: Literal["completion", "call", "check"]
@@ -111,8 +111,8 @@ class Reply(Value):
     thread: Thread | None = None
     person: str | None = None
     completions: tuple[Completion, ...] = ()
-    calls: tuple[Call, ...] = ()
-    checks: tuple[Check, ...] = ()
+    calls: tuple[ToolStep, ...] = ()
+    checks: tuple[CheckStep, ...] = ()
     asides: tuple[Completion, ...] = ()
     retraction: Retraction | None = None
     follow_ups: tuple[str, ...] = ()
@@ -122,7 +122,7 @@ class Reply(Value):
         return next((completion for completion in self.completions if completion.outcome is None), None)
 
     @property
-    def waiting(self) -> list[Call]:
+    def waiting(self) -> list[ToolStep]:
         return [call for call in self.calls if call.status == "waiting"]
 
     @property
@@ -131,7 +131,7 @@ class Reply(Value):
         return {index for call in self.calls for index in range(*call.added_parts)}
 
     @property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> CompletionOutcome | None:
         """That of its last completion."""
         return self.completions[-1].outcome if self.completions else None
 
@@ -149,13 +149,13 @@ class Reply(Value):
         return sum((each.outcome.usage for each in self.completions if each.outcome), Usage())
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[ActiveStep]:
         steps = list(self._own_steps())
         askers = {None, *(step.id for step in steps if not step.doomed)}
         for aside in self.asides:
             if aside.outcome is None:
                 doomed = aside.for_step_id not in askers or (aside.for_step_id is None and self.cancel_requested)
-                steps.append(Step(kind="completion", id=aside.id, model=aside.model, doomed=doomed))
+                steps.append(ActiveStep(kind="completion", id=aside.id, model=aside.model, doomed=doomed))
         return steps
 
     @property
@@ -190,19 +190,19 @@ class Reply(Value):
         """What it has shown may yet be retracted."""
         return self.status == "active" and bool(self.agenda.output_guardrails)
 
-    def step(self, step_id: str) -> Step | None:
+    def step(self, step_id: str) -> ActiveStep | None:
         return next((step for step in self.steps if step.id == step_id), None)
 
     def completion(self, completion_id: str) -> Completion | None:
         return next((each for each in (*self.completions, *self.asides) if each.id == completion_id), None)
 
-    def call(self, step_id: str) -> Call | None:
+    def call(self, step_id: str) -> ToolStep | None:
         return next((call for call in self.calls if call.id == step_id), None)
 
-    def check(self, stage: Stage) -> Check | None:
+    def check(self, stage: Stage) -> CheckStep | None:
         return next((check for check in self.checks if check.stage == stage), None)
 
-    def chore_under(self, check: Check) -> Completion | None:
+    def chore_under(self, check: CheckStep) -> Completion | None:
         """None for a check of the reply itself."""
         return next((aside for aside in self.asides if check.id == output_check_id(aside.id)), None)
 
@@ -210,16 +210,16 @@ class Reply(Value):
         """Approved calls stand in for the output of its first completion, for which no model runs."""
         return self.agenda.approved_calls if completion_id == self.first_step else ()
 
-    def sees_to(self, name: str) -> bool:
+    def handles_tool(self, name: str) -> bool:
         """False for a call to one of the caller's own functions, which ends the reply."""
         functions = self.completions[0].options.tools if self.completions else ()
         return bool(self.agenda.tools) and all(function.get("name") != name for function in functions)
 
-    def _own_steps(self) -> Iterator[Step]:
+    def _own_steps(self) -> Iterator[ActiveStep]:
         if check := next((check for check in self.checks if check.verdict is None), None):
-            yield Step(kind="check", id=check.id, doomed=self.is_called_off)
+            yield ActiveStep(kind="check", id=check.id, doomed=self.is_called_off)
         elif completion := self.running:
-            yield Step(kind="completion", id=completion.id, model=completion.model, doomed=self.cancel_requested)
+            yield ActiveStep(kind="completion", id=completion.id, model=completion.model, doomed=self.cancel_requested)
         for call in self.calls:
             if call.status == "running":
-                yield Step(kind="call", id=call.id, doomed=self.cancel_requested)
+                yield ActiveStep(kind="call", id=call.id, doomed=self.cancel_requested)

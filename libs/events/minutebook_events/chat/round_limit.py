@@ -17,7 +17,7 @@ from minutebook_events.parts import Part, text_of
 _NO_ANSWER = Problem(code="upstream_refused", message="The model used up its rounds of tool calls, and gave no answer.")
 
 
-def next_choice(reply: Reply, parts: Iterable[Part], last: Options) -> JsonObject:
+def next_round_options(reply: Reply, parts: Iterable[Part], last: Options) -> JsonObject:
     """The options that change for the next round. A call that was forced is forced once."""
     rounds_left = _rounds_left(reply)
     if rounds_left < 0:
@@ -28,7 +28,7 @@ def next_choice(reply: Reply, parts: Iterable[Part], last: Options) -> JsonObjec
     return {"tool_choice": None} if was_forced else {}
 
 
-def is_to_be_asked_again(reply: Reply, last_parts: Iterable[Part]) -> bool:
+def needs_another_round(reply: Reply, last_parts: Iterable[Part]) -> bool:
     if reply.outcome is None or reply.cancel_requested:
         return False
     return _rounds_left(reply) == -1 and _said_nothing(reply.outcome.reason, last_parts)

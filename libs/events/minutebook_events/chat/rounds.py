@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 
-from minutebook_events.chat.reply import Call
+from minutebook_events.chat.reply import ToolStep
 from minutebook_events.chat.state import Message
-from minutebook_events.parts import Part, Role, ToolCall, ToolResult, can_be_whole
+from minutebook_events.parts import Part, Role, ToolCall, ToolResult, has_valid_arguments
 
 
-def in_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
+def split_into_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
     """Only the parts whose indexes are `kept`. A call that was never answered is left out altogether."""
     reply = message.reply
     assert reply is not None
     calls, by_tools = reply.calls, reply.parts_by_tools
     answered = [call for call in calls if call.action or (call.part_index in kept and _result(message, call) in kept)]
     ours = {
-        index for index, part in enumerate(message.parts) if isinstance(part, ToolCall) and reply.sees_to(part.name)
+        index
+        for index, part in enumerate(message.parts)
+        if isinstance(part, ToolCall) and reply.handles_tool(part.name)
     }
     unanswered = ours - {call.part_index for call in answered}
     starts = sorted({0, *(completion.first_part for completion in reply.completions)})
@@ -25,7 +27,7 @@ def in_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
         shown = [index for call in ended for index in range(*call.added_parts) if index not in results]
         by_role: dict[Role, list[int]] = {"assistant": said, "tool": results, "user": shown}
         for role, indexes in by_role.items():
-            if parts := tuple(_readable(message.parts[index]) for index in indexes if index in kept):
+            if parts := tuple(_with_object_arguments(message.parts[index]) for index in indexes if index in kept):
                 yield message.model_copy(update={"role": role, "parts": parts})
 
 
@@ -38,11 +40,11 @@ def with_results_first(messages: Iterable[Message]) -> list[Message]:
     return ordered
 
 
-def _readable(part: Part) -> Part:
+def _with_object_arguments(part: Part) -> Part:
     """Servers and templates refuse arguments that are not an object. The call's result says what was wrong."""
-    return part if can_be_whole(part) else part.model_copy(update={"arguments": "{}"})
+    return part if has_valid_arguments(part) else part.model_copy(update={"arguments": "{}"})
 
 
-def _result(message: Message, call: Call) -> int | None:
+def _result(message: Message, call: ToolStep) -> int | None:
     indexes = range(len(message.parts))[slice(*call.added_parts)]
     return next((index for index in indexes if isinstance(message.parts[index], ToolResult)), None)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from minutebook_events.base import Event
-from minutebook_events.chat.editing import MessageEdited, MessageRewritten
 from minutebook_events.chat.events import (
     ChatAnnotated,
     ChatCreated,
@@ -15,8 +14,9 @@ from minutebook_events.chat.events import (
     ReplyStarted,
 )
 from minutebook_events.chat.evolve import changed_messages
-from minutebook_events.chat.filing import ChatTagged, ChatTitled
-from minutebook_events.chat.remains import remaining_parts
+from minutebook_events.chat.message_edits import MessageEdited, MessageRewritten
+from minutebook_events.chat.metadata import ChatTagged, ChatTitled
+from minutebook_events.chat.omissions import remaining_parts
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.step_events import (
     ActionRequested,
@@ -35,7 +35,7 @@ WHOLE_CHAT = ""
 _NOT_WORDS = {"type", "id", "icon", "file_id", "entity_id"}
 
 
-class Said(NamedTuple):
+class SearchableText(NamedTuple):
     message_id: str
     text: str
     auditors_only: bool = False
@@ -47,12 +47,12 @@ def shown_text(message: Message | None) -> str:
     return "\n".join(part.text for part in parts if isinstance(part, Text) and part.text)
 
 
-def unshown(before: Chat | None, events: Sequence[Event], after: Chat) -> Iterator[Said]:
+def unshown_texts(before: Chat | None, events: Sequence[Event], after: Chat) -> Iterator[SearchableText]:
     """What one entry says that the chat does not then show, and what the chat stops showing because of it."""
     said = [each for event in events for each in _said_in(event)]
     if before:
         changed = {WHOLE_CHAT, *(id for event in events for id in changed_messages(event))}
-        said += (Said(id, _shown_at(before, id)) for id in changed)
+        said += (SearchableText(id, _shown_at(before, id)) for id in changed)
     shown = {id: _shown_at(after, id) for id in {each.message_id for each in said}}
     return (each for each in said if each.text not in shown[each.message_id])
 
@@ -61,24 +61,24 @@ def _shown_at(chat: Chat, message_id: str) -> str:
     return (chat.title or "") if message_id == WHOLE_CHAT else shown_text(chat.messages.get(message_id))
 
 
-def _said_in(event: Event) -> Iterator[Said]:
+def _said_in(event: Event) -> Iterator[SearchableText]:
     match event:
         case CompletionRequested(purpose="aside"):
-            yield Said(event.reply_id, event.question or "", auditors_only=True)
+            yield SearchableText(event.reply_id, event.question or "", auditors_only=True)
         case CompletionEnded(purpose="aside"):
-            yield from (Said(event.reply_id, text, auditors_only=True) for text in _texts_of(event.parts))
+            yield from (SearchableText(event.reply_id, text, auditors_only=True) for text in _texts_of(event.parts))
         case ReplyRetracted():
-            yield Said(event.reply_id, f"{event.guardrail}: {event.reason}", auditors_only=True)
+            yield SearchableText(event.reply_id, f"{event.guardrail}: {event.reason}", auditors_only=True)
         case MessageAdded():
-            yield from (Said(event.message_id, text) for text in (event.name or "", *_texts_of(event.parts)))
+            yield from (SearchableText(event.message_id, text) for text in (event.name or "", *_texts_of(event.parts)))
         case MessageRewritten():
-            yield from (Said(event.message_id, text) for text in _texts_of(event.parts))
+            yield from (SearchableText(event.message_id, text) for text in _texts_of(event.parts))
         case MessageEdited():
-            yield Said(event.message_id, event.text)
+            yield SearchableText(event.message_id, event.text)
         case CompletionEnded() | ToolCallEnded():
-            yield from (Said(event.reply_id, text) for text in _texts_of(event.parts))
+            yield from (SearchableText(event.reply_id, text) for text in _texts_of(event.parts))
         case _:
-            yield from (Said(WHOLE_CHAT, text) for text in _said_of_the_chat(event))
+            yield from (SearchableText(WHOLE_CHAT, text) for text in _said_of_the_chat(event))
 
 
 def _said_of_the_chat(event: Event) -> Iterable[str]:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.events import Origin
-from minutebook_events.chat.reply import Call, Reply
+from minutebook_events.chat.reply import Reply, ToolStep
 from minutebook_events.errors import not_found
 from minutebook_events.parts import Part, Role, ToolCall
 
@@ -35,17 +35,17 @@ class Message(Value):
         """The indexes of the parts that were gone by then. None stands for the whole message."""
         return {omission.part_index for omission in self.omissions if omission.revision <= revision}
 
-    def asked(self, call: Call) -> ToolCall:
+    def tool_call_of(self, call: ToolStep) -> ToolCall:
         """What the model wrote to make one of this reply's calls."""
         part = self.parts[call.part_index or 0]
         assert isinstance(part, ToolCall)
         return part
 
-    def added_by(self, call: Call) -> tuple[Part, ...]:
+    def added_by(self, call: ToolStep) -> tuple[Part, ...]:
         return self.parts[slice(*call.added_parts)]
 
 
-class Deleted(Value):
+class DeletedMessage(Value):
     """Enough of a deleted message to know it in a stale copy of the chat. A reply has no `digest` of its text."""
 
     parent_id: str | None = None
@@ -83,7 +83,7 @@ class ChatSummary(Value):
 class Chat(ChatSummary):
     messages: dict[str, Message] = Field(default_factory=dict)
     former_titles: tuple[str, ...] = Field((), description="Their digests, so that no stale copy brings one back.")
-    deleted_messages: dict[str, Deleted] = Field(default_factory=dict)
+    deleted_messages: dict[str, DeletedMessage] = Field(default_factory=dict)
     deleted_retractions: tuple[str, ...] = Field((), description="Deleted replies whose output must stay withheld.")
 
     def message(self, message_id: str) -> Message:

@@ -10,7 +10,7 @@ from minutebook_events.options import Options
 from minutebook_events.outcome import Claim, Price
 from minutebook_events.parts import Part
 from minutebook_events.questions import Question
-from minutebook_events.tool_progress import Ending
+from minutebook_events.tool_progress import ToolEnding
 
 Awaited: TypeAlias = Literal["approval", "result", "answers"]
 
@@ -56,7 +56,7 @@ class ToolCallEnded(Event):
 
     reply_id: Clear[str]
     step_id: Clear[str]
-    ending: Clear[Ending]
+    ending: Clear[ToolEnding]
     claims: Clear[tuple[Claim, ...]] = ()
     parts: tuple[Part, ...] = ()
     details: JsonObject = Field(default_factory=dict)

@@ -12,16 +12,16 @@ from typing import NamedTuple, TypeVar
 
 from pydantic_core import to_json
 
-from minutebook_events.chat.commands import Draft
+from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.chat.events import Thread, Wording
 from minutebook_events.chat.state import Chat, Message
-from minutebook_events.json_text import object_in
+from minutebook_events.json_text import json_object_in
 from minutebook_events.parts import Part, ToolCall, text_of
 
-_Said = TypeVar("_Said", Draft, Message)
+_Said = TypeVar("_Said", MessageDraft, Message)
 
 
-class Answer(NamedTuple):
+class AssistantTurn(NamedTuple):
     """An assistant's turn in a request: the marks before and after it, and how many messages go up to its end."""
 
     asked: str
@@ -29,19 +29,19 @@ class Answer(NamedTuple):
     through: int
 
 
-class Resent:
+class ResentHistory:
     """A request's messages. A mark is a digest of the gist of every turn so far, within a scope such as the owner."""
 
-    def __init__(self, drafts: Sequence[Draft], *scope: str | None) -> None:
-        self.drafts, self.answers = drafts, list[Answer]()
+    def __init__(self, drafts: Sequence[MessageDraft], *scope: str | None) -> None:
+        self.drafts, self.answers = drafts, list[AssistantTurn]()
         self.mark, count = _next_mark("", to_json(scope)), 0
         for turn in _turns(drafts):
             asked, count = self.mark, count + len(turn)
-            self.mark = _next_mark(asked, _gist(turn))
+            self.mark = _next_mark(asked, _normalised_turn(turn))
             if turn[0].role == "assistant" and count < len(drafts):
-                self.answers.append(Answer(asked, self.mark, count))
+                self.answers.append(AssistantTurn(asked, self.mark, count))
 
-    def going_on_from(self, chat: Chat, reply_id: str, count: int) -> Thread | None:
+    def continuing_from(self, chat: Chat, reply_id: str, count: int) -> Thread | None:
         """None unless the first `count` messages are the path to that reply."""
         path = chat.path(reply_id) if reply_id in chat.messages else []
         replies = (message.reply for message in path if message.reply)
@@ -52,27 +52,31 @@ class Resent:
             return None
         earlier, reworded = _rewordings(path), dict[str, tuple[Wording, ...]]()
         for ours, theirs in zip(stored, sent, strict=True):
-            if list(map(_letter, earlier.get(ours[0].id, ours))) != list(map(_letter, theirs)):
-                if _gist(ours) != _gist(theirs):
+            if list(map(_exact_form, earlier.get(ours[0].id, ours))) != list(map(_exact_form, theirs)):
+                if _normalised_turn(ours) != _normalised_turn(theirs):
                     return None
                 reworded[ours[0].id] = tuple(Wording(**vars(draft)) for draft in theirs)
         return Thread(mark=self.mark, reworded=reworded)
 
 
-def mark_of(message: Message) -> str | None:
+def thread_mark_of(message: Message) -> str | None:
     """What the path to an ended reply will be known by, if a client resends it."""
     reply = message.reply
-    return _next_mark(reply.thread.mark, _gist([message])) if reply and reply.thread and reply.ended_in else None
+    return (
+        _next_mark(reply.thread.mark, _normalised_turn([message]))
+        if reply and reply.thread and reply.ended_in
+        else None
+    )
 
 
 def as_sent(chat: Chat, reply_id: str) -> list[Message]:
     """The messages of a threaded reply's request, to the letter."""
     path = chat.path(reply_id)
     reworded = _rewordings(path)
-    return [message for turn in _turns(path[:-1]) for message in _worded(turn, reworded.get(turn[0].id))]
+    return [message for turn in _turns(path[:-1]) for message in _with_wordings(turn, reworded.get(turn[0].id))]
 
 
-def _worded(turn: list[Message], wordings: Sequence[Wording] | None) -> list[Message]:
+def _with_wordings(turn: list[Message], wordings: Sequence[Wording] | None) -> list[Message]:
     if wordings is None:
         return turn
     first = turn[0]
@@ -91,19 +95,19 @@ def _turns(messages: Iterable[_Said]) -> Iterator[list[_Said]]:
         yield from [run] if is_assistant else ([message] for message in run)
 
 
-def _letter(message: Draft | Message | Wording) -> tuple[str, tuple[Part, ...], str | None]:
+def _exact_form(message: MessageDraft | Message | Wording) -> tuple[str, tuple[Part, ...], str | None]:
     return message.role, message.parts, message.name
 
 
-def _gist(turn: Sequence[Draft | Message]) -> bytes:
+def _normalised_turn(turn: Sequence[MessageDraft | Message]) -> bytes:
     if turn[0].role != "assistant":
-        return to_json(_letter(turn[0]))
+        return to_json(_exact_form(turn[0]))
     parts = [part for message in turn for part in _seen_by_the_client(message)]
-    calls = [(part.name, object_in(part.arguments) or {}) for part in parts if isinstance(part, ToolCall)]
+    calls = [(part.name, json_object_in(part.arguments) or {}) for part in parts if isinstance(part, ToolCall)]
     return json.dumps(["".join(text_of(parts).split()), calls], sort_keys=True).encode()
 
 
-def _seen_by_the_client(message: Draft | Message) -> Iterator[Part]:
+def _seen_by_the_client(message: MessageDraft | Message) -> Iterator[Part]:
     calls = message.reply.calls if isinstance(message, Message) and message.reply else ()
     ours = {call.part_index for call in calls}
     return (part for index, part in enumerate(message.parts) if index not in ours)

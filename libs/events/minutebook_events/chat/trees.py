@@ -6,7 +6,7 @@ from typing import TypeAlias
 Parents: TypeAlias = Mapping[str, str | None]
 
 
-def hung(wanted: Parents, stored: Parents) -> dict[str, str | None]:
+def resolve_parents(wanted: Parents, stored: Parents) -> dict[str, str | None]:
     """The wanted messages, parents first. One whose parent is missing, or is below it, becomes a root."""
     above = {id: parent for id, parent in stored.items() if parent is not None and id not in wanted}
     parents: dict[str, str | None] = dict.fromkeys(wanted)

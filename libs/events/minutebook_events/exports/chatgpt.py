@@ -7,8 +7,17 @@ from contextlib import suppress
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.conversation import UNREAD, Conversation, Turn
-from minutebook_events.exports.pieces import Answered, Attached, Called, Note, Piece, cited, inline, unknown
+from minutebook_events.exports.conversation import UNREAD, ImportedConversation, ImportedTurn
+from minutebook_events.exports.pieces import (
+    AttachedFile,
+    CallPiece,
+    ImportNote,
+    Piece,
+    ResultPiece,
+    cited,
+    inline,
+    unknown,
+)
 from minutebook_events.exports.values import a_list, a_string, an_id, an_object, objects_in, time_in
 from minutebook_events.parts import Reasoning, Role, Text
 
@@ -29,7 +38,7 @@ _THINKER = "a8km123"  # The "tool" under whose name the first reasoning models g
 _MARK = re.compile("\ue200([^\ue200\ue201]*)\ue201|[\ue203\ue204\ue206]")
 
 
-def is_one(record: JsonObject) -> bool:
+def matches(record: JsonObject) -> bool:
     nodes = an_object(record.get("mapping")).values()
     if any("fragments" in an_object(an_object(node).get("message")) for node in nodes):
         return False  # DeepSeek has the same tree.
@@ -38,8 +47,8 @@ def is_one(record: JsonObject) -> bool:
     return "create_time" in record and bool(record.keys() & {"mapping", "conversation_id", "current_node"})
 
 
-def read(record: JsonObject) -> Conversation:
-    chat = Conversation(
+def read(record: JsonObject) -> ImportedConversation:
+    chat = ImportedConversation(
         "ChatGPT",
         an_id(record.get("conversation_id"), record.get("id")),
         a_string(record.get("title")),
@@ -51,7 +60,7 @@ def read(record: JsonObject) -> Conversation:
         archived=bool(record.get("is_archived")),
     )
     if not isinstance(mapping := record.get("mapping"), dict):
-        chat.notes.append(Note(UNREAD))
+        chat.notes.append(ImportNote(UNREAD))
         return chat
     listed = {
         an_id(child): (place, id)
@@ -65,22 +74,22 @@ def read(record: JsonObject) -> Conversation:
     return chat
 
 
-def _turn(id: str, parent_id: str | None, message: Any, chat: Conversation) -> Turn:
+def _turn(id: str, parent_id: str | None, message: Any, chat: ImportedConversation) -> ImportedTurn:
     content, author = an_object(message).get("content"), an_object(an_object(message).get("author"))
     if not isinstance(content, dict | str) or not (role := a_string(author.get("role"), message.get("role"))):
-        chat.notes += [] if message is None else [Note(UNREAD, id)]
-        return Turn(id, parent_id)
+        chat.notes += [] if message is None else [ImportNote(UNREAD, id)]
+        return ImportedTurn(id, parent_id)
     metadata, kind = an_object(message.get("metadata")), an_object(content).get("content_type")
     name, recipient = a_string(author.get("name")), a_string(message.get("recipient"), "all")
     is_call = role == "assistant" and recipient not in ("all", "user")
     pieces = list(_pieces(content, is_fenced=not is_call and role != "tool"))
     text = "\n".join(piece.text for piece in pieces if isinstance(piece, Text) and piece.text)
     others = _with_files([piece for piece in pieces if not isinstance(piece, Text)], metadata)
-    turn = Turn(id, parent_id, _ROLES.get(role, "assistant"), time=time_in(message.get("create_time")))
+    turn = ImportedTurn(id, parent_id, _ROLES.get(role, "assistant"), time=time_in(message.get("create_time")))
     if is_call:
-        turn.pieces = [Called(recipient, text), *others]
+        turn.pieces = [CallPiece(recipient, text), *others]
     elif role == "tool":
-        answer = Answered(text or _search_results(metadata), name, is_error=kind == "system_error")
+        answer = ResultPiece(text or _search_results(metadata), name, is_error=kind == "system_error")
         turn.pieces = [Reasoning(text=text) if name == _THINKER else answer, *others]
     elif kind in _CONTEXTS or (metadata.get("is_visually_hidden_from_conversation") and not others):
         if text:
@@ -121,23 +130,23 @@ def _pieces(content: Any, *, is_fenced: bool) -> Iterator[Piece]:
         yield from unknown(content, kind)
 
 
-def _file(pointer: str) -> Attached:
+def _file(pointer: str) -> AttachedFile:
     """As in `file-service://file-AbC` and `sediment://file_0123`."""
     steps = pointer.rpartition("://")[2].split("#")
     id = next((step for step in steps if step.startswith("file")), steps[0])
-    return inline("image", pointer) or Attached("", (id.partition("?")[0],))
+    return inline("image", pointer) or AttachedFile("", (id.partition("?")[0],))
 
 
 def _with_files(pieces: list[Piece], metadata: JsonObject) -> list[Piece]:
     """Uploads are listed beside the content, where the pictures among them come a second time, with their names."""
     uploads = [
-        Attached(a_string(each.get("name")), (an_id(each.get("id"), each.get("name")),), _media_type(each))
+        AttachedFile(a_string(each.get("name")), (an_id(each.get("id"), each.get("name")),), _media_type(each))
         for each in objects_in(metadata.get("attachments"))
     ]
     outputs = objects_in(an_object(metadata.get("aggregate_result")).get("messages"))
     plots = [_file(pointer) for each in outputs if (pointer := a_string(each.get("image_url")))]
     listed = {file.keys: file for file in (*plots, *uploads)}
-    named = [listed.pop(piece.keys, piece) if isinstance(piece, Attached) else piece for piece in pieces]
+    named = [listed.pop(piece.keys, piece) if isinstance(piece, AttachedFile) else piece for piece in pieces]
     return [*named, *listed.values()]
 
 

@@ -4,8 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.conversation import EMPTY, UNREAD, Conversation, Turn
-from minutebook_events.exports.pieces import Answered, Attached, Called, Note, Piece, cited, extracted, inline, unknown
+from minutebook_events.exports.conversation import EMPTY, UNREAD, ImportedConversation, ImportedTurn
+from minutebook_events.exports.pieces import (
+    AttachedFile,
+    CallPiece,
+    ImportNote,
+    Piece,
+    ResultPiece,
+    cited,
+    extracted,
+    inline,
+    unknown,
+)
 from minutebook_events.exports.values import a_list, a_string, an_id, an_object, objects_in, time_in
 from minutebook_events.json_values import as_text
 from minutebook_events.parts import Reasoning, Role, Text
@@ -13,12 +23,12 @@ from minutebook_events.parts import Reasoning, Role, Text
 _ROLES: dict[str, Role] = {"human": "user", "user": "user", "assistant": "assistant", "system": "system"}
 
 
-def is_one(record: JsonObject) -> bool:
+def matches(record: JsonObject) -> bool:
     return "chat_messages" in record
 
 
-def read(record: JsonObject) -> Conversation:
-    chat = Conversation(
+def read(record: JsonObject) -> ImportedConversation:
+    chat = ImportedConversation(
         "Claude",
         an_id(record.get("uuid")),
         a_string(record.get("name"), record.get("title")),
@@ -30,20 +40,22 @@ def read(record: JsonObject) -> Conversation:
         extras={key: text for key in ("summary", "model") if (text := a_string(record.get(key)))},
     )
     if record["chat_messages"] and not isinstance(record["chat_messages"], list):
-        chat.notes.append(Note(UNREAD))
+        chat.notes.append(ImportNote(UNREAD))
     messages = [an_object(each) for each in a_list(record["chat_messages"])]
     is_a_tree = any(message.get("parent_message_uuid") for message in messages)
     for index, message in enumerate(messages):
         parent_id = chat.turns[-1].id if chat.turns else None
         if is_a_tree and "parent_message_uuid" in message:
             parent_id = an_id(message["parent_message_uuid"]) or None
-        turn = Turn(an_id(message.get("uuid")) or f"#{index}", parent_id, time=time_in(message.get("created_at")))
+        turn = ImportedTurn(
+            an_id(message.get("uuid")) or f"#{index}", parent_id, time=time_in(message.get("created_at"))
+        )
         role = _ROLES.get(a_string(message.get("sender"), message.get("role")))
         if role and message.keys() & {"text", "content"}:
             turn.role, turn.pieces = role, _pieces(message)
-            chat.notes += [] if turn.says_something else [Note(EMPTY)]
+            chat.notes += [] if turn.says_something else [ImportNote(EMPTY)]
         else:
-            chat.notes.append(Note(UNREAD, turn.id))
+            chat.notes.append(ImportNote(UNREAD, turn.id))
         chat.turns.append(turn)
     return chat
 
@@ -54,7 +66,7 @@ def _pieces(message: JsonObject) -> list[Piece]:
     pieces = [piece for block in (content if isinstance(content, list) else [content]) for piece in _block(block)]
     text = a_string(message.get("text"))
     is_repeated = any(
-        isinstance(piece, Called)
+        isinstance(piece, CallPiece)
         or (isinstance(piece, Text) and piece.text)
         or (isinstance(piece, Reasoning) and piece.text.strip() == text.strip())
         for piece in pieces
@@ -74,10 +86,10 @@ def _block(block: Any) -> Iterator[Piece]:
         case {"type": "thinking"}:
             yield Reasoning(text=a_string(block.get("thinking"), block.get("text")))
         case {"type": "tool_use"}:
-            yield Called(a_string(block.get("name")), block.get("input"), an_id(block.get("id")))
+            yield CallPiece(a_string(block.get("name")), block.get("input"), an_id(block.get("id")))
         case {"type": "tool_result"}:
             name, id = a_string(block.get("name")), an_id(block.get("tool_use_id"))
-            yield Answered(_result(block.get("content")), name, id, bool(block.get("is_error")))
+            yield ResultPiece(_result(block.get("content")), name, id, bool(block.get("is_error")))
         case {"source": {"media_type": str(media_type), "data": str(data)}} if file := inline(
             "image", f"data:{media_type};base64,{data}"
         ):
@@ -92,13 +104,13 @@ def _result(content: Any) -> str:
     return "\n".join(as_text(text) for text in texts if text is not None)
 
 
-def _files(message: JsonObject) -> Iterator[Attached]:
+def _files(message: JsonObject) -> Iterator[AttachedFile]:
     """A document comes as its text. Of a picture there is only the name, in up to two lists."""
     seen: set[str] = set()
     for each in objects_in(message.get("attachments")):
         seen.add(name := a_string(each.get("file_name"), "Pasted text.txt"))
-        yield extracted(name, text) if (text := a_string(each.get("extracted_content"))) else Attached(name)
+        yield extracted(name, text) if (text := a_string(each.get("extracted_content"))) else AttachedFile(name)
     for key in ("files_v2", "files"):
         files = [(a_string(each.get("file_name")), each) for each in objects_in(message.get(key))]
-        yield from (Attached(name, (an_id(each.get("file_uuid")),)) for name, each in files if name not in seen)
+        yield from (AttachedFile(name, (an_id(each.get("file_uuid")),)) for name, each in files if name not in seen)
         seen.update(name for name, _ in files)

@@ -8,15 +8,23 @@ from datetime import datetime
 from typing import TypeAlias
 
 from minutebook_events.base import JsonObject
+from minutebook_events.chat.client_merge import ClientMessage, MergeMessages
 from minutebook_events.chat.commands import ChatCommand, CreateChat
-from minutebook_events.chat.filing import ArchiveChat, DateChat, PinChat, check_title
-from minutebook_events.chat.merging import Copy, MergeMessages
-from minutebook_events.chat.trees import hung
+from minutebook_events.chat.metadata import ArchiveChat, DateChat, PinChat, check_title
+from minutebook_events.chat.trees import resolve_parents
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.pieces import Answered, Attached, Note, Piece, Unknown, arranged, digest
+from minutebook_events.exports.pieces import (
+    AttachedFile,
+    ImportNote,
+    Piece,
+    ResultPiece,
+    UnknownContent,
+    arrange_pieces,
+    digest,
+)
 from minutebook_events.parts import Citation, File, Image, Part, Reasoning, Role, Text
 
-Keep: TypeAlias = Callable[[Attached], Image | File | None]
+KeepFile: TypeAlias = Callable[[AttachedFile], Image | File | None]
 """Gives the part for a file, or None if its bytes are not to be had."""
 
 MISSING_FILES = "missing_files"
@@ -27,14 +35,14 @@ EMPTY = "Messages with nothing in them, which were left out"
 _UNKNOWN = "Pieces of content of an unknown type, each kept as an attached JSON file"
 
 
-class Unreadable(Refusal):
+class UnreadableChat(Refusal):
     """A chat that is there, and cannot be brought in."""
 
     def __init__(self, message: str) -> None:
         super().__init__("invalid_request", message)
 
 
-class Empty(Refusal):
+class EmptyChat(Refusal):
     """A chat with nothing in it to lose."""
 
     def __init__(self, message: str) -> None:
@@ -42,7 +50,7 @@ class Empty(Refusal):
 
 
 @dataclass
-class Turn:
+class ImportedTurn:
     """One with no pieces only holds the tree together. One that `goes_on` and its only child are one message."""
 
     id: str
@@ -59,20 +67,20 @@ class Turn:
 
 
 @dataclass
-class Conversation:
+class ImportedConversation:
     """Siblings among its `turns` are eldest first."""
 
     product: str
     id: str
     title: str
-    turns: list[Turn]
+    turns: list[ImportedTurn]
     current: str = ""
     created_at: datetime | None = None
     updated_at: datetime | None = None
     pinned: bool = False
     archived: bool = False
     extras: JsonObject = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
+    notes: list[ImportNote] = field(default_factory=list)
 
     @property
     def identity(self) -> str:
@@ -80,7 +88,7 @@ class Conversation:
         return f"{self.product} {self.id or digest(repr((self.title, self.turns)))}"
 
 
-def commands_of(chat: Conversation, chat_id: str, keep: Keep, notes: list[Note]) -> list[ChatCommand]:
+def commands_of(chat: ImportedConversation, chat_id: str, keep: KeepFile, notes: list[ImportNote]) -> list[ChatCommand]:
     """Adds to `notes`. Raises Refusal for a chat with nothing in it."""
     turns, current = _as_messages(chat)
     _check(chat, turns)
@@ -88,7 +96,7 @@ def commands_of(chat: Conversation, chat_id: str, keep: Keep, notes: list[Note])
     notes += chat.notes
     times = [turn.time for turn in chat.turns if turn.time]
     created_at = chat.created_at or min(times, default=chat.updated_at)
-    copies = dated([_copy(turn, keep, notes) for turn in turns], created_at)
+    copies = with_times([_copy(turn, keep, notes) for turn in turns], created_at)
     parents = {copy.parent_id for copy in copies}
     leaves = [copy for copy in reversed(copies) if copy.id not in parents]
     newest = max(leaves, key=lambda copy: copy.written_at.timestamp() if copy.written_at else 0)
@@ -102,11 +110,11 @@ def commands_of(chat: Conversation, chat_id: str, keep: Keep, notes: list[Note])
     ]
 
 
-def dated(copies: Iterable[Copy], start: datetime | None) -> list[Copy]:
+def with_times(copies: Iterable[ClientMessage], start: datetime | None) -> list[ClientMessage]:
     """A message with no time has its parent's, or else the chat's: anything but the day of the import."""
     by_id = {copy.id: copy for copy in copies}
     times: dict[str | None, datetime | None] = {None: start}
-    for id, parent_id in hung({id: copy.parent_id for id, copy in by_id.items()}, {}).items():
+    for id, parent_id in resolve_parents({id: copy.parent_id for id, copy in by_id.items()}, {}).items():
         times[id] = by_id[id].written_at or times[parent_id]
     return [copy if copy.written_at else replace(copy, written_at=times[id]) for id, copy in by_id.items()]
 
@@ -115,16 +123,16 @@ def is_blank(parts: Iterable[Part] | None) -> bool:
     return all(isinstance(part, Text) and not part.text for part in parts or ())
 
 
-def file_parts(file: Attached, keep: Keep, missing: list[str]) -> Iterator[Image | File]:
+def file_parts(file: AttachedFile, keep: KeepFile, missing: list[str]) -> Iterator[Image | File]:
     """A file that is lacking leaves a short text file in its place, which its reader and a model both understand."""
     if (part := keep(file)) is None:
         missing.append(name := (file.name or "".join(file.keys[:1]) or "file")[:200])
         text = f"The file {name!r} was attached here, but it did not come with the import."
-        part = keep(Attached(f"{name} (missing).txt", media_type="text/plain; charset=utf-8", data=text.encode()))
+        part = keep(AttachedFile(f"{name} (missing).txt", media_type="text/plain; charset=utf-8", data=text.encode()))
     yield from filter(None, [part])
 
 
-def _as_messages(chat: Conversation) -> tuple[list[Turn], str | None]:
+def _as_messages(chat: ImportedConversation) -> tuple[list[ImportedTurn], str | None]:
     """Parents first, without the empty turns, and each reply's steps as one. Also gives the current one's id."""
     turns = list(_in_order(chat))
     stands_for: dict[str | None, str | None] = {None: None}
@@ -133,7 +141,7 @@ def _as_messages(chat: Conversation) -> tuple[list[Turn], str | None]:
         stands_for[turn.id] = turn.id if turn.says_something else turn.parent_id
     turns = [turn for turn in turns if stands_for[turn.id] == turn.id]
     children = Counter(turn.parent_id for turn in turns)
-    holders: dict[str | None, Turn] = {}
+    holders: dict[str | None, ImportedTurn] = {}
     for turn in turns:
         above = holders.get(turn.parent_id)
         if above and above.goes_on and above.role == turn.role and children[turn.parent_id] == 1:
@@ -146,15 +154,15 @@ def _as_messages(chat: Conversation) -> tuple[list[Turn], str | None]:
     return [turn for turn in turns if holders[turn.id] is turn], current.id if current else None
 
 
-def _in_order(chat: Conversation) -> Iterator[Turn]:
+def _in_order(chat: ImportedConversation) -> Iterator[ImportedTurn]:
     """Copies, depth first. Where several have one id, children go to the first."""
-    turns: dict[str, Turn] = {}
+    turns: dict[str, ImportedTurn] = {}
     for index, turn in enumerate(chat.turns):
         id = turn.id
         while id in turns:
             id += f" {index}"
         turns[id] = replace(turn, id=id, pieces=list(turn.pieces))
-    parents, children = hung({id: turn.parent_id for id, turn in turns.items()}, {}), defaultdict(list)
+    parents, children = resolve_parents({id: turn.parent_id for id, turn in turns.items()}, {}), defaultdict(list)
     for id, turn in reversed(turns.items()):
         turn.parent_id = parents[id]
         children[turn.parent_id].append(turn)
@@ -165,35 +173,37 @@ def _in_order(chat: Conversation) -> Iterator[Turn]:
 
 
 def _has_content(piece: Piece) -> bool:
-    return bool(piece.text) if isinstance(piece, Text | Reasoning | Answered) else True
+    return bool(piece.text) if isinstance(piece, Text | Reasoning | ResultPiece) else True
 
 
-def _check(chat: Conversation, turns: list[Turn]) -> None:
+def _check(chat: ImportedConversation, turns: list[ImportedTurn]) -> None:
     pieces = [piece for turn in turns for piece in turn.pieces if _has_content(piece)]
-    if any(not isinstance(piece, Unknown | Citation) for piece in pieces):
+    if any(not isinstance(piece, UnknownContent | Citation) for piece in pieces):
         return
     if turns or any(note.what == UNREAD for note in chat.notes):
-        types = sorted({piece.type for piece in pieces if isinstance(piece, Unknown)})
+        types = sorted({piece.type for piece in pieces if isinstance(piece, UnknownContent)})
         cause = f" Their content is of an unknown type: {', '.join(types[:5])}." if types else ""
-        raise Unreadable(f"It is a chat from {chat.product}, but none of its messages can be read.{cause}")
-    raise Empty(f"It is a chat from {chat.product} with nothing in it.")
+        raise UnreadableChat(f"It is a chat from {chat.product}, but none of its messages can be read.{cause}")
+    raise EmptyChat(f"It is a chat from {chat.product} with nothing in it.")
 
 
-def _copy(turn: Turn, keep: Keep, notes: list[Note]) -> Copy:
+def _copy(turn: ImportedTurn, keep: KeepFile, notes: list[ImportNote]) -> ClientMessage:
     parts: list[Part] = []
     missing: list[str] = []
-    for each in arranged(turn.pieces, turn.id):
-        if isinstance(each, Unknown):
-            notes.append(Note(_UNKNOWN, each.type))
+    for each in arrange_pieces(turn.pieces, turn.id):
+        if isinstance(each, UnknownContent):
+            notes.append(ImportNote(_UNKNOWN, each.type))
             data = json.dumps(each.fields, ensure_ascii=False).encode()
-            each = Attached(f"{each.type}.json", media_type="application/json", data=data)
-        parts += file_parts(each, keep, missing) if isinstance(each, Attached) else [each]
+            each = AttachedFile(f"{each.type}.json", media_type="application/json", data=data)
+        parts += file_parts(each, keep, missing) if isinstance(each, AttachedFile) else [each]
     extras = turn.extras | ({MISSING_FILES: missing} if missing else {})
     parent_id = None if turn.parent_id is None else _id(turn.parent_id)
-    return Copy(_id(turn.id), parent_id, turn.role, said_by(turn.role, parts), extras, written_at=turn.time)
+    return ClientMessage(
+        _id(turn.id), parent_id, turn.role, parts_for_role(turn.role, parts), extras, written_at=turn.time
+    )
 
 
-def said_by(role: Role, parts: Iterable[Part]) -> tuple[Part, ...]:
+def parts_for_role(role: Role, parts: Iterable[Part]) -> tuple[Part, ...]:
     """A reply's pictures count as generated, since a model takes no picture in a message of its own."""
     return tuple(
         part.model_copy(update={"id": f"img_{digest(part.url)}"})

@@ -5,10 +5,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.conversation import EMPTY, UNREAD, Conversation, Turn
-from minutebook_events.exports.pieces import Answered, Attached, Called, Note, Piece, extracted, inline, unknown
+from minutebook_events.exports.conversation import EMPTY, UNREAD, ImportedConversation, ImportedTurn
+from minutebook_events.exports.pieces import (
+    AttachedFile,
+    CallPiece,
+    ImportNote,
+    Piece,
+    ResultPiece,
+    extracted,
+    inline,
+    unknown,
+)
 from minutebook_events.exports.values import a_list, a_string, an_id, an_object, objects_in, time_in
-from minutebook_events.json_text import MAX_VALUES, PastALimit, parse_json
+from minutebook_events.json_text import MAX_VALUES, JsonLimitExceeded, parse_json
 from minutebook_events.json_values import as_text
 from minutebook_events.parts import Reasoning, Text
 
@@ -21,7 +30,7 @@ _OPENS_MESSAGES = {
 }
 
 
-def is_one(record: JsonObject) -> bool:
+def matches(record: JsonObject) -> bool:
     messages = objects_in(record.get("messages"))
     return "messagesTree" in record or any("isCreatedByUser" in each for each in messages) or _has_none(record)
 
@@ -30,9 +39,9 @@ def _has_none(record: JsonObject) -> bool:
     return "conversationId" in record and record.get("messages") == []
 
 
-def read(record: JsonObject) -> Conversation:
+def read(record: JsonObject) -> ImportedConversation:
     id = an_id(record.get("conversationId"))
-    chat = Conversation("LibreChat", "" if id == "new" else id, a_string(record.get("title")), turns=[])
+    chat = ImportedConversation("LibreChat", "" if id == "new" else id, a_string(record.get("title")), turns=[])
     chat.created_at, chat.updated_at = time_in(record.get("createdAt")), time_in(record.get("updatedAt"))
     chat.extras = {key: record[key] for key in ("endpoint", "options") if record.get(key)}
     top = next(filter(None, map(record.get, _LISTS)), [])
@@ -73,7 +82,7 @@ def parse_nested(text: bytes) -> JsonObject:
             open_now.pop()
     objects = parse_json(b"[%b]" % b",".join(texts))
     if stack or text[at:].strip() or len(objects) != len(texts) or len(objects_in(objects)) != len(texts):
-        raise PastALimit(f"its brackets do not match, or it holds more than {MAX_VALUES:,} values")
+        raise JsonLimitExceeded(f"its brackets do not match, or it holds more than {MAX_VALUES:,} values")
     chat: JsonObject = objects[0] | {"messagesTree": [], "messages": []}
     for message in objects[1:]:
         message["children"] = []
@@ -82,11 +91,11 @@ def parse_nested(text: bytes) -> JsonObject:
     return chat
 
 
-def _turn(message: JsonObject, place: str, notes: list[Note]) -> Turn:
-    turn = Turn(an_id(message.get("messageId")) or place, an_id(message.get("parentMessageId")) or None)
+def _turn(message: JsonObject, place: str, notes: list[ImportNote]) -> ImportedTurn:
+    turn = ImportedTurn(an_id(message.get("messageId")) or place, an_id(message.get("parentMessageId")) or None)
     turn.time = time_in(message.get("createdAt"))
     if not message.keys() & {"text", "content"}:
-        notes.append(Note(UNREAD, turn.id))
+        notes.append(ImportNote(UNREAD, turn.id))
         return turn
     if message.get("isCreatedByUser", a_string(message.get("sender")).lower() == "user"):
         turn.role = "user"
@@ -101,7 +110,7 @@ def _turn(message: JsonObject, place: str, notes: list[Note]) -> Turn:
         pieces.append(Text(text=text))
     made = [each for each in objects_in(message.get("attachments")) if each.keys() & {"filename", "filepath"}]
     turn.pieces = [*map(_file, objects_in(message.get("files"))), *pieces, *map(_file, made)]
-    notes += [] if turn.says_something else [Note(EMPTY)]
+    notes += [] if turn.says_something else [ImportNote(EMPTY)]
     return turn
 
 
@@ -134,15 +143,15 @@ def _call(call: JsonObject) -> Iterator[Piece]:
     kind = a_string(call.get("type"))
     fields = call | an_object(call.get(kind))
     name, id = a_string(fields.get("name"), kind), an_id(call.get("id"))
-    yield Called(name, fields.get("args") or fields.get("arguments") or fields.get("input"), id)
+    yield CallPiece(name, fields.get("args") or fields.get("arguments") or fields.get("input"), id)
     if (output := fields.get("output", fields.get("outputs"))) is not None:
-        yield Answered(as_text(output), name, id)
+        yield ResultPiece(as_text(output), name, id)
 
 
-def _file(file: JsonObject) -> Attached:
+def _file(file: JsonObject) -> AttachedFile:
     """The export has a file's path on the server, and at most its text."""
     name, path = a_string(file.get("filename")), a_string(file.get("filepath"))
     if text := a_string(file.get("text")):
         return extracted(name or "file.txt", text)
     keys = path.rpartition("/")[2], an_id(file.get("file_id"))
-    return inline(name or "image", path) or Attached(name, keys, a_string(file.get("type")))
+    return inline(name or "image", path) or AttachedFile(name, keys, a_string(file.get("type")))

@@ -8,9 +8,18 @@ from contextlib import suppress
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.pieces import Answered, Attached, Called, Piece, Unknown, arranged, extracted, inline
+from minutebook_events.exports.pieces import (
+    AttachedFile,
+    CallPiece,
+    Piece,
+    ResultPiece,
+    UnknownContent,
+    arrange_pieces,
+    extracted,
+    inline,
+)
 from minutebook_events.exports.values import a_string, an_id, an_object, objects_in
-from minutebook_events.json_text import whole_characters
+from minutebook_events.json_text import repair_surrogates
 from minutebook_events.json_values import as_text
 from minutebook_events.parts import Image, Part, Reasoning, Role, Text, text_of
 
@@ -51,7 +60,7 @@ def parts_of(message: JsonObject, role: Role) -> tuple[Part, ...]:
     return parts if any(isinstance(part, Reasoning) for part in parts) else (*thoughts[:1], *parts)
 
 
-def files_of(message: JsonObject) -> Iterator[Attached]:
+def files_of(message: JsonObject) -> Iterator[AttachedFile]:
     """An export has a picture inline or only its address, and at most the text of a document."""
     for each in objects_in(message.get("files")):
         file = an_object(each.get("file"))
@@ -59,7 +68,7 @@ def files_of(message: JsonObject) -> Iterator[Attached]:
         if text := a_string(an_object(file.get("data")).get("content"), each.get("content")):
             yield extracted(name, text)
         else:
-            yield inline(name, a_string(each.get("url"))) or Attached(name, (an_id(each.get("id")),))
+            yield inline(name, a_string(each.get("url"))) or AttachedFile(name, (an_id(each.get("id")),))
 
 
 def _parts(pieces: list[Any]) -> Iterator[Part]:
@@ -72,7 +81,7 @@ def _parts(pieces: list[Any]) -> Iterator[Part]:
 
 
 def _as_parts(pieces: list[Piece], seed: str) -> tuple[Part, ...]:
-    return tuple(part for part in arranged(pieces, seed) if not isinstance(part, Attached | Unknown))
+    return tuple(part for part in arrange_pieces(pieces, seed) if not isinstance(part, AttachedFile | UnknownContent))
 
 
 def _marked(content: str) -> Iterator[Piece]:
@@ -101,15 +110,15 @@ def _details(kind: str, attributes: dict[str, str], body: str) -> Iterator[Piece
         arguments, result = _unquoted(attributes.get("arguments", "")), attributes.get("result", html.unescape(body))
     else:
         arguments, result = body, attributes.get("output", "")
-    yield Called(name, arguments, id)
+    yield CallPiece(name, arguments, id)
     if result:
-        yield Answered(_unquoted(result), name, id)
+        yield ResultPiece(_unquoted(result), name, id)
 
 
 def _unquoted(text: str) -> str:
     """Text is written there as a JSON string."""
     with suppress(ValueError):
-        return whole_characters(json.loads(text)) if text.startswith('"') else text
+        return repair_surrogates(json.loads(text)) if text.startswith('"') else text
     return text
 
 
@@ -122,12 +131,12 @@ def _output(items: Any) -> Iterator[Piece]:
             case "reasoning":
                 yield Reasoning(text=_text(item.get("content")) or _text(item.get("summary"), "\n\n"))
             case "function_call":
-                yield Called(a_string(item.get("name")), item.get("arguments"), id)
+                yield CallPiece(a_string(item.get("name")), item.get("arguments"), id)
             case "function_call_output":
-                yield Answered(_text(item.get("output")), id=id)
+                yield ResultPiece(_text(item.get("output")), id=id)
             case "open_webui:code_interpreter":
-                yield Called("code_interpreter", item.get("code"), id)
-                yield Answered(as_text(item.get("output") or ""), "code_interpreter", id)
+                yield CallPiece("code_interpreter", item.get("code"), id)
+                yield ResultPiece(as_text(item.get("output") or ""), "code_interpreter", id)
 
 
 def _phases(phases: Any) -> Iterator[Piece]:
@@ -137,7 +146,7 @@ def _phases(phases: Any) -> Iterator[Piece]:
             summary = an_object(an_object(each.get("extra")).get("summary_thought"))
             yield Reasoning(text=text or _text(summary.get("content"), "\n\n"))
         else:
-            yield Answered(text, phase) if each.get("role") == "function" else Text(text=text)
+            yield ResultPiece(text, phase) if each.get("role") == "function" else Text(text=text)
 
 
 def _text(content: Any, between: str = "") -> str:

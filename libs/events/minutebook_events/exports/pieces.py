@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from minutebook_events.base import JsonObject
 from minutebook_events.exports.values import a_string
-from minutebook_events.json_text import object_in
+from minutebook_events.json_text import json_object_in
 from minutebook_events.json_values import as_text
 from minutebook_events.parts import Citation, Part, Reasoning, Text, ToolCall, ToolResult
 
@@ -20,7 +20,7 @@ _NOT_TEXT = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".epub", ".xls", ".xlsx", 
 _DATA_URL = re.compile(r"data:([^,]{0,200});base64,")
 
 
-class Note(NamedTuple):
+class ImportNote(NamedTuple):
     """Something that did not come in as it was. Notes are counted by `what`."""
 
     what: str
@@ -28,7 +28,7 @@ class Note(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Attached:
+class AttachedFile:
     """A file. Its `data` is in the record, or else one of its `keys` may begin the name of a file in the zip."""
 
     name: str
@@ -38,7 +38,7 @@ class Attached:
 
 
 @dataclass(frozen=True)
-class Unknown:
+class UnknownContent:
     """Content of a type that no reader knows."""
 
     type: str
@@ -46,14 +46,14 @@ class Unknown:
 
 
 @dataclass(frozen=True)
-class Called:
+class CallPiece:
     name: str
     arguments: Any = None
     id: str = ""
 
 
 @dataclass(frozen=True)
-class Answered:
+class ResultPiece:
     """It answers the call with this id, or else the earliest call of this name that has no answer, or the latest."""
 
     text: str
@@ -62,28 +62,28 @@ class Answered:
     is_error: bool = False
 
 
-Piece: TypeAlias = Text | Reasoning | Citation | Attached | Unknown | Called | Answered
+Piece: TypeAlias = Text | Reasoning | Citation | AttachedFile | UnknownContent | CallPiece | ResultPiece
 
 
-def inline(name: str, url: str) -> Attached | None:
+def inline(name: str, url: str) -> AttachedFile | None:
     """The file in a `data:` URL."""
     try:
         match = _DATA_URL.match(url)
-        return match and Attached(name, media_type=match[1], data=b64decode(url[match.end() :]))
+        return match and AttachedFile(name, media_type=match[1], data=b64decode(url[match.end() :]))
     except ValueError:
         return None
 
 
-def extracted(name: str, text: str) -> Attached:
+def extracted(name: str, text: str) -> AttachedFile:
     """Some products keep a document's text, and not the document."""
     name = f"{name}.txt" if name.lower().endswith(_NOT_TEXT) else name
-    return Attached(name, media_type="text/plain; charset=utf-8", data=text.encode())
+    return AttachedFile(name, media_type="text/plain; charset=utf-8", data=text.encode())
 
 
 def unknown(fields: Any, type: Any) -> Iterator[Piece]:
     if isinstance(fields, dict) and (text := a_string(fields.get("text"))):
         yield Text(text=text)
-    yield Unknown(a_string(type)[:100] or "untyped", fields)
+    yield UnknownContent(a_string(type)[:100] or "untyped", fields)
 
 
 def cited(sources: Iterable[JsonObject]) -> Iterator[Citation]:
@@ -91,33 +91,33 @@ def cited(sources: Iterable[JsonObject]) -> Iterator[Citation]:
     return (Citation(title=title, url=url) for url, title in titles.items())
 
 
-def arranged(pieces: Iterable[Piece], seed: str) -> list[Part | Attached | Unknown]:
+def arrange_pieces(pieces: Iterable[Piece], seed: str) -> list[Part | AttachedFile | UnknownContent]:
     """Servers refuse a call that its result does not follow, a result with no call, and odd names and arguments."""
-    placed: list[Part | Attached | Unknown] = []
+    placed: list[Part | AttachedFile | UnknownContent] = []
     for index, each in enumerate(_with_answers(pieces)):
-        placed += _exchange(each, f"{seed} {index}") if isinstance(each, _Exchange) else [each]
+        placed += _exchange(each, f"{seed} {index}") if isinstance(each, _CallWithResults) else [each]
     return list(_joined(placed))
 
 
-class _Exchange(NamedTuple):
-    call: Called
-    answers: list[Answered]
+class _CallWithResults(NamedTuple):
+    call: CallPiece
+    answers: list[ResultPiece]
 
 
-def _with_answers(pieces: Iterable[Piece]) -> list[Part | Attached | Unknown | _Exchange]:
-    placed: list[Part | Attached | Unknown | _Exchange] = []
-    by_id: dict[str, _Exchange] = {}
-    by_name: dict[str, list[_Exchange]] = {}
+def _with_answers(pieces: Iterable[Piece]) -> list[Part | AttachedFile | UnknownContent | _CallWithResults]:
+    placed: list[Part | AttachedFile | UnknownContent | _CallWithResults] = []
+    by_id: dict[str, _CallWithResults] = {}
+    by_name: dict[str, list[_CallWithResults]] = {}
     answered: dict[str, int] = {}
 
-    def add(call: Called) -> _Exchange:
-        placed.append(exchange := _Exchange(replace(call, id="") if call.id in by_id else call, []))
+    def add(call: CallPiece) -> _CallWithResults:
+        placed.append(exchange := _CallWithResults(replace(call, id="") if call.id in by_id else call, []))
         by_id[call.id] = exchange
         for name in {_family(call.name), ""}:
             by_name.setdefault(name, []).append(exchange)
         return exchange
 
-    def asking(answer: Answered) -> _Exchange | None:
+    def asking(answer: ResultPiece) -> _CallWithResults | None:
         if answer.id and answer.id in by_id:
             return by_id[answer.id]
         name = _family(answer.name)
@@ -128,14 +128,14 @@ def _with_answers(pieces: Iterable[Piece]) -> list[Part | Attached | Unknown | _
         return calls[min(first, len(calls) - 1)] if calls else None
 
     for piece in pieces:
-        if isinstance(piece, Called):
+        if isinstance(piece, CallPiece):
             add(piece)
-        elif not isinstance(piece, Answered):
+        elif not isinstance(piece, ResultPiece):
             placed.append(piece)
         elif exchange := asking(piece):
             exchange.answers.append(piece)
         elif piece.text:
-            add(Called(piece.name, id=piece.id)).answers.append(piece)
+            add(CallPiece(piece.name, id=piece.id)).answers.append(piece)
     return placed
 
 
@@ -144,7 +144,7 @@ def _family(name: str) -> str:
     return name.partition(".")[0]
 
 
-def _exchange(exchange: _Exchange, seed: str) -> list[Part]:
+def _exchange(exchange: _CallWithResults, seed: str) -> list[Part]:
     call, answers = exchange
     id = call.id if re.fullmatch(r"[\w-]{1,40}", call.id, re.ASCII) else f"call_{digest(seed)}"
     name = re.sub(r"[^\w-]", "_", call.name[:64], flags=re.ASCII) or "tool"
@@ -156,12 +156,12 @@ def _exchange(exchange: _Exchange, seed: str) -> list[Part]:
 
 
 def _an_object(arguments: Any) -> str:
-    if isinstance(arguments, dict) or (isinstance(arguments, str) and object_in(arguments) is not None):
+    if isinstance(arguments, dict) or (isinstance(arguments, str) and json_object_in(arguments) is not None):
         return as_text(arguments)
     return "{}" if arguments in (None, "") else json.dumps({"input": arguments}, ensure_ascii=False)
 
 
-def _joined(parts: list[Part | Attached | Unknown]) -> Iterator[Part | Attached | Unknown]:
+def _joined(parts: list[Part | AttachedFile | UnknownContent]) -> Iterator[Part | AttachedFile | UnknownContent]:
     """A reader sees a message's texts run together, so a blank line goes between those that have no space there."""
     said = (part for part in parts if not isinstance(part, Text | Reasoning) or part.text)
     for kind, run in groupby(said, type):

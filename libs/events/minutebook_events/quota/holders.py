@@ -8,14 +8,14 @@ from minutebook_events.envelope import Actor
 ADMIN_KEY_ID = "key_admin"
 
 
-class Holder(NamedTuple):
+class QuotaHolder(NamedTuple):
     """A `person` is named by a key, and an `account` is a person who has one of their own."""
 
     kind: Literal["account", "person", "key"]
     id: str
 
 
-def holders_of(actor: Actor, person_id: str | None, account: Account | None) -> tuple[Holder, ...]:
+def holders_of(actor: Actor, person_id: str | None, account: Account | None) -> tuple[QuotaHolder, ...]:
     """Anyone can send a new `user`, or mint a token for one. So only a trusted key's people spare its account."""
     if actor.kind != "account":
         return ()
@@ -23,11 +23,11 @@ def holders_of(actor: Actor, person_id: str | None, account: Account | None) -> 
     key_id = actor.key_id or (ADMIN_KEY_ID if account_id == FIRST_ADMIN else "")
     key = account.keys.get(key_id) if account else None
     is_trusted = bool(key and key.person_header)
-    holders = [Holder("key", key_id)] if key_id.startswith("key_") else []
+    holders = [QuotaHolder("key", key_id)] if key_id.startswith("key_") else []
     if actor.id != account_id:
-        holders.append(Holder("person", actor.id))
+        holders.append(QuotaHolder("person", actor.id))
     elif is_trusted and person_id:
-        holders.append(Holder("person", person_id))
+        holders.append(QuotaHolder("person", person_id))
     if not (is_trusted and person_id):
-        holders.append(Holder("account", account_id))
+        holders.append(QuotaHolder("account", account_id))
     return tuple(holders)

@@ -17,10 +17,10 @@ from minutebook_events.errors import Problem
 from minutebook_events.options import DEFAULT_MAX_TOKENS, Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import Image, Part, ToolResult
-from minutebook_events.quota.rules import ON_SPENDING, Gate, Ticket, refusal, uses
-from minutebook_events.quota.tally import Tally
+from minutebook_events.quota.rules import ON_SPENDING, RequestPermit, RequestPermits, limit_usages, quota_refusal
+from minutebook_events.quota.usage import HolderUsage
 
-Verdict: TypeAlias = Literal["start", "wait"] | Problem
+ReservationVerdict: TypeAlias = Literal["start", "wait"] | Problem
 
 _TEMPLATE_TOKENS = 1024
 _TOKENS_PER_MESSAGE = 16
@@ -48,21 +48,21 @@ class Reservations(Value):
 def reserve(
     whose: str,
     limits: Mapping[str, float],
-    tally: Tally,
+    tally: HolderUsage,
     before: Reservations,
     wanted: Mapping[str, Reservation],
     now: datetime,
-) -> tuple[Reservations, dict[str, Verdict]]:
+) -> tuple[Reservations, dict[str, ReservationVerdict]]:
     """Takes the `wanted` in their order. Only what is really spent refuses one; what is reserved makes it wait."""
     held = {id: each for id, each in before.held.items() if id in tally.completions and each.at > now - _LIFE}
     limits = {name: limit for name, limit in limits.items() if name in ON_SPENDING}
-    left = {use.name: use.limit - use.used for use in uses(limits, tally, Gate(), now)}
+    left = {use.name: use.limit - use.used for use in limit_usages(limits, tally, RequestPermits(), now)}
     reserved = {name: sum(each.under(name) for each in held.values()) for name in limits}
-    verdicts = dict[str, Verdict]()
+    verdicts = dict[str, ReservationVerdict]()
     for id, most in wanted.items():
         own = held.get(id, Reservation(at=now, tokens=0))
         more = {name: limit for name, limit in limits.items() if most.under(name) > own.under(name)}
-        if refused := refusal(whose, more, tally, Gate(), Ticket(at=now)):
+        if refused := quota_refusal(whose, more, tally, RequestPermits(), RequestPermit(at=now)):
             verdicts[id] = refused.problem
         elif any(reserved[name] - own.under(name) >= left[name] for name in more):
             verdicts[id] = "wait"
@@ -74,7 +74,7 @@ def reserve(
     return Reservations(held=held), verdicts
 
 
-def most_taken(prompt: int, output: int, context_length: int | None, price: Price | None, at: datetime) -> Reservation:
+def worst_case(prompt: int, output: int, context_length: int | None, price: Price | None, at: datetime) -> Reservation:
     prompt, output, tokens = (min(count, context_length or count) for count in (prompt, output, prompt + output))
     cost = (prompt * max(price.input, price.cached_input or 0) + output * price.output) / 1e6 if price else 0
     return Reservation(at=at, tokens=tokens, cost=cost)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
-from minutebook_events.quota.tally import MINUTE, Tally, end_of
+from minutebook_events.quota.usage import MINUTE, HolderUsage, end_of
 
 _WORDS = {
     "requests_per_minute": "{} requests a minute",
@@ -23,7 +23,7 @@ AT_THE_GATE = frozenset({"requests_per_minute", "concurrent_replies"})
 ON_SPENDING = frozenset(_WORDS) - AT_THE_GATE
 
 
-class Ticket(Value):
+class RequestPermit(Value):
     """For a request or, if it `resumes` a waiting reply, for an input."""
 
     at: datetime
@@ -31,21 +31,21 @@ class Ticket(Value):
     resumes: str | None = None
 
 
-class Gate(Value):
+class RequestPermits(Value):
     """The requests that gateways have let in, and that the record may not show yet."""
 
-    tickets: dict[str, Ticket] = Field(default_factory=dict)
+    tickets: dict[str, RequestPermit] = Field(default_factory=dict)
 
-    def ahead_of(self, tally: Tally, now: datetime) -> "Gate":
+    def ahead_of(self, tally: HolderUsage, now: datetime) -> "RequestPermits":
         """A ticket that a dead gateway never used lapses after a minute."""
         unused = (id for id in self.tickets if id not in tally.requests and id not in tally.inputs)
-        return Gate(tickets={id: self.tickets[id] for id in unused if self.tickets[id].at > now - MINUTE})
+        return RequestPermits(tickets={id: self.tickets[id] for id in unused if self.tickets[id].at > now - MINUTE})
 
-    def without(self, id: str) -> "Gate":
-        return Gate(tickets={other: ticket for other, ticket in self.tickets.items() if other != id})
+    def without(self, id: str) -> "RequestPermits":
+        return RequestPermits(tickets={other: permit for other, permit in self.tickets.items() if other != id})
 
 
-class Use(NamedTuple):
+class LimitUsage(NamedTuple):
     """`lifts_at` is when there is room again, once there is none. For replies, that is when one ends."""
 
     name: str
@@ -54,48 +54,52 @@ class Use(NamedTuple):
     lifts_at: datetime | None
 
 
-def uses(limits: Mapping[str, float], tally: Tally, gate: Gate, now: datetime) -> Iterator[Use]:
-    ahead = gate.ahead_of(tally, now).tickets.values()
+def limit_usages(
+    limits: Mapping[str, float], tally: HolderUsage, permits: RequestPermits, now: datetime
+) -> Iterator[LimitUsage]:
+    ahead = permits.ahead_of(tally, now).tickets.values()
     tickets = [each for each in ahead if not each.resumes]
     if limit := limits.get("requests_per_minute"):
         times = sorted(at for at in (*tally.requests.values(), *(each.at for each in tickets)) if at > now - MINUTE)
         lifts_at = times[max(len(times) - int(limit), 0)] + MINUTE if times else None
-        yield Use("requests_per_minute", limit, len(times), lifts_at)
+        yield LimitUsage("requests_per_minute", limit, len(times), lifts_at)
     if limit := limits.get("concurrent_replies"):
         running = tally.running | {each.resumes for each in ahead if each.resumes}
-        yield Use("concurrent_replies", limit, len(running) + sum(each.replies for each in tickets), None)
+        yield LimitUsage("concurrent_replies", limit, len(running) + sum(each.replies for each in tickets), None)
     for period in ("day", "month"):
         spent = tally.spent_in(period, now)
         for name, used in ((f"tokens_per_{period}", spent.tokens), (f"cost_per_{period}", round(spent.cost, 9))):
             if name in limits:
-                yield Use(name, limits[name], used, end_of(period, now))
+                yield LimitUsage(name, limits[name], used, end_of(period, now))
 
 
-def refusal(whose: str, limits: Mapping[str, float], tally: Tally, gate: Gate, ticket: Ticket) -> Refusal | None:
+def quota_refusal(
+    whose: str, limits: Mapping[str, float], tally: HolderUsage, permits: RequestPermits, permit: RequestPermit
+) -> Refusal | None:
     """Of several limits that are reached, it names the one that lifts last."""
-    if ticket.resumes:  # It is no new request, and one reply needs one seat.
-        resuming = (each.resumes for each in gate.ahead_of(tally, ticket.at).tickets.values())
-        spared = AT_THE_GATE if ticket.resumes in (*tally.running, *resuming) else {"requests_per_minute"}
+    if permit.resumes:  # It is no new request, and one reply needs one seat.
+        resuming = (each.resumes for each in permits.ahead_of(tally, permit.at).tickets.values())
+        spared = AT_THE_GATE if permit.resumes in (*tally.running, *resuming) else {"requests_per_minute"}
         limits = {name: limit for name, limit in limits.items() if name not in spared}
-    reached = [use for use in uses(limits, tally, gate, ticket.at) if _is_reached(use, ticket)]
+    reached = [use for use in limit_usages(limits, tally, permits, permit.at) if _is_reached(use, permit)]
     if not reached:
         return None
-    use = max(reached, key=lambda use: use.lifts_at or ticket.at)
-    wait = math.ceil((use.lifts_at - ticket.at).total_seconds()) if use.lifts_at else 1
+    use = max(reached, key=lambda use: use.lifts_at or permit.at)
+    wait = math.ceil((use.lifts_at - permit.at).total_seconds()) if use.lifts_at else 1
     message = f"{whose} limit of {_WORDS[use.name].format(f'{use.limit:.12g}')} ({use.name}) is reached."
-    return Refusal("rate_limit_exceeded", f"{message} {_when(use, ticket, wait)}", retry_after=wait)
+    return Refusal("rate_limit_exceeded", f"{message} {_describe_wait(use, permit, wait)}", retry_after=wait)
 
 
-def _when(use: Use, ticket: Ticket, wait: int) -> str:
-    if _is_reached(use._replace(used=0), ticket):
+def _describe_wait(use: LimitUsage, permit: RequestPermit, wait: int) -> str:
+    if _is_reached(use._replace(used=0), permit):
         return "This request alone is over it, so waiting will not help."
     if use.lifts_at is None:
         return "It lifts as they end."
-    return f"It lifts at {ticket.at + timedelta(seconds=wait):%Y-%m-%dT%H:%M:%SZ}, in {wait} s."
+    return f"It lifts at {permit.at + timedelta(seconds=wait):%Y-%m-%dT%H:%M:%SZ}, in {wait} s."
 
 
-def _is_reached(use: Use, ticket: Ticket) -> bool:
+def _is_reached(use: LimitUsage, permit: RequestPermit) -> bool:
     """Each reply takes a seat, and a token at least."""
     if use.name == "concurrent_replies" or use.name.startswith("tokens"):
-        return use.used + ticket.replies > use.limit
+        return use.used + permit.replies > use.limit
     return use.used >= use.limit

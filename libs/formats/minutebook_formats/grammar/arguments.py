@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_formats.families import Family, Tagged
-from minutebook_formats.grammar.lark import Lark, Unenforceable, check_schema, either
+from minutebook_formats.call_writer import around_value
+from minutebook_formats.families import Family, TaggedSyntax
+from minutebook_formats.grammar.lark import LarkBuilder, Unenforceable, check_schema, either
 from minutebook_formats.parser.values import declared_types
-from minutebook_formats.spelling import around_value
 
 _NOTES = {"title", "description", "default", "examples", "$schema", "$comment", "$defs", "definitions"}
 _PLAIN_OBJECT = _NOTES | {"type", "properties", "required", "additionalProperties"}
@@ -19,17 +19,17 @@ python_string: %json {"type": "string"}
 python_number: %json {"type": "number"}"""
 
 
-class Arguments:
+class ArgumentsGrammar:
     """A strict tool's schema is enforced or refused. Any other is enforced as far as it can be."""
 
-    def __init__(self, lark: Lark, family: Family, tool: JsonObject) -> None:
+    def __init__(self, lark: LarkBuilder, family: Family, tool: JsonObject) -> None:
         self._lark = lark
         self._syntax = family.syntax
         self._strict = bool(tool.get("strict"))
         self._schema = self._enforceable(tool.get("parameters") or {"properties": {}})
 
     def expression(self) -> str:
-        if isinstance(syntax := self._syntax, Tagged):
+        if isinstance(syntax := self._syntax, TaggedSyntax):
             return " ".join(
                 f"({self._tagged(syntax, key, schema)}){'' if required else '?'}"
                 for key, schema, required in self._properties()
@@ -66,7 +66,7 @@ class Arguments:
             if (schema := properties.get(key, True)) is not False:
                 yield key, {} if schema is True else schema, key in required
 
-    def _tagged(self, syntax: Tagged, key: str, schema: JsonObject) -> str:
+    def _tagged(self, syntax: TaggedSyntax, key: str, schema: JsonObject) -> str:
         is_string = "string" in declared_types(schema)
         if syntax.says_if_string:
             is_string = schema.get("type") == "string" and schema.keys() <= _NOTES | {"type", "enum", "const"}
@@ -76,7 +76,7 @@ class Arguments:
         )
         return f"{self._lark.literal(opener)} {value}"
 
-    def _text(self, syntax: Tagged, schema: JsonObject, closer: str) -> str:
+    def _text(self, syntax: TaggedSyntax, schema: JsonObject, closer: str) -> str:
         """A bare value has no quotes for llguidance's rules about strings to apply to."""
         branches = [branch for branch in _branches(schema) if "string" in declared_types(branch)]
         if not any(branch.keys() <= _NOTES | {"type"} for branch in branches):

@@ -18,7 +18,7 @@ class Unenforceable(Exception):
     """The message says why."""
 
 
-class Lark:
+class LarkBuilder:
     """`tokens` are the markers that are single control tokens, which a grammar must name by their ids."""
 
     def __init__(self, tokens: Mapping[str, int]) -> None:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_events.options import NamedTool, Options, OutputFormat
-from minutebook_formats.families import FAMILIES, Family, Pair
-from minutebook_formats.grammar.calls import Calls
-from minutebook_formats.grammar.lark import Lark, Unenforceable, check_schema, either
+from minutebook_formats.families import FAMILIES, Family, MarkerPair
+from minutebook_formats.grammar.calls import CallsGrammar
+from minutebook_formats.grammar.lark import LarkBuilder, Unenforceable, check_schema, either
 
 _NO_FORCING = '%llguidance {"no_forcing": true}\n'
 _GAP = r"/[ \n]{1,2}/?"
-_HARMONY_ANALYSIS = Pair("<|channel|>analysis<|message|>", "<|end|><|start|>assistant")
+_HARMONY_ANALYSIS = MarkerPair("<|channel|>analysis<|message|>", "<|end|><|start|>assistant")
 _HARMONY_FINAL = "<|channel|>final<|message|>"
 
 
@@ -49,12 +49,12 @@ def _grammar(
     row = FAMILIES[family]
     if family == "mistral" and "[ARGS]" not in tokens:
         row = replace(row, syntax="json_array")
-    reply = _Reply(Lark({text: id for text, id in tokens.items() if row.writes(text)}), row, options)
+    reply = _ReplyGrammar(LarkBuilder({text: id for text, id in tokens.items() if row.writes(text)}), row, options)
     return reply.grammar(in_reasoning=in_reasoning, may_open_reasoning=may_open_reasoning)
 
 
-class _Reply:
-    def __init__(self, lark: Lark, family: Family, options: Options) -> None:
+class _ReplyGrammar:
+    def __init__(self, lark: LarkBuilder, family: Family, options: Options) -> None:
         self._lark = lark
         self._family = family
         self._options = options
@@ -81,21 +81,21 @@ class _Reply:
         assert calls
         return either([f"{final} {self._free_text()}", self._calls_after_text(calls)])
 
-    def _calls(self) -> Calls | None:
+    def _calls(self) -> CallsGrammar | None:
         tools, choice = self._options.offered_tools, self._options.tool_choice
         if isinstance(choice, NamedTool):
             tools = tuple(tool for tool in tools if tool.get("name") == choice.name)
         if not tools and _must_call(self._options):
             raise Refusal("invalid_request", "`tool_choice` asks for a tool that is not offered.", param="tool_choice")
         one_only = isinstance(choice, NamedTool) or self._options.parallel_tool_calls is False or self._is_harmony
-        return Calls(self._lark, self._family, tools, several=not one_only) if tools else None
+        return CallsGrammar(self._lark, self._family, tools, several=not one_only) if tools else None
 
     def _free_text(self) -> str:
         """Text in which the parser can find no call, since that call would not have been held to its schema."""
         unmarked = {"json_series": "{", "python": "["}.get(str(self._family.syntax), "")
         return self._lark.text(without=self._openers, not_starting=unmarked)
 
-    def _calls_after_text(self, calls: Calls) -> str:
+    def _calls_after_text(self, calls: CallsGrammar) -> str:
         if not calls.opener:
             return calls.whole
         return f"{self._lark.text_until(calls.opener, without=self._openers)} {calls.rest}"
@@ -105,11 +105,11 @@ def _without_family(options: Options) -> str:
     if options.output_format is None or _must_call(options):
         message = "This model's calls cannot be constrained, because its `format` is not known."
         raise Refusal("invalid_request", message, param="tools")
-    lark = Lark({})
+    lark = LarkBuilder({})
     return lark.finished(f"{_GAP} {_json(lark, options.output_format)}")
 
 
-def _json(lark: Lark, output_format: OutputFormat) -> str:
+def _json(lark: LarkBuilder, output_format: OutputFormat) -> str:
     schema: JsonObject = {"type": "object"} if output_format.json_schema is None else output_format.json_schema
     try:
         check_schema(schema)

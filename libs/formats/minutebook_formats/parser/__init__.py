@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from minutebook_events.base import JsonObject
 from minutebook_formats.families import FAMILIES
-from minutebook_formats.parser.cursor import Cursor
+from minutebook_formats.parser.cursor import TextCursor
 from minutebook_formats.parser.harmony import HarmonyMachine
-from minutebook_formats.parser.machine import Machine
-from minutebook_formats.parser.output import Call, Content, Output, Piece, Thought
+from minutebook_formats.parser.machine import MarkerMachine
+from minutebook_formats.parser.output import OutputBuffer, ParsedCall, ParsedContent, ParsedPiece, ParsedReasoning
 
-__all__ = ["Call", "Content", "Parser", "Piece", "Thought"]
+__all__ = ["ParsedCall", "ParsedContent", "ParsedPiece", "ParsedReasoning", "Parser"]
 
 
 class Parser:
@@ -29,18 +29,18 @@ class Parser:
         mid_text: bool = False,
     ) -> None:
         row = FAMILIES[family]
-        self._cursor = Cursor()
-        self._output = Output(in_reasoning=in_reasoning and row.reasoning is not None, mid_text=mid_text)
-        machine = HarmonyMachine if row.syntax == "harmony" else Machine
+        self._cursor = TextCursor()
+        self._output = OutputBuffer(in_reasoning=in_reasoning and row.reasoning is not None, mid_text=mid_text)
+        machine = HarmonyMachine if row.syntax == "harmony" else MarkerMachine
         offered = {str(tool.get("name")): tool for tool in tools}
         self._steps = machine(row, offered, self._cursor, self._output, json_content=json_content).run()
 
-    def feed(self, text: str) -> list[Piece]:
+    def feed(self, text: str) -> list[ParsedPiece]:
         self._cursor.add(text)
         next(self._steps, None)
         return self._output.drain()
 
-    def finish(self, *, cut_off: bool) -> list[Piece]:
+    def finish(self, *, cut_off: bool) -> list[ParsedPiece]:
         """Settles what was held back. `cut_off` says that the model did not end of its own will."""
         self._cursor.end(cut_off=cut_off)
         next(self._steps, None)

@@ -12,7 +12,7 @@ from typing import TypeAlias, TypeVar
 
 _T = TypeVar("_T")
 
-Step: TypeAlias = Generator[None, None, _T]
+ParseStep: TypeAlias = Generator[None, None, _T]
 Sink: TypeAlias = Callable[[str], None]
 
 
@@ -34,7 +34,7 @@ def _whole_or_unfinished(marker: str) -> str:
     return re.escape(marker[0]) + "".join(rf"(?:{re.escape(character)}|\Z)" for character in marker[1:])
 
 
-class Cursor:
+class TextCursor:
     """Only unread text is kept in the window that is searched, so time is linear in the length of the output."""
 
     def __init__(self) -> None:
@@ -79,12 +79,12 @@ class Cursor:
     def skip_rest(self) -> None:
         self._at = len(self._window)
 
-    def at_end(self) -> Step[bool]:
+    def at_end(self) -> ParseStep[bool]:
         while self._at == len(self._window) and not self.ended:
             yield
         return self._at == len(self._window)
 
-    def peek(self, *markers: str) -> Step[str]:
+    def peek(self, *markers: str) -> ParseStep[str]:
         """The first of these markers that comes next, or an empty string."""
         for marker in markers:
             while marker.startswith(ahead := self._window[self._at : self._at + len(marker)]) and marker:
@@ -96,12 +96,12 @@ class Cursor:
                 yield
         return ""
 
-    def take(self, *markers: str) -> Step[str]:
+    def take(self, *markers: str) -> ParseStep[str]:
         marker = yield from self.peek(*markers)
         self.skip(marker)
         return marker
 
-    def span(self, characters: re.Pattern[str]) -> Step[str]:
+    def span(self, characters: re.Pattern[str]) -> ParseStep[str]:
         """Takes a run of characters. The pattern is one repeated class, such as `\\s+`."""
         start = self.offset
         while True:
@@ -111,7 +111,7 @@ class Cursor:
                 return self.since(start)
             yield
 
-    def seek(self, markers: Markers, sink: Sink | None = None) -> Step[str]:
+    def seek(self, markers: Markers, sink: Sink | None = None) -> ParseStep[str]:
         """Stops before the next marker and names it, or at the end. The text on the way goes to `sink` at once."""
         while True:
             hit = markers.whole_or_unfinished.search(self._window, self._at)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from minutebook_events.base import JsonObject
 from minutebook_formats.families import Family
-from minutebook_formats.parser.cursor import Cursor, Step, any_of
-from minutebook_formats.parser.output import Call, Output
-from minutebook_formats.parser.scanner import Mismatch, Scanner
+from minutebook_formats.parser.cursor import ParseStep, TextCursor, any_of
+from minutebook_formats.parser.output import OutputBuffer, ParsedCall
+from minutebook_formats.parser.scanner import Scanner, SyntaxMismatch
 from minutebook_formats.parser.values import checked_call, json_arguments
 
 _TERMINATORS = ("<|end|>", "<|call|>", "<|return|>")
@@ -21,14 +21,20 @@ _FUNCTIONS = "functions."
 
 class HarmonyMachine(Scanner):
     def __init__(
-        self, family: Family, tools: Mapping[str, JsonObject], cursor: Cursor, output: Output, *, json_content: bool
+        self,
+        family: Family,
+        tools: Mapping[str, JsonObject],
+        cursor: TextCursor,
+        output: OutputBuffer,
+        *,
+        json_content: bool,
     ) -> None:
         super().__init__(family, cursor)
         self._looks_for_calls = bool(tools)
         self._output = output
         self._json_content = json_content
 
-    def run(self) -> Step[None]:
+    def run(self) -> ParseStep[None]:
         while not (yield from self.sees_end()):
             start = self.cursor.offset
             header = yield from self._header()
@@ -37,7 +43,7 @@ class HarmonyMachine(Scanner):
             yield from self.cursor.take(*_TERMINATORS)
             self._output.end_reasoning(range(start, self.cursor.offset))
 
-    def _header(self) -> Step[str | None]:
+    def _header(self) -> ParseStep[str | None]:
         """Empty where the model wrote none, and None where no body follows."""
         start = self.cursor.offset
         self.cursor.ran_out = False
@@ -49,7 +55,7 @@ class HarmonyMachine(Scanner):
         has_body = yield from self.cursor.take("<|message|>")
         return self.cursor.since(start) if has_body else None
 
-    def _message(self, header: str) -> Step[None]:
+    def _message(self, header: str) -> ParseStep[None]:
         recipient = addressed[1] if (addressed := _RECIPIENT.search(header)) else ""
         if not recipient.startswith(_FUNCTIONS):
             self._output.in_reasoning = bool(recipient or _ANALYSIS.search(header))
@@ -60,17 +66,17 @@ class HarmonyMachine(Scanner):
             self._output.write("\n")
         yield from self._text()
 
-    def _text(self) -> Step[None]:
+    def _text(self) -> ParseStep[None]:
         markers = any_of(*_BODY_ENDS, '"' if self._json_content and not self._output.in_reasoning else "")
         while (yield from self.cursor.seek(markers, self._output.write)) == '"':
             self._output.write((yield from self.cursor.take('"')))
             yield from self.string('"', self._output.write)
 
-    def _call(self, name: str) -> Step[None]:
+    def _call(self, name: str) -> ParseStep[None]:
         start = self.cursor.offset
         try:
             self._output.publish((yield from self._read_call(name)))
-        except Mismatch:
+        except SyntaxMismatch:
             yield from self._reject(start)
         else:
             self.cursor.ran_out = False
@@ -81,12 +87,12 @@ class HarmonyMachine(Scanner):
             self._output.write("\n")
             yield from self._text()
 
-    def _read_call(self, name: str) -> Step[Call]:
+    def _read_call(self, name: str) -> ParseStep[ParsedCall]:
         if (yield from self.sees(*_TERMINATORS)) or ((yield from self.sees_end()) and not self.cursor.cut_off):
             return checked_call(name, {})
         return checked_call(name, json_arguments((yield from self.bracketed(stops=_BODY_ENDS))))
 
-    def _reject(self, start: int) -> Step[None]:
+    def _reject(self, start: int) -> ParseStep[None]:
         yield from self.cursor.seek(any_of(*_BODY_ENDS))
         body = self.cursor.since(start)
         yield from self.cursor.take(*_TERMINATORS)

@@ -3,30 +3,36 @@
 from collections.abc import Mapping
 
 from minutebook_events.base import JsonObject
-from minutebook_formats.families import Family, Pair
-from minutebook_formats.parser.attempt import Attempt
-from minutebook_formats.parser.cursor import Cursor, Markers, Step, any_of
-from minutebook_formats.parser.output import Output
-from minutebook_formats.parser.scanner import Mismatch, Scanner
+from minutebook_formats.families import Family, MarkerPair
+from minutebook_formats.parser.call_attempt import CallAttempt
+from minutebook_formats.parser.cursor import Markers, ParseStep, TextCursor, any_of
+from minutebook_formats.parser.output import OutputBuffer
+from minutebook_formats.parser.scanner import Scanner, SyntaxMismatch
 from minutebook_formats.parser.syntaxes import read_calls
 
 
-class Machine(Scanner):
+class MarkerMachine(Scanner):
     def __init__(
-        self, family: Family, tools: Mapping[str, JsonObject], cursor: Cursor, output: Output, *, json_content: bool
+        self,
+        family: Family,
+        tools: Mapping[str, JsonObject],
+        cursor: TextCursor,
+        output: OutputBuffer,
+        *,
+        json_content: bool,
     ) -> None:
         super().__init__(family, cursor)
         self._tools = tools
         self._output = output
         self._json_content = json_content
-        self._reasoning = family.reasoning or Pair("", "")
+        self._reasoning = family.reasoning or MarkerPair("", "")
         self._wrapper_openers = tuple(wrapper.opener for wrapper in family.wrappers)
         self._wrapper_closers = tuple(wrapper.closer for wrapper in family.wrappers)
         self._in_wrapper = False
         self._wrapper_has_call = False
         self._reasoning_closer_is_due = False
 
-    def run(self) -> Step[None]:
+    def run(self) -> ParseStep[None]:
         if (yield from self.accept(self._reasoning.opener)):
             self._output.in_reasoning = True
         elif self._tools and self.family.unmarked == "at_start":
@@ -48,7 +54,7 @@ class Machine(Scanner):
             return (*self._wrapper_openers, self.family.call.opener, *self._wrapper_closers)
         return self.family.openers
 
-    def _at(self, marker: str) -> Step[None]:
+    def _at(self, marker: str) -> ParseStep[None]:
         if marker in self.family.specials:
             self.cursor.skip(marker)
         elif marker == self._reasoning.closer:
@@ -66,7 +72,7 @@ class Machine(Scanner):
         self.cursor.skip(marker)
         self._output.write(marker)
 
-    def _close_wrapper(self, closer: str) -> Step[None]:
+    def _close_wrapper(self, closer: str) -> ParseStep[None]:
         self._in_wrapper = False
         if self._wrapper_has_call:
             self.cursor.skip(closer)
@@ -75,10 +81,10 @@ class Machine(Scanner):
             self._keep(closer)
         yield from self._drop_late_reasoning_closer()
 
-    def _try_calls(self, opener: str) -> Step[None]:
+    def _try_calls(self, opener: str) -> ParseStep[None]:
         start = self.cursor.offset
         marked = opener not in ("", self.family.unmarked_opener)
-        attempt = Attempt(
+        attempt = CallAttempt(
             self.family,
             self.cursor,
             self._output,
@@ -90,7 +96,7 @@ class Machine(Scanner):
             if not marked or (yield from self._open(opener)):
                 yield from read_calls(attempt)
                 yield from self._close(attempt, failed=not attempt.has_call and bool(attempt.rejected))
-        except Mismatch:
+        except SyntaxMismatch:
             if self.cursor.cut_off and self.cursor.ran_out and (marked or attempt.has_head):
                 self.cursor.skip_rest()
             elif attempt.has_head:
@@ -99,7 +105,7 @@ class Machine(Scanner):
                 self.cursor.rewind(start)
                 self._keep(opener)
 
-    def _open(self, opener: str) -> Step[bool]:
+    def _open(self, opener: str) -> ParseStep[bool]:
         """Passes the markers before a call. False if they close at once, with nothing inside."""
         self.cursor.skip(opener)
         if opener not in self._wrapper_openers:
@@ -112,7 +118,7 @@ class Machine(Scanner):
         if opener in self._wrapper_openers:
             self._in_wrapper, self._wrapper_has_call = True, False
 
-    def _close(self, attempt: Attempt, *, failed: bool) -> Step[None]:
+    def _close(self, attempt: CallAttempt, *, failed: bool) -> ParseStep[None]:
         self._wrapper_has_call |= attempt.has_call
         yield from self.accept(self.family.call.closer)
         if failed:
@@ -129,6 +135,6 @@ class Machine(Scanner):
             attempt.show_rejected()
             yield from self._drop_late_reasoning_closer()
 
-    def _drop_late_reasoning_closer(self) -> Step[None]:
+    def _drop_late_reasoning_closer(self) -> ParseStep[None]:
         if self._reasoning_closer_is_due and (yield from self.accept(self._reasoning.closer)):
             self._reasoning_closer_is_due = False

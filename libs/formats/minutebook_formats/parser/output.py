@@ -7,22 +7,22 @@ from minutebook_events.base import JsonObject
 
 
 @dataclass(frozen=True, slots=True)
-class Thought:
+class ParsedReasoning:
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class Content:
+class ParsedContent:
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ParsedCall:
     name: str
     arguments: JsonObject
 
 
-Piece: TypeAlias = Thought | Content | Call
+ParsedPiece: TypeAlias = ParsedReasoning | ParsedContent | ParsedCall
 
 
 class _Trimmer:
@@ -45,24 +45,24 @@ class _Trimmer:
         return released
 
 
-class Output:
+class OutputBuffer:
     def __init__(self, *, in_reasoning: bool, mid_text: bool) -> None:
         self.in_reasoning = in_reasoning
         self.reasoning_spans: list[range] = []
         self._thought = _Trimmer(started=mid_text and in_reasoning)
         self._content = _Trimmer(started=mid_text and not in_reasoning)
         self._held_before_calls: int | None = None
-        self._pieces: list[Piece] = []
+        self._pieces: list[ParsedPiece] = []
 
     def write(self, text: str) -> None:
         if self.in_reasoning:
             if released := self._thought.release(text):
-                self._pieces.append(Thought(released))
+                self._pieces.append(ParsedReasoning(released))
         elif released := self._content.release(text):
-            self._pieces.append(Content(released))
+            self._pieces.append(ParsedContent(released))
             self._held_before_calls = None
 
-    def publish(self, call: Call) -> None:
+    def publish(self, call: ParsedCall) -> None:
         self.drop_gap()
         self._held_before_calls = len(self._content.held)
         self._pieces.append(call)
@@ -77,6 +77,6 @@ class Output:
             self.in_reasoning = False
             self.reasoning_spans.append(span)
 
-    def drain(self) -> list[Piece]:
+    def drain(self) -> list[ParsedPiece]:
         pieces, self._pieces = self._pieces, []
         return pieces

@@ -3,7 +3,7 @@
 import re
 
 from minutebook_formats.families import Family
-from minutebook_formats.parser.cursor import Cursor, Sink, Step, any_of
+from minutebook_formats.parser.cursor import ParseStep, Sink, TextCursor, any_of
 
 NAME = re.compile(r"[\w.-]+")
 GEMMA_QUOTE = '<|"|>'
@@ -13,36 +13,36 @@ _OPENING = ("{", "[")
 _CLOSING = ("}", "]")
 
 
-class Mismatch(Exception):
+class SyntaxMismatch(Exception):
     """The text is not what the family's syntax needs here."""
 
 
 class Scanner:
-    def __init__(self, family: Family, cursor: Cursor) -> None:
+    def __init__(self, family: Family, cursor: TextCursor) -> None:
         self.family = family
         self.cursor = cursor
 
-    def skip_layout(self) -> Step[None]:
+    def skip_layout(self) -> ParseStep[None]:
         """Special tokens count as layout, so a stop token at the end changes nothing."""
         yield from self.cursor.span(_WHITESPACE)
         while (yield from self.cursor.take(*self.family.specials)):
             yield from self.cursor.span(_WHITESPACE)
 
-    def sees(self, *markers: str) -> Step[str]:
+    def sees(self, *markers: str) -> ParseStep[str]:
         """Which of these comes after the layout, if any. The cursor stays."""
         start = self.cursor.offset
         marker = yield from self.accept(*markers)
         self.cursor.rewind(start)
         return marker
 
-    def sees_end(self) -> Step[bool]:
+    def sees_end(self) -> ParseStep[bool]:
         start = self.cursor.offset
         yield from self.skip_layout()
         at_end = yield from self.cursor.at_end()
         self.cursor.rewind(start)
         return at_end
 
-    def accept(self, *markers: str) -> Step[str]:
+    def accept(self, *markers: str) -> ParseStep[str]:
         """Takes the layout and one of these, or else nothing."""
         if not any(markers):
             return ""
@@ -53,20 +53,20 @@ class Scanner:
             self.cursor.rewind(start)
         return marker
 
-    def expect(self, *markers: str) -> Step[str]:
+    def expect(self, *markers: str) -> ParseStep[str]:
         marker = yield from self.accept(*markers)
         if not marker and any(markers):
-            raise Mismatch
+            raise SyntaxMismatch
         return marker
 
-    def name(self, characters: re.Pattern[str] = NAME) -> Step[str]:
+    def name(self, characters: re.Pattern[str] = NAME) -> ParseStep[str]:
         yield from self.skip_layout()
         if name := (yield from self.cursor.span(characters)):
             return name
         self.cursor.ran_out |= yield from self.cursor.at_end()
-        raise Mismatch
+        raise SyntaxMismatch
 
-    def string(self, quote: str, sink: Sink | None = None) -> Step[None]:
+    def string(self, quote: str, sink: Sink | None = None) -> ParseStep[None]:
         """Passes the rest of a string, up to and including its closing quote."""
         markers = any_of(quote) if quote == GEMMA_QUOTE else any_of(quote, "\\" + quote[0], "\\\\")
         while marker := (yield from self.cursor.seek(markers, sink)):
@@ -76,7 +76,7 @@ class Scanner:
             if marker == quote:
                 return
 
-    def bracketed(self, *, quotes: tuple[str, ...] = ('"',), stops: tuple[str, ...] = ()) -> Step[str]:
+    def bracketed(self, *, quotes: tuple[str, ...] = ('"',), stops: tuple[str, ...] = ()) -> ParseStep[str]:
         """The text from the next bracket to its partner. Call markup outside a string shows that there is none."""
         yield from self.skip_layout()
         start, depth = self.cursor.offset, 1
@@ -86,7 +86,7 @@ class Scanner:
         while depth:
             marker = yield from self.cursor.seek(markers)
             if not marker or marker in stops:
-                raise Mismatch
+                raise SyntaxMismatch
             self.cursor.skip(marker)
             if marker in quotes:
                 yield from self.string(marker)

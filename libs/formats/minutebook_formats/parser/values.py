@@ -3,30 +3,30 @@
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.json_text import cleaned, parse_json
-from minutebook_formats.parser.output import Call
-from minutebook_formats.parser.scanner import NAME, Mismatch
+from minutebook_events.json_text import parse_json, storable_json
+from minutebook_formats.parser.output import ParsedCall
+from minutebook_formats.parser.scanner import NAME, SyntaxMismatch
 
 _PYTHON_BOOLEANS = {"True": True, "False": False}
 
 
-def checked_call(name: object, arguments: object) -> Call:
+def checked_call(name: object, arguments: object) -> ParsedCall:
     """A call that can be stored and sent as JSON."""
     if not isinstance(name, str) or not NAME.fullmatch(name) or not isinstance(arguments, dict):
-        raise Mismatch
+        raise SyntaxMismatch
     try:
-        return Call(name, cleaned(arguments))
+        return ParsedCall(name, storable_json(arguments))
     except ValueError:
-        raise Mismatch from None
+        raise SyntaxMismatch from None
 
 
 def json_arguments(text: str) -> JsonObject:
     try:
         value = parse_json(text)
     except ValueError:
-        raise Mismatch from None
+        raise SyntaxMismatch from None
     if not isinstance(value, dict):
-        raise Mismatch
+        raise SyntaxMismatch
     return value
 
 

@@ -29,7 +29,7 @@ class TemplateLoops(Exception):
         super().__init__(f"chat template did not finish within {SECONDS:g} s")
 
 
-class Template:
+class ChatTemplate:
     """`tokens` are the variables that name special tokens, such as `bos_token`."""
 
     def __init__(self, source: str, tokens: Mapping[str, str] | None = None) -> None:
@@ -38,7 +38,7 @@ class Template:
         environment = _environment()
         try:
             self.variables = frozenset(meta.find_undeclared_variables(environment.parse(source)))
-            self._compiled = environment.from_string(_watched(environment.parse(source)))
+            self._compiled = environment.from_string(_with_deadline_checks(environment.parse(source)))
         except (TemplateError, SyntaxError, RecursionError) as error:
             raise TemplateFailed(str(error)) from None
 
@@ -81,7 +81,7 @@ class _Deadline:
             raise TemplateLoops
 
 
-def _watched(tree: nodes.Template) -> nodes.Template:
+def _with_deadline_checks(tree: nodes.Template) -> nodes.Template:
     """No thread can be stopped from outside, so each turn of a loop and each call of a macro looks at the deadline."""
     repeated: list[nodes.For | nodes.Macro] = [*tree.find_all(nodes.For), *tree.find_all(nodes.Macro)]
     for node in repeated:
@@ -92,7 +92,7 @@ def _watched(tree: nodes.Template) -> nodes.Template:
 
 
 @pass_context
-def _look_at_deadline(context: Context, _: None) -> None:
+def _check_deadline(context: Context, _: None) -> None:
     context[_DEADLINE].turn()
 
 
@@ -111,7 +111,7 @@ def _environment() -> ImmutableSandboxedEnvironment:
         trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
     )
     environment.filters["tojson"] = _tojson
-    environment.filters[_DEADLINE] = _look_at_deadline
+    environment.filters[_DEADLINE] = _check_deadline
     environment.globals["raise_exception"] = _raise_exception
     return environment
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from minutebook_events.base import JsonObject
+from minutebook_formats.call_writer import write_calls
 from minutebook_formats.families import Family
-from minutebook_formats.parser import Call
+from minutebook_formats.parser import ParsedCall
 from minutebook_formats.prompt.turns import decoded_arguments
-from minutebook_formats.spelling import write_calls
 
 # Without the two examples, SmolLM2-1.7B answers even a greeting with a call.
 _INSTRUCTIONS = """\
@@ -28,7 +28,7 @@ Assistant: Leonardo da Vinci painted it."""
 
 _RESULT = "The function {name} returned: {content}"
 _AFTER_RESULTS = "Use this to answer my last message in plain words."
-_EXAMPLE = Call("function_name", {"argument_name": "value"})
+_EXAMPLE = ParsedCall("function_name", {"argument_name": "value"})
 
 
 def with_tool_prompt(turns: Sequence[JsonObject], tools: Sequence[JsonObject], family: Family) -> list[JsonObject]:
@@ -51,7 +51,7 @@ def _calls(turn: JsonObject, family: Family) -> JsonObject:
     functions = [call["function"] for call in turn.get("tool_calls", ())]
     if not functions:
         return turn
-    calls = [Call(function["name"], decoded_arguments(function["arguments"]) or {}) for function in functions]
+    calls = [ParsedCall(function["name"], decoded_arguments(function["arguments"]) or {}) for function in functions]
     content = "\n".join(filter(None, (turn["content"], write_calls(family, calls))))
     return {key: value for key, value in turn.items() if key != "tool_calls"} | {"content": content}
 

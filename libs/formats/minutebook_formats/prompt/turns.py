@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from minutebook_events.base import JsonObject
-from minutebook_events.json_text import object_in
+from minutebook_events.json_text import json_object_in
 
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
-def plain(message: JsonObject, *, knows_developer: bool) -> JsonObject:
+def normalise_turn(message: JsonObject, *, knows_developer: bool) -> JsonObject:
     """Content as one string, reasoning under both of the names that templates read, and no null field."""
     turn = {key: value for key, value in message.items() if value is not None and key not in _REASONING_KEYS}
     content = turn.get("content", "")
@@ -23,7 +23,7 @@ def plain(message: JsonObject, *, knows_developer: bool) -> JsonObject:
 
 
 def decoded_arguments(text: str) -> JsonObject | None:
-    return object_in(text.strip() or "{}")
+    return json_object_in(text.strip() or "{}")
 
 
 def with_decoded_arguments(turn: JsonObject) -> JsonObject:
@@ -54,17 +54,17 @@ def with_family_ids(turns: Sequence[JsonObject], family: str | None) -> list[Jso
     return list(map(replayed, turns))
 
 
-def arrangements(turns: Sequence[JsonObject]) -> Iterator[Sequence[JsonObject]]:
+def candidate_orderings(turns: Sequence[JsonObject]) -> Iterator[Sequence[JsonObject]]:
     """The turns as they are, then ever more changed to suit a template that is strict about their order."""
     yield turns
-    yield alternating(turns)
+    yield with_alternating_roles(turns)
     as_user = _merged([turn | {"role": "user"} if turn["role"] == "system" else turn for turn in turns])
     yield as_user
     if as_user and as_user[0]["role"] == "assistant":
         yield [{"role": "user", "content": ""}, *as_user]
 
 
-def alternating(turns: Sequence[JsonObject]) -> list[JsonObject]:
+def with_alternating_roles(turns: Sequence[JsonObject]) -> list[JsonObject]:
     """One system message, first, and no two turns in a row from one side."""
     return _merged(sorted(turns, key=lambda turn: turn["role"] != "system"))
 

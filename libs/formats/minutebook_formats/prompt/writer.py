@@ -10,9 +10,9 @@ from minutebook_events.options import Options
 from minutebook_formats.effort import nearest_level, template_arguments, thinking_flag
 from minutebook_formats.families import FAMILIES
 from minutebook_formats.prompt import turns as shapes
-from minutebook_formats.prompt.probing import Traits
-from minutebook_formats.prompt.seal import Seal
-from minutebook_formats.prompt.template import Template, TemplateFailed, TemplateLoops
+from minutebook_formats.prompt.template import ChatTemplate, TemplateFailed, TemplateLoops
+from minutebook_formats.prompt.template_traits import TemplateTraits
+from minutebook_formats.prompt.token_escaper import ControlTokenEscaper
 from minutebook_formats.prompt.tool_prompt import with_calls_as_text, with_tool_prompt
 from minutebook_formats.prompt.verbosity import with_verbosity
 
@@ -21,47 +21,49 @@ _ROOM_FOR_MARKERS = 64
 
 
 @dataclass(frozen=True)
-class Prompt:
-    """`sealed` still holds the seal. The rest is the state in which the model's output starts."""
+class RenderedPrompt:
+    """`escaped` still holds the seal. The rest is the state in which the model's output starts."""
 
-    sealed: str
+    escaped: str
     in_reasoning: bool
     may_open_reasoning: bool
 
 
 class PromptWriter:
-    def __init__(self, template: Template, traits: Traits, seal: Seal) -> None:
+    def __init__(self, template: ChatTemplate, traits: TemplateTraits, escaper: ControlTokenEscaper) -> None:
         self._template = template
         self._traits = traits
-        self._seal = seal
+        self._escaper = escaper
         self._family = FAMILIES[traits.family] if traits.family else None
         self._reasoning = self._family.reasoning if self._family else None
 
-    def write(self, messages: Sequence[JsonObject], options: Options, now: datetime) -> Prompt:
+    def write(self, messages: Sequence[JsonObject], options: Options, now: datetime) -> RenderedPrompt:
         """`messages` are in the shape of Chat Completions, with text only. `now` is the date that the prompt shows."""
         tools = [{"type": "function", "function": tool} for tool in options.offered_tools]
-        turns = [self._sealed(turn) for turn in self._turns(messages, tools, options)]
+        turns = [self._escaped(turn) for turn in self._turns(messages, tools, options)]
         if options.continue_last:
             return self._continued(turns, tools, options, now)
         text = self._render(turns, tools, options, now, add_generation_prompt=True)
         opener, closer = self._reasoning or ("", "")
         in_reasoning = bool(opener) and text.rstrip().endswith(opener.rstrip())
-        return Prompt(text, in_reasoning, not in_reasoning and not (closer and text.rstrip().endswith(closer)))
+        return RenderedPrompt(text, in_reasoning, not in_reasoning and not (closer and text.rstrip().endswith(closer)))
 
-    def _continued(self, turns: list[JsonObject], tools: list[JsonObject], options: Options, now: datetime) -> Prompt:
+    def _continued(
+        self, turns: list[JsonObject], tools: list[JsonObject], options: Options, now: datetime
+    ) -> RenderedPrompt:
         if not turns or turns[-1]["role"] != "assistant" or "tool_calls" in turns[-1]:
             raise Refusal("invalid_request", "Only an assistant's text can be continued.", param="messages")
-        last, end = turns[-1], f"{self._seal.secret}-{self._seal.secret}"
+        last, end = turns[-1], f"{self._escaper.secret}-{self._escaper.secret}"
         turns = [*turns[:-1], last | {"content": last["content"] + end}]
         text, found, _ = self._render(turns, tools, options, now, add_generation_prompt=False).rpartition(end)
         if not found:
             raise Refusal("invalid_request", "This model's chat template cannot continue a message.", param="messages")
         opener, closer = self._reasoning or ("", "")
         tail = text[-len(last["content"]) - _ROOM_FOR_MARKERS :]
-        return Prompt(text, in_reasoning=tail.rfind(opener) > tail.rfind(closer), may_open_reasoning=False)
+        return RenderedPrompt(text, in_reasoning=tail.rfind(opener) > tail.rfind(closer), may_open_reasoning=False)
 
     def _turns(self, messages: Sequence[JsonObject], tools: list[JsonObject], options: Options) -> list[JsonObject]:
-        turns = [shapes.plain(message, knows_developer=self._traits.knows_developer) for message in messages]
+        turns = [shapes.normalise_turn(message, knows_developer=self._traits.knows_developer) for message in messages]
         turns = with_verbosity(turns, options.extra_body.get("verbosity"))
         if tools and "tools" not in self._template.variables:
             turns = self._with_tool_prompt(turns, tools, options)
@@ -81,13 +83,13 @@ class PromptWriter:
             return turns  # While it can see its tools, SmolLM2 answers a result by making the call again.
         return with_tool_prompt(turns, tools, self._family)
 
-    def _sealed(self, turn: JsonObject) -> JsonObject:
-        sealed: JsonObject = self._seal.value(turn)
+    def _escaped(self, turn: JsonObject) -> JsonObject:
+        escaped: JsonObject = self._escaper.value(turn)
         if turn["role"] == "assistant":
             # Templates look for these in an earlier reply, to leave its reasoning out. They cannot end a turn.
             for marker in self._reasoning or ():
-                sealed["content"] = sealed["content"].replace(self._seal.text(marker), marker)
-        return sealed
+                escaped["content"] = escaped["content"].replace(self._escaper.text(marker), marker)
+        return escaped
 
     def _render(
         self,
@@ -98,15 +100,15 @@ class PromptWriter:
         *,
         add_generation_prompt: bool,
     ) -> str:
-        tools, arguments = self._seal.value(tools), self._seal.value(self._arguments(options))
+        tools, arguments = self._escaper.value(tools), self._escaper.value(self._arguments(options))
         reasons = []
-        for arranged in shapes.arrangements(turns):
+        for arranged in shapes.candidate_orderings(turns):
             try:
                 return self._template.render(
                     arranged, tools, arguments, add_generation_prompt=add_generation_prompt, now=now
                 )
             except TemplateFailed as failure:
-                reasons.append(self._seal.open(str(failure))[:500])
+                reasons.append(self._escaper.unescape(str(failure))[:500])
             except TemplateLoops as failure:
                 raise Refusal("invalid_request", f"The model's {failure}.", param="messages") from None
         raise Refusal("invalid_request", f"The model's chat template refused this chat: {reasons[0]}", param="messages")

@@ -8,12 +8,12 @@ from pydantic_core import to_json
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import Purpose
 from minutebook_events.chat.state import Message
-from minutebook_events.foreign import foreign_options
+from minutebook_events.completion_run import CompletionRun
+from minutebook_events.foreign_options import foreign_options
 from minutebook_events.json_values import without_nulls
 from minutebook_events.options import DEFAULT_MAX_TOKENS, SAMPLING_FIELDS, NamedTool, Options, OutputFormat
 from minutebook_events.outcome import digest_of, estimate_tokens
 from minutebook_events.parts import File, Image, ToolResult, length_of, text_of
-from minutebook_events.run import Run
 from minutebook_formats.conversation import chat_tools
 from minutebook_formats.effort import template_arguments
 from minutebook_formats.upstream.turns import upstream_turns
@@ -33,7 +33,7 @@ _SHAPING = {
 }
 
 
-def as_served(name: str, model: UpstreamModel) -> UpstreamModel:
+def with_upstream_name(name: str, model: UpstreamModel) -> UpstreamModel:
     return model.model_copy(update={"upstream_model": model.upstream_model or name})
 
 
@@ -48,7 +48,7 @@ def is_watched(purpose: Purpose) -> bool:
 
 
 def request_body(
-    model: UpstreamModel, messages: Sequence[Message], options: Options, so_far: Run, streamed: bool
+    model: UpstreamModel, messages: Sequence[Message], options: Options, so_far: CompletionRun, streamed: bool
 ) -> JsonObject:
     body = model.extra_body | foreign_options(options.extra_body) | _sampling(options)
     if options.raw:

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_formats.conversation import chat_messages
-from minutebook_formats.prompt.turns import alternating, plain
+from minutebook_formats.prompt.turns import normalise_turn, with_alternating_roles
 from minutebook_settings import UpstreamModel
 
 
 def upstream_turns(model: UpstreamModel, messages: Sequence[Message]) -> list[JsonObject]:
     turns = chat_messages(messages)
     if model.strict_roles:
-        turns = alternating([plain(turn, knows_developer=False) if _is_text(turn) else turn for turn in turns])
+        turns = with_alternating_roles(
+            [normalise_turn(turn, knows_developer=False) if _is_text(turn) else turn for turn in turns]
+        )
     for turn in turns:
         turn.pop("thinking", None)
         refused = model.format == "gpt_oss" and turn["content"] and "tool_calls" in turn  # By Harmony's template.

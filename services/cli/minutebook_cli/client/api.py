@@ -12,7 +12,7 @@ from minutebook_cli.servers.ports import address, reachable
 from minutebook_settings import ConfigError, Settings
 
 
-class Unavailable(CommandError):
+class GatewayUnavailable(CommandError):
     """The gateway could not be reached, or cannot answer just now."""
 
 
@@ -20,7 +20,7 @@ def gateway_url(settings: Settings) -> str:
     return f"http://{address(reachable(settings.host), settings.port)}"
 
 
-class Api:
+class ApiClient:
     def __init__(self, settings: Settings, url: str | None = None, key: str | None = None) -> None:
         self._url = (url or gateway_url(settings)).rstrip("/")
         if not self._url.startswith(("http://", "https://")):
@@ -71,7 +71,7 @@ class Api:
         try:
             yield
         except (httpx2.TransportError, httpx2.InvalidURL) as error:
-            raise Unavailable(f"Cannot reach the gateway at {self._url}: {error}.") from None
+            raise GatewayUnavailable(f"Cannot reach the gateway at {self._url}: {error}.") from None
 
 
 def _raise_for_refusal(response: httpx2.Response) -> None:
@@ -82,4 +82,4 @@ def _raise_for_refusal(response: httpx2.Response) -> None:
         message = response.json()["error"]["message"]
     except (ValueError, LookupError, TypeError):
         message = f"{response.url} answered {response.status_code} {response.reason_phrase}."
-    raise (Unavailable if response.is_server_error else CommandError)(message)
+    raise (GatewayUnavailable if response.is_server_error else CommandError)(message)

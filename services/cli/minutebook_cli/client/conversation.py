@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from minutebook_cli.client.api import Api, Unavailable
+from minutebook_cli.client.api import ApiClient, GatewayUnavailable
 
 _PATIENCE = 60.0
 _PAUSE = 0.25
 
 
 @dataclass
-class Reply:
+class RemoteReply:
     """`cursor` moves as the reply is read."""
 
-    api: Api
+    api: ApiClient
     chat_path: str
     id: str
     cursor: str
@@ -32,7 +32,7 @@ class Reply:
                     yield event
                     if event["type"] == "ReplyEnded":
                         return
-            except Unavailable:
+            except GatewayUnavailable:
                 dropped_at = dropped_at or time.monotonic()
                 if time.monotonic() - dropped_at > _PATIENCE:
                     raise
@@ -44,7 +44,7 @@ class Reply:
     def _from_cursor(self) -> Iterator[dict[str, Any]]:
         for frame in self.api.events(f"{self.chat_path}/events", self.cursor):
             if frame.event == "error":
-                raise Unavailable(json.loads(frame.data)["error"]["message"])
+                raise GatewayUnavailable(json.loads(frame.data)["error"]["message"])
             self.cursor = frame.id or self.cursor
             if frame.data and (event := json.loads(frame.data)).get("reply_id") == self.id:
                 yield event
@@ -52,14 +52,14 @@ class Reply:
 
 @dataclass
 class Conversation:
-    api: Api
+    api: ApiClient
     model: str | None
     id: str | None
     """None until the first message, so that a look at the prompt leaves no empty chat."""
 
-    def send(self, text: str) -> Reply:
+    def send(self, text: str) -> RemoteReply:
         if self.id is None:
             self.id = self.api.call("POST", "/chats", title=" ".join(text[:60].split()))["id"]
         path = f"/chats/{quote(str(self.id), safe='')}"
         accepted = self.api.call("POST", f"{path}/messages", content=text, model=self.model)
-        return Reply(self.api, path, accepted["reply_id"], accepted["cursor"])
+        return RemoteReply(self.api, path, accepted["reply_id"], accepted["cursor"])

@@ -4,16 +4,16 @@ import os
 import sys
 from typing import TextIO
 
-from minutebook_cli.client.conversation import Reply
+from minutebook_cli.client.conversation import RemoteReply
 from minutebook_cli.errors import CommandError
 from minutebook_cli.terminal import harmless, note
 
 _DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
 
 
-def show(reply: Reply) -> None:
+def show_reply(reply: RemoteReply) -> None:
     """Raises CommandError unless the reply finishes."""
-    lines, remark = _Lines(), None
+    lines, remark = _StreamWriter(), None
     try:
         for event in reply.events():
             match event:
@@ -33,7 +33,7 @@ def show(reply: Reply) -> None:
         note(remark)
 
 
-class _Lines:
+class _StreamWriter:
     """Ends one stream's line before the other stream, or a prompt, is written."""
 
     def __init__(self) -> None:

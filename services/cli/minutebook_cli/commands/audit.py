@@ -7,10 +7,10 @@ from typing import Annotated, TypeAlias
 from cyclopts import Parameter
 
 from minutebook_audit import search as searching
-from minutebook_audit.desk import Desk
-from minutebook_audit.trail import Act, TrailQuery, read_trail
+from minutebook_audit.context import AuditContext
+from minutebook_audit.trail import TrailEntry, TrailQuery, read_trail
 from minutebook_cli.commands.flags import Account, Config, Data, Json, Model, Person, Reason, Since, Until
-from minutebook_cli.record.desk import asked, at_the_desk
+from minutebook_cli.direct.audit_context import request_from_flags, run_with_audit_context
 from minutebook_cli.terminal import note, print_json, print_table
 from minutebook_events.base import JsonObject
 from minutebook_settings import load
@@ -42,22 +42,24 @@ def search(
     """
     narrowed = {"account": account, "person": person, "model": model, "since": since, "until": until}
     page = {"limit": limit, "before": before}
-    query = asked(searching.Search, text=" ".join(words) or None, thorough=thorough, reason=reason, **page, **narrowed)
-    finds = at_the_desk(load(config=config, data=data), partial(_find, query), "Searching chats")
+    query = request_from_flags(
+        searching.SearchRequest, text=" ".join(words) or None, thorough=thorough, reason=reason, **page, **narrowed
+    )
+    finds = run_with_audit_context(load(config=config, data=data), partial(_find, query), "Searching chats")
     if as_json:
         return print_json(finds)
     print_table(("CHAT", "CHANGED", "ACCOUNT", "PERSON", "STATE", "TEXT"), map(_row, finds.data))
-    return _say_how_to_go_on(finds.next)
+    return _print_next_page_hint(finds.next)
 
 
-async def _find(query: searching.Search, desk: Desk) -> searching.Finds:
-    finds = await searching.search(desk, query)
-    if not finds.data and (why := await desk.why_none(query)):
+async def _find(query: searching.SearchRequest, audit: AuditContext) -> searching.SearchResults:
+    finds = await searching.search(audit, query)
+    if not finds.data and (why := await audit.why_none(query)):
         note(why)
     return finds
 
 
-def _row(found: searching.Found) -> tuple[object, ...]:
+def _row(found: searching.SearchHit) -> tuple[object, ...]:
     state = "erased" if found.tombstone else "hidden" if found.hidden else None
     whose = found.account or found.account_id, ", ".join(found.people) or None
     return found.chat_id, f"{found.changed_at:%Y-%m-%d %H:%M}", *whose, state, found.snippet or found.title
@@ -85,8 +87,8 @@ def trail(
         event: Only this event, such as ChatSeen or RoleChanged.
     """
     narrowed = {"chat": chat, "account": account, "person": person, "event": event, "since": since, "until": until}
-    query = asked(TrailQuery, limit=limit, before=before, **narrowed)
-    page = at_the_desk(load(config=config, data=data), partial(read_trail, asked=query))
+    query = request_from_flags(TrailQuery, limit=limit, before=before, **narrowed)
+    page = run_with_audit_context(load(config=config, data=data), partial(read_trail, request=query))
     if as_json:
         return print_json(page)
     rows = (
@@ -100,10 +102,10 @@ def trail(
         for each in act.events
     )
     print_table(("TIME", "WHO", "EVENT", "DETAILS"), rows)
-    return _say_how_to_go_on(page.next)
+    return _print_next_page_hint(page.next)
 
 
-def _who(act: Act) -> str:
+def _who(act: TrailEntry) -> str:
     name = act.actor_name or f"{act.actor.kind}:{act.actor.id}"
     return f"{name} (let in by {act.maker_name or act.maker})" if act.maker else name
 
@@ -114,6 +116,6 @@ def _details(subject: str, event: JsonObject) -> str:
     return " ".join(facts if subject.startswith("audit.") else (subject, *facts))
 
 
-def _say_how_to_go_on(before: int | None) -> None:
+def _print_next_page_hint(before: int | None) -> None:
     if before:
         note(f"There are more: add --before {before}.")

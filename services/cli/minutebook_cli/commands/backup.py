@@ -9,22 +9,22 @@ from typing import BinaryIO
 
 import uvloop
 
-from minutebook_audit.integrity import backup as backing_up
-from minutebook_audit.integrity.admin_keys import ADMIN_KEY, EARLIER_KEYS
-from minutebook_audit.integrity.archive import require_whole
-from minutebook_audit.integrity.backup import ADMIN_HASHES, Contents
-from minutebook_audit.integrity.mirror import Mirror
-from minutebook_audit.integrity.restore import restore_files, restore_log, secret_files
 from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.direct.progress import show_progress
+from minutebook_cli.direct.stores import run_with_stores
 from minutebook_cli.errors import CommandError
-from minutebook_cli.record.meter import meter
-from minutebook_cli.record.stores import on_the_stores
 from minutebook_cli.servers.nats import NatsServer
 from minutebook_cli.stack.lock import locked
 from minutebook_cli.stack.signals import interrupt, on_stop_signal
-from minutebook_cli.terminal import counted, note, print_result
+from minutebook_cli.terminal import note, pluralise, print_result
 from minutebook_events.errors import Refusal
-from minutebook_log.bus import Bus
+from minutebook_integrity import backup as backing_up
+from minutebook_integrity.admin_keys import ADMIN_KEY, EARLIER_KEYS
+from minutebook_integrity.backup import ADMIN_HASHES, BackupContents
+from minutebook_integrity.backup_file import require_complete
+from minutebook_integrity.mirror import Mirror
+from minutebook_integrity.restore import restore_files, restore_log, secret_files
+from minutebook_log.nats.bus import Bus
 from minutebook_settings import NatsSettings, Settings, load
 from minutebook_views.database import Database
 
@@ -41,7 +41,7 @@ def backup(file: Path, /, *, as_json: Json = False, config: Config = None, data:
     if not file.parent.is_dir() or (file.exists() and not file.is_file()):
         raise CommandError(f"Cannot write {file}. Name a plain file, in a folder that exists.")
     settings = load(config=config, data=data)
-    contents = on_the_stores(settings, lambda stores, tell: backing_up.backup(stores, file, tell), "Backing up")
+    contents = run_with_stores(settings, lambda stores, tell: backing_up.backup(stores, file, tell), "Backing up")
     _show(contents, f"Wrote {_summary(contents)} to {file}. It holds every chat: guard it.", as_json)
 
 
@@ -56,7 +56,7 @@ def restore(file: Path, /, *, as_json: Json = False, config: Config = None, data
     _require_empty(settings, file)
     try:
         with file.open("rb") as source:
-            require_whole(source)
+            require_complete(source)
             contents = _restore(settings, source)
     except Refusal as refusal:
         raise CommandError(f"Cannot restore {file}. {refusal}") from None
@@ -73,7 +73,7 @@ def _require_empty(settings: Settings, file: Path) -> None:
         raise CommandError(f"{settings.data} is not empty: it holds {min(found)}. Restore into an empty folder.")
 
 
-def _restore(settings: Settings, source: BinaryIO) -> Contents:
+def _restore(settings: Settings, source: BinaryIO) -> BackupContents:
     secrets = secret_files(settings, source)
     uvloop.run(_require_empty_database(settings))
     with locked(settings.data), _nats(settings) as nats:
@@ -91,9 +91,9 @@ async def _require_empty_database(settings: Settings) -> None:
                 raise Refusal("conflict", "The database that postgres.url names holds views. Name an empty one.")
 
 
-async def _restore_log(settings: Settings, source: BinaryIO) -> Contents:
+async def _restore_log(settings: Settings, source: BinaryIO) -> BackupContents:
     async with Bus.open(settings.nats, patience=30) as bus:
-        with meter("Restoring") as progress:
+        with show_progress("Restoring") as progress:
             return await restore_log(bus, settings, source, progress)
 
 
@@ -118,12 +118,12 @@ def _nats(settings: Settings) -> Iterator[NatsSettings]:
     draft.rename(settings.data / "nats")
 
 
-def _summary(contents: Contents) -> str:
-    entries = counted(contents.entries, "entry", "entries")
-    return f"{entries}, {counted(contents.seals, 'seal')} and {counted(contents.objects, 'file')}"
+def _summary(contents: BackupContents) -> str:
+    entries = pluralise(contents.entries, "entry", "entries")
+    return f"{entries}, {pluralise(contents.seals, 'seal')} and {pluralise(contents.objects, 'file')}"
 
 
-def _show(contents: Contents, summary: str, as_json: bool) -> None:
+def _show(contents: BackupContents, summary: str, as_json: bool) -> None:
     print_result(contents, summary, as_json=as_json)
     for remark in () if as_json else contents.notes:
         note(remark)

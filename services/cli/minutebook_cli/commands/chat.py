@@ -8,18 +8,18 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from minutebook_cli.client.conversation import Conversation
-from minutebook_cli.client.display import show
-from minutebook_cli.commands.remote import LOCAL, Remote
+from minutebook_cli.client.display import show_reply
+from minutebook_cli.commands.remote import LOCAL, GatewayFlags
 from minutebook_cli.errors import CommandError
 from minutebook_cli.terminal import note
-from minutebook_events.plain_text import decoded
+from minutebook_events.plain_text import decode_text
 
 
 def chat(
     *message: str,
     model: str | None = None,
     chat_id: Annotated[str | None, Parameter(name="--chat")] = None,
-    remote: Remote = LOCAL,
+    remote: GatewayFlags = LOCAL,
 ) -> None:
     """Talk to a model, with the key in MINUTEBOOK_API_KEY or else the admin's. Ctrl-C cancels a reply.
 
@@ -32,12 +32,12 @@ def chat(
     if not message and sys.stdin.isatty():
         _converse(conversation)
         return
-    text = (" ".join(message) if message else decoded(sys.stdin.buffer.read())).strip()
+    text = (" ".join(message) if message else decode_text(sys.stdin.buffer.read())).strip()
     if not text:
         raise CommandError("There is no message to send.")
     _take_turn(conversation, text)
     if sys.stderr.isatty():
-        _say_how_to_go_on(conversation)
+        _print_resume_hint(conversation)
 
 
 def _converse(conversation: Conversation) -> None:
@@ -47,17 +47,17 @@ def _converse(conversation: Conversation) -> None:
     with suppress(EOFError, KeyboardInterrupt):
         while True:
             if text := input("> ").strip():
-                _take_turn_and_stay(conversation, text)
+                _take_turn_or_report(conversation, text)
     note("")
-    _say_how_to_go_on(conversation)
+    _print_resume_hint(conversation)
 
 
-def _say_how_to_go_on(conversation: Conversation) -> None:
+def _print_resume_hint(conversation: Conversation) -> None:
     if conversation.id:
         note(f"Go on later with: minutebook chat --chat {conversation.id}")
 
 
-def _take_turn_and_stay(conversation: Conversation, text: str) -> None:
+def _take_turn_or_report(conversation: Conversation, text: str) -> None:
     try:
         _take_turn(conversation, text)
     except KeyboardInterrupt:
@@ -69,7 +69,7 @@ def _take_turn_and_stay(conversation: Conversation, text: str) -> None:
 def _take_turn(conversation: Conversation, text: str) -> None:
     reply = conversation.send(text.encode(errors="replace").decode())  # Bytes that are not UTF-8 arrive as surrogates.
     try:
-        show(reply)
+        show_reply(reply)
     except (KeyboardInterrupt, BrokenPipeError):
         reply.cancel()
         raise

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, Json, Port, Upstream
-from minutebook_cli.doctor.examination import examine
 from minutebook_cli.doctor.finding import Finding, fault, ok
+from minutebook_cli.doctor.run_checks import run_all_checks
 from minutebook_cli.errors import CommandError
 from minutebook_cli.models import with_models
-from minutebook_cli.stack.register import Register
+from minutebook_cli.stack.process_file import ProcessFile
 from minutebook_cli.terminal import harmless, print_json
-from minutebook_log.telemetry import tracing
+from minutebook_runtime.telemetry import tracing
 from minutebook_settings import ConfigError, Settings, load
 
 
@@ -31,12 +31,12 @@ def doctor(
     try:
         settings, has_up = _settings(config, data, port)
         settings = with_models(settings, model, upstream, api_key_env) if model or upstream else settings
-        tracing.is_asked_for()
+        tracing.is_configured()
     except ConfigError as error:
         findings = [fault("config", str(error), "Correct that, and run this again for the other checks.")]
     else:
         source = f"{settings.config} is valid." if settings.config else "No file is named, and the settings are valid."
-        findings = [ok("config", source), *asyncio.run(examine(settings, has_up=has_up))]
+        findings = [ok("config", source), *asyncio.run(run_all_checks(settings, has_up=has_up))]
     faults = [each.check for each in findings if each.status == "fault"]
     if as_json:
         print_json({"ok": not faults, "checks": findings})
@@ -49,7 +49,7 @@ def doctor(
 def _settings(config: Path | None, data: Path | None, port: int | None) -> tuple[Settings, bool]:
     """And whether `up` is running. A stack that was killed leaves addresses behind at which nothing listens."""
     own = load(join=False, config=config, data=data, port=port)
-    has_up = bool(Register(own.data).living())
+    has_up = bool(ProcessFile(own.data).running())
     return load(config=config, data=data, port=port) if has_up else own, has_up
 
 

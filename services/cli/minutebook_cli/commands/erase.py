@@ -4,9 +4,9 @@ from functools import partial
 
 from minutebook_audit.custody import erasure_request, retention
 from minutebook_cli.commands.flags import Account, Config, Data, DryRun, Json, Person, Yes
+from minutebook_cli.direct.audit_context import request_from_flags, run_with_audit_context
 from minutebook_cli.errors import CommandError
-from minutebook_cli.record.desk import asked, at_the_desk
-from minutebook_cli.terminal import counted, print_json, print_result, print_table
+from minutebook_cli.terminal import pluralise, print_json, print_result, print_table
 from minutebook_settings import load
 
 
@@ -32,21 +32,25 @@ def erase(
         copies: Erase the clones and forks too, whoever owns them.
     """
     target = {"chat": chat, "account": account, "person": person}
-    order = asked(erasure_request.Erase, reason=reason, copies=copies, dry_run=dry_run or not yes, **target)
-    erasure = at_the_desk(load(config=config, data=data), partial(erasure_request.erase, asked=order), "Erasing chats")
+    order = request_from_flags(
+        erasure_request.ErasureRequest, reason=reason, copies=copies, dry_run=dry_run or not yes, **target
+    )
+    erasure = run_with_audit_context(
+        load(config=config, data=data), partial(erasure_request.erase, request=order), "Erasing chats"
+    )
     if as_json:
         print_json(erasure)
     else:
-        _tell(erasure, copies)
+        _print_erasure(erasure, copies)
     require_yes(yes, dry_run)
 
 
-def _tell(erasure: erasure_request.Erasure, with_copies: bool) -> None:
+def _print_erasure(erasure: erasure_request.ErasureResult, with_copies: bool) -> None:
     account = f" and the account {erasure.account_id}" if erasure.account_id else ""
     if erasure.tombstone and not (erasure.chats or account):
         print(f"It was erased already, on {erasure.tombstone.time:%Y-%m-%d}.")
     else:
-        print(f"{verb(erasure.dry_run)} {counted(erasure.chats, 'chat')}{account}.")
+        print(f"{verb(erasure.dry_run)} {pluralise(erasure.chats, 'chat')}{account}.")
     if erasure.copies:
         print("These copies are among them:" if with_copies else "These copies stay. To erase them too, add --copies:")
         print_table(("CHAT", "KIND", "OF", "ACCOUNT"), (list(dict(copy).values()) for copy in erasure.copies))
@@ -71,9 +75,13 @@ def expire(
         reason: Why, for the chats that no policy takes. It stays readable for ever, so name nobody.
     """
     settings = load(config=config, data=data)
-    order = asked(retention.Expire, days=days, hidden_days=hidden_days, reason=reason, dry_run=dry_run or not yes)
-    expired = at_the_desk(settings, lambda desk: retention.expire(desk, order, settings.retention), "Expiring chats")
-    summary = f"{verb(expired.dry_run)} {counted(expired.chats, 'chat')}. Kept by a hold: {expired.held:,}."
+    order = request_from_flags(
+        retention.ExpiryRequest, days=days, hidden_days=hidden_days, reason=reason, dry_run=dry_run or not yes
+    )
+    expired = run_with_audit_context(
+        settings, lambda audit: retention.expire(audit, order, settings.retention), "Expiring chats"
+    )
+    summary = f"{verb(expired.dry_run)} {pluralise(expired.chats, 'chat')}. Kept by a hold: {expired.held:,}."
     if expired.early:
         summary += f"\nNo retention policy takes {expired.early:,} of them, so the record shows those as your erasures."
     print_result(expired, "\n".join([*expired.chat_ids, summary]), as_json=as_json)

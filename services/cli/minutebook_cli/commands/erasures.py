@@ -7,13 +7,13 @@ from pathlib import Path
 
 from cyclopts import App
 
+from minutebook_audit.context import AuditContext
 from minutebook_audit.custody import erasure_list
-from minutebook_audit.desk import Desk
 from minutebook_cli.commands.erase import require_yes, verb
 from minutebook_cli.commands.flags import Config, Data, DryRun, Json, Yes
+from minutebook_cli.direct.audit_context import run_with_audit_context
 from minutebook_cli.errors import CommandError
-from minutebook_cli.record.desk import at_the_desk
-from minutebook_cli.terminal import counted, harmless_json, print_result
+from minutebook_cli.terminal import escape_controls_in_json, pluralise, print_result
 from minutebook_settings import load
 
 app = App(name="erasures", help="List every erasure, or apply such a list after a restore.")
@@ -23,11 +23,11 @@ app = App(name="erasures", help="List every erasure, or apply such a list after 
 def list_erasures(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
     """Print every tombstone, as JSON Lines. Keep a fresh copy beside your backups."""
 
-    async def write(desk: Desk) -> None:
-        async for line in await erasure_list.list_erasures(desk):
-            sys.stdout.buffer.write(harmless_json(line.decode()).encode())
+    async def write(audit: AuditContext) -> None:
+        async for line in await erasure_list.list_erasures(audit):
+            sys.stdout.buffer.write(escape_controls_in_json(line.decode()).encode())
 
-    at_the_desk(load(config=config, data=data), write)
+    run_with_audit_context(load(config=config, data=data), write)
 
 
 @app.command
@@ -49,8 +49,8 @@ def apply(
     if file.exists() and not file.is_file():
         raise CommandError(f"{file} is not a plain file. The list is read twice: to check it, then to apply it.")
     work = partial(erasure_list.apply_erasures, lines=partial(_lines, file), dry_run=dry_run or not yes)
-    applied = at_the_desk(load(config=config, data=data), work, "Applying erasures")
-    what = f"{counted(applied.chats, 'chat')} and {counted(applied.accounts, 'account')}"
+    applied = run_with_audit_context(load(config=config, data=data), work, "Applying erasures")
+    what = f"{pluralise(applied.chats, 'chat')} and {pluralise(applied.accounts, 'account')}"
     print_result(applied, f"{verb(applied.dry_run)} {what}, of {applied.listed:,} listed.", as_json=as_json)
     require_yes(yes, dry_run)
     if applied.held:

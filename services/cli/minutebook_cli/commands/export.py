@@ -7,14 +7,14 @@ from typing import Annotated, BinaryIO
 
 from cyclopts import Parameter
 
-from minutebook_audit.desk import Desk
-from minutebook_audit.export import exporting
-from minutebook_audit.export.formats import SUFFIXES, Format
-from minutebook_audit.integrity.files import new_private_file
+from minutebook_audit.context import AuditContext
+from minutebook_audit.export import exporter
+from minutebook_audit.export.formats import SUFFIXES, ExportFormat
 from minutebook_cli.commands.flags import Account, Config, Data, Json, Model, Person, Reason, Since, Until
+from minutebook_cli.direct.audit_context import request_from_flags, run_with_audit_context
 from minutebook_cli.errors import CommandError
-from minutebook_cli.record.desk import asked, at_the_desk
 from minutebook_cli.terminal import note, print_json
+from minutebook_integrity.private_files import new_private_file
 from minutebook_settings import load
 
 
@@ -28,7 +28,7 @@ def export(
     since: Since = None,
     until: Until = None,
     text: str | None = None,
-    format: Format | None = None,
+    format: ExportFormat | None = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     reason: Reason = "",
     as_json: Json = False,
@@ -45,16 +45,16 @@ def export(
     """
     suffixed = next((name for name, suffix in SUFFIXES.items() if output and output.suffix.lower() == suffix), None)
     narrowed = {"chat": chat, "account": account, "person": person, "model": model, "since": since, "until": until}
-    wanted = asked(exporting.Export, text=text, format=format or suffixed, reason=reason, **narrowed)
+    wanted = request_from_flags(exporter.ExportRequest, text=text, format=format or suffixed, reason=reason, **narrowed)
     if as_json and not output and wanted.format != "jsonl":
         raise CommandError(f"--json cannot go with --format {wanted.format}, unless the export goes to --output.")
     settings = load(config=config, data=data)
 
-    async def write(desk: Desk) -> int:
+    async def write(audit: AuditContext) -> int:
         with _opened(output) as file:
-            return sum([file.write(chunk) async for chunk in await exporting.export(desk, wanted, settings)])
+            return sum([file.write(chunk) async for chunk in await exporter.export(audit, wanted, settings)])
 
-    size = at_the_desk(settings, write, "Exporting chats")
+    size = run_with_audit_context(settings, write, "Exporting chats")
     if output and as_json:
         print_json({"file": output, "format": wanted.format, "bytes": size})
     elif output:

@@ -4,11 +4,11 @@ from functools import partial
 
 from cyclopts import App
 
+from minutebook_audit.context import AuditContext
 from minutebook_audit.custody import holds
-from minutebook_audit.desk import Desk
 from minutebook_cli.commands.flags import Account, Config, Data, Json, Person, Reason
-from minutebook_cli.record.desk import asked, at_the_desk
-from minutebook_cli.terminal import counted, print_json, print_result, print_table
+from minutebook_cli.direct.audit_context import request_from_flags, run_with_audit_context
+from minutebook_cli.terminal import pluralise, print_json, print_result, print_table
 from minutebook_settings import load
 
 app = App(name="hold", help="Place, list and release legal holds, which block erasure and expiry.")
@@ -31,16 +31,16 @@ def place(
     Args:
         chat: A chat's id.
     """
-    wanted = asked(holds.PlaceHold, chat=chat, account=account, person=person, reason=reason)
-    hold = at_the_desk(load(config=config, data=data), partial(holds.place_hold, asked=wanted))
-    covers = counted(hold.chats, "chat") + " now." if hold.chats else "no chat now, so check the spelling."
+    wanted = request_from_flags(holds.HoldRequest, chat=chat, account=account, person=person, reason=reason)
+    hold = run_with_audit_context(load(config=config, data=data), partial(holds.place_hold, request=wanted))
+    covers = pluralise(hold.chats, "chat") + " now." if hold.chats else "no chat now, so check the spelling."
     print_result(hold, f"Placed {hold.id} on {hold.name}. It covers {covers}", as_json=as_json)
 
 
 @app.command(name="list")
 def list_holds(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
     """List the holds that stand."""
-    standing = at_the_desk(load(config=config, data=data), _with_who_placed_them)
+    standing = run_with_audit_context(load(config=config, data=data), _holds_with_placers)
     if as_json:
         return print_json([hold for hold, _ in standing])
     rows = ((hold.id, hold.name, f"{hold.chats:,}", hold.placed_at.date(), by, hold.reason) for hold, by in standing)
@@ -56,10 +56,10 @@ def release(
     Args:
         id: The hold's id, as `hold list` shows it, or its chat's.
     """
-    why = asked(holds.PlaceHold, reason=reason).reason
-    hold = at_the_desk(load(config=config, data=data), lambda desk: holds.release_hold(desk, id, why))
+    why = request_from_flags(holds.HoldRequest, reason=reason).reason
+    hold = run_with_audit_context(load(config=config, data=data), lambda audit: holds.release_hold(audit, id, why))
     print_result(hold, f"Released {hold.id}.", as_json=as_json)
 
 
-async def _with_who_placed_them(desk: Desk) -> list[tuple[holds.HoldCard, str]]:
-    return [(hold, desk.name_of(hold.by.id) or hold.by.id) for hold in await holds.list_holds(desk)]
+async def _holds_with_placers(audit: AuditContext) -> list[tuple[holds.HoldInfo, str]]:
+    return [(hold, audit.name_of(hold.by.id) or hold.by.id) for hold in await holds.list_holds(audit)]

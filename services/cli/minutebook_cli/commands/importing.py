@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
 from minutebook_cli.commands.flags import Json
-from minutebook_cli.commands.remote import LOCAL, Remote
+from minutebook_cli.commands.remote import LOCAL, GatewayFlags
 from minutebook_cli.errors import CommandError
 from minutebook_cli.terminal import note, print_result
 
@@ -27,7 +27,7 @@ def import_chats(
     *,
     owner: str | None = None,
     as_json: Json = False,
-    remote: Remote = LOCAL,
+    remote: GatewayFlags = LOCAL,
 ) -> None:
     """Import chats from ChatGPT, Claude, LibreChat, Open WebUI or minutebook. Running it again adds no duplicates.
 

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from cyclopts import App
 
 from minutebook_cli.commands.flags import Json
-from minutebook_cli.commands.remote import LOCAL, Remote
+from minutebook_cli.commands.remote import LOCAL, GatewayFlags
 from minutebook_cli.terminal import note, print_json, print_result, print_table
 from minutebook_events.account import AccountRole
 
@@ -21,7 +21,7 @@ def create(
     label: str | None = None,
     person_header: str | None = None,
     as_json: Json = False,
-    remote: Remote = LOCAL,
+    remote: GatewayFlags = LOCAL,
 ) -> None:
     """Make a key. It is shown this once.
 
@@ -38,7 +38,7 @@ def create(
 
 
 @app.command(name="list")
-def list_keys(*, as_json: Json = False, remote: Remote = LOCAL) -> None:
+def list_keys(*, as_json: Json = False, remote: GatewayFlags = LOCAL) -> None:
     """List the keys, without their secrets."""
     keys = remote.as_admin().call("GET", "/keys")["data"]
     if as_json:
@@ -52,7 +52,7 @@ def list_keys(*, as_json: Json = False, remote: Remote = LOCAL) -> None:
 
 
 @app.command
-def revoke(id: str, /, *, as_json: Json = False, remote: Remote = LOCAL) -> None:
+def revoke(id: str, /, *, as_json: Json = False, remote: GatewayFlags = LOCAL) -> None:
     """Revoke a key, on every gateway.
 
     Args:

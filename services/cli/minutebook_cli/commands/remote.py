@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cyclopts import Parameter
 
-from minutebook_cli.client.api import Api
+from minutebook_cli.client.api import ApiClient
 from minutebook_cli.commands.flags import Config, Data, Port, Url
 from minutebook_cli.errors import CommandError
 from minutebook_settings import Settings, load
@@ -13,24 +13,24 @@ from minutebook_settings import Settings, load
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Remote:
+class GatewayFlags:
     config: Config = None
     data: Data = None
     port: Port = None
     url: Url = None
 
-    def as_admin(self) -> Api:
+    def as_admin(self) -> ApiClient:
         return self._with_key(None)
 
-    def as_user(self) -> Api:
+    def as_user(self) -> ApiClient:
         """With no key of a user's, as the admin."""
         return self._with_key(os.environ.get("MINUTEBOOK_API_KEY"))
 
-    def _with_key(self, key: str | None) -> Api:
+    def _with_key(self, key: str | None) -> ApiClient:
         settings = load(config=self.config, data=self.data, port=self.port)
         if not (self.url or self.port) and _is_stopped(settings):
             raise CommandError(f"No stack is running in {settings.data}. Run `minutebook up`, or give --port or --url.")
-        return Api(settings, self.url, key)
+        return ApiClient(settings, self.url, key)
 
 
 def _is_stopped(settings: Settings) -> bool:
@@ -39,4 +39,4 @@ def _is_stopped(settings: Settings) -> bool:
     return has_servers and not (settings.nats.url and settings.postgres.url)
 
 
-LOCAL = Remote()
+LOCAL = GatewayFlags()

@@ -3,19 +3,19 @@
 import math
 import sys
 
-from minutebook_audit.looks import Slips
-from minutebook_audit.replay import documents
-from minutebook_audit.replay.opening import open_chat
-from minutebook_audit.replay.prompts import prompt_of, with_text
+from minutebook_audit.looks import PendingLooks
+from minutebook_audit.replay import as_json
+from minutebook_audit.replay.access import open_chat
+from minutebook_audit.replay.prompts import prompt_of, with_rendered_text
 from minutebook_audit.replay.rerun import rerun as run_again
-from minutebook_audit.replay.timeline import Past, Point, point
+from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint, parse_point
 from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.direct import replay_output
+from minutebook_cli.direct.audit_context import run_with_stores_and_views
+from minutebook_cli.direct.host import HostSession
 from minutebook_cli.errors import CommandError
-from minutebook_cli.record import replaying
-from minutebook_cli.record.desk import at_the_record
-from minutebook_cli.record.host import Host
-from minutebook_cli.terminal import harmless_json, print_json
-from minutebook_events.audit.looks import Who
+from minutebook_cli.terminal import escape_controls_in_json, print_json
+from minutebook_events.audit.looks import Principal
 from minutebook_settings import load
 
 
@@ -55,28 +55,30 @@ def replay(
     if not 0 < speed < math.inf:
         raise CommandError("--speed must be a number above 0.")
 
-    async def show(host: Host, slips: Slips) -> None:
-        until = point(at)
-        past = await open_chat(host.log, Who(host.actor), chat, "rerun" if rerun else "replay", reason, slips)
+    async def show(host: HostSession, pending_looks: PendingLooks) -> None:
+        until = parse_point(at)
+        timeline = await open_chat(
+            host.log, Principal(host.actor), chat, "rerun" if rerun else "replay", reason, pending_looks
+        )
         if prompt:
-            shown = await with_text(host.log, await prompt_of(past, completion, until))
-            _print(shown) if as_json else replaying.show_prompt(shown)
+            shown = await with_rendered_text(host.log, await prompt_of(timeline, completion, until))
+            _print(shown) if as_json else replay_output.show_prompt(shown)
         elif rerun:
-            compared = await run_again(past, completion, model, until)
-            _print(compared) if as_json else replaying.show_rerun(compared)
+            compared = await run_again(timeline, completion, model, until)
+            _print(compared) if as_json else replay_output.show_rerun(compared)
         else:
-            await (_as_json if as_json else replaying.tell)(past, until, speed if live else None)
+            await (_as_json if as_json else replay_output.print_replay)(timeline, until, speed if live else None)
 
-    at_the_record(load(config=config, data=data), show)
+    run_with_stores_and_views(load(config=config, data=data), show)
 
 
-async def _as_json(past: Past, until: Point, speed: float | None) -> None:
+async def _as_json(timeline: ChatTimeline, until: TimelinePoint, speed: float | None) -> None:
     if speed:
-        async for line in documents.live(past, until, speed):
+        async for line in as_json.replay_stream(timeline, until, speed):
             _print(line)
     else:
-        async for piece in documents.whole(past, until):
-            sys.stdout.write(harmless_json(piece.decode()))
+        async for piece in as_json.replay_document(timeline, until):
+            sys.stdout.write(escape_controls_in_json(piece.decode()))
 
 
 def _print(value: object) -> None:

@@ -2,16 +2,16 @@
 
 from cyclopts import App
 
-from minutebook_audit.integrity import sealer
-from minutebook_audit.integrity.seal import stored_seals
-from minutebook_audit.integrity.signing import Keyholder
-from minutebook_audit.integrity.stores import Stores
-from minutebook_audit.progress import Progress
 from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.direct.stores import run_with_stores
 from minutebook_cli.errors import CommandError
-from minutebook_cli.record.stores import on_the_stores
 from minutebook_cli.terminal import print_result
 from minutebook_events.errors import Refusal
+from minutebook_integrity import sealer
+from minutebook_integrity.seal import stored_seals
+from minutebook_integrity.signing import SigningKeyFile
+from minutebook_integrity.stores import Stores
+from minutebook_runtime.progress import ProgressCallback
 from minutebook_settings import load
 
 app = App(name="seals", help="Print the seals, to be kept elsewhere, or the key that checks them.")
@@ -25,29 +25,29 @@ def list_seals(*, after: int = 0, as_json: Json = False, config: Config = None, 
         after: Only those with a higher number.
     """
 
-    async def show(stores: Stores, _: Progress) -> None:
+    async def show(stores: Stores, _: ProgressCallback) -> None:
         async for stored in stored_seals(stores.bus):
             if stored.seal and stored.seal.number > after:
                 print(stored.seal.line.decode())
 
-    on_the_stores(load(config=config, data=data), show, "Listing")
+    run_with_stores(load(config=config, data=data), show, "Listing")
 
 
 @app.command(name="now")
 def seal_now(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
     """Seal the record now, and print the newest seal as JSON."""
-    seal = on_the_stores(load(config=config, data=data), lambda stores, _: sealer.seal_now(stores), "Sealing")
+    seal = run_with_stores(load(config=config, data=data), lambda stores, _: sealer.seal_now(stores), "Sealing")
     print(seal.line.decode())
 
 
 @app.command
 def key(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
     """Print the public key."""
-    keyholder = Keyholder(load(config=config, data=data))
+    key_file = SigningKeyFile(load(config=config, data=data))
     try:
-        public_key = keyholder.public_key
+        public_key = key_file.public_key
     except Refusal as refusal:
         raise CommandError(str(refusal)) from None
     if public_key is None:
-        raise CommandError(f"There is no signing key at {keyholder.path}. A projector makes it when it first starts.")
+        raise CommandError(f"There is no signing key at {key_file.path}. A projector makes it when it first starts.")
     print_result({"public_key": public_key}, public_key, as_json=as_json)

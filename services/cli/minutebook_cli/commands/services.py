@@ -16,7 +16,7 @@ from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, H
 from minutebook_cli.errors import FAILED
 from minutebook_cli.models import with_models
 from minutebook_cli.servers.ports import RESERVED_VARIABLE, reserve
-from minutebook_cli.stack import hush, lingering
+from minutebook_cli.stack import drain_notice, quiet_start
 from minutebook_settings import ConfigError, LocalModel, Settings, load
 
 
@@ -65,13 +65,13 @@ def worker(
         device: Where local models run: cpu, cuda or cuda:N.
         nats: The address of a stack on another host. Its credential goes in MINUTEBOOK_JOIN.
     """
-    settings = load(config=config, data=data, nats=_joining(nats, load(join=False, config=config, data=data)))
+    settings = load(config=config, data=data, nats=_join_settings(nats, load(join=False, config=config, data=data)))
     _require(settings, "nats")
 
     from minutebook_worker.main import serve
 
     settings = _with_threads(settings, threads) if threads else settings
-    _run("worker", settings, serve(settings, model, device, partial(lingering.announce, settings.data)))
+    _run("worker", settings, serve(settings, model, device, partial(drain_notice.announce, settings.data)))
 
 
 def projector(*, config: Config = None, data: Data = None) -> None:
@@ -91,7 +91,7 @@ def tools(*, config: Config = None, data: Data = None) -> None:
 
     from minutebook_tools.main import serve
 
-    _run("tools", settings, serve(settings, partial(lingering.announce, settings.data)))
+    _run("tools", settings, serve(settings, partial(drain_notice.announce, settings.data)))
 
 
 def migrate(*, config: Config = None, data: Data = None) -> None:
@@ -99,9 +99,9 @@ def migrate(*, config: Config = None, data: Data = None) -> None:
     settings = load(config=config, data=data)
     _require(settings, "postgres")
 
-    import minutebook_migrations
+    from minutebook_views import migrations
 
-    _run("migrate", settings, minutebook_migrations.migrate(settings.postgres.url))
+    _run("migrate", settings, migrations.migrate(settings.postgres.url))
 
 
 def _require(settings: Settings, *servers: str) -> None:
@@ -110,12 +110,12 @@ def _require(settings: Settings, *servers: str) -> None:
             raise ConfigError(f"No stack is running in {settings.data}, and {server}.url is not set.")
 
 
-def _joining(url: str | None, settings: Settings) -> dict[str, Any]:
+def _join_settings(url: str | None, settings: Settings) -> dict[str, Any]:
     login: dict[str, Any] = {"url": url} if url else {}
     if credential := os.environ.get("MINUTEBOOK_JOIN"):
-        from minutebook_cli.join import redeem
+        from minutebook_cli.join import nats_settings_from
 
-        login |= redeem(credential, settings.data)
+        login |= nats_settings_from(credential, settings.data)
     return login
 
 
@@ -129,16 +129,16 @@ def _with_threads(settings: Settings, threads: int) -> Settings:
 
 
 def _run(role: str, settings: Settings, service: Coroutine[Any, Any, None]) -> None:
-    from minutebook_log.service import without_content
-    from minutebook_log.telemetry import logs, tracing
+    from minutebook_runtime.concurrency import describe_without_message
+    from minutebook_runtime.telemetry import logs, tracing
 
     logs.start_logging(role, settings.monitoring)
-    hush.heed(settings.data)
+    quiet_start.follow_quiet_start(settings.data)
     try:
-        with tracing.exporting(role):
+        with tracing.export_spans(role):
             uvloop.run(service)
     except ConfigError:
         raise
     except Exception as error:
-        logging.getLogger(__name__).critical("Crashed with %s", without_content(error))
+        logging.getLogger(__name__).critical("Crashed with %s", describe_without_message(error))
         sys.exit(FAILED)

@@ -4,9 +4,9 @@ import asyncio
 import socket
 from typing import Literal
 
-from minutebook_cli.census import Census, Process, Worker, take_census
 from minutebook_cli.commands.flags import Config, Data, Json
 from minutebook_cli.errors import CommandError
+from minutebook_cli.stack_status import ProcessStatus, StackStatus, WorkerStatus, read_stack_status
 from minutebook_cli.terminal import note, print_json, print_table
 from minutebook_settings import load
 
@@ -24,38 +24,40 @@ def status(
         require: Exit with 1 unless a service of this kind is ready on this host. For health checks.
     """
     settings = load(config=config, data=data)
-    census = asyncio.run(take_census(settings))
+    stack_status = asyncio.run(read_stack_status(settings))
     if as_json:
-        print_json(census)
-    elif census.processes:
-        _print(census)
-    if not census.processes:
-        reason = f" {census.problem}" if census.problem and settings.nats.url else ""
+        print_json(stack_status)
+    elif stack_status.processes:
+        _print(stack_status)
+    if not stack_status.processes:
+        reason = f" {stack_status.problem}" if stack_status.problem and settings.nats.url else ""
         raise CommandError(f"Nothing is running for {settings.data}.{reason}")
-    if require and not any(_is_ready_here(process) for process in census.processes if process.role == require):
+    if require and not any(_is_ready_here(process) for process in stack_status.processes if process.role == require):
         raise CommandError(f"No {require} is ready on this host.")
 
 
-def _is_ready_here(process: Process) -> bool:
+def _is_ready_here(process: ProcessStatus) -> bool:
     return process.host == socket.gethostname() and process.state == "ready" and not process.fault
 
 
-def _print(census: Census) -> None:
-    print_table(("ROLE", "PID", "HOST", "STATE", "MODEL", "DEVICE", "LOAD"), map(_row, census.processes))
-    if census.queues:
+def _print(stack_status: StackStatus) -> None:
+    print_table(("ROLE", "PID", "HOST", "STATE", "MODEL", "DEVICE", "LOAD"), map(_row, stack_status.processes))
+    if stack_status.queues:
         print()
-        queues = ((each.model, each.workers, f"{each.running}/{each.slots}", each.waiting) for each in census.queues)
+        queues = (
+            (each.model, each.workers, f"{each.running}/{each.slots}", each.waiting) for each in stack_status.queues
+        )
         print_table(("MODEL", "WORKERS", "LOAD", "WAITING"), queues)
-    for process in census.processes:
+    for process in stack_status.processes:
         if process.fault:
             note(f"{process.role} {process.pid}: {process.fault}")
-    if census.problem:
-        note(f"{census.problem} Only this stack's own processes are listed.")
+    if stack_status.problem:
+        note(f"{stack_status.problem} Only this stack's own processes are listed.")
 
 
-def _row(process: Process) -> tuple[object, ...]:
+def _row(process: ProcessStatus) -> tuple[object, ...]:
     known = (process.role, process.pid, process.host, process.state)
-    if not isinstance(process, Worker):
+    if not isinstance(process, WorkerStatus):
         return (*known, "", "", "")
     others = f" and {len(process.models) - 1} more" if len(process.models) > 1 else ""
     load = f"{process.running}/{process.slots}" if process.slots else None

@@ -11,17 +11,17 @@ from minutebook_cli.admin_key import with_admin_key
 from minutebook_cli.client.api import gateway_url
 from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, Host, Port, Upstream
 from minutebook_cli.models import with_models
-from minutebook_cli.private import write_private
+from minutebook_cli.private_files import write_private
 from minutebook_cli.servers.ports import free_port, require_free, reserve
-from minutebook_cli.stack.banner import welcome
+from minutebook_cli.stack.banner import ready_banner
 from minutebook_cli.stack.embedded import prepare_servers
 from minutebook_cli.stack.gpus import count_gpus
-from minutebook_cli.stack.hush import hushed
 from minutebook_cli.stack.lock import locked
 from minutebook_cli.stack.plan import plan_workers
+from minutebook_cli.stack.process_file import ProcessFile
+from minutebook_cli.stack.quiet_start import quiet_start
 from minutebook_cli.stack.readiness import Readiness
-from minutebook_cli.stack.register import Register
-from minutebook_cli.stack.service import Service
+from minutebook_cli.stack.service import ServiceProgram
 from minutebook_cli.stack.signals import interrupt, on_stop_signal
 from minutebook_cli.stack.supervisor import Supervisor, stop_members
 from minutebook_cli.terminal import note
@@ -50,19 +50,19 @@ def up(
     settings = load(join=False, config=config, data=data, host=host, port=port)
     with suppress(KeyboardInterrupt), locked(settings.data):
         _stop_orphans(settings)
-        settings = _with_free_ports(_needing_tools(settings))
+        settings = _with_free_ports(_with_tools_required(settings))
         # Held from here on: if another program took it meanwhile, only the gateway would find out, and late.
         with reserve(settings.host, settings.port, "Choose another with --port.") as reserved:
             _run(with_models(settings, model, upstream, api_key_env), workers, reserved)
 
 
-def _needing_tools(settings: Settings) -> Settings:
+def _with_tools_required(settings: Settings) -> Settings:
     """Or the stack could be called ready before its tools service has said what it offers, or why it cannot start."""
     return settings.model_copy(update={"gateway": settings.gateway.model_copy(update={"needs_tools": True})})
 
 
 def _stop_orphans(settings: Settings) -> None:
-    if orphans := [member for member in Register(settings.data).living() if member.role != "up"]:
+    if orphans := [member for member in ProcessFile(settings.data).running() if member.role != "up"]:
         note(f"Stopping {len(orphans)} processes that the last run left behind.")
         stop_members(orphans)
 
@@ -80,30 +80,30 @@ def _run(wanted: Settings, workers: int, reserved: socket.socket) -> None:
     note(f"Starting minutebook in {wanted.data}")
     embedded = prepare_servers(wanted)
     settings, key_is_new = with_admin_key(embedded.settings)
-    with _published(settings), Supervisor(Register(settings.data)).in_charge() as supervisor:
+    with _publish_settings(settings), Supervisor(ProcessFile(settings.data)).in_charge() as supervisor:
         supervisor.start(embedded.servers)
         supervisor.wait_until(embedded.answer)
-        with hushed(settings.data):
+        with quiet_start(settings.data):
             supervisor.start(_services(settings, workers, reserved))
             # With no workers of its own, the stack is as ready as it can make itself once the gateway answers.
             supervisor.wait_until(Readiness(f"{gateway_url(settings)}/{'ready' if workers else 'health'}"))
-            banner = welcome(settings, key_is_given=bool(wanted.admin_key), key_is_new=key_is_new)
+            banner = ready_banner(settings, key_is_given=bool(wanted.admin_key), key_is_new=key_is_new)
             # In one write, so that no service's log line can come between its lines.
             print(f"{banner}\n{embedded.invitation}Ctrl-C stops everything.\n", end="", flush=True)
         supervisor.serve()
 
 
-def _services(settings: Settings, workers: int, reserved: socket.socket) -> list[Service]:
+def _services(settings: Settings, workers: int, reserved: socket.socket) -> list[ServiceProgram]:
     local = [name for name, model in settings.models.items() if isinstance(model, LocalModel) and workers]
     if local:
         note(f"Loading {', '.join(local)}")
     planned = plan_workers(settings, workers, gpus=count_gpus() if local else 0, cores=usable_cores())
-    gateway = Service("gateway", settings.data, reserved=reserved)
-    return [*planned, Service("tools", settings.data), gateway, Service("projector", settings.data)]
+    gateway = ServiceProgram("gateway", settings.data, reserved=reserved)
+    return [*planned, ServiceProgram("tools", settings.data), gateway, ServiceProgram("projector", settings.data)]
 
 
 @contextmanager
-def _published(settings: Settings) -> Iterator[None]:
+def _publish_settings(settings: Settings) -> Iterator[None]:
     path = stack_file(settings.data)
     write_private(path, settings.model_dump_json(indent=2, exclude_none=True))
     write_private(origin_file(settings.data), identity_of(settings.data))

@@ -7,11 +7,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from minutebook_audit import usage as spending
-from minutebook_audit.desk import Desk
+from minutebook_audit.context import AuditContext
 from minutebook_cli.commands.flags import Account, Config, Data, Json, Model, Person, Since, Until
+from minutebook_cli.direct.audit_context import request_from_flags, run_with_audit_context
 from minutebook_cli.errors import CommandError
-from minutebook_cli.record.desk import asked, at_the_desk
-from minutebook_cli.terminal import harmless_json, print_table
+from minutebook_cli.terminal import escape_controls_in_json, print_table
 from minutebook_settings import load
 
 _HEADINGS = ("DAY", "ACCOUNT", "PERSON", "MODEL", "COMPLETIONS", "INPUT", "OUTPUT", "COST")
@@ -33,20 +33,22 @@ def usage(
     """Show tokens and cost by day, account, person and model."""
     if csv and as_json:
         raise CommandError("Choose one of --csv and --json.")
-    query = asked(spending.UsageQuery, account=account, person=person, model=model, since=since, until=until)
+    query = request_from_flags(
+        spending.UsageQuery, account=account, person=person, model=model, since=since, until=until
+    )
 
-    async def show(desk: Desk) -> None:
-        rows = await spending.usage(desk, query)
+    async def show(audit: AuditContext) -> None:
+        rows = await spending.usage(audit, query)
         if csv or as_json:
             async for piece in (spending.as_csv if csv else spending.as_json)(rows):
-                sys.stdout.buffer.write(harmless_json(piece).encode())
+                sys.stdout.buffer.write(escape_controls_in_json(piece).encode())
         else:
             await _tabulate(rows)
 
-    at_the_desk(load(config=config, data=data), show)
+    run_with_audit_context(load(config=config, data=data), show)
 
 
-async def _tabulate(rows: AsyncIterator[spending.Spending]) -> None:
+async def _tabulate(rows: AsyncIterator[spending.UsageRow]) -> None:
     table: list[tuple[object, ...]] = []
     totals: list[float] = [0, 0, 0, 0]
     async for row in rows:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from cyclopts import App, Parameter
 
 from minutebook_cli.commands.flags import Json
-from minutebook_cli.commands.remote import LOCAL, Remote
+from minutebook_cli.commands.remote import LOCAL, GatewayFlags
 from minutebook_cli.errors import CommandError
 from minutebook_cli.terminal import note, print_json, print_result, print_table
 from minutebook_events.account import AccountRole
@@ -31,7 +31,7 @@ def add(
     role: AccountRole = "user",
     ask_password: AskPassword = False,
     as_json: Json = False,
-    remote: Remote = LOCAL,
+    remote: GatewayFlags = LOCAL,
 ) -> None:
     """Add a user, and print their password, this once.
 
@@ -44,11 +44,11 @@ def add(
     name = name or email.partition("@")[0]
     user = remote.as_admin().call("POST", "/users", name=name, email=email, role=role, password=password)
     sentence = f"Added {user['email']} ({user['role']}) as {user['id']}."
-    _tell(user, sentence, None if ask_password else password, as_json=as_json)
+    _print_user(user, sentence, None if ask_password else password, as_json=as_json)
 
 
 @app.command(name="list")
-def list_users(*, removed: bool = False, as_json: Json = False, remote: Remote = LOCAL) -> None:
+def list_users(*, removed: bool = False, as_json: Json = False, remote: GatewayFlags = LOCAL) -> None:
     """List the users.
 
     Args:
@@ -65,7 +65,7 @@ def list_users(*, removed: bool = False, as_json: Json = False, remote: Remote =
 
 
 @app.command
-def role(user: User, role: AccountRole, /, *, as_json: Json = False, remote: Remote = LOCAL) -> None:
+def role(user: User, role: AccountRole, /, *, as_json: Json = False, remote: GatewayFlags = LOCAL) -> None:
     """Give a user another role."""
     changed = remote.as_admin().call("PATCH", _path(user), role=role)
     print_result(changed, f"{changed['name']} now has the role {changed['role']}.", as_json=as_json)
@@ -73,16 +73,16 @@ def role(user: User, role: AccountRole, /, *, as_json: Json = False, remote: Rem
 
 @app.command
 def password(
-    user: User, /, *, ask_password: AskPassword = False, as_json: Json = False, remote: Remote = LOCAL
+    user: User, /, *, ask_password: AskPassword = False, as_json: Json = False, remote: GatewayFlags = LOCAL
 ) -> None:
     """Give a user a new password, and print it. Their sessions end."""
     new = _password(ask_password)
     changed = remote.as_admin().call("PATCH", _path(user), password=new)
-    _tell(changed, f"{changed['name']} has a new password.", None if ask_password else new, as_json=as_json)
+    _print_user(changed, f"{changed['name']} has a new password.", None if ask_password else new, as_json=as_json)
 
 
 @app.command
-def remove(user: User, /, *, as_json: Json = False, remote: Remote = LOCAL) -> None:
+def remove(user: User, /, *, as_json: Json = False, remote: GatewayFlags = LOCAL) -> None:
     """Remove a user. Their keys and sessions end, and their chats stay in the record."""
     removed = remote.as_admin().call("DELETE", _path(user))
     print_result(removed, f"Removed {removed['name']} ({removed['id']}).", as_json=as_json)
@@ -103,7 +103,7 @@ def _password(ask: bool) -> str:
     return typed
 
 
-def _tell(user: dict[str, Any], sentence: str, made_up: str | None, *, as_json: bool) -> None:
+def _print_user(user: dict[str, Any], sentence: str, made_up: str | None, *, as_json: bool) -> None:
     """A password that was made up is alone on standard output."""
     print_result(user | {"password": made_up} if made_up else user, made_up or sentence, as_json=as_json)
     if made_up and not as_json:

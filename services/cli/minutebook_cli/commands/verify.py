@@ -4,16 +4,16 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 
-from minutebook_audit.integrity.report import Report
-from minutebook_audit.integrity.signed_lines import check_lines
-from minutebook_audit.integrity.signing import Keyholder
-from minutebook_audit.integrity.witness import seals_in
 from minutebook_cli.commands.flags import Config, Data, Json
+from minutebook_cli.direct.stores import print_report, require_intact, run_with_stores
 from minutebook_cli.errors import CommandError
-from minutebook_cli.record.stores import on_the_stores, print_report, require_intact
-from minutebook_cli.terminal import counted
+from minutebook_cli.terminal import pluralise
 from minutebook_events.catalog import TooNew
 from minutebook_events.errors import Refusal
+from minutebook_integrity.report import IntegrityReport
+from minutebook_integrity.seal_copies import seals_in
+from minutebook_integrity.signed_lines import check_lines
+from minutebook_integrity.signing import SigningKeyFile
 from minutebook_settings import Settings, load
 
 
@@ -41,29 +41,29 @@ def verify(
         raise CommandError("--against checks the stack's record, so it does not go with a file.")
     if file:
         report = _verify_export(settings, file, keys)
-        summary = f"Intact: {counted(report.entries, 'line')}, as they were signed."
+        summary = f"Intact: {pluralise(report.entries, 'line')}, as they were signed."
     else:
         report = _verify_record(settings, keys, against, views=not skip_views)
         sealed = f"sealed up to sequence {report.sealed:,}" if report.sealed else "not sealed yet"
-        summary = f"Intact: {counted(report.events, 'event')}, {sealed}."
+        summary = f"Intact: {pluralise(report.events, 'event')}, {sealed}."
     print_report(report, summary, as_json=as_json)
     require_intact(report)
 
 
-def _verify_record(settings: Settings, keys: set[str], against: Path | None, *, views: bool) -> Report:
-    from minutebook_audit.integrity.verify import verify
+def _verify_record(settings: Settings, keys: set[str], against: Path | None, *, views: bool) -> IntegrityReport:
+    from minutebook_integrity.verify import verify
 
     with ExitStack() as files:
         copies = seals_in(files.enter_context(against.open("rb"))) if against else ()
-        return on_the_stores(
+        return run_with_stores(
             settings, lambda stores, tell: verify(stores, tell, keys=keys, copies=copies, views=views), "Verifying"
         )
 
 
-def _verify_export(settings: Settings, path: Path, keys: set[str]) -> Report:
+def _verify_export(settings: Settings, path: Path, keys: set[str]) -> IntegrityReport:
     try:
         with path.open("rb") as lines:
-            if not (keys := keys or Keyholder(settings).trusted):
+            if not (keys := keys or SigningKeyFile(settings).trusted):
                 raise CommandError("Give --public-key. `minutebook seals key` prints it on the server.")
             return check_lines(lines, keys)
     except (Refusal, TooNew) as error:

@@ -3,7 +3,7 @@
 import aiohttp
 
 from minutebook_cli.doctor.finding import Finding, fault, ok
-from minutebook_gateway.core.accounts.issuer import Issuer
+from minutebook_gateway.core.accounts.issuer import OidcIssuer
 from minutebook_gateway.core.quotas.policy import check_allowed_models
 from minutebook_settings import ConfigError, Settings
 from minutebook_settings.accounts import OidcSettings
@@ -15,7 +15,7 @@ async def check_issuer(settings: OidcSettings) -> list[Finding]:
         return []
     advice = "Start the provider, or set oidc.issuer to what its tokens have as `iss`."
     try:
-        keys = await Issuer(settings).fetch_keys()
+        keys = await OidcIssuer(settings).fetch_keys()
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         return [fault("oidc", f"The provider's keys cannot be fetched: {str(error) or 'no answer'}.", advice)]
     if not keys:

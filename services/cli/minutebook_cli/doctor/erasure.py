@@ -33,7 +33,7 @@ _OWED = "select count(*), extract(epoch from now() - min(since)) from owed_purge
 
 async def check_erasure(database: Database) -> list[Finding]:
     try:
-        async with database.bare() as connection:
+        async with database.asyncpg_connection() as connection:
             (about,) = await connection.fetch(_ABOUT)
             owed, seconds = (await connection.fetch(_OWED))[0] if about["has_views"] else (0, 0)
     except Refusal as refusal:

@@ -38,17 +38,17 @@ def _check_device(name: str, model: LocalModel, gpus: int) -> Finding | None:
 def check_checkpoint(name: str, model: LocalModel) -> Finding:
     from minutebook_engine.checkpoint.folder import Checkpoint as Weights
     from minutebook_engine.messages import EngineError
-    from minutebook_worker.engines.local.checkpoint import Checkpoint
-    from minutebook_worker.engines.local.hub import Repository
+    from minutebook_worker.engines.local.checkpoint import CheckpointFiles
+    from minutebook_worker.engines.local.hub import HubRepository
 
     check, given = f"model {name}", Path(model.checkpoint).expanduser()
     try:
         if (
-            folder := given if given.is_dir() else Repository(model.checkpoint, model.revision).cached_folder()
+            folder := given if given.is_dir() else HubRepository(model.checkpoint, model.revision).cached_folder()
         ) is None:
             advice = "A worker will fetch it from the hub. If it is gated or private, set HF_TOKEN."
             return warning(check, f"{model.checkpoint} is neither a folder nor in the hub's cache.", advice)
-        Checkpoint(model.checkpoint, folder).check_all_but_weights()
+        CheckpointFiles(model.checkpoint, folder).check_all_but_weights()
         Weights.open(folder)
     except (ConfigError, EngineError, OSError) as error:
         return fault(check, str(error), "Correct the model's checkpoint, fetch it again, or use an upstream.")

@@ -4,10 +4,10 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from minutebook_audit.integrity.signing import Keyholder
 from minutebook_cli.doctor.finding import Finding, fault, ok, warning
 from minutebook_cli.servers.ports import address, require_free
 from minutebook_events.errors import Refusal
+from minutebook_integrity.signing import SigningKeyFile
 from minutebook_settings import ConfigError, Settings
 from minutebook_settings.schema import MIB
 
@@ -38,20 +38,20 @@ def check_port(settings: Settings) -> Finding:
 
 
 def check_signing_key(settings: Settings, sealed_by: str | None, *, seals_elsewhere: bool) -> Iterator[Finding]:
-    keyholder = Keyholder(settings)
+    key_file = SigningKeyFile(settings)
     try:
-        public_key, trusted = keyholder.public_key, keyholder.trusted
+        public_key, trusted = key_file.public_key, key_file.trusted
     except (Refusal, OSError) as error:
         yield fault("signing key", str(error), "Restore the file from a backup, and let this user read it.")
         return
     if public_key is None and seals_elsewhere:
         yield ok("signing key", "It is not on this host, which runs no projector.")
     elif sealed_by and sealed_by not in trusted:
-        detail = f"The record is sealed with the key {sealed_by}, which {keyholder.path} does not hold."
+        detail = f"The record is sealed with the key {sealed_by}, which {key_file.path} does not hold."
         yield fault("signing key", detail, "Copy the file here or, if it is lost, add that key to seals.former_keys.")
     elif public_key is None:
-        yield ok("signing key", f"The first seal will make {keyholder.path}.")
-    elif keyholder.path.stat().st_mode & 0o007:
-        yield warning("signing key", f"Every user may read {keyholder.path}.", "Give it mode 0600.")
+        yield ok("signing key", f"The first seal will make {key_file.path}.")
+    elif key_file.path.stat().st_mode & 0o007:
+        yield warning("signing key", f"Every user may read {key_file.path}.", "Give it mode 0600.")
     else:
-        yield ok("signing key", f"{keyholder.path} is sound.")
+        yield ok("signing key", f"{key_file.path} is sound.")

@@ -42,10 +42,10 @@ async def check_nats(settings: Settings, stack: AsyncExitStack) -> tuple[list[Fi
     except (nats.errors.Error, TimeoutError):
         advice = "Start NATS with JetStream on for this account. A cluster needs most of its servers."
         return [fault("nats", f"NATS answers at {where}, but JetStream does not.", advice)], None
-    return list(_about_nats(log, where, account.storage, account.limits.max_storage)), log
+    return list(_nats_findings(log, where, account.storage, account.limits.max_storage)), log
 
 
-def _about_nats(log: Log, where: str, used: int, limit: int) -> Iterator[Finding]:
+def _nats_findings(log: Log, where: str, used: int, limit: int) -> Iterator[Finding]:
     version = log.bus.client.connected_server_version
     if (version.major, version.minor) < _OLDEST_NATS:
         yield fault("nats", f"NATS at {where} is {version.major}.{version.minor}.", "Upgrade it to 2.10 or later.")
@@ -72,10 +72,10 @@ async def check_postgres(settings: Settings, stack: AsyncExitStack) -> tuple[lis
             f"Start it, or correct postgres.url. The embedded one writes to {settings.data / 'postgres/server.log'}."
         )
         return [fault("postgres", f"Postgres does not answer ({type(error).__name__}).", advice)], None
-    return [_about_postgres(connection.get_server_version().major, *about)], database
+    return [_postgres_finding(connection.get_server_version().major, *about)], database
 
 
-def _about_postgres(major: int, is_read_only: bool, may_create: bool | None, connections: int, most: int) -> Finding:
+def _postgres_finding(major: int, is_read_only: bool, may_create: bool | None, connections: int, most: int) -> Finding:
     if (major, 0) < _OLDEST_POSTGRES:
         return fault("postgres", f"Postgres is version {major}.", "Upgrade it to 14 or later.")
     if is_read_only:

@@ -7,15 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from minutebook_cli.doctor.finding import Finding, fault, ok, warning
-from minutebook_events.tool_servers import Contact
+from minutebook_events.tool_servers import ToolServerStatus
 from minutebook_log import Log
-from minutebook_log.service import in_background
-from minutebook_log.tool_servers import CONTACT_WAIT, ToolServerRegistry
+from minutebook_log.rpc.tool_servers import CONTACT_WAIT, ToolServerRegistry
+from minutebook_runtime.concurrency import in_background
 from minutebook_settings import ConfigError, Settings
-from minutebook_tools.kits.servers.base import Remote
-from minutebook_tools.kits.servers.link import Link
-from minutebook_tools.kits.shell.tool import Shell
 from minutebook_tools.plugins import Plugins
+from minutebook_tools.toolkits.servers.base import ServerConfig
+from minutebook_tools.toolkits.servers.link import ServerLink
+from minutebook_tools.toolkits.shell.tool import Shell
 
 
 async def check_shell(settings: Settings) -> list[Finding]:
@@ -40,7 +40,7 @@ async def _check_plugins(settings: Settings) -> list[Finding]:
         return []
     try:
         async with Plugins.open(settings) as plugins:
-            return [ok("plug-ins", f"They load, with {len(plugins.kits)} tools.")]
+            return [ok("plug-ins", f"They load, with {len(plugins.toolkits)} tools.")]
     except ConfigError as error:
         return [fault("plug-ins", str(error), "Mend it, or take it out of plugins.")]
 
@@ -56,11 +56,13 @@ async def check_tool_servers(settings: Settings, log: Log | None) -> list[Findin
     return [_finding(id, contact, is_configured=id in settings.tool_servers) for id, contact in contacts.items()]
 
 
-async def _contact(settings: Settings, id: str) -> Contact:
+async def _contact(settings: Settings, id: str) -> ToolServerStatus:
     try:
-        link = Link(id, Remote.configured(id, settings.tool_servers[id], settings.config and settings.config.parent))
+        link = ServerLink(
+            id, ServerConfig.configured(id, settings.tool_servers[id], settings.config and settings.config.parent)
+        )
     except ConfigError as error:
-        return Contact(tools=(), problem=str(error))
+        return ToolServerStatus(tools=(), problem=str(error))
     async with in_background(link.keep()):
         with suppress(TimeoutError):
             async with asyncio.timeout(2 * CONTACT_WAIT):
@@ -68,7 +70,7 @@ async def _contact(settings: Settings, id: str) -> Contact:
     return link.contact
 
 
-def _finding(id: str, contact: Contact, *, is_configured: bool) -> Finding:
+def _finding(id: str, contact: ToolServerStatus, *, is_configured: bool) -> Finding:
     check = f"tool server {id}"
     if contact.problem:
         where = f"[tool_servers.{id}]" if is_configured else "its registration"

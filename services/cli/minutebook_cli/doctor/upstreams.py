@@ -6,7 +6,7 @@ from contextlib import suppress
 import aiohttp
 
 from minutebook_cli.doctor.finding import PATIENCE, Finding, fault, ok, warning
-from minutebook_events.json_text import object_in
+from minutebook_events.json_text import json_object_in
 from minutebook_settings import UpstreamModel
 
 _LONGEST_LISTING = 2**24
@@ -53,7 +53,7 @@ async def _listed(response: aiohttp.ClientResponse) -> list[str] | None:
     while len(body) < _LONGEST_LISTING and (more := await response.content.readany()):
         body += more
     with suppress(TypeError, KeyError):
-        return [str(card["id"]) for card in (object_in(body.decode(errors="replace")) or {})["data"]]
+        return [str(card["id"]) for card in (json_object_in(body.decode(errors="replace")) or {})["data"]]
     return None
 
 

@@ -28,7 +28,7 @@ def nats_program() -> Path:
 
 def _fetch(folder: Path) -> None:
     failures = []
-    for source in (_from_its_makers, _from_debian):
+    for source in (_from_release, _from_debian):
         try:
             return source(folder)
         except FetchError as error:
@@ -38,7 +38,7 @@ def _fetch(folder: Path) -> None:
     )
 
 
-def _from_its_makers(folder: Path) -> None:
+def _from_release(folder: Path) -> None:
     machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
     target = f"{platform.system().lower()}-{machine}"
     if target not in _SHA256:

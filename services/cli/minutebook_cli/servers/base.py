@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 Process: TypeAlias = "subprocess.Popen[bytes]"
 
 
-class Server(ABC):
+class EmbeddedServer(ABC):
     """Keeps its data and its log in one folder, and comes back on the same port with the same password."""
 
     role: str

@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from minutebook_cli.private import write_private
+from minutebook_cli.private_files import write_private
 
 _AUTHORITY = x509.Name.from_rfc4514_string("CN=minutebook")
 _SERVER = x509.Name.from_rfc4514_string("CN=minutebook NATS")

@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from minutebook_cli.private import write_private
+from minutebook_cli.private_files import write_private
 from minutebook_cli.programs.nats import nats_program
-from minutebook_cli.servers.access import USER, kept_access
-from minutebook_cli.servers.base import Process, Server
+from minutebook_cli.servers.base import EmbeddedServer, Process
+from minutebook_cli.servers.credentials import USER, load_credentials
 from minutebook_cli.servers.ports import LOOPBACK, address, reachable
 from minutebook_settings import NatsSettings
 
@@ -21,13 +21,13 @@ _LOGIN = {"url", "user", "password", "token", "credentials", "tls_ca", "tls_cert
 _NO_LIMIT = 2**50
 
 
-class NatsServer(Server):
+class NatsServer(EmbeddedServer):
     role = "nats"
 
     def __init__(self, folder: Path, wanted: NatsSettings) -> None:
         super().__init__(folder)
         self._program = nats_program()
-        access = kept_access(folder)
+        access = load_credentials(folder)
         self.host, self.port = LOOPBACK, access.port
         self.config: dict[str, Any] = {
             "listen": address(self.host, self.port),
@@ -44,7 +44,7 @@ class NatsServer(Server):
 
     def spawn(self) -> Process:
         write_private(self.folder / "nats.conf", json.dumps(self.config, ensure_ascii=False, indent=2))
-        with _waiting_its_turn():
+        with _batch_scheduling():
             return self._spawn([self._program, "--config", "nats.conf"], cwd=self.folder)
 
     def answers(self) -> bool:
@@ -56,7 +56,7 @@ class NatsServer(Server):
 
 
 @contextmanager
-def _waiting_its_turn() -> Iterator[None]:
+def _batch_scheduling() -> Iterator[None]:
     """A process started in here does not interrupt the one that wakes it, which saves both some CPU time."""
     with ExitStack() as restore:
         if sys.platform == "linux":

@@ -10,11 +10,11 @@ from typing import Any
 
 import psutil
 
-from minutebook_cli.private import write_private
+from minutebook_cli.private_files import write_private
 from minutebook_cli.processes import kill
 from minutebook_cli.programs.postgres import postgres_programs, run_as
-from minutebook_cli.servers.access import USER, keep_access, kept_access
-from minutebook_cli.servers.base import Process, Server
+from minutebook_cli.servers.base import EmbeddedServer, Process
+from minutebook_cli.servers.credentials import USER, load_credentials, save_credentials
 from minutebook_cli.servers.ports import LOOPBACK
 from minutebook_settings import ConfigError
 
@@ -31,7 +31,7 @@ _SETTINGS = {
 }
 
 
-class PostgresServer(Server):
+class PostgresServer(EmbeddedServer):
     role = "postgres"
 
     def __init__(self, folder: Path) -> None:
@@ -39,14 +39,14 @@ class PostgresServer(Server):
         self._home = folder / "home"  # All that the user who runs Postgres owns.
         self._cluster = self._home / "cluster"
         self._programs = postgres_programs(self._major_version())
-        self._access = kept_access(folder)
+        self._access = load_credentials(folder)
         self.url = f"postgresql://{USER}:{self._access.password}@{LOOPBACK}:{self._access.port}/postgres"
         if not self._cluster.exists():
             self._create_cluster()
 
     def spawn(self) -> Process:
         if not self._cluster.exists():  # Removed under a running stack. The projector will fill a new one.
-            keep_access(self.folder, self._access)
+            save_credentials(self.folder, self._access)
             self._create_cluster()
         self._clear_remains()
         settings = [f"--{name}={value}" for name, value in (_SETTINGS | {"port": self._access.port}).items()]

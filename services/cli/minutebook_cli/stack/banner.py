@@ -14,7 +14,7 @@ from minutebook_settings import Settings
 _MODELS_SHOWN = 8
 
 
-def welcome(settings: Settings, *, key_is_given: bool, key_is_new: bool) -> str:
+def ready_banner(settings: Settings, *, key_is_given: bool, key_is_new: bool) -> str:
     url, names = gateway_url(settings), list(settings.models)
     key = "$MINUTEBOOK_ADMIN_KEY" if key_is_given else secret(key_file(settings.data), is_new=key_is_new)
     is_shown = key_is_new or sys.stdout.isatty()
@@ -39,7 +39,7 @@ Try it:
 """)
 
 
-def invitation(url: str, credential: Path, *, is_new: bool) -> str:
+def join_instructions(url: str, credential: Path, *, is_new: bool) -> str:
     return f"""A worker on another host joins with:
 
   MINUTEBOOK_JOIN={secret(credential, is_new=is_new)} minutebook worker --nats {shlex.quote(url)}

@@ -5,19 +5,19 @@ import time
 
 import psutil
 
-from minutebook_cli.processes import birthmark, descendants, kill
-from minutebook_cli.servers.base import Process, Server
-from minutebook_cli.stack import lingering
-from minutebook_cli.stack.register import Member
-from minutebook_cli.stack.service import Service
+from minutebook_cli.processes import descendants, kill, process_identity
+from minutebook_cli.servers.base import EmbeddedServer, Process
+from minutebook_cli.stack import drain_notice
+from minutebook_cli.stack.process_file import ProcessEntry
+from minutebook_cli.stack.service import ServiceProgram
 
 _LONGEST_PAUSE = 30.0
 # The seconds after which a child counts as having worked. One that was stopped from outside is trusted sooner.
 _STEADY_IF_STOPPED, _STEADY_IF_FAILED = 2.0, 60.0
 
 
-class Child:
-    def __init__(self, program: Server | Service) -> None:
+class SupervisedProcess:
+    def __init__(self, program: EmbeddedServer | ServiceProgram) -> None:
         self.program = program
         self.deaths_in_a_row = 0
         self.is_replaced = False
@@ -29,8 +29,10 @@ class Child:
         self._started_at = time.monotonic()
         self._handle = psutil.Process(process.pid)
         self._descendants: list[psutil.Process] = []
-        models = self.program.models if isinstance(self.program, Service) else ()
-        self.member = Member(role=self.program.role, pid=process.pid, birthmark=birthmark(process.pid), models=models)
+        models = self.program.models if isinstance(self.program, ServiceProgram) else ()
+        self.member = ProcessEntry(
+            role=self.program.role, pid=process.pid, birthmark=process_identity(process.pid), models=models
+        )
 
     @property
     def is_due(self) -> bool:
@@ -40,12 +42,14 @@ class Child:
     def pause(self) -> float:
         return 0 if self.deaths_in_a_row < 2 else min(2 ** min(self.deaths_in_a_row, 10) / 16, _LONGEST_PAUSE)
 
-    def has_begun_to_linger(self) -> bool:
-        return isinstance(self.program, Service) and lingering.has_announced(self.program.data, self.member.pid)
+    def has_begun_to_drain(self) -> bool:
+        return isinstance(self.program, ServiceProgram) and drain_notice.has_announced(
+            self.program.data, self.member.pid
+        )
 
     def note_descendants(self) -> None:
         """Once a process has died, nothing says whose children its orphans were."""
-        if isinstance(self.program, Service):
+        if isinstance(self.program, ServiceProgram):
             self._descendants = descendants(self._handle) or self._descendants
 
     def collect(self) -> int | None:
@@ -58,7 +62,7 @@ class Child:
         self._process, self._restart_at = None, time.monotonic() + self.pause
         return status
 
-    def obituary(self, status: int) -> str:
+    def describe_exit(self, status: int) -> str:
         how = f"exited with status {status}" if status >= 0 else f"was ended by a signal ({signal.strsignal(-status)})"
         cause = self.program.failure().removesuffix(".") if status > 0 else ""
         return f"{self.program.role} (pid {self.member.pid}) {how}{cause and ': '}{cause}"

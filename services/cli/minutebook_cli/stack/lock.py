@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from minutebook_cli.private import make_private_folder
+from minutebook_cli.private_files import make_private_folder
 from minutebook_settings import ConfigError
 
 

@@ -1,20 +1,20 @@
 """Which workers to run, and on what."""
 
-from minutebook_cli.stack.service import Service
+from minutebook_cli.stack.service import ServiceProgram
 from minutebook_settings import LocalModel, Settings
 
 _UPSTREAM_PROCESSES = 3
 """A relay is idle most of the time, so a server that lists fifty models does not get fifty processes."""
 
 
-def plan_workers(settings: Settings, copies: int, *, gpus: int, cores: int) -> list[Service]:
+def plan_workers(settings: Settings, copies: int, *, gpus: int, cores: int) -> list[ServiceProgram]:
     """`copies` workers for each model."""
     local = {name: model for name, model in settings.models.items() if isinstance(model, LocalModel)}
     upstream = [name for name in settings.models if name not in local]
     groups = [tuple(upstream[first::_UPSTREAM_PROCESSES]) for first in range(min(len(upstream), _UPSTREAM_PROCESSES))]
-    relays = [Service("worker", settings.data, models=group) for group in groups * copies]
+    relays = [ServiceProgram("worker", settings.data, models=group) for group in groups * copies]
     placed = _place([(name, model) for name, model in local.items() for _ in range(copies)], gpus, cores)
-    return [Service("worker", settings.data, flags, (name,)) for name, flags in placed] + relays
+    return [ServiceProgram("worker", settings.data, flags, (name,)) for name, flags in placed] + relays
 
 
 def _place(workers: list[tuple[str, LocalModel]], gpus: int, cores: int) -> list[tuple[str, tuple[str, ...]]]:

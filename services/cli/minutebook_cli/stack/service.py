@@ -16,7 +16,7 @@ from minutebook_settings import Settings
 
 
 @dataclass
-class Service:
+class ServiceProgram:
     role: str
     data: Path
     flags: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from minutebook_cli.stack.lock import locked
-from minutebook_cli.stack.register import Register
+from minutebook_cli.stack.process_file import ProcessFile
 from minutebook_cli.stack.signals import interrupt, on_stop_signal
 from minutebook_cli.stack.supervisor import Supervisor, stop_members
 from minutebook_settings import ConfigError, Settings, load
@@ -25,12 +25,12 @@ def with_servers(settings: Settings) -> Iterator[Settings]:
 
 def _is_stopped(settings: Settings, held: ExitStack) -> bool:
     """If so, its folder is now locked."""
-    is_joined, register = has_stack_file(settings.data), Register(settings.data)
+    is_joined, register = has_stack_file(settings.data), ProcessFile(settings.data)
     if not is_joined and settings.nats.url and settings.postgres.url:
         return False
     if not any((settings.data / server).is_dir() for server in _SERVERS):
         return False
-    if is_joined and {member.role for member in register.living()} >= _SERVERS:
+    if is_joined and {member.role for member in register.running()} >= _SERVERS:
         return False
     try:
         held.enter_context(locked(settings.data))
@@ -38,7 +38,7 @@ def _is_stopped(settings: Settings, held: ExitStack) -> bool:
         if is_joined:
             return False
         raise
-    stop_members(register.living())
+    stop_members(register.running())
     stack_file(settings.data).unlink(missing_ok=True)
     return True
 
@@ -50,7 +50,7 @@ def _started(joined: Settings) -> Iterator[Settings]:
 
     settings = load(join=False, config=joined.config, data=joined.data)
     embedded = prepare_servers(settings.model_copy(update={"nats": settings.nats.model_copy(update={"listen": None})}))
-    with Supervisor(Register(settings.data)).in_charge() as supervisor:
+    with Supervisor(ProcessFile(settings.data)).in_charge() as supervisor:
         supervisor.start(embedded.servers)
         supervisor.wait_until(embedded.answer)
         yield embedded.settings

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from minutebook_cli.errors import MISCONFIGURED, CommandError
-from minutebook_cli.processes import birthmark, stop
-from minutebook_cli.servers.base import Server
-from minutebook_cli.stack.child import Child
-from minutebook_cli.stack.register import Member, Register
-from minutebook_cli.stack.service import Service
+from minutebook_cli.processes import process_identity, stop
+from minutebook_cli.servers.base import EmbeddedServer
+from minutebook_cli.stack.child import SupervisedProcess
+from minutebook_cli.stack.process_file import ProcessEntry, ProcessFile
+from minutebook_cli.stack.service import ServiceProgram
 from minutebook_cli.stack.signals import on_stop_signal
 from minutebook_cli.terminal import note
 from minutebook_settings import ConfigError
@@ -22,13 +22,13 @@ _SERVERS = ("nats", "postgres")
 # The second SIGTERM tells a worker to stop draining: whatever it leaves is taken up after the next start.
 _STOP_SERVICES = ((signal.SIGTERM, 2), (signal.SIGTERM, 5))
 _STOP_PROJECTOR = ((signal.SIGTERM, 5), (signal.SIGTERM, 2))
-_STOP_SERVERS = ((Server.stop_signal, 30),)
+_STOP_SERVERS = ((EmbeddedServer.stop_signal, 30),)
 
 
 class Supervisor:
-    def __init__(self, register: Register) -> None:
+    def __init__(self, register: ProcessFile) -> None:
         self._register = register
-        self._children: list[Child] = []
+        self._children: list[SupervisedProcess] = []
         self._serving = False
         self._asked_to_stop = False
         self._next_census = 0.0
@@ -44,9 +44,9 @@ class Supervisor:
             for child in self._children:
                 child.collect()
 
-    def start(self, programs: Iterable[Server | Service]) -> None:
+    def start(self, programs: Iterable[EmbeddedServer | ServiceProgram]) -> None:
         for program in programs:
-            self._children.append(Child(program))
+            self._children.append(SupervisedProcess(program))
             self._write_register()
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
@@ -70,7 +70,7 @@ class Supervisor:
             for child in self._children:
                 child.note_descendants()
         for child in list(self._children):
-            if child.has_begun_to_linger() and not child.is_replaced:
+            if child.has_begun_to_drain() and not child.is_replaced:
                 self._replace(child)
             if (status := child.collect()) is not None and child.is_replaced:
                 self._children.remove(child)
@@ -79,21 +79,21 @@ class Supervisor:
             if child.is_due and not child.is_replaced:
                 self._restart(child)
 
-    def _replace(self, child: Child) -> None:
+    def _replace(self, child: SupervisedProcess) -> None:
         note(f"{child.program.role} (pid {child.member.pid}) is finishing its last replies. Starting another.")
         with suppress(OSError):  # Then it is restarted when it has gone.
-            self._children.append(Child(child.program))
+            self._children.append(SupervisedProcess(child.program))
             child.is_replaced = True
             self._write_register()
 
-    def _mourn(self, child: Child, status: int) -> None:
+    def _mourn(self, child: SupervisedProcess, status: int) -> None:
         if not self._serving and status == MISCONFIGURED:
             raise ConfigError(child.program.failure())
         if not self._serving and child.deaths_in_a_row >= _TRIES_AT_START:
-            raise CommandError(f"The stack cannot start: {child.obituary(status)}.")
-        note(f"{child.obituary(status)}. Restarting it{f' in {child.pause:g} s' if child.pause else ''}.")
+            raise CommandError(f"The stack cannot start: {child.describe_exit(status)}.")
+        note(f"{child.describe_exit(status)}. Restarting it{f' in {child.pause:g} s' if child.pause else ''}.")
 
-    def _restart(self, child: Child) -> None:
+    def _restart(self, child: SupervisedProcess) -> None:
         try:
             child.start()
             self._write_register()
@@ -102,14 +102,14 @@ class Supervisor:
             time.sleep(1)
 
     def _write_register(self) -> None:
-        myself = Member(role="up", pid=os.getpid(), birthmark=birthmark(os.getpid()))
+        myself = ProcessEntry(role="up", pid=os.getpid(), birthmark=process_identity(os.getpid()))
         self._register.write([myself, *(child.member for child in self._children)])
 
     def _ask_to_stop(self) -> None:
         self._asked_to_stop = True
 
 
-def stop_members(members: Sequence[Member]) -> None:
+def stop_members(members: Sequence[ProcessEntry]) -> None:
     """The services go first, while the log can still take their last words; then the projector, which seals those."""
     turns = {"projector": 1} | dict.fromkeys(_SERVERS, 2)
     for turn, steps in enumerate((_STOP_SERVICES, _STOP_PROJECTOR, _STOP_SERVERS)):

@@ -7,28 +7,28 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from minutebook_events.errors import Refusal
-from minutebook_events.queueing import Lane, Seat, admit
+from minutebook_events.queueing import Lane, QueueEntry, admit
 from minutebook_log import Log
 
 _CENSUS_LIFE = 0.25
 
 
-class Admission:
+class QueueAdmission:
     """One model's."""
 
     def __init__(self, log: Log, model: str, max_queue: int) -> None:
         self._log, self._model, self._max_queue = log, model, max_queue
-        self._seats: dict[str, Seat] = {}
+        self._seats: dict[str, QueueEntry] = {}
         self._queued_at: dict[str, float] = {}
         self._counted_at = -math.inf
         self._counting = asyncio.Lock()
 
     @asynccontextmanager
-    async def seats_for(self, owner: str, completion_ids: Sequence[str]) -> AsyncIterator[list[Lane]]:
+    async def reserve(self, owner: str, completion_ids: Sequence[str]) -> AsyncIterator[list[Lane]]:
         """Holds the seats while the block records and queues the jobs. Raises Refusal if the queue is full."""
         lanes = await self._lanes(owner, len(completion_ids))
         for id, lane in zip(completion_ids, lanes, strict=True):
-            self._seats[id], self._queued_at[id] = Seat(lane, owner), math.inf
+            self._seats[id], self._queued_at[id] = QueueEntry(lane, owner), math.inf
         try:
             yield lanes
         finally:
@@ -52,7 +52,7 @@ class Admission:
             if self._counted_at >= since:
                 return
             began = time.monotonic()
-            counted = await self._log.jobs.seats(self._model)
+            counted = await self._log.jobs.entries(self._model)
             self._queued_at = {id: at for id, at in self._queued_at.items() if at >= began}
             self._seats = {id: self._seats[id] for id in self._queued_at} | counted
             self._counted_at = began

@@ -6,9 +6,9 @@ from minutebook_events.agenda import Action, Agenda, OfferedTool, Stage, with_di
 from minutebook_events.errors import Refusal
 from minutebook_events.questions import ASK_USER
 from minutebook_events.toolset import Toolset
-from minutebook_gateway.core.ask import Ask
+from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_log import Log
-from minutebook_log.catalog import Offer
+from minutebook_log.discovery.tool_catalog import CatalogContents
 from minutebook_settings import Settings
 from minutebook_settings.tools import ToolSettings
 
@@ -21,7 +21,7 @@ _ASKING = Toolset(
 )
 
 
-class Agendas:
+class AgendaBuilder:
     def __init__(self, log: Log, settings: Settings) -> None:
         self._log, self._settings = log, settings
         clients = (_client_tool(name, terms) for name, terms in settings.tools.items() if terms.runs_on == "client")
@@ -36,23 +36,27 @@ class Agendas:
         if not {action.type, "*"} & set((await self._offer()).actions):
             raise Refusal("invalid_request", f"No plug-in handles the action {action.type[:100]!r}.", param=param)
 
-    async def of(self, ask: Ask) -> Agenda | None:
+    async def of(self, turn_request: TurnRequest) -> Agenda | None:
         """None for a reply that is one completion and no more."""
-        tools = (*ask.tools, *await self.named(ask.tool_ids)) if ask.tool_ids else ask.tools
-        if not (tools or ask.chores or self._settings.guardrails):
+        tools = (
+            (*turn_request.tools, *await self.named(turn_request.tool_ids))
+            if turn_request.tool_ids
+            else turn_request.tools
+        )
+        if not (tools or turn_request.chores or self._settings.guardrails):
             return None
         if self._settings.guardrails:
             await self._need_a_service()
         return Agenda(
             tools=with_distinct_names(tools),
             max_rounds=self._settings.tool_limits.rounds,
-            max_calls=ask.max_calls,
+            max_calls=turn_request.max_calls,
             result_characters=self._settings.tool_limits.result_characters,
             input_guardrails=self._guardrails("input"),
             output_guardrails=self._guardrails("output"),
-            chores=tuple(ask.chores),
-            defers_approvals=ask.defers_approvals,
-            approved_calls=tuple(ask.approved_calls),
+            chores=tuple(turn_request.chores),
+            defers_approvals=turn_request.defers_approvals,
+            approved_calls=tuple(turn_request.approved_calls),
         )
 
     async def named(self, ids: Sequence[str]) -> list[OfferedTool]:
@@ -65,11 +69,11 @@ class Agendas:
                 raise Refusal("invalid_request", message, param="tool_ids")
         return [tool for id in dict.fromkeys(ids) for tool in known[id].tools]
 
-    async def _offer(self) -> Offer:
+    async def _offer(self) -> CatalogContents:
         """A service that is starting may be about to change it."""
         if any(service.state == "starting" for service in self._log.roster.workers(None, ready=False)):
             await self._log.roster.wait_for_worker(None, self._settings.gateway.worker_wait)
-        return await self._log.catalog.read() or Offer()
+        return await self._log.catalog.read() or CatalogContents()
 
     async def _need_a_service(self) -> None:
         if not await self._log.roster.wait_for_worker(None, self._settings.gateway.worker_wait):

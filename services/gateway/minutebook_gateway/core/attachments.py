@@ -9,11 +9,11 @@ from minutebook_events import attachment as rules
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import File, Image
-from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.storage import Storage
+from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.core.storage import StorageGuard
 from minutebook_log import Log
-from minutebook_log.files import StoredFile
-from minutebook_log.record import Subjects
+from minutebook_log.record.files import StoredFile
+from minutebook_log.record.repository import Repository
 from minutebook_settings.chatkit import AttachmentSettings
 
 PICTURES = frozenset(("image/png", "image/jpeg", "image/gif", "image/webp"))
@@ -42,9 +42,9 @@ class Upload:
 
 
 class Attachments:
-    def __init__(self, log: Log, storage: Storage, settings: AttachmentSettings) -> None:
+    def __init__(self, log: Log, storage: StorageGuard, settings: AttachmentSettings) -> None:
         self._log, self._files, self._storage, self._max_mb = log, log.files, storage, settings.max_mb
-        self._subjects = Subjects(log.record, "attachment", rules.decide, rules.evolve)
+        self._subjects = Repository(log.record, "attachment", rules.decide, rules.evolve)
 
     def check_size(self, size: int) -> None:
         if size > self._max_mb * 2**20:
@@ -53,8 +53,8 @@ class Attachments:
     async def declare(self, actor: Actor, upload: Upload) -> str:
         """Gives the id of an attachment whose bytes are yet to come."""
         self._storage.check()
-        id, name = Ids().make("atc"), StoredFile(upload.file.media_type, upload.name.encode())
-        command = rules.DeclareAttachment(id, await self._files.put(_home(id), name))
+        id, name = RequestIds().make("atc"), StoredFile(upload.file.media_type, upload.name.encode())
+        command = rules.DeclareAttachment(id, await self._files.put(_subject_of(id), name))
         await self._subjects.execute(command.attachment_id, actor, command)
         return command.attachment_id
 
@@ -62,8 +62,8 @@ class Attachments:
         self.check_size(len(data))
         self._storage.check()
         rules.check_empty(attachment := await self._load(actor, id))
-        media_type, name = await self._files.get(_home(id), attachment.name_url)
-        url = await self._files.put(_home(id), file := StoredFile(media_type, data))
+        media_type, name = await self._files.get(_subject_of(id), attachment.name_url)
+        url = await self._files.put(_subject_of(id), file := StoredFile(media_type, data))
         await self._subjects.execute(id, actor, rules.FillAttachment(url))
         return Upload(name.decode(), file)
 
@@ -71,8 +71,8 @@ class Attachments:
         attachment = await self._load(actor, id)
         if attachment.url is None:
             raise Refusal("conflict", f"The attachment {id} has not been uploaded yet.")
-        name = await self._files.get(_home(id), attachment.name_url)
-        return Upload(name.data.decode(), await self._files.get(_home(id), attachment.url))
+        name = await self._files.get(_subject_of(id), attachment.name_url)
+        return Upload(name.data.decode(), await self._files.get(_subject_of(id), attachment.url))
 
     async def delete(self, actor: Actor, id: str) -> None:
         await self._subjects.execute(id, actor, rules.DeleteAttachment())
@@ -102,8 +102,8 @@ class Attachments:
             await self._log.keys.destroy(self._log.chats.subject(chat_id))
 
     async def _load(self, actor: Actor, id: str) -> rules.Attachment:
-        return rules.owned((await self._subjects.load(id)).state, actor)
+        return rules.require_owned((await self._subjects.load(id)).state, actor)
 
 
-def _home(id: str) -> str:
+def _subject_of(id: str) -> str:
     return f"attachment.{id}"

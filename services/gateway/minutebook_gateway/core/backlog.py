@@ -5,15 +5,15 @@ import asyncio
 from cachetools import LRUCache, TTLCache
 
 from minutebook_events.envelope import Unreadable
-from minutebook_log.mapper import decode_entry
-from minutebook_log.service import aside_if_large
-from minutebook_log.stream import Stream
+from minutebook_log.nats.stream import Stream
+from minutebook_log.record.codec import decode_entry
+from minutebook_runtime.concurrency import in_thread_if_large
 
 _LONGEST = 2000
 _REMEMBERED_FOR = 30  # Not for ever, since a repaired log may use a sequence again.
 
 
-class Backlog:
+class ProjectionBacklog:
     def __init__(self, record: Stream) -> None:
         self._record = record
         self._subjects: TTLCache[int, str] = TTLCache(2 * _LONGEST, _REMEMBERED_FOR)
@@ -39,7 +39,7 @@ class Backlog:
 
     async def _owner_of(self, subject: str) -> str | None:
         if subject not in self._owners and (first := await self._record.first(subject)):
-            created = (await aside_if_large(len(first.data), decode_entry, subject, first.data, None)).events[0]
+            created = (await in_thread_if_large(len(first.data), decode_entry, subject, first.data, None)).events[0]
             if isinstance(created, Unreadable) and created.name == "ChatCreated":
                 self._owners[subject] = created.clear["owner"]
         return self._owners.get(subject)

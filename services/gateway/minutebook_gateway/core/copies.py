@@ -6,15 +6,23 @@ from functools import partial
 from typing import Literal
 
 from minutebook_events.chat.commands import ChatCommand, CreateChat
-from minutebook_events.chat.copying import ExtrasOf, Node, grown, head_of, nodes_of, relinked, urls_in
-from minutebook_events.chat.editing import MoveHead
+from minutebook_events.chat.copies import (
+    ExtrasOf,
+    MessageNode,
+    commands_for_tree,
+    head_of,
+    nodes_of,
+    urls_in,
+    with_urls_replaced,
+)
 from minutebook_events.chat.events import Origin
-from minutebook_events.chat.filing import FileChat, PinChat, TagChat
+from minutebook_events.chat.message_edits import MoveHead
+from minutebook_events.chat.metadata import FileChat, PinChat, TagChat
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import not_found
 from minutebook_events.parts import STORED
 from minutebook_log import Log
-from minutebook_log.files import StoredFile
+from minutebook_log.record.files import StoredFile
 
 _UNTITLED = "New Chat"
 
@@ -35,7 +43,9 @@ async def copy_commands(
     origin = Origin(kind=kind, chat_id=chat.id, message_id=head)
     return [
         CreateChat(new_id, chat.door, title, chat.extras, origin, chat.person),
-        *grown(await with_own_files(log, new_id, nodes, partial(log.files.get, log.chats.subject(chat.id)))),
+        *commands_for_tree(
+            await with_own_files(log, new_id, nodes, partial(log.files.get, log.chats.subject(chat.id)))
+        ),
         *([MoveHead(head)] if head else []),
         FileChat(chat.folder_id),
         PinChat(chat.pinned),
@@ -43,14 +53,16 @@ async def copy_commands(
     ]
 
 
-def stored_urls(nodes: Sequence[Node]) -> set[str]:
+def stored_urls(nodes: Sequence[MessageNode]) -> set[str]:
     return {url for _, _, draft in nodes for url in urls_in(draft.parts) if url.startswith(STORED)}
 
 
 async def with_own_files(
-    log: Log, chat_id: str, nodes: list[Node], fetch: Callable[[str], Awaitable[StoredFile]]
-) -> list[Node]:
+    log: Log, chat_id: str, nodes: list[MessageNode], fetch: Callable[[str], Awaitable[StoredFile]]
+) -> list[MessageNode]:
     urls = {url: await log.files.put(log.chats.subject(chat_id), await fetch(url)) for url in stored_urls(nodes)}
     if not urls:
         return nodes
-    return [(id, parent_id, replace(draft, parts=relinked(draft.parts, urls))) for id, parent_id, draft in nodes]
+    return [
+        (id, parent_id, replace(draft, parts=with_urls_replaced(draft.parts, urls))) for id, parent_id, draft in nodes
+    ]

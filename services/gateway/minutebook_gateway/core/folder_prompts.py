@@ -2,26 +2,28 @@
 
 from dataclasses import replace
 
-from minutebook_events.chat.filing import FileChat
+from minutebook_events.chat.metadata import FileChat
 from minutebook_events.envelope import Actor
-from minutebook_gateway.core.ask import Ask
+from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_log import Log
 
 
-async def with_folder_prompt(log: Log, actor: Actor, ask: Ask) -> Ask:
+async def with_folder_prompt(log: Log, actor: Actor, turn_request: TurnRequest) -> TurnRequest:
     # A request that carries its whole history is the whole prompt.
-    if ask.thread or (folder_id := await _folder_id(log, ask)) is None:
-        return ask
+    if turn_request.thread or (folder_id := await _folder_id(log, turn_request)) is None:
+        return turn_request
     folders = (await log.folders.load(actor.id)).state
     folder = folders.all.get(folder_id) if folders else None
     if folder is None or not folder.system_prompt:
-        return ask
-    instructions = "\n".join(filter(None, (ask.fill_in(folder.system_prompt), ask.options.instructions)))
-    return replace(ask, options=ask.options.model_copy(update={"instructions": instructions}))
+        return turn_request
+    instructions = "\n".join(
+        filter(None, (turn_request.fill_in(folder.system_prompt), turn_request.options.instructions))
+    )
+    return replace(turn_request, options=turn_request.options.model_copy(update={"instructions": instructions}))
 
 
-async def _folder_id(log: Log, ask: Ask) -> str | None:
-    if filings := [command for command in ask.first if isinstance(command, FileChat)]:
+async def _folder_id(log: Log, turn_request: TurnRequest) -> str | None:
+    if filings := [command for command in turn_request.first if isinstance(command, FileChat)]:
         return filings[-1].folder_id
-    chat = (await log.chats.load(ask.chat)).state if isinstance(ask.chat, str) else None
+    chat = (await log.chats.load(turn_request.chat)).state if isinstance(turn_request.chat, str) else None
     return chat.folder_id if chat else None

@@ -4,30 +4,30 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from minutebook_audit.integrity.admin_keys import accepted_hashes
-from minutebook_audit.integrity.fallback import REVIEW_EVERY, Fallback
-from minutebook_audit.integrity.stores import Stores
 from minutebook_events.chat.commands import ChatCommand
-from minutebook_events.chat.decide import visible
+from minutebook_events.chat.decide import require_owned_chat
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.access import Access
 from minutebook_gateway.core.accounts.passwords import Passwords
 from minutebook_gateway.core.accounts.sessions import Sessions
 from minutebook_gateway.core.accounts.users import Users
 from minutebook_gateway.core.attachments import Attachments
-from minutebook_gateway.core.library import Library
+from minutebook_gateway.core.authenticator import Authenticator
+from minutebook_gateway.core.chat_reader import ChatReader
+from minutebook_gateway.core.library import ChatLibrary
 from minutebook_gateway.core.maker_looks import MakerLooks
-from minutebook_gateway.core.quotas.quotas import Quotas
-from minutebook_gateway.core.reading import Reading
-from minutebook_gateway.core.storage import Storage
-from minutebook_gateway.core.threads import Threads
-from minutebook_gateway.core.tool_servers import ToolServers
-from minutebook_gateway.core.turns import Turns
+from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
+from minutebook_gateway.core.storage import StorageGuard
+from minutebook_gateway.core.threads import ThreadMatcher
+from minutebook_gateway.core.tool_servers import ToolServerAdmin
+from minutebook_gateway.core.turns import TurnStarter
+from minutebook_integrity.admin_keys import accepted_hashes
+from minutebook_integrity.mirror_fallback import REVIEW_EVERY, MirrorFallback
+from minutebook_integrity.stores import Stores
 from minutebook_log import Log
-from minutebook_log.roster import new_presence
-from minutebook_log.service import in_background, repeat
+from minutebook_log.discovery.roster import new_presence
+from minutebook_runtime.concurrency import in_background, repeat
 from minutebook_settings import Settings
 from minutebook_views.database import Database
 from minutebook_views.queries import Views
@@ -37,19 +37,19 @@ class Gateway:
     def __init__(self, settings: Settings, log: Log, database: Database, secret: bytes) -> None:
         self.settings, self.log, self.secret = settings, log, secret
         self.views = Views(database)
-        self.storage = Storage(log, settings)
+        self.storage = StorageGuard(log, settings)
         admin_hashes = accepted_hashes(settings.data, settings.admin_key)
-        self.access = Access(log, self.storage, secret, admin_hashes, settings.oidc)
+        self.access = Authenticator(log, self.storage, secret, admin_hashes, settings.oidc)
         passwords = Passwords(log, settings, secret)
         self.users = Users(self.access.registry, passwords, self.storage, settings.accounts)
         self.sessions = Sessions(self.access.registry, passwords, self.access.tokens, settings.accounts)
-        self.quotas = Quotas(log, settings, self.access.directory, secret)
-        self.turns = Turns(log, settings, self.storage, self.quotas)
+        self.quotas = QuotaEnforcer(log, settings, self.access.directory, secret)
+        self.turns = TurnStarter(log, settings, self.storage, self.quotas)
         self.maker_looks = MakerLooks(log, self.access.directory, settings.data)
-        self.reading = Reading(log, self.views)
-        self.threads = Threads(log, self.views, settings.nats.replicas)
-        self.library = Library(log, self.views, self.reading, self.storage)
-        self.tool_servers = ToolServers(log, settings, self.storage)
+        self.chat_reader = ChatReader(log, self.views)
+        self.threads = ThreadMatcher(log, self.views, settings.nats.replicas)
+        self.library = ChatLibrary(log, self.views, self.chat_reader, self.storage)
+        self.tool_servers = ToolServerAdmin(log, settings, self.storage)
         self.attachments = Attachments(log, self.storage, settings.attachments)
         self.stopping = asyncio.Event()
 
@@ -59,7 +59,7 @@ class Gateway:
         async with Database.open(settings.postgres.url) as database, Log.open(settings.nats) as log:
             await log.prepare(update=True)
             await log.publish_models(settings.models)
-            fallback = await Fallback.install(Stores(log, database, settings))
+            fallback = await MirrorFallback.install(Stores(log, database, settings))
             system = await log.keys.system()
             gateway = cls(settings, log, database, system.secret)
             with suppress(Refusal):  # On a damaged log, reads are still served.
@@ -74,7 +74,7 @@ class Gateway:
                     repeat(gateway.quotas.follow, 0.1),
                     repeat(gateway.storage.measure, 1),
                     repeat(fallback.review, REVIEW_EVERY),
-                    repeat(gateway.library.tidy, 3),
+                    repeat(gateway.library.refile_orphaned_chats, 3),
                     database.listen(),
                 ),
             ):
@@ -85,7 +85,7 @@ class Gateway:
         """Adds to a chat without starting a reply. Gives the chat, and the sequence of its last entry."""
         self.storage.check()
         loaded = await self.log.chats.execute(chat_id, actor, *commands)
-        return visible(loaded.state, actor), loaded.sequence
+        return require_owned_chat(loaded.state, actor), loaded.sequence
 
     def context_length(self, model: str) -> int | None:
         """As a worker found it, or else as configured."""

@@ -7,20 +7,20 @@ from hashlib import blake2s
 
 
 @dataclass(frozen=True)
-class Ids:
+class RequestIds:
     """`fingerprint` is set under a key alone, and tells a true retry from another request with the same key."""
 
     root: bytes = field(default_factory=lambda: os.urandom(16))
     fingerprint: str | None = None
 
     @classmethod
-    def derived(cls, secret: bytes, *scope: str, body: bytes = b"") -> "Ids":
+    def from_key(cls, secret: bytes, *scope: str, body: bytes = b"") -> "RequestIds":
         root = hmac.digest(secret, repr(scope).encode(), "sha256")
         return cls(root, hmac.digest(root, body, "sha256").hex())
 
-    def again(self) -> "Ids":
+    def for_retry(self) -> "RequestIds":
         """For another go at the same request."""
-        return Ids(self._digest("again", 0), self.fingerprint)
+        return RequestIds(self._digest("again", 0), self.fingerprint)
 
     def make(self, kind: str, index: int = 0) -> str:
         return f"{kind}_{self._digest(kind, index)[:12].hex()}"

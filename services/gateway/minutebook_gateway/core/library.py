@@ -7,43 +7,43 @@ from typing import Literal
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import CancelReply, ChatCommand, HideChat
-from minutebook_events.chat.copying import ExtrasOf, with_its_model
-from minutebook_events.chat.decide import present, visible
-from minutebook_events.chat.filing import FileChat, ShareChat
+from minutebook_events.chat.copies import ExtrasOf, with_its_model
+from minutebook_events.chat.decide import require_owned_chat, require_undeleted_chat
+from minutebook_events.chat.metadata import FileChat, ShareChat
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.folders import DeleteFolder, FolderCommand, Folders
 from minutebook_events.search_text import SearchText
+from minutebook_gateway.core.chat_reader import ChatReader
 from minutebook_gateway.core.copies import copy_commands
-from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.reading import Reading
-from minutebook_gateway.core.shares import snapshot
-from minutebook_gateway.core.storage import Storage
+from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.core.shares import shared_snapshot
+from minutebook_gateway.core.storage import StorageGuard
 from minutebook_log import Log
+from minutebook_views.chat_list import ChatListEntry, Tag
 from minutebook_views.chat_query import ChatQuery
-from minutebook_views.listing import Listed, Tag
-from minutebook_views.queries import Stray, Views
+from minutebook_views.queries import OrphanedChat, Views
 
 _GATEWAY = Actor(kind="service", id="gateway")
 _AT_ONCE, _PAGE = 16, 500
 _BYTES_PER_MESSAGE = 1000
 
 
-class Library:
+class ChatLibrary:
     """A chat that its owner has deleted is missing here, like another owner's."""
 
-    def __init__(self, log: Log, views: Views, reading: Reading, storage: Storage) -> None:
-        self._log, self._views, self._reading, self._storage = log, views, reading, storage
+    def __init__(self, log: Log, views: Views, chat_reader: ChatReader, storage: StorageGuard) -> None:
+        self._log, self._views, self._chat_reader, self._storage = log, views, chat_reader, storage
 
-    async def find(self, actor: Actor, query: ChatQuery) -> list[Listed]:
-        return await self._reading.listed(actor, lambda listing: listing.find(query))
+    async def find(self, actor: Actor, query: ChatQuery) -> list[ChatListEntry]:
+        return await self._chat_reader.listed(actor, lambda listing: listing.find(query))
 
     async def count(self, actor: Actor, query: ChatQuery) -> int:
-        return await self._reading.listed(actor, lambda listing: listing.count(query))
+        return await self._chat_reader.listed(actor, lambda listing: listing.count(query))
 
     async def tags(self, actor: Actor, doors: Sequence[str] = ()) -> list[Tag]:
-        return await self._reading.listed(actor, lambda listing: listing.tags(doors))
+        return await self._chat_reader.listed(actor, lambda listing: listing.tags(doors))
 
     async def searched(self, actor: Actor, text: str, query: ChatQuery = ChatQuery()) -> ChatQuery:  # noqa: B008
         """The query, narrowed by what was typed. Archived chats are left out unless either asks for them."""
@@ -62,11 +62,11 @@ class Library:
         )
 
     async def chat(self, chat_id: str, actor: Actor) -> Chat:
-        return present((await self._reading.chat(chat_id, actor))[0], actor)
+        return require_undeleted_chat((await self._chat_reader.chat(chat_id, actor))[0], actor)
 
     async def recorded(self, chat_id: str, actor: Actor) -> Chat:
         """Without the text of its running replies. It needs no Postgres."""
-        return present((await self._log.chats.load(chat_id)).state, actor)
+        return require_undeleted_chat((await self._log.chats.load(chat_id)).state, actor)
 
     async def each(self, actor: Actor, query: ChatQuery) -> AsyncIterator[Chat]:
         async for chat_ids in self._pages(actor, query):
@@ -79,7 +79,9 @@ class Library:
         for command in commands:
             if isinstance(command, FileChat):
                 await self.check_folder(actor, command.folder_id)
-        return present((await self._log.chats.execute(chat_id, actor, *commands, size=size)).state, actor)
+        return require_undeleted_chat(
+            (await self._log.chats.execute(chat_id, actor, *commands, size=size)).state, actor
+        )
 
     async def change_all(self, actor: Actor, query: ChatQuery, *commands: ChatCommand) -> int:
         return await self._for_all(actor, query, lambda chat_id: self.write(chat_id, actor, *commands))
@@ -89,21 +91,21 @@ class Library:
         chat = await self.recorded(chat_id, actor)
         self._storage.check()
         loaded = await self._log.chats.execute(chat_id, actor, HideChat(), *map(CancelReply, chat.active))
-        chat = visible(loaded.state, actor)
-        await asyncio.gather(*(self._log.endings.cancel(chat_id, reply_id, actor) for reply_id in chat.active))
+        chat = require_owned_chat(loaded.state, actor)
+        await asyncio.gather(*(self._log.step_ender.cancel(chat_id, reply_id, actor) for reply_id in chat.active))
         return chat
 
     async def delete_all(self, actor: Actor, query: ChatQuery) -> int:
         return await self._for_all(actor, query, lambda chat_id: self.delete(chat_id, actor))
 
     async def share(self, chat_id: str, actor: Actor) -> Chat:
-        return await self.write(chat_id, actor, ShareChat(Ids().make("share")))
+        return await self.write(chat_id, actor, ShareChat(RequestIds().make("share")))
 
     async def unshare(self, chat_id: str, actor: Actor) -> Chat:
         return await self.write(chat_id, actor, ShareChat(None))
 
     async def shared(self, share_id: str, actor: Actor) -> Chat:
-        return await snapshot(self._log, self._views, share_id, actor)
+        return await shared_snapshot(self._log, self._views, share_id, actor)
 
     async def copy(
         self,
@@ -139,20 +141,20 @@ class Library:
     async def delete_folder(self, actor: Actor, folder_id: str, *, with_contents: bool) -> None:
         """The folder's event decides the fate of its chats. If this gateway dies, any other's `tidy` carries it out."""
         await self.change_folders(actor, DeleteFolder(folder_id, with_contents))
-        await self.tidy(actor)
+        await self.refile_orphaned_chats(actor)
 
-    async def tidy(self, actor: Actor = _GATEWAY) -> None:
+    async def refile_orphaned_chats(self, actor: Actor = _GATEWAY) -> None:
         """Deletes, or moves to the root, the chats of deleted folders: one account's, or everyone's."""
-        owner, done = actor.id if actor.kind == "account" else None, list[Stray]()
+        owner, done = actor.id if actor.kind == "account" else None, list[OrphanedChat]()
         while True:
             as_of = await self._log.record.stream.last_sequence() if owner or done else 0
-            if (strays := await self._views.strays(owner, limit=_AT_ONCE, as_of=as_of)) in ([], done):
+            if (strays := await self._views.orphaned_chats(owner, limit=_AT_ONCE, as_of=as_of)) in ([], done):
                 return
             await asyncio.gather(*(_unless_gone(self._evict(stray, actor)) for stray in strays))
             done = strays
 
-    async def _evict(self, stray: Stray, actor: Actor) -> Chat:
-        chat = await self._reading.from_the_log(stray.chat_id, actor)
+    async def _evict(self, stray: OrphanedChat, actor: Actor) -> Chat:
+        chat = await self._chat_reader.from_the_log(stray.chat_id, actor)
         if chat.folder_id != stray.folder_id:  # The views were behind.
             return chat
         if stray.with_contents:

@@ -1,6 +1,6 @@
 """Records what is read with a key or a password that someone else made, as looks by its maker.
 
-Every door gets its chats from `log.chats` or from `Reading`, and both tell the request's observer. A chat is named
+Every door gets its chats from `log.chats` or from `ChatReader`, and both tell the request's observer. A chat is named
 once a day. Most such keys belong to applications that read back what they began, so those reads are gathered.
 """
 
@@ -14,18 +14,18 @@ from typing import NamedTuple, TypeAlias
 
 from cachetools import LRUCache
 
-from minutebook_audit.looks import Slips, append, append_or_leave
+from minutebook_audit.looks import PendingLooks, append_look, append_or_leave
 from minutebook_events.account import account_of
-from minutebook_events.account.makers import Grant
+from minutebook_events.account.credential_makers import CredentialGrant
 from minutebook_events.audit.looks import ChatSeen, ChatsSearched, ChatsSeen
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_log import Log
-from minutebook_log.chats import observer
-from minutebook_log.directory import Directory
-from minutebook_log.mapper import decode_entry
-from minutebook_log.service import in_background, repeat
+from minutebook_log.account_directory import AccountDirectory
+from minutebook_log.record.chats import observer
+from minutebook_log.record.codec import decode_entry
+from minutebook_runtime.concurrency import in_background, repeat
 
 AT_ONCE_IN_A_DAY = 5
 
@@ -36,12 +36,12 @@ _REMEMBERED = 20_000
 _Kind: TypeAlias = type[ChatsSeen] | type[ChatsSearched]
 
 
-class _Beginning(NamedTuple):
+class _ChatStart(NamedTuple):
     key_id: str | None
     time: datetime
 
 
-class _Reader(NamedTuple):
+class _LookKey(NamedTuple):
     """All the keys and sessions that rest on one grant, on one day."""
 
     account_id: str
@@ -50,31 +50,31 @@ class _Reader(NamedTuple):
 
 
 @dataclass
-class _Gathered:
+class _PendingBatch:
     looker: Actor
     chat_ids: list[str] = field(default_factory=list)
     since: float = field(default_factory=time.monotonic)
 
 
 class MakerLooks:
-    def __init__(self, log: Log, directory: Directory, data: Path) -> None:
-        self._log, self._directory, self._slips = log, directory, Slips(data)
-        self._beginnings: LRUCache[str, _Beginning] = LRUCache(_REMEMBERED)
-        self._named: LRUCache[tuple[_Reader, _Kind, str], None] = LRUCache(_REMEMBERED)
-        self._written: LRUCache[tuple[_Reader, _Kind], int] = LRUCache(_REMEMBERED)
-        self._gathered: dict[tuple[_Reader, _Kind], _Gathered] = {}
+    def __init__(self, log: Log, directory: AccountDirectory, data: Path) -> None:
+        self._log, self._directory, self._pending_looks = log, directory, PendingLooks(data)
+        self._beginnings: LRUCache[str, _ChatStart] = LRUCache(_REMEMBERED)
+        self._named: LRUCache[tuple[_LookKey, _Kind, str], None] = LRUCache(_REMEMBERED)
+        self._written: LRUCache[tuple[_LookKey, _Kind], int] = LRUCache(_REMEMBERED)
+        self._gathered: dict[tuple[_LookKey, _Kind], _PendingBatch] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with in_background(repeat(lambda: self.hand_in(older_than=_GATHER_FOR), 60)):
+        async with in_background(repeat(lambda: self.flush(older_than=_GATHER_FOR), 60)):
             yield
         with suppress(Refusal):
-            await self.hand_in()
+            await self.flush()
 
     @contextmanager
     def over_a_request_of(self, actor: Actor) -> Iterator[None]:
         grant = self._directory.grant_behind(actor)
-        token = observer.set(request := _Request(self, actor, grant) if grant else None)
+        token = observer.set(request := _RequestObserver(self, actor, grant) if grant else None)
         try:
             yield
         finally:
@@ -82,17 +82,17 @@ class MakerLooks:
             if request:
                 request.is_over = True  # A task that it started may live on, and serve others.
 
-    async def hand_in(self, *, older_than: float = 0) -> None:
+    async def flush(self, *, older_than: float = 0) -> None:
         """Records what has been gathered, and what was left while the log took no writes."""
-        await self._slips.hand_in(self._log)
+        await self._pending_looks.flush(self._log)
         for heap, gathered in list(self._gathered.items()):
             if time.monotonic() - gathered.since >= older_than:
-                await self._hand_in(*heap)
+                await self._flush(*heap)
 
     def begun(self, chat: Chat, actor: Actor) -> None:
-        self._beginnings[chat.id] = _Beginning(actor.key_id, chat.created_at)
+        self._beginnings[chat.id] = _ChatStart(actor.key_id, chat.created_at)
 
-    async def opened(self, chat_id: str, actor: Actor, grant: Grant) -> None:
+    async def opened(self, chat_id: str, actor: Actor, grant: CredentialGrant) -> None:
         reader, looker = _reader(actor, grant), grant.looker(actor)
         if (reader, ChatsSeen, chat_id) in self._named:
             return
@@ -103,43 +103,45 @@ class MakerLooks:
         if not is_its_own or self._may_write_at_once(reader, ChatsSeen):
             with suppress(Refusal) if is_its_own else nullcontext():
                 seen = ChatSeen(chat_id=chat_id, owner=actor.id, how="read", reason=grant.reason)
-                await append_or_leave(self._log, looker, seen, None if is_its_own else self._slips)
+                await append_or_leave(self._log, looker, seen, None if is_its_own else self._pending_looks)
                 self._named[reader, ChatsSeen, chat_id] = None
                 return
         await self._gather(reader, ChatsSeen, looker, [chat_id])
 
-    async def listed(self, created: Mapping[str, datetime], actor: Actor, grant: Grant) -> None:
+    async def listed(self, created: Mapping[str, datetime], actor: Actor, grant: CredentialGrant) -> None:
         reader, looker = _reader(actor, grant), grant.looker(actor)
         ids = [id for id, at in created.items() if grant.covers(at) and (reader, ChatsSearched, id) not in self._named]
         if grant.taken_over:  # An imported chat may be dated before it came here.
             ids = [id for id in ids if grant.covers((await self._beginning(id)).time)]
         if any(created[id] < grant.since for id in ids):
             searched = ChatsSearched(account_id=reader.account_id, chat_ids=tuple(ids), reason=grant.reason)
-            await append_or_leave(self._log, looker, searched, self._slips)
+            await append_or_leave(self._log, looker, searched, self._pending_looks)
             self._named.update({(reader, ChatsSearched, id): None for id in ids})
         elif ids:
             at_once = self._may_write_at_once(reader, ChatsSearched)
             await self._gather(reader, ChatsSearched, looker, ids, at_once=at_once)
 
-    def _may_write_at_once(self, reader: _Reader, kind: _Kind) -> bool:
+    def _may_write_at_once(self, reader: _LookKey, kind: _Kind) -> bool:
         self._written[reader, kind] = count = self._written.get((reader, kind), 0) + 1
         return count <= AT_ONCE_IN_A_DAY
 
-    async def _gather(self, reader: _Reader, kind: _Kind, looker: Actor, ids: list[str], at_once: bool = False) -> None:
+    async def _gather(
+        self, reader: _LookKey, kind: _Kind, looker: Actor, ids: list[str], at_once: bool = False
+    ) -> None:
         """It never refuses: while the log takes no writes, an application must still read what it began."""
-        gathered = self._gathered.setdefault((reader, kind), _Gathered(looker))
+        gathered = self._gathered.setdefault((reader, kind), _PendingBatch(looker))
         gathered.chat_ids += ids
         self._named.update({(reader, kind, id): None for id in ids})
         if at_once or len(gathered.chat_ids) >= _MOST_IN_AN_ENTRY:
             with suppress(Refusal):
-                await self._hand_in(reader, kind)
+                await self._flush(reader, kind)
 
-    async def _hand_in(self, reader: _Reader, kind: _Kind) -> None:
+    async def _flush(self, reader: _LookKey, kind: _Kind) -> None:
         if (gathered := self._gathered.pop((reader, kind), None)) is None:
             return
         try:
             while ids := tuple(gathered.chat_ids[:_MOST_IN_AN_ENTRY]):
-                await append(self._log, gathered.looker, kind(account_id=reader.account_id, chat_ids=ids))
+                await append_look(self._log, gathered.looker, kind(account_id=reader.account_id, chat_ids=ids))
                 del gathered.chat_ids[: len(ids)]
         except BaseException:
             if meanwhile := self._gathered.get((reader, kind)):
@@ -147,20 +149,20 @@ class MakerLooks:
             self._gathered[reader, kind] = gathered
             raise
 
-    async def _beginning(self, chat_id: str) -> _Beginning:
+    async def _beginning(self, chat_id: str) -> _ChatStart:
         if (beginning := self._beginnings.get(chat_id)) is None:
             first = await self._log.record.stream.first(subject := self._log.chats.subject(chat_id))
             if first is None:
                 raise Refusal("not_found", "There is no such chat.")
             envelope = decode_entry(subject, first.data, None).envelope
-            self._beginnings[chat_id] = beginning = _Beginning(envelope.actor.key_id, envelope.time)
+            self._beginnings[chat_id] = beginning = _ChatStart(envelope.actor.key_id, envelope.time)
         return beginning
 
 
-class _Request:
+class _RequestObserver:
     """Anyone else's chat is refused it, or is an auditor's look. A chat that it makes itself is no look at all."""
 
-    def __init__(self, looks: MakerLooks, actor: Actor, grant: Grant) -> None:
+    def __init__(self, looks: MakerLooks, actor: Actor, grant: CredentialGrant) -> None:
         self._looks, self._actor, self._grant = looks, actor, grant
         self._started = datetime.now(UTC)
         self._made: set[str] = set()
@@ -181,5 +183,5 @@ class _Request:
             await self._looks.listed(created, self._actor, self._grant)
 
 
-def _reader(actor: Actor, grant: Grant) -> _Reader:
-    return _Reader(account_of(actor.id), grant.since, datetime.now(UTC).date())
+def _reader(actor: Actor, grant: CredentialGrant) -> _LookKey:
+    return _LookKey(account_of(actor.id), grant.since, datetime.now(UTC).date())

@@ -21,21 +21,21 @@ Generated: TypeAlias = CompletionAccepted | PromptRead | TokensGenerated | Delta
 Recorded: TypeAlias = (
     CompletionRequested | CompletionEnded | ToolCallRequested | InputRequested | ToolCallEnded | ReplyEnded
 )
-Output: TypeAlias = Generated | CallProgress | Recorded
-Batch: TypeAlias = list[tuple[int, Output]]
+ReplyOutput: TypeAlias = Generated | CallProgress | Recorded
+OutputBatch: TypeAlias = list[tuple[int, ReplyOutput]]
 """Each output comes with the index of its reply within the turn."""
 
 
-class Hold:
+class GuardrailBuffer:
     """Keeps one reply's output back until its check has passed, since these callers cannot be made to forget it.
 
     A reply that waits for input is let go as far as it has come: nobody could answer what they have not seen.
     """
 
     def __init__(self) -> None:
-        self._held: list[Output] = []
+        self._held: list[ReplyOutput] = []
 
-    def passing(self, output: Output) -> Iterator[Output]:
+    def release(self, output: ReplyOutput) -> Iterator[ReplyOutput]:
         if isinstance(output, CompletionAccepted | PromptRead) and not self._held:
             yield output
             return

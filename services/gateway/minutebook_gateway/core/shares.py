@@ -1,10 +1,10 @@
 """A shared chat, as anyone who has the share's id sees it."""
 
-from minutebook_audit.looks import look
+from minutebook_audit.looks import record_look
 from minutebook_events.account import account_of
 from minutebook_events.agenda import Agenda
-from minutebook_events.audit.looks import Who
-from minutebook_events.chat.remains import remaining_parts
+from minutebook_events.audit.looks import Principal
+from minutebook_events.chat.omissions import remaining_parts
 from minutebook_events.chat.reply import Reply
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
@@ -17,26 +17,28 @@ from minutebook_views.queries import Views
 _PRIVATE = {"folder_id": None, "pinned": False, "archived": False, "origin": None, "person": None, "active": ()}
 
 
-async def snapshot(log: Log, views: Views, share_id: str, actor: Actor) -> Chat:
+async def shared_snapshot(log: Log, views: Views, share_id: str, actor: Actor) -> Chat:
     """The chat as it stood when it was last shared. Only a guardrail's retraction reaches back into it."""
     chat_id = await views.shared_chat_id(share_id, as_of=await log.record.stream.last_sequence())
     now = (await log.chats.load(chat_id)).state if chat_id else None
     then = await log.chats.as_of(now.id, now.share.revision) if now and now.share and not now.hidden else None
     if now is None or then is None or then.share is None or then.share.id != share_id:
-        raise _missing()
+        raise _not_found()
     account = (await log.accounts.load(account_of(now.owner))).state
     if account is None or account.removed_at:  # Nobody is left who could withdraw it.
-        raise _missing()
-    await look(log, Who(actor), now.id, now.owner, how="share")
-    messages = {id: _as_shown(_as_checked(message, now)) for id, message in then.messages.items()}
+        raise _not_found()
+    await record_look(log, Principal(actor), now.id, now.owner, how="share")
+    messages = {
+        id: _without_private_parts(_without_unchecked_output(message, now)) for id, message in then.messages.items()
+    }
     return then.model_copy(update=_PRIVATE | {"messages": messages})
 
 
-def _missing() -> Refusal:
+def _not_found() -> Refusal:
     return Refusal("not_found", "There is no such shared chat.")
 
 
-def _as_checked(message: Message, now: Chat) -> Message:
+def _without_unchecked_output(message: Message, now: Chat) -> Message:
     """A reply that was still running shows nothing until its output guardrails have passed it."""
     if message.reply is None or message.reply.status != "active":
         return message
@@ -47,7 +49,7 @@ def _as_checked(message: Message, now: Chat) -> Message:
     return message.model_copy(update={"parts": (), "reply": silent})
 
 
-def _as_shown(message: Message) -> Message:
+def _without_private_parts(message: Message) -> Message:
     """Without what its owner had deleted, or never saw. Calls point at parts by index, so each keeps its place."""
     shown = {index for index, part in remaining_parts(message).items() if not isinstance(part, HiddenContext)}
     parts = tuple(part if index in shown else Text(text="") for index, part in enumerate(message.parts))

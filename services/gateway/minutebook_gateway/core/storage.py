@@ -4,13 +4,13 @@ import shutil
 from contextlib import suppress
 
 from minutebook_log import Log
-from minutebook_log.bus import storage_full
+from minutebook_log.nats.bus import storage_full
 from minutebook_settings import Settings
 
 _MIB = 2**20
 
 
-class Storage:
+class StorageGuard:
     def __init__(self, log: Log, settings: Settings) -> None:
         self._log, self._settings = log, settings
         self._shortage: str | None = None

@@ -10,14 +10,14 @@ from cachetools import LRUCache
 from minutebook_events.base import Value
 from minutebook_events.chat.commands import CreateChat
 from minutebook_events.chat.events import Thread
-from minutebook_events.chat.threads import Resent, mark_of
+from minutebook_events.chat.threads import ResentHistory, thread_mark_of
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.ask import Ask
-from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_log import Log
-from minutebook_log.counters import Counters
-from minutebook_log.service import aside_if_large
+from minutebook_log.nats.key_value import KeyValueBucket
+from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_views.queries import Views
 from minutebook_views.retries import chat_with_reply
 
@@ -25,7 +25,7 @@ _ANSWERS_TRIED = 16
 _VIEWS_WAIT = 1.0
 
 
-class _Joint(NamedTuple):
+class _Match(NamedTuple):
     """The request's first `through` messages are the path to this reply."""
 
     chat_id: str
@@ -36,51 +36,55 @@ class _Joint(NamedTuple):
 class _Choice(Value):
     """Where the first try under an idempotency key went. With no `joint`, it was a chat of its own."""
 
-    joint: _Joint | None
+    joint: _Match | None
 
 
-class Threads:
+class ThreadMatcher:
     def __init__(self, log: Log, views: Views, replicas: int) -> None:
         self._log, self._views = log, views
-        self._choices = Counters(log.bus, "choices", _Choice, life=0, replicas=replicas)
+        self._choices = KeyValueBucket(log.bus, "choices", _Choice, life=0, replicas=replicas)
         self._asked_here: LRUCache[str, tuple[str, str]] = LRUCache(16_384)
 
-    async def placed(self, actor: Actor, ask: Ask, ids: Ids) -> Ask:
+    async def attach_to_thread(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> TurnRequest:
         """The same ask, as the next turn of a chat if it is one."""
-        if not isinstance(chat := ask.chat, CreateChat):
-            return ask
-        ask = replace(ask, person=actor.person or ask.person)
-        resent = await aside_if_large(ask.size, Resent, ask.drafts, actor.id, ask.person, chat.door)
-        joint, thread = await self._find(resent, ask.size)
+        if not isinstance(chat := turn_request.chat, CreateChat):
+            return turn_request
+        turn_request = replace(turn_request, person=actor.person or turn_request.person)
+        resent = await in_thread_if_large(
+            turn_request.size, ResentHistory, turn_request.drafts, actor.id, turn_request.person, chat.door
+        )
+        joint, thread = await self._find(resent, turn_request.size)
         if ids.fingerprint and (chosen := await self._chosen_once(joint, resent, ids)) != joint:
-            joint, thread = chosen, chosen and await self._thread(resent, chosen, ask.size)
+            joint, thread = chosen, chosen and await self._thread(resent, chosen, turn_request.size)
         if joint:  # Without a thread, the key is another request's, and the chat will say so.
-            drafts = ask.drafts[joint.through :] if thread else ()
-            extras, pending = chat.extras | ask.extras, min(ask.pending, len(drafts))
-            ask = replace(ask, chat=joint.chat_id, parent=joint.reply_id, drafts=drafts, extras=extras, pending=pending)
-        self._asked_here[resent.mark] = ask.chat_id, ask.reply_id(ids)
-        return replace(ask, thread=thread or Thread(mark=resent.mark))
+            drafts = turn_request.drafts[joint.through :] if thread else ()
+            extras, pending = chat.extras | turn_request.extras, min(turn_request.pending, len(drafts))
+            turn_request = replace(
+                turn_request, chat=joint.chat_id, parent=joint.reply_id, drafts=drafts, extras=extras, pending=pending
+            )
+        self._asked_here[resent.mark] = turn_request.chat_id, turn_request.reply_id(ids)
+        return replace(turn_request, thread=thread or Thread(mark=resent.mark))
 
-    async def chosen_chat(self, ids: Ids) -> str | None:
+    async def chosen_chat(self, ids: RequestIds) -> str | None:
         """The chat that a call under this idempotency key was threaded onto, if it was."""
         if choice := (await self._choices.get(ids.make("key")))[0]:
             return choice.joint.chat_id if choice.joint else None
         return await self._chat_in_the_views(ids, as_of=0)
 
-    async def _find(self, resent: Resent, size: int) -> tuple[_Joint | None, Thread | None]:
+    async def _find(self, resent: ResentHistory, size: int) -> tuple[_Match | None, Thread | None]:
         if not resent.answers:
             return None, None
         last = resent.answers[-1]
         asked = self._asked_here.get(last.asked)
         with suppress(Refusal):
-            if asked and (thread := await self._thread(resent, joint := _Joint(*asked, last.through), size)):
+            if asked and (thread := await self._thread(resent, joint := _Match(*asked, last.through), size)):
                 return joint, thread
             for joint in await self._in_the_views(resent):
                 if thread := await self._thread(resent, joint, size):
                     return joint, thread
         return None, None
 
-    async def _in_the_views(self, resent: Resent) -> list[_Joint]:
+    async def _in_the_views(self, resent: ResentHistory) -> list[_Match]:
         """The longest first."""
         counts = {answer.mark: answer.through for answer in resent.answers[-_ANSWERS_TRIED:]}
         if self._has_views:
@@ -88,17 +92,17 @@ class Threads:
                 async with asyncio.timeout(_VIEWS_WAIT):
                     last = await self._log.record.stream.last_sequence()
                     found = await self._views.threads(list(counts), as_of=last)
-                    joints = (_Joint(chat_id, reply_id, counts[mark]) for mark, chat_id, reply_id in found)
+                    joints = (_Match(chat_id, reply_id, counts[mark]) for mark, chat_id, reply_id in found)
                     return sorted(joints, key=lambda joint: -joint.through)
         return []
 
-    async def _thread(self, resent: Resent, joint: _Joint, size: int) -> Thread | None:
+    async def _thread(self, resent: ResentHistory, joint: _Match, size: int) -> Thread | None:
         chat = (await self._log.chats.load(joint.chat_id)).state
         if chat is None:
             return None
-        return await aside_if_large(size, resent.going_on_from, chat, joint.reply_id, joint.through)
+        return await in_thread_if_large(size, resent.continuing_from, chat, joint.reply_id, joint.through)
 
-    async def _chosen_once(self, joint: _Joint | None, resent: Resent, ids: Ids) -> _Joint | None:
+    async def _chosen_once(self, joint: _Match | None, resent: ResentHistory, ids: RequestIds) -> _Match | None:
         """Every try under one idempotency key must go to the same chat, so the first one's choice stands."""
 
         async def first(choice: _Choice | None) -> _Choice | None:
@@ -109,7 +113,7 @@ class Threads:
         choice = await self._choices.change(ids.make("key"), first)
         return choice.joint if choice else None
 
-    async def _recorded_choice(self, resent: Resent, ids: Ids) -> _Choice | None:
+    async def _recorded_choice(self, resent: ResentHistory, ids: RequestIds) -> _Choice | None:
         """The bucket is in no backup, and the key may be older than it. The record still shows where the call went."""
         stream, chats = self._log.record.stream, self._log.chats
         if await stream.last_sequence(chats.subject(ids.make("chat"))):
@@ -120,9 +124,11 @@ class Threads:
             return None
         counts = {answer.mark: answer.through for answer in resent.answers}
         before = next((each for each in reversed(chat.path(ids.make("reply"))[:-1]) if each.reply), None)
-        return _Choice(joint=_Joint(chat.id, before.id, counts.get(mark_of(before) or "", 0))) if before else None
+        return (
+            _Choice(joint=_Match(chat.id, before.id, counts.get(thread_mark_of(before) or "", 0))) if before else None
+        )
 
-    async def _chat_in_the_views(self, ids: Ids, *, as_of: int) -> str | None:
+    async def _chat_in_the_views(self, ids: RequestIds, *, as_of: int) -> str | None:
         if self._has_views:
             with suppress(TimeoutError, Refusal):
                 async with asyncio.timeout(_VIEWS_WAIT):

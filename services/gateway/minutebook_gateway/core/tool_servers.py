@@ -4,25 +4,25 @@ from collections.abc import Iterable
 
 from minutebook_events.errors import Refusal
 from minutebook_events.tool_servers import (
-    Contact,
     RegisterServer,
     RegistryCommand,
     RemoveServer,
     ReplaceServers,
     ToolServer,
+    ToolServerStatus,
 )
-from minutebook_gateway.core.access import Caller
-from minutebook_gateway.core.storage import Storage
+from minutebook_gateway.core.authenticator import Caller
+from minutebook_gateway.core.storage import StorageGuard
 from minutebook_log import Log
-from minutebook_log.tool_servers import ToolServerRegistry
+from minutebook_log.rpc.tool_servers import ToolServerRegistry
 from minutebook_settings import Settings
-from minutebook_settings.kits import ToolServerSettings
+from minutebook_settings.toolkits import ToolServerSettings
 
-UNTRIED = Contact(problem="No tools service has tried it yet.")
+UNTRIED = ToolServerStatus(problem="No tools service has tried it yet.")
 
 
-class ToolServers:
-    def __init__(self, log: Log, settings: Settings, storage: Storage) -> None:
+class ToolServerAdmin:
+    def __init__(self, log: Log, settings: Settings, storage: StorageGuard) -> None:
         self._log, self._settings, self._storage = log, settings, storage
         self._registry = ToolServerRegistry(log)
 
@@ -38,11 +38,11 @@ class ToolServers:
         by.require("admin")
         return [*(await self._registry.load()).values()]
 
-    async def contacts(self, by: Caller) -> dict[str, Contact]:
+    async def contacts(self, by: Caller) -> dict[str, ToolServerStatus]:
         by.require("admin")
         return await self._registry.contacts()
 
-    async def put(self, by: Caller, server: ToolServer) -> Contact:
+    async def put(self, by: Caller, server: ToolServer) -> ToolServerStatus:
         """A server that is down is registered all the same, and tried again later."""
         return (await self._change(by, RegisterServer(server), server)).get(server.id, UNTRIED)
 
@@ -53,7 +53,7 @@ class ToolServers:
         wanted = tuple(servers)
         await self._change(by, ReplaceServers(wanted), *wanted)
 
-    async def _change(self, by: Caller, command: RegistryCommand, *servers: ToolServer) -> dict[str, Contact]:
+    async def _change(self, by: Caller, command: RegistryCommand, *servers: ToolServer) -> dict[str, ToolServerStatus]:
         by.require("admin")
         if taken := next((server.id for server in servers if server.id in self._settings.tool_servers), None):
             raise Refusal("invalid_request", f"The config file already has a tool server {taken!r}.", param="id")

@@ -5,7 +5,7 @@ import os
 import aiohttp
 
 from minutebook_events.errors import Refusal
-from minutebook_events.json_text import object_in
+from minutebook_events.json_text import json_object_in
 from minutebook_settings.chatkit import TranscriptionSettings
 
 # Servers tell the format by the file's name.
@@ -20,7 +20,7 @@ async def transcribe(settings: TranscriptionSettings, audio: bytes, media_type: 
     status, answer = await _post(settings, form)
     if status in (400, 413, 415, 422):
         raise Refusal("invalid_request", f"The audio server could not read this audio (status {status}).")
-    text = (object_in(answer) or {}).get("text")
+    text = (json_object_in(answer) or {}).get("text")
     if status != 200 or not isinstance(text, str):
         raise Refusal("upstream_error", f"The audio server gave no transcript (status {status}).")
     return text

@@ -9,28 +9,28 @@ from itertools import accumulate
 from minutebook_events.agenda import Agenda
 from minutebook_events.base import Event
 from minutebook_events.chat.commands import GiveInput
-from minutebook_events.chat.decide import check_options, visible
+from minutebook_events.chat.decide import check_options, require_owned_chat
 from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
 from minutebook_events.outcome import Price
 from minutebook_events.queueing import Lane
-from minutebook_gateway.core.admission import Admission
+from minutebook_gateway.core.admission import QueueAdmission
 from minutebook_gateway.core.affinity import preferred_worker
-from minutebook_gateway.core.agendas import Agendas
-from minutebook_gateway.core.ask import Ask, Plan
+from minutebook_gateway.core.agendas import AgendaBuilder
 from minutebook_gateway.core.folder_prompts import with_folder_prompt
-from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.quotas.quotas import Quotas
-from minutebook_gateway.core.storage import Storage
+from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
+from minutebook_gateway.core.storage import StorageGuard
+from minutebook_gateway.core.turn_request import TurnPlan, TurnRequest
 from minutebook_log import Log
-from minutebook_log.cursor import Cursor, Mark
-from minutebook_log.endings import jobs_of
-from minutebook_log.layout import is_id
+from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.live.cursor import FeedCursor, StreamPosition
+from minutebook_log.nats.layout import is_id
 from minutebook_settings import Settings, find_model
 
-_PASSING: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
+_TRANSIENT: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,16 @@ class Turn:
     model: str
     message_ids: Sequence[str]
     reply_ids: Sequence[str]
-    cursor: Cursor
+    cursor: FeedCursor
     first_reply: Message
     reports_cached_tokens: bool
 
 
-class Turns:
-    def __init__(self, log: Log, settings: Settings, storage: Storage, quotas: Quotas) -> None:
+class TurnStarter:
+    def __init__(self, log: Log, settings: Settings, storage: StorageGuard, quotas: QuotaEnforcer) -> None:
         self._log, self._settings, self._storage, self._quotas = log, settings, storage, quotas
-        self._admissions = {name: Admission(log, name, model.max_queue) for name, model in settings.models.items()}
-        self.agendas = Agendas(log, settings)
+        self._admissions = {name: QueueAdmission(log, name, model.max_queue) for name, model in settings.models.items()}
+        self.agendas = AgendaBuilder(log, settings)
 
     def model(self, asked: str | None) -> str:
         if (name := find_model(self._settings.models, asked)) is None:
@@ -65,48 +65,58 @@ class Turns:
             raise no_worker(model)
         return model
 
-    async def start(self, actor: Actor, ask: Ask, ids: Ids, beside: Sequence[Ask] = ()) -> Turn:
+    async def start(
+        self, actor: Actor, turn_request: TurnRequest, ids: RequestIds, beside: Sequence[TurnRequest] = ()
+    ) -> Turn:
         """Every refusal comes before anything is stored. The asks `beside` it go into the same entry of its chat."""
         try:
-            return await self._start(actor, ask, ids, beside)
+            return await self._start(actor, turn_request, ids, beside)
         except Refusal:
             # A twin under the same key may have just taken the last of a quota, or of the queue.
-            if twin := await self.earlier(actor, ask.chat_id, ids, unless_failed=True):
+            if twin := await self.earlier(actor, turn_request.chat_id, ids, unless_failed=True):
                 return twin
             raise
 
-    async def _start(self, actor: Actor, ask: Ask, ids: Ids, beside: Sequence[Ask]) -> Turn:
-        own_ids = accumulate(beside, lambda before, _: before.again(), initial=ids)
-        plans = [await self._plan(actor, *each) for each in zip((ask, *beside), own_ids, strict=True)]
+    async def _start(
+        self, actor: Actor, turn_request: TurnRequest, ids: RequestIds, beside: Sequence[TurnRequest]
+    ) -> Turn:
+        own_ids = accumulate(beside, lambda before, _: before.for_retry(), initial=ids)
+        plans = [await self._plan(actor, *each) for each in zip((turn_request, *beside), own_ids, strict=True)]
         reply_ids, message_ids = [id for plan in plans for id in plan.reply_ids], plans[0].message_ids
         commands = (command for plan in plans for command in plan.commands)
-        append = partial(self._log.chats.execute, ask.chat_id, actor, *commands, size=ask.size)
+        append = partial(self._log.chats.execute, turn_request.chat_id, actor, *commands, size=turn_request.size)
         turn: Turn | None = None
-        if await self._is_retry(actor, ask, ids):
+        if await self._is_retry(actor, turn_request, ids):
             loaded = await append()  # Stores nothing, but refuses a different request under the same key.
         else:
             self._storage.check()
             for plan in plans:
                 await self.served_model(plan.model)
-            async with self._quotas.room_for(actor, ask.person, ask.chat_id, reply_ids), AsyncExitStack() as held:
-                seats = (self._admissions[plan.model].seats_for(actor.id, plan.completion_ids) for plan in plans)
+            async with (
+                self._quotas.reserve(actor, turn_request.person, turn_request.chat_id, reply_ids),
+                AsyncExitStack() as held,
+            ):
+                seats = (self._admissions[plan.model].reserve(actor.id, plan.completion_ids) for plan in plans)
                 lanes = [lane for each in seats for lane in await held.enter_async_context(each)]
                 loaded = await append()
-                chat = visible(loaded.state, actor)
+                chat = require_owned_chat(loaded.state, actor)
                 if not ids.fingerprint:  # Otherwise the entry may be an earlier twin's.
                     turn = self._turn(chat, reply_ids, message_ids, loaded.sequence)
                     self._log.feeds.expect_reader(chat.id, turn.cursor)
                 await self._queue(chat, reply_ids, lanes)
-        return turn or await self.rejoin(visible(loaded.state, actor), reply_ids, message_ids)
+        return turn or await self.rejoin(require_owned_chat(loaded.state, actor), reply_ids, message_ids)
 
-    async def start_or_try_again(self, actor: Actor, ask: Ask, ids: Ids) -> Turn:
+    async def start_or_try_again(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> Turn:
         """For a caller that is told to retry: a keyed request that failed before any output is run anew."""
-        chat = (await self._log.chats.load(ask.chat_id)).state if ids.fingerprint else None
-        while chat and _is_worth_another_go(chat.messages.get(ids.make("reply")), ids):
-            ids, ask = ids.again(), ask if isinstance(ask.chat, str) else replace(ask, parent=None)
-        return await self.start(actor, ask, ids)
+        chat = (await self._log.chats.load(turn_request.chat_id)).state if ids.fingerprint else None
+        while chat and _is_retryable(chat.messages.get(ids.make("reply")), ids):
+            ids, turn_request = (
+                ids.for_retry(),
+                turn_request if isinstance(turn_request.chat, str) else replace(turn_request, parent=None),
+            )
+        return await self.start(actor, turn_request, ids)
 
-    async def earlier(self, actor: Actor, chat_id: str, ids: Ids, *, unless_failed: bool = False) -> Turn | None:
+    async def earlier(self, actor: Actor, chat_id: str, ids: RequestIds, *, unless_failed: bool = False) -> Turn | None:
         """The last go that this very request had in that chat."""
         chat = (await self._log.chats.load(chat_id)).state if ids.fingerprint and is_id(chat_id) else None
         if chat is None or chat.owner != actor.id or chat.hidden:
@@ -116,7 +126,7 @@ class Turns:
             return None
         sequence, events = await self._entry_of(chat.id, *own)
         reply_ids = [each.reply_id for each in events if isinstance(each, ReplyStarted) and each.reply_id in own]
-        if unless_failed and _is_worth_another_go(chat.messages[reply_ids[0]], ids):
+        if unless_failed and _is_retryable(chat.messages[reply_ids[0]], ids):
             return None
         message_ids = [each.message_id for each in events if isinstance(each, MessageAdded)]
         return self._turn(chat, reply_ids, message_ids, sequence)
@@ -125,7 +135,7 @@ class Turns:
         """Gives a waiting reply what it waits for."""
         self._storage.check()
         async with self._quotas.room_to_resume(actor, chat_id, given.reply_id, given.step_id):
-            return visible(await self._log.endings.take(chat_id, actor, given), actor)
+            return require_owned_chat(await self._log.step_ender.execute(chat_id, actor, given), actor)
 
     async def rejoin(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str] = ()) -> Turn:
         """A turn that was started earlier."""
@@ -135,34 +145,37 @@ class Turns:
         """Cancels what is left of a turn that nobody is waiting for."""
         with suppress(Refusal):
             for reply_id in turn.reply_ids:
-                await self._log.endings.cancel(turn.chat_id, reply_id, actor, "hung_up")
+                await self._log.step_ender.cancel(turn.chat_id, reply_id, actor, "hung_up")
 
     def reports_cached_tokens(self, model: str) -> bool:
         return model not in self._settings.models or self._settings.models[model].report_cached_tokens
 
-    async def _plan(self, actor: Actor, ask: Ask, ids: Ids) -> Plan:
-        ask = await with_folder_prompt(self._log, actor, ask)
-        check_options(ask.options, agenda := await self.agendas.of(ask))
-        model = self.model(ask.model or self._quotas.default_model(actor, ask.person))
-        self._quotas.check_model(actor, model, ask.person)
-        if self._quotas.is_metered(actor, ask.person):
+    async def _plan(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> TurnPlan:
+        turn_request = await with_folder_prompt(self._log, actor, turn_request)
+        check_options(turn_request.options, agenda := await self.agendas.of(turn_request))
+        model = self.model(turn_request.model or self._quotas.default_model(actor, turn_request.person))
+        self._quotas.check_model(actor, model, turn_request.person)
+        if self._quotas.is_metered(actor, turn_request.person):
             agenda = (agenda or Agenda()).model_copy(update={"is_metered": True})
         price = self._settings.models[model].price
-        return ask.plan(ids, model, Price(**dict(price)) if price else None, agenda)
+        return turn_request.plan(ids, model, Price(**dict(price)) if price else None, agenda)
 
     def _turn(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str], entry: int) -> Turn:
         replies, first = [chat.reply(id) for id in reply_ids], chat.messages[reply_ids[0]]
-        cursor, model = Cursor(Mark(entry + 1), {reply.first_step: Mark() for reply in replies}), replies[0].model
+        cursor, model = (
+            FeedCursor(StreamPosition(entry + 1), {reply.first_step: StreamPosition() for reply in replies}),
+            replies[0].model,
+        )
         return Turn(chat.id, model, message_ids, reply_ids, cursor, first, self.reports_cached_tokens(model))
 
-    async def _is_retry(self, actor: Actor, ask: Ask, ids: Ids) -> bool:
+    async def _is_retry(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> bool:
         """Also refuses a missing chat, before any wait for a worker."""
-        if not isinstance(ask.chat, str) and ids.fingerprint is None:
+        if not isinstance(turn_request.chat, str) and ids.fingerprint is None:
             return False
-        chat = (await self._log.chats.load(ask.chat_id)).state
-        if chat is None and not isinstance(ask.chat, str):
+        chat = (await self._log.chats.load(turn_request.chat_id)).state
+        if chat is None and not isinstance(turn_request.chat, str):
             return False
-        stored = visible(chat, actor).messages.get(ask.reply_id(ids))
+        stored = require_owned_chat(chat, actor).messages.get(turn_request.reply_id(ids))
         return bool(stored and stored.reply)
 
     async def _queue(self, chat: Chat, reply_ids: Sequence[str], lanes: Sequence[Lane]) -> None:
@@ -187,8 +200,8 @@ def no_worker(model: str) -> Refusal:
     return Refusal("no_worker", f"No worker is ready for the model {model!r}.", retry_after=5)
 
 
-def _is_worth_another_go(message: Message | None, ids: Ids) -> bool:
+def _is_retryable(message: Message | None, ids: RequestIds) -> bool:
     if message is None or message.reply is None or message.parts or message.reply.fingerprint != ids.fingerprint:
         return False
     outcome = message.reply.outcome
-    return bool(outcome and outcome.problem and outcome.problem.code in _PASSING)
+    return bool(outcome and outcome.problem and outcome.problem.code in _TRANSIENT)

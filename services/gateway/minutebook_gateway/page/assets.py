@@ -19,7 +19,7 @@ class Asset:
 
 
 @dataclass(frozen=True)
-class Edition:
+class AssetBundle:
     """Its `name` is a digest of the files and part of each one's address, so a browser may keep them for good."""
 
     name: str
@@ -28,7 +28,7 @@ class Edition:
 
 
 @cache
-def edition() -> Edition:
+def asset_bundle() -> AssetBundle:
     paths = sorted(path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES)
     assets = {
         path.relative_to(_STATIC).as_posix(): Asset(path.read_bytes(), _MEDIA_TYPES[path.suffix]) for path in paths
@@ -37,7 +37,7 @@ def edition() -> Edition:
     assets["page.css"] = Asset(b"\n".join(sheets), "text/css")  # Nothing is drawn, and no script runs, before the last.
     name = sha256(repr(assets).encode()).hexdigest()[:12]
     at_once = [path for path in reversed(assets) if not path.startswith(_ON_DEMAND)]
-    return Edition(name, assets, _document(f"/page/{name}", at_once))
+    return AssetBundle(name, assets, _document(f"/page/{name}", at_once))
 
 
 def _document(root: str, names: list[str]) -> str:

@@ -23,18 +23,18 @@ class Rendering(Value):
     open_html: str = Field("", description="The rest of a text that is still growing.")
 
 
-class _TooMuch(Exception):
+class _BudgetExceeded(Exception):
     """A few lines of Markdown can stand for a million cells."""
 
 
-def rendered(texts: list[str], *, growing: bool = False) -> list[Rendering]:
+def render_texts(texts: list[str], *, growing: bool = False) -> list[Rendering]:
     """The texts share one allowance of work. Past it, they come back as plain text."""
     deadline = time.thread_time() + _SECONDS
     return [_rendered(re.sub(r"\r\n?", "\n", text), growing, deadline) for text in texts]
 
 
 def _rendered(text: str, growing: bool, deadline: float) -> Rendering:
-    with suppress(_TooMuch):
+    with suppress(_BudgetExceeded):
         if not growing:
             return Rendering(html=_html(text, deadline))
         lines = text.split("\n")
@@ -58,7 +58,7 @@ def _html(text: str, deadline: float) -> str:
 def _check_allowance(state: StateBlock | StateInline, *_: object, **__: object) -> bool:
     """A rule that matches nothing, and runs before every other."""
     if len(state.tokens) > _MOST_TOKENS or time.thread_time() > state.env["deadline"]:
-        raise _TooMuch
+        raise _BudgetExceeded
     return False
 
 

@@ -4,7 +4,7 @@ from litestar import Response, Router, get
 from litestar.exceptions import NotFoundException
 from litestar.params import FromPath
 
-from minutebook_gateway.page.assets import edition
+from minutebook_gateway.page.assets import asset_bundle
 from minutebook_gateway.web.authentication import OPEN
 
 _ADDRESSES = ["/", "/chats/{chat_id:str}", "/record", "/record/{chat_id:str}", "/operations", "/people"]
@@ -33,15 +33,15 @@ _KEPT = {"cache-control": "public, max-age=31536000, immutable"}
 
 @get(_ADDRESSES)
 async def read_document() -> Response[str]:
-    return Response(edition().document, media_type="text/html", headers=_HEADERS)
+    return Response(asset_bundle().document, media_type="text/html", headers=_HEADERS)
 
 
 @get("/page/{edition_name:str}/{name:path}")
 async def read_asset(edition_name: FromPath[str], name: FromPath[str]) -> Response[bytes]:
     """During an upgrade, a browser may ask for another gateway's edition. It gets ours, and does not keep it."""
-    if (asset := edition().assets.get(name.removeprefix("/"))) is None:
+    if (asset := asset_bundle().assets.get(name.removeprefix("/"))) is None:
         raise NotFoundException
-    headers = _HEADERS | _KEPT if edition_name == edition().name else _HEADERS
+    headers = _HEADERS | _KEPT if edition_name == asset_bundle().name else _HEADERS
     return Response(asset.data, media_type=asset.media_type, headers=headers)
 
 

@@ -13,8 +13,8 @@ from litestar.middleware._utils import should_bypass_middleware
 from litestar.types import Message, Receive, Scope, Send
 
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.access import Caller
-from minutebook_gateway.core.accounts.tokens import refused
+from minutebook_gateway.core.accounts.tokens import invalid_credential_error
+from minutebook_gateway.core.authenticator import Caller
 from minutebook_gateway.core.gateway import Gateway
 
 OPEN = {"exclude_from_auth": True}
@@ -25,13 +25,13 @@ _LONGEST_PERSON = 256
 _POLICY_VIOLATION = 1008
 
 
-class Authentication(AbstractAuthenticationMiddleware):
+class AuthenticationMiddleware(AbstractAuthenticationMiddleware):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._is_open(scope):
             return await self.app(scope, receive, send)
         result = await self.authenticate_request(ASGIConnection(scope))
         scope["user"], scope["auth"] = result.user, result.auth
-        answer, request = _Answer(send), asyncio.timeout(None)
+        answer, request = _ResponseTracker(send), asyncio.timeout(None)
         gateway, actor = _gateway(scope), result.user.actor
         try:
             async with request:
@@ -62,7 +62,7 @@ class Authentication(AbstractAuthenticationMiddleware):
         )
 
 
-class _Answer:
+class _ResponseTracker:
     """Knows how far an answer has got, and so how to end it."""
 
     def __init__(self, send: Send) -> None:
@@ -75,10 +75,12 @@ class _Answer:
 
     async def break_off(self) -> None:
         if self._last is None:
-            raise refused()
+            raise invalid_credential_error()
         with suppress(RuntimeError, OSError):  # It had ended, or the client has left.
             if self._last.startswith("websocket"):
-                await self._send({"type": "websocket.close", "code": _POLICY_VIOLATION, "reason": str(refused())})
+                await self._send(
+                    {"type": "websocket.close", "code": _POLICY_VIOLATION, "reason": str(invalid_credential_error())}
+                )
             else:
                 await self._send({"type": "http.response.body", "body": b"", "more_body": False})
 

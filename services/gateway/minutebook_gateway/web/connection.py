@@ -12,8 +12,8 @@ from uvicorn.server import ServerState
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Code, Problem
-from minutebook_gateway.web.observing import new_request_id
-from minutebook_log.telemetry import metrics
+from minutebook_gateway.web.telemetry import new_request_id
+from minutebook_runtime.telemetry import metrics
 
 LARGEST_HEAD = 64 * 1024
 SLOWEST_BODY = 2048  # Bytes a second.
@@ -22,14 +22,14 @@ _TICK = 0.25
 _LINGER = 1.0
 _MOST_PIPELINED = 64
 
-Wording: TypeAlias = Callable[[str, bool, Problem], JsonObject]
+ErrorFormatter: TypeAlias = Callable[[str, bool, Problem], JsonObject]
 """Is given the path, and whether the client is Anthropic's."""
 
 
-class Connection(HttpToolsProtocol):
+class LimitedHttpProtocol(HttpToolsProtocol):
     """`_patience` is how many more seconds the client may keep us waiting. It is infinite while we wait for nothing."""
 
-    def __init__(self, *, timeout: float, wording: Wording, **arguments: Any) -> None:
+    def __init__(self, *, timeout: float, wording: ErrorFormatter, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._timeout = self._patience = timeout
         self._wording, self.url = wording, b""
@@ -131,10 +131,10 @@ class Connection(HttpToolsProtocol):
         return head.encode() + body
 
 
-async def keep_time(state: ServerState) -> NoReturn:
+async def enforce_timeouts(state: ServerState) -> NoReturn:
     """One timer serves every connection. It counts ticks, so time for which the gateway stalls is nobody's fault."""
     while True:
         await asyncio.sleep(_TICK)
         for connection in list(state.connections):
-            if isinstance(connection, Connection):
+            if isinstance(connection, LimitedHttpProtocol):
                 connection.tick()

@@ -11,12 +11,12 @@ from litestar.exceptions import HTTPException, ValidationException
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Code, Problem, Refusal
-from minutebook_log.service import without_content
-from minutebook_log.telemetry import metrics
+from minutebook_runtime.concurrency import describe_without_message
+from minutebook_runtime.telemetry import metrics
 
 logger = logging.getLogger(__name__)
 
-Shape: TypeAlias = Callable[[Problem], JsonObject]
+ErrorShape: TypeAlias = Callable[[Problem], JsonObject]
 """A door's own envelope for an error."""
 
 _STATUS: dict[Code, int] = {
@@ -51,7 +51,7 @@ def status_of(problem: Problem) -> int:
     return _STATUS.get(problem.code, 500)
 
 
-def error_response(request: Request[Any, Any, Any], error: Exception, shape: Shape) -> Response[JsonObject]:
+def error_response(request: Request[Any, Any, Any], error: Exception, shape: ErrorShape) -> Response[JsonObject]:
     problem = problem_of(request, error)
     headers = dict(request.state.get("headers", {}))
     if problem.retry_after is not None or status_of(problem) in (429, 503):
@@ -90,5 +90,5 @@ def _problem_of(request: ASGIConnection[Any, Any, Any, Any], error: Exception) -
             return Problem(code="request_too_large", message=f"The body is over the limit of {limit} MiB.")
         case HTTPException() if error.status_code < 500:
             return Problem(code="invalid_request", message=f"{route}: {error.detail}.")
-    logger.error("Failed on %s: %s", request.scope.get("path_template"), without_content(error))
+    logger.error("Failed on %s: %s", request.scope.get("path_template"), describe_without_message(error))
     return Problem(code="internal_error", message="The gateway failed on this request. Its log has the details.")

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.naming import NAMING_FIELDS, names_given
-from minutebook_events.foreign import foreign_options
+from minutebook_events.chat.person_names import NAMING_FIELDS, names_given
+from minutebook_events.foreign_options import foreign_options
 from minutebook_events.options import SAMPLING_FIELDS, Effort, Options
 from minutebook_gateway.web.validation import validated
 
 
-class Lenient(BaseModel):
+class LenientModel(BaseModel):
     """Unknown fields are kept aside, and a null means the default."""
 
     model_config = ConfigDict(extra="allow")
@@ -48,7 +48,7 @@ def text_as_list(value: Any) -> Any:
 AnyCaseEffort: TypeAlias = Annotated[Effort, BeforeValidator(_effort)]
 
 
-class Thinking(Lenient):
+class Thinking(LenientModel):
     type: Literal["enabled", "adaptive", "between_tools", "disabled"]
     budget_tokens: int | None = None
     display: str | None = None
@@ -65,7 +65,7 @@ def effort_for(budget: int | None) -> Effort | None:
     return "low" if budget <= 4096 else "medium" if budget <= 16_384 else "high"
 
 
-class Tunable(Lenient):
+class SamplingRequest(LenientModel):
     """Clients send the same few extensions to every door, whichever protocol it speaks."""
 
     stop: str | list[str] = Field(default_factory=list)
@@ -74,7 +74,7 @@ class Tunable(Lenient):
     enable_thinking: bool | None = None
     chat_template_kwargs: JsonObject = Field(default_factory=dict)
 
-    def tuned(self, **own: Any) -> Options:
+    def to_options(self, **own: Any) -> Options:
         """The door's `own` options win, where they are set."""
         shared = self.extras(*SAMPLING_FIELDS) | {
             "stop": [stop for stop in ([self.stop] if isinstance(self.stop, str) else self.stop) if stop],

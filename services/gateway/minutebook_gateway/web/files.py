@@ -5,10 +5,10 @@ from litestar.datastructures import UploadFile
 from litestar.exceptions import HTTPException
 
 from minutebook_events.errors import Refusal
-from minutebook_events.json_text import whole_characters
+from minutebook_events.json_text import repair_surrogates
 from minutebook_gateway.core.attachments import PICTURES, Upload
-from minutebook_gateway.web.call import Call
-from minutebook_log.files import StoredFile
+from minutebook_gateway.web.request import GatewayRequest
+from minutebook_log.record.files import StoredFile
 
 FORM = "multipart/form-data"
 
@@ -21,7 +21,7 @@ _INERT = {
 }
 
 
-def served(file: StoredFile) -> Response[bytes]:
+def file_response(file: StoredFile) -> Response[bytes]:
     """Anything but a plain picture is a download. An SVG still shows in an <img>, where its scripts do not run."""
     media_type = file.media_type.partition(";")[0].strip()
     headers = _INERT | {"content-disposition": "inline" if media_type in PICTURES else "attachment"}
@@ -29,22 +29,22 @@ def served(file: StoredFile) -> Response[bytes]:
     return Response(file.data, media_type=media_type if is_image else "application/octet-stream", headers=headers)
 
 
-def check_announced_size(call: Call) -> None:
+def check_announced_size(request: GatewayRequest) -> None:
     """Before the body is read."""
-    call.gateway.attachments.check_size((call.content_length or 0) - _ROOM_FOR_A_FORM)
+    request.gateway.attachments.check_size((request.content_length or 0) - _ROOM_FOR_A_FORM)
 
 
-async def uploaded(call: Call) -> Upload:
+async def read_upload(request: GatewayRequest) -> Upload:
     """The field `file` of a form."""
-    check_announced_size(call)
+    check_announced_size(request)
     try:
-        field = (await call.form()).get("file") if call.content_type[0].lower() == FORM else None
+        field = (await request.form()).get("file") if request.content_type[0].lower() == FORM else None
     except (HTTPException, LookupError, ValueError) as error:
         if getattr(error, "status_code", None) == 413:
             raise
         raise Refusal("invalid_request", f"The body cannot be read as {FORM}.") from None
     if not isinstance(field, UploadFile):
         raise Refusal("invalid_request", f"Send the file as the field `file` of a {FORM} body.", param="file")
-    upload = Upload.of(whole_characters(field.filename), field.content_type or "", await field.read())
-    call.gateway.attachments.check_size(len(upload.file.data))
+    upload = Upload.of(repair_surrogates(field.filename), field.content_type or "", await field.read())
+    request.gateway.attachments.check_size(len(upload.file.data))
     return upload

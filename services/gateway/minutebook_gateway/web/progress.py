@@ -6,10 +6,10 @@ from typing import Any
 
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from minutebook_gateway.web.call import Call
 from minutebook_gateway.web.errors import problem_of
-from minutebook_gateway.web.wire import Wire, frame, whole
-from minutebook_log.service import stop
+from minutebook_gateway.web.request import GatewayRequest
+from minutebook_gateway.web.responder import Responder, json_app, sse_frame
+from minutebook_runtime.concurrency import cancel_tasks
 
 Work = Callable[[Callable[[int, int], None]], Awaitable[Any]]
 """Is given a function to tell how many are done, and of how many."""
@@ -17,18 +17,18 @@ Work = Callable[[Callable[[int, int], None]], Awaitable[Any]]
 _EVERY = 0.5
 
 
-async def with_progress(request: Call, work: Work) -> ASGIApp:
+async def with_progress(request: GatewayRequest, work: Work) -> ASGIApp:
     if "text/event-stream" not in request.headers.get("accept", "").lower():
-        return whole(await work(lambda done, total: None))
+        return json_app(await work(lambda done, total: None))
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:
-        wire = Wire(receive, send, {})
-        await wire.serve(_report(request, wire, work))
+        responder = Responder(receive, send, {})
+        await responder.serve(_report(request, responder, work))
 
     return respond
 
 
-async def _report(request: Call, wire: Wire, work: Work) -> None:
+async def _report(request: GatewayRequest, responder: Responder, work: Work) -> None:
     """The stream opens at the first news, so that an early refusal is still a status."""
     news: dict[str, int] = {}
     task = asyncio.ensure_future(work(lambda done, total: news.update(done=done, total=total)))
@@ -36,12 +36,12 @@ async def _report(request: Call, wire: Wire, work: Work) -> None:
         while not task.done():
             await asyncio.wait([task], timeout=_EVERY)
             if news:
-                await wire.stream([frame(news, event="progress")])
-        last = frame(task.result(), event="result")
+                await responder.stream([sse_frame(news, event="progress")])
+        last = sse_frame(task.result(), event="result")
     except Exception as error:
-        if not wire.streaming:
+        if not responder.streaming:
             raise
-        last = frame({"error": problem_of(request, error)}, event="error")
+        last = sse_frame({"error": problem_of(request, error)}, event="error")
     finally:
-        await stop(task)
-    await wire.stream([last], last=True)
+        await cancel_tasks(task)
+    await responder.stream([last], last=True)

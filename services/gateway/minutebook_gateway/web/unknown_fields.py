@@ -1,6 +1,6 @@
 """Refuses what a route would otherwise ignore. It may be a limit, or `dry_run`, that the caller relies on.
 
-A body that a route takes as its `data` is checked where it is parsed, by `NativeBodies`.
+A body that a route takes as its `data` is checked where it is parsed, by `BodyValidationPlugin`.
 """
 
 from collections import Counter
@@ -13,7 +13,7 @@ from litestar.params import QueryParameter
 from pydantic import BaseModel
 
 from minutebook_events.errors import Refusal
-from minutebook_gateway.web.call import Call
+from minutebook_gateway.web.request import GatewayRequest
 
 READS_ITS_BODY = {"reads_its_body": True}
 """An `opt` of the routes that read their body themselves, as for a file."""
@@ -29,7 +29,7 @@ def query_of(model: type[BaseModel]) -> dict[str, Any]:
 
 async def no_unknown_fields(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
     """A guard."""
-    if not isinstance(connection, Call) or connection.method == "OPTIONS":
+    if not isinstance(connection, GatewayRequest) or connection.method == "OPTIONS":
         return
     takes = _query_fields(handler)
     for name, times in Counter(name for name, _ in connection.query_params.multi_items()).items():
@@ -59,7 +59,7 @@ def _query_fields(handler: BaseRouteHandler) -> dict[str, bool]:
     }
 
 
-async def _refuse_a_body(request: Call) -> None:
+async def _refuse_a_body(request: GatewayRequest) -> None:
     """Clients send `{}` or `null` for nothing."""
     if "content-length" not in request.headers and "transfer-encoding" not in request.headers:
         return

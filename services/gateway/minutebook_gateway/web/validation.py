@@ -16,7 +16,7 @@ _UNKNOWN = "There is no such field, and it is refused rather than ignored"
 _COLLECTIONS = ("list", "tuple", "set", "frozenset", "dict")
 
 
-class NativeBodies(PydanticInitPlugin):
+class BodyValidationPlugin(PydanticInitPlugin):
     """Has a route's `data` checked in the same way. An unknown field is refused at any depth, whatever its model."""
 
     @classmethod
@@ -36,16 +36,16 @@ def validated(model: type[_Body], fields: dict[str, Any], extra: Literal["forbid
 @cache
 def _validator(model: type[BaseModel]) -> SchemaValidator:
     """It stops at a list's first bad item. pydantic's own reports all, at a gigabyte for a body of 2 MB."""
-    return SchemaValidator(_failing_fast(model.__pydantic_core_schema__), _use_prebuilt=False)
+    return SchemaValidator(_with_fail_fast(model.__pydantic_core_schema__), _use_prebuilt=False)
 
 
-def _failing_fast(schema: Any) -> Any:
+def _with_fail_fast(schema: Any) -> Any:
     if type(schema) in (list, tuple):
-        return type(schema)(map(_failing_fast, schema))
+        return type(schema)(map(_with_fail_fast, schema))
     if type(schema) is not dict:
         return schema
     kept = ("default", "metadata") if isinstance(schema.get("type"), str) else ()
-    copy = {name: value if name in kept else _failing_fast(value) for name, value in schema.items()}
+    copy = {name: value if name in kept else _with_fail_fast(value) for name, value in schema.items()}
     return copy | {"fail_fast": True} if schema.get("type") in _COLLECTIONS else copy
 
 
@@ -56,12 +56,12 @@ def _refusal(fields: dict[str, Any], invalid: ValidationError) -> Refusal:
     errors.sort(key=lambda each: (each["type"], len(each["loc"])) != ("extra_forbidden", 1))  # It may be misspelt.
     # Of a union's several complaints, the deepest is about the shape that was meant.
     error = max((each for each in errors if each["loc"][:1] == errors[0]["loc"][:1]), key=lambda each: len(each["loc"]))
-    param = _place(fields, error["loc"], missing=error["type"] == "missing")
+    param = _json_path(fields, error["loc"], missing=error["type"] == "missing")
     message = _UNKNOWN if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")[:500]
     return Refusal("invalid_request", f"{param or 'body'}: {message}.", param=param or None)
 
 
-def _place(value: Any, location: tuple[int | str, ...], *, missing: bool) -> str:
+def _json_path(value: Any, location: tuple[int | str, ...], *, missing: bool) -> str:
     """The path through the JSON, without the tags and type names that pydantic adds for a union."""
     steps, tagged = [], None
     for index, step in enumerate(location):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minutebook_engine.checkpoint.files import read_json
-from minutebook_engine.checkpoint.parts import Part, Shape
+from minutebook_engine.checkpoint.weights import Shape, WeightSpec
 from minutebook_engine.messages import EngineError
 
 _STORAGE: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
@@ -39,7 +39,7 @@ class StoredTensor:
         return raw.astype(np.float32, copy=False)
 
 
-def find_tensors(folder: Path, parts: dict[str, Part]) -> dict[str, list[StoredTensor]]:
+def find_tensors(folder: Path, parts: dict[str, WeightSpec]) -> dict[str, list[StoredTensor]]:
     """The tensors of each part, checked for presence, shape and type."""
     stored = {name: tensor for path in _shards(folder) for name, tensor in _read_header(path).items()}
     return {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minutebook_engine.messages import Loaded, RequestError
+from minutebook_engine.messages import EngineInfo, RequestError
 
 if TYPE_CHECKING:
     from llguidance import LLMatcher, LLTokenizer
@@ -36,7 +36,7 @@ class Grammar:
 
 
 class Grammars:
-    def __init__(self, folder: Path, loaded: Loaded) -> None:
+    def __init__(self, folder: Path, loaded: EngineInfo) -> None:
         self._folder, self._loaded = folder, loaded
 
     def compile(self, text: str, generated: list[int]) -> Grammar:

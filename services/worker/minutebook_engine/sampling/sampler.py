@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from minutebook_engine.messages import Request, RequestError, Token
+from minutebook_engine.messages import EngineRequest, RequestError, Token
 from minutebook_engine.sampling.noise import gumbel, noise_key
 from minutebook_engine.scheduling.sequence import Sequence
 
@@ -19,11 +19,11 @@ HOPELESS = -20.0
 """A score this far below the best cannot win: the noise spans less."""
 
 
-def is_greedy(request: Request) -> bool:
+def is_greedy(request: EngineRequest) -> bool:
     return request.temperature < 1e-5 or request.top_k == 1 or request.top_p == 0
 
 
-def cooling(request: Request) -> float:
+def inverse_temperature(request: EngineRequest) -> float:
     """What scores are multiplied by. It is never zero, so that a masked token stays masked."""
     return 1 / min(request.temperature, 1e30)
 
@@ -60,15 +60,15 @@ def _floats(values: Collection[float]) -> Floats:
     return np.fromiter(values, np.float32, len(values))
 
 
-def _sample(gaps: Floats, request: Request, position: int) -> int:
+def _sample(gaps: Floats, request: EngineRequest, position: int) -> int:
     """`gaps` are scores less the best one."""
-    scaled = gaps * np.float32(cooling(request))
+    scaled = gaps * np.float32(inverse_temperature(request))
     tokens = np.flatnonzero(scaled >= _cutoff(scaled, request))
     noise = gumbel(noise_key(request.seed, position), tokens.astype(np.uint32))
     return int(tokens[(scaled[tokens] + noise).argmax()])
 
 
-def _cutoff(scaled: Floats, request: Request) -> float:
+def _cutoff(scaled: Floats, request: EngineRequest) -> float:
     """The lowest score that the filters keep. Tokens that tie with it are kept too."""
     cutoff = HOPELESS
     if 0 < request.top_k < len(scaled):

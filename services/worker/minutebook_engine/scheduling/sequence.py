@@ -5,13 +5,13 @@ from collections import Counter
 from hashlib import sha256
 from typing import Literal
 
-from minutebook_engine.messages import Loaded, Request, RequestError, Token
+from minutebook_engine.messages import EngineInfo, EngineRequest, RequestError, Token
 from minutebook_engine.sampling.grammar import Grammar
 from minutebook_engine.scheduling.capacity import PAGE
 
 
 class Sequence:
-    def __init__(self, id: int, request: Request, loaded: Loaded, grammar: Grammar | None = None) -> None:
+    def __init__(self, id: int, request: EngineRequest, loaded: EngineInfo, grammar: Grammar | None = None) -> None:
         self.id = id
         self.request = request
         self.grammar = grammar

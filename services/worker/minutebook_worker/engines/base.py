@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from minutebook_events.chat.state import Message
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.options import Options
 from minutebook_events.progress import Progress
-from minutebook_events.run import Run
-from minutebook_log.counting import Written
+from minutebook_log.rpc.prompts import LocalPrompt
 
 
 @dataclass(frozen=True)
-class Task:
+class CompletionTask:
     """One completion to run. `so_far` is what earlier workers stored: go on from there, and repeat none of it."""
 
     id: str
@@ -20,22 +20,22 @@ class Task:
     messages: Sequence[Message]
     options: Options
     seed: int
-    so_far: Run
+    so_far: CompletionRun
     is_watched: bool = True
 
 
 @dataclass(frozen=True)
-class Capacity:
+class EngineCapacity:
     device: str
     slots: int
     context_length: int | None
 
 
-class Engine(Protocol):
+class CompletionEngine(Protocol):
     reads: Collection[str]
     """Which of "images" and "files" its model takes as they are."""
 
-    async def start(self) -> Capacity:
+    async def start(self) -> EngineCapacity:
         """Loads the model. Raises ConfigError for what the operator must fix."""
 
     async def stop(self) -> None: ...
@@ -43,10 +43,10 @@ class Engine(Protocol):
     async def wait_until_dead(self) -> str:
         """Returns the reason if the engine ever breaks. The worker then exits, and others take its completions."""
 
-    def can_resume(self, run: Run, options: Options) -> bool:
+    def can_resume(self, run: CompletionRun, options: Options) -> bool:
         """Whether another worker could go on from here."""
 
-    def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:
+    def generate(self, task: CompletionTask) -> AsyncGenerator[Sequence[Progress]]:
         """Yields batches, each stored whole or not at all. Closing the generator stops the model at once.
 
         The first output begins with PromptRead, unless `so_far` has one. The last ends with CompletionClosed.
@@ -59,7 +59,7 @@ class Engine(Protocol):
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         """The length of this prompt, or an estimate where there is no tokenizer."""
 
-    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> Written | None:
+    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
         """What `generate` would hand to a model of our own. None for an upstream."""
 
 

@@ -5,7 +5,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from minutebook_engine import wire
+from minutebook_engine import pipe
 from minutebook_events.errors import Problem, Refusal
 from minutebook_formats.grammar import grammar_for
 
@@ -31,5 +31,5 @@ if __name__ == "__main__":
     sys.excepthook = lambda kind, *_: print(f"Writing a grammar failed with {kind.__name__}.", file=sys.stderr)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            sys.stdout.buffer.write(wire.encode(_answer(**wire.read(sys.stdin.buffer))))
+            sys.stdout.buffer.write(pipe.encode(_answer(**pipe.read(sys.stdin.buffer))))
             sys.stdout.buffer.flush()

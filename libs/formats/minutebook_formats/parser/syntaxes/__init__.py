@@ -1,8 +1,8 @@
 """The readers of what stands between a call's markers. Each publishes its calls, or raises Mismatch."""
 
-from minutebook_formats.families import Headed, Tagged
-from minutebook_formats.parser.attempt import Attempt
-from minutebook_formats.parser.cursor import Step
+from minutebook_formats.families import HeadedSyntax, TaggedSyntax
+from minutebook_formats.parser.call_attempt import CallAttempt
+from minutebook_formats.parser.cursor import ParseStep
 from minutebook_formats.parser.syntaxes import envelopes, headed, literals, tagged
 
 _READERS = {
@@ -15,11 +15,11 @@ _READERS = {
 }
 
 
-def read_calls(attempt: Attempt) -> Step[None]:
+def read_calls(attempt: CallAttempt) -> ParseStep[None]:
     match attempt.family.syntax:
-        case Headed() as syntax:
+        case HeadedSyntax() as syntax:
             return headed.read(attempt, syntax)
-        case Tagged() as syntax:
+        case TaggedSyntax() as syntax:
             return tagged.read(attempt, syntax)
         case name:
             return _READERS[name](attempt)

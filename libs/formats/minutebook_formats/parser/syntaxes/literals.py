@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import MAX_DEPTH
-from minutebook_formats.parser.attempt import Attempt
-from minutebook_formats.parser.cursor import Step
-from minutebook_formats.parser.output import Call
-from minutebook_formats.parser.scanner import GEMMA_QUOTE, NAME, Mismatch
+from minutebook_formats.parser.call_attempt import CallAttempt
+from minutebook_formats.parser.cursor import ParseStep
+from minutebook_formats.parser.output import ParsedCall
+from minutebook_formats.parser.scanner import GEMMA_QUOTE, NAME, SyntaxMismatch
 from minutebook_formats.parser.values import checked_call
 
 _PYTHON_QUOTES = ('"""', "'''", '"', "'")
@@ -25,18 +25,18 @@ _JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _WHITESPACE = re.compile(r"\s*")
 
 
-def read_gemma(attempt: Attempt) -> Step[None]:
+def read_gemma(attempt: CallAttempt) -> ParseStep[None]:
     yield from attempt.expect("call")
     yield from attempt.expect(":")
     name = yield from attempt.name()
     if not (yield from attempt.sees("{")):
-        raise Mismatch
+        raise SyntaxMismatch
     attempt.head()
     literals = _Gemma((yield from attempt.bracketed(quotes=(GEMMA_QUOTE, '"'))))
     attempt.publish(checked_call(name, literals.whole(literals.value)))
 
 
-def read_python(attempt: Attempt) -> Step[None]:
+def read_python(attempt: CallAttempt) -> ParseStep[None]:
     start = attempt.cursor.offset
     yield from attempt.expect("[")
     if attempt.marked and (yield from attempt.accept("]")):
@@ -64,14 +64,14 @@ class _Literals:
         try:
             result = read()
         except ValueError:
-            raise Mismatch from None
+            raise SyntaxMismatch from None
         if self._at < len(self._text):
-            raise Mismatch
+            raise SyntaxMismatch
         return result
 
     def value(self, depth: int = 0) -> Any:
         if depth > MAX_DEPTH:
-            raise Mismatch
+            raise SyntaxMismatch
         if (text := self.string()) is not None:
             return text
         if self.accept("["):
@@ -84,7 +84,7 @@ class _Literals:
 
     def other(self, depth: int) -> Any:
         if (word := self.name()) not in self.words:
-            raise Mismatch
+            raise SyntaxMismatch
         return self.words[word]
 
     def string(self) -> str | None:
@@ -104,7 +104,7 @@ class _Literals:
     def name(self) -> str:
         if name := self.match(NAME):
             return name[0]
-        raise Mismatch
+        raise SyntaxMismatch
 
     def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         self._skip_whitespace()
@@ -120,7 +120,7 @@ class _Literals:
 
     def expect(self, character: str) -> None:
         if not self.accept(character):
-            raise Mismatch
+            raise SyntaxMismatch
 
     def _skip_whitespace(self) -> None:
         if run := _WHITESPACE.match(self._text, self._at):
@@ -141,7 +141,7 @@ class _Gemma(_Literals):
         if key is None and (bare := self.match(_GEMMA_KEY)):
             key = bare[0].strip()
         if key is None or not self.accept(":"):
-            raise Mismatch
+            raise SyntaxMismatch
         return key
 
 
@@ -149,7 +149,7 @@ class _Python(_Literals):
     words: ClassVar = {"True": True, "False": False, "None": None}
     number = _PYTHON_NUMBER
 
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[ParsedCall]:
         self.expect("[")
         return [checked_call(self.name(), self._arguments()) for _ in self.items("]")]
 
@@ -162,7 +162,7 @@ class _Python(_Literals):
         if key is None and (number := self.match(self.number)):
             key = number[0]
         if key is None or not self.accept(":"):
-            raise Mismatch
+            raise SyntaxMismatch
         return key
 
     def other(self, depth: int) -> Any:

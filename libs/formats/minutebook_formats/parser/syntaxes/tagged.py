@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from minutebook_formats.families import Tagged
-from minutebook_formats.parser.attempt import Attempt
-from minutebook_formats.parser.cursor import Step, any_of
-from minutebook_formats.parser.scanner import Mismatch
+from minutebook_formats.families import TaggedSyntax
+from minutebook_formats.parser.call_attempt import CallAttempt
+from minutebook_formats.parser.cursor import ParseStep, any_of
+from minutebook_formats.parser.scanner import SyntaxMismatch
 from minutebook_formats.parser.values import checked_call, json_or_text, typed_by_schema
 
 _IS_STRING = 'string="true"'
 _IS_JSON = 'string="false"'
 
 
-def read(attempt: Attempt, syntax: Tagged) -> Step[None]:
+def read(attempt: CallAttempt, syntax: TaggedSyntax) -> ParseStep[None]:
     yield from attempt.expect(syntax.name.opener)
     name = yield from attempt.name()
     has_body = yield from _end_of_head(attempt, syntax)
@@ -24,26 +24,26 @@ def read(attempt: Attempt, syntax: Tagged) -> Step[None]:
     attempt.publish(checked_call(name, arguments))
 
 
-def _end_of_head(attempt: Attempt, syntax: Tagged) -> Step[bool]:
+def _end_of_head(attempt: CallAttempt, syntax: TaggedSyntax) -> ParseStep[bool]:
     """False if the call closes itself."""
     if not syntax.name.closer:
         if not (yield from attempt.sees(syntax.key.opener, syntax.end)):
-            raise Mismatch
+            raise SyntaxMismatch
         return True
     yield from attempt.expect(syntax.name.closer.removesuffix(">"))
     return (yield from attempt.expect(">", syntax.self_closing)) == ">"
 
 
-def _key(attempt: Attempt, syntax: Tagged) -> Step[str]:
+def _key(attempt: CallAttempt, syntax: TaggedSyntax) -> ParseStep[str]:
     start = attempt.cursor.offset
     if (yield from attempt.cursor.seek(any_of(syntax.key.closer, syntax.end))) != syntax.key.closer:
-        raise Mismatch
+        raise SyntaxMismatch
     key = attempt.cursor.since(start).strip()
     attempt.cursor.skip(syntax.key.closer)
     return key
 
 
-def _value(attempt: Attempt, syntax: Tagged, name: str, key: str) -> Step[Any]:
+def _value(attempt: CallAttempt, syntax: TaggedSyntax, name: str, key: str) -> ParseStep[Any]:
     kind = (yield from attempt.accept(_IS_STRING, _IS_JSON)) if syntax.says_if_string else ""
     yield from attempt.expect(syntax.value.opener)
     text = yield from _value_text(attempt, syntax)
@@ -54,7 +54,7 @@ def _value(attempt: Attempt, syntax: Tagged, name: str, key: str) -> Step[Any]:
     return typed_by_schema(text, attempt.tools.get(name), key)
 
 
-def _value_text(attempt: Attempt, syntax: Tagged) -> Step[str]:
+def _value_text(attempt: CallAttempt, syntax: TaggedSyntax) -> ParseStep[str]:
     cursor, start = attempt.cursor, attempt.cursor.offset
     line_starts = ("\n" + syntax.key.opener, "\n" + syntax.end) if syntax.values_on_own_lines else ()
     markers = any_of(syntax.value.closer, *line_starts, syntax.end if syntax.end_closes_last_value else "")
@@ -68,4 +68,4 @@ def _value_text(attempt: Attempt, syntax: Tagged) -> Step[str]:
         if marker == syntax.end and (yield from attempt.sees_end()) and not cursor.cut_off:
             cursor.rewind(cursor.offset - len(marker))
             return cursor.since(start)
-    raise Mismatch
+    raise SyntaxMismatch

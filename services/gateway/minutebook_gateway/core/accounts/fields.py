@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 
 from pydantic import AfterValidator, StringConstraints
 
-from minutebook_log.directory import folded
+from minutebook_log.account_directory import normalise_name
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
@@ -20,7 +20,7 @@ def _printable(text: str) -> str:
 def _email(text: str) -> str:
     if not _EMAIL.fullmatch(text):
         raise ValueError("must be an address such as ada@example.org")
-    return folded(text)
+    return normalise_name(text)
 
 
 _Line: TypeAlias = Annotated[

@@ -12,7 +12,7 @@ import jwt
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_events.json_text import parse_json
-from minutebook_gateway.core.accounts.tokens import expired
+from minutebook_gateway.core.accounts.tokens import expired_credential_error
 from minutebook_settings.accounts import OidcSettings, is_private_channel
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _FETCH_TIMEOUT = 5
 _LARGEST_DOCUMENT = 2**20
 
 
-class Issuer:
+class OidcIssuer:
     """`keys` is replaced whenever the provider's have changed."""
 
     def __init__(self, settings: OidcSettings) -> None:
@@ -51,7 +51,7 @@ class Issuer:
                 await self._refresh()  # The provider may have a new key.
                 claims = self._checked(token, header.get("kid"), algorithm)
         except jwt.ExpiredSignatureError:
-            raise expired() from None
+            raise expired_credential_error() from None
         except (jwt.PyJWTError, RecursionError, OverflowError, TypeError) as error:
             raise Refusal("invalid_api_key", f"The token is refused: {str(error)[:200]}.") from None
         if not self.keys:

@@ -6,42 +6,50 @@ import time
 from dataclasses import replace
 from datetime import datetime
 
-from minutebook_events.account import Account, AccountRole, EnsureAccount, IssueKey, Key, RevokeKey, RevokePersonalKey
-from minutebook_events.account.makers import may_be_shown
+from minutebook_events.account import (
+    Account,
+    AccountRole,
+    ApiKey,
+    EnsureAccount,
+    IssueKey,
+    RevokeKey,
+    RevokePersonalKey,
+)
+from minutebook_events.account.credential_makers import may_be_shown
 from minutebook_events.errors import Refusal, not_found
 from minutebook_gateway.core.accounts.caller import Caller
-from minutebook_gateway.core.accounts.registry import Registry
-from minutebook_gateway.core.accounts.tokens import Claims, Tokens, digest
-from minutebook_gateway.core.ids import Ids
-from minutebook_gateway.core.storage import Storage
-from minutebook_log.directory import folded
+from minutebook_gateway.core.accounts.tokens import TokenClaims, TokenSigner, digest
+from minutebook_gateway.core.accounts.writer import AccountWriter
+from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.core.storage import StorageGuard
+from minutebook_log.account_directory import normalise_name
 
 
 class ApiKeys:
-    def __init__(self, registry: Registry, tokens: Tokens, storage: Storage, secret: bytes) -> None:
+    def __init__(self, registry: AccountWriter, tokens: TokenSigner, storage: StorageGuard, secret: bytes) -> None:
         self._registry, self._tokens, self._storage, self._secret = registry, tokens, storage, secret
 
     async def issue(
         self, by: Caller, user: str | None, role: AccountRole | None, label: str | None, person_header: str | None
-    ) -> tuple[Account, Key, str]:
+    ) -> tuple[Account, ApiKey, str]:
         """Makes a key for the caller, or for the named user, who is made if new. The key is given out this once."""
         if user or person_header:
             by.require("admin")
-        _refuse_a_plain_key(by)
+        _require_more_than_a_key(by)
         self._storage.check()
         account = await self._account_for(by, user)
-        key_id, secret = Ids().make("key"), f"sk-{secrets.token_hex(16)}"
+        key_id, secret = RequestIds().make("key"), f"sk-{secrets.token_hex(16)}"
         commands = replace(account, role=role), IssueKey(key_id, digest(secret), label, person_header)
         holder = await self._registry.change(account.account_id, by.actor, *commands)
         return holder, holder.keys[key_id], secret
 
-    async def visible_to(self, by: Caller) -> list[tuple[Account, Key]]:
+    async def visible_to(self, by: Caller) -> list[tuple[Account, ApiKey]]:
         """An admin sees everyone's keys, and anyone else their own."""
         await self._registry.directory.catch_up()
         accounts = self._registry.directory.all() if by.is_admin else [await self._registry.find(by.account_id)]
         return [(account, key) for account in accounts for key in account.keys.values()]
 
-    async def revoke(self, by: Caller, key_id: str) -> tuple[Account, Key]:
+    async def revoke(self, by: Caller, key_id: str) -> tuple[Account, ApiKey]:
         account = next((account for account, key in await self.visible_to(by) if key.id == key_id), None)
         if account is None:
             raise not_found("key", key_id)
@@ -52,7 +60,7 @@ class ApiKeys:
     async def renew_personal(self, by: Caller) -> str:
         self._refuse_another_key(by)
         self._storage.check()
-        secret = self._personal_secret(key_id := Ids().make("key"))
+        secret = self._personal_secret(key_id := RequestIds().make("key"))
         await self._registry.change(by.account_id, by.actor, IssueKey(key_id, digest(secret), personal=True))
         return secret
 
@@ -74,7 +82,7 @@ class ApiKeys:
     def mint(self, by: Caller, user: str, seconds: int) -> tuple[str, datetime]:
         if by.via != "key":
             raise Refusal("forbidden", "Only an API key may mint tokens.")
-        claims = Claims(sub=by.account_id, sid=by.actor.key_id, user=user, exp=round(time.time()) + seconds)
+        claims = TokenClaims(sub=by.account_id, sid=by.actor.key_id, user=user, exp=round(time.time()) + seconds)
         return self._tokens.sign(claims, by.basis), claims.expires_at
 
     async def _account_for(self, by: Caller, user: str | None) -> EnsureAccount:
@@ -85,21 +93,21 @@ class ApiKeys:
             return EnsureAccount(account.id, account.name)
         if user.startswith("acct_"):
             raise not_found("user", user)
-        email = folded(user) if "@" in user else None
-        account_id = await self._registry.reserve(by.actor, "email" if email else "name", folded(user))
+        email = normalise_name(user) if "@" in user else None
+        account_id = await self._registry.reserve(by.actor, "email" if email else "name", normalise_name(user))
         return EnsureAccount(account_id, user, email=email)
 
     def _refuse_another_key(self, by: Caller) -> None:
         held = self._registry.directory.holder_of(by.basis)
         if not (held and held[1].personal):
-            _refuse_a_plain_key(by)
+            _require_more_than_a_key(by)
 
     def _personal_secret(self, key_id: str) -> str:
         """Worked out anew each time that it is shown, so the log holds only its hash, as of any key."""
         return f"sk-{hmac.digest(self._secret, f'personal {key_id}'.encode(), 'sha256')[:16].hex()}"
 
 
-def _refuse_a_plain_key(by: Caller) -> None:
+def _require_more_than_a_key(by: Caller) -> None:
     """Or a key could outlive its revocation, and get round its quota, by making another."""
     if by.via == "key" and not by.is_admin:
         raise Refusal("forbidden", "Only an admin's key may make or read keys. Sign in, or ask an admin.")

@@ -11,29 +11,29 @@ from minutebook_events.base import JsonObject
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.accounts.caller import Caller
-from minutebook_gateway.core.accounts.issuer import Issuer
-from minutebook_gateway.core.accounts.registry import Registry
-from minutebook_gateway.core.accounts.tokens import digest, expired, refused
+from minutebook_gateway.core.accounts.issuer import OidcIssuer
+from minutebook_gateway.core.accounts.tokens import digest, expired_credential_error, invalid_credential_error
+from minutebook_gateway.core.accounts.writer import AccountWriter
 from minutebook_settings.accounts import OidcSettings
 
 _PROVIDER = Actor(kind="service", id="oidc")
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _VerifiedToken:
     caller: Caller
     checked_with: list[JsonObject]
 
 
-class Oidc:
-    def __init__(self, registry: Registry, settings: OidcSettings) -> None:
-        self._registry, self._claim, self._issuer = registry, settings.groups_claim, Issuer(settings)
+class OidcAuthenticator:
+    def __init__(self, registry: AccountWriter, settings: OidcSettings) -> None:
+        self._registry, self._claim, self._issuer = registry, settings.groups_claim, OidcIssuer(settings)
         self._groups: dict[AccountRole, tuple[str, ...]] = {
             "admin": settings.admin_groups,
             "auditor": settings.auditor_groups,
             "user": settings.user_groups,
         }
-        self._seen: LRUCache[str, _Seen] = LRUCache(16_384)
+        self._seen: LRUCache[str, _VerifiedToken] = LRUCache(16_384)
 
     async def caller(self, token: str) -> Caller:
         # Of what was signed, since one token has many spellings of its signature.
@@ -46,7 +46,7 @@ class Oidc:
         identity = identity_of(await self._issuer.claims_of(token), self._claim, self._groups)
         checked_with = self._issuer.keys
         caller = await self._signed_in(identity, session_id)
-        self._seen[digest(token)] = _Seen(caller, checked_with)
+        self._seen[digest(token)] = _VerifiedToken(caller, checked_with)
         return caller
 
     def forget(self) -> None:
@@ -54,7 +54,7 @@ class Oidc:
 
     async def _signed_in(self, identity: Identity, session_id: str) -> Caller:
         if identity.expires_at <= datetime.now(UTC):
-            raise expired()
+            raise expired_credential_error()
         account = await self._account_of(identity)
         if account.role != identity.role:
             account = await self._registry.change(account.id, _PROVIDER, ChangeRole(identity.role, identity.issued_at))
@@ -70,7 +70,7 @@ class Oidc:
             if account.removed_at is None:
                 return account
             if identity.issued_at <= account.removed_at:
-                raise refused()
+                raise invalid_credential_error()
         account_id = await self._registry.reserve(_PROVIDER, "identity", identity.id)
         ensure = EnsureAccount(account_id, identity.name, email=identity.email, identity=identity.id)
         return await self._registry.change(account_id, _PROVIDER, ensure, ChangeRole(identity.role, identity.issued_at))

@@ -15,13 +15,13 @@ from weakref import WeakValueDictionary
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from minutebook_events.account.guesses import Guesses, one_more
+from minutebook_events.account.failed_sign_ins import FailedSignIns, count_failure
 from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.ids import RequestIds
 from minutebook_log import Log
-from minutebook_log.counters import Counters
-from minutebook_log.directory import folded
+from minutebook_log.account_directory import normalise_name
+from minutebook_log.nats.key_value import KeyValueBucket
 from minutebook_settings import Settings
 
 _T = TypeVar("_T")
@@ -31,15 +31,17 @@ _LAST_TRIES_PER_GUESS = 10
 _HOUR, _FAMILIAR_FOR = 3600, 90 * 86_400
 
 
-class _Visit(Value):
+class _KnownAddress(Value):
     at: datetime
 
 
 class Passwords:
     def __init__(self, log: Log, settings: Settings, secret: bytes) -> None:
         self._settings, self._secret = settings.accounts, secret
-        self._guesses = Counters(log.bus, "guesses", Guesses, life=_HOUR, replicas=settings.nats.replicas)
-        self._visits = Counters(log.bus, "addresses", _Visit, life=_FAMILIAR_FOR, replicas=settings.nats.replicas)
+        self._guesses = KeyValueBucket(log.bus, "guesses", FailedSignIns, life=_HOUR, replicas=settings.nats.replicas)
+        self._visits = KeyValueBucket(
+            log.bus, "addresses", _KnownAddress, life=_FAMILIAR_FOR, replicas=settings.nats.replicas
+        )
         self._threads = ThreadPoolExecutor(_AT_ONCE, "argon2")
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._waiting = 0
@@ -52,15 +54,19 @@ class Passwords:
         with self._place_in_line():
             return await self._aside(_ARGON2ID.hash, _encoded(password))
 
-    async def lets_in(self, email: str, guess: str, argon2: str | None, address: str) -> bool:
+    async def verify(self, email: str, guess: str, argon2: str | None, address: str) -> bool:
         """An address that has given this password has guesses of its own, so that strangers cannot lock it out."""
         visit = self._name("address", argon2 or "", address)
         is_familiar = (await self._visits.get(visit))[0] is not None
         try:
-            is_right = await self._check(visit if is_familiar else self._name("email", folded(email)), guess, argon2)
+            is_right = await self._check(
+                visit if is_familiar else self._name("email", normalise_name(email)), guess, argon2
+            )
         except Refusal as refusal:
             is_spent = refusal.problem.code == "rate_limit_exceeded" and not is_familiar
-            if not (is_right := is_spent and await self._passes_a_last_try(folded(email), guess, argon2, address)):
+            if not (
+                is_right := is_spent and await self._passes_a_last_try(normalise_name(email), guess, argon2, address)
+            ):
                 raise
         if is_right:
             await self._visits.change(visit, _just_now)
@@ -70,9 +76,9 @@ class Passwords:
         """For someone who is signed in already."""
         return await self._check(self._name("password", argon2), guess, argon2)
 
-    async def forgive(self, email: str) -> None:
+    async def reset_failures(self, email: str) -> None:
         for kind in ("email", "tries"):
-            await self._guesses.change(self._name(kind, folded(email)), _none)
+            await self._guesses.change(self._name(kind, normalise_name(email)), _none)
 
     async def _passes_a_last_try(self, email: str, guess: str, argon2: str | None, address: str) -> bool:
         """Each address has one, or anyone could keep a user out. All of them together have a limit too."""
@@ -92,12 +98,12 @@ class Passwords:
                     await self._guesses.change(counter, _none)
         return is_right
 
-    async def _counted(self, guesses: Guesses | None, most: int | None = None) -> Guesses:
+    async def _counted(self, guesses: FailedSignIns | None, most: int | None = None) -> FailedSignIns:
         within = timedelta(minutes=self._settings.guess_minutes)
-        return one_more(guesses, datetime.now(UTC), most=most or self._settings.guesses, within=within)
+        return count_failure(guesses, datetime.now(UTC), most=most or self._settings.guesses, within=within)
 
     def _name(self, kind: str, *what: str) -> str:
-        return Ids.derived(self._secret, "guesses", *what).make(kind)
+        return RequestIds.from_key(self._secret, "guesses", *what).make(kind)
 
     async def _aside(self, work: Callable[..., _T], *arguments: Any) -> _T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
@@ -113,12 +119,12 @@ class Passwords:
             self._waiting -= 1
 
 
-async def _none(_: Guesses | None) -> None:
+async def _none(_: FailedSignIns | None) -> None:
     return None
 
 
-async def _just_now(_: _Visit | None) -> _Visit:
-    return _Visit(at=datetime.now(UTC))
+async def _just_now(_: _KnownAddress | None) -> _KnownAddress:
+    return _KnownAddress(at=datetime.now(UTC))
 
 
 def _network(address: str) -> str:

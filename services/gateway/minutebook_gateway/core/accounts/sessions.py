@@ -9,9 +9,9 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.accounts.caller import Caller
 from minutebook_gateway.core.accounts.passwords import Passwords
-from minutebook_gateway.core.accounts.registry import Registry
-from minutebook_gateway.core.accounts.tokens import Claims, Tokens
-from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.accounts.tokens import TokenClaims, TokenSigner
+from minutebook_gateway.core.accounts.writer import AccountWriter
+from minutebook_gateway.core.ids import RequestIds
 from minutebook_settings.accounts import AccountsSettings
 
 
@@ -23,7 +23,9 @@ class Session:
 
 
 class Sessions:
-    def __init__(self, registry: Registry, passwords: Passwords, tokens: Tokens, settings: AccountsSettings) -> None:
+    def __init__(
+        self, registry: AccountWriter, passwords: Passwords, tokens: TokenSigner, settings: AccountsSettings
+    ) -> None:
         self._registry, self._passwords, self._tokens = registry, passwords, tokens
         self._seconds = settings.session_hours * 3600
 
@@ -31,16 +33,16 @@ class Sessions:
         await self._registry.directory.catch_up()
         account = self._registry.directory.with_email(email)
         argon2, address = account.argon2 if account else None, client[0] if client else ""
-        if not await self._passwords.lets_in(email, password, argon2, address) or not account:
+        if not await self._passwords.verify(email, password, argon2, address) or not account:
             raise Refusal("invalid_api_key", "The email or the password is wrong.")
         return await self.begin(account)
 
     async def begin(self, account: Account, by: Actor | None = None) -> Session:
         """For an account whose password has just been checked or set, by its owner unless `by` says otherwise."""
         assert account.argon2 is not None
-        session_id = Ids().make("session")
+        session_id = RequestIds().make("session")
         await self._registry.record_sign_in(account.id, session_id, "password", by)
-        claims = Claims(sub=account.id, sid=session_id, exp=round(time.time() + self._seconds))
+        claims = TokenClaims(sub=account.id, sid=session_id, exp=round(time.time() + self._seconds))
         return Session(account, self._tokens.sign(claims, account.argon2), claims.expires_at)
 
     async def sign_out(self, by: Caller) -> None:

@@ -13,7 +13,7 @@ from minutebook_events.errors import Refusal
 PREFIX = "mbt-"
 
 
-class Claims(BaseModel):
+class TokenClaims(BaseModel):
     """`sid` is the session or, in a token that was minted for a `user`, the key that did it."""
 
     sub: str
@@ -26,23 +26,23 @@ class Claims(BaseModel):
         return datetime.fromtimestamp(self.exp, UTC)
 
 
-class Tokens:
+class TokenSigner:
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
 
-    def sign(self, claims: Claims, basis: str) -> str:
+    def sign(self, claims: TokenClaims, basis: str) -> str:
         return PREFIX + jwt.encode(claims.model_dump(exclude_none=True), self._signing_key(basis), "HS256")
 
-    def read(self, token: str, basis_of: Callable[[Claims], str | None]) -> tuple[Claims, str] | None:
+    def read(self, token: str, basis_of: Callable[[TokenClaims], str | None]) -> tuple[TokenClaims, str] | None:
         """The claims of a true token, and its basis."""
         token = token.removeprefix(PREFIX)
         try:
-            claims = Claims.model_validate(jwt.decode(token, options={"verify_signature": False}))
+            claims = TokenClaims.model_validate(jwt.decode(token, options={"verify_signature": False}))
             if basis := basis_of(claims):
                 jwt.decode(token, self._signing_key(basis), ["HS256"])
                 return claims, basis
         except jwt.ExpiredSignatureError:
-            raise expired() from None
+            raise expired_credential_error() from None
         except (jwt.PyJWTError, ValidationError, RecursionError):
             pass
         return None
@@ -55,9 +55,9 @@ def digest(credential: str) -> str:
     return sha256(credential.encode(errors="replace")).hexdigest()
 
 
-def refused() -> Refusal:
+def invalid_credential_error() -> Refusal:
     return Refusal("invalid_api_key", "The API key or token is wrong, or has been revoked.")
 
 
-def expired() -> Refusal:
+def expired_credential_error() -> Refusal:
     return Refusal("invalid_api_key", "The token has expired.")

@@ -11,18 +11,20 @@ from minutebook_events.account import (
 )
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.access import GATEWAY
 from minutebook_gateway.core.accounts.caller import Caller
 from minutebook_gateway.core.accounts.passwords import Passwords
-from minutebook_gateway.core.accounts.registry import Registry
-from minutebook_gateway.core.storage import Storage
+from minutebook_gateway.core.accounts.writer import AccountWriter
+from minutebook_gateway.core.authenticator import GATEWAY
+from minutebook_gateway.core.storage import StorageGuard
 from minutebook_settings.accounts import AccountsSettings
 
 
 class Users:
     """A `user` is an account's id, email or name."""
 
-    def __init__(self, registry: Registry, passwords: Passwords, storage: Storage, settings: AccountsSettings) -> None:
+    def __init__(
+        self, registry: AccountWriter, passwords: Passwords, storage: StorageGuard, settings: AccountsSettings
+    ) -> None:
         self._registry, self._passwords, self._storage, self._settings = registry, passwords, storage, settings
 
     async def add(self, by: Caller, name: str, email: str, password: str | None, role: AccountRole) -> Account:
@@ -52,7 +54,7 @@ class Users:
             commands.append(SetPassword(await self._passwords.hashed(password)))
         account = await self._registry.change(account.id, by.actor, *commands)
         if password is not None and account.email:
-            await self._passwords.forgive(account.email)
+            await self._passwords.reset_failures(account.email)
         return account
 
     async def remove(self, by: Caller, user: str) -> Account:

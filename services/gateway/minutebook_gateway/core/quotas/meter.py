@@ -11,26 +11,26 @@ from minutebook_events.account import account_of
 from minutebook_events.chat.events import ASIDES
 from minutebook_events.envelope import Envelope, Unreadable
 from minutebook_events.errors import Refusal
-from minutebook_events.quota.holders import Holder, holders_of
-from minutebook_events.quota.tally import MINUTE, Tally, start_of
-from minutebook_gateway.core.quotas.tallies import Tallies
+from minutebook_events.quota.holders import QuotaHolder, holders_of
+from minutebook_events.quota.usage import MINUTE, HolderUsage, start_of
+from minutebook_gateway.core.quotas.usage_store import UsageStore
 from minutebook_log import Log
-from minutebook_log.directory import Directory
-from minutebook_log.mapper import decode_entry
-from minutebook_log.service import race
-from minutebook_log.stream import Stored
+from minutebook_log.account_directory import AccountDirectory
+from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.record.codec import decode_entry
+from minutebook_runtime.concurrency import race
 
 _COUNTED = {"ReplyStarted", "ReplyEnded", "CompletionRequested", "CompletionEnded", "InputRequested", "InputGiven"}
 _CATCH_UP_WAIT = 10.0
 
 
-class Meter:
-    def __init__(self, log: Log, directory: Directory, tallies: Tallies) -> None:
+class UsageMeter:
+    def __init__(self, log: Log, directory: AccountDirectory, tallies: UsageStore) -> None:
         self._stream, self._directory, self._tallies = log.record.stream, directory, tallies
-        self._holders: LRUCache[str, tuple[Holder, ...]] = LRUCache(65_536)
+        self._holders: LRUCache[str, tuple[QuotaHolder, ...]] = LRUCache(65_536)
         self._continuity, self._position = log.record.continuity, -1
         self._moved = asyncio.Condition()
-        self.on_change: Callable[[Holder], None] = lambda _: None
+        self.on_change: Callable[[QuotaHolder], None] = lambda _: None
 
     async def follow(self) -> None:
         """Goes on from the saved tallies, or from the month's start. Returns if they are lost, or the log goes back."""
@@ -52,7 +52,7 @@ class Meter:
                 return
         raise Refusal("unavailable", "This gateway has not yet counted the quotas from the log.", retry_after=2)
 
-    async def holders_of(self, subject: str, reply_id: str) -> tuple[Holder, ...]:
+    async def holders_of(self, subject: str, reply_id: str) -> tuple[QuotaHolder, ...]:
         known = self._holders.get(key_of(subject, reply_id))
         if known is None and (last := await self._stream.last(subject)):
             return await self._holders_of(last, reply_id)
@@ -72,10 +72,10 @@ class Meter:
             self._position = position
             self._moved.notify_all()
 
-    async def _count(self, stored: Stored) -> None:
+    async def _count(self, stored: StoredMessage) -> None:
         if not stored.subject.startswith("chat.") or (read := _in_clear(stored)) is None:
             return
-        (envelope, events), by_holder = read, dict[Holder, list[Unreadable]]()
+        (envelope, events), by_holder = read, dict[QuotaHolder, list[Unreadable]]()
         for event in events:
             if event.name in _COUNTED:
                 for holder in await self._holders_of(stored, event.clear["reply_id"]):
@@ -85,7 +85,7 @@ class Meter:
             self._tallies.touch(holder)
             self.on_change(holder)
 
-    async def _holders_of(self, stored: Stored, reply_id: str) -> tuple[Holder, ...]:
+    async def _holders_of(self, stored: StoredMessage, reply_id: str) -> tuple[QuotaHolder, ...]:
         """Those of whoever started the reply."""
         if (holders := self._holders.get(reply := key_of(stored.subject, reply_id))) is not None:
             return holders
@@ -99,7 +99,7 @@ class Meter:
         holders = self._holders[reply] = holders_of(actor, envelope.person_id, account)
         return holders
 
-    async def _start_of(self, stored: Stored | None, reply_id: str) -> Envelope | None:
+    async def _start_of(self, stored: StoredMessage | None, reply_id: str) -> Envelope | None:
         while stored and (read := _in_clear(stored)):
             if any(event.name == "ReplyStarted" and event.clear["reply_id"] == reply_id for event in read[1]):
                 return read[0]
@@ -120,7 +120,7 @@ def key_of(subject: str, id: str) -> str:
     return f"{subject} {id}"
 
 
-def _in_clear(stored: Stored) -> tuple[Envelope, list[Unreadable]] | None:
+def _in_clear(stored: StoredMessage) -> tuple[Envelope, list[Unreadable]] | None:
     try:
         entry = decode_entry(stored.subject, stored.data, None)
     except Refusal:
@@ -128,7 +128,7 @@ def _in_clear(stored: Stored) -> tuple[Envelope, list[Unreadable]] | None:
     return entry.envelope, [event for event in entry.events if isinstance(event, Unreadable)]
 
 
-def _apply(tally: Tally, stored: Stored, events: list[Unreadable], at: datetime) -> None:
+def _apply(tally: HolderUsage, stored: StoredMessage, events: list[Unreadable], at: datetime) -> None:
     if first := next((event for event in events if event.name == "ReplyStarted"), None):
         tally.note_request(key_of(stored.subject, first.clear["reply_id"]), at)
     for given in (event for event in events if event.name == "InputGiven"):

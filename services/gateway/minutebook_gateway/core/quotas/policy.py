@@ -6,15 +6,15 @@ from typing import NamedTuple
 from minutebook_events.account import Account, account_of
 from minutebook_events.audit.people import pseudonym
 from minutebook_events.envelope import Actor
-from minutebook_events.quota.holders import Holder, holders_of
+from minutebook_events.quota.holders import QuotaHolder, holders_of
 from minutebook_events.quota.rules import ON_SPENDING
-from minutebook_log.directory import Directory, folded
+from minutebook_log.account_directory import AccountDirectory, normalise_name
 from minutebook_settings import ConfigError, Settings, find_model
 from minutebook_settings.quotas import Limits
 
 
 class Quota(NamedTuple):
-    holder: Holder
+    holder: QuotaHolder
     limits: dict[str, float]
     models: set[str] | None
 
@@ -27,12 +27,12 @@ class Quota(NamedTuple):
         return {"key": "This key's", "account": "This account's", "person": "This person's"}[self.holder.kind]
 
 
-class Policy:
-    def __init__(self, settings: Settings, directory: Directory, secret: bytes) -> None:
+class QuotaPolicy:
+    def __init__(self, settings: Settings, directory: AccountDirectory, secret: bytes) -> None:
         check_allowed_models(settings)
         self._settings, self._models = settings.quotas, settings.models
         self._directory, self._secret = directory, secret
-        self._people = {folded(name): table for name, table in self._settings.people.items()}
+        self._people = {normalise_name(name): table for name, table in self._settings.people.items()}
         self.is_empty = all(table == Limits() for table in self._settings.tables)
         self.counts = any(_numbers(table) for table in self._settings.tables)
 
@@ -42,15 +42,17 @@ class Policy:
         holders = holders_of(actor, pseudonym(self._secret, person) if person else None, account)
         return self.quotas_for(holders, person)
 
-    def quotas_for(self, holders: Iterable[Holder], person: str | None) -> list[Quota]:
+    def quotas_for(self, holders: Iterable[QuotaHolder], person: str | None) -> list[Quota]:
         tables = ((holder, self._table_for(holder, person)) for holder in holders)
         return [Quota(holder, _numbers(table), self._allowed_by(table)) for holder, table in tables]
 
-    def _table_for(self, holder: Holder, person: str | None) -> Limits:
+    def _table_for(self, holder: QuotaHolder, person: str | None) -> Limits:
         if holder.kind == "key":
             return self._settings.keys.get(holder.id, self._settings.key)
         names = holder.id, (person or "") if holder.kind == "person" else _handle_of(self._directory.get(holder.id))
-        return next((self._people[name] for name in map(folded, names) if name in self._people), self._settings.person)
+        return next(
+            (self._people[name] for name in map(normalise_name, names) if name in self._people), self._settings.person
+        )
 
     def _allowed_by(self, table: Limits) -> set[str] | None:
         return None if table.models is None else {find_model(self._models, name) or name for name in table.models}

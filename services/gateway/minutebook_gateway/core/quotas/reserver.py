@@ -7,56 +7,58 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from minutebook_events.errors import Refusal
-from minutebook_events.quota.holders import Holder
-from minutebook_events.quota.reservations import Reservation, Reservations, Verdict, reserve
-from minutebook_gateway.core.quotas.meter import Meter
+from minutebook_events.quota.holders import QuotaHolder
+from minutebook_events.quota.reservations import Reservation, Reservations, ReservationVerdict, reserve
+from minutebook_gateway.core.quotas.meter import UsageMeter
 from minutebook_gateway.core.quotas.policy import Quota
-from minutebook_gateway.core.quotas.tallies import Tallies
-from minutebook_log.bus import Bus
-from minutebook_log.counters import Counters
-from minutebook_log.service import wait_for
+from minutebook_gateway.core.quotas.usage_store import UsageStore
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.key_value import KeyValueBucket
+from minutebook_runtime.concurrency import wait_for_event
 
 _LIFE = 2 * 86_400
 _LOOK_AGAIN = 0.5
 
 
-class _Request(NamedTuple):
+class _PendingReservation(NamedTuple):
     completion: str
     most: Reservation
     until: float
-    verdict: asyncio.Future[Verdict | None]
+    verdict: asyncio.Future[ReservationVerdict | None]
 
 
 @dataclass
-class _Queue:
-    requests: list[_Request] = field(default_factory=list)
+class _HolderQueue:
+    requests: list[_PendingReservation] = field(default_factory=list)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     serving: asyncio.Task[None] | None = None
 
 
-class Reserver:
-    def __init__(self, bus: Bus, replicas: int, meter: Meter, tallies: Tallies) -> None:
+class QuotaReserver:
+    def __init__(self, bus: Bus, replicas: int, meter: UsageMeter, tallies: UsageStore) -> None:
         self._meter, self._tallies = meter, tallies
-        self._saved = Counters(bus, "reservations", Reservations, life=_LIFE, replicas=replicas)
-        self._queues: dict[Holder, _Queue] = {}
+        self._saved = KeyValueBucket(bus, "reservations", Reservations, life=_LIFE, replicas=replicas)
+        self._queues: dict[QuotaHolder, _HolderQueue] = {}
         meter.on_change = self._wake
 
-    async def verdict(self, quota: Quota, completion: str, most: Reservation, until: float) -> Verdict | None:
+    async def verdict(
+        self, quota: Quota, completion: str, most: Reservation, until: float
+    ) -> ReservationVerdict | None:
         """It is `wait` only after `until`, and None if the log cannot be reached."""
-        queue = self._queues.setdefault(quota.holder, _Queue())
-        queue.requests.append(request := _Request(completion, most, until, asyncio.Future()))
+        queue = self._queues.setdefault(quota.holder, _HolderQueue())
+        queue.requests.append(request := _PendingReservation(completion, most, until, asyncio.Future()))
         queue.changed.set()
         queue.serving = queue.serving or asyncio.create_task(self._serve(quota, queue))
         return await request.verdict
 
-    def _wake(self, holder: Holder) -> None:
+    def _wake(self, holder: QuotaHolder) -> None:
         if queue := self._queues.get(holder):
             queue.changed.set()
 
-    async def _serve(self, quota: Quota, queue: _Queue) -> None:
+    async def _serve(self, quota: Quota, queue: _HolderQueue) -> None:
         try:
             while queue.requests:
-                await wait_for(queue.changed, _LOOK_AGAIN)
+                await wait_for_event(queue.changed, _LOOK_AGAIN)
                 requests = sorted(queue.requests, key=lambda each: each.most.at)
                 verdicts = await self._reserve(quota, {each.completion: each.most for each in requests})
                 for each in requests:
@@ -69,8 +71,8 @@ class Reserver:
             for each in queue.requests:
                 each.verdict.cancel()
 
-    async def _reserve(self, quota: Quota, wanted: dict[str, Reservation]) -> dict[str, Verdict]:
-        verdicts = dict[str, Verdict]()
+    async def _reserve(self, quota: Quota, wanted: dict[str, Reservation]) -> dict[str, ReservationVerdict]:
+        verdicts = dict[str, ReservationVerdict]()
 
         async def with_them(before: Reservations | None) -> Reservations:
             nonlocal verdicts

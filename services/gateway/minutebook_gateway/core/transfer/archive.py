@@ -8,8 +8,8 @@ from io import BufferedReader
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.conversation import Unreadable
-from minutebook_events.exports.recognition import READABLE
+from minutebook_events.exports.conversation import UnreadableChat
+from minutebook_events.exports.detect import READABLE
 from minutebook_events.exports.values import a_string, an_object
 from minutebook_events.json_text import parse_json
 
@@ -23,7 +23,7 @@ _NO_CHATS_IN = {_NAMES, "chat.html", "export_manifest.json", "user.json", "users
 _KEYS_PER_NAME = 10
 
 
-class _Bounded(BufferedReader):
+class _BoundedReader(BufferedReader):
     """ZipFile reads the list of its files in one call, and keeps it."""
 
     def read(self, size: int | None = -1, /) -> bytes:
@@ -32,16 +32,16 @@ class _Bounded(BufferedReader):
         return super().read(size)
 
 
-class Archive:
+class ZipExport:
     """Its methods block."""
 
     def __init__(self, descriptor: int, size: int) -> None:
         with _unless_damaged("The zip"):
-            self._zip = ZipFile(_Bounded(open(descriptor, "rb", buffering=0, closefd=False)))  # noqa: SIM115
+            self._zip = ZipFile(_BoundedReader(open(descriptor, "rb", buffering=0, closefd=False)))  # noqa: SIM115
         self._room = _ALLOWANCE + _MOST_GROWTH * size
         self._files = [each for each in self._zip.infolist() if not _is_clutter(each)]
         if sum(each.file_size for each in self._files) > self._room:
-            raise _a_bomb()
+            raise _zip_bomb_error()
         if any(each.flag_bits & 1 for each in self._files):
             raise Refusal("invalid_request", "The zip has a password. Pack it again without one.")
         if any(each.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for each in self._files):
@@ -71,7 +71,7 @@ class Archive:
         """Each chat gets its own copy of a file, so a file that many refer to counts for each."""
         self._room -= size
         if self._room < 0:
-            raise _a_bomb()
+            raise _zip_bomb_error()
 
     def unused(self) -> Iterator[str]:
         left = (each for each in self._files if each not in self._used and each.file_size > len("[]"))
@@ -89,17 +89,17 @@ class Archive:
 
     def _original_names(self) -> dict[str, object]:
         if (file := self._by_key.get(_NAMES)) and file.file_size < _LARGEST_INDEX:
-            with suppress(ValueError, Unreadable):
+            with suppress(ValueError, UnreadableChat):
                 return an_object(parse_json(b"".join(self.chunks(file))))
         return {}
 
 
-class TooLarge(Exception):
+class ArchiveTooLarge(Exception):
     """Unlike one record's refusal, it ends the import."""
 
 
-def _a_bomb() -> TooLarge:
-    return TooLarge(f"The zip unpacks to over {_MOST_GROWTH} times its size, as a zip bomb does.")
+def _zip_bomb_error() -> ArchiveTooLarge:
+    return ArchiveTooLarge(f"The zip unpacks to over {_MOST_GROWTH} times its size, as a zip bomb does.")
 
 
 @contextmanager
@@ -107,7 +107,7 @@ def _unless_damaged(what: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        raise Unreadable(f"{what} is damaged or cut short ({str(error)[:200]}). Download it again.") from None
+        raise UnreadableChat(f"{what} is damaged or cut short ({str(error)[:200]}). Download it again.") from None
 
 
 def _is_clutter(file: ZipInfo) -> bool:

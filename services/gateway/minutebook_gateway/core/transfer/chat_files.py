@@ -6,16 +6,16 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from zipfile import ZipInfo
 
+from minutebook_events.chat.client_merge import MergeMessages
 from minutebook_events.chat.commands import AddMessages, ChatCommand
-from minutebook_events.chat.copying import relinked, urls_in
-from minutebook_events.chat.merging import MergeMessages
+from minutebook_events.chat.copies import urls_in, with_urls_replaced
 from minutebook_events.errors import not_found
-from minutebook_events.exports.conversation import Unreadable
-from minutebook_events.exports.pieces import Attached, Note
+from minutebook_events.exports.conversation import UnreadableChat
+from minutebook_events.exports.pieces import AttachedFile, ImportNote
 from minutebook_events.parts import STORED, File, Image, Part
 from minutebook_gateway.core.attachments import PICTURES, Upload
-from minutebook_gateway.core.transfer.archive import Archive
-from minutebook_log.files import StoredFile
+from minutebook_gateway.core.transfer.archive import ZipExport
+from minutebook_log.record.files import StoredFile
 
 _PICTURE_MARKS = {
     "image/png": rb"\x89PNG",
@@ -27,7 +27,7 @@ _LONGEST_NAME = 255
 
 
 class ChatFiles:
-    def __init__(self, archive: Archive | None, max_mb: int, notes: list[Note]) -> None:
+    def __init__(self, archive: ZipExport | None, max_mb: int, notes: list[ImportNote]) -> None:
         self._archive, self._max_mb, self._notes = archive, max_mb, notes
         self._files: dict[str, tuple[str, bytes | ZipInfo]] = {}
         self._zipped: dict[ZipInfo, Image | File | None] = {}
@@ -35,7 +35,7 @@ class ChatFiles:
     def offer(self, url: str, file: StoredFile) -> None:
         self._files[url] = file
 
-    def keep(self, file: Attached) -> Image | File | None:
+    def keep(self, file: AttachedFile) -> Image | File | None:
         """Blocks, if there is a zip."""
         if file.data is not None:
             return self._part(file.name, file.media_type, file.data, file.data)
@@ -43,7 +43,7 @@ class ChatFiles:
             if found not in self._zipped:
                 self._zipped[found] = self._unzipped(self._archive, found, file)
             return self._zipped[found]
-        self._notes.append(Note("Attachments that the export lacks", file.name or "".join(file.keys[:1])))
+        self._notes.append(ImportNote("Attachments that the export lacks", file.name or "".join(file.keys[:1])))
         return None
 
     async def stored(
@@ -56,16 +56,16 @@ class ChatFiles:
         urls = {url: await put(await self._read(url)) for url in wanted}
         return [_relinked(command, urls) if urls else command for command in commands]
 
-    def _unzipped(self, archive: Archive, found: ZipInfo, file: Attached) -> Image | File | None:
+    def _unzipped(self, archive: ZipExport, found: ZipInfo, file: AttachedFile) -> Image | File | None:
         name = file.name or archive.name(found)
         if found.file_size > self._max_mb * 2**20:
-            self._notes.append(Note(f"Attachments over {self._max_mb} MiB (attachments.max_mb), left out", name))
+            self._notes.append(ImportNote(f"Attachments over {self._max_mb} MiB (attachments.max_mb), left out", name))
             return None
         archive.spend(found.file_size)
         try:
             starts = [chunk[:16] for chunk in archive.chunks(found)]  # To its end, where the checksum is tried.
-        except Unreadable:
-            self._notes.append(Note("Attachments that are damaged in the zip, left out", name))
+        except UnreadableChat:
+            self._notes.append(ImportNote("Attachments that are damaged in the zip, left out", name))
             return None
         return self._part(name, file.media_type, b"".join(starts[:1]), found)
 
@@ -92,9 +92,11 @@ def _parts(command: ChatCommand) -> Iterable[Part]:
 
 def _relinked(command: ChatCommand, urls: dict[str, str]) -> ChatCommand:
     if isinstance(command, MergeMessages):
-        copies = [replace(copy, parts=copy.parts and relinked(copy.parts, urls)) for copy in command.copies]
+        copies = [replace(copy, parts=copy.parts and with_urls_replaced(copy.parts, urls)) for copy in command.copies]
         return replace(command, copies=copies)
     if isinstance(command, AddMessages):
-        drafts = {id: replace(draft, parts=relinked(draft.parts, urls)) for id, draft in command.drafts.items()}
+        drafts = {
+            id: replace(draft, parts=with_urls_replaced(draft.parts, urls)) for id, draft in command.drafts.items()
+        }
         return replace(command, drafts=drafts)
     return command

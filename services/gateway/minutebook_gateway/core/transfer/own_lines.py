@@ -7,19 +7,19 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from minutebook_events.chat.commands import ChatCommand, CreateChat, Draft
-from minutebook_events.chat.copying import Node, grown
-from minutebook_events.chat.editing import MoveHead
-from minutebook_events.chat.filing import ArchiveChat, DateChat, FileChat, PinChat, TagChat
-from minutebook_events.chat.trees import hung
+from minutebook_events.chat.commands import ChatCommand, CreateChat, MessageDraft
+from minutebook_events.chat.copies import MessageNode, commands_for_tree
+from minutebook_events.chat.message_edits import MoveHead
+from minutebook_events.chat.metadata import ArchiveChat, DateChat, FileChat, PinChat, TagChat
+from minutebook_events.chat.trees import resolve_parents
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.folders import CreateFolder
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.core.ids import Ids
+from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.transfer.chat_files import ChatFiles
 from minutebook_gateway.core.transfer.records import ChatLine, FolderLine
-from minutebook_log.files import StoredFile
+from minutebook_log.record.files import StoredFile
 
 _L = TypeVar("_L", ChatLine, FolderLine)
 
@@ -45,7 +45,7 @@ class OwnLines:
         head = [MoveHead(line.head)] if line.head and any(each.id == line.head for each in line.messages) else []
         return [
             CreateChat(chat_id, door, line.title, line.extras),
-            *grown(_nodes(line)),
+            *commands_for_tree(_nodes(line)),
             *head,
             FileChat(await self._folder_at(line.folder) if line.folder else None),
             PinChat(line.pinned),
@@ -60,15 +60,19 @@ class OwnLines:
             folders = await library.folders(self._owner)
             for depth, name in enumerate(path, 1):
                 if folders.child(folder_id, name) is None:
-                    command = CreateFolder(Ids().make("folder"), name, folder_id, **own if depth == len(path) else {})
+                    command = CreateFolder(
+                        RequestIds().make("folder"), name, folder_id, **own if depth == len(path) else {}
+                    )
                     folders = await library.change_folders(self._owner, command)
                 folder_id = folder.id if (folder := folders.child(folder_id, name)) else None
         return folder_id
 
 
-def _nodes(line: ChatLine) -> list[Node]:
-    drafts = {each.id: Draft(each.role, each.parts, each.name, each.extras, each.created_at) for each in line.messages}
-    parents = hung({each.id: each.parent_id for each in line.messages}, {})
+def _nodes(line: ChatLine) -> list[MessageNode]:
+    drafts = {
+        each.id: MessageDraft(each.role, each.parts, each.name, each.extras, each.created_at) for each in line.messages
+    }
+    parents = resolve_parents({each.id: each.parent_id for each in line.messages}, {})
     return [(id, parent_id, drafts[id]) for id, parent_id in parents.items()]
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, Field
 
-from minutebook_events.exports.pieces import Note
+from minutebook_events.exports.pieces import ImportNote
 
 MOST_NAMED, _MOST_EXAMPLES = 10_000, 20
 
 
-class Skipped(BaseModel):
+class SkippedRecord(BaseModel):
     record: int = Field(description="Its place in the file, from 1.")
     file: str | None = Field(None, description="Its file in a zip.")
     id: str | None = None
@@ -17,26 +17,30 @@ class Skipped(BaseModel):
     reason: str
 
 
-class Tally(BaseModel):
+class NoteCount(BaseModel):
     what: str
     count: int = 0
     examples: list[str] = Field(default_factory=list)
 
 
-class Report(BaseModel):
+class ImportReport(BaseModel):
     imported: int = 0
     already_there: int = 0
     updated: int = Field(0, description="Of those already there, the chats that gained messages or files.")
     skipped: int = 0
     unreadable: int = Field(0, description="Of those skipped, the chats that could not be read.")
-    problems: list[Skipped] = Field(default_factory=list, description=f"The first {MOST_NAMED:,} that were skipped.")
-    notes: list[Tally] = Field(default_factory=list, description="What was left out of chats, or kept in another form.")
+    problems: list[SkippedRecord] = Field(
+        default_factory=list, description=f"The first {MOST_NAMED:,} that were skipped."
+    )
+    notes: list[NoteCount] = Field(
+        default_factory=list, description="What was left out of chats, or kept in another form."
+    )
 
 
-def count_into(tallies: list[Tally], notes: Iterable[Note]) -> list[Tally]:
+def count_into(tallies: list[NoteCount], notes: Iterable[ImportNote]) -> list[NoteCount]:
     for what, example in notes:
         if (tally := next((each for each in tallies if each.what == what), None)) is None:
-            tallies.append(tally := Tally(what=what))
+            tallies.append(tally := NoteCount(what=what))
         tally.count += 1
         if example and len(tally.examples) < _MOST_EXAMPLES and example[:200] not in tally.examples:
             tally.examples.append(example[:200])

@@ -9,32 +9,32 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.conversation import Unreadable
-from minutebook_events.exports.recognition import READABLE, never_json
-from minutebook_events.json_records import Record, Splitter
-from minutebook_gateway.core.transfer.archive import Archive, TooLarge
-from minutebook_log.bus import storage_full
+from minutebook_events.exports.conversation import UnreadableChat
+from minutebook_events.exports.detect import READABLE, never_json
+from minutebook_events.json_records import JsonRecord, JsonRecordSplitter
+from minutebook_gateway.core.transfer.archive import ArchiveTooLarge, ZipExport
+from minutebook_log.nats.bus import storage_full
 
 LARGEST_RECORD, LARGEST_ZIP = 128 * 2**20, 32 * 2**30
 _BATCH, _BATCH_BYTES = 32, 256 * 1024
 _HEAD = 512
 
 
-class Item(NamedTuple):
+class SourceRecord(NamedTuple):
     """`file` is its file's name in a zip."""
 
     file: str | None
-    record: Record
+    record: JsonRecord
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportSource:
     head: bytes
-    items: AsyncIterator[Item]
-    archive: Archive | None = None
+    items: AsyncIterator[SourceRecord]
+    archive: ZipExport | None = None
 
-    async def batches(self) -> AsyncIterator[list[Item]]:
-        batch, size = list[Item](), 0
+    async def batches(self) -> AsyncIterator[list[SourceRecord]]:
+        batch, size = list[SourceRecord](), 0
         async for item in self.items:
             batch.append(item)
             if (size := size + len(item.record.text)) >= _BATCH_BYTES or len(batch) >= _BATCH:
@@ -44,7 +44,7 @@ class Source:
 
 
 @asynccontextmanager
-async def opened(upload: AsyncIterable[bytes], *, free_disk: int) -> AsyncIterator[Source]:
+async def open_source(upload: AsyncIterable[bytes], *, free_disk: int) -> AsyncIterator[ImportSource]:
     """A zip's list of files is at its end, so it waits in a file with no name, which leaves `free_disk` bytes."""
     rest, start = aiter(upload), b""
     while len(start) < _HEAD and (chunk := await anext(rest, None)) is not None:
@@ -54,15 +54,15 @@ async def opened(upload: AsyncIterable[bytes], *, free_disk: int) -> AsyncIterat
     if name := never_json(head := start[:_HEAD]):
         raise Refusal("invalid_request", f"The file holds no chat: it seems to be {name}. {READABLE}")
     if not head.startswith((b"PK\3\4", b"PK\5\6")):
-        yield Source(head, _items(None, _after(start, rest)))
+        yield ImportSource(head, _items(None, _after(start, rest)))
         return
     with tempfile.TemporaryFile(buffering=0) as file:
         async for chunk in _after(start, rest):
             await asyncio.to_thread(_add, file, chunk, free_disk)
         try:
-            archive = await asyncio.to_thread(Archive, file.fileno(), file.tell())
-            yield Source(b"", _items_of(archive), archive)
-        except TooLarge as error:
+            archive = await asyncio.to_thread(ZipExport, file.fileno(), file.tell())
+            yield ImportSource(b"", _items_of(archive), archive)
+        except ArchiveTooLarge as error:
             raise Refusal("request_too_large", str(error)) from None
 
 
@@ -80,26 +80,26 @@ async def _after(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[byte
         yield chunk
 
 
-async def _items(file: str | None, chunks: AsyncIterable[bytes]) -> AsyncIterator[Item]:
-    splitter = Splitter(LARGEST_RECORD)
+async def _items(file: str | None, chunks: AsyncIterable[bytes]) -> AsyncIterator[SourceRecord]:
+    splitter = JsonRecordSplitter(LARGEST_RECORD)
     async for chunk in chunks:
         for record in splitter.feed(chunk):
-            yield Item(file, record)
+            yield SourceRecord(file, record)
     for record in splitter.end():
-        yield Item(file, record)
+        yield SourceRecord(file, record)
 
 
-async def _items_of(archive: Archive) -> AsyncIterator[Item]:
+async def _items_of(archive: ZipExport) -> AsyncIterator[SourceRecord]:
     for file in archive.exports:
         number = 0
         try:
-            async for item in _items(file.filename, _aside(archive.chunks(file))):
+            async for item in _items(file.filename, _read_in_thread(archive.chunks(file))):
                 number = item.record.number
                 yield item
-        except Unreadable:
-            yield Item(file.filename, Record(number + 1, fault="its file in the zip is damaged"))
+        except UnreadableChat:
+            yield SourceRecord(file.filename, JsonRecord(number + 1, fault="its file in the zip is damaged"))
 
 
-async def _aside(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+async def _read_in_thread(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     while chunk := await asyncio.to_thread(next, chunks, b""):
         yield chunk

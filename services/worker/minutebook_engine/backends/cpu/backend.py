@@ -30,7 +30,7 @@ class Int8Backend(Backend):
         self.cache = np.zeros(capacity.pages * PAGE * cache_bytes_per_token(config) // 2, np.float16)
         self._library, self._config, self._weights = library, config, weights
         self._frequencies = np.array(config.frequencies, np.float32)
-        self._layers = (structures.Layer * config.layers)(*map(self._layer, range(config.layers)))
+        self._layers = (structures.CLayer * config.layers)(*map(self._layer, range(config.layers)))
         self._logits = np.zeros((capacity.slots, padded(config.vocabulary)), np.float32)
         self._picks = 0
         self._workspace = library.workspace_create(byref(self._model(threads)))
@@ -42,7 +42,7 @@ class Int8Backend(Backend):
         arrays = [batch.tokens, batch.positions, batch.pages, batch.picks, batch.spans]
         arrays = [np.ascontiguousarray(array, np.int32) for array in arrays]
         counts = len(batch.tokens), len(batch.spans), len(batch.pages), len(batch.picks)
-        argument = structures.Batch(*counts, *(array.ctypes.data for array in arrays))
+        argument = structures.CBatch(*counts, *(array.ctypes.data for array in arrays))
         if problem := self._library.run_step(self._workspace, byref(argument)):
             raise EngineError(f"The C step refused a batch: {problem.decode()}.")
         self._picks = len(batch.picks)
@@ -53,18 +53,18 @@ class Int8Backend(Backend):
     def _address(self, name: str) -> int | None:
         return self._weights[name].ctypes.data if name in self._weights else None
 
-    def _linear(self, name: str) -> structures.Linear:
-        return structures.Linear(self._address(name), self._address(f"{name}_bias"))
+    def _linear(self, name: str) -> structures.CLinear:
+        return structures.CLinear(self._address(name), self._address(f"{name}_bias"))
 
-    def _layer(self, index: int) -> structures.Layer:
-        return structures.Layer(
+    def _layer(self, index: int) -> structures.CLayer:
+        return structures.CLayer(
             *(self._address(f"{index}.{name}_norm") for name in ("attention", "query", "key", "mlp")),
             *(self._linear(f"{index}.{name}") for name in ("qkv", "output", "gate_up", "down")),
         )
 
-    def _model(self, threads: int) -> structures.Model:
+    def _model(self, threads: int) -> structures.CModel:
         config, capacity = self._config, self.capacity
-        return structures.Model(
+        return structures.CModel(
             layer_count=config.layers,
             hidden=config.hidden,
             mlp=config.mlp,

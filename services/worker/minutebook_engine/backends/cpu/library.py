@@ -8,7 +8,7 @@ from ctypes import CDLL, c_char_p, c_int, c_size_t, c_void_p
 from hashlib import sha256
 from pathlib import Path
 
-from minutebook_engine.backends.cpu.store import kept
+from minutebook_engine.backends.cpu.disk_cache import cached_file
 from minutebook_engine.host import cpu_features
 
 SOURCES = Path(__file__).with_name("c")
@@ -35,7 +35,7 @@ def best_flags() -> tuple[str, ...]:
 def load_library(folder: Path, flags: tuple[str, ...]) -> CDLL:
     recipe = [platform.machine(), platform.libc_ver(), flags, [path.read_bytes() for path in _sources("*.[ch]")]]
     path = folder / f"step-{sha256(repr(recipe).encode()).hexdigest()[:16]}.so"
-    library = CDLL(str(kept(path, lambda draft: _build(draft, flags), _is_sealed)))
+    library = CDLL(str(cached_file(path, lambda draft: _build(draft, flags), _matches_checksum)))
     for name, (result, arguments) in _SIGNATURES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
@@ -58,13 +58,13 @@ def _build(output: Path, flags: tuple[str, ...]) -> None:
     except subprocess.CalledProcessError as error:
         complaint = next((line for line in error.stderr.splitlines() if "error" in line), f"status {error.returncode}")
         raise CannotBuild(f"{compiler[0]} failed ({complaint})") from None
-    _seal(output).write_bytes(sha256(output.read_bytes()).digest())
+    _checksum_path(output).write_bytes(sha256(output.read_bytes()).digest())
 
 
-def _seal(path: Path) -> Path:
+def _checksum_path(path: Path) -> Path:
     return path.with_name(path.name.partition(".")[0] + ".sha256")
 
 
-def _is_sealed(path: Path) -> bool:
+def _matches_checksum(path: Path) -> bool:
     """Loading a damaged library would crash us, at every start."""
-    return _seal(path).exists() and _seal(path).read_bytes() == sha256(path.read_bytes()).digest()
+    return _checksum_path(path).exists() and _checksum_path(path).read_bytes() == sha256(path.read_bytes()).digest()

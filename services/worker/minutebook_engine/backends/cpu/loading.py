@@ -3,9 +3,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from minutebook_engine.backends.cpu.backend import Int8Backend, cache_bytes_per_token
+from minutebook_engine.backends.cpu.disk_cache import cache_folder
 from minutebook_engine.backends.cpu.library import CannotBuild, best_flags, load_library
 from minutebook_engine.backends.cpu.packing import Packed, load_packed
-from minutebook_engine.backends.cpu.store import cache_folder
 from minutebook_engine.checkpoint.folder import Checkpoint
 from minutebook_engine.host import usable_cores
 from minutebook_engine.messages import EngineOptions

@@ -14,8 +14,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from minutebook_engine.backends.cpu.disk_cache import cached_file
 from minutebook_engine.backends.cpu.library import SOURCES
-from minutebook_engine.backends.cpu.store import kept
 from minutebook_engine.backends.cpu.structures import padded
 from minutebook_engine.checkpoint.tensors import StoredTensor
 
@@ -59,7 +59,7 @@ class _Entry:
 def load_packed(folder: Path, library: CDLL, stored: dict[str, list[StoredTensor]]) -> Packed:
     entries = [_Entry(tensors, library) for tensors in stored.values()]
     starts = np.cumsum([0, *(padded(entry.size, _ALIGNMENT) for entry in entries)]).tolist()
-    path = kept(
+    path = cached_file(
         folder / f"weights-{_fingerprint(stored)}.int8",
         make=lambda draft: _write(draft, entries),
         is_whole=lambda found: found.stat().st_size == starts[-1],

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minutebook_engine.backends.cuda.staging import Upload
+from minutebook_engine.backends.cuda.staging import UploadBuffer
 from minutebook_engine.checkpoint.config import ModelConfig
 from minutebook_engine.scheduling.batch import Batch, Ints
 from minutebook_engine.scheduling.capacity import Capacity, pages_for
@@ -50,7 +50,7 @@ class InputBuffers:
         sizes = self._sizes(self.buckets[-1]) | {"pages": capacity.slots * pages_for(capacity.context_length)}
         ends = list(accumulate(-(-size // 4) * 4 for size in sizes.values()))  # Kernels assume 16-byte alignment.
         self._slices = {name: slice(start, end) for name, start, end in zip(sizes, [0, *ends], ends, strict=False)}
-        self._upload = Upload(ends[-1], device)
+        self._upload = UploadBuffer(ends[-1], device)
         self._send({"pages": np.zeros(0, np.int32)})  # Every token starts as padding.
 
     def stage(self, batch: Batch) -> Bucket:

@@ -10,10 +10,10 @@ from triton import cdiv, next_power_of_2
 
 from minutebook_engine.backends.base import Draws
 from minutebook_engine.backends.cuda.kernels import sampling
-from minutebook_engine.backends.cuda.staging import Upload, download, marker, upload
-from minutebook_engine.messages import Request, RequestError, Token
+from minutebook_engine.backends.cuda.staging import UploadBuffer, download, record_event, upload
+from minutebook_engine.messages import EngineRequest, RequestError, Token
 from minutebook_engine.sampling.noise import noise_key
-from minutebook_engine.sampling.sampler import HOPELESS, NOT_FINITE, NOTHING_ALLOWED, cooling, is_greedy
+from minutebook_engine.sampling.sampler import HOPELESS, NOT_FINITE, NOTHING_ALLOWED, inverse_temperature, is_greedy
 from minutebook_engine.scheduling.sequence import Sequence
 
 _BLOCK = 4096
@@ -26,8 +26,8 @@ class DeviceSampler:
         self.newest = torch.zeros(slots, dtype=torch.int32, device=device)
         """The last token drawn in each slot."""
         self._vocabulary, self._device = vocabulary, device
-        self._records = Upload(slots * sampling.WORDS.value, device)
-        self._masks = Upload(slots * cdiv(vocabulary, 32), device)
+        self._records = UploadBuffer(slots * sampling.WORDS.value, device)
+        self._masks = UploadBuffer(slots * cdiv(vocabulary, 32), device)
         self._history = torch.zeros(slots, vocabulary, dtype=torch.int32, device=device)
         self._biases = torch.zeros(slots, vocabulary, dtype=torch.float32, device=device)
         self._scores = torch.empty(slots, vocabulary, dtype=torch.float32, device=device)
@@ -42,7 +42,7 @@ class DeviceSampler:
             for draw, (row, sequence) in enumerate(rows.items())
             if sequence.request.logprobs is not None
         }
-        wait = marker(self._device)
+        wait = record_event(self._device)
 
         def read() -> list[tuple[Sequence, Token | RequestError]]:
             wait()
@@ -92,7 +92,7 @@ class DeviceSampler:
         return results
 
 
-def _has_history(request: Request) -> bool:
+def _has_history(request: EngineRequest) -> bool:
     penalized = request.presence_penalty or request.frequency_penalty or request.repetition_penalty != 1
     return bool(penalized or request.logit_bias)
 
@@ -103,7 +103,7 @@ def _record(row: int, sequence: Sequence) -> bytes:
         *(row, sequence.slot, *noise_key(request.seed, len(sequence.tokens))),
         0 if greedy else min(max(request.top_k, 0), 2**31 - 1),
         *(_has_history(request), sequence.grammar is not None),
-        *((0, 1) if greedy else (cooling(request), request.top_p)),
+        *((0, 1) if greedy else (inverse_temperature(request), request.top_p)),
         math.log(request.min_p) if request.min_p else HOPELESS,
         *(request.presence_penalty, request.frequency_penalty, request.repetition_penalty),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from minutebook_engine.backends.base import Backend
 from minutebook_engine.backends.plain.backend import TorchBackend
 from minutebook_engine.backends.plain.model import Model
-from minutebook_engine.messages import Loaded, Request, Token
+from minutebook_engine.messages import EngineInfo, EngineRequest, Token
 from minutebook_engine.sampling.sampler import Floats, draw
 from minutebook_engine.scheduling.batch import Batch, Chunk
 from minutebook_engine.scheduling.capacity import Capacity, pages_for
@@ -21,7 +21,7 @@ _TOLERANCE = 0.15
 """bfloat16's rounding adds up to a few hundredths over many layers. A wrong kernel is off by a third or more."""
 
 
-class Mismatch(Exception):
+class SelfCheckFailed(Exception):
     pass
 
 
@@ -59,23 +59,25 @@ def _fed_from_the_device(batch: Batch, chunks: list[Chunk], drawn_in: dict[int, 
 
 
 def _sequences(capacity: Capacity, vocabulary: int) -> Iterator[Sequence]:
-    loaded = Loaded("", "", "none", capacity.context_length, capacity.slots, vocabulary, stop_tokens=())
+    loaded = EngineInfo("", "", "none", capacity.context_length, capacity.slots, vocabulary, stop_tokens=())
     random = np.random.default_rng(0)
     for index, length in enumerate(_PROMPT_LENGTHS):
         prompt = random.integers(vocabulary, size=min(length, capacity.context_length - 1)).tolist()
-        request = Request("", prompt, _NEW_TOKENS, seed=index, temperature=index / 2, top_p=0.9, frequency_penalty=0.5)
+        request = EngineRequest(
+            "", prompt, _NEW_TOKENS, seed=index, temperature=index / 2, top_p=0.9, frequency_penalty=0.5
+        )
         yield Sequence(~index, request, loaded)  # No real request has a negative id.
 
 
 def _compare_logits(found: Floats, expected: Floats) -> None:
     errors = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
     if not (errors < _TOLERANCE).all():
-        raise Mismatch(f"its logits differ from torch's by {errors.max():.0%}")
+        raise SelfCheckFailed(f"its logits differ from torch's by {errors.max():.0%}")
 
 
 def _checked_draws(backend: Backend, due: list[Sequence]) -> Iterator[tuple[Sequence, Token]]:
     logits = backend.logits()
     for row, (sequence, token) in enumerate(backend.sample(dict(enumerate(due)))() if due else []):
         if not isinstance(token, Token) or token != draw(logits[row], sequence):
-            raise Mismatch("it draws other tokens than the host does from the same logits")
+            raise SelfCheckFailed("it draws other tokens than the host does from the same logits")
         yield sequence, token

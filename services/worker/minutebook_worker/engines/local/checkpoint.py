@@ -9,7 +9,7 @@ from minutebook_engine.messages import EngineError
 from minutebook_events.base import JsonObject
 from minutebook_settings import ConfigError
 from minutebook_settings.models import LocalModel
-from minutebook_worker.engines.local.hub import Repository
+from minutebook_worker.engines.local.hub import HubRepository
 
 _WEIGHTS = "model.safetensors"
 _WEIGHTS_INDEX = "model.safetensors.index.json"
@@ -24,7 +24,7 @@ _TEXT_FILES = (
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class CheckpointFiles:
     name: str
     folder: Path
     revision: str | None = None
@@ -59,24 +59,24 @@ class Checkpoint:
         return sorted(set(map(str, shards.values()))) if isinstance(shards, dict) else [_WEIGHTS]
 
 
-def find_checkpoint(model: LocalModel) -> Checkpoint:
+def find_checkpoint(model: LocalModel) -> CheckpointFiles:
     """Blocks while it downloads. Raises ConfigError, or EngineError for a model that the engine cannot run."""
     folder = Path(model.checkpoint).expanduser()
     if folder.is_dir():
-        checkpoint = Checkpoint(model.checkpoint, folder.absolute())
+        checkpoint = CheckpointFiles(model.checkpoint, folder.absolute())
         checkpoint.check_all_but_weights()
         return checkpoint
     if model.checkpoint.startswith(("/", ".", "~")):
         raise ConfigError(f"The checkpoint folder {model.checkpoint} does not exist.")
-    repository = Repository(model.checkpoint, model.revision)
+    repository = HubRepository(model.checkpoint, model.revision)
     return _cached(model.checkpoint, repository) or _downloaded(model.checkpoint, repository)
 
 
-def _cached(name: str, repository: Repository) -> Checkpoint | None:
+def _cached(name: str, repository: HubRepository) -> CheckpointFiles | None:
     """The weights are fetched last, so where they are whole, the rest is too."""
     if (folder := repository.cached_folder()) is None:
         return None
-    checkpoint = Checkpoint(name, folder, revision=folder.name)
+    checkpoint = CheckpointFiles(name, folder, revision=folder.name)
     try:
         checkpoint.check_all_but_weights()
         return checkpoint if all((folder / file).is_file() for file in checkpoint.weight_files()) else None
@@ -84,14 +84,14 @@ def _cached(name: str, repository: Repository) -> Checkpoint | None:
         return None
 
 
-def _downloaded(name: str, repository: Repository) -> Checkpoint:
+def _downloaded(name: str, repository: HubRepository) -> CheckpointFiles:
     files = repository.files()
     if "config.json" not in files:
         raise ConfigError(f"The checkpoint {name} has no config.json. The local engine needs transformers' layout.")
     folder = repository.fetch("config.json").parent
     read_config(folder)
-    checkpoint = Checkpoint(name, folder, revision=folder.name)
-    pinned = Repository(name, checkpoint.revision)
+    checkpoint = CheckpointFiles(name, folder, revision=folder.name)
+    pinned = HubRepository(name, checkpoint.revision)
     for file in sorted(files.intersection((*_TEXT_FILES, _WEIGHTS_INDEX))):
         pinned.fetch(file)
     checkpoint.check_all_but_weights()

@@ -5,26 +5,26 @@ from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 
 from minutebook_engine.client import EngineProcess
-from minutebook_engine.messages import EngineError, EngineOptions, Request, RequestError, RequestHung
-from minutebook_engine.restarting import RestartingProcess
+from minutebook_engine.messages import EngineError, EngineOptions, EngineRequest, RequestError, RequestHung
+from minutebook_engine.restarting_process import RestartingProcess
 from minutebook_events.chat.state import Message
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
 from minutebook_events.outcome import digest_of
 from minutebook_events.progress import Progress
-from minutebook_events.run import Run
-from minutebook_log.counting import Written
-from minutebook_log.service import aside_if_large
+from minutebook_log.rpc.prompts import LocalPrompt
+from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_settings import ConfigError
 from minutebook_settings.models import LocalModel
-from minutebook_worker.engines.base import Capacity, EngineDied, Task
-from minutebook_worker.engines.local.checkpoint import Checkpoint, find_checkpoint
-from minutebook_worker.engines.local.grammars import Grammars
-from minutebook_worker.engines.local.prompting import EncodedPrompt, TextModel
+from minutebook_worker.engines.base import CompletionTask, EngineCapacity, EngineDied
+from minutebook_worker.engines.local.checkpoint import CheckpointFiles, find_checkpoint
+from minutebook_worker.engines.local.grammars import GrammarProcessPool
 from minutebook_worker.engines.local.refusals import refuse_unsupported_fields
 from minutebook_worker.engines.local.requests import request_for
+from minutebook_worker.engines.local.text_model import EncodedPrompt, TextModel
 from minutebook_worker.engines.local.threads import in_daemon_thread
-from minutebook_worker.engines.local.transcript import Transcript
+from minutebook_worker.engines.local.token_decoder import TokenDecoder
 
 _BYTES_PER_TOKEN = 1000  # Taking a stored token in again is about as much work as reading this many bytes.
 
@@ -33,13 +33,13 @@ class LocalEngine:
     reads: Collection[str] = ()
     _text: TextModel
     _process: RestartingProcess
-    _grammars: Grammars | None = None
+    _grammars: GrammarProcessPool | None = None
 
     def __init__(self, model: LocalModel, on_step: Callable[[int], None] | None = None) -> None:
         self._model, self._on_step = model, on_step
         self._started = False
 
-    async def start(self) -> Capacity:
+    async def start(self) -> EngineCapacity:
         try:
             await self._load(await in_daemon_thread(lambda: find_checkpoint(self._model)))
         except EngineError as error:
@@ -48,7 +48,7 @@ class LocalEngine:
         shaping = {"format": self._text.family, "context": loaded.context_length, **self._text.generation_config}
         settled = {"quantize": loaded.quantize, "settings_digest": digest_of(shaping)}
         self._text.provenance = self._text.provenance.model_copy(update=settled)
-        return Capacity(loaded.device, loaded.slots, loaded.context_length)
+        return EngineCapacity(loaded.device, loaded.slots, loaded.context_length)
 
     async def stop(self) -> None:
         if self._started:
@@ -59,13 +59,13 @@ class LocalEngine:
     async def wait_until_dead(self) -> str:
         return await self._process.wait_until_dead()
 
-    def can_resume(self, run: Run, options: Options) -> bool:
+    def can_resume(self, run: CompletionRun, options: Options) -> bool:
         return bool(run.token_ids) or not (run.raw_text or run.parts)
 
-    async def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:
+    async def generate(self, task: CompletionTask) -> AsyncGenerator[Sequence[Progress]]:
         prompt, request = await self._prepare(task)
-        transcript = await aside_if_large(
-            _BYTES_PER_TOKEN * len(request.generated), Transcript, self._text, prompt, task.options, task.so_far
+        transcript = await in_thread_if_large(
+            _BYTES_PER_TOKEN * len(request.generated), TokenDecoder, self._text, prompt, task.options, task.so_far
         )
         if len(request.generated) >= request.max_tokens:
             yield transcript.close("length")
@@ -95,15 +95,15 @@ class LocalEngine:
         await self._grammars.write(options)  # So that counting refuses whatever running would.
         return await asyncio.to_thread(self._text.count, messages, options)
 
-    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> Written | None:
-        _, request = await self._prepare(Task("", "", messages, options, seed, Run()))
-        return Written(
+    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
+        _, request = await self._prepare(CompletionTask("", "", messages, options, seed, CompletionRun()))
+        return LocalPrompt(
             provenance=self._text.provenance,
             text=await asyncio.to_thread(self._text.text, messages, options),
             request={name: value for name, value in vars(request).items() if name not in ("owner", "generated")},
         )
 
-    async def _load(self, checkpoint: Checkpoint) -> None:
+    async def _load(self, checkpoint: CheckpointFiles) -> None:
         """The tokenizer loads while the weights do."""
         settings = self._model.model_dump(
             include={"quantize", "device", "context_length", "slots", "threads", "cache_mb", "step_timeout"}
@@ -114,13 +114,13 @@ class LocalEngine:
             self._process = RestartingProcess(options, await EngineProcess.start(options), self._on_step)
             self._started = True
             self._text = await text
-            self._grammars = Grammars(self._text.family, self._text.vocabulary.control_tokens)
+            self._grammars = GrammarProcessPool(self._text.family, self._text.vocabulary.control_tokens)
         except BaseException:
             text.cancel()
             await self.stop()
             raise
 
-    async def _prepare(self, task: Task) -> tuple[EncodedPrompt, Request]:
+    async def _prepare(self, task: CompletionTask) -> tuple[EncodedPrompt, EngineRequest]:
         assert self._grammars
         refuse_unsupported_fields(task.options.extra_body)
         context_length = self._process.loaded.context_length

@@ -7,7 +7,7 @@ from asyncio.subprocess import PIPE, Process
 from collections.abc import Mapping
 from contextlib import suppress
 
-from minutebook_engine import wire
+from minutebook_engine import pipe
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
 from minutebook_formats.grammar import is_constrained
@@ -16,7 +16,7 @@ SECONDS = 10.0
 _AT_ONCE = 4
 
 
-class Grammars:
+class GrammarProcessPool:
     def __init__(self, family: str | None, control_tokens: Mapping[str, int]) -> None:
         self._model = {"family": family, "tokens": dict(control_tokens)}
         self._turns = asyncio.Semaphore(_AT_ONCE)
@@ -49,8 +49,8 @@ class Grammars:
         process = self._idle.pop() if self._idle else await _spawn()
         assert process.stdin and process.stdout
         try:
-            process.stdin.write(wire.encode(question))
-            answer: str | Problem = await wire.receive(process.stdout)
+            process.stdin.write(pipe.encode(question))
+            answer: str | Problem = await pipe.receive(process.stdout)
         except BaseException:
             await _end(process)
             if (process.returncode or 0) > 0:  # Its limits end it with a signal, so this is a fault of ours.

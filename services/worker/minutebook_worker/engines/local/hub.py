@@ -16,7 +16,7 @@ SECONDS_BETWEEN_REPORTS = 3
 SECONDS_TO_ANSWER = 30
 
 
-class Repository:
+class HubRepository:
     def __init__(self, name: str, revision: str | None) -> None:
         self._name = name
         self._revision = revision

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Refusal
-from minutebook_events.foreign import foreign_options
+from minutebook_events.foreign_options import foreign_options
 from minutebook_events.parts import File, Image, Part, ToolResult
 from minutebook_formats.prompt.verbosity import LENGTHS
 

@@ -2,20 +2,20 @@
 
 from typing import TypeVar
 
-from minutebook_engine.messages import Request
+from minutebook_engine.messages import EngineRequest
 from minutebook_events.base import JsonObject
 from minutebook_events.options import DEFAULT_MAX_TOKENS
-from minutebook_worker.engines.base import Task
+from minutebook_worker.engines.base import CompletionTask
 
 _T = TypeVar("_T")
 
 
 def request_for(
-    task: Task, prompt: list[int], grammar: str | None, context_length: int, defaults: JsonObject
-) -> Request:
+    task: CompletionTask, prompt: list[int], grammar: str | None, context_length: int, defaults: JsonObject
+) -> EngineRequest:
     """`defaults` is the checkpoint's generation config."""
     options = task.options
-    return Request(
+    return EngineRequest(
         owner=task.owner,
         prompt=prompt,
         generated=task.so_far.token_ids,

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
-from minutebook_formats.prompt.seal import Seal
+from minutebook_formats.prompt.token_escaper import ControlTokenEscaper
 from minutebook_settings import ConfigError
 
 # Qwen and DeepSeek do not flag all of their control tokens as special.
@@ -32,8 +32,8 @@ class Vocabulary:
         self._added = {id: token.content for id, token in added.items()}
         self.special_tokens = {id: token.content for id, token in added.items() if token.special}
         self.control_tokens = {text: id for id, text in self._added.items() if self._is_control(id)}
-        self.seal = Seal(self.control_tokens, _secret())
-        self._sealed = _SealedTokenizer(description, self.control_tokens)
+        self.escaper = ControlTokenEscaper(self.control_tokens, _secret())
+        self._escaped = _EscapingTokenizer(description, self.control_tokens)
         self._is_byte_level = _uses(description.get("decoder"), "ByteLevel")
         self.pads_first_word = not self._is_byte_level
 
@@ -44,9 +44,9 @@ class Vocabulary:
         """A raw prompt, in which control tokens are the sender's to write."""
         return _ids(self._tokenizer, text, add_special_tokens=True)
 
-    def encode_sealed(self, rendered: str) -> list[int]:
+    def encode_escaped(self, rendered: str) -> list[int]:
         """A rendered template, in which only what the template itself wrote can be a control token."""
-        return self._sealed.encode(self.seal.open(rendered, self._sealed.aliases.__getitem__))
+        return self._escaped.encode(self.escaper.unescape(rendered, self._escaped.aliases.__getitem__))
 
     def bytes_of(self, id: int) -> bytes:
         if id in self._added:
@@ -61,7 +61,7 @@ class Vocabulary:
         return id in self.special_tokens or bool(_LOOKS_LIKE_MARKUP.fullmatch(self._added[id]))
 
 
-class _SealedTokenizer:
+class _EscapingTokenizer:
     """The same tokenizer with its control tokens under names that no client can guess.
 
     The whole prompt still goes through in one piece, so every rule about the spaces round a token applies as usual.

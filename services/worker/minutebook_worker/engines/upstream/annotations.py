@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from minutebook_events.json_text import whole_characters
+from minutebook_events.json_text import repair_surrogates
 from minutebook_events.parts import Citation
 from minutebook_events.progress import CitationAdded
 
 MOST_CITATIONS = 1000
 
 
-class Annotations:
+class CitationReader:
     """Some servers send the whole list again with each chunk."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ def _citation(annotation: Any) -> Citation | None:
 
 
 def _text(value: Any) -> str | None:
-    return whole_characters(value) if isinstance(value, str) else None
+    return repair_surrogates(value) if isinstance(value, str) else None
 
 
 def _place(value: Any) -> int | None:

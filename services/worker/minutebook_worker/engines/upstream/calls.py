@@ -6,26 +6,26 @@ from dataclasses import dataclass
 from secrets import token_hex
 from typing import Any
 
-from minutebook_events.json_text import whole_characters
+from minutebook_events.json_text import repair_surrogates
 from minutebook_events.progress import ToolCallDelta
-from minutebook_worker.engines.upstream.characters import Characters
+from minutebook_worker.engines.upstream.surrogates import SurrogateJoiner
 
 
 @dataclass
-class _Call:
+class _PartialCall:
     id: str | None
-    characters: Characters
+    characters: SurrogateJoiner
     name: str = ""
     held: str = ""
     index: int | None = None
     has_arguments: bool = False
 
 
-class Calls:
+class ToolCallAssembler:
     def __init__(self, may_call: Callable[[str], bool]) -> None:
         self._may_call = may_call
-        self._all: list[_Call] = []
-        self._by_their_index: dict[Any, _Call] = {}
+        self._all: list[_PartialCall] = []
+        self._by_their_index: dict[Any, _PartialCall] = {}
         self._ids: set[str] = set()
 
     def __bool__(self) -> bool:
@@ -51,21 +51,21 @@ class Calls:
                 call.held = "{}"
         return [self._release(call) for call in self._all if call.name and call.held and self._may_call(call.name)]
 
-    def _call_for(self, index: Any, id: str | None, name: str) -> _Call:
+    def _call_for(self, index: Any, id: str | None, name: str) -> _PartialCall:
         call = self._by_their_index.get(index)
         is_next = call is not None and name and (id != call.id if id and call.id else index is None and call.name)
         if call is None or is_next:
-            call = self._by_their_index[index] = _Call(id, Characters())
+            call = self._by_their_index[index] = _PartialCall(id, SurrogateJoiner())
             self._all.append(call)
         call.id = call.id or id
         return call
 
-    def _release(self, call: _Call) -> ToolCallDelta:
+    def _release(self, call: _PartialCall) -> ToolCallDelta:
         arguments, call.held = call.held, ""
         call.has_arguments |= bool(arguments)
         if call.index is not None:
             return ToolCallDelta(index=call.index, arguments=arguments)
-        id = whole_characters(call.id) if call.id and call.id not in self._ids else f"call_{token_hex(12)}"
+        id = repair_surrogates(call.id) if call.id and call.id not in self._ids else f"call_{token_hex(12)}"
         call.index = len(self._ids)
         self._ids.add(id)
-        return ToolCallDelta(index=call.index, id=id, name=whole_characters(call.name), arguments=arguments)
+        return ToolCallDelta(index=call.index, id=id, name=repair_surrogates(call.name), arguments=arguments)

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.json_text import whole_characters
+from minutebook_events.json_text import repair_surrogates
 from minutebook_events.options import Options
 from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob, Usage
 from minutebook_events.progress import Progress, ReasoningDelta, TokensGenerated
 from minutebook_worker.engines.parsing import OutputParser
-from minutebook_worker.engines.upstream.annotations import Annotations
-from minutebook_worker.engines.upstream.calls import Calls
-from minutebook_worker.engines.upstream.characters import Characters
-from minutebook_worker.engines.upstream.failures import broken, from_frame
+from minutebook_worker.engines.upstream.annotations import CitationReader
+from minutebook_worker.engines.upstream.calls import ToolCallAssembler
+from minutebook_worker.engines.upstream.failures import connection_failure, from_frame
+from minutebook_worker.engines.upstream.surrogates import SurrogateJoiner
 
 _REASONS: dict[str, FinishReason] = {"length": "length", "max_tokens": "length", "content_filter": "content_filter"}
 _IMPOSSIBLE = -9999.0
@@ -23,9 +23,9 @@ class ChunkReader:
     """Reads one response. A whole answer is a stream of one chunk."""
 
     def __init__(self, parser: OutputParser, options: Options) -> None:
-        self._parser, self._calls = parser, Calls(options.may_call)
-        self._annotations = Annotations()
-        self._content, self._reasoning = Characters(), Characters()
+        self._parser, self._calls = parser, ToolCallAssembler(options.may_call)
+        self._annotations = CitationReader()
+        self._content, self._reasoning = SurrogateJoiner(), SurrogateJoiner()
         self.reason: FinishReason | None = None
         self.stop_string: str | None = None
         self.usage: Usage | None = None
@@ -35,7 +35,7 @@ class ChunkReader:
         if chunk.get("error") or chunk.get("object") == "error":
             raise from_frame(chunk)
         self.usage = _usage(chunk.get("usage")) or self.usage
-        self.revision = self.revision or whole_characters(str(chunk.get("system_fingerprint") or "")) or None
+        self.revision = self.revision or repair_surrogates(str(chunk.get("system_fingerprint") or "")) or None
         if not chunk.get("choices"):
             return []
         choice = chunk["choices"][0]
@@ -54,10 +54,10 @@ class ChunkReader:
         if not (reason := choice.get("finish_reason")):
             return
         if reason in ("error", "abort"):
-            raise broken(f"ended the reply with {reason!r}")
+            raise connection_failure(f"ended the reply with {reason!r}")
         self.reason = _REASONS.get(reason, "stop")
         matched = choice.get("stop_reason") or choice.get("matched_stop")
-        self.stop_string = whole_characters(matched) if isinstance(matched, str) else None
+        self.stop_string = repair_surrogates(matched) if isinstance(matched, str) else None
 
     def _output(self, delta: JsonObject, logprobs: tuple[TokenLogprob, ...]) -> list[Progress]:
         reasoning = delta.get("reasoning_content") or delta.get("reasoning") or delta.get("thinking")
@@ -115,4 +115,4 @@ def _from_text_completion(given: JsonObject) -> list[JsonObject]:
 def _logprob(token: JsonObject) -> Logprob:
     value = token.get("logprob")
     logprob = value if value is not None and math.isfinite(value) else _IMPOSSIBLE
-    return Logprob(token=whole_characters(token["token"]), logprob=logprob, bytes=token.get("bytes"))
+    return Logprob(token=repair_surrogates(token["token"]), logprob=logprob, bytes=token.get("bytes"))

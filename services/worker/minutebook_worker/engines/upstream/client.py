@@ -10,10 +10,10 @@ import aiohttp
 from pydantic_core import from_json, to_json
 
 from minutebook_events.base import JsonObject
-from minutebook_log.telemetry import tracing
-from minutebook_worker.engines.upstream.failures import Stalled, broken, from_response
-from minutebook_worker.engines.upstream.joining import joined
-from minutebook_worker.engines.upstream.sse import EventReader
+from minutebook_runtime.telemetry import tracing
+from minutebook_worker.engines.upstream.coalesce import coalesce_chunks
+from minutebook_worker.engines.upstream.failures import Stalled, connection_failure, from_response
+from minutebook_worker.engines.upstream.sse import SseReader
 
 ACCEPTED: JsonObject = {"accepted": True}
 DONE: JsonObject = {"done": True}
@@ -25,7 +25,7 @@ _EAGER_READS = 3
 _REST_PER_STREAM, _SHORTEST_REST, _LONGEST_REST = 0.001, 0.04, 0.1
 
 
-class Client:
+class UpstreamClient:
     def __init__(self, api_key: str | None, silence_timeout: float) -> None:
         self._silence_timeout = silence_timeout
         self._open = 0
@@ -57,10 +57,10 @@ class Client:
                     yield DONE
                     return
                 yield ACCEPTED
-                events, reads, last_output = EventReader(), 0, time.monotonic()
+                events, reads, last_output = SseReader(), 0, time.monotonic()
                 while data := await response.content.readany():
                     has_output = False
-                    for chunk in joined(map(_chunk, events.feed(data))):
+                    for chunk in coalesce_chunks(map(_chunk, events.feed(data))):
                         has_output = has_output or _is_output(chunk)
                         yield chunk
                     last_output = time.monotonic() if has_output else self._unless_stalled(last_output)
@@ -69,11 +69,11 @@ class Client:
                 for event in events.finish():
                     yield _chunk(event)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise broken(f"cannot be reached ({type(error.__cause__ or error).__name__})") from None
+            raise connection_failure(f"cannot be reached ({type(error.__cause__ or error).__name__})") from None
         except TimeoutError:
-            raise broken(f"was silent for {self._silence_timeout:g} s") from None
+            raise connection_failure(f"was silent for {self._silence_timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise broken(f"broke the connection ({type(error).__name__})") from None
+            raise connection_failure(f"broke the connection ({type(error).__name__})") from None
         finally:
             self._open -= 1
 
@@ -111,9 +111,9 @@ def _chunk(data: bytes) -> JsonObject:
     try:
         chunk: Any = from_json(data)
     except ValueError:
-        chunk = _loosely(data)
+        chunk = _parse_leniently(data)
     if not isinstance(chunk, dict):
-        raise broken("sent something that is not a JSON object")
+        raise connection_failure("sent something that is not a JSON object")
     return chunk
 
 
@@ -127,7 +127,7 @@ def _is_output(chunk: JsonObject) -> bool:
     return False
 
 
-def _loosely(data: bytes) -> Any:
+def _parse_leniently(data: bytes) -> Any:
     """Some servers send bare control characters, half a surrogate pair, or broken UTF-8."""
     try:
         return json.loads(data.decode("utf-8-sig", "replace"), strict=False)

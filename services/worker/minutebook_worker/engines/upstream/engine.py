@@ -8,30 +8,30 @@ from contextlib import aclosing
 from datetime import UTC, datetime
 
 from minutebook_events.chat.state import Message
+from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Refusal
-from minutebook_events.json_text import whole_characters
+from minutebook_events.json_text import repair_surrogates
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance, Usage
 from minutebook_events.parts import Citation, Text
 from minutebook_events.progress import CompletionAccepted, CompletionClosed, Progress, PromptRead
-from minutebook_events.run import Run
 from minutebook_formats.effort import starts_in_reasoning
 from minutebook_formats.upstream.request import (
     arguments_for_template,
-    as_served,
     estimate_prompt,
     request_body,
     settings_digest,
+    with_upstream_name,
 )
-from minutebook_log.counting import Written
-from minutebook_log.service import aside_if_large
+from minutebook_log.rpc.prompts import LocalPrompt
+from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_settings import ConfigError, UpstreamModel
-from minutebook_worker.engines.base import Capacity, Task
+from minutebook_worker.engines.base import CompletionTask, EngineCapacity
 from minutebook_worker.engines.parsing import OutputParser
 from minutebook_worker.engines.upstream.chunks import ChunkReader
-from minutebook_worker.engines.upstream.client import ACCEPTED, DONE, Client
-from minutebook_worker.engines.upstream.failures import Passing, Stalled, broken
-from minutebook_worker.engines.upstream.replicas import Replicas
+from minutebook_worker.engines.upstream.client import ACCEPTED, DONE, UpstreamClient
+from minutebook_worker.engines.upstream.failures import Stalled, TransientFailure, connection_failure
+from minutebook_worker.engines.upstream.replicas import ReplicaPool
 
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 60.0
@@ -40,24 +40,24 @@ _REPLICA_REST = 5.0
 
 
 class UpstreamEngine:
-    _client: Client | None = None
+    _client: UpstreamClient | None = None
 
     def __init__(self, name: str, model: UpstreamModel) -> None:
-        self._name, self._model = name, as_served(name, model)
+        self._name, self._model = name, with_upstream_name(name, model)
         self._provenance = Provenance(
             engine="upstream", model=str(self._model.upstream_model), settings_digest=settings_digest(self._model)
         )
         self.reads: Collection[str] = model.reads
-        self._replicas = Replicas(model.upstream)
+        self._replicas = ReplicaPool(model.upstream)
         self._api_key = os.environ.get(model.api_key_env, "").strip() if model.api_key_env else None
 
-    async def start(self) -> Capacity:
+    async def start(self) -> EngineCapacity:
         if self._api_key == "":
             raise ConfigError(
                 f"The model {self._name!r} takes its key from {self._model.api_key_env}, which is not set."
             )
-        self._client = Client(self._api_key, self._model.silence_timeout)
-        return Capacity("upstream", self._model.slots, self._model.context_length)
+        self._client = UpstreamClient(self._api_key, self._model.silence_timeout)
+        return EngineCapacity("upstream", self._model.slots, self._model.context_length)
 
     async def stop(self) -> None:
         if self._client:
@@ -72,10 +72,10 @@ class UpstreamEngine:
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         return estimate_prompt(messages, options)
 
-    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> Written | None:
+    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
         return None
 
-    def can_resume(self, run: Run, options: Options) -> bool:
+    def can_resume(self, run: CompletionRun, options: Options) -> bool:
         """Only text can be sent back for the model to go on with, and a server starts its grammar afresh."""
         if not (run.parts or run.raw_text):
             return True
@@ -84,12 +84,12 @@ class UpstreamEngine:
         ends_in_text = self._model.format or all(isinstance(part, Text) for part in said[-1:])
         return bool(self._model.can_continue and run.raw_text and ends_in_text and not constrained)
 
-    async def generate(self, task: Task) -> AsyncGenerator[Sequence[Progress]]:
+    async def generate(self, task: CompletionTask) -> AsyncGenerator[Sequence[Progress]]:
         if task.options.continue_last and not self._model.can_continue:
             raise Refusal("invalid_request", "This model cannot go on from a last message of the assistant's.")
         events, failures = list(task.so_far.events), 0
         while True:
-            before = Run(tuple(events))
+            before = CompletionRun(tuple(events))
             try:
                 with self._replicas.one() as replica:
                     async with aclosing(self._ask(replica.url, task, before)) as batches:
@@ -97,11 +97,11 @@ class UpstreamEngine:
                             events += batch
                             yield batch
                 return
-            except Passing as failure:
-                failures = 1 if Run(events).raw_text != before.raw_text else failures + 1
+            except TransientFailure as failure:
+                failures = 1 if CompletionRun(events).raw_text != before.raw_text else failures + 1
                 asked_pause = failure.problem.retry_after or 0
-                replica.rest(max(asked_pause, _REPLICA_REST))
-                hopeless = failures > self._model.retries or not self.can_resume(Run(events), task.options)
+                replica.cool_down(max(asked_pause, _REPLICA_REST))
+                hopeless = failures > self._model.retries or not self.can_resume(CompletionRun(events), task.options)
                 hopeless |= isinstance(failure, Stalled)
                 if hopeless or (asked_pause > _LONGEST_PAUSE and not self._replicas.any_rested):
                     raise self._fit_to_show(failure) from None
@@ -111,7 +111,7 @@ class UpstreamEngine:
                 pause = min(_FIRST_PAUSE * 2 ** (failures - 1) * random.uniform(1, 1.5), _LONGEST_PAUSE)
                 await asyncio.sleep(max(pause, asked_pause))
 
-    async def _ask(self, url: str, task: Task, so_far: Run) -> AsyncGenerator[list[Progress]]:
+    async def _ask(self, url: str, task: CompletionTask, so_far: CompletionRun) -> AsyncGenerator[list[Progress]]:
         assert self._client is not None
         reader, unread, done = (
             ChunkReader(self._parser(task.options, so_far), task.options),
@@ -121,7 +121,7 @@ class UpstreamEngine:
         url += "/completions" if task.options.raw else "/chat/completions"
         try:
             size = _BYTES_PER_PART * sum(len(message.parts) for message in task.messages)
-            body = await aside_if_large(
+            body = await in_thread_if_large(
                 size, request_body, self._model, task.messages, task.options, so_far, task.is_watched
             )
             async with aclosing(self._client.chunks(url, body)) as chunks:
@@ -133,17 +133,17 @@ class UpstreamEngine:
                     if events := _read(reader, chunk):
                         yield [self._prompt_read(task, reader), *events] if unread else events
                         unread = False
-        except Passing:
+        except TransientFailure:
             if reader.reason is None:
                 raise
         if not done and reader.reason is None:
-            raise broken("ended its stream before the reply")
+            raise connection_failure("ended its stream before the reply")
         events, reason = reader.finish()
-        usage = reader.usage and _counted_once(reader.usage, so_far)
+        usage = reader.usage and _usage_after_takeover(reader.usage, so_far)
         closed = CompletionClosed(at=datetime.now(UTC), reason=reason, stop_string=reader.stop_string, usage=usage)
         yield [*([self._prompt_read(task, reader)] if unread else []), *events, closed]
 
-    def _parser(self, options: Options, so_far: Run) -> OutputParser:
+    def _parser(self, options: Options, so_far: CompletionRun) -> OutputParser:
         family, arguments = self._model.format, arguments_for_template(self._model, options)
         in_reasoning = (
             family is not None
@@ -154,7 +154,7 @@ class UpstreamEngine:
         )
         return OutputParser(family, options, in_reasoning=in_reasoning, so_far=so_far)
 
-    def _prompt_read(self, task: Task, reader: ChunkReader) -> PromptRead:
+    def _prompt_read(self, task: CompletionTask, reader: ChunkReader) -> PromptRead:
         return PromptRead(
             at=datetime.now(UTC),
             provenance=self._provenance.model_copy(update={"revision": reader.revision}),
@@ -163,7 +163,7 @@ class UpstreamEngine:
 
     def _fit_to_show(self, refusal: Refusal) -> Refusal:
         """Some servers quote the key that they were sent."""
-        message = whole_characters(refusal.problem.message)
+        message = repair_surrogates(refusal.problem.message)
         message = message.replace(self._api_key, "[key]") if self._api_key else message
         return Refusal.of(refusal.problem.model_copy(update={"message": message}))
 
@@ -172,10 +172,10 @@ def _read(reader: ChunkReader, chunk: dict[str, object]) -> list[Progress]:
     try:
         return reader.feed(chunk)
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise broken("sent a chunk that is not in the shape of Chat Completions") from None
+        raise connection_failure("sent a chunk that is not in the shape of Chat Completions") from None
 
 
-def _counted_once(reported: Usage, so_far: Run) -> Usage:
+def _usage_after_takeover(reported: Usage, so_far: CompletionRun) -> Usage:
     """After a takeover the upstream counts the earlier output as prompt. Its total is right, and the split a guess."""
     if not so_far.raw_text:
         return reported

@@ -10,35 +10,35 @@ from typing import Any
 
 from minutebook_events.errors import Code, Refusal
 from minutebook_events.json_text import parse_json
-from minutebook_events.plain_text import decoded
+from minutebook_events.plain_text import decode_text
 
-_PASSING_STATUSES = {408, 409, 425, 429}
+_TRANSIENT_STATUSES = {408, 409, 425, 429}
 _CLIENTS_FAULT = {400, 413, 422}
 _TOO_LONG = re.compile(r"context[_ ](length|size|window)|maximum model length|prompt is too long", re.IGNORECASE)
 _LONGEST_MESSAGE = 2000
 
 
-class Passing(Refusal):
+class TransientFailure(Refusal):
     """Worth another try."""
 
 
-class Stalled(Passing):
+class Stalled(TransientFailure):
     """The server is there and says nothing. It may be at work, and charging for it, so it is not asked again."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__("upstream_error", f"The model's server sent nothing but keep-alives for {seconds:g} s.")
 
 
-def broken(what: str) -> Passing:
-    return Passing("upstream_error", f"The model's server {what}.")
+def connection_failure(what: str) -> TransientFailure:
+    return TransientFailure("upstream_error", f"The model's server {what}.")
 
 
 def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Refusal:
     try:
         error = parse_json(body)
     except ValueError:
-        error = decoded(body, headers.get("content-type", ""))
-    refusal = _sorted(status, error, _retry_after(headers))
+        error = decode_text(body, headers.get("content-type", ""))
+    refusal = _classify(status, error, _retry_after(headers))
     return refusal.of(refusal.problem.model_copy(update={"upstream_status": status}))
 
 
@@ -47,18 +47,20 @@ def from_frame(frame: dict[str, Any]) -> Refusal:
     error = _unwrapped(frame)
     code = error.get("code") if isinstance(error, dict) else None
     if isinstance(code, int) and 400 <= code < 600:
-        return _sorted(code, frame, None)
+        return _classify(code, frame, None)
     invalid = isinstance(error, dict) and error.get("type") == "invalid_request_error"
-    return _sorted(400 if invalid else 500, frame, None)
+    return _classify(400 if invalid else 500, frame, None)
 
 
-def _sorted(status: int, body: Any, retry_after: float | None) -> Refusal:
+def _classify(status: int, body: Any, retry_after: float | None) -> Refusal:
     error = _unwrapped(body)
     fields = error if isinstance(error, dict) else {}
     message = str(fields.get("message") or fields.get("detail") or error or "no reason given")[:_LONGEST_MESSAGE]
     said = f"The model's server answered {status}: {message}"
-    if status in _PASSING_STATUSES or status >= 500:
-        return Passing("rate_limit_exceeded" if status == 429 else "upstream_error", said, retry_after=retry_after)
+    if status in _TRANSIENT_STATUSES or status >= 500:
+        return TransientFailure(
+            "rate_limit_exceeded" if status == 429 else "upstream_error", said, retry_after=retry_after
+        )
     if status not in _CLIENTS_FAULT:
         return Refusal("upstream_refused", said)
     code: Code = "context_length_exceeded" if _TOO_LONG.search(f"{fields.get('code')} {message}") else "invalid_request"

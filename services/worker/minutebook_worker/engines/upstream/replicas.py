@@ -13,11 +13,11 @@ class Replica:
     used_at: float = 0
     resting_until: float = 0
 
-    def rest(self, seconds: float) -> None:
+    def cool_down(self, seconds: float) -> None:
         self.resting_until = time.monotonic() + seconds
 
 
-class Replicas:
+class ReplicaPool:
     def __init__(self, urls: Sequence[str]) -> None:
         self._replicas = [Replica(url) for url in urls]
 

@@ -1,11 +1,11 @@
 """Reads server-sent events, however the bytes are cut."""
 
-from minutebook_worker.engines.upstream.failures import broken
+from minutebook_worker.engines.upstream.failures import connection_failure
 
 _LONGEST_EVENT = 64 * 2**20
 
 
-class EventReader:
+class SseReader:
     def __init__(self) -> None:
         self._line = bytearray()
         self._data: list[bytes] = []
@@ -26,7 +26,7 @@ class EventReader:
             if piece.endswith((b"\n", b"\r")) and (event := self._end_line()):
                 events.append(event)
         if self._size > _LONGEST_EVENT:
-            raise broken(f"sent an event of over {_LONGEST_EVENT >> 20} MiB")
+            raise connection_failure(f"sent an event of over {_LONGEST_EVENT >> 20} MiB")
         return events
 
     def finish(self) -> list[bytes]:

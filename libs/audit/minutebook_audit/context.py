@@ -1,0 +1,119 @@
+"""Who is at work on the record, and what they work with. A route and a command each make one."""
+
+from dataclasses import dataclass, replace
+from secrets import token_hex
+from typing import Any
+
+from minutebook_audit.looks import PendingLooks
+from minutebook_audit.queries import AuditQueries, ChatFacts
+from minutebook_audit.selection import ChatSelection, OwnerSelection, TargetSelection
+from minutebook_events.audit.looks import Principal
+from minutebook_events.errors import Refusal, not_found
+from minutebook_log import Log
+from minutebook_log.account_directory import AccountDirectory
+from minutebook_log.nats.layout import is_id
+from minutebook_runtime.progress import ProgressCallback, ignore_progress
+from minutebook_views.audit_filter import AuditFilter
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{token_hex(12)}"
+
+
+@dataclass(frozen=True)
+class AuditContext:
+    log: Log
+    queries: AuditQueries
+    directory: AccountDirectory
+    principal: Principal
+    progress: ProgressCallback = ignore_progress
+    pending_looks: PendingLooks | None = None
+
+    def name_of(self, account_id: str) -> str | None:
+        """None once it has been erased."""
+        account = self.directory.get(account_id)
+        return (account.email or account.name) if account else None
+
+    async def chat(self, chat_id: str) -> ChatFacts:
+        if not is_id(chat_id) or (facts := await self.queries.chat(chat_id)) is None:
+            raise not_found("chat", chat_id)
+        return facts
+
+    async def account_id(self, text: str) -> str:
+        """A removed account counts too, and an erased one by its id."""
+        accounts = self.directory.matching(text)
+        if len(accounts) > 1:
+            ids = ", ".join(account.id for account in accounts[:10])
+            raise Refusal("invalid_request", f"Several accounts go by {text[:100]!r}. Give one of: {ids}.")
+        if accounts:
+            return accounts[0].id
+        if is_id(text) and (await self.log.accounts.load(text)).tombstone:
+            return text
+        raise not_found("account", text)
+
+    async def owner_filter(self, whose: OwnerSelection) -> AuditFilter:
+        """A person who is named without an account may also be the holder of one."""
+        account_id = await self.account_id(whose.account) if whose.account else None
+        if not whose.person:
+            return AuditFilter(account_id=account_id)
+        namesakes = () if account_id else tuple(account.id for account in self.directory.matching(whose.person))
+        person_id = await self.log.record.person_id(whose.person)
+        return AuditFilter(account_id=account_id, person_id=person_id, namesakes=namesakes)
+
+    async def selection_filter(self, selection: ChatSelection, *, everyones_for: tuple[str, ...]) -> AuditFilter:
+        """Anyone without one of these roles gets their own chats, and cannot learn who else has an account."""
+        own = self.principal.actor.id
+        if not self.principal.has(*everyones_for):
+            named = self.directory.matching(selection.account or own)
+            if own not in (account.id for account in named):
+                self.principal.require(*everyones_for)
+            selection = selection.model_copy(update={"account": own})
+        chats = await self.owner_filter(selection)
+        if selection.chat and not is_id(selection.chat):
+            raise not_found("chat", selection.chat)
+        return replace(
+            chats,
+            chat_ids=(selection.chat,) if selection.chat else None,
+            model=selection.model,
+            since=selection.since,
+            until=selection.until,
+            words=tuple(selection.text.split()) if selection.text else (),
+        )
+
+    async def mistyped(self, chats: AuditFilter) -> Refusal | None:
+        """A person or a model that no chat has, erased ones included. An unknown account is refused sooner."""
+        within = AuditFilter(account_id=chats.account_id, owner=chats.owner)
+        if chats.person_id and not chats.namesakes and not await self._has(replace(within, person_id=chats.person_id)):
+            return Refusal("not_found", "No chat names that person.", param="person")
+        if chats.model and not await self._has(replace(within, model=chats.model)):
+            return Refusal("not_found", "No chat has a completion of that model.", param="model")
+        return None
+
+    async def why_none(self, selection: ChatSelection) -> str | None:
+        """For a search that found nothing."""
+        mistake = await self.mistyped(
+            self.restricted_if_own(await self.selection_filter(selection, everyones_for=("auditor",)))
+        )
+        return str(mistake) if mistake else None
+
+    async def _has(self, chats: AuditFilter) -> bool:
+        return bool(await self.queries.newest(chats, before=None, limit=1))
+
+    def restricted_if_own(self, chats: AuditFilter) -> AuditFilter:
+        """A look at one's own leaves no event, so it must reach neither minted tokens' users nor auditors' reruns."""
+        return (
+            replace(chats, owner=chats.account_id, without_reruns=True)
+            if self.principal.owns(chats.account_id)
+            else chats
+        )
+
+
+def search_event_fields(selection: ChatSelection, chats: AuditFilter) -> dict[str, Any]:
+    """The fields of a ChatsSought."""
+    ids = {"chat_id": selection.chat, "account_id": chats.account_id, "person_id": chats.person_id}
+    return ids | selection.model_dump(include={"model", "since", "until", "text"})
+
+
+def check_target(target: TargetSelection) -> None:
+    if bool(target.chat) == bool(target.account or target.person):
+        raise Refusal("invalid_request", "Name either a chat, or an account or a person (or both of those).")

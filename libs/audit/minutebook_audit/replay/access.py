@@ -1,0 +1,45 @@
+"""Lets someone into a chat's past, and records that they looked."""
+
+from contextlib import aclosing
+from typing import Literal
+
+from minutebook_audit.looks import PendingLooks, record_look
+from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint, apply_event, timeline_events
+from minutebook_events.audit.looks import Principal
+from minutebook_events.chat.events import ChatCreated
+from minutebook_events.chat.redaction import Redaction
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Unreadable
+from minutebook_events.errors import Refusal
+from minutebook_log import Log
+
+
+async def open_chat(
+    log: Log,
+    principal: Principal,
+    chat_id: str,
+    how: Literal["replay", "rerun"],
+    reason: str | None,
+    pending_looks: PendingLooks | None = None,
+) -> ChatTimeline:
+    """An erased chat opens too: its envelopes and its tombstone are still there to be read."""
+    first = await log.record.stream.first(log.chats.subject(chat_id))
+    match (await log.record.entry(first)).events[0] if first else None:
+        case ChatCreated(owner=owner) | Unreadable(clear={"owner": owner}):
+            await record_look(log, principal, chat_id, owner, how=how, reason=reason, pending_looks=pending_looks)
+        case _:
+            raise Refusal("not_found", "There is no such chat.")
+    chat = (await log.chats.load(chat_id)).state if principal.actor.kind == "account" else None
+    if chat and chat.owner == principal.actor.id:
+        return ChatTimeline(log, chat_id, Redaction.for_chat(chat), may_see_settings=principal.has("auditor", "admin"))
+    return ChatTimeline(log, chat_id)
+
+
+async def chat_as_of(timeline: ChatTimeline, until: TimelinePoint = None) -> Chat:
+    chat: Chat | None = None
+    async with aclosing(timeline_events(timeline, until)) as told:
+        async for moment in told:
+            chat = apply_event(chat, moment)
+    if chat is None:
+        raise Refusal("not_found", "Nothing of this chat can be read at that point.")
+    return chat

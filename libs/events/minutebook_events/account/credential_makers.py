@@ -1,0 +1,80 @@
+"""Who made each of an account's keys and passwords, as the actors of its entries tell it."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from minutebook_events.account.events import AccountCreated, KeyIssued, PasswordSet
+from minutebook_events.account.state import Account
+from minutebook_events.envelope import Actor, Entry
+
+
+@dataclass(frozen=True)
+class CredentialGrant:
+    """Someone made a key or a password for another's account. Whatever is made with that rests on the same grant.
+
+    Changing the password has `taken_over` the chats that were begun `since` the grant. The older ones are not, since
+    the maker could have made that change just as well as the owner.
+    """
+
+    maker: str
+    since: datetime
+    taken_over: bool = False
+
+    def covers(self, begun: datetime) -> bool:
+        """Whether reading a chat that was begun then is a look by the maker."""
+        return not self.taken_over or begun < self.since
+
+    @property
+    def reason(self) -> str:
+        if self.taken_over:
+            return "Through a password that they set, and that they or its owner then changed."
+        return "Through a key or a password that they made."
+
+    def looker(self, through: Actor) -> Actor:
+        return Actor(kind="account", id=self.maker, key_id=through.key_id)
+
+
+@dataclass(frozen=True)
+class CredentialMakers:
+    """None stands for the owner. `passwords` has each with the time that it was set, oldest first."""
+
+    keys: dict[str, CredentialGrant | None] = field(default_factory=dict)
+    passwords: tuple[tuple[datetime, CredentialGrant | None], ...] = ()
+    first_password: CredentialGrant | None = None
+
+    def behind(self, key_id: str | None, at: datetime | None = None) -> CredentialGrant | None:
+        """Of a key, or of a session. A session rests on the password of its time, since the next one ends it."""
+        if key_id and key_id.startswith("session_"):
+            return next((grant for since, grant in reversed(self.passwords) if at is None or since <= at), None)
+        return self.keys.get(key_id or "")
+
+
+def evolve(makers: CredentialMakers, entry: Entry, account: Account) -> CredentialMakers:
+    actor, time = entry.envelope.actor, entry.envelope.time
+    is_another = actor.kind == "account" and actor.id != account.id
+    grant = CredentialGrant(actor.id, time) if is_another else makers.behind(actor.key_id)
+    for event in entry.events:
+        if isinstance(event, KeyIssued):
+            makers = replace(makers, keys=makers.keys | {event.key_id: grant})
+        elif isinstance(event, PasswordSet):
+            first = grant if isinstance(entry.events[0], AccountCreated) else makers.first_password
+            password = grant if is_another else _changed(makers, grant, actor, account)
+            makers = CredentialMakers(makers.keys, (*makers.passwords, (time, password)), first)
+    return makers
+
+
+def _changed(
+    makers: CredentialMakers, through: CredentialGrant | None, actor: Actor, account: Account
+) -> CredentialGrant | None:
+    """What a password rests on that was set from within the account."""
+    if through is None or (account.role == "admin" and actor.key_id in makers.keys):
+        return through  # An admin's key sets a password without knowing the one before.
+    before = makers.passwords[-1][1] if makers.passwords else None
+    if before is None or before == makers.first_password:  # No chat is older than that.
+        return None
+    return replace(before, taken_over=True)
+
+
+def may_be_shown(key: CredentialGrant | None, to: CredentialGrant | None) -> bool:
+    """A key is shown again only to those who could not read with it more quietly than they can already."""
+    return to is None or key in (to, replace(to, taken_over=False))

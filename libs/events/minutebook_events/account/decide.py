@@ -1,0 +1,94 @@
+"""Which events a command to an account comes to."""
+
+from minutebook_events.account.commands import (
+    AccountChange,
+    AccountCommand,
+    ChangeRole,
+    CreateAccount,
+    EnsureAccount,
+    IssueKey,
+    KeyCommand,
+    RemoveAccount,
+    RevokeKey,
+    RevokePersonalKey,
+    SetPassword,
+    SignOut,
+)
+from minutebook_events.account.events import (
+    AccountCreated,
+    AccountRemoved,
+    KeyIssued,
+    KeyRevoked,
+    PasswordSet,
+    RoleChanged,
+    SignedOut,
+)
+from minutebook_events.account.state import FIRST_ADMIN, Account
+from minutebook_events.base import Event
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal, not_found
+
+MOST_KEYS = 1000
+
+
+def decide(command: AccountCommand, account: Account | None, actor: Actor) -> list[Event]:
+    match command, account:
+        case CreateAccount() | EnsureAccount(), None:
+            return [AccountCreated(**vars(command) | {"role": command.role or "user"})]
+        case CreateAccount(), _:
+            raise Refusal("invalid_request", "An account with this email already exists.", param="email")
+    if account is None or account.removed_at:
+        raise Refusal("not_found", "There is no such user.")
+    if isinstance(command, EnsureAccount) and command.role not in (None, account.role):
+        raise Refusal("invalid_request", f"{account.name!r} already has the role {account.role!r}.", param="role")
+    if isinstance(command, KeyCommand):
+        return _decide_key_command(command, account)
+    return _decide_change(command, account) if isinstance(command, AccountChange) else []
+
+
+def _decide_change(command: AccountChange, account: Account) -> list[Event]:
+    match command:
+        case ChangeRole() if _changes_anything(command, account):
+            _protect_first_admin(account)
+            return [RoleChanged(**vars(command))]
+        case SetPassword() if account.email is None or account.identity:
+            message = f"{account.name!r} does not sign in with an email and a password."
+            raise Refusal("invalid_request", message, param="password")
+        case SetPassword() if command.password_hash != account.argon2:
+            if command.replacing not in (None, account.argon2):
+                raise Refusal("conflict", "The password has just been changed by another request.")
+            return [PasswordSet(password_hash=command.password_hash)]
+        case SignOut() if command.session_id not in account.signed_out:
+            return [SignedOut(**vars(command))]
+        case RemoveAccount():
+            _protect_first_admin(account)
+            return [*(KeyRevoked(key_id=key.id) for key in account.live_keys), AccountRemoved()]
+    return []
+
+
+def _decide_key_command(command: KeyCommand, account: Account) -> list[Event]:
+    match command:
+        case IssueKey() if command.key_id not in account.keys:
+            replaced = _decide_key_command(RevokePersonalKey(), account) if command.personal else []
+            if len(account.live_keys) - len(replaced) >= MOST_KEYS:
+                raise Refusal("invalid_request", f"An account may have {MOST_KEYS} keys. Revoke one first.")
+            return [*replaced, KeyIssued(**vars(command))]
+        case RevokeKey() if command.key_id not in account.keys:
+            raise not_found("key", command.key_id)
+        case RevokeKey() if account.keys[command.key_id].revoked_at is None:
+            return [KeyRevoked(key_id=command.key_id)]
+        case RevokePersonalKey() if key := account.personal_key:
+            return [KeyRevoked(key_id=key.id)]
+    return []
+
+
+def _changes_anything(command: ChangeRole, account: Account) -> bool:
+    if command.as_of and account.role_as_of is None:
+        return True  # The provider's first word, which older tokens must not undo.
+    is_stale = command.as_of and account.role_as_of and command.as_of < account.role_as_of
+    return command.role != account.role and not is_stale
+
+
+def _protect_first_admin(account: Account) -> None:
+    if account.id == FIRST_ADMIN:
+        raise Refusal("invalid_request", "The first admin belongs to the admin key, and always stays an admin.")

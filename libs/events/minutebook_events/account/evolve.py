@@ -1,0 +1,57 @@
+"""What each event does to an account."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from minutebook_events.account.events import (
+    AccountCreated,
+    AccountRemoved,
+    KeyIssued,
+    KeyRevoked,
+    PasswordSet,
+    RoleChanged,
+    SignedOut,
+)
+from minutebook_events.account.state import Account, ApiKey
+from minutebook_events.base import Event
+from minutebook_events.envelope import Unreadable
+
+_SWEEP_EVERY = 256
+
+
+def evolve(account: Account | None, events: Iterable[Event], at: datetime) -> Account | None:
+    for event in events:
+        match event, account:
+            case AccountCreated(), _:
+                account = Account(id=event.account_id, created_at=at, **dict(event))
+            case Unreadable(), _:
+                account = None
+            case _, Account():
+                account = account.model_copy(update=_changes(account, event, at))
+    return account
+
+
+def _changes(account: Account, event: Event, at: datetime) -> dict[str, Any]:
+    match event:
+        case RoleChanged():
+            return {"role": event.role, "role_as_of": event.as_of or at}
+        case PasswordSet():
+            return {"argon2": event.password_hash}
+        case KeyIssued():
+            return {"keys": account.keys | {event.key_id: ApiKey(id=event.key_id, created_at=at, **dict(event))}}
+        case KeyRevoked():
+            revoked = account.keys[event.key_id].model_copy(update={"revoked_at": at})
+            return {"keys": account.keys | {event.key_id: revoked}}
+        case SignedOut():
+            return {"signed_out": _unexpired(account.signed_out, at) | {event.session_id: event.expires_at}}
+        case AccountRemoved():
+            return {"removed_at": at, "argon2": None, "signed_out": {}}
+    return {}
+
+
+def _unexpired(sessions: dict[str, datetime], at: datetime) -> dict[str, datetime]:
+    """Sweeps only now and then, or folding thousands of sign-outs would take seconds."""
+    if len(sessions) % _SWEEP_EVERY:
+        return sessions
+    return {id: expires_at for id, expires_at in sessions.items() if expires_at > at}

@@ -1,0 +1,20 @@
+"""What is left of a message that its owner has deleted, whole or in part."""
+
+from minutebook_events.chat.state import Message
+from minutebook_events.parts import Part
+
+
+def is_fully_omitted(message: Message) -> bool:
+    return any(omission.part_index is None for omission in message.omissions) or bool(
+        message.reply and message.reply.hidden
+    )
+
+
+def remaining_parts(message: Message) -> dict[int, Part]:
+    """By their index."""
+    omitted = {omission.part_index for omission in message.omissions}
+    return (
+        {}
+        if is_fully_omitted(message)
+        else {index: part for index, part in enumerate(message.parts) if index not in omitted}
+    )

@@ -1,0 +1,1 @@
+"""Proves, repairs and copies the record: seals, verify, repair, rebuild, backup and restore."""

@@ -1,0 +1,78 @@
+"""While the log is damaged, a gateway reads the record and the keys from the mirror, and appends nothing."""
+
+import asyncio
+from contextlib import suppress
+
+from minutebook_events.errors import Refusal
+from minutebook_integrity.stores import ADVICE, DIVERGED, Stores
+from minutebook_log.nats.stream import STAND_INS, StoredMessage
+
+REVIEW_EVERY = 0.5
+_GLANCE = 5.0
+
+
+class MirrorFallback:
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._damage: str | None = None
+
+    @classmethod
+    async def install(cls, stores: Stores) -> "MirrorFallback":
+        """It looks for itself, since a gateway may start, or notice a loss, before any projector."""
+        fallback = cls(stores)
+        STAND_INS[stores.bus] = {"record": _MirroredEntries(fallback, stores), "keys": _MirroredKeys(fallback, stores)}
+        await fallback._glance()
+        stores.log.record.continuity.on_break(fallback._glance)
+        return fallback
+
+    @property
+    def damage(self) -> str | None:
+        faults = (projector.fault for projector in self._stores.log.roster.present("projector"))
+        self._damage = next(filter(None, faults), self._damage)
+        return self._damage
+
+    async def review(self) -> None:
+        """Damage is over only when a projector says so."""
+        if self.damage and not await self._stores.has_diverged():
+            projectors = self._stores.log.roster.present("projector")
+            if any(projector.state == "ready" for projector in projectors):
+                self._damage = None
+
+    async def _glance(self) -> None:
+        with suppress(Refusal, TimeoutError):
+            async with asyncio.timeout(_GLANCE):
+                if await self._stores.has_diverged():
+                    self._damage = f"{DIVERGED} {ADVICE}"
+
+
+class _MirrorSource:
+    def __init__(self, fallback: MirrorFallback, stores: Stores) -> None:
+        self._fallback, self._stores = fallback, stores
+
+    @property
+    def refusal(self) -> Refusal | None:
+        damage = self._fallback.damage
+        return Refusal("unavailable", f"Writes are refused. {damage}", retry_after=60) if damage else None
+
+
+class _MirroredEntries(_MirrorSource):
+    async def last(self, pattern: str) -> StoredMessage | None:
+        return await self._stores.mirror.last(pattern)
+
+    async def following(self, pattern: str, after: int, most: int) -> list[StoredMessage]:
+        return await self._stores.mirror.following(pattern, after, most)
+
+
+class _MirroredKeys(_MirrorSource):
+    async def last(self, pattern: str) -> StoredMessage | None:
+        """A key that NATS says is destroyed is so, whatever the mirror has yet to learn."""
+        held = await self._stores.keys.last(pattern)
+        if held and not held.data:
+            return StoredMessage(pattern, held.sequence, 0, b"")
+        secret = await self._stores.mirror.key(pattern)
+        if secret is None and held and not await self._stores.mirror.last(pattern):
+            secret = held.data
+        return StoredMessage(pattern, 1, 0, secret) if secret else None
+
+    async def following(self, pattern: str, after: int, most: int) -> list[StoredMessage]:
+        return [last] if (last := await self.last(pattern)) and last.sequence > after else []

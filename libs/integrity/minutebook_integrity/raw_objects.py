@@ -1,0 +1,54 @@
+"""The object store, read chunk by chunk: the client's own `get` waits for ever for a chunk that is lost."""
+
+from base64 import urlsafe_b64encode
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import from_json
+
+from minutebook_events.envelope import hash_of
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.layout import BODIES, is_id
+from minutebook_log.nats.raw_reader import RawMessage, RawReader
+from minutebook_log.nats.stream import OBJECT
+
+
+class RawObjectReader:
+    def __init__(self, bus: Bus) -> None:
+        self.raw_reader = RawReader(bus, f"OBJ_{BODIES}", f"$O.{BODIES}.")
+
+    async def names(self) -> AsyncGenerator[str]:
+        async for batch in self.raw_reader.batches("M.>", until=await self.raw_reader.end()):
+            for raw in batch:
+                if card := _metadata(raw):
+                    yield card["name"]
+
+    async def exists(self, name: str) -> bool:
+        return await self._card(name) is not None
+
+    async def read(self, name: str) -> bytes | None:
+        """None unless it is there, and has the hash that it is named for."""
+        if (card := await self._card(name)) is None:
+            return None
+        chunks, after = [], 0
+        while chunk := await self.raw_reader.next(f"C.{card['nuid']}", after):
+            chunks.append(chunk.data)
+            after = chunk.sequence
+        data = b"".join(chunks)
+        return data if hash_of(data) == name.rpartition("/")[2] else None
+
+    async def body_of(self, raw: RawMessage) -> bytes | None:
+        return await self.read(name) if (name := raw.headers.get(OBJECT)) else raw.data
+
+    async def _card(self, name: str) -> dict[str, Any] | None:
+        raw = await self.raw_reader.last(f"M.{urlsafe_b64encode(name.encode()).decode()}")
+        return _metadata(raw) if raw else None
+
+
+def _metadata(raw: RawMessage) -> dict[str, Any] | None:
+    with suppress(KeyError, TypeError, ValueError):
+        card: dict[str, Any] = from_json(raw.data)
+        if isinstance(card["name"], str) and is_id(card["nuid"]) and not card.get("deleted"):
+            return card
+    return None

@@ -1,0 +1,173 @@
+"""Mends the log from its mirror, which it only reads. It can be run again after a crash at any point."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
+
+from pydantic import BaseModel
+
+from minutebook_events.envelope import hash_of
+from minutebook_events.errors import Refusal
+from minutebook_integrity.chain_check import ChainCheck, is_tombstone, try_decode_or_tombstone
+from minutebook_integrity.mirror import EntryDigest
+from minutebook_integrity.mirror_fallback import REVIEW_EVERY
+from minutebook_integrity.record_scan import RecordScan
+from minutebook_integrity.report import IntegrityReport
+from minutebook_integrity.seal_check import SealCheck
+from minutebook_integrity.seal_copies import SealCopies
+from minutebook_integrity.sealer import Sealer
+from minutebook_integrity.signing import SigningKeyFile
+from minutebook_integrity.stores import LOOK_AGAIN, Stores
+from minutebook_integrity.stream_rewriter import StreamRewriter
+from minutebook_integrity.subject_index import SubjectIndex
+from minutebook_integrity.unmirrored import UnmirroredEntries
+from minutebook_integrity.verify import verify
+from minutebook_log.nats.layout import prepare
+from minutebook_log.nats.stream import Stream
+from minutebook_runtime.progress import ProgressCallback
+from minutebook_views.migrations import upgrade
+
+_RECOVERY_WAIT = 60.0
+_LOCK = 0x726570616972  # "repair"
+
+
+class RepairResult(BaseModel):
+    """Of the entries that only the log had, some are `kept`, of which some `moved` to a new sequence."""
+
+    keys: int = 0
+    entries: int = 0
+    kept: int = 0
+    moved: int = 0
+    set_aside: int = 0
+    report: IntegrityReport = IntegrityReport()
+
+
+async def repair(stores: Stores, progress: ProgressCallback, *, accept_loss: bool = False) -> RepairResult:
+    """With `accept_loss`, what the mirror cannot give back is given up, and the seals begin again."""
+    done = RepairResult()
+    await stores.log.roster.listen()
+    await upgrade(stores.database)
+    await prepare(stores.bus, stores.settings.nats, update=False)
+    async with _repair_lock(stores):
+        done.keys = await _repair_keys(stores)
+        report = await _scan(stores, progress)
+        if report.first("log"):
+            await _repair_record(stores, progress, done, accept_loss=accept_loss)
+        if report.first("log") or (accept_loss and report.first("seals")):
+            await _seal(stores, restarts=accept_loss)
+    await stores.bus.publish(LOOK_AGAIN)
+    done.report = await verify(stores, progress, views=False)
+    if (done.keys or report.first("log")) and not done.report.first("log", "keys"):
+        await _wait_until_writable(stores)
+    return done
+
+
+async def _wait_until_writable(stores: Stores) -> None:
+    """A projector must first compare the log with the mirror again, and the gateways must hear of it."""
+    if not (roster := stores.log.roster).present("projector"):
+        return
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_RECOVERY_WAIT):
+            while any(service.fault for service in await roster.roll_call()):
+                pass
+            await asyncio.sleep(1.5 * REVIEW_EVERY)
+
+
+@asynccontextmanager
+async def _repair_lock(stores: Stores) -> AsyncIterator[None]:
+    async with stores.database.dedicated_connection() as connection:
+        if not await connection.fetchval("select pg_try_advisory_lock($1)", _LOCK):
+            raise Refusal("conflict", "Another repair is running.")
+        yield
+
+
+async def _scan(stores: Stores, progress: ProgressCallback) -> IntegrityReport:
+    async with RecordScan.open(stores, progress) as scan:
+        await scan.skip_to(scan.end)
+        report = await scan.report()
+        await _destroy_erased_keys(stores, scan.subjects)
+        return report
+
+
+async def _repair_keys(stores: Stores) -> int:
+    mended, stream = 0, Stream(stores.bus, "keys")
+    with closing(SubjectIndex()) as subjects:
+        await subjects.read_keys(stores.keys)
+        async for page in stores.mirror.keys():
+            for subject, secret in page:
+                if subjects.get(subject).secret != secret and await _should_restore_key(stores, subject, secret):
+                    await stream.append(subject, secret, after=await stream.last_sequence(subject))
+                    mended += 1
+    return mended
+
+
+async def _should_restore_key(stores: Stores, subject: str, secret: bytes) -> bool:
+    """Never a key of which there is any sign that it was erased."""
+    held, logged = await stores.keys.last(subject), await stores.record.last(subject)
+    lasts = (await stores.mirror.last(subject), logged and await stores.with_body(logged))
+    if (held and held.data in (b"", secret)) or any(last and is_tombstone(last) for last in lasts):
+        return False
+    return all(try_decode_or_tombstone(first, secret) for first in await stores.mirror.following(subject, 0, 1))
+
+
+async def _destroy_erased_keys(stores: Stores, subjects: SubjectIndex) -> None:
+    """An older copy of NATS may have brought them back."""
+    for known in subjects.erased_with_keys():
+        await stores.log.keys.destroy(known.subject)
+
+
+async def _repair_record(stores: Stores, progress: ProgressCallback, done: RepairResult, *, accept_loss: bool) -> None:
+    rewriter = StreamRewriter(stores.bus, stores.settings.nats, "record")
+    with closing(SubjectIndex()) as subjects:
+        checked = await _check_mirror(stores, subjects, progress, accept_loss=accept_loss)
+        await rewriter.fence()
+        await stores.bus.publish(LOOK_AGAIN)
+        await subjects.read_keys(stores.keys)
+        unmirrored = UnmirroredEntries(stores, subjects, checked)
+        await unmirrored.gather()
+        await rewriter.empty()
+        async for batch in stores.mirror.entries(0, checked):
+            for stored in batch:
+                await rewriter.add(stored)
+            done.entries += len(batch)
+            progress(rewriter.sequence, checked)
+        async for stored in unmirrored.sound():
+            await rewriter.add(stored)
+        await rewriter.finish()
+        await unmirrored.settle()
+        await _destroy_erased_keys(stores, subjects)
+    done.kept, done.moved, done.set_aside = unmirrored.kept, unmirrored.moved, unmirrored.set_aside
+
+
+async def _check_mirror(
+    stores: Stores, subjects: SubjectIndex, progress: ProgressCallback, *, accept_loss: bool
+) -> int:
+    """Nothing is touched unless the mirror is whole, and is all that the seals signed. Gives its last sequence."""
+    report = IntegrityReport()
+    chains, seals = (
+        ChainCheck(subjects, report),
+        SealCheck(stores.bus, subjects, report, SigningKeyFile(stores.settings).trusted),
+    )
+    await seals.load(SealCopies(stores.settings).last(), ())
+    end, _ = await stores.mirror.position()
+    await subjects.read_keys(stores.keys)
+    async for batch in stores.mirror.entries(0, end):
+        chains.follow(batch)
+        seals.follow([EntryDigest(each.sequence, each.subject, None, hash_of(each.data)) for each in batch])
+        progress(batch[-1].sequence, end)
+    seals.end()
+    if finding := report.first("log"):
+        raise Refusal("conflict", f"The mirror is damaged too, so nothing was changed. Restore a backup. {finding}")
+    if not (seals.holds or accept_loss):
+        raise Refusal(
+            "conflict",
+            "The mirror does not have all that the seals signed, so nothing was changed. "
+            "Restore a backup, or accept the loss.",
+        )
+    return end
+
+
+async def _seal(stores: Stores, *, restarts: bool) -> None:
+    """On a host without the signing key, that is left to the projector."""
+    if restarts or SigningKeyFile(stores.settings).public_key:
+        await Sealer(stores).seal_as_it_is(restarts=restarts)

@@ -1,0 +1,93 @@
+"""A second set of views, in a schema of its own. Its maker holds a lock, so one that was abandoned is known."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from minutebook_events.errors import Refusal
+from minutebook_views.bulk import Connection
+from minutebook_views.database import Database
+from minutebook_views.migrations import upgrade
+from minutebook_views.partitions import all_partitions, merge_pending_words, partitions_of, rewrite
+from minutebook_views.purge import DROPPED_TABLES, schedule_purge
+
+_PREFIX = "minutebook_scratch_"
+_RELATIONS = "select quote_ident(relname) from pg_class where relnamespace = $1::text::regnamespace and "
+_TABLES = _RELATIONS + "relkind in ('r', 'p') and not relispartition order by 1"
+_WITH_ROWS = _RELATIONS + "relkind = 'r'"
+_INDEXES = """
+    from pg_index join pg_class on pg_class.oid = indexrelid
+    where relnamespace = $1::text::regnamespace
+"""
+_FOR_LOADING = {"synchronous_commit": "off", "work_mem": "64MB"}
+
+
+@dataclass
+class ScratchViews:
+    """On `database`, a table's bare name means the scratch one. `live` is the quoted schema of those that serve."""
+
+    database: Database
+    schema: str
+    live: str
+    tables: list[str]
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, database: Database, *, lasting: bool) -> AsyncIterator["ScratchViews"]:
+        await drop_abandoned(database)
+        schema = f"{_PREFIX}{(lock := secrets.randbits(62))}"
+        async with database.dedicated_connection() as holder:
+            await holder.execute("select pg_advisory_lock($1)", lock)
+            live = await holder.fetchval("select quote_ident(current_schema())")
+            await holder.execute(f"create schema {schema}")
+            try:
+                async with database.second_pool(search_path=f"{schema}, {live}", **_FOR_LOADING) as twin:
+                    await upgrade(twin)
+                    scratch = cls(twin, schema, live, [name for (name,) in await holder.fetch(_TABLES, schema)])
+                    await (scratch._partition_like_the_live() if lasting else scratch._lighten())
+                    yield scratch
+            finally:
+                with suppress(Refusal):
+                    async with database.asyncpg_connection() as connection:
+                        await connection.execute(f"drop schema {schema} cascade")
+                        if lasting:
+                            await schedule_purge(connection, [DROPPED_TABLES])
+
+    async def finish(self) -> None:
+        """Makes it fit to serve."""
+        await merge_pending_words(self.database)
+        async with self.database.asyncpg_connection() as connection:
+            await connection.execute(f"analyze {', '.join(self.tables)}")
+
+    async def partitions(self, connection: Connection) -> list[str]:
+        return [name for (name,) in await connection.fetch(_WITH_ROWS + " and relispartition", self.schema)]
+
+    async def _partition_like_the_live(self) -> None:
+        """Splitting costs nothing while the tables are empty."""
+        async with self.database.asyncpg_connection() as connection:
+            for partition in await all_partitions(connection):
+                if (count := len(await partitions_of(connection, partition.table, self.live))) > 1:
+                    await rewrite(connection, partition, 1 << (count - 1).bit_length())
+
+    async def _lighten(self) -> None:
+        """What will not last need not reach the WAL, or be searched."""
+        async with self.database.asyncpg_connection() as connection:
+            for (name,) in await connection.fetch(
+                f"select quote_ident(relname) {_INDEXES} and not indisunique and not relispartition", self.schema
+            ):
+                await connection.execute(f"drop index {self.schema}.{name}")
+            for (table,) in await connection.fetch(_WITH_ROWS, self.schema):
+                await connection.execute(f"alter table {self.schema}.{table} set unlogged")
+
+
+async def drop_abandoned(database: Database) -> None:
+    """They hold plain text, which no erasure would reach."""
+    async with database.asyncpg_connection() as connection:
+        for (schema,) in await connection.fetch(
+            "select nspname from pg_namespace where nspname ~ $1", rf"^{_PREFIX}\d+$"
+        ):
+            async with connection.transaction():
+                if await connection.fetchval("select pg_try_advisory_xact_lock($1)", int(schema.removeprefix(_PREFIX))):
+                    await connection.execute(f"drop schema if exists {schema} cascade")
+                    await schedule_purge(connection, [DROPPED_TABLES])

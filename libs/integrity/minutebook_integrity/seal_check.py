@@ -1,0 +1,118 @@
+"""Holds the record to its seals: those in NATS, and those that were copied elsewhere."""
+
+from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Sequence
+
+from minutebook_events.envelope import hash_of
+from minutebook_integrity.mirror import EntryDigest
+from minutebook_integrity.raw_objects import RawObjectReader
+from minutebook_integrity.report import FindingKind, IntegrityFinding, IntegrityReport
+from minutebook_integrity.seal import NOTHING, Seal, StoredSeal, SubjectHead, extend_digest, stored_seals
+from minutebook_integrity.subject_index import SubjectIndex
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.raw_reader import RawReader
+
+_MOST_EXPLAINED = 10
+_Due = tuple[int, str, int, int]
+"""A seal's sequence, digest and number, and its place in NATS, which is 0 for a copy."""
+
+
+class SealCheck:
+    def __init__(self, bus: Bus, subjects: SubjectIndex, report: IntegrityReport, keys: Collection[str]) -> None:
+        self._bus, self._subjects, self._report, self._keys = bus, subjects, report, keys
+        self._digest = bytes.fromhex(NOTHING)
+        self._broken: list[tuple[int, _Due]] = []
+        self._ahead: Iterator[_Due] = iter(())
+        self._due: _Due | None = None
+        self._passed = 0
+        subjects.sql.execute("create table seals (sequence, digest, number, place, primary key (sequence, digest))")
+
+    async def load(self, last_made: Seal | None, copies: Iterable[Seal]) -> None:
+        previous, restart = None, None
+        async for place, seal, _ in stored_seals(self._bus):
+            if seal and seal.restarts and seal.is_signed_by(self._keys):
+                self._restart(restart := seal)
+            elif previous and seal and seal.previous != hash_of(previous.line):
+                self._note(f"Seal {seal.number} does not follow the one stored before it. Some seals are lost.")
+            previous = seal if self._take(seal, place) else previous
+        if last_made and not (restart and restart.time > last_made.time):
+            self._take(last_made, 0)
+        for copy in copies:
+            self._take(copy, 0)
+        self._ahead = iter(self._subjects.sql.execute("select * from seals order by sequence, place desc"))
+        self._due = next(self._ahead, None)
+
+    def follow(self, marks: Sequence[EntryDigest]) -> None:
+        for mark in marks:
+            self._settle(mark.sequence - 1)
+            self._digest = extend_digest(self._digest, mark.sequence, mark.hash)
+            self._settle(mark.sequence)
+
+    def end(self) -> None:
+        """The record has no more, so any seal that is left is over entries that it has lost."""
+        while self._due:
+            self._digest = b""
+            self._settle(self._due[0])
+
+    @property
+    def holds(self) -> bool:
+        return not self._broken
+
+    async def findings(self, last: int) -> AsyncGenerator[IntegrityFinding]:
+        """`last` is the last sequence that the record has."""
+        for first, (sequence, _, number, place) in self._broken:
+            seal = f"{'seal' if place else 'the copy of seal'} {number}"
+            raw = await RawReader.of(self._bus, "seals").at(place) if place else None
+            for subject, head in StoredSeal.of(raw).heads.items() if raw else ():
+                if kind := await self._fate(subject, head, last):
+                    message = f"{'The log has another' if kind == 'edited' else 'It is gone'}, but {seal} covers it."
+                    place_of = {"subject": subject, "number": head.number, "sequence": head.sequence}
+                    yield IntegrityFinding.model_validate(
+                        {"store": "log", "kind": kind, "message": message, **place_of}
+                    )
+            if sequence > last:
+                yield IntegrityFinding(
+                    store="log", kind="cut_off", message=f"It ends at {last}, but {seal} covers {sequence}."
+                )
+            else:
+                message = f"Sequences {first} to {sequence} are not what {seal} signed."
+                yield IntegrityFinding(store="log", kind="edited", message=message)
+
+    async def _fate(self, subject: str, head: SubjectHead, last: int) -> FindingKind | None:
+        if (number := self._subjects.get(subject).number) < head.number:
+            return "cut_off" if head.sequence > last else "missing" if number else "removed"
+        raw = await RawReader.of(self._bus, "record").at(head.sequence)
+        if raw is None or raw.subject != subject:
+            return None  # It has only moved, behind damage that is named elsewhere.
+        return "edited" if hash_of(await RawObjectReader(self._bus).body_of(raw) or b"") != head.hash else None
+
+    def _settle(self, sequence: int) -> None:
+        while (due := self._due) and due[0] <= sequence:
+            if due[1] != self._digest.hex():
+                if len(self._broken) < _MOST_EXPLAINED:
+                    self._broken.append((self._passed + 1 if due[3] else 1, due))
+                if due[3]:
+                    self._digest = bytes.fromhex(due[1])  # So that each seal speaks of its own stretch.
+            elif self.holds:
+                self._report.sealed = due[0]
+            self._passed, self._due = due[0], next(self._ahead, None)
+
+    def _take(self, seal: Seal | None, place: int) -> bool:
+        if seal and seal.is_signed_by(self._keys):
+            due = seal.sequence, seal.digest, seal.number, place
+            self._report.seals += self._subjects.sql.execute(
+                "insert or ignore into seals values (?, ?, ?, ?)", due
+            ).rowcount
+            return True
+        name = f"Seal {seal.number}" if seal else f"Message {place} among the seals"
+        message = f"{name}{'' if place else ', as copied,'} is not signed by a trusted key."
+        self._report.add(IntegrityFinding(store="seals", kind="forged", message=message))
+        return False
+
+    def _restart(self, seal: Seal) -> None:
+        self._subjects.sql.execute("delete from seals")
+        self._report.seals, self._report.damage, self._report.findings, self._report.notes = 0, {}, [], []
+        self._note(f"A loss was accepted at {seal.time}. The record is no longer held to the seals before that.")
+
+    def _note(self, note: str) -> None:
+        if len(self._report.notes) < _MOST_EXPLAINED:
+            self._report.notes.append(note)

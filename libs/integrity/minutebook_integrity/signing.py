@@ -1,0 +1,95 @@
+"""The Ed25519 key, and the JSON documents that it signs. The key is a file, and never in NATS or Postgres."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Refusal
+from minutebook_integrity.private_files import new_private_file
+from minutebook_settings import Settings
+
+
+class SigningKeyFile:
+    def __init__(self, settings: Settings) -> None:
+        self.path = settings.data / settings.seals.key_file.expanduser()
+        self._former = {key.strip().lower() for key in settings.seals.former_keys}
+
+    @property
+    def public_key(self) -> str | None:
+        """In hex. None on a host without the key."""
+        return _public(self._read()) if self.path.exists() else None
+
+    @property
+    def trusted(self) -> set[str]:
+        return self._former | set(filter(None, [self.public_key]))
+
+    def signer(self, sealed_by: str | None) -> "Signer":
+        """Given the key of the newest seal. Makes a key if need be, but never a rival to that one."""
+        if sealed_by and sealed_by not in self.trusted:
+            raise Refusal(
+                "conflict",
+                f"The record is sealed with the key {sealed_by}, which {self.path} does not hold. "
+                "Copy the file from the host that has it or, if it is lost, add that key to seals.former_keys.",
+            )
+        if not self.path.exists():
+            self._make()
+        return Signer(self._read())
+
+    def _make(self) -> None:
+        pem = Ed25519PrivateKey.generate().private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with suppress(FileExistsError), new_private_file(self.path) as file:
+                file.write(pem)
+        except OSError as error:
+            raise Refusal("conflict", f"Cannot write the signing key {self.path}: {error.strerror}.") from None
+
+    def _read(self) -> Ed25519PrivateKey:
+        try:
+            key = serialization.load_pem_private_key(self.path.read_bytes(), None)
+        except OSError as error:
+            raise Refusal("conflict", f"Cannot read the signing key {self.path}: {error.strerror}.") from None
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            key = None
+        if not isinstance(key, Ed25519PrivateKey):
+            raise Refusal("conflict", f"{self.path} is not an Ed25519 private key in PEM, without a passphrase.")
+        return key
+
+
+class Signer:
+    def __init__(self, key: Ed25519PrivateKey) -> None:
+        self._key, self.public_key = key, _public(key)
+
+    def signed(self, document: Mapping[str, Any]) -> JsonObject:
+        document = {**document, "public_key": self.public_key}
+        return document | {"signature": self._key.sign(_signed_bytes(document)).hex()}
+
+
+def is_signed(document: Mapping[str, Any]) -> bool:
+    """By the key that it names. Whether that key is to be trusted is another question."""
+    try:
+        key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(document["public_key"]))
+        key.verify(bytes.fromhex(document["signature"]), _signed_bytes(document))
+    except (InvalidSignature, KeyError, TypeError, ValueError):
+        return False
+    return True
+
+
+def canonical_json(document: Mapping[str, Any]) -> bytes:
+    return json.dumps(document, sort_keys=True, separators=(",", ":")).encode()
+
+
+def _signed_bytes(document: Mapping[str, Any]) -> bytes:
+    return canonical_json({name: value for name, value in document.items() if name != "signature"})
+
+
+def _public(key: Ed25519PrivateKey) -> str:
+    return key.public_key().public_bytes_raw().hex()

@@ -1,0 +1,50 @@
+"""The stores that the record's tools work on."""
+
+from minutebook_events.envelope import hash_of
+from minutebook_integrity.mirror import SYSTEM, Mirror
+from minutebook_integrity.raw_objects import RawObjectReader
+from minutebook_log import Log
+from minutebook_log.nats.layout import ROOT, stored_subject
+from minutebook_log.nats.raw_reader import RawMessage, RawReader
+from minutebook_log.nats.stream import AFTER, StoredMessage
+from minutebook_settings import Settings
+from minutebook_views.database import Database
+
+LOOK_AGAIN = f"{ROOT}.look-again"
+"""A hint to the projectors that the log has been found damaged, or has been mended."""
+
+DIVERGED = "The log is damaged: it is shorter than its mirror in Postgres, or differs from it."
+ADVICE = "The mirror is kept, and serves reads. Run `minutebook verify`, then `minutebook repair`."
+
+
+class Stores:
+    """To verify or mend them, `log` must be a connection on which no fallback is installed."""
+
+    def __init__(self, log: Log, database: Database, settings: Settings) -> None:
+        self.log, self.database, self.settings, self.bus = log, database, settings, log.bus
+        self.record, self.keys = RawReader.of(log.bus, "record"), RawReader.of(log.bus, "keys")
+        self.objects, self.mirror = RawObjectReader(log.bus), Mirror(database)
+
+    async def with_body(self, raw: RawMessage) -> StoredMessage:
+        """With no data if its body is lost, and an impossible `after` if its header is damaged."""
+        after = raw.headers.get(AFTER, "0")
+        data = await self.objects.body_of(raw) or b""
+        return StoredMessage(raw.subject, raw.sequence, int(after) if after.isdecimal() else -1, data)
+
+    async def has_diverged(self) -> bool:
+        """A glance at the ends, in a few milliseconds."""
+        sequence, hash = await self.mirror.position()
+        if not sequence:
+            return False
+        raw = await self.record.at(sequence)
+        if raw is None or hash_of((await self.with_body(raw)).data) != hash:
+            return True
+        return await self.is_being_repaired() or await self.has_lost_system_key()
+
+    async def is_being_repaired(self) -> bool:
+        info = await self.record.info()
+        return info is None or info.config.subjects != [stored_subject("record", ">")]
+
+    async def has_lost_system_key(self) -> bool:
+        mirrored = await self.mirror.key(SYSTEM)
+        return mirrored is not None and mirrored != getattr(await self.keys.last(SYSTEM), "data", None)

@@ -1,0 +1,76 @@
+"""What a walk through the record remembers of each subject. It is on disk, since there may be millions."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from minutebook_log.nats.raw_reader import RawReader
+from minutebook_log.record.keys import ContentKey
+
+
+@dataclass(slots=True)
+class SubjectState:
+    """A subject's last entry so far. It is `erased` by a tombstone; its key is `destroyed` in the stream of keys."""
+
+    subject: str
+    secret: bytes | None = None
+    destroyed: bool = False
+    number: int = 0
+    sequence: int = 0
+    hash: str | None = None
+    erased: bool = False
+
+
+class SubjectIndex:
+    def __init__(self) -> None:
+        # With no name, SQLite spills to a temporary file that it has already unlinked.
+        self.sql = sqlite3.connect("")
+        self.sql.execute("pragma journal_mode = off")
+        self.sql.execute("pragma cache_size = -16000")
+        self.sql.execute(
+            "create table subjects (subject primary key, secret, destroyed default 0,"
+            " number default 0, sequence default 0, hash, erased default 0) without rowid"
+        )
+        self._cover = ContentKey.random()  # So that no chat's key is left in the disk's free blocks.
+        self._keys_read = 0
+
+    def close(self) -> None:
+        self.sql.close()
+
+    async def read_keys(self, keys: RawReader) -> None:
+        """Those that have come since the last call."""
+        end = await keys.end()
+        async for batch in keys.batches(after=self._keys_read, until=end):
+            self.note_keys((raw.subject, raw.data) for raw in batch)
+        self._keys_read = end
+
+    def note_keys(self, keys: Iterable[tuple[str, bytes]]) -> None:
+        self.sql.executemany(
+            "insert into subjects (subject, secret, destroyed) values (?, ?, ?) on conflict do update"
+            " set secret = coalesce(excluded.secret, secret), destroyed = max(destroyed, excluded.destroyed)",
+            ((subject, self._cover.seal(secret, b"") if secret else None, not secret) for subject, secret in keys),
+        )
+
+    def get(self, subject: str) -> SubjectState:
+        return next(self._select("where subject = ?", subject), None) or SubjectState(subject)
+
+    def save(self, subjects: Iterable[SubjectState]) -> None:
+        self.sql.executemany(
+            "insert into subjects (subject, number, sequence, hash, erased) values (?, ?, ?, ?, ?)"
+            " on conflict do update set (number, sequence, hash, erased)"
+            " = (excluded.number, excluded.sequence, excluded.hash, excluded.erased)",
+            ((known.subject, known.number, known.sequence, known.hash, known.erased) for known in subjects),
+        )
+
+    def all(self) -> Iterator[SubjectState]:
+        return self._select("")
+
+    def lacking_keys(self) -> Iterator[SubjectState]:
+        return self._select("where number > 0 and not erased and (secret is null or destroyed)")
+
+    def erased_with_keys(self) -> Iterator[SubjectState]:
+        return self._select("where erased and (secret is not null or not destroyed)")
+
+    def _select(self, condition: str, *values: str) -> Iterator[SubjectState]:
+        for subject, covered, *rest in self.sql.execute(f"select * from subjects {condition}", values):
+            yield SubjectState(subject, covered and self._cover.open(covered, b""), *rest)

@@ -1,0 +1,102 @@
+"""Compares every table of the views with one freshly folded from the log, at one and the same sequence."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import from_json
+from sqlalchemy import text
+
+from minutebook_integrity.chain_check import is_tombstone
+from minutebook_integrity.mirror import SYSTEM
+from minutebook_integrity.record_scan import RecordScan
+from minutebook_integrity.report import MOST_LISTED, IntegrityFinding
+from minutebook_integrity.reprojection import project_in_session, project_into_scratch
+from minutebook_integrity.scratch_views import ScratchViews
+from minutebook_integrity.stores import Stores
+from minutebook_views.bulk import Connection, asyncpg_connection
+from minutebook_views.queries import lock_tables
+
+_NOT_COMPARED = {"alembic_version", "owed_purges", "entries"}  # The walk itself compares the mirror's entries.
+_TRIES, _CATCH_UP_WAIT = 4, 10.0
+_COLUMNS = """
+    select attname, exists (select from pg_index where indrelid = attrelid and indisprimary and attnum = any(indkey))
+    from pg_attribute where attrelid = to_regclass($1) and attnum > 0 and not attisdropped order by attnum
+"""
+
+
+class ViewCheck:
+    def __init__(self, stores: Stores, scan: RecordScan, scratch: ScratchViews) -> None:
+        self._stores, self._scan, self._scratch = stores, scan, scratch
+
+    async def findings(self) -> list[IntegrityFinding]:
+        """An erasure that is under way has taken its key already, so the two folds differ until both have passed it."""
+        for _ in range(_TRIES):
+            await project_into_scratch(self._scan, self._scan.mirrored, self._scratch)
+            findings = await self._compared()
+            erased = await self._erasures_ahead() if findings else {}
+            if not erased:
+                break
+            await self._wait_for_projector(max(erased.values()))
+        return [finding for finding in findings if finding.subject not in erased]
+
+    async def _compared(self) -> list[IntegrityFinding]:
+        scan, scratch, findings = self._scan, self._scratch, list[IntegrityFinding]()
+        async with scratch.database.transaction(snapshot=True) as session:
+            await lock_tables(session, f"{scratch.live}.position")
+            await scan.refresh_ends(await session.scalar(text(f"select sequence from {scratch.live}.position")) or 0)
+            connection = await asyncpg_connection(session)
+            await project_in_session(scan, scan.mirrored, session)
+            tables = [] if scan.has_found_damage else sorted(set(scratch.tables) - _NOT_COMPARED)
+            for table in tables:
+                findings += await self._differing_rows(connection, table)
+        return findings
+
+    async def _differing_rows(self, connection: Connection, table: str) -> list[IntegrityFinding]:
+        live, fresh = f"{self._scratch.live}.{table}", f"{self._scratch.schema}.{table}"
+        columns = dict(map(tuple, await connection.fetch(_COLUMNS, fresh)))
+        if not set(columns) <= {name for name, _ in await connection.fetch(_COLUMNS, live)}:
+            return [
+                IntegrityFinding(
+                    store="views", kind="missing", message=f"The table {table} is gone, or lacks a column."
+                )
+            ]
+        names = [name for name, is_key in columns.items() if is_key or name in ("chat_id", "subject", "sequence")]
+        label = ", ".join(f"'{name}', \"{name}\"" for name in names)
+        whole = ", ".join(f'"{name}"' for name in columns)
+        rows = (
+            f"select json_build_object({label})::text as label, sha256(convert_to(row({whole})::text, 'utf8')) as hash"
+        )
+        query = (
+            f"select distinct coalesce(fresh.label, live.label) from ({rows} from {live}) live"
+            f" full join ({rows} from {fresh}) fresh using (hash)"
+            f" where live.label is null or fresh.label is null limit {MOST_LISTED}"
+        )
+        found = (self._finding(table, from_json(label)) for (label,) in await connection.fetch(query))
+        return [finding for finding in found if finding.subject != SYSTEM or table != "content_keys"]
+
+    def _finding(self, table: str, row: Mapping[str, Any]) -> IntegrityFinding:
+        chat_id = row.get("chat_id") or (row.get("id") if table == "chats" else None)
+        return IntegrityFinding(
+            store="mirror" if table == "content_keys" else "views",
+            kind="disagrees",
+            message=f"The table {table} disagrees with the log, at {', '.join(f'{k} {v}' for k, v in row.items())}.",
+            subject=f"chat.{chat_id}" if chat_id else row.get("subject"),
+            sequence=row.get("sequence"),
+        )
+
+    async def _erasures_ahead(self) -> dict[str, int]:
+        record = self._stores.record
+        return {
+            raw.subject: raw.sequence
+            async for batch in record.batches(after=self._scan.reached, until=await record.end())
+            for raw in batch
+            if raw.data and is_tombstone(await self._stores.with_body(raw))
+        }
+
+    async def _wait_for_projector(self, sequence: int) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CATCH_UP_WAIT / _TRIES):
+                while (await self._stores.mirror.position())[0] < sequence:  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)

@@ -1,0 +1,171 @@
+"""Every account, followed from the log and held in memory, so that a request needs no Postgres to get in."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import aclosing, suppress
+from datetime import datetime
+from unicodedata import normalize
+
+from minutebook_events.account import Account, ApiKey, account_of, credential_makers, evolve
+from minutebook_events.audit.erasure import tombstone_of
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_log.log import Log
+from minutebook_log.nats.stream import StoredMessage
+from minutebook_runtime.concurrency import in_background, race
+
+_ACCOUNTS = "account.*"
+_CATCH_UP_WAIT = 10.0
+
+
+class AccountDirectory:
+    """`changed` is set whenever an account has."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._accounts: dict[str, Account] = {}
+        self._ids_by_name: dict[str, set[str]] = defaultdict(set)
+        self._keys: dict[str, tuple[str, str]] = {}
+        self._makers: dict[str, credential_makers.CredentialMakers] = {}
+        self._position = 0
+        self._continuity = log.record.continuity
+        self._breaks = self._continuity.breaks
+        self._moved = asyncio.Condition()
+        self.changed = asyncio.Event()
+
+    @classmethod
+    async def read(cls, log: Log) -> "AccountDirectory":
+        """The accounts as of now, for a command that does not stay to follow them."""
+        directory = cls(log)
+        async with in_background(directory.follow()):
+            await directory.catch_up()
+        return directory
+
+    def get(self, account_id: str) -> Account | None:
+        return self._accounts.get(account_id)
+
+    def living(self, account_id: str) -> Account | None:
+        return account if (account := self.get(account_id)) and not account.removed_at else None
+
+    def all(self) -> list[Account]:
+        return list(self._accounts.values())
+
+    def matching(self, text: str) -> list[Account]:
+        """The accounts with this id, email or name, removed ones too, oldest first."""
+        if account := self.get(text):
+            return [account]
+        accounts = (self._accounts[id] for id in self._ids_by_name.get(normalise_name(text), ()))
+        return sorted(accounts, key=lambda account: account.created_at)
+
+    def with_email(self, email: str) -> Account | None:
+        """The one that signs in with it. An identity provider's accounts never do."""
+        living = (account for account in self.matching(email) if not account.removed_at and not account.identity)
+        return next(
+            (account for account in living if normalise_name(account.email or "") == normalise_name(email)), None
+        )
+
+    def with_identity(self, identity: str) -> list[Account]:
+        """Removed ones too, newest first."""
+        return [account for account in reversed(self.matching(identity)) if account.identity == identity]
+
+    def find(self, text: str) -> Account | None:
+        """The living account with this id, email or name."""
+        living = [account for account in self.matching(text) if not account.removed_at]
+        # Anyone who signs up may take another's email, or the first admin's name, as their own name.
+        found = [
+            account for account in living if normalise_name(account.email or account.name) == normalise_name(text)
+        ] or living
+        if len(found) > 1:
+            raise Refusal("invalid_request", f"{len(found)} users are called {text[:100]!r}. Give an email or an id.")
+        return found[0] if found else None
+
+    def holder_of(self, sha256: str) -> tuple[Account, ApiKey] | None:
+        if (held := self._keys.get(sha256)) is None:
+            return None
+        account = self._accounts[held[0]]
+        if (key := account.keys.get(held[1])) is None or key.revoked_at:
+            return None
+        return account, key
+
+    def grant_behind(self, actor: Actor, at: datetime | None = None) -> credential_makers.CredentialGrant | None:
+        """Unless the key or the password that the actor came with, now or then, is the account's own."""
+        made = self._makers.get(account_of(actor.id))
+        return made.behind(actor.key_id, at) if made else None
+
+    async def follow(self) -> None:
+        while True:
+            if not self._is_current:
+                await self._read_again()
+            await race(self._read_on(), self._continuity.until_past(self._breaks))
+
+    async def catch_up(self) -> None:
+        """Waits for as long as the accounts keep coming."""
+        await self._continuity.assure()
+        last, before = await self._log.record.stream.last_sequence(_ACCOUNTS), -1
+        while before != (before := self._position):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CATCH_UP_WAIT), self._moved:
+                    await self._moved.wait_for(lambda: self._is_current and self._position >= last)
+                    return
+        raise Refusal("unavailable", "This gateway has not yet read the accounts from the log.", retry_after=2)
+
+    @property
+    def _is_current(self) -> bool:
+        return self._breaks == self._continuity.breaks
+
+    async def _read_on(self) -> None:
+        async with aclosing(self._log.record.stream.scan(_ACCOUNTS, after=self._position)) as batches:
+            async for batch in batches:
+                for stored in batch:
+                    await self._apply(stored)
+                async with self._moved:
+                    self._moved.notify_all()
+
+    async def _read_again(self) -> None:
+        """Aside, since halfway through the record a revoked key would work."""
+        fresh = await AccountDirectory.read(self._log)
+        self._accounts, self._ids_by_name, self._keys = fresh._accounts, fresh._ids_by_name, fresh._keys
+        self._makers, self._position, self._breaks = fresh._makers, fresh._position, fresh._breaks
+        self.changed.set()
+        async with self._moved:
+            self._moved.notify_all()
+
+    async def _apply(self, stored: StoredMessage) -> None:
+        entry = await self._log.record.entry(stored)
+        before = self._accounts.get(stored.subject.partition(".")[2])
+        if account := None if tombstone_of(entry) else evolve(before, entry.events, entry.envelope.time):
+            self._learn(account)
+            self._makers[account.id] = credential_makers.evolve(
+                self._makers.get(account.id, credential_makers.CredentialMakers()), entry, account
+            )
+        elif before:
+            self._forget(before)
+        self._position = stored.sequence
+        self.changed.set()
+
+    def _forget(self, account: Account) -> None:
+        del self._accounts[account.id], self._makers[account.id]
+        for key in account.keys.values():
+            self._keys.pop(key.sha256, None)
+        for name in _names(account):
+            self._ids_by_name[name].discard(account.id)
+            if not self._ids_by_name[name]:
+                del self._ids_by_name[name]
+
+    def _learn(self, account: Account) -> None:
+        self._accounts[account.id] = account
+        for name in _names(account):
+            self._ids_by_name[name].add(account.id)
+        for key in reversed(account.keys.values()):
+            if key.sha256 in self._keys:
+                break
+            self._keys[key.sha256] = account.id, key.id
+
+
+def normalise_name(name: str) -> str:
+    """One spelling for all the ways of typing a name or an email."""
+    return normalize("NFC", name.strip().lower())
+
+
+def _names(account: Account) -> set[str]:
+    return {normalise_name(name) for name in (account.name, account.email, account.identity) if name}

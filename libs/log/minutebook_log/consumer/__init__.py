@@ -1,0 +1,1 @@
+"""The consuming side of a job queue, which workers and tools services share."""

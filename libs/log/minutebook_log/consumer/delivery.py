@@ -1,0 +1,29 @@
+"""A delivered job, with the means to answer for it."""
+
+from minutebook_events.base import Value
+from minutebook_log.jobs.job import Job
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.puller import deliveries_of
+
+
+class Delivery(Value):
+    """JetStream takes an answer from anyone, so a ticket can be passed to another worker.
+
+    For the same reason a worker that was shut out must never say `done`: that would delete its successor's job.
+    """
+
+    job: Job
+    answer_to: str
+
+    @property
+    def is_first_delivery(self) -> bool:
+        return deliveries_of(self.answer_to) == 1
+
+    async def heartbeat(self, bus: Bus) -> None:
+        await bus.publish(self.answer_to, b"+WPI")
+
+    async def ack(self, bus: Bus) -> None:
+        await bus.publish(self.answer_to, b"+ACK")
+
+    async def nak(self, bus: Bus, delay: float = 0) -> None:
+        await bus.publish(self.answer_to, b'-NAK {"delay": %d}' % int(delay * 1e9) if delay else b"-NAK")

@@ -1,0 +1,170 @@
+"""Serves one queue: fetches jobs while it has room, keeps them alive, and hands them over when it must go."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import NoReturn, Protocol
+
+from minutebook_events.errors import Refusal
+from minutebook_log import Log
+from minutebook_log.consumer.delivery import Delivery
+from minutebook_log.consumer.peers import Peers, peer_router
+from minutebook_log.consumer.slots import Slots
+from minutebook_log.discovery.roster import new_presence
+from minutebook_log.jobs import job_telemetry
+from minutebook_log.jobs.job import Job
+from minutebook_log.jobs.queue import ACK_WAIT
+from minutebook_log.nats.puller import Puller, PullFailed
+from minutebook_log.nats.stream import AppendConflict
+from minutebook_runtime.concurrency import cancel_tasks, describe_without_message, in_background, race, repeat
+from minutebook_runtime.presence import Presence
+from minutebook_runtime.shutdown import Shutdown
+
+logger = logging.getLogger(__name__)
+
+_NOTHING_HELD = 0.1
+_HANDOVER = 0.5
+_LAST_WORDS = 2.0
+
+
+class JobAttempt(Protocol):
+    """One go at one job."""
+
+    delivery: Delivery
+
+    async def run(self) -> None:
+        """Answers the ticket. Raises AppendConflict if it has been shut out."""
+
+    def stop(self) -> None:
+        """Someone else is ending this step."""
+
+    def hand_over(self, *, even_if_lost: bool = False) -> None:
+        """Lets another process go on, unless none could."""
+
+
+class JobConsumer:
+    """A `model` of None stands for the tools service."""
+
+    def __init__(self, log: Log, model: str | None, work_for: Callable[[Delivery], JobAttempt]) -> None:
+        self._log, self._model, self._work_for = log, model, work_for
+        self._presence = new_presence("worker" if model else "tools").model_copy(update={"model": model})
+        self.id, self.slots, self.peers = self._presence.id, Slots(), Peers(log)
+        self._held: dict[str, JobAttempt] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._one_ended = asyncio.Event()
+        self.router = peer_router(self.id, holds=self._holds, accept=self._accept, stop=self._stop)
+
+    @asynccontextmanager
+    async def present(self) -> AsyncIterator[None]:
+        async with self._log.roster.announcing(self._describe):
+            yield
+
+    async def open(self, slots: int, **presence: object) -> None:
+        self.slots.size = slots
+        await self._log.jobs.prepare(self._model)
+        await self._become(state="ready", slots=slots, **presence)
+
+    async def serve(self, shutdown: Shutdown, drain_timeout: float, on_draining: Callable[[], None]) -> None:
+        async with in_background(repeat(self._heartbeat, ACK_WAIT / 3)):
+            try:
+                mending = repeat(partial(self._log.jobs.repair_consumer, self._model), 1)
+                await race(shutdown.requested(), self._fetch(), repeat(self._promote, 0.5, self._one_ended), mending)
+                await self._drain(drain_timeout, on_draining)
+            finally:
+                await self._hand_over(_LAST_WORDS, even_if_lost=True)
+
+    async def drop_all(self) -> None:
+        """No handover: this is a death, and counts against what was running."""
+        await cancel_tasks(*self._tasks)
+
+    async def _drain(self, timeout: float, on_draining: Callable[[], None]) -> None:
+        self.slots.size = 0
+        await self._become(state="draining")
+        await self._hand_over(min(_HANDOVER, timeout), even_if_lost=False)
+        if self._held:
+            on_draining()
+            await self._hand_over(timeout, even_if_lost=False)
+
+    async def _hand_over(self, wait: float, *, even_if_lost: bool) -> None:
+        for work in self._held.values():
+            work.hand_over(even_if_lost=even_if_lost)
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=wait)
+
+    async def _fetch(self) -> NoReturn:
+        with self._log.jobs.puller(self._model) as puller:
+            while True:
+                await self.slots.wait_for_room()
+                for delivery in await self._pull(puller):
+                    if not (await self._passed_on(delivery) or self._accept(delivery)):
+                        await delivery.nak(self._log.bus)
+
+    async def _pull(self, puller: Puller) -> list[Delivery]:
+        try:
+            messages = await puller.some(self.slots.free, self._rivals)
+        except PullFailed:
+            await asyncio.sleep(0.1)
+            await self._log.jobs.prepare(self._model)
+            return []
+        return [Delivery(job=Job.model_validate_json(message.data), answer_to=message.reply) for message in messages]
+
+    def _rivals(self) -> int:
+        return sum(worker.id != self.id for worker in self._log.roster.workers(self._model))
+
+    async def _passed_on(self, delivery: Delivery) -> bool:
+        is_ours = delivery.job.prefer == self.id or self._holds(delivery.job.step_id)
+        return not is_ours and await self.peers.pass_to_preferred(delivery)
+
+    def _accept(self, delivery: Delivery) -> bool:
+        if work := self._held.get(delivery.job.step_id):
+            work.delivery = delivery
+            return True
+        if not self.slots.take():
+            return False
+        work = self._held[delivery.job.step_id] = self._work_for(delivery)
+        task = asyncio.create_task(self._do(work))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return True
+
+    async def _do(self, work: JobAttempt) -> None:
+        step_id = work.delivery.job.step_id
+        try:
+            with job_telemetry.trace_processing(work.delivery.job):
+                await work.run()
+        except AppendConflict:
+            pass  # Shut out, by a successor or a cancel. The job is theirs now.
+        except Refusal as refusal:
+            logger.warning("Cannot work on %s: %s", step_id, refusal)
+            await work.delivery.nak(self._log.bus, 5)
+        except Exception as error:
+            logger.error("Dropped %s: %s", step_id, describe_without_message(error))
+        finally:
+            del self._held[step_id]
+            self.slots.give_back()
+            self._one_ended.set()
+
+    def _holds(self, step_id: str) -> bool:
+        return step_id in self._held
+
+    def _stop(self, step_id: str) -> None:
+        with suppress(KeyError):
+            self._held[step_id].stop()
+
+    async def _heartbeat(self) -> None:
+        for work in list(self._held.values()):
+            await work.delivery.heartbeat(self._log.bus)
+
+    async def _promote(self) -> None:
+        slots = max(self._log.roster.slots(self._model), self.slots.size)
+        if not await self._log.jobs.promote(self._model, slots):
+            await asyncio.sleep(_NOTHING_HELD)  # Or every step that ends would cost a look.
+
+    async def _become(self, **changes: object) -> None:
+        self._presence = self._presence.model_copy(update=changes)
+        await self._log.roster.announce(self._describe())
+
+    def _describe(self) -> Presence:
+        return self._presence.model_copy(update={"running": len(self._held)})

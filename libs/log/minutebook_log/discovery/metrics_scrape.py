@@ -1,0 +1,87 @@
+"""Collects every service's metrics over plain NATS, so that workers need no port and one scrape shows them all."""
+
+import asyncio
+import json
+import re
+import zlib
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+
+import nats.errors
+from nats.aio.msg import Msg
+from prometheus_client import Metric
+
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.layout import ROOT
+from minutebook_runtime.presence import Presence
+from minutebook_runtime.telemetry.metrics import REGISTRY, initialise_series
+
+_SUBJECT = f"{ROOT}.metrics"
+_ANSWER_TIME = 2.0
+
+
+def process_of(presence: Presence) -> str:
+    return f"{presence.host}:{presence.pid}"
+
+
+@asynccontextmanager
+async def serve_metrics(bus: Bus, me: Presence) -> AsyncIterator[None]:
+    """A process may be present several times, once for each model. Its queue group makes it answer once."""
+
+    async def answer(question: Msg) -> None:
+        await bus.publish(question.reply, _report(me))
+
+    initialise_series(me.role, me.model)
+    subscription = await bus.client.subscribe(_SUBJECT, queue=re.sub(r"\W", "-", process_of(me)), cb=answer)
+    try:
+        yield
+    finally:
+        with suppress(nats.errors.Error):
+            await subscription.unsubscribe()
+
+
+async def scrape_metrics(bus: Bus, me: Presence, present: Iterable[Presence]) -> tuple[list[Metric], set[str]]:
+    """The metrics, and the processes that gave them. With NATS away, those are the asker's alone."""
+    gathered = _MergedMetrics()
+    gathered.add(_report(me))
+    if bus.connected_for:
+        with suppress(TimeoutError, nats.errors.Error):
+            await _request_reports(bus, gathered, set(map(process_of, present)))
+    return list(gathered.families.values()), gathered.processes
+
+
+class _MergedMetrics:
+    def __init__(self) -> None:
+        self.families: dict[str, Metric] = {}
+        self.processes: set[str] = set()
+
+    def add(self, report: bytes) -> None:
+        source, families = json.loads(zlib.decompress(report))
+        if source["process"] in self.processes:
+            return
+        self.processes.add(source["process"])
+        for name, help, kind, samples in families:
+            family = self.families.setdefault(name, Metric(name, help, kind))
+            for sample, labels, value in samples:
+                family.add_sample(sample, labels | source, value)
+
+
+async def _request_reports(bus: Bus, gathered: _MergedMetrics, expected: set[str]) -> None:
+    inbox = await bus.client.subscribe(bus.client.new_inbox())
+    try:
+        async with asyncio.timeout(_ANSWER_TIME):
+            await bus.client.publish(_SUBJECT, reply=inbox.subject)
+            while expected - gathered.processes:
+                if report := (await inbox.next_msg(timeout=None)).data:
+                    gathered.add(report)
+    finally:
+        await inbox.unsubscribe()
+
+
+def _report(me: Presence) -> bytes:
+    families = [
+        (family.name, family.documentation, family.type, [sample[:3] for sample in family.samples])
+        for family in REGISTRY.collect()
+        if me.role == "projector" or not family.name.startswith("minutebook_projector")
+    ]
+    return zlib.compress(json.dumps([{"role": me.role, "process": process_of(me)}, families]).encode(), 1)

@@ -1,0 +1,99 @@
+"""Who is running. Services announce themselves on plain NATS: a hint for routing and status, never for safety."""
+
+import asyncio
+import os
+import re
+import socket
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from secrets import token_hex
+
+import nats.errors
+from nats.aio.msg import Msg
+
+from minutebook_log.discovery import metrics_scrape
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.layout import ROOT
+from minutebook_runtime.concurrency import in_background, repeat, wait_for_event
+from minutebook_runtime.presence import Presence, ServiceRole
+
+_PRESENCE = f"{ROOT}.presence"
+_ROLL_CALL = f"{ROOT}.roll-call"
+_EVERY = 1.0
+_FORGET_AFTER = 3.5
+_ANSWER_TIME = 0.5
+
+
+def new_presence(role: ServiceRole) -> Presence:
+    host, pid = socket.gethostname(), os.getpid()
+    id = f"{re.sub('[^A-Za-z0-9]+', '-', host)[:24]}-{pid}-{token_hex(3)}"
+    return Presence(id=id, role=role, host=host, pid=pid)
+
+
+class Roster:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._heard: dict[str, tuple[Presence, float]] = {}
+        self._news = asyncio.Event()
+        self._listening = False
+
+    async def listen(self) -> None:
+        if not self._listening:
+            self._listening = True
+            await self._bus.client.subscribe(_PRESENCE, cb=self._on_presence)
+        await self._bus.publish(_ROLL_CALL)
+
+    async def roll_call(self) -> list[Presence]:
+        """Everyone, as they are this moment."""
+        await self.listen()
+        await asyncio.sleep(_ANSWER_TIME)
+        return self.present()
+
+    def present(self, role: ServiceRole | None = None) -> list[Presence]:
+        horizon = time.monotonic() - _FORGET_AFTER
+        return [presence for presence, at in self._heard.values() if at > horizon and role in (None, presence.role)]
+
+    def workers(self, model: str | None, *, ready: bool = True) -> list[Presence]:
+        """Those that take work or, without `ready`, also those that are loading or draining. None: tools services."""
+        workers = [worker for worker in self.present("worker" if model else "tools") if worker.model == model]
+        return [worker for worker in workers if worker.state == "ready"] if ready else workers
+
+    def slots(self, model: str | None) -> int:
+        return sum(worker.slots for worker in self.workers(model))
+
+    async def wait_for_worker(self, model: str | None, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not self.workers(model):
+            if time.monotonic() >= deadline:
+                return False
+            await wait_for_event(self._news, deadline - time.monotonic())
+        return True
+
+    @asynccontextmanager
+    async def announcing(self, describe: Callable[[], Presence]) -> AsyncIterator[None]:
+        async def announce(_: Msg | None = None) -> None:
+            await self.announce(describe())
+
+        subscription = await self._bus.client.subscribe(_ROLL_CALL, cb=announce)
+        try:
+            async with metrics_scrape.serve_metrics(self._bus, describe()), in_background(repeat(announce, _EVERY)):
+                yield
+        finally:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()
+                await self.announce(describe().model_copy(update={"state": "gone"}))
+
+    async def announce(self, presence: Presence) -> None:
+        await self._bus.publish(_PRESENCE, presence.model_dump_json().encode())
+
+    async def _on_presence(self, message: Msg) -> None:
+        presence = Presence.model_validate_json(message.data)
+        horizon = time.monotonic() - _FORGET_AFTER
+        self._heard = {id: heard for id, heard in self._heard.items() if heard[1] > horizon}
+        if presence.state == "gone":
+            self._heard.pop(presence.id, None)
+        else:
+            self._heard[presence.id] = presence, time.monotonic()
+        news, self._news = self._news, asyncio.Event()
+        news.set()

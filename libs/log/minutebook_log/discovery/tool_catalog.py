@@ -1,0 +1,64 @@
+"""What the tools service can run. It is stored, so that a request is taken even while that service restarts."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import nats.errors
+from nats.aio.msg import Msg
+
+from minutebook_events.base import Value
+from minutebook_events.errors import Refusal
+from minutebook_events.toolset import Toolset
+from minutebook_log.nats.layout import ROOT
+from minutebook_log.nats.stream import AppendConflict, Stream
+
+_SUBJECT = "tools"
+_REFRESH = f"{ROOT}.catalog.refresh"
+_REFRESH_TIMEOUT = 15.0
+
+
+class CatalogContents(Value):
+    """`actions` are the types of action that have a handler, and `hooks` the hooks that plug-ins have."""
+
+    toolsets: tuple[Toolset, ...] = ()
+    actions: tuple[str, ...] = ()
+    hooks: tuple[str, ...] = ()
+
+
+class ToolCatalog:
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._last: tuple[bytes, CatalogContents] | None = None
+
+    async def publish(self, offer: CatalogContents) -> None:
+        data = offer.model_dump_json(exclude_defaults=True).encode()
+        while (stored := await self._stream.last(_SUBJECT)) is None or stored.data != data:
+            with suppress(AppendConflict):
+                await self._stream.append(_SUBJECT, data, after=stored.sequence if stored else 0)
+                return
+
+    async def read(self) -> CatalogContents | None:
+        """None until a tools service has first started."""
+        if (stored := await self._stream.last(_SUBJECT)) is None:
+            return None
+        if self._last is None or self._last[0] != stored.data:
+            self._last = stored.data, CatalogContents.model_validate_json(stored.data)
+        return self._last[1]
+
+    async def refresh(self) -> None:
+        """Has a tools service, if there is one, publish what it has this moment."""
+        await self._stream.bus.request(_REFRESH, b"", _REFRESH_TIMEOUT)
+
+    @asynccontextmanager
+    async def refreshing(self, publish: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        async def on_request(request: Msg) -> None:
+            with suppress(Refusal):
+                await publish()
+            await request.respond(b"")
+
+        subscription = await self._stream.bus.client.subscribe(_REFRESH, queue="tools", cb=on_request)
+        try:
+            yield
+        finally:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()

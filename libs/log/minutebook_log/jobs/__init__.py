@@ -1,0 +1,1 @@
+"""The job queues, and how a step is ended."""

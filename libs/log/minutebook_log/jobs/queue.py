@@ -1,0 +1,95 @@
+"""A queue for each model, and one for tools. A job points at a step, and with its own subject is queued once."""
+
+import logging
+from contextlib import AbstractContextManager, suppress
+
+from nats.js.api import AckPolicy, ConsumerConfig
+from nats.js.errors import NotFoundError
+
+from minutebook_events.queueing import Lane, QueueEntry, promotions
+from minutebook_log.jobs import job_telemetry
+from minutebook_log.jobs.job import Job
+from minutebook_log.nats.layout import model_token, stored_subject, stream_name
+from minutebook_log.nats.puller import Puller
+from minutebook_log.nats.stream import AppendConflict, Stream
+
+logger = logging.getLogger(__name__)
+
+ACK_WAIT = 2.0
+"""Seconds without a heartbeat, after which a job goes to another worker."""
+
+
+class JobQueue:
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    async def publish(self, job: Job, lane: Lane) -> None:
+        with suppress(AppendConflict), job_telemetry.trace_send(job) as sent:
+            await self._stream.append(_subject(job, lane), sent.model_dump_json().encode(), after=0)
+
+    async def remove(self, job: Job) -> None:
+        for lane in ("held", "ready"):
+            if sequence := await self._stream.last_sequence(_subject(job, lane)):
+                await self._stream.delete(sequence)
+
+    async def entries(self, model: str | None) -> dict[str, QueueEntry]:
+        """Every job of the model, waiting or running, by its step's id."""
+        places = (subject.split(".") for subject in await self._stream.subjects(f"{model_token(model)}.>"))
+        return {id: QueueEntry("held" if lane == "held" else "ready", owner) for _, lane, owner, id in places}
+
+    async def waiting(self, model: str | None) -> int:
+        """How many jobs no worker has taken."""
+        bus, jobs = self._stream.bus, len(await self.entries(model))
+        if not jobs:
+            return 0
+        await self.prepare(model)
+        consumer = await bus.with_retries(lambda: bus.js.consumer_info(stream_name("jobs"), model_token(model)))
+        return max(jobs - (consumer.num_ack_pending or 0), 0)
+
+    async def promote(self, model: str | None, slots: int) -> bool:
+        """Moves held jobs up, oldest first, as far as each owner's share allows. Says whether any were held."""
+        if not await self._stream.subjects(f"{model_token(model)}.held.>"):
+            return False
+        for owner, count in promotions((await self.entries(model)).values(), slots=slots).items():
+            for _ in range(count):
+                if held := await self._stream.first(f"{model_token(model)}.held.{owner}.*"):
+                    await self.publish(Job.model_validate_json(held.data), "ready")
+                    await self._stream.delete(held.sequence)
+        return True
+
+    async def prepare(self, model: str | None) -> None:
+        config = ConsumerConfig(
+            durable_name=model_token(model),
+            filter_subject=stored_subject("jobs", f"{model_token(model)}.ready.>"),
+            ack_policy=AckPolicy.EXPLICIT,
+            ack_wait=ACK_WAIT,
+            max_ack_pending=-1,
+        )
+        await self._stream.bus.with_retries(lambda: self._stream.bus.js.add_consumer(stream_name("jobs"), config))
+
+    async def repair_consumer(self, model: str | None) -> None:
+        """Makes the model's consumer anew if it has lost sight of jobs.
+
+        After `kill -9`, NATS 2.10 may number an emptied queue from 1 again, and the consumer then skips what it
+        takes to be old. Jobs that are running are merely delivered once more.
+        """
+        bus, stream, pattern = self._stream.bus, stream_name("jobs"), f"{model_token(model)}.ready.>"
+        if not (before := await self._stream.subjects(pattern)):
+            return
+        with suppress(NotFoundError):  # Another worker is at it.
+            consumer = await bus.with_retries(lambda: bus.js.consumer_info(stream, model_token(model)))
+            throughout = set(before).intersection(await self._stream.subjects(pattern))
+            is_ahead = consumer.delivered and consumer.delivered.stream_seq > await self._stream.last_sequence()
+            if is_ahead or len(throughout) > (consumer.num_pending or 0) + (consumer.num_ack_pending or 0):
+                logger.warning(
+                    "The queue of %s had lost track of its jobs. Making its consumer anew.", model or "tools"
+                )
+                await bus.with_retries(lambda: bus.js.delete_consumer(stream, model_token(model)))
+                await self.prepare(model)
+
+    def puller(self, model: str | None) -> AbstractContextManager[Puller]:
+        return Puller.open(self._stream.bus, stream_name("jobs"), model_token(model))
+
+
+def _subject(job: Job, lane: str) -> str:
+    return f"{model_token(job.model)}.{lane}.{job.owner}.{job.step_id}"

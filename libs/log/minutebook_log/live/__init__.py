@@ -1,0 +1,1 @@
+"""The progress of running steps, and the feeds that follow a chat as it is written."""

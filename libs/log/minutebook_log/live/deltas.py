@@ -1,0 +1,66 @@
+"""The progress of running steps: one subject each, where the last conditional append decides who may write."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from minutebook_events.completion_run import CompletionRun
+from minutebook_events.progress import Closed, Progress
+from minutebook_log.nats.stream import StoredMessage, Stream
+from minutebook_log.record.codec import decode_progress, encode_progress
+from minutebook_log.record.keys import ContentKey, KeyStore
+
+
+@dataclass
+class StepLog:
+    """One step's subject, as far as this process has read or written it."""
+
+    stream: Stream
+    subject: str
+    key: ContentKey
+    events: list[Progress] = field(default_factory=list)
+    sequence: int = 0
+    on_stored: Callable[[Sequence[Progress]], None] | None = None
+
+    @property
+    def run(self) -> CompletionRun:
+        return CompletionRun(tuple(self.events))
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(self.events) and isinstance(self.events[-1], Closed)
+
+    def decode(self, stored: StoredMessage) -> list[Progress]:
+        return decode_progress(self.subject, stored.data, self.key)
+
+    async def catch_up(self) -> CompletionRun:
+        async for batch in self.stream.read(self.subject, after=self.sequence):
+            for stored in batch:
+                self.events += self.decode(stored)
+                self.sequence = stored.sequence
+        return self.run
+
+    async def is_begun(self) -> bool:
+        """Whether its first message is there: it has been claimed or closed, and none of it has aged out."""
+        first = await self.stream.first(self.subject)
+        return first is not None and first.after == 0
+
+    async def append(self, *events: Progress) -> None:
+        """Raises AppendConflict if anyone else has written since: a successor's claim, or a close."""
+        data = encode_progress(self.subject, list(events), self.key)
+        self.sequence = await self.stream.append(self.subject, data, after=self.sequence)
+        self.events += events
+        if self.on_stored:
+            self.on_stored(events)
+
+
+class DeltaStore:
+    def __init__(self, stream: Stream, keys: KeyStore) -> None:
+        self.stream, self._keys = stream, keys
+
+    @staticmethod
+    def subject(chat_id: str, step_id: str) -> str:
+        return f"{chat_id}.{step_id}"
+
+    async def of(self, chat_id: str, step_id: str) -> StepLog:
+        key = await self._keys.require(f"chat.{chat_id}")
+        return StepLog(self.stream, self.subject(chat_id, step_id), key)

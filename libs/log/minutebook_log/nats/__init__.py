@@ -1,0 +1,1 @@
+"""The connection to NATS, and JetStream's streams, object store and key-value buckets."""

@@ -1,0 +1,37 @@
+"""The two JetStream calls that every reply is made of. nats-py's own do the same at three times the cost."""
+
+from base64 import b64decode
+from typing import Any, NamedTuple
+
+from nats.js.errors import APIError
+from pydantic_core import from_json, to_json
+
+from minutebook_log.nats.bus import Bus
+
+_NO_MESSAGE = 10037
+
+
+class FetchedMessage(NamedTuple):
+    subject: str
+    sequence: int
+    head: bytes
+    data: bytes
+
+
+async def store_message(bus: Bus, subject: str, data: bytes, headers: str) -> int:
+    answer = from_json((await bus.fast_path.request(subject, data, headers)).data)
+    if error := answer.get("error"):
+        raise APIError.from_error(error)
+    return int(answer["seq"])
+
+
+async def get_message(bus: Bus, stream: str, which: dict[str, Any]) -> FetchedMessage | None:
+    """The stream's leader answers."""
+    answer = from_json((await bus.fast_path.request(f"$JS.API.STREAM.MSG.GET.{stream}", to_json(which))).data)
+    if error := answer.get("error"):
+        if error.get("err_code") == _NO_MESSAGE:
+            return None
+        raise APIError.from_error(error)
+    message = answer["message"]
+    head, data = b64decode(message.get("hdrs", "")), b64decode(message.get("data", ""))
+    return FetchedMessage(message["subject"], message["seq"], head, data)

@@ -1,0 +1,86 @@
+"""Reads a stream exactly as NATS has it, and gets past whatever in it is damaged."""
+
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from nats.js.api import StreamInfo
+from nats.js.errors import APIError, NotFoundError
+
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.fast_path import NatsMessage, headers_in
+from minutebook_log.nats.layout import stored_subject, stream_name
+from minutebook_log.nats.puller import PullFailed, sequence_of
+from minutebook_log.nats.reader import StreamReader
+
+
+class RawMessage(NamedTuple):
+    subject: str
+    sequence: int
+    headers: Mapping[str, str]
+    data: bytes
+
+
+class RawReader:
+    """A stream that is gone reads as an empty one."""
+
+    def __init__(self, bus: Bus, stream: str, prefix: str) -> None:
+        self._bus, self._stream, self._prefix = bus, stream, prefix
+
+    @classmethod
+    def of(cls, bus: Bus, name: str) -> "RawReader":
+        return cls(bus, stream_name(name), stored_subject(name, ""))
+
+    async def info(self) -> StreamInfo | None:
+        with suppress(NotFoundError):
+            return await self._bus.with_retries(lambda: self._bus.js.stream_info(self._stream))
+        return None
+
+    async def end(self) -> int:
+        return info.state.last_seq if (info := await self.info()) else 0
+
+    async def at(self, sequence: int) -> RawMessage | None:
+        return await self._get(seq=sequence)
+
+    async def last(self, subject: str) -> RawMessage | None:
+        return await self._get(subject=self._prefix + subject)
+
+    async def next(self, pattern: str, after: int) -> RawMessage | None:
+        return await self._get(subject=self._prefix + pattern, seq=after + 1, next=True)
+
+    async def batches(self, pattern: str = ">", *, after: int = 0, until: int) -> AsyncGenerator[list[RawMessage]]:
+        while after < until and (first := await self._first(pattern, after, until)):
+            yield [first]
+            if (after := first.sequence) == until:
+                return
+            with suppress(PullFailed):
+                async with StreamReader.open(self._bus, self._stream, self._prefix + pattern, after) as reader:
+                    while after < until and (messages := await reader.available()):
+                        batch = list(map(self._delivered, messages))
+                        # A damaged file can make NATS give a sequence twice.
+                        if not (batch := [raw for raw in batch if after < raw.sequence <= until]):
+                            break
+                        after = batch[-1].sequence
+                        yield batch
+
+    async def _first(self, pattern: str, after: int, until: int) -> RawMessage | None:
+        """NATS may stop at a message that it cannot read, as if none came after. Then each is asked for by number."""
+        if (found := await self.next(pattern, after)) and found.sequence > after:
+            return found if found.sequence <= until else None
+        for sequence in range(after + 1, until + 1) if pattern == ">" else ():
+            if (found := await self.at(sequence)) and found.sequence == sequence:
+                return found
+        return None
+
+    async def _get(self, **which: Any) -> RawMessage | None:
+        try:
+            message = await self._bus.with_retries(lambda: self._bus.js.get_msg(self._stream, **which))
+        except (APIError, ValueError):
+            return None
+        return self._raw(message.subject or "", message.seq or 0, message.headers, message.data or b"")
+
+    def _delivered(self, message: NatsMessage) -> RawMessage:
+        return self._raw(message.subject, sequence_of(message), headers_in(message.head), message.data)
+
+    def _raw(self, subject: str, sequence: int, headers: Mapping[str, str] | None, data: bytes) -> RawMessage:
+        return RawMessage(subject.removeprefix(self._prefix), sequence, headers or {}, data)

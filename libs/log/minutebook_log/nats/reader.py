@@ -1,0 +1,61 @@
+"""A consumer of one's own, for reading a stream from some sequence on."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from secrets import token_hex
+
+from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+from nats.js.errors import NotFoundError
+
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.fast_path import NatsMessage
+from minutebook_log.nats.puller import Puller, PullFailed, delivery_number
+
+_BATCH = 512
+
+
+class StreamReader:
+    """Raises PullFailed when a message may have been lost on the way. Then open another."""
+
+    def __init__(self, puller: Puller) -> None:
+        self._puller, self._delivered = puller, 0
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, bus: Bus, stream: str, pattern: str, after: int) -> AsyncIterator["StreamReader"]:
+        async def create() -> str:
+            config = ConsumerConfig(
+                name=token_hex(8),
+                filter_subject=pattern,
+                deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
+                opt_start_seq=after + 1,
+                ack_policy=AckPolicy.NONE,
+                inactive_threshold=30,
+                mem_storage=True,
+                num_replicas=1,
+            )
+            try:
+                return (await bus.js.add_consumer(stream, config)).name
+            except NotFoundError:
+                raise TimeoutError from None  # A repair is making the stream anew.
+
+        name = await bus.with_retries(create)
+        try:
+            with Puller.open(bus, stream, name) as puller:
+                yield cls(puller)
+        finally:
+            if bus.client.is_connected:
+                await bus.client.publish(f"$JS.API.CONSUMER.DELETE.{stream}.{name}", reply=bus.client.new_inbox())
+
+    async def available(self) -> list[NatsMessage]:
+        return self._counted(await self._puller.available(_BATCH))
+
+    async def next(self) -> list[NatsMessage]:
+        """One message, or none after a while."""
+        return self._counted(await self._puller.next())
+
+    def _counted(self, messages: list[NatsMessage]) -> list[NatsMessage]:
+        self._delivered += len(messages)
+        if messages and delivery_number(messages[-1]) != self._delivered:
+            raise PullFailed
+        return messages

@@ -1,0 +1,233 @@
+"""One JetStream stream: conditional appends, and reads that the stream's leader answers."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
+from weakref import WeakKeyDictionary
+
+from nats.js.api import StreamState
+from nats.js.errors import APIError, BadObjectMetaError, DigestMismatchError, NotFoundError
+
+from minutebook_events.errors import Refusal
+from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.fast_path import NatsMessage, header
+from minutebook_log.nats.jetstream_api import get_message, store_message
+from minutebook_log.nats.layout import stored_subject, stream_name
+from minutebook_log.nats.object_store import ObjectStore
+from minutebook_log.nats.puller import PullFailed, sequence_of
+from minutebook_log.nats.reader import StreamReader
+
+AFTER = "After"
+OBJECT = "Object"
+_T = TypeVar("_T")
+_WRONG_LAST_SEQUENCE = {10071, 10164}
+_NO_STREAM = 10059
+_WALK_BACK = 8
+_QUIET = 0.5
+_BATCH_BYTES = 256 * 1024
+
+
+class AppendConflict(Exception):
+    """Someone else appended first."""
+
+
+class Truncated(Exception):
+    """The subject ends before a message that it once had."""
+
+
+class StoredMessage(NamedTuple):
+    """`after` is the sequence of the subject's message before this one, or 0."""
+
+    subject: str
+    sequence: int
+    after: int
+    data: bytes
+
+
+class ReadFallback(Protocol):
+    """A copy that is read in the place of a stream, for as long as it has a `refusal` for appends."""
+
+    @property
+    def refusal(self) -> Refusal | None: ...
+
+    async def last(self, pattern: str) -> StoredMessage | None: ...
+
+    async def following(self, pattern: str, after: int, most: int) -> list[StoredMessage]: ...
+
+
+STAND_INS: WeakKeyDictionary[Bus, Mapping[str, ReadFallback]] = WeakKeyDictionary()
+"""By connection, and by the stream's name."""
+
+
+class Stream:
+    def __init__(self, bus: Bus, name: str) -> None:
+        self.bus, self.name = bus, name
+        self._stream, self._prefix = stream_name(name), stored_subject(name, "")
+        self._bodies = ObjectStore(bus)
+
+    @property
+    def _fallback(self) -> ReadFallback | None:
+        copy = STAND_INS.get(self.bus, {}).get(self.name)
+        return copy if copy and copy.refusal else None
+
+    @property
+    def refusal(self) -> Refusal | None:
+        """What an append would get, while the stream is damaged."""
+        return copy.refusal if (copy := self._fallback) else None
+
+    async def append(self, subject: str, data: bytes, *, after: int) -> int:
+        """Stores `data` only if the subject's last sequence is `after`. Gives its own, or raises AppendConflict."""
+        if refusal := self.refusal:
+            raise refusal
+        headers = f"Nats-Expected-Last-Subject-Sequence: {after}\r\n{AFTER}: {after}\r\n"
+        payload, attempts = data, 0
+        if self._bodies.too_large(data):
+            payload, headers = b"", f"{headers}{OBJECT}: {await self._bodies.put(subject, data)}\r\n"
+
+        def publish() -> Awaitable[int]:
+            nonlocal attempts
+            attempts += 1
+            return store_message(self.bus, self._prefix + subject, payload, headers)
+
+        try:
+            return await self.bus.with_retries(publish)
+        except APIError as error:
+            if error.err_code not in _WRONG_LAST_SEQUENCE:
+                raise
+        # An earlier attempt may have been stored, and only its answer lost.
+        if attempts > 1 and (stored := await self.first(subject, after=after)) and stored.data == data:
+            return stored.sequence
+        raise AppendConflict
+
+    async def last(self, subject: str) -> StoredMessage | None:
+        return await self._last(subject)
+
+    async def first(self, subject: str, *, after: int = 0) -> StoredMessage | None:
+        if copy := self._fallback:
+            return next(iter(await copy.following(subject, after, 1)), None)
+        return await self._get(next_by_subj=self._prefix + subject, seq=after + 1)
+
+    async def at(self, sequence: int, *, whole: bool = True) -> StoredMessage | None:
+        if self._fallback:
+            found = await self.first(">", after=sequence - 1)
+            return found if found and found.sequence == sequence else None
+        return await self._get(seq=sequence, whole=whole)
+
+    async def time_of(self, sequence: int) -> datetime | None:
+        """When the server stored the message, if it still has it."""
+        try:
+            return (await self.bus.with_retries(lambda: self.bus.js.get_msg(self._stream, seq=sequence))).time
+        except NotFoundError:
+            return None
+
+    async def last_sequence(self, subject: str | None = None) -> int:
+        if subject is None and not self._fallback:
+            return (await self._state()).last_seq
+        last = await self._last(subject or ">", whole=False)
+        return last.sequence if last else 0
+
+    async def size(self) -> int:
+        return (await self._state()).bytes
+
+    async def subjects(self, pattern: str) -> list[str]:
+        return [subject.removeprefix(self._prefix) for subject in (await self._state(pattern)).subjects or ()]
+
+    async def delete(self, sequence: int) -> None:
+        request = b'{"seq":%d,"no_erase":true}' % sequence
+        await self.bus.with_retries(
+            lambda: self.bus.client.request(f"$JS.API.STREAM.MSG.DELETE.{self._stream}", request, 2)
+        )
+
+    async def read(
+        self, subject: str, *, after: int = 0, was_there: bool = False
+    ) -> AsyncGenerator[list[StoredMessage]]:
+        """One subject, up to the present. A short way is walked backwards, which is quicker than a consumer.
+
+        If a message of the subject `was_there`, at `after`, and the subject now ends before it, raises Truncated.
+        """
+        last = await self._last(subject, known=after)
+        if was_there and (last.sequence if last else 0) < after:
+            raise Truncated
+        if last is None or last.sequence <= after:
+            return
+        newest = [last]
+        while newest[-1].after > after and len(newest) < _WALK_BACK and _size(newest) < _BATCH_BYTES:
+            if (earlier := await self.at(newest[-1].after)) is None:
+                break  # The rest has aged out.
+            newest.append(earlier)
+        if (end := newest[-1].after) > after and await self.at(end, whole=False):
+            async with aclosing(self.scan(subject, after=after)) as batches:
+                async for batch in batches:
+                    yield [stored for stored in batch if stored.sequence <= end]
+                    if batch[-1].sequence >= end if batch else not await self.at(end, whole=False):
+                        break
+        yield newest[::-1]
+
+    async def scan(self, pattern: str, *, after: int = 0) -> AsyncGenerator[list[StoredMessage]]:
+        """Every matching message, in order and without end. An empty batch means a quiet moment."""
+        while True:
+            while copy := self._fallback:
+                if not (batch := await copy.following(pattern, after, 512)):
+                    await asyncio.sleep(_QUIET)
+                after = batch[-1].sequence if batch else after
+                yield batch
+            with suppress(PullFailed):
+                async with StreamReader.open(self.bus, self._stream, self._prefix + pattern, after) as reader:
+                    while not self._fallback:
+                        async for batch in self._batches(await reader.available() or await reader.next()):
+                            after = batch[-1].sequence if batch else after
+                            yield batch
+            await asyncio.sleep(0.05)
+
+    async def _state(self, pattern: str | None = None) -> StreamState:
+        subjects = pattern and self._prefix + pattern
+        return (await self._call(lambda: self.bus.js.stream_info(self._stream, subjects))).state
+
+    async def _call(self, operation: Callable[[], Awaitable[_T]]) -> _T:
+        async def attempt() -> _T:
+            try:
+                return await operation()
+            except NotFoundError as error:
+                if error.err_code == _NO_STREAM:
+                    raise TimeoutError from None  # A repair is making it anew.
+                raise
+
+        return await self.bus.with_retries(attempt)
+
+    async def _whole(self, subject: str, sequence: int, head: bytes, data: bytes) -> StoredMessage:
+        subject = subject.removeprefix(self._prefix)
+        try:
+            data = await self._bodies.get(name) if (name := header(head, OBJECT)) else data
+            return StoredMessage(subject, sequence, int(header(head, AFTER) or 0), data)
+        except (NotFoundError, BadObjectMetaError, DigestMismatchError, ValueError):
+            raise Refusal("internal_error", f"The log of {subject} is damaged: a message is not whole.") from None
+
+    async def _last(self, subject: str, *, whole: bool = True, known: int = 0) -> StoredMessage | None:
+        if copy := self._fallback:
+            return await copy.last(subject)
+        return await self._get(last_by_subj=self._prefix + subject, whole=whole, known=known)
+
+    async def _get(self, *, whole: bool = True, known: int = 0, **which: Any) -> StoredMessage | None:
+        """Up to the sequence `known`, the caller needs no large body."""
+        message = await self._call(partial(get_message, self.bus, self._stream, which))
+        if message is None:
+            return None
+        whole = whole and message.sequence > known
+        return await self._whole(message.subject, message.sequence, message.head if whole else b"", message.data)
+
+    async def _batches(self, messages: list[NatsMessage]) -> AsyncIterator[list[StoredMessage]]:
+        batch, size = list[StoredMessage](), 0
+        for message in messages:
+            if size > _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+            batch.append(await self._whole(message.subject, sequence_of(message), message.head, message.data))
+            size += len(batch[-1].data)
+        yield batch
+
+
+def _size(messages: list[StoredMessage]) -> int:
+    return sum(len(stored.data) for stored in messages)

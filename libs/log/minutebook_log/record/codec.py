@@ -1,0 +1,81 @@
+"""Events to stored bytes and back. Nothing else encrypts. docs/log-format.md describes the bytes."""
+
+from collections.abc import Sequence
+
+from cryptography.exceptions import InvalidTag
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+
+from minutebook_events.base import Event, JsonObject
+from minutebook_events.catalog import TooNew, read_event
+from minutebook_events.envelope import FORMAT, Entry, Envelope, Unreadable, hash_of
+from minutebook_events.errors import Refusal
+from minutebook_events.progress import Progress
+from minutebook_log.record.keys import ContentKey
+
+_PROGRESS = TypeAdapter(list[Progress])
+_FORMAT_BYTE = bytes([FORMAT])
+
+
+def encode_entry(envelope: Envelope, events: Sequence[Event], key: ContentKey) -> bytes:
+    clear, secret = zip(*map(_split, events), strict=True)
+    header = to_json(envelope.model_dump(mode="json", exclude_none=True) | {"events": clear})
+    return header + b"\n" + key.seal(to_json(secret), header)
+
+
+def decode_entry(subject: str, stored: bytes, key: ContentKey | None) -> Entry:
+    header, _, sealed = stored.partition(b"\n")
+    try:
+        fields = from_json(header)
+        if fields["format"] > FORMAT:
+            raise TooNew(f"format {fields['format']}")
+        envelope = Envelope.model_validate(fields)
+        if key is None:
+            events: list[Event] = [Unreadable(name=clear["type"], clear=clear) for clear in fields["events"]]
+        else:
+            both = zip(fields["events"], from_json(key.open(sealed, header)), strict=True)
+            events = [read_event(clear["type"], clear["version"], clear | secret) for clear, secret in both]
+    except (InvalidTag, KeyError, TypeError, ValueError):
+        raise damaged_error(subject) from None
+    if envelope.subject != subject:
+        raise damaged_error(subject)
+    return Entry(envelope, tuple(events), hash_of(stored))
+
+
+def encode_progress(subject: str, events: list[Progress], key: ContentKey) -> bytes:
+    return _FORMAT_BYTE + key.seal(_PROGRESS.dump_json(events, exclude_none=True), subject.encode())
+
+
+def decode_progress(subject: str, stored: bytes, key: ContentKey) -> list[Progress]:
+    try:
+        return _PROGRESS.validate_json(_decrypted(subject, stored, key))
+    except ValueError:
+        raise damaged_error(subject) from None
+
+
+def encode_file(subject: str, media_type: str, data: bytes, key: ContentKey) -> bytes:
+    return _FORMAT_BYTE + key.seal(to_json(media_type) + b"\n" + data, subject.encode())
+
+
+def decode_file(subject: str, stored: bytes, key: ContentKey) -> tuple[str, bytes]:
+    media_type, _, data = _decrypted(subject, stored, key).partition(b"\n")
+    return from_json(media_type), data
+
+
+def _decrypted(subject: str, stored: bytes, key: ContentKey) -> bytes:
+    if stored[:1] > _FORMAT_BYTE:
+        raise TooNew(f"format {stored[0]}")
+    try:
+        return key.open(stored[1:], subject.encode())
+    except (InvalidTag, ValueError):
+        raise damaged_error(subject) from None
+
+
+def damaged_error(subject: str) -> Refusal:
+    return Refusal("internal_error", f"The log of {subject} is damaged: it does not match its key or its hash chain.")
+
+
+def _split(event: Event) -> tuple[JsonObject, JsonObject]:
+    secret = event.model_dump(mode="json", exclude_none=True)
+    clear = {name: secret.pop(name) for name in event.clear_fields() if name in secret}
+    return {"type": type(event).__name__, "version": event.version, **clear}, secret

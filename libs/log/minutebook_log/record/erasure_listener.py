@@ -1,0 +1,78 @@
+"""Tells each process of finished erasures, so that it drops what it holds. No read or write relies on that."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from nats.aio.msg import Msg
+from nats.js.errors import NotFoundError
+
+from minutebook_events.audit import custody
+from minutebook_events.audit.custody import CUSTODY, ErasureFinished
+from minutebook_log.nats.layout import live_subject
+from minutebook_log.record.repository import Record, Repository
+from minutebook_runtime.concurrency import cancel_tasks, describe_without_message, wait_for_event
+
+logger = logging.getLogger(__name__)
+
+_LOOK_AGAIN = 5.0
+
+
+class ErasureListener:
+    def __init__(self, record: Record) -> None:
+        self.custody = Repository(record, "audit", custody.decide, custody.evolve, summed_by=custody.CustodySummed)
+        self._record, self._subject = record, self.custody.subject(CUSTODY)
+        self._listeners: list[Callable[[ErasureFinished], None]] = [self._forget]
+        self._position = 0
+        self._wake = asyncio.Event()
+        self._following: list[asyncio.Task[None]] = []
+        record.continuity.on_break(self._step_back)
+
+    def on(self, listener: Callable[[ErasureFinished], None]) -> None:
+        self._listeners.append(listener)
+
+    async def listen(self) -> None:
+        if not self._following:
+            stream = self._record.stream
+            await stream.bus.client.subscribe(live_subject(stream.name, self._subject), cb=self._on_repeat)
+            self._position = await stream.last_sequence(self._subject)
+            self._following.append(asyncio.create_task(self._follow()))
+
+    async def close(self) -> None:
+        await cancel_tasks(*self._following)
+
+    async def _follow(self) -> None:
+        while True:
+            await wait_for_event(self._wake, _LOOK_AGAIN)
+            try:
+                with suppress(NotFoundError):
+                    await self._catch_up()
+            except Exception as error:
+                logger.debug("Cannot read the erasures: %s", describe_without_message(error))
+
+    async def _catch_up(self) -> None:
+        async for batch in self._record.stream.read(self._subject, after=self._position):
+            for stored in batch:
+                for event in (await self._record.entry(stored)).events:
+                    if isinstance(event, ErasureFinished):
+                        self._tell(event)
+                self._position = stored.sequence
+
+    async def _step_back(self) -> None:
+        """A shorter record uses its sequences again. Telling of an erasure twice does no harm."""
+        self._position = 0
+
+    def _tell(self, finished: ErasureFinished) -> None:
+        for listener in self._listeners:
+            try:
+                listener(finished)
+            except Exception as error:
+                logger.error("Cannot drop what %s erased: %s", finished.erasure_id, describe_without_message(error))
+
+    def _forget(self, finished: ErasureFinished) -> None:
+        for subject in finished.subjects:
+            self._record.forget(subject)
+
+    async def _on_repeat(self, _: Msg) -> None:
+        self._wake.set()

@@ -1,0 +1,44 @@
+"""Pictures and attachments: bytes in the object store, encrypted with the key of the subject that they belong to."""
+
+import re
+from base64 import b64encode
+from typing import NamedTuple
+
+from nats.js.errors import NotFoundError
+
+from minutebook_events.errors import not_found
+from minutebook_events.parts import STORED
+from minutebook_log.nats.object_store import ObjectStore
+from minutebook_log.record.codec import decode_file, encode_file
+from minutebook_log.record.keys import KeyStore
+from minutebook_runtime.concurrency import in_thread_if_large
+
+
+class StoredFile(NamedTuple):
+    media_type: str
+    data: bytes
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type.partition(';')[0]};base64,{b64encode(self.data).decode()}"
+
+
+class FileStore:
+    def __init__(self, bodies: ObjectStore, keys: KeyStore) -> None:
+        self._bodies, self._keys = bodies, keys
+
+    async def put(self, subject: str, file: StoredFile) -> str:
+        """Gives its URL. `subject` is as in the record: `chat.ID`."""
+        key = await self._keys.ensure(subject)
+        sealed = await in_thread_if_large(len(file.data), encode_file, subject, file.media_type, file.data, key)
+        return STORED + (await self._bodies.put(subject, sealed)).rpartition("/")[2]
+
+    async def get(self, subject: str, url: str) -> StoredFile:
+        name = url.removeprefix(STORED)
+        try:
+            if re.fullmatch("[0-9a-f]{64}", name) and (key := await self._keys.get(subject)):
+                sealed = await self._bodies.get(f"{subject}/{name}")
+                return StoredFile(*await in_thread_if_large(len(sealed), decode_file, subject, sealed, key))
+        except NotFoundError:
+            pass
+        raise not_found("file", name)

@@ -1,0 +1,118 @@
+"""The key of each chat and account. Whatever a key has encrypted is gone when the key is."""
+
+import os
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from nats.js.errors import APIError
+
+from minutebook_events.audit.erasure import erased_error
+from minutebook_events.errors import Refusal
+from minutebook_log.nats.layout import stream_name
+from minutebook_log.nats.stream import AppendConflict, Stream
+
+_NONCE_BYTES = 12
+
+
+class ContentKey:
+    def __init__(self, secret: bytes) -> None:
+        self.secret = secret
+        self._cipher: AESGCM | None = AESGCM(secret)
+        self._erased_subject = ""
+
+    @classmethod
+    def random(cls) -> "ContentKey":
+        return cls(os.urandom(32))
+
+    def seal(self, content: bytes, context: bytes) -> bytes:
+        """The result opens only with the same `context`, so it cannot be moved elsewhere."""
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._usable().encrypt(nonce, content, context)
+
+    def open(self, sealed: bytes, context: bytes) -> bytes:
+        return self._usable().decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], context)
+
+    def withdraw(self, subject: str) -> None:
+        """Stops whoever still holds it, such as a slow reader of the chat."""
+        self.secret, self._cipher, self._erased_subject = b"", None, subject
+
+    def _usable(self) -> AESGCM:
+        if (cipher := self._cipher) is None:
+            raise erased_error(self._erased_subject)
+        return cipher
+
+
+class KeyStore:
+    """An empty message takes the place of a destroyed key, so that the subject can never be given another."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._recent: LRUCache[str, ContentKey] = LRUCache(4096)
+        self._in_use: WeakValueDictionary[str, ContentKey] = WeakValueDictionary()
+
+    async def get(self, subject: str) -> ContentKey | None:
+        if (key := self._recent.get(subject)) is None and (stored := await self._stream.last(subject)) and stored.data:
+            key = self._keep(subject, ContentKey(stored.data))
+        return key
+
+    async def require(self, subject: str) -> ContentKey:
+        if key := await self.get(subject):
+            return key
+        if await self.is_destroyed(subject):
+            raise erased_error(subject)
+        raise Refusal("internal_error", f"The log of {subject} is damaged: its key is missing.")
+
+    async def ensure(self, subject: str) -> ContentKey:
+        """Makes the key, unless someone already has."""
+        if key := self._recent.get(subject):
+            return key
+        key = ContentKey.random()
+        try:
+            await self._stream.append(subject, key.secret, after=0)
+        except AppendConflict:
+            if await self.is_destroyed(subject):
+                raise erased_error(subject) from None
+            return await self.require(subject)
+        return self._keep(subject, key)
+
+    async def system(self) -> ContentKey:
+        """The deployment's own. It is looked for before it is made, since a damaged log takes no append."""
+        return await self.get("system") or await self.ensure("system")
+
+    async def is_destroyed(self, subject: str) -> bool:
+        stored = await self._stream.last(subject)
+        return stored is not None and not stored.data
+
+    async def destroy(self, subject: str) -> None:
+        """Only a delete by sequence overwrites a message in NATS's files. It may be done twice, or by two at once."""
+        while (last := await self._stream.last(subject)) is None or last.data:
+            with suppress(AppendConflict):
+                await self._stream.append(subject, b"", after=last.sequence if last else 0)
+        while (first := await self._stream.first(subject)) and first.data:
+            await self._overwrite(first.sequence)
+        self.forget(subject)
+
+    def forget(self, subject: str) -> None:
+        self._recent.pop(subject, None)
+        if key := self._in_use.pop(subject, None):
+            key.withdraw(subject)
+
+    def forget_all(self) -> None:
+        """A key that the log has lost must not seal anything more: nobody else could open it."""
+        self._recent.clear()
+
+    async def _overwrite(self, sequence: int) -> None:
+        bus = self._stream.bus
+        try:
+            await bus.with_retries(lambda: bus.js.delete_msg(stream_name(self._stream.name), sequence))
+        except APIError as error:
+            if await self._stream.at(sequence):
+                raise Refusal("internal_error", f"NATS would not delete a key: {error.description}.") from None
+
+    def _keep(self, subject: str, key: ContentKey) -> ContentKey:
+        if (held := self._in_use.get(subject)) and held.secret == key.secret:
+            key = held
+        self._recent[subject] = self._in_use[subject] = key
+        return key

@@ -1,0 +1,252 @@
+"""The record: each subject's state is the fold of its entries, and changes only by a conditional append."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet, WeakValueDictionary
+
+from cachetools import LRUCache
+
+from minutebook_events.audit.erasure import Erased, Tombstone, erased_error, tombstone_of
+from minutebook_events.audit.people import person_in, pseudonym
+from minutebook_events.base import Event
+from minutebook_events.envelope import Actor, Entry, Envelope, hash_of
+from minutebook_events.errors import Refusal
+from minutebook_log.nats.layout import is_id
+from minutebook_log.nats.stream import AppendConflict, StoredMessage, Stream, Truncated
+from minutebook_log.record.codec import damaged_error, decode_entry, encode_entry
+from minutebook_log.record.continuity import ContinuityMonitor
+from minutebook_log.record.keys import ContentKey, KeyStore
+from minutebook_runtime.concurrency import cancel_tasks, in_thread_if_large
+
+State = TypeVar("State")
+Command = TypeVar("Command")
+
+_CACHE_BYTES = 48 * 2**20
+_BYTES_PER_EVENT = 1500  # What a folded event costs in memory, beyond its text.
+_IDLE_CONFLICTS, _PAUSE = 40, 0.05
+
+
+@dataclass(frozen=True)
+class LoadedState(Generic[State]):
+    """A state, and the last entry that went into it. An erased subject has a tombstone, and no state."""
+
+    state: State | None = None
+    sequence: int = 0
+    number: int = 0
+    hash: str | None = None
+    size: int = 0
+    tombstone: Tombstone | None = None
+
+    def next_envelope(self, subject: str, time: datetime, actor: Actor, person_id: str | None = None) -> Envelope:
+        number = self.number + 1
+        return Envelope(subject=subject, number=number, previous=self.hash, time=time, actor=actor, person_id=person_id)
+
+
+class Record:
+    def __init__(self, stream: Stream, keys: KeyStore) -> None:
+        self.stream, self.keys = stream, keys
+        self.repositories: WeakSet[Repository[Any, Any]] = WeakSet()
+        self.continuity = ContinuityMonitor(stream)
+        self.continuity.on_break(self._forget_all)
+
+    def forget(self, subject: str) -> None:
+        """Drops all that this process holds of an erased subject."""
+        self.keys.forget(subject)
+        for repository in self.repositories:
+            repository.forget(subject)
+
+    async def person_id(self, name: str) -> str:
+        return pseudonym((await self.keys.system()).secret, name)
+
+    async def entry(self, stored: StoredMessage) -> Entry:
+        key = await self.keys.get(stored.subject)
+        entry = await in_thread_if_large(len(stored.data), decode_entry, stored.subject, stored.data, key)
+        self.continuity.saw(stored.sequence, stored.subject, entry.hash)
+        return entry
+
+    async def _forget_all(self) -> None:
+        self.keys.forget_all()
+        for repository in self.repositories:
+            repository.forget_all()
+
+
+class Repository(Generic[State, Command]):
+    """The subjects of one kind, such as chats, with their rules."""
+
+    def __init__(
+        self,
+        record: Record,
+        kind: str,
+        decide: Callable[[Command, State | None, Actor], list[Event]],
+        evolve: Callable[[State | None, Iterable[Event], datetime], State | None],
+        summed_by: type[Event] | None = None,
+    ) -> None:
+        """An entry that ends in `summed_by` makes it needless to read those before it."""
+        self._summed_by = summed_by
+        self._record, self._kind, self._decide, self._evolve = record, kind, decide, evolve
+        self._recent: LRUCache[str, LoadedState[State]] = LRUCache(
+            _CACHE_BYTES, lambda loaded: _cache_weight(loaded.size)
+        )
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        record.repositories.add(self)
+
+    def forget(self, subject: str) -> None:
+        self._recent.pop(subject, None)
+
+    def forget_all(self) -> None:
+        self._recent.clear()
+
+    def subject(self, id: str) -> str:
+        if not is_id(id):
+            raise Refusal("not_found", f"There is no such {self._kind}.")
+        return f"{self._kind}.{id}"
+
+    async def load(self, id: str) -> LoadedState[State]:
+        """The state as of now. Only entries that this process has not yet seen are read."""
+        subject = self.subject(id)
+        async with self._locks.setdefault(subject, asyncio.Lock()):
+            return await self._caught_up(subject)
+
+    async def load_unseen(self, id: str) -> LoadedState[State]:
+        """The same, for a subject that is probably new to this process: its key is asked for at the same time."""
+        loading = asyncio.create_task(self.load(id))
+        try:
+            await self._record.keys.get(self.subject(id))
+        except BaseException:
+            await cancel_tasks(loading)
+            raise
+        return await loading
+
+    async def as_of(self, id: str, events: int) -> State | None:
+        """The state after the subject's first so many events."""
+        state: State | None = None
+        async with aclosing(self._record.stream.read(self.subject(id))) as batches:
+            async for batch in batches:
+                for stored in batch:
+                    entry = await self._record.entry(stored)
+                    state = self._evolve(state, entry.events[:events], entry.envelope.time)
+                    if (events := events - len(entry.events)) <= 0:
+                        return state
+        return state
+
+    async def execute(self, id: str, actor: Actor, *commands: Command, size: int = 0) -> LoadedState[State]:
+        """Appends the commands' events as one entry, or nothing at all. `size` is about how many bytes they hold."""
+        subject = self.subject(id)
+        async with self._locks.setdefault(subject, asyncio.Lock()):
+            await self._record.continuity.assure()
+            # The append itself proves that the remembered state was current, which saves a read.
+            try:
+                if appended := await self._try(
+                    subject, self._recent.get(subject, LoadedState()), actor, commands, size
+                ):
+                    return appended
+            except AppendConflict:
+                pass
+            except Refusal as refusal:
+                if refusal.problem.retry_after:
+                    raise
+            tried, idle = -1, 0
+            while idle < _IDLE_CONFLICTS:
+                current = await self._caught_up(subject)
+                with suppress(AppendConflict):
+                    return await self._try(subject, current, actor, commands, size) or current
+                # Losing to another writer is progress. Being refused with nothing new to read is not.
+                tried, idle = current.sequence, idle + 1 if current.sequence == tried else 0
+                await asyncio.sleep(_PAUSE if idle else 0)
+            raise Refusal("unavailable", f"The log does not take the next entry of {subject}.", retry_after=2)
+
+    async def append_tombstone(self, id: str, actor: Actor, tombstone: Erased, after: LoadedState[State]) -> None:
+        """Raises AppendConflict if anything has been added since `after`. It needs no key, which may have been lost."""
+        subject = self.subject(id)
+        envelope = after.next_envelope(subject, datetime.now(UTC), actor)
+        key = await self._record.keys.get(subject) or ContentKey.random()
+        await self._record.stream.append(subject, encode_entry(envelope, [tombstone], key), after=after.sequence)
+
+    async def _try(
+        self, subject: str, current: LoadedState[State], actor: Actor, commands: Sequence[Command], size: int
+    ) -> LoadedState[State] | None:
+        if current.tombstone:
+            raise erased_error(subject)
+        now = datetime.now(UTC)
+        state, events = await in_thread_if_large(size, self._decide_all, current.state, actor, commands, now)
+        if not events:
+            return None
+        keys = self._record.keys
+        key = await (keys.require(subject) if current.number else keys.ensure(subject))
+        person_id = await self._record.person_id(person) if (person := person_in(events)) else None
+        envelope = current.next_envelope(subject, now, actor, person_id)
+        data = await in_thread_if_large(size, encode_entry, envelope, events, key)
+        sequence = await self._record.stream.append(subject, data, after=current.sequence)
+        held = current.size + len(data) + _BYTES_PER_EVENT * len(events)
+        self._recent[subject] = loaded = LoadedState(state, sequence, envelope.number, hash := hash_of(data), held)
+        self._record.continuity.saw(sequence, subject, hash)
+        return loaded
+
+    def _decide_all(
+        self, state: State | None, actor: Actor, commands: Sequence[Command], now: datetime
+    ) -> tuple[State | None, list[Event]]:
+        events: list[Event] = []
+        for command in commands:
+            if decided := self._decide(command, state, actor):
+                state = self._evolve(state, decided, now)
+                events += decided
+        return state, events
+
+    async def _caught_up(self, subject: str) -> LoadedState[State]:
+        await self._record.continuity.assure()
+        if remembered := self._recent.get(subject):
+            with suppress(Truncated):
+                if loaded := await self._read_on(subject, remembered, was_there=True):
+                    return loaded
+            self.forget(subject)
+            self._record.keys.forget_all()
+        # Only a reading from the start tells a damaged chain from one that has taken another course.
+        if (loaded := await self._read_on(subject, await self._beginning(subject))) is None:
+            self.forget(subject)
+            raise damaged_error(subject)
+        if remembered:
+            await self._record.continuity.report_break()
+        return loaded
+
+    async def _read_on(
+        self, subject: str, loaded: LoadedState[State], *, was_there: bool = False
+    ) -> LoadedState[State] | None:
+        """None at an entry that does not follow from the one before."""
+        async for batch in self._record.stream.read(subject, after=loaded.sequence, was_there=was_there):
+            for stored in batch:
+                entry = await self._record.entry(stored)
+                if entry.envelope.previous != loaded.hash:
+                    return None
+                if tombstone := tombstone_of(entry):
+                    erased = LoadedState[State](
+                        None, stored.sequence, entry.envelope.number, entry.hash, _BYTES_PER_EVENT, tombstone
+                    )
+                    self._recent[subject] = erased
+                    return erased
+                state = await in_thread_if_large(
+                    len(stored.data), self._evolve, loaded.state, entry.events, entry.envelope.time
+                )
+                size = loaded.size + len(stored.data) + _BYTES_PER_EVENT * len(entry.events)
+                self._recent[subject] = loaded = LoadedState(
+                    state, stored.sequence, entry.envelope.number, entry.hash, size
+                )
+        return loaded
+
+    async def _beginning(self, subject: str) -> LoadedState[State]:
+        stream = self._record.stream
+        stored = await stream.last(subject) if self._summed_by else None
+        while stored and stored.after:
+            entry = await self._record.entry(stored)
+            if type(entry.events[-1]) is self._summed_by:
+                return LoadedState(None, stored.after, entry.envelope.number - 1, entry.envelope.previous)
+            stored = await stream.at(stored.after)
+        return LoadedState()
+
+
+def _cache_weight(size: int) -> int:
+    """A huge subject is kept too, since it is the dearest to read again, but it never empties the cache."""
+    return min(size, _CACHE_BYTES // 3)

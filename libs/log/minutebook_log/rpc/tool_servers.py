@@ -1,0 +1,54 @@
+"""The subject that holds admins' tool servers, and the question that a gateway puts to a tools service about them."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import nats.errors
+from nats.aio.msg import Msg
+from pydantic import TypeAdapter
+
+from minutebook_events import tool_servers
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.tool_servers import RegisteredServers, RegistryCommand, ToolServerStatus
+from minutebook_log.log import Log
+from minutebook_log.nats.layout import ROOT
+from minutebook_log.record.repository import Repository
+
+CONTACT_WAIT = 10.0
+
+_CONTACT = f"{ROOT}.tool_servers.contact"
+_CONTACTS, _IDS = TypeAdapter(dict[str, ToolServerStatus]), TypeAdapter(list[str])
+_ID = "tool_servers"
+
+
+class ToolServerRegistry:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._subjects = Repository(log.record, "system", tool_servers.decide, tool_servers.evolve)
+
+    async def load(self) -> RegisteredServers:
+        return (await self._subjects.load(_ID)).state or {}
+
+    async def execute(self, actor: Actor, command: RegistryCommand) -> None:
+        await self._subjects.execute(_ID, actor, command)
+
+    async def contacts(self, again: Sequence[str] = ()) -> dict[str, ToolServerStatus]:
+        """The servers in `again` are tried anew."""
+        answer = await self._log.bus.request(_CONTACT, _IDS.dump_json(list(again)), 2 * CONTACT_WAIT)
+        return _CONTACTS.validate_json(answer) if answer else {}
+
+    @asynccontextmanager
+    async def answering(
+        self, contacts: Callable[[list[str]], Awaitable[dict[str, ToolServerStatus]]]
+    ) -> AsyncIterator[None]:
+        async def answer(question: Msg) -> None:
+            with suppress(Refusal):
+                await question.respond(_CONTACTS.dump_json(await contacts(_IDS.validate_json(question.data))))
+
+        subscription = await self._log.bus.client.subscribe(_CONTACT, cb=answer)
+        try:
+            yield
+        finally:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()

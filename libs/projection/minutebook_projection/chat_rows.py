@@ -1,0 +1,106 @@
+"""The rows that differ between chats before a batch and after it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from pydantic_core import to_json
+from sqlmodel import SQLModel
+
+from minutebook_events.chat.metadata import tag_id
+from minutebook_events.chat.searchable import WHOLE_CHAT, SearchableText, shown_text
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.threads import thread_mark_of
+from minutebook_events.search_text import LOOSE_TEXT
+from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_views.bulk import Connection, Row, delete, insert_new, upsert
+from minutebook_views.search_index import fold_case, index_text, without_nul
+from minutebook_views.tables import ActiveReplyRow, ChatRow, ExtraRow, MessageRow, TextRow, UnshownTextRow, index_key
+
+MessagePosition: TypeAlias = tuple[int, int]
+"""The sequence of the entry that added a message, and the index of the event within it."""
+
+_WRITTEN_ONCE: dict[type[SQLModel], tuple[str, ...]] = {ChatRow: ("first_sequence",), MessageRow: ("sequence", "place")}
+_LOOSE = "#"
+_SORTED_BY = 256  # Characters of a title. An index cannot hold a value of any length.
+
+
+class ChatRowChanges:
+    def __init__(self) -> None:
+        self._rows: dict[type[SQLModel], list[Row]] = defaultdict(list)
+        self._gone: dict[type[SQLModel], list[tuple[str, str]]] = defaultdict(list)
+        self._unshown: dict[tuple[str, SearchableText], Row] = {}
+
+    def add(self, before: Chat | None, chat: Chat, first: int, last: int, added: dict[str, MessagePosition]) -> None:
+        """`chat` has only the extras and the messages that may have changed, in the entries from `first` to `last`."""
+        earlier = before.messages if before else {}
+        self._rows[ChatRow].append(_chat_row(chat, first, last))
+        self._rows[ExtraRow] += _extra_rows(chat)
+        self._text(chat, WHOLE_CHAT, (before and before.title) or "", chat.title or "")
+        if isinstance(loose := chat.extras.get(LOOSE_TEXT), str):
+            self._text(chat, _LOOSE, None, loose)
+        for message in chat.messages.values():
+            self._rows[MessageRow].append(_message_row(chat, message, *added.get(message.id, (0, 0))))
+            self._text(chat, message.id, shown_text(earlier.get(message.id)), shown_text(message))
+            self._reply(chat, message, was_active=before is not None and message.id in before.active)
+        for message_id in earlier.keys() - chat.messages.keys():
+            for table in (MessageRow, TextRow, ActiveReplyRow):
+                self._gone[table].append((chat.id, message_id))
+        self._gone[MessageRow] += [(chat.id, id) for id in earlier.keys() & added.keys()]  # Deleted, and added anew.
+
+    def add_unshown(self, chat_id: str, said: Iterable[SearchableText]) -> None:
+        for each in said:
+            if (chat_id, each) not in self._unshown:
+                digest = index_key(f"{each.auditors_only} {each.text}")
+                row = {
+                    "chat_id": chat_id,
+                    "digest": digest,
+                    "words": index_text(each.text),
+                    "text": without_nul(each.text),
+                }
+                self._unshown[chat_id, each] = each._asdict() | row
+
+    async def save(self, connection: Connection) -> None:
+        for table, keys in self._gone.items():
+            await delete(connection, table, keys)
+        for table, rows in self._rows.items():
+            await upsert(connection, table, rows, keep=_WRITTEN_ONCE.get(table, ()))
+        await insert_new(connection, UnshownTextRow, list(self._unshown.values()))
+
+    def _text(self, chat: Chat, message_id: str, was: str | None, text: str) -> None:
+        """`was` is None if it is not known."""
+        if text and text != was:
+            row = {"chat_id": chat.id, "message_id": message_id, "owner": chat.owner}
+            self._rows[TextRow].append(row | {"words": index_text(text), "text": without_nul(text)})
+        elif not text and was != "":
+            self._gone[TextRow].append((chat.id, message_id))
+
+    def _reply(self, chat: Chat, message: Message, *, was_active: bool) -> None:
+        if message.reply and message.id in chat.active:
+            row: Row = {"chat_id": chat.id, "reply_id": message.id, "owner": chat.owner, "model": message.reply.model}
+            jobs = to_json(jobs_of(chat, message.id)).decode()
+            self._rows[ActiveReplyRow].append(row | {"jobs": jobs, "started_at": message.created_at})
+        elif was_active:
+            self._gone[ActiveReplyRow].append((chat.id, message.id))
+
+
+def _chat_row(chat: Chat, first: int, last: int) -> Row:
+    tags = {fold_case(tag_id(name)): name for name in map(without_nul, chat.tags)}
+    return vars(chat) | {
+        "first_sequence": first,
+        "sequence": last,
+        "title_key": fold_case((chat.title or "")[:_SORTED_BY])[:_SORTED_BY],
+        "share_id": chat.share.id if chat.share else None,
+        "tags": to_json(tags).decode() if tags else None,
+        "summary": chat.model_dump_json(exclude={"messages", "extras"}),
+    }
+
+
+def _extra_rows(chat: Chat) -> Iterable[Row]:
+    for key, value in chat.extras.items():
+        yield {"chat_id": chat.id, "key": index_key(key), "item": to_json({key: value}).decode()}
+
+
+def _message_row(chat: Chat, message: Message, sequence: int, place: int) -> Row:
+    row = {"chat_id": chat.id, "id": message.id, "sequence": sequence, "place": place}
+    return row | {"thread": thread_mark_of(message), "message": message.model_dump_json(exclude_none=True)}

@@ -1,0 +1,101 @@
+"""Lists of one owner's chats."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any, NamedTuple
+
+from minutebook_events.base import Value
+from minutebook_events.chat.metadata import tag_id
+from minutebook_events.chat.state import ChatSummary
+from minutebook_events.errors import not_found
+from minutebook_views.bulk import Connection
+from minutebook_views.chat_query import ORDER_COLUMNS, ChatQuery, ChatSql, Order
+from minutebook_views.opening_words import fetch_opening_words
+from minutebook_views.search import WordSearch
+from minutebook_views.search_index import without_nul
+
+_EPOCH, _MICROSECOND = datetime(1, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_MOST_ROWS = 2**31
+_AT_A_TIME = 500
+
+
+class ChatListEntry(NamedTuple):
+    chat: ChatSummary
+    snippet: str | None = None
+    opening: str | None = None
+
+    def cursor(self, order: Order) -> str:
+        """For `after`. Unlike the chat's bare id, it keeps its place when the chat is updated."""
+        return (
+            f"{self.chat.id}.{(self.chat.updated_at - _EPOCH) // _MICROSECOND}" if order == "updated" else self.chat.id
+        )
+
+
+class Tag(Value):
+    id: str
+    name: str
+    chats: int
+
+
+class ChatLister:
+    def __init__(self, connection: Connection, owner: str) -> None:
+        self._connection, self._owner = connection, owner
+
+    async def find(self, query: ChatQuery) -> list[ChatListEntry]:
+        new_sql = partial(ChatSql, self._owner, query, await self._past(query))
+        offset = min(max(query.offset, 0), _MOST_ROWS)
+        count = None if query.limit is None else min(offset + max(query.limit, 0), _MOST_ROWS)
+        snippets: dict[str, str] = {}
+        if query.words:
+            search = WordSearch(self._connection, new_sql, query.words)
+            ids = (await search.first(count))[offset:]
+            snippets = await search.snippets(ids)
+            statement = (
+                "select summary from unnest($1::text[]) with ordinality h(id, n) join chats using (id) order by n"
+            )
+            rows = await self._connection.fetch(statement, ids)
+        else:
+            sql = new_sql()
+            statement = f"select c.summary from ({sql.first(count)}) c {sql.order} offset {sql.given(offset)}"
+            rows = await self._connection.fetch(statement, *sql.given)
+        chats = await _summaries([row[0] for row in rows])
+        untitled = [chat.id for chat in chats if query.with_openings and not chat.title]
+        opened = await fetch_opening_words(self._connection.fetch, untitled)
+        return [ChatListEntry(chat, snippets.get(chat.id), opened.get(chat.id)) for chat in chats]
+
+    async def count(self, query: ChatQuery) -> int:
+        """Of every page."""
+        sql = ChatSql(self._owner, query)
+        statement = f"select count(*) from chats c {sql.where(*map(sql.holds, query.words))}"
+        return int(await self._connection.fetchval(statement, *sql.given))
+
+    async def tags(self, doors: Sequence[str]) -> list[Tag]:
+        """Each is spelt as on the oldest chat that has it."""
+        sql = ChatSql(self._owner, ChatQuery(doors=tuple(doors), tagged=True))
+        statement = f"""
+            select (array_agg(tag.value order by c.created_at, c.id))[1], count(*)
+            from chats c, jsonb_each_text(c.tags) tag {sql.where()} group by tag.key order by tag.key
+        """
+        rows = await self._connection.fetch(statement, *sql.given)
+        return [Tag(id=tag_id(name), name=name, chats=chats) for name, chats in rows]
+
+    async def _past(self, query: ChatQuery) -> tuple[Any, str] | None:
+        if query.after is None:
+            return None
+        chat_id, _, time = without_nul(query.after).partition(".")
+        if query.order == "updated" and time.isdecimal() and len(time) <= 18:
+            return _EPOCH + min(int(time) * _MICROSECOND, datetime.max.replace(tzinfo=UTC) - _EPOCH), chat_id
+        statement = f"select {ORDER_COLUMNS[query.order]} from chats where id = $1 and owner = $2"
+        if (key := await self._connection.fetchval(statement, without_nul(query.after), self._owner)) is None:
+            raise not_found("chat", query.after)
+        return key, chat_id
+
+
+async def _summaries(stored: Sequence[str]) -> list[ChatSummary]:
+    chats: list[ChatSummary] = []
+    for start in range(0, len(stored), _AT_A_TIME):
+        chats += map(ChatSummary.model_validate_json, stored[start : start + _AT_A_TIME])
+        await asyncio.sleep(0)  # A list of everything must not hold up other requests.
+    return chats

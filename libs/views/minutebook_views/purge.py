@@ -1,0 +1,69 @@
+"""Takes erased text and keys out of Postgres's files. Deleting a row leaves its bytes in the table and in the WAL."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import asyncpg
+
+from minutebook_views.bulk import Connection
+from minutebook_views.database import Database
+from minutebook_views.partitions import all_partitions, rewrite, rewriting
+
+DROPPED_TABLES = ""
+"""In place of a subject: whole tables were dropped, and the planner's statistics and the WAL may still quote them."""
+
+_LAST_WAL_FILE = "select max(name) from pg_ls_waldir() where name ~ '^[0-9A-F]{24}$'"
+_DONE = "delete from owed_purges where (subject, since) in (select * from unnest($1::text[], $2::timestamptz[]))"
+_WAL_FILE = "select pg_walfile_name(pg_current_wal_insert_lsn())"
+_KEEPS_OLD_BYTES = "select current_setting('wal_recycle')::bool and current_setting('archive_mode') = 'off'"
+
+
+async def schedule_purge(connection: Connection, subjects: Collection[str]) -> None:
+    """In the transaction that deletes their rows, so that the purge is still owed after a crash."""
+    statement = """
+        insert into owed_purges select unnest($1::text[]), clock_timestamp()
+        on conflict (subject) do update set since = excluded.since
+    """
+    await connection.execute(statement, list(subjects))
+
+
+async def purge(database: Database) -> int:
+    """Does all that is owed, in one pass. Gives how many subjects that was for."""
+    async with database.asyncpg_connection() as connection:
+        if not await connection.fetchval("select exists (select from owed_purges)"):
+            return 0
+    async with rewriting(database) as connection:
+        if owed := dict(map(tuple, await connection.fetch("select subject, since from owed_purges"))):
+            await _rewrite_tables(connection, owed.keys())
+            await _remove_old_wal(connection)
+            await connection.execute(_DONE, list(owed), list(owed.values()))
+    return len(owed)
+
+
+async def _rewrite_tables(connection: Connection, subjects: Collection[str]) -> None:
+    erased = [subject for subject in subjects if subject != DROPPED_TABLES]
+    for partition in await all_partitions(connection):
+        if await partition.holds_any(connection, erased):
+            await rewrite(connection, partition, partition.pieces)
+    if DROPPED_TABLES in subjects:
+        await connection.execute("vacuum full pg_statistic")
+
+
+async def _remove_old_wal(connection: Connection) -> None:
+    """As far as our user may. `minutebook doctor` names the rights that it lacks."""
+    await _switch_wal_file(connection)
+    with suppress(asyncpg.InsufficientPrivilegeError):
+        await connection.execute("checkpoint")
+    if await connection.fetchval(_KEEPS_OLD_BYTES):  # The old files were only renamed, to be written over later.
+        await _switch_wal_file(connection)
+
+
+async def _switch_wal_file(connection: Connection) -> None:
+    """Past every file that there is now. A switch fills the rest of its file with zeros."""
+    last = await connection.fetchval(_WAL_FILE)
+    with suppress(asyncpg.InsufficientPrivilegeError):
+        last = await connection.fetchval(_LAST_WAL_FILE)
+    with suppress(asyncpg.InsufficientPrivilegeError):
+        while await connection.fetchval(_WAL_FILE) <= last:
+            await connection.execute("select pg_current_xact_id()")  # A file with nothing in it is not switched.
+            await connection.execute("select pg_switch_wal()")

@@ -1,0 +1,68 @@
+"""Text as the search index holds it: any part of a word can be found, in any case and any script.
+
+What pg_trgm and `lower` take for a letter depends on the database's locale, and under `C` it is ASCII alone. So text is
+folded here, and a word with other characters is indexed a second time, spelt in capitals, which no folded word has.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+from minutebook_events import letter_case
+
+_FIRST_IDEOGRAPH = 0x2E80
+_TRIGRAM = re.compile("[A-Z0-9]{3}")
+_BEFORE, _SNIPPET = 40, 160
+
+
+class _Capitals(dict[int, str]):
+    """One ideograph can be a whole word, so it gets a whole trigram."""
+
+    def __missing__(self, code: int) -> str:
+        if code < 0x80:
+            return self.setdefault(code, chr(code).upper())
+        places = range(1 if code < _FIRST_IDEOGRAPH else 3)
+        return self.setdefault(code, "".join(ascii_uppercase[code // 26**place % 26] for place in places))
+
+
+_CAPITALS = _Capitals()
+
+
+def without_nul(text: str) -> str:
+    """Postgres refuses NUL."""
+    return text.replace("\0", "\ufffd")
+
+
+def fold_case(text: str) -> str:
+    return without_nul(letter_case.fold_case(text))
+
+
+def index_text(text: str) -> str:
+    words = list(dict.fromkeys(fold_case(text).split()))
+    if not text.isascii():
+        words += [word.translate(_CAPITALS) for word in words if not word.isascii()]
+    return " ".join(words)
+
+
+def like_patterns(word: str) -> list[str]:
+    """Indexed text holds the word if it is `like` all of these."""
+    word = fold_case(word)
+    spellings = [word] if word.isascii() else [word, word.translate(_CAPITALS)]
+    return ["%" + re.sub(r"[\\%_]", r"\\\g<0>", spelling) + "%" for spelling in spellings]
+
+
+def is_indexable(word: str) -> bool:
+    """A word with no three letters in a row is found only by reading."""
+    return _TRIGRAM.search(fold_case(word).translate(_CAPITALS)) is not None
+
+
+def snippet(text: str, words: Sequence[str]) -> str:
+    """One line, from just before the first of the words."""
+    haystack = fold_case(text)
+    found = min((place for word in words if (place := haystack.find(fold_case(word))) >= 0), default=0)
+    if len(haystack) != len(text):
+        found = bisect_right(range(len(text)), found, key=lambda end: len(fold_case(text[:end]))) - 1
+    start = max(found - _BEFORE, 0)
+    line = " ".join(text[start : start + _SNIPPET].split())
+    return "…" * (start > 0) + line + "…" * (start + _SNIPPET < len(text))

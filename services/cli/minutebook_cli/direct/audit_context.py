@@ -1,0 +1,105 @@
+"""How the audit commands reach the stores, and check their flags."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, TypeVar
+
+import uvloop
+from pydantic import BaseModel, ValidationError
+
+from minutebook_audit.context import AuditContext
+from minutebook_audit.looks import PendingLooks
+from minutebook_audit.queries import AuditQueries
+from minutebook_cli.direct.host import HostSession, open_host_session
+from minutebook_cli.direct.progress import show_progress
+from minutebook_cli.errors import CommandError
+from minutebook_cli.stack.stopped import with_servers
+from minutebook_cli.terminal import note, pluralise
+from minutebook_events.audit.looks import Principal
+from minutebook_integrity.stores import Stores
+from minutebook_log.account_directory import AccountDirectory
+from minutebook_runtime.concurrency import in_background, repeat
+from minutebook_settings import Settings
+from minutebook_views.purge import purge
+from minutebook_views.queries import Views
+
+_T = TypeVar("_T")
+_Asked = TypeVar("_Asked", bound=BaseModel)
+
+
+def run_with_audit_context(
+    settings: Settings, work: Callable[[AuditContext], Awaitable[_T]], doing: str = "Working"
+) -> _T:
+    async def seated(host: HostSession, pending_looks: PendingLooks) -> _T:
+        async with in_background(host.database.listen()):
+            queries, directory = AuditQueries(host.log, Views(host.database)), await AccountDirectory.read(host.log)
+            with show_progress(doing) as progress:
+                return await work(
+                    AuditContext(host.log, queries, directory, Principal(host.actor), progress, pending_looks)
+                )
+
+    return run_with_stores_and_views(settings, seated)
+
+
+def run_with_stores_and_views(settings: Settings, work: Callable[[HostSession, PendingLooks], Awaitable[_T]]) -> _T:
+    """On a stopped stack too, whose servers and projector then run for as long as the work takes."""
+
+    async def run(reaching: Settings) -> _T:
+        async with open_host_session(reaching) as host, AsyncExitStack() as running:
+            if reaching is not settings and not host.log.record.stream.refusal:
+                await running.enter_async_context(_run_projector(Stores(host.log, host.database, reaching)))
+            await (pending_looks := PendingLooks(settings.data)).flush(host.log)
+            if host.log.record.stream.refusal:
+                note("The log is damaged, so its mirror is read. Run `minutebook verify`, then `minutebook repair`.")
+            done = await work(host, pending_looks)
+            if waiting := pending_looks.waiting():
+                note(f"Waiting in {waiting[0].parent} until the log takes writes: {pluralise(len(waiting), 'look')}.")
+            return done
+
+    with with_servers(settings) as reaching:
+        return uvloop.run(run(reaching))
+
+
+@asynccontextmanager
+async def _run_projector(stores: Stores) -> AsyncIterator[None]:
+    """Begins once the views have caught up. After a restore, they are not even there.
+
+    It ends with what a projector would do next, which is to take anything erased out of Postgres's files.
+    """
+    from minutebook_projector.integrity_monitor import IntegrityMonitor
+    from minutebook_projector.projector import Projector
+    from minutebook_views.migrations import upgrade
+
+    await upgrade(stores.database)
+    projector, views = Projector(stores, IntegrityMonitor(stores)), Views(stores.database)
+
+    async def catch_up() -> None:
+        end = await stores.record.end()
+        with show_progress("Making the views") as progress:
+            while not projector.fault and (reached := await views.position()) < end:
+                progress(reached, end)
+                await asyncio.sleep(0.05)
+
+    async with in_background(repeat(projector.follow, every=0.5)):
+        await catch_up()
+        try:
+            yield
+        finally:
+            await catch_up()
+            await purge(stores.database)
+
+
+def request_from_flags(model: type[_Asked], /, **flags: Any) -> _Asked:
+    """Bytes of a flag that are not UTF-8 become U+FFFD."""
+    given = {name: _decodable(value) for name, value in flags.items() if value is not None}
+    try:
+        return model.model_validate(given)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        flag = str(error["loc"][0]).replace("_", "-")
+        raise CommandError(f"--{flag}: {error['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _decodable(value: Any) -> Any:
+    return value.encode(errors="surrogateescape").decode(errors="replace") if isinstance(value, str) else value

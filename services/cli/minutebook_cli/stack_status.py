@@ -1,0 +1,127 @@
+"""What is running: the local stack's own register, and whoever answers a roll call on NATS."""
+
+import asyncio
+import socket
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+
+from pydantic import BaseModel
+
+from minutebook_cli.stack.process_file import ProcessEntry, ProcessFile
+from minutebook_events.errors import Refusal
+from minutebook_log import Log
+from minutebook_runtime.presence import Presence
+from minutebook_settings import ConfigError, Settings
+
+_PATIENCE = 4.0
+_ORDER = ("nats", "postgres", "gateway", "projector", "tools", "worker")
+_WORST_FIRST = ("draining", "starting", "ready")
+
+
+class ProcessStatus(BaseModel):
+    role: str
+    pid: int
+    host: str
+    state: str
+    fault: str | None = None
+
+
+class WorkerStatus(ProcessStatus):
+    model: str | None
+    """The first of `models`."""
+    models: list[str]
+    device: str | None
+    slots: int
+    running: int
+
+
+class QueueStatus(BaseModel):
+    model: str
+    workers: int
+    slots: int
+    running: int
+    waiting: int
+
+
+class StackStatus(BaseModel):
+    processes: list[WorkerStatus | ProcessStatus]
+    queues: list[QueueStatus]
+    up_pid: int | None
+    problem: str | None
+    """Why NATS could not be asked. The census then has only the local stack's processes, with no figures."""
+
+
+async def read_stack_status(settings: Settings) -> StackStatus:
+    present: list[Presence] = []
+    queues: list[QueueStatus] = []
+    problem = None
+    try:
+        present, queues = await _ask_nats(settings)
+    except (ConfigError, Refusal) as error:
+        problem = str(error)
+    members = ProcessFile(settings.data).running()
+    up_pid = next((member.pid for member in members if member.role == "up"), None)
+    processes = _merge([member for member in members if member.role != "up"], present, heard=not problem)
+    return StackStatus(processes=processes, queues=queues, up_pid=up_pid, problem=problem)
+
+
+async def _ask_nats(settings: Settings) -> tuple[list[Presence], list[QueueStatus]]:
+    async with AsyncExitStack() as stack:
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                log = await stack.enter_async_context(Log.open(settings.nats, patience=_PATIENCE))
+        except TimeoutError:
+            raise ConfigError("NATS is not answering.") from None
+        present = await log.roster.roll_call()
+        names = [*(settings.models or await log.published_models()), *(each.model for each in present if each.model)]
+        return present, [_queue(name, present, await log.jobs.waiting(name)) for name in dict.fromkeys(names)]
+
+
+def _queue(model: str, present: Sequence[Presence], waiting: int) -> QueueStatus:
+    workers = [each for each in present if each.model == model]
+    slots, running = sum(each.slots for each in workers), sum(each.running for each in workers)
+    return QueueStatus(model=model, workers=len(workers), slots=slots, running=running, waiting=waiting)
+
+
+def _merge(
+    members: Sequence[ProcessEntry], present: Sequence[Presence], *, heard: bool
+) -> list[WorkerStatus | ProcessStatus]:
+    by_process = defaultdict(list)
+    for presence in present:
+        by_process[presence.host, presence.pid].append(presence)
+    here = socket.gethostname()
+    rows = [_from_roster(presences) for presences in by_process.values()]
+    rows += [
+        _from_process_file(member, here, heard=heard) for member in members if (here, member.pid) not in by_process
+    ]
+    return sorted(
+        rows, key=lambda row: (_ORDER.index(row.role) if row.role in _ORDER else len(_ORDER), row.host, row.pid)
+    )
+
+
+def _from_roster(presences: Sequence[Presence]) -> WorkerStatus | ProcessStatus:
+    first = presences[0]
+    state = min((each.state for each in presences), key=_WORST_FIRST.index)
+    fault = next((each.fault for each in presences if each.fault), None)
+    process = ProcessStatus(role=first.role, pid=first.pid, host=first.host, state=state, fault=fault)
+    return _worker(process, [each.model for each in presences if each.model], presences)
+
+
+def _from_process_file(member: ProcessEntry, host: str, *, heard: bool) -> WorkerStatus | ProcessStatus:
+    """A service that missed the roll call is still starting, or is stuck."""
+    state = "silent" if heard and member.role not in ("nats", "postgres") else "alive"
+    return _worker(ProcessStatus(role=member.role, pid=member.pid, host=host, state=state), list(member.models), ())
+
+
+def _worker(process: ProcessStatus, models: list[str], presences: Sequence[Presence]) -> WorkerStatus | ProcessStatus:
+    if process.role != "worker":
+        return process
+    return WorkerStatus(
+        **process.model_dump(),
+        model=next(iter(models), None),
+        models=models,
+        device=", ".join(dict.fromkeys(each.device for each in presences if each.device)) or None,
+        slots=sum(each.slots for each in presences),
+        running=sum(each.running for each in presences),
+    )

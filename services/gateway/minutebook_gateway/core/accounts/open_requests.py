@@ -1,0 +1,36 @@
+"""The requests that are open on this gateway, so that a stream or a socket ends with the right to it."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from minutebook_gateway.core.accounts.caller import Caller
+
+_current: ContextVar[asyncio.Timeout | None] = ContextVar("request", default=None)
+
+
+class OpenRequests:
+    def __init__(self, stands: Callable[[Caller], bool]) -> None:
+        self._stands = stands
+        self._open: dict[asyncio.Timeout, Caller] = {}
+
+    @contextmanager
+    def over(self, caller: Caller, request: asyncio.Timeout) -> Iterator[None]:
+        """The request times out as soon as its caller would be refused."""
+        self._open[request], token = caller, _current.set(request)
+        try:
+            yield
+        finally:
+            self._open.pop(request, None)
+            _current.reset(token)
+
+    def exempt_current(self) -> None:
+        """One that signs out, or revokes its own key, must still get its answer."""
+        if request := _current.get():
+            self._open.pop(request, None)
+
+    def close_revoked(self) -> None:
+        for request in [request for request, caller in self._open.items() if not self._stands(caller)]:
+            del self._open[request]
+            request.reschedule(0)

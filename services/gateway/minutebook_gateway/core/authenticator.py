@@ -1,0 +1,153 @@
+"""Who a bearer key or token is."""
+
+import hmac
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cachetools import LRUCache
+
+from minutebook_events.account import FIRST_ADMIN, Account, EnsureAccount
+from minutebook_events.account.state import guest_owner_id
+from minutebook_events.audit.custody import ErasureFinished
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.accounts.caller import Caller as Caller
+from minutebook_gateway.core.accounts.keys import ApiKeys
+from minutebook_gateway.core.accounts.oidc import OidcAuthenticator
+from minutebook_gateway.core.accounts.open_requests import OpenRequests
+from minutebook_gateway.core.accounts.tokens import (
+    PREFIX,
+    TokenClaims,
+    TokenSigner,
+    digest,
+    expired_credential_error,
+    invalid_credential_error,
+)
+from minutebook_gateway.core.accounts.writer import AccountWriter
+from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.core.storage import StorageGuard
+from minutebook_log import Log
+from minutebook_log.account_directory import AccountDirectory
+from minutebook_runtime.concurrency import race
+from minutebook_settings.accounts import OidcSettings
+
+GATEWAY = Actor(kind="service", id="gateway")
+
+_LONGEST_CREDENTIAL = 32 * 1024
+
+
+class Authenticator:
+    def __init__(
+        self,
+        log: Log,
+        storage: StorageGuard,
+        secret: bytes,
+        admin_hashes: Sequence[str],
+        oidc: OidcSettings | None = None,
+    ) -> None:
+        self._log, self._secret = log, secret
+        self._admin_hashes, self._admin_digest = admin_hashes, next(iter(admin_hashes), None)
+        self._recent: LRUCache[str, Caller] = LRUCache(16_384)
+        self.directory, self.tokens = AccountDirectory(log), TokenSigner(secret)
+        self.watch = OpenRequests(self.is_still_valid)
+        self.registry = AccountWriter(log, self.directory, self.watch, storage, secret)
+        self.keys = ApiKeys(self.registry, self.tokens, storage, secret)
+        self._oidc = OidcAuthenticator(self.registry, oidc) if oidc and oidc.issuer else None
+        log.erasures.on(self._forget_the_erased)
+        log.record.continuity.on_break(self._forget_sign_ins)
+
+    async def make_first_admin(self) -> None:
+        await self._log.accounts.execute(FIRST_ADMIN, GATEWAY, EnsureAccount(FIRST_ADMIN, "admin", "admin"))
+
+    async def catch_up(self) -> None:
+        await self.directory.catch_up()
+
+    async def follow(self) -> None:
+        await race(self.directory.follow(), self._notice_changes())
+
+    async def _notice_changes(self) -> None:
+        while await self.directory.changed.wait():
+            self.directory.changed.clear()
+            self._recent.clear()
+            self.watch.close_revoked()
+
+    async def caller(self, credential: str | None) -> Caller:
+        if not credential:
+            raise Refusal("invalid_api_key", "No key was sent. Send one as `Authorization: Bearer KEY`.")
+        if len(credential) > _LONGEST_CREDENTIAL:
+            raise invalid_credential_error()
+        if (caller := self._look_up(credential)) is None and self._oidc and _is_a_jwt(credential):
+            caller = await self._oidc.caller(credential)
+        elif caller is None:
+            await self.catch_up()  # Another gateway may have made it a moment ago.
+            caller = self._look_up(credential)
+        if caller is None or not self.is_still_valid(caller):
+            raise invalid_credential_error()
+        if caller.has_expired:
+            raise expired_credential_error()
+        return caller
+
+    def is_still_valid(self, caller: Caller) -> bool:
+        """Whether a caller who was let in still has the rights that they came with."""
+        if caller.account_id == FIRST_ADMIN and caller.basis == self._admin_digest:
+            return True
+        account = self.directory.living(caller.account_id)
+        if account is None or account.role == "pending" != caller.role:
+            return False
+        if caller.role in ("admin", "auditor") and caller.role != account.role:
+            return False
+        if caller.via in ("key", "minted"):
+            return self.directory.holder_of(caller.basis) is not None
+        return caller.basis == (account.argon2 or "") and caller.actor.key_id not in account.signed_out
+
+    def _forget_the_erased(self, _: ErasureFinished) -> None:
+        """The directory has dropped the accounts. A cached caller may still name one, or an erased person."""
+        self._recent.clear()
+        if self._oidc:
+            self._oidc.forget()
+
+    async def _forget_sign_ins(self) -> None:
+        """The log may have lost the account that a provider's token was found to stand for. It is then made again."""
+        if self._oidc:
+            self._oidc.forget()
+
+    def _look_up(self, credential: str) -> Caller | None:
+        hashed = digest(credential)
+        # The cache is emptied a moment after the directory changes, which is a moment too late to rely on.
+        if (caller := None if self.directory.changed.is_set() else self._recent.get(hashed)) is None:
+            caller = self._by_key(hashed) or self._by_token(credential)
+            if caller:
+                self._recent[hashed] = caller
+        return caller
+
+    def _by_key(self, hashed: str) -> Caller | None:
+        if any(hmac.compare_digest(hashed, accepted) for accepted in self._admin_hashes):
+            return Caller(Actor(kind="account", id=FIRST_ADMIN), "admin", "admin", basis=self._admin_hashes[0])
+        if (held := self.directory.holder_of(hashed)) is None:
+            return None
+        account, key = held
+        return replace(Caller.of(account, "key", key.id, hashed), person_header=key.person_header)
+
+    def _by_token(self, token: str) -> Caller | None:
+        if not token.startswith(PREFIX) or (read := self.tokens.read(token, self._basis_of)) is None:
+            return None
+        claims, basis = read
+        if claims.user is None:
+            account = self.directory.living(claims.sub)
+            return Caller.of(account, "session", claims.sid or "", basis, claims.expires_at) if account else None
+        guest = RequestIds.from_key(self._secret, "guest", claims.sub, claims.user).make("guest")
+        actor = Actor(kind="account", id=guest_owner_id(claims.sub, guest), key_id=claims.sid, person=claims.user)
+        return Caller(actor, "user", claims.user, None, "minted", basis, claims.expires_at, door="chatkit")
+
+    def _basis_of(self, claims: TokenClaims) -> str | None:
+        account: Account | None = self.directory.living(claims.sub)
+        if claims.user is None:
+            return account.argon2 if account else None
+        if claims.sid is None:
+            return self._admin_digest if claims.sub == FIRST_ADMIN else None
+        key = account.keys.get(claims.sid) if account else None
+        return key.sha256 if key else None
+
+
+def _is_a_jwt(credential: str) -> bool:
+    return credential.count(".") == 2 and not credential.startswith(PREFIX)

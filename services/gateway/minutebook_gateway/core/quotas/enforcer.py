@@ -1,0 +1,162 @@
+"""Lets a request in, and later each of its completions, if every quota that it counts against has room."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from datetime import UTC, datetime
+from weakref import WeakValueDictionary
+
+from minutebook_events.chat.decide import require_owned_chat
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_events.quota.holders import QuotaHolder
+from minutebook_events.quota.reservations import ReservationVerdict
+from minutebook_events.quota.rules import (
+    AT_THE_GATE,
+    LimitUsage,
+    RequestPermit,
+    RequestPermits,
+    limit_usages,
+    quota_refusal,
+)
+from minutebook_gateway.core.quotas.meter import UsageMeter, key_of
+from minutebook_gateway.core.quotas.policy import Quota, QuotaPolicy
+from minutebook_gateway.core.quotas.reserver import QuotaReserver
+from minutebook_gateway.core.quotas.usage_store import UsageStore
+from minutebook_log import Log
+from minutebook_log.account_directory import AccountDirectory
+from minutebook_log.nats.key_value import KeyValueBucket
+from minutebook_log.rpc.reservations import ReservationRequest, serve_reservations
+from minutebook_runtime.concurrency import race
+from minutebook_settings import Settings
+
+_GATE_LIFE = 120
+
+
+class QuotaEnforcer:
+    def __init__(self, log: Log, settings: Settings, directory: AccountDirectory, secret: bytes) -> None:
+        self._log, self._models, self._policy = log, list(settings.models), QuotaPolicy(settings, directory, secret)
+        self._tallies = UsageStore(log.bus, settings.nats.replicas)
+        self._meter = UsageMeter(log, directory, self._tallies)
+        self._permit_bucket = KeyValueBucket(
+            log.bus, "gates", RequestPermits, life=_GATE_LIFE, replicas=settings.nats.replicas
+        )
+        self._reserver = QuotaReserver(log.bus, settings.nats.replicas, self._meter, self._tallies)
+        self._turns: WeakValueDictionary[QuotaHolder, asyncio.Lock] = WeakValueDictionary()
+
+    async def follow(self) -> None:
+        answering = serve_reservations(self._log.bus, self._verdict_on)
+        await (race(self._meter.follow(), answering) if self._policy.counts else answering)
+
+    def is_metered(self, actor: Actor, person: str | None) -> bool:
+        return self._policy.counts and any(quota.limits_spending for quota in self._policy.quotas_of(actor, person))
+
+    def models_for(self, actor: Actor, person: str | None = None) -> list[str]:
+        if self._policy.is_empty:
+            return self._models
+        allowed = [quota.models for quota in self._policy.quotas_of(actor, person) if quota.models is not None]
+        return [name for name in self._models if all(name in names for names in allowed)]
+
+    def default_model(self, actor: Actor, person: str | None = None) -> str | None:
+        return next(iter(self.models_for(actor, person)), None)
+
+    def check_model(self, actor: Actor, model: str, person: str | None = None) -> None:
+        if model not in (allowed := self.models_for(actor, person)):
+            message = f"You are not allowed the model {model!r}. You may use: {', '.join(allowed[:20]) or 'none'}."
+            raise Refusal("model_not_found", message, param="model")
+
+    def reserve(
+        self, actor: Actor, person: str | None, chat_id: str, reply_ids: Sequence[str]
+    ) -> AbstractAsyncContextManager[None]:
+        """Holds the room while the block records the request, and gives it back if that fails."""
+        if not self._policy.counts:
+            return nullcontext()
+        quotas = [quota for quota in self._policy.quotas_of(actor, person) if quota.limits]
+        request = key_of(self._log.chats.subject(chat_id), reply_ids[0])
+        return self._holding(quotas, request, RequestPermit(at=datetime.now(UTC), replies=len(reply_ids)))
+
+    @asynccontextmanager
+    async def room_to_resume(self, actor: Actor, chat_id: str, reply_id: str, step_id: str) -> AsyncIterator[None]:
+        """The same for an input, after which a waiting reply runs again, under the quotas of whoever started it."""
+        subject, quotas = self._log.chats.subject(chat_id), []
+        if self._policy.counts:
+            reply = require_owned_chat((await self._log.chats.load(chat_id)).state, actor).reply(reply_id)
+            if any(call.id == step_id for call in reply.waiting):
+                quotas = await self._quotas_of_reply(subject, reply_id, reply.person)
+        permit = RequestPermit(at=datetime.now(UTC), resumes=key_of(subject, reply_id))
+        async with self._holding(quotas, key_of(subject, step_id), permit):
+            yield
+
+    async def uses_of(self, actor: Actor) -> list[tuple[QuotaHolder, LimitUsage]]:
+        if not (quotas := [quota for quota in self._policy.quotas_of(actor, None) if quota.limits]):
+            return []
+        await self._meter.catch_up()
+        return [
+            (quota.holder, use)
+            for quota in quotas
+            for use in limit_usages(
+                quota.limits, await self._tallies.of(quota.holder), RequestPermits(), datetime.now(UTC)
+            )
+        ]
+
+    async def _quotas_of_reply(self, subject: str, reply_id: str, person: str | None) -> list[Quota]:
+        holders = await self._meter.holders_of(subject, reply_id) if self._policy.counts else ()
+        return [quota for quota in self._policy.quotas_for(holders, person) if quota.limits]
+
+    async def _verdict_on(self, asked: ReservationRequest) -> ReservationVerdict | None:
+        """Holders come in one order, so no two completions each hold what the other waits for."""
+        subject, until = self._log.chats.subject(asked.chat_id), time.monotonic() + asked.patience
+        completion = key_of(subject, asked.completion_id)
+        with suppress(Refusal):
+            for quota in await self._quotas_of_reply(subject, asked.reply_id, asked.person):
+                if quota.limits_spending:
+                    verdict = await self._reserver.verdict(quota, completion, asked.most, until)
+                    if verdict != "start":
+                        return verdict
+            return "start"
+        return None
+
+    @asynccontextmanager
+    async def _holding(self, quotas: list[Quota], request: str, permit: RequestPermit) -> AsyncIterator[None]:
+        if quotas:
+            await self._refuse_on_the_record(quotas, permit)
+        entered: list[QuotaHolder] = []
+        try:
+            for quota in quotas:
+                if not AT_THE_GATE.isdisjoint(quota.limits):
+                    await self._enter(quota, request, permit)
+                    entered.append(quota.holder)
+            yield
+        except Exception:
+            for holder in entered:
+                await self._leave(holder, request)
+            raise
+
+    async def _refuse_on_the_record(self, quotas: list[Quota], permit: RequestPermit) -> None:
+        await self._meter.catch_up()
+        verdicts = [
+            quota_refusal(q.whose, q.limits, await self._tallies.of(q.holder), RequestPermits(), permit) for q in quotas
+        ]
+        if refusals := list(filter(None, verdicts)):
+            raise max(refusals, key=lambda each: each.problem.retry_after or 0)
+
+    async def _enter(self, quota: Quota, request: str, wanted: RequestPermit) -> None:
+        async def with_permit(permits: RequestPermits | None) -> RequestPermits:
+            await self._meter.catch_up()  # After reading the gate: the tally must hold each ticket that has left it.
+            tally = await self._tallies.of(quota.holder)
+            permit = wanted.model_copy(update={"at": datetime.now(UTC)})
+            others = (permits or RequestPermits()).without(request).ahead_of(tally, permit.at)
+            if refused := quota_refusal(quota.whose, quota.limits, tally, others, permit):
+                raise refused
+            return RequestPermits(tickets=others.tickets | {request: permit})
+
+        async with self._turns.setdefault(quota.holder, asyncio.Lock()):
+            await self._permit_bucket.change(quota.holder.id, with_permit)
+
+    async def _leave(self, holder: QuotaHolder, request: str) -> None:
+        async def without_permit(permits: RequestPermits | None) -> RequestPermits | None:
+            return permits and permits.without(request)
+
+        with suppress(Refusal):  # It lapses by itself.
+            await self._permit_bucket.change(holder.id, without_permit)

@@ -1,0 +1,35 @@
+"""An owner's folders and chats as JSON Lines, one chat in memory at a time."""
+
+from collections.abc import AsyncIterator
+
+from minutebook_events.chat.copies import head_of, nodes_of
+from minutebook_events.chat.state import Chat
+from minutebook_events.envelope import Actor
+from minutebook_events.folders import Folders
+from minutebook_gateway.core.copies import stored_urls
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.core.transfer.records import ChatLine, FileLine, FolderLine, MessageLine
+from minutebook_views.chat_query import ChatQuery
+
+
+async def export_lines(gateway: Gateway, actor: Actor, query: ChatQuery) -> AsyncIterator[bytes]:
+    folders = await gateway.library.folders(actor)
+    for path in sorted(map(folders.path, folders.all), key=len):
+        yield _line(FolderLine(path=[folder.name for folder in path], **dict(path[-1])))
+    async for chat in gateway.library.each(actor, query):
+        yield _line(await _chat_line(gateway, chat, folders))
+
+
+async def _chat_line(gateway: Gateway, chat: Chat, folders: Folders) -> ChatLine:
+    nodes, subject = nodes_of(chat), gateway.log.chats.subject(chat.id)
+    messages = [
+        MessageLine(id=id, parent_id=parent_id, created_at=draft.written_at, **vars(draft))
+        for id, parent_id, draft in nodes
+    ]
+    files = {url: FileLine(**(await gateway.log.files.get(subject, url))._asdict()) for url in stored_urls(nodes)}
+    path = [folder.name for folder in folders.path(chat.folder_id)] if chat.folder_id in folders.all else []
+    return ChatLine(**dict(chat) | {"messages": messages, "head": head_of(chat)}, folder=path, files=files)
+
+
+def _line(line: ChatLine | FolderLine) -> bytes:
+    return line.model_dump_json().encode() + b"\n"

@@ -1,0 +1,107 @@
+"""Follows a turn's replies to their end, for a caller that waits on the line."""
+
+import time
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+
+from minutebook_events.chat.events import ASIDES, CompletionEnded, ReplyEnded
+from minutebook_events.chat.step_events import ReplyRetracted
+from minutebook_events.completion_run import deltas_of
+from minutebook_events.envelope import Actor
+from minutebook_events.progress import CompletionAccepted, CompletionClaimed, CompletionClosed, PromptRead
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.core.outputs import (
+    CallProgress,
+    CallUpdate,
+    Generated,
+    GuardrailBuffer,
+    OutputBatch,
+    Recorded,
+    ReplyOutput,
+)
+from minutebook_gateway.core.turns import Turn, no_worker
+from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.live.cursor import FeedItem, step_opened_by
+
+_GATEWAY = Actor(kind="service", id="gateway")
+_QUEUED_WAIT = 1.5
+_CLAIMED_WAIT = 15.0
+
+
+class TurnFollower:
+    def __init__(self, gateway: Gateway, turn: Turn) -> None:
+        self._gateway, self._log, self._turn = gateway, gateway.log, turn
+        self._replies = {reply_id: index for index, reply_id in enumerate(turn.reply_ids)}
+        self._steps = {step_id: index for index, step_id in enumerate(turn.cursor.steps)}
+        is_checked = turn.first_reply.reply and turn.first_reply.reply.agenda.output_guardrails
+        self._holds = {index: GuardrailBuffer() for index in self._replies.values() if is_checked}
+        self._begun: set[str] = set()
+        self._started_at = self._served_at = time.monotonic()
+        self._claimed = False
+
+    async def batches(self) -> AsyncGenerator[OutputBatch]:
+        """Ends once every reply's end is in the record. An empty batch marks a quiet second."""
+        async with aclosing(self._log.feed(self._turn.chat_id, self._turn.cursor).batches()) as feed:
+            async for items in feed:
+                yield self._batch(items) if items else await self._quiet()
+                if not self._replies:
+                    return
+
+    def _batch(self, items: list[FeedItem]) -> OutputBatch:
+        self._served_at = time.monotonic()
+        batch = [output for item in items for output in self._outputs(item)]
+        if not self._begun and any(isinstance(item.event, CompletionClosed) for item in items):
+            # Accepted, and refused in the same breath: the refusal can still be a status.
+            return [(index, output) for index, output in batch if not isinstance(output, CompletionAccepted)]
+        return batch
+
+    def _outputs(self, item: FeedItem) -> Iterator[tuple[int, ReplyOutput]]:
+        index = (
+            self._steps.get(item.step_id) if item.step_id else self._replies.get(getattr(item.event, "reply_id", ""))
+        )
+        if index is None:
+            return
+        hold = self._holds.get(index)
+        if hold and isinstance(item.event, ReplyRetracted):
+            hold.retract(item.event)
+        for output in self._progress(item.step_id, item.event) if item.step_id else self._recorded(index, item):
+            yield from ((index, passed) for passed in (hold.release(output) if hold else (output,)))
+
+    def _progress(self, step_id: str, event: object) -> Iterator[ReplyOutput]:
+        if isinstance(event, CompletionClaimed):
+            self._claimed = True
+        elif isinstance(event, PromptRead):
+            self._begun.add(step_id)
+        # Deltas without their beginning have aged out, and the outcome will stand in for them.
+        if isinstance(event, Generated) and (step_id in self._begun or isinstance(event, CompletionAccepted)):
+            yield event
+        elif isinstance(event, CallUpdate):
+            yield CallProgress(step_id, event)
+
+    def _recorded(self, index: int, item: FeedItem) -> Iterator[ReplyOutput]:
+        if step_id := step_opened_by(event := item.event):
+            self._steps[step_id] = index
+        if not isinstance(event, Recorded) or getattr(event, "purpose", None) in ASIDES:
+            return
+        if isinstance(event, CompletionEnded):
+            yield from () if event.completion_id in self._begun else deltas_of(event.parts)
+        elif isinstance(event, ReplyEnded):
+            del self._replies[event.reply_id]
+        yield event
+
+    async def _quiet(self) -> OutputBatch:
+        """A stream waits for the model's verdict on the prompt, but not through a long queue or a long prefill."""
+        model, now = self._turn.model, time.monotonic()
+        if self._log.roster.workers(model, ready=False):
+            self._served_at = now
+            # An idle worker that takes nothing has probably died, and that should end in a 503.
+            is_queued = all(worker.running >= worker.slots for worker in self._log.roster.workers(model))
+            wait = _QUEUED_WAIT if is_queued and not self._claimed else _CLAIMED_WAIT
+            return [(0, CompletionAccepted())] if not self._begun and now - self._started_at > wait else []
+        settings = self._gateway.settings
+        patience = settings.worker.orphan_timeout if self._begun else settings.gateway.worker_wait
+        if min(now - self._served_at, self._log.bus.connected_for) > patience:
+            chat = await self._gateway.chat_reader.from_the_log(self._turn.chat_id, _GATEWAY)
+            for job in (job for reply_id in self._replies for job in jobs_of(chat, reply_id) if job.model == model):
+                await self._log.step_ender.end(job, no_worker(model).problem, _GATEWAY)
+        return []

@@ -1,0 +1,120 @@
+"""What a door asks for, and the commands that this comes to."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from minutebook_events.agenda import Action, Agenda, Chore, OfferedTool
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import (
+    AddMessages,
+    ChatCommand,
+    CreateChat,
+    MessageDraft,
+    Parent,
+    ParentPlace,
+    RequestReply,
+)
+from minutebook_events.chat.events import Purpose, Thread
+from minutebook_events.options import Options
+from minutebook_events.outcome import Price
+from minutebook_events.parts import ToolCall, length_of
+from minutebook_gateway.core.ids import RequestIds
+
+_BYTES_PER_PART = 500
+
+
+@dataclass(frozen=True)
+class TurnRequest:
+    """Messages, and `count` sibling replies to them, in a new chat or one that exists.
+
+    The last `pending` of the messages stand or fall with the reply. The commands in `first` go into the same
+    entry, ahead of the messages. `tools` are offered as they are, beside those that `tool_ids` name.
+    """
+
+    chat: CreateChat | str
+    drafts: Sequence[MessageDraft]
+    model: str | None
+    options: Options
+    count: int = 1
+    parent: Parent = ParentPlace.HEAD
+    purpose: Purpose = "answer"
+    extras: JsonObject = field(default_factory=dict)
+    pending: int = 0
+    first: Sequence[ChatCommand] = ()
+    reply_ids: Sequence[str] = ()
+    tool_ids: Sequence[str] = ()
+    tools: Sequence[OfferedTool] = ()
+    max_calls: int | None = None
+    defers_approvals: bool = False
+    approved_calls: Sequence[ToolCall] = ()  # Only ever read from the record, never from a request.
+    chores: Sequence[Chore] = ()
+    action: Action | None = None
+    only_at_rest: bool = False
+    fill_in: Callable[[str], str] = str  # Puts the door's variables into the folder's prompt.
+    thread: Thread | None = None
+    person: str | None = None
+
+    @property
+    def chat_id(self) -> str:
+        return self.chat if isinstance(self.chat, str) else self.chat.chat_id
+
+    @property
+    def size(self) -> int:
+        return sum(_BYTES_PER_PART + length_of(part) for draft in self.drafts for part in draft.parts)
+
+    def reply_id(self, ids: RequestIds, index: int = 0) -> str:
+        return self.reply_ids[index] if self.reply_ids else ids.make("reply", index)
+
+    def plan(self, ids: RequestIds, model: str, price: Price | None, agenda: Agenda | None) -> "TurnPlan":
+        replies = [self._reply(ids, index, model, price, agenda) for index in range(self.count)]
+        drafts = {ids.make("msg", index): draft for index, draft in enumerate(self.drafts)}
+        settled = dict(islice(drafts.items(), len(drafts) - self.pending))
+        pending = dict(islice(drafts.items(), len(settled), None))
+        commands: list[ChatCommand] = [
+            *([] if isinstance(self.chat, str) else [replace(self.chat, person=self.person or self.chat.person)]),
+            *self.first,
+            AddMessages(settled, self.parent),
+            AddMessages(pending, ParentPlace.HEAD if settled else self.parent, pending_on=replies[0].reply_id),
+            *replies,
+        ]
+        return TurnPlan(
+            model,
+            commands,
+            list(drafts),
+            [reply.reply_id for reply in replies],
+            [reply.completion_id for reply in replies],
+        )
+
+    def _reply(
+        self, ids: RequestIds, index: int, model: str, price: Price | None, agenda: Agenda | None
+    ) -> RequestReply:
+        options, first_parent = self.options, ParentPlace.HEAD if self.drafts else self.parent
+        if options.seed is not None:  # With one seed for all, every sibling would say the same.
+            options = options.model_copy(update={"seed": options.seed ^ index})
+        return RequestReply(
+            reply_id=self.reply_id(ids, index),
+            completion_id=ids.make("cmpl", index),
+            model=model,
+            options=options,
+            seed=ids.seed(index),
+            parent=ParentPlace.BESIDE_HEAD if index else first_parent,
+            fingerprint=ids.fingerprint,
+            purpose=self.purpose,
+            price=price,
+            extras=self.extras,
+            agenda=agenda,
+            action=self.action,
+            only_at_rest=self.only_at_rest,
+            thread=self.thread,
+            person=self.person,
+        )
+
+
+@dataclass(frozen=True)
+class TurnPlan:
+    model: str
+    commands: list[ChatCommand]
+    message_ids: list[str]
+    reply_ids: list[str]
+    completion_ids: list[str]

@@ -1,0 +1,10 @@
+"""Anthropic's Messages API."""
+
+from litestar import Router
+
+from minutebook_gateway.doors.anthropic.encoder import error_body
+from minutebook_gateway.doors.anthropic.routes import count_tokens, create_message
+
+__all__ = ["error_body", "router"]
+
+router = Router("/v1/messages", route_handlers=[create_message, count_tokens], include_in_schema=False)

@@ -1,0 +1,89 @@
+"""`context_management`: what a caller asks to have cleared from its own history, before the model reads it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field
+
+from minutebook_events.chat.commands import MessageDraft
+from minutebook_events.outcome import estimate_tokens
+from minutebook_events.parts import Part, Reasoning, Text, ToolCall, ToolResult, length_of
+from minutebook_gateway.web.fields import LenientModel
+
+_CLEARED = (Text(text="This result has been cleared, to save room."),)
+
+
+class TurnCount(LenientModel):
+    type: Literal["thinking_turns", "all"]
+    value: int = Field(1, ge=1)
+
+
+class Amount(LenientModel):
+    type: Literal["input_tokens", "tool_uses"]
+    value: int = Field(ge=0)
+
+
+class ClearThinking(LenientModel):
+    type: Literal["clear_thinking_20251015"]
+    keep: Annotated[TurnCount, BeforeValidator(lambda keep: {"type": keep} if isinstance(keep, str) else keep)] = (
+        TurnCount(type="thinking_turns")
+    )
+
+    def applied(self, drafts: Sequence[MessageDraft]) -> Sequence[MessageDraft]:
+        """A turn runs from one message of the user's to the next, through any rounds of tool calls."""
+        began, beginnings = 0, dict[int, None]()
+        for index, draft in enumerate(drafts):
+            began = index if draft.role == "user" and drafts[max(index - 1, 0)].role != "tool" else began
+            if any(isinstance(part, Reasoning) for part in draft.parts):
+                beginnings[began] = None
+        if self.keep.type == "all" or len(beginnings) <= self.keep.value:
+            return drafts
+        kept = list(beginnings)[-self.keep.value]
+        return [*_changed(drafts[:kept], lambda part: None if isinstance(part, Reasoning) else part), *drafts[kept:]]
+
+
+class ClearToolUses(LenientModel):
+    type: Literal["clear_tool_uses_20250919"]
+    trigger: Amount = Amount(type="input_tokens", value=100_000)
+    keep: Amount = Amount(type="tool_uses", value=3)
+    clear_at_least: Amount = Amount(type="input_tokens", value=0)
+    exclude_tools: set[str] = Field(default_factory=set)
+    clear_tool_inputs: bool | set[str] = False
+
+    def applied(self, drafts: Sequence[MessageDraft]) -> Sequence[MessageDraft]:
+        calls = [part for draft in drafts for part in draft.parts if isinstance(part, ToolCall)]
+        tokens = _tokens(drafts)
+        if (len(calls) if self.trigger.type == "tool_uses" else tokens) <= self.trigger.value:
+            return drafts
+        old = {call.id for call in calls[: max(len(calls) - self.keep.value, 0)] if call.name not in self.exclude_tools}
+
+        def cleared(part: Part) -> Part:
+            if isinstance(part, ToolResult) and part.call_id in old:
+                return part.model_copy(update={"content": _CLEARED})
+            if isinstance(part, ToolCall) and part.id in old and self._clears_input_of(part.name):
+                return part.model_copy(update={"arguments": "{}"})
+            return part
+
+        edited = _changed(drafts, cleared)
+        return edited if max(tokens - _tokens(edited), 0) >= self.clear_at_least.value else drafts
+
+    def _clears_input_of(self, tool: str) -> bool:
+        return self.clear_tool_inputs if isinstance(self.clear_tool_inputs, bool) else tool in self.clear_tool_inputs
+
+
+Edit: TypeAlias = Annotated[ClearThinking | ClearToolUses, Field(discriminator="type")]
+
+
+class ContextManagement(LenientModel):
+    edits: list[Edit] = Field(default_factory=list, max_length=8)
+
+
+def _changed(drafts: Sequence[MessageDraft], change: Callable[[Part], Part | None]) -> list[MessageDraft]:
+    return [replace(draft, parts=tuple(filter(None, map(change, draft.parts)))) for draft in drafts]
+
+
+def _tokens(drafts: Sequence[MessageDraft]) -> int:
+    parts = [part for draft in drafts for part in draft.parts]
+    parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.content]
+    return estimate_tokens(sum(map(length_of, parts)))

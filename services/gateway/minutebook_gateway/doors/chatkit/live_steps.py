@@ -1,0 +1,61 @@
+"""What the running steps of a reply have said and shown so far."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from minutebook_events.completion_run import parts_of
+from minutebook_events.parts import Citation, Part
+from minutebook_events.progress import (
+    CitationAdded,
+    Delta,
+    Progress,
+    PromptRead,
+    ReasoningDelta,
+    ReasoningEnded,
+    TextDelta,
+    ToolCallDelta,
+)
+from minutebook_events.tool_progress import ToolProgressed
+from minutebook_events.tool_run import ToolRun
+
+
+@dataclass
+class LiveStep:
+    """Its size goes with its parts and not with its tokens, since it is read again after each."""
+
+    first_output_at: datetime | None = None
+    reasoning_ended_at: datetime | None = None
+    progress: ToolProgressed | None = None
+    tool: ToolRun = field(default_factory=ToolRun)
+    _deltas: list[Delta] = field(default_factory=list)
+    _citations: list[Citation] = field(default_factory=list)
+
+    @property
+    def said(self) -> tuple[Part, ...]:
+        return (*parts_of(self._deltas), *self._citations)
+
+    def add(self, event: Progress) -> None:
+        match event, self._deltas[-1:]:
+            case (TextDelta(), [TextDelta() as last]) | (ReasoningDelta(), [ReasoningDelta() as last]):
+                assert isinstance(event, TextDelta | ReasoningDelta)
+                self._deltas[-1] = type(last)(text=last.text + event.text)
+            case TextDelta() | ReasoningDelta() | ToolCallDelta(name=str()) as delta, _:
+                self._deltas.append(delta)
+            case CitationAdded(citation=citation), _:
+                self._citations.append(citation)
+            case PromptRead(at=at), _:
+                self.first_output_at = at
+            case ReasoningEnded(at=at), _:
+                self.reasoning_ended_at = at
+            case ToolProgressed() as progress, _:
+                self.progress = progress if progress.text else self.progress
+            case _:
+                self.tool.add(event)
+
+
+class LiveSteps(defaultdict[str, LiveStep]):
+    """By the step's id."""
+
+    def __init__(self) -> None:
+        super().__init__(LiveStep)

@@ -1,0 +1,87 @@
+"""Follows a reply on the log, and writes what becomes of the thread to the client."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+
+from litestar.types import ASGIApp
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.metadata import ChatTitled
+from minutebook_events.chat.state import Chat
+from minutebook_gateway.core.turns import Turn
+from minutebook_gateway.doors.chatkit.item import ThreadItems
+from minutebook_gateway.doors.chatkit.signed_urls import with_urls
+from minutebook_gateway.doors.chatkit.stream_encoder import StreamEncoder, error_event
+from minutebook_gateway.doors.chatkit.thread import thread_of
+from minutebook_gateway.web.errors import problem_of
+from minutebook_gateway.web.request import GatewayRequest
+from minutebook_gateway.web.responder import Responder, sse_frame
+from minutebook_gateway.web.turn_response import while_connected
+from minutebook_log.live import cursor
+
+_THOUGHT_INTERVAL = 1.0
+_TITLE_WAIT = 10.0
+
+
+@dataclass
+class ReplyStream:
+    """`known` is what the client will have once it has read the `opening`."""
+
+    request: GatewayRequest
+    chat: Chat
+    turn: Turn
+    encoder: StreamEncoder
+    known: ThreadItems
+    opening: Sequence[JsonObject] = ()
+
+    def respond(self) -> ASGIApp:
+        allow_cancel = self.request.gateway.settings.chatkit.allow_cancel
+        can_come_back = bool(self.request.headers.get("idempotency-key"))
+        return while_connected(self.request, self.turn, self._write, hang_up_cancels=allow_cancel and not can_come_back)
+
+    async def events(self) -> AsyncGenerator[list[JsonObject]]:
+        """Until the reply ends or waits for the client. An empty batch marks a quiet second."""
+        options = {"allow_cancel": self.request.gateway.settings.chatkit.allow_cancel}
+        yield [*self.opening, {"type": "stream_options", "stream_options": options}, *self.encoder.begin(self.known)]
+        thoughts_due = time.monotonic() + _THOUGHT_INTERVAL
+        async with aclosing(self.request.gateway.log.feed(self.chat.id, self.turn.cursor).batches()) as feed:
+            async for batch in feed:
+                if with_thoughts := time.monotonic() >= thoughts_due:
+                    thoughts_due = time.monotonic() + _THOUGHT_INTERVAL
+                yield [*self.encoder.encode(batch, with_thoughts=with_thoughts), *self._titles(batch)]
+                if self.encoder.is_over:
+                    break
+            yield list(self.encoder.end())
+            yield await self._title_to_come(feed)
+
+    async def _write(self, responder: Responder) -> None:
+        last_words = []
+        try:
+            async with aclosing(self.events()) as batches:
+                async for events in batches:
+                    await responder.stream(
+                        [sse_frame(await with_urls(self.request, self.chat.id, event)) for event in events]
+                    )
+        except Exception as error:
+            if not responder.streaming:
+                raise
+            last_words = [sse_frame(error_event(problem_of(self.request, error), allow_retry=True))]
+        await responder.stream(last_words, last=True)
+
+    async def _title_to_come(self, feed: AsyncGenerator[list[cursor.FeedItem]]) -> list[JsonObject]:
+        """A title that takes longer is there on reload."""
+        events: list[JsonObject] = []
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TITLE_WAIT):
+                while self.encoder.reply.status != "active" and self.encoder.reply.is_busy:
+                    batch = await anext(feed)
+                    events += [*self.encoder.encode(batch), *self._titles(batch)]
+        return events
+
+    def _titles(self, batch: Iterable[cursor.FeedItem]) -> Iterable[JsonObject]:
+        for title in (each.event.title for each in batch if isinstance(each.event, ChatTitled)):
+            thread = thread_of(self.chat.model_copy(update={"title": title}), self.request.gateway.settings.chatkit)
+            yield {"type": "thread.updated", "thread": thread}

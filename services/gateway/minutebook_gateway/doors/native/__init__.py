@@ -1,0 +1,64 @@
+"""minutebook's own API."""
+
+from litestar import Router
+
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Problem
+from minutebook_gateway.doors.native import (
+    actions,
+    audit,
+    chats,
+    custody,
+    erased,
+    events,
+    files,
+    folders,
+    integrity,
+    keys,
+    library,
+    markdown,
+    messages,
+    models,
+    operations,
+    quotas,
+    replay,
+    replies,
+    searches,
+    sessions,
+    tool_servers,
+    transfer,
+    users,
+)
+
+router = Router(
+    "/minutebook",
+    route_handlers=[
+        chats.router,
+        folders.router,
+        integrity.router,
+        library.router,
+        transfer.router,
+        messages.router,
+        files.router,
+        replies.router,
+        actions.take_action,
+        markdown.render_markdown,
+        models.list_models,
+        operations.router,
+        searches.search_own_chats,
+        replay.router,
+        audit.router,
+        custody.router,
+        erased.find_erased,
+        events.follow_chat,
+        keys.router,
+        quotas.read_quotas,
+        sessions.router,
+        users.router,
+        tool_servers.router,
+    ],
+)
+
+
+def error_body(problem: Problem) -> JsonObject:
+    return {"error": problem.model_dump(include={"code", "message", "param"})}

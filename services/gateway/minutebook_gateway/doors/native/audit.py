@@ -1,0 +1,79 @@
+"""Searching, reading and exporting anyone's chats; the trail; usage."""
+
+from contextlib import suppress
+from typing import Literal
+
+from litestar import Router, get, post
+from litestar.params import FromPath, FromQuery
+from litestar.response import Stream
+
+from minutebook_audit import search, trail, usage
+from minutebook_audit.export.exporter import ExportRequest, export
+from minutebook_audit.export.formats import MEDIA_TYPES, SUFFIXES
+from minutebook_audit.looks import record_look
+from minutebook_events.audit.erasure import erased_error
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+from minutebook_gateway.doors.native import searches
+from minutebook_gateway.doors.native.audit_context import audit_context_for, parse_query
+from minutebook_gateway.doors.native.chat_schemas import WholeChat
+from minutebook_gateway.web.request import GatewayRequest, require_role
+from minutebook_gateway.web.unknown_fields import query_of
+
+_GATEWAY = Actor(kind="service", id="gateway")
+
+
+class _UsageRequest(usage.UsageQuery):
+    format: Literal["json", "csv"] = "json"
+
+
+@post("/audit/searches", status_code=200, guards=[require_role("auditor")])
+async def search_chats(request: GatewayRequest, data: search.SearchRequest) -> searches.OwnSearchResults:
+    """For auditors, who give a `reason`. Anyone's chats, hidden ones too, the newest first."""
+    audit = await audit_context_for(request)
+    return await searches.search_response(audit, data, await search.search(audit, data))
+
+
+@get("/audit/chats/{chat_id:str}", guards=[require_role("auditor")])
+async def read_any_chat(request: GatewayRequest, chat_id: FromPath[str], reason: FromQuery[str] = "") -> WholeChat:
+    """For auditors, who give a `reason`. Anyone's chat as it stands."""
+    audit = await audit_context_for(request)
+    facts = await audit.chat(chat_id)
+    if facts.tombstone:
+        raise erased_error("chat")
+    await record_look(audit.log, audit.principal, chat_id, facts.owner, how="read", reason=reason)
+    return WholeChat.of(*await request.gateway.chat_reader.chat(chat_id, _GATEWAY))
+
+
+@get("/audit/trail", opt=query_of(trail.TrailQuery))
+async def read_trail(request: GatewayRequest) -> trail.TrailPage:
+    """For auditors and admins. Takes `chat`, `account`, `person`, `event`, `since`, `until`, `limit` and `before`."""
+    with suppress(Refusal):
+        await request.gateway.maker_looks.flush()
+    return await trail.read_trail(await audit_context_for(request), parse_query(request, trail.TrailQuery))
+
+
+@post("/exports", status_code=200)
+async def export_chats(request: GatewayRequest, data: ExportRequest) -> Stream:
+    """The caller's own chats or, for an auditor who gives a `reason`, anyone's."""
+    chunks = await export(await audit_context_for(request), data, request.gateway.settings)
+    return Stream(
+        chunks, status_code=200, media_type=MEDIA_TYPES[data.format], headers=_download_headers(SUFFIXES[data.format])
+    )
+
+
+@get("/usage", opt=query_of(_UsageRequest))
+async def read_usage(request: GatewayRequest) -> Stream:
+    """Everyone's for admins and auditors. Takes `account`, `person`, `model`, `since`, `until` and `format=csv`."""
+    asked = parse_query(request, _UsageRequest)
+    rows = await usage.usage(await audit_context_for(request), asked)
+    if asked.format == "csv":
+        return Stream(usage.as_csv(rows), media_type="text/csv", headers=_download_headers(".csv"))
+    return Stream(usage.as_json(rows), media_type="application/json")
+
+
+def _download_headers(suffix: str) -> dict[str, str]:
+    return {"content-disposition": f'attachment; filename="minutebook{suffix}"', "x-content-type-options": "nosniff"}
+
+
+router = Router("/", route_handlers=[search_chats, read_any_chat, read_trail, export_chats, read_usage], tags=["Audit"])

@@ -1,0 +1,25 @@
+"""What the audit routes share."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from minutebook_audit.context import AuditContext
+from minutebook_audit.queries import AuditQueries
+from minutebook_events.audit.looks import Principal
+from minutebook_gateway.web.request import GatewayRequest
+from minutebook_gateway.web.validation import validated
+from minutebook_runtime.progress import ProgressCallback, ignore_progress
+
+_Query = TypeVar("_Query", bound=BaseModel)
+
+
+async def audit_context_for(request: GatewayRequest, progress: ProgressCallback = ignore_progress) -> AuditContext:
+    gateway, directory = request.gateway, request.gateway.access.directory
+    await directory.catch_up()
+    principal = Principal(request.actor, request.user.role)
+    return AuditContext(gateway.log, AuditQueries(gateway.log, gateway.views), directory, principal, progress)
+
+
+def parse_query(request: GatewayRequest, model: type[_Query]) -> _Query:
+    return validated(model, dict(request.query_params.items()))

@@ -1,0 +1,27 @@
+"""The models that the caller may use."""
+
+from litestar import get
+from pydantic import BaseModel, Field
+
+from minutebook_gateway.web.request import GatewayRequest
+
+
+class ModelInfo(BaseModel):
+    id: str
+    context_length: int | None
+    ready: bool = Field(description="Whether a worker serves it just now.")
+
+
+class ModelList(BaseModel):
+    data: list[ModelInfo]
+
+
+@get("/models", tags=["Replies"])
+async def list_models(request: GatewayRequest) -> ModelList:
+    """The first is the default."""
+    gateway = request.gateway
+    cards = [
+        ModelInfo(id=name, context_length=gateway.context_length(name), ready=bool(gateway.log.roster.workers(name)))
+        for name in gateway.quotas.models_for(request.actor)
+    ]
+    return ModelList(data=cards)

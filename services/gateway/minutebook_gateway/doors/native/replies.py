@@ -1,0 +1,173 @@
+"""Sending messages, and starting, listing and cancelling replies."""
+
+import json
+from datetime import datetime
+from typing import Annotated
+
+from litestar import Response, Router, get, post
+from litestar.params import FromPath
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from minutebook_events.agenda import Action, Chore
+from minutebook_events.chat.commands import AddMessages, GiveInput, MessageDraft, Parent, ParentPlace
+from minutebook_events.chat.state import Message
+from minutebook_events.errors import Refusal
+from minutebook_events.options import Options
+from minutebook_events.parts import Part, Role
+from minutebook_events.toolset import Toolset
+from minutebook_gateway.core.agendas import MOST_TOOL_IDS
+from minutebook_gateway.core.turn_request import TurnRequest
+from minutebook_gateway.web.fields import text_as_list
+from minutebook_gateway.web.request import GatewayRequest
+from minutebook_log.live.cursor import FeedCursor, StreamPosition
+from minutebook_settings.fields import Strings
+
+_FOR_A_REPLY = ("options", "tool_ids", "generate")
+
+
+class RequestOptions(Options):
+    model_config = ConfigDict(extra="forbid")
+
+
+class NewReply(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    parent_id: str | None = Field(None, description="Left out: the chat's head. Null: a new root.")
+    model: str | None = Field(None, description="Left out: the default model.")
+    options: RequestOptions = RequestOptions()
+    tool_ids: list[str] = Field(default_factory=list, max_length=MOST_TOOL_IDS, description="From `GET /tools`.")
+    generate: list[Chore] = Field(default_factory=list, max_length=16, description="What to write after the reply.")
+
+    @property
+    def parent(self) -> Parent:
+        return self.parent_id if "parent_id" in self.model_fields_set else ParentPlace.HEAD
+
+
+class NewMessage(NewReply):
+    content: Annotated[
+        list[Part], BeforeValidator(text_as_list), Field(min_length=1, description="Parts, or a string.")
+    ]
+    role: Role = "user"
+    reply: bool = Field(True, description="Whether the model is to answer.")
+
+    @property
+    def draft(self) -> MessageDraft:
+        return MessageDraft(self.role, tuple(self.content))
+
+
+def _as_text(result: object) -> object:
+    return result if isinstance(result, str | None) else json.dumps(result, ensure_ascii=False)
+
+
+class StepInput(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    approval: bool | None = None
+    reason: str = Field("", description="Why the call is not approved. The model is told.")
+    result: Annotated[str | None, BeforeValidator(_as_text), Field(description="Text, or any JSON.")] = None
+    is_error: bool = False
+    answers: dict[str, Strings] | None = Field(None, description="By the id of each question.")
+
+
+class Toolsets(BaseModel):
+    data: list[Toolset]
+
+
+class Accepted(BaseModel):
+    chat_id: str
+    message_id: str | None
+    reply_id: str | None
+    cursor: str = Field(description="Follow the chat's events from here to see the reply from its start.")
+
+
+class RunningReply(BaseModel):
+    chat_id: str
+    reply_id: str
+    model: str
+    started_at: datetime
+
+
+class RunningReplies(BaseModel):
+    data: list[RunningReply]
+
+
+@post("/chats/{chat_id:str}/messages")
+async def send_message(request: GatewayRequest, chat_id: FromPath[str], data: NewMessage) -> Response[Accepted]:
+    """Adds a message and starts the reply, which runs on whether or not anyone follows it."""
+    if data.reply:
+        return await start_turn(request, chat_id, data, data.draft)
+    if unused := next((name for name in _FOR_A_REPLY if getattr(data, name) != getattr(NewReply(), name)), None):
+        raise Refusal("invalid_request", f"{unused}: It is for a reply, and `reply` is false.", param=unused)
+    message_id = (await request.ids()).make("msg")
+    command = AddMessages({message_id: data.draft}, data.parent)
+    chat, sequence = await request.gateway.write(chat_id, request.actor, command)
+    cursor = FeedCursor(
+        StreamPosition(sequence + 1),
+        {id: StreamPosition() for reply_id in chat.active for id in chat.reply(reply_id).streaming},
+    )
+    return Response(Accepted(chat_id=chat_id, message_id=message_id, reply_id=None, cursor=str(cursor)))
+
+
+@post("/chats/{chat_id:str}/replies")
+async def start_reply(
+    request: GatewayRequest, chat_id: FromPath[str], data: NewReply | None = None
+) -> Response[Accepted]:
+    """Answers a message that is already there. A second reply to one message is a sibling of the first."""
+    return await start_turn(request, chat_id, data or NewReply())
+
+
+@post("/chats/{chat_id:str}/replies/{reply_id:str}/cancel", status_code=200)
+async def cancel_reply(request: GatewayRequest, chat_id: FromPath[str], reply_id: FromPath[str]) -> Message:
+    """Ends a reply and keeps its text. One that has already ended stays as it is."""
+    await request.gateway.log.step_ender.cancel(chat_id, reply_id, request.actor)
+    return (await request.gateway.chat_reader.from_the_log(chat_id, request.actor)).messages[reply_id]
+
+
+@post("/chats/{chat_id:str}/replies/{reply_id:str}/calls/{step_id:str}/input", status_code=200)
+async def give_input(
+    request: GatewayRequest, chat_id: FromPath[str], reply_id: FromPath[str], step_id: FromPath[str], data: StepInput
+) -> Message:
+    """Gives a waiting call what it `awaits`: an approval, a client tool's result, or the answers to its questions."""
+    chat = await request.gateway.turns.give(request.actor, chat_id, GiveInput(reply_id, step_id, **dict(data)))
+    return chat.messages[reply_id]
+
+
+@get("/tools", tags=["Tools"])
+async def list_tools(request: GatewayRequest) -> Toolsets:
+    """Everything that `tool_ids` may name."""
+    return Toolsets(data=list((await request.gateway.turns.agendas.toolsets()).values()))
+
+
+@get("/replies")
+async def list_active_replies(request: GatewayRequest) -> RunningReplies:
+    """The caller's replies that are queued or running, oldest first."""
+    rows = await request.gateway.chat_reader.active_replies(request.actor)
+    return RunningReplies(data=[RunningReply.model_validate(row, from_attributes=True) for row in rows])
+
+
+async def start_turn(
+    request: GatewayRequest, chat_id: str, asked: NewReply, *drafts: MessageDraft, action: Action | None = None
+) -> Response[Accepted]:
+    options = Options(**dict(asked.options))
+    turn_request = TurnRequest(
+        chat_id,
+        drafts,
+        asked.model,
+        options,
+        parent=asked.parent,
+        tool_ids=asked.tool_ids,
+        chores=asked.generate,
+        action=action,
+    )
+    turns, ids = request.gateway.turns, await request.ids()
+    if (turn := await turns.earlier(request.actor, chat_id, ids)) is None:
+        if action:
+            await turns.agendas.check_action(action, param="action.type")
+        turn = await turns.start(request.actor, turn_request, ids)
+    message_id = ids.make("msg") if drafts else None
+    accepted = Accepted(chat_id=chat_id, message_id=message_id, reply_id=turn.reply_ids[0], cursor=str(turn.cursor))
+    return Response(accepted, headers={"x-chat-id": chat_id})
+
+
+_ROUTES = [send_message, start_reply, cancel_reply, give_input, list_active_replies, list_tools]
+router = Router("/", route_handlers=_ROUTES, tags=["Replies"])

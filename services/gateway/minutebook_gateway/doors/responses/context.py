@@ -1,0 +1,173 @@
+"""Where a request's turn goes, and what comes before it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from minutebook_events.agenda import OfferedTool
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import CreateChat, MessageDraft, Parent, ParentPlace
+from minutebook_events.chat.prompt import history
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.errors import Refusal, too_long
+from minutebook_events.options import Options
+from minutebook_events.parts import Summary, ToolCall, ToolResult
+from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.core.turn_request import TurnRequest
+from minutebook_gateway.doors.responses.approvals import approved_calls
+from minutebook_gateway.doors.responses.chains import chain_to, previous_response
+from minutebook_gateway.doors.responses.history import drafts_for_copy, is_conversation
+from minutebook_gateway.doors.responses.hosted_items import ToolList
+from minutebook_gateway.doors.responses.hosted_tools import hosted_tools
+from minutebook_gateway.doors.responses.item_resolver import drafts_of
+from minutebook_gateway.doors.responses.lookup import DOOR, ResponseLookup
+from minutebook_gateway.doors.responses.request import CreateResponseRequest
+from minutebook_gateway.doors.responses.response import outcomes_of
+from minutebook_gateway.doors.responses.tools import echoed, hosted_kind
+from minutebook_log.rpc import prompts
+from minutebook_settings import LocalModel
+
+_COMPACT_AT = 0.8  # Of the context, when the request names no threshold.
+
+
+@dataclass(frozen=True)
+class RequestContext:
+    lookup: ResponseLookup
+    request: CreateResponseRequest
+    drafts: list[MessageDraft]
+    earlier: list[Message]
+    chat: Chat | None = None
+    parent: Parent = ParentPlace.HEAD
+    hosted: Sequence[OfferedTool] = ()
+    approved: dict[str, ToolCall] = field(default_factory=dict)
+
+    @classmethod
+    async def of(
+        cls, lookup: ResponseLookup, request: CreateResponseRequest, *, remembered: str | None = None
+    ) -> "RequestContext":
+        """`remembered` is a response that may be a parent although it was not stored."""
+        lookup.gateway.turns.model(request.model)
+        context = cls(lookup, request, await drafts_of(lookup, request.input, request.tool_mapping), [])
+        if request.conversation is not None:
+            chat = await lookup.conversation(request.conversation)
+            context = replace(context, chat=chat, earlier=history(chat, chat.head, chat.revision))
+        elif (parent_id := request.previous_response_id) is not None:
+            chat, parent = await previous_response(lookup, parent_id, even_unstored=parent_id == remembered)
+            context = replace(context, chat=chat, earlier=chain_to(chat, parent), parent=parent.id)
+        if not (context.drafts or context.earlier):
+            raise Refusal("invalid_request", "input: there is nothing to respond to.", param="input")
+        check_results(context.earlier, context.drafts)
+        own_names = {function["name"] for function in request.tool_mapping.functions}
+        hosted = await hosted_tools(lookup.gateway, request.tools + request.more_tools, own_names)
+        approved = await approved_calls(lookup, request.input, context._noted("approved"), hosted)
+        if approved and request.tool_choice == "none":
+            raise Refusal("invalid_request", "A call is approved, but tool_choice allows none.", param="tool_choice")
+        return replace(context, hosted=hosted, approved=approved)
+
+    @property
+    def options(self) -> Options:
+        return self.request.options(**self.request.tool_mapping.options(self.request.tool_choice, self.hosted))
+
+    async def turn_request(self, ids: RequestIds) -> TurnRequest:
+        turn_request = replace(
+            self._plain_ask(ids, self.options),
+            purpose="summary_then_answer" if await self._needs_compacting() else "answer",
+            extras=self._extras(),
+            tools=self.hosted,
+            approved_calls=list(self.approved.values()),
+        )
+        return await self._placed(turn_request, ids, is_a_branch=self.request.conversation is None)
+
+    async def summary_turn_request(self, ids: RequestIds) -> TurnRequest:
+        turn_request = replace(
+            self._plain_ask(ids, self.request.options()), purpose="summary", extras=self.request.naming
+        )
+        return await self._placed(turn_request, ids, is_a_branch=True)
+
+    async def count_tokens(self) -> int:
+        gateway, drafts = self.lookup.gateway, [*drafts_for_copy(self.earlier), *self.drafts]
+        model = await gateway.turns.served_model(self.request.model)
+        options = self.options
+        offered = options.tools + tuple(tool.function for tool in self.hosted)
+        return await prompts.count_tokens(gateway.log.bus, model, drafts, options.model_copy(update={"tools": offered}))
+
+    async def check_fits(self) -> None:
+        """For a caller that will not wait for the model's verdict. Only a local model's count is exact."""
+        gateway, request = self.lookup.gateway, self.request
+        model = await gateway.turns.served_model(request.model)
+        may_shrink = request.truncation == "auto" or request.context_management
+        if isinstance(gateway.settings.models[model], LocalModel) and (length := gateway.context_length(model)):
+            tokens = await self.count_tokens()
+            if tokens >= length and not may_shrink:
+                raise too_long(str(tokens), length)
+
+    def _plain_ask(self, ids: RequestIds, options: Options) -> TurnRequest:
+        return TurnRequest(
+            self.chat.id if self.chat else CreateChat(ids.make("chat"), DOOR),
+            self.drafts,
+            self.request.model,
+            options,
+            parent=self.parent,
+            max_calls=self.request.max_tool_calls,
+            defers_approvals=True,
+            pending=len(self.drafts),
+            person=self.request.person,
+        )
+
+    async def _placed(self, turn_request: TurnRequest, ids: RequestIds, *, is_a_branch: bool) -> TurnRequest:
+        """A conversation is one line of items, so a branch from it starts a chat of its own."""
+        if is_a_branch and self.chat and is_conversation(self.chat):
+            drafts = [*drafts_for_copy(self.earlier), *self.drafts]
+            return replace(
+                turn_request, chat=CreateChat(ids.make("chat"), DOOR), drafts=drafts, parent=ParentPlace.HEAD
+            )
+        return await self.lookup.gateway.threads.attach_to_thread(self.lookup.actor, turn_request, ids)
+
+    def _extras(self) -> JsonObject:
+        request = self.request
+        more_tools = [echoed(tool) if hosted_kind(tool) else tool for tool in request.more_tools]
+        hosting = {"listed": self._unlisted_servers(), "approved": list(self.approved)}
+        return {"request": request.echo(), "more_tools": more_tools} | {k: v for k, v in hosting.items() if v}
+
+    def _noted(self, name: str) -> set[str]:
+        """What the replies before this one have in one of their extras."""
+        path = (
+            self.chat.path(self.chat.head if self.parent is ParentPlace.HEAD else str(self.parent)) if self.chat else []
+        )
+        return {each for message in path if message.reply for each in message.extras.get(name, ())}
+
+    def _unlisted_servers(self) -> list[str]:
+        """A server's tools are listed once in a chain."""
+        listed = self._noted("listed")
+        listed |= {item.server_label for item in self.request.input if isinstance(item, ToolList)}
+        labels = (tool["server_label"] for tool in self.request.tools if hosted_kind(tool) == "mcp")
+        return [label for label in labels if label not in listed]
+
+    async def _needs_compacting(self) -> bool:
+        if not self.request.context_management or self.approved:
+            return False
+        gateway = self.lookup.gateway
+        length = gateway.context_length(gateway.turns.model(self.request.model))
+        threshold = self.request.context_management[0].compact_threshold or (length and length * _COMPACT_AT)
+        try:
+            return bool(threshold and (self._last_reported_size() > threshold or await self.count_tokens() > threshold))
+        except Refusal as refusal:
+            if refusal.problem.code != "request_too_large":
+                raise
+            return True
+
+    def _last_reported_size(self) -> int:
+        """An upstream's own count of the chain so far is better than our estimate."""
+        outcomes = outcomes_of(self.earlier[-1]) if self.earlier else []
+        if not outcomes or any(isinstance(part, Summary) for draft in self.drafts for part in draft.parts):
+            return 0
+        return outcomes[-1].usage.input_tokens + outcomes[-1].usage.output_tokens
+
+
+def check_results(earlier: list[Message], drafts: list[MessageDraft]) -> None:
+    calls = {part.id for message in earlier for part in message.parts if isinstance(part, ToolCall)}
+    for part in (part for draft in drafts for part in draft.parts):
+        if isinstance(part, ToolCall):
+            calls.add(part.id)
+        elif isinstance(part, ToolResult) and part.call_id not in calls:
+            message = f"No tool call found for the output with call_id {part.call_id[:100]!r}."
+            raise Refusal("invalid_request", message, param="input")

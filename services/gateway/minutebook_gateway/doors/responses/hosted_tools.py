@@ -1,0 +1,152 @@
+"""The hosted tools of a request, as the server tools that its reply is offered."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from minutebook_events.agenda import OfferedTool, with_distinct_names
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Refusal
+from minutebook_events.tool_servers import PREFIX
+from minutebook_events.toolset import Toolset
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.doors.responses.tools import hosted_kind
+from minutebook_gateway.web.fields import LenientModel
+from minutebook_gateway.web.validation import validated
+
+_Domain = Annotated[
+    str,
+    BeforeValidator(lambda given: given.split("://")[-1].strip(" /") if isinstance(given, str) else given),
+    StringConstraints(pattern=r"^[\w.-]+$", max_length=253),
+]
+_NEEDS = {"shell": "`enabled` in [shell]", "image_generation": "`url` in [image_generation]"}
+
+
+class _Filters(LenientModel):
+    allowed_domains: list[_Domain] = Field(default_factory=list, max_length=100)
+
+
+class _Location(LenientModel):
+    city: str = Field("", max_length=200)
+    region: str = Field("", max_length=200)
+    country: str = Field("", max_length=200)
+    timezone: str = Field("", max_length=200)
+
+
+class _SearchTool(LenientModel):
+    filters: _Filters = _Filters()
+    user_location: _Location = _Location()
+    search_content_types: list[str] = Field(default_factory=list)
+
+    def offered(self, tool: OfferedTool) -> OfferedTool:
+        for name in (name for name, value in (self.filters.model_extra or {}).items() if value):
+            raise _refused(f"The search filter {name[:100]!r} is not supported. Use `allowed_domains`.")
+        if self.search_content_types and "text" not in self.search_content_types:
+            raise _refused("A search finds text alone, so `search_content_types` must include `text`.")
+        place = ", ".join(filter(None, vars(self.user_location).values()))
+        hint = f" The user's location is {place}. Put it in the query where it matters." if place else ""
+        settings = {"allowed_domains": self.filters.allowed_domains}
+        return tool.model_copy(update={"description": tool.description + hint, "settings": settings})
+
+
+class _ImageTool(LenientModel):
+    action: Literal["generate", "auto"] = "auto"
+    size: str | None = Field(None, pattern=r"^(auto|\d{1,5}x\d{1,5})$")
+    quality: str | None = Field(None, max_length=20)
+    background: Literal["transparent", "opaque", "auto"] | None = None
+    output_format: Literal["png", "webp", "jpeg", "gif"] | None = None
+    output_compression: int | None = Field(None, ge=0, le=100)
+    partial_images: int = Field(0, ge=0, le=3)
+
+
+class _ToolFilter(LenientModel):
+    tool_names: list[str] | None = None
+    read_only: bool | None = None
+
+
+class _Approvals(LenientModel):
+    always: _ToolFilter = _ToolFilter()
+    never: _ToolFilter = _ToolFilter()
+
+
+def _as_filter(given: Any) -> Any:
+    return {"tool_names": given} if isinstance(given, list) else given
+
+
+class _McpTool(LenientModel):
+    server_label: str = Field(min_length=1, max_length=100)
+    server_url: str | None = None
+    allowed_tools: Annotated[_ToolFilter, BeforeValidator(_as_filter)] = _ToolFilter()
+    require_approval: Literal["always", "never"] | _Approvals = "always"
+
+    def offered(self, toolset: Toolset) -> Iterator[OfferedTool]:
+        """A request can ask for approval, and can never waive one that the operator wants."""
+        rule = self.require_approval
+        lists = (self.allowed_tools,) if isinstance(rule, str) else (self.allowed_tools, rule.always, rule.never)
+        if any(names.read_only for names in lists):
+            raise _refused("The filter `read_only` is not supported. List the tools in `tool_names`.")
+        for tool in toolset.tools:
+            if self.allowed_tools.tool_names is None or tool.name in self.allowed_tools.tool_names:
+                needs_approval = tool.needs_approval or not self._is_waived(tool.name)
+                settings = {"label": self.server_label}
+                yield tool.model_copy(update={"needs_approval": needs_approval, "settings": settings})
+
+    def _is_waived(self, name: str) -> bool:
+        if isinstance(rule := self.require_approval, str):
+            return rule == "never"
+        return name in (rule.never.tool_names or ()) and name not in (rule.always.tool_names or ())
+
+
+async def hosted_tools(gateway: Gateway, tools: Sequence[JsonObject], taken: Collection[str]) -> list[OfferedTool]:
+    """`taken` are the names of the caller's own functions, which keep them."""
+    asked = [(kind, tool) for tool in tools if (kind := hosted_kind(tool))]
+    labels = [str(tool.get("server_label")) for kind, tool in asked if kind == "mcp"]
+    if len(set(labels)) < len(labels):
+        raise _refused("Two MCP tools have the same `server_label`.")
+    known = await gateway.turns.agendas.toolsets() if asked else {}
+    offered = [each for kind, tool in dict(asked).items() if kind != "mcp" for each in _built_in(kind, tool, known)]
+    for mcp in (validated(_McpTool, tool) for kind, tool in asked if kind == "mcp"):
+        offered += mcp.offered(await _server(gateway, mcp, known))
+    return list(with_distinct_names([_renamed(tool) if tool.name in taken else tool for tool in offered]))
+
+
+def _built_in(kind: str, tool: JsonObject, known: dict[str, Toolset]) -> Iterator[OfferedTool]:
+    if kind not in known and kind in _NEEDS:
+        raise _refused(f"The hosted {kind} tool is not supported on this server. Its operator must set {_NEEDS[kind]}.")
+    # Codex asks for web search unbidden, so a server without one leaves it out.
+    for each in known[kind].tools if kind in known else ():
+        if kind == "web_search":
+            yield validated(_SearchTool, tool).offered(each)
+        else:
+            yield each.model_copy(update={"settings": _settings(kind, tool)})
+
+
+def _settings(kind: str, tool: JsonObject) -> JsonObject:
+    if kind == "image_generation":
+        return validated(_ImageTool, tool).model_dump(
+            include=_ImageTool.model_fields.keys() - {"action"}, exclude_none=True
+        )
+    if tool["environment"].get("file_ids") or tool["environment"].get("skills"):
+        raise _refused("A shell's `file_ids` and `skills` are not supported.")
+    return {}
+
+
+async def _server(gateway: Gateway, mcp: _McpTool, known: dict[str, Toolset]) -> Toolset:
+    """A `server_url` is only ever compared with those that the operator and the admins have named."""
+    if mcp.server_url is None:
+        ids, what = [mcp.server_label], f"named {mcp.server_label!r}"
+    else:
+        ids, what = await gateway.tool_servers.at(mcp.server_url), "at that `server_url`"
+    for id in sorted(ids, key=lambda id: id != mcp.server_label):
+        if toolset := known.get(PREFIX + id):
+            return toolset
+    raise _refused(f"No MCP server {what} is allowed here. The operator or an admin must register it.")
+
+
+def _renamed(tool: OfferedTool) -> OfferedTool:
+    return tool.model_copy(update={"name": f"hosted_{tool.name}"[:64], "served_as": tool.own_name})
+
+
+def _refused(message: str) -> Refusal:
+    return Refusal("invalid_request", message, param="tools")

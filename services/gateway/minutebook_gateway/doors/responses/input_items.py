@@ -1,0 +1,161 @@
+"""The items that clients send, each as one message. What only this door knows of an item rides in its extras."""
+
+import json
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.commands import MessageDraft
+from minutebook_events.parts import File, Image, Reasoning, Text, ToolCall, ToolResult
+from minutebook_gateway.doors.responses.hosted_items import Hosted
+from minutebook_gateway.doors.responses.tools import ClientTool, ToolKind, ToolMapping
+from minutebook_gateway.web.fields import LenientModel, text_as_list
+
+KINDS: dict[str, ToolKind] = {
+    "function_call": "function",
+    "custom_tool_call": "custom",
+    "shell_call": "shell",
+    "local_shell_call": "local_shell",
+}
+
+
+class TextPart(LenientModel):
+    type: Literal["input_text", "output_text", "text", "refusal", "reasoning_text", "summary_text"]
+    text: str = Field(validation_alias=AliasChoices("text", "refusal"))
+
+    def part(self) -> Text:
+        return Text(text=self.text)
+
+
+class ImagePart(LenientModel):
+    type: Literal["input_image"]
+    image_url: str
+    detail: str | None = None
+
+    def part(self) -> Image:
+        return Image(url=self.image_url, detail=self.detail)
+
+
+class FilePart(LenientModel):
+    type: Literal["input_file"]
+    file_data: str = Field(validation_alias=AliasChoices("file_data", "file_url"))
+    filename: str | None = None
+
+    def part(self) -> File:
+        return File(url=self.file_data, name=self.filename)
+
+
+Content: TypeAlias = Annotated[
+    list[Annotated[TextPart | ImagePart | FilePart, Field(discriminator="type")]], BeforeValidator(text_as_list)
+]
+
+
+class MessageItem(LenientModel):
+    type: Literal["message"]
+    role: Literal["user", "assistant", "system", "developer"]
+    content: Content
+    phase: Literal["commentary", "final_answer"] | None = None
+
+    def draft(self, _: ToolMapping) -> MessageDraft:
+        parts = tuple(piece.part() for piece in self.content)
+        return MessageDraft(self.role, parts, extras={"phase": self.phase} if self.phase else {})
+
+
+class ReasoningItem(LenientModel):
+    type: Literal["reasoning"]
+    content: list[TextPart] = Field(default_factory=list)
+    summary: list[TextPart] = Field(default_factory=list)
+
+    def draft(self, _: ToolMapping) -> MessageDraft:
+        reasoning = Reasoning(text="\n\n".join(part.text for part in self.content or self.summary))
+        summary = [part.text for part in self.summary]
+        return MessageDraft("assistant", (reasoning,), extras={"summary": summary} if summary else {})
+
+
+class CallItem(LenientModel):
+    type: Literal["function_call", "custom_tool_call", "shell_call", "local_shell_call"]
+    call_id: str
+    name: str = ""
+    namespace: str | None = None
+    arguments: str = "{}"
+    input: str = ""
+    action: JsonObject = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_named(self) -> "CallItem":
+        if not self.name and "shell" not in self.type:
+            raise ValueError("a call needs a `name`")
+        return self
+
+    def draft(self, tool_mapping: ToolMapping) -> MessageDraft:
+        callee = ClientTool(kind := KINDS[self.type], kind if "shell" in kind else self.name, self.namespace)
+        given = {"input": self.input} if kind == "custom" else {k: v for k, v in self.action.items() if "command" in k}
+        arguments = self.arguments if kind == "function" else json.dumps(given, ensure_ascii=False)
+        call = ToolCall(id=self.call_id, name=tool_mapping.name_of(callee), arguments=arguments)
+        return MessageDraft(
+            "assistant",
+            (call,),
+            extras={"callee": callee._asdict(), "as_sent": {"action": self.action} if self.action else {}},
+        )
+
+
+class OutputItem(LenientModel):
+    type: Literal["function_call_output", "custom_tool_call_output", "local_shell_call_output"]
+    call_id: str = Field(validation_alias=AliasChoices("call_id", "id"))
+    output: Content
+
+    def draft(self, _: ToolMapping) -> MessageDraft:
+        result = ToolResult(call_id=self.call_id, content=tuple(piece.part() for piece in self.output))
+        return MessageDraft("tool", (result,), extras={"type": self.type})
+
+
+class ShellOutputItem(LenientModel):
+    type: Literal["shell_call_output"]
+    call_id: str
+    output: list[JsonObject]
+
+    def draft(self, _: ToolMapping) -> MessageDraft:
+        result = ToolResult(call_id=self.call_id, content=(Text(text=json.dumps(self.output, ensure_ascii=False)),))
+        return MessageDraft("tool", (result,), extras={"type": self.type})
+
+
+class ItemReference(LenientModel):
+    type: Literal["item_reference"]
+    id: str
+
+
+class Compaction(LenientModel):
+    type: Literal["compaction"]
+    encrypted_content: str
+
+
+class AdditionalTools(LenientModel):
+    type: Literal["additional_tools", "tool_search_output"]
+    tools: list[JsonObject]
+
+
+class ForeignToolItem(LenientModel):
+    """A trace of a tool that another server ran. It holds nothing that a model could use."""
+
+    type: Literal["tool_search_call"]
+
+
+def _typed(item: Any) -> Any:
+    if not isinstance(item, dict) or item.get("type"):
+        return item
+    return item | {"type": "item_reference" if "id" in item and "role" not in item else "message"}
+
+
+ModelItem: TypeAlias = MessageItem | ReasoningItem | CallItem | OutputItem | ShellOutputItem
+Item: TypeAlias = Annotated[
+    Annotated[
+        ModelItem | Hosted | ItemReference | Compaction | AdditionalTools | ForeignToolItem, Field(discriminator="type")
+    ],
+    BeforeValidator(_typed),
+]
+Items: TypeAlias = Annotated[
+    list[Item],
+    Field(max_length=20_000),
+    BeforeValidator(lambda given: [{"role": "user", "content": given}] if isinstance(given, str) else given),
+]

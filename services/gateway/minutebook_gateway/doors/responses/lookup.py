@@ -1,0 +1,77 @@
+"""Finds one caller's responses, conversations and items, in the log itself, so that none of it waits for a view."""
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal, not_found
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_gateway.doors.responses import ids
+from minutebook_gateway.doors.responses.history import is_conversation
+from minutebook_gateway.doors.responses.hosted_calls import HostedCall
+from minutebook_gateway.doors.responses.images import inline_images
+from minutebook_gateway.doors.responses.response import response_of
+
+DOOR = "responses"
+
+
+class ResponseLookup:
+    """What belongs to someone else is missing, in the same words."""
+
+    def __init__(self, gateway: Gateway, actor: Actor) -> None:
+        self.gateway, self.actor = gateway, actor
+
+    async def response(self, id: str, *, even_unstored: bool = False) -> tuple[Chat, Message]:
+        place = ids.reply_of(id)
+        chat = await self._chat(place.chat_id if place else None)
+        message = chat.messages.get(place.message_id) if chat and place else None
+        request = message.extras.get("request") if message else None
+        if not (chat and message and request and (request["store"] or even_unstored)) or chat.reply(message.id).hidden:
+            raise not_found("response", id)
+        return chat, message
+
+    async def conversation(self, id: str) -> Chat:
+        chat = await self._chat(ids.chat_of(id))
+        if chat is None or chat.hidden or not is_conversation(chat):
+            raise not_found("conversation", id)
+        return chat
+
+    async def current(self, chat_id: str, reply_id: str) -> JsonObject:
+        """The response object, as of now."""
+        chat = await self._chat(chat_id)
+        assert chat is not None
+        message, reply = await self.gateway.chat_reader.so_far(chat, reply_id), chat.reply(reply_id)
+        if reply.is_unchecked:
+            message = message.model_copy(update={"parts": ()})  # This API has no way to take output back.
+        response = response_of(chat_id, message, report_cached=self.gateway.turns.reports_cached_tokens(reply.model))
+        await inline_images(self.gateway.log, chat_id, response["output"])
+        if reply.running is reply.completions[0] and not message.parts:
+            first = await self.gateway.log.deltas.of(chat_id, reply.completions[0].id)
+            return response | {"status": "in_progress" if await first.is_begun() else "queued"}
+        return response
+
+    async def proposal(self, id: str) -> HostedCall:
+        """The call that an approval request is about."""
+        if (call := await self.hosted_call(id)) is None or not call.is_proposal:
+            raise Refusal("invalid_request", f"There is no approval request {id[:100]!r}.", param="input")
+        return call
+
+    async def hosted_call(self, id: str) -> HostedCall | None:
+        match await self.item(id):
+            case chat, message, int(index) if not (chat.hidden or chat.reply(message.id).hidden):
+                return (
+                    None if message.omitted(chat.revision) & {None, index} else HostedCall.of(chat.id, message, index)
+                )
+        return None
+
+    async def item(self, id: str) -> tuple[Chat, Message, int | None] | None:
+        place = ids.place_of(id)
+        chat = await self._chat(place.chat_id if place else None)
+        if not (place and chat and (message := chat.messages.get(place.message_id))):
+            return None
+        if message.reply and message.reply.is_unchecked:
+            return None
+        return (chat, message, place.part_index) if place.part_index in (None, *range(len(message.parts))) else None
+
+    async def _chat(self, chat_id: str | None) -> Chat | None:
+        chat = (await self.gateway.log.chats.load(chat_id)).state if chat_id else None
+        return chat if chat and (chat.owner, chat.door) == (self.actor.id, DOOR) else None

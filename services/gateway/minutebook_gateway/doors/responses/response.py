@@ -1,0 +1,76 @@
+"""A reply, as the response object. Streams, polls and replays all show this one function's result."""
+
+from collections.abc import Sequence
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.reply import CompletionOutcome
+from minutebook_events.chat.state import Message
+from minutebook_events.errors import Code
+from minutebook_events.outcome import Usage
+from minutebook_gateway.doors.responses.ids import response_id
+from minutebook_gateway.doors.responses.items import items_of
+
+_CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
+# The SDK admits only a few codes here, so ours goes in `type`.
+_CODES: dict[Code, str] = {
+    "invalid_request": "invalid_prompt",
+    "context_length_exceeded": "invalid_prompt",
+    "guardrail_tripped": "invalid_prompt",
+    "rate_limit_exceeded": "rate_limit_exceeded",
+}
+
+
+def empty_response(chat_id: str, reply: Message, status: str) -> JsonObject:
+    """The response before it has any output."""
+    request = reply.extras["request"]
+    assert reply.reply is not None
+    return {
+        "id": response_id(chat_id, reply.id),
+        "object": "response",
+        "created_at": int(reply.created_at.timestamp()),
+        "completed_at": None,
+        "status": status,
+        "incomplete_details": None,
+        "error": None,
+        "output": [],
+        "usage": None,
+        "service_tier": "default",
+        **request,
+        "model": request["model"] or reply.reply.model,
+    }
+
+
+def response_of(chat_id: str, message: Message, *, report_cached: bool) -> JsonObject:
+    assert message.reply is not None
+    output = [item for _, item in items_of(chat_id, message)]
+    response = empty_response(chat_id, message, "in_progress") | {"output": output}
+    if message.reply.status == "active":
+        return response
+    outcomes = outcomes_of(message)
+    response["usage"], last = usage_of(outcomes, report_cached=report_cached), outcomes[-1]
+    if problem := message.reply.problem:
+        error = {"code": _CODES.get(problem.code, "server_error"), "message": problem.message, "type": problem.code}
+        return response | {"status": "failed", "error": error}
+    if message.reply.status == "cancelled":
+        return response | {"status": "cancelled"}
+    if last.reason in _CUT_SHORT:
+        return response | {"status": "incomplete", "incomplete_details": {"reason": _CUT_SHORT[last.reason]}}
+    return response | {"status": "completed", "completed_at": int(last.timings.closed_at.timestamp())}
+
+
+def outcomes_of(message: Message) -> list[CompletionOutcome]:
+    completions = message.reply.completions if message.reply else ()
+    return [completion.outcome for completion in completions if completion.outcome]
+
+
+def usage_of(outcomes: Sequence[CompletionOutcome], *, report_cached: bool) -> JsonObject:
+    total = sum((outcome.usage for outcome in outcomes), Usage())
+    costs = [outcome.cost for outcome in outcomes if outcome.cost is not None]
+    return {
+        "input_tokens": total.input_tokens,
+        "input_tokens_details": {"cached_tokens": total.cached_tokens if report_cached else 0, "cache_write_tokens": 0},
+        "output_tokens": total.output_tokens,
+        "output_tokens_details": {"reasoning_tokens": total.reasoning_tokens},
+        "total_tokens": total.input_tokens + total.output_tokens,
+        **({"cost": sum(costs)} if costs else {}),
+    }

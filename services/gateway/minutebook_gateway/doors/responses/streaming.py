@@ -1,0 +1,56 @@
+"""A response's events, from its start, live or replayed, for any transport."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from minutebook_events.base import JsonObject
+from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.errors import Refusal
+from minutebook_gateway.core.turn_follower import TurnFollower
+from minutebook_gateway.core.turns import Turn
+from minutebook_gateway.doors.responses.event_encoder import EventEncoder
+from minutebook_gateway.doors.responses.images import inline_images
+from minutebook_gateway.doors.responses.lookup import ResponseLookup
+from minutebook_gateway.protocols.openai.errors import error_body
+from minutebook_gateway.web.errors import problem_of
+from minutebook_gateway.web.request import GatewayRequest
+from minutebook_gateway.web.responder import Responder, sse_frame
+
+
+async def response_events(lookup: ResponseLookup, turn: Turn, *, at_once: bool) -> AsyncGenerator[list[JsonObject]]:
+    """Unless `at_once`, nothing is sent before the model has the request, and its refusal is raised."""
+    events, opened = EventEncoder(turn.chat_id, turn.first_reply), at_once
+    if opened:
+        yield list(events.opening())
+    async with aclosing(TurnFollower(lookup.gateway, turn).batches()) as batches:
+        async for batch in batches:
+            if batch and not opened:
+                if isinstance(first := batch[0][1], CompletionEnded) and first.problem:
+                    raise Refusal.of(first.problem)
+                opened = True
+                yield list(events.opening())
+            if opened:
+                told = [event for _, output in batch for event in events.on(output)]
+                await inline_images(lookup.gateway.log, turn.chat_id, told)
+                yield told
+    told = list(events.closing(await lookup.current(turn.chat_id, turn.first_reply.id)))
+    await inline_images(lookup.gateway.log, turn.chat_id, told)
+    yield told
+
+
+async def write_events(
+    request: GatewayRequest, turn: Turn, responder: Responder, *, at_once: bool, after: int = -1
+) -> None:
+    last_words = []
+    try:
+        async with aclosing(
+            response_events(ResponseLookup(request.gateway, request.actor), turn, at_once=at_once)
+        ) as batches:
+            async for events in batches:
+                await responder.stream(sse_frame(e, event=e["type"]) for e in events if e["sequence_number"] > after)
+    except Exception as error:
+        if not responder.streaming:
+            raise
+        # It is this connection that failed, and not the response, which can be followed again.
+        last_words = [sse_frame({"type": "error"} | error_body(problem_of(request, error)), event="error")]
+    await responder.stream([*last_words, b"data: [DONE]\n\n"], last=True)

@@ -1,0 +1,178 @@
+"""Every kind of tool, offered to the model as a plain function, and its calls named back as that kind."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from minutebook_events.agenda import OfferedTool
+from minutebook_events.base import JsonObject
+from minutebook_events.errors import Refusal
+from minutebook_events.options import NamedTool
+
+ToolKind: TypeAlias = Literal["function", "custom", "shell", "local_shell"]
+
+_CREDENTIALS = ("authorization", "headers")
+_UNSUPPORTED = {"mcp": ("connector_id", "tunnel_id"), "image_generation": ("input_image_mask", "svg", "frame_count")}
+_STRINGS = {"type": "array", "items": {"type": "string"}}
+
+
+class ClientTool(NamedTuple):
+    """A tool as the client knows it."""
+
+    kind: ToolKind
+    name: str
+    namespace: str | None = None
+
+
+class ToolMapping:
+    def __init__(self, tools: Sequence[JsonObject]) -> None:
+        found = dict(_flattened(tools))
+        uses = Counter(callee.name for callee in found)
+        self._names = {c: _qualified(c) if uses[c.name] > 1 else c.name for c in found}
+        self._callees = {_qualified(callee): callee for callee in found} | {n: c for c, n in self._names.items()}
+        self.functions = [{"name": self._names[callee], **function} for callee, function in found.items()]
+
+    def callee(self, name: str) -> ClientTool:
+        return self._callees.get(name, ClientTool("function", name))
+
+    def name_of(self, callee: ClientTool) -> str:
+        """The model knows a namespaced tool by its bare name, unless another tool has that name too."""
+        return self._names.get(callee, callee.name)
+
+    def options(self, choice: str | JsonObject, hosted: Sequence[OfferedTool]) -> dict[str, Any]:
+        if isinstance(choice, str):
+            has_effect = self.functions or hosted or choice == "required"
+            return {"tools": self.functions, "tool_choice": choice if has_effect else None}
+        if choice.get("type") != "allowed_tools":
+            names = self._chosen(choice, hosted)
+            if choice["type"] == "mcp" and len(names) > 1:
+                return {"tools": self.functions, "allowed_tools": names, "tool_choice": "required"}
+            return {"tools": self.functions, "tool_choice": NamedTool(name=names[0])}
+        if not isinstance(listed := choice.get("tools"), list):
+            raise _invalid("allowed_tools needs a list of `tools`", "tool_choice")
+        present = [tool for tool in listed if not _may_be_left_out(tool) or _chosen_hosted(hosted, tool)]
+        allowed = [name for tool in present for name in self._chosen(tool, hosted)]
+        return {"tools": self.functions, "allowed_tools": allowed, "tool_choice": choice.get("mode") or "auto"}
+
+    def _chosen(self, choice: Any, hosted: Sequence[OfferedTool]) -> list[str]:
+        fields = choice if isinstance(choice, dict) else {}
+        if names := _chosen_hosted(hosted, fields):
+            return names
+        kind, name, namespace = (fields.get(field) for field in ("type", "name", "namespace"))
+        names = [
+            ours
+            for callee, ours in sorted(self._names.items(), key=lambda pair: pair[0].namespace is not None)
+            if (kind == "namespace" and name == callee.namespace)
+            or (kind == callee.kind and name in (None, callee.name) and namespace in (None, callee.namespace))
+        ]
+        if not names or (name is None and kind in ("function", "custom")):
+            raise _invalid(
+                f"tool_choice names {name or kind!r}, which is not among the tools that can be called", "tool_choice"
+            )
+        return names if kind == "namespace" else names[:1]
+
+
+def hosted_kind(tool: Any) -> str | None:
+    """For a tool that the server runs: `mcp`, or the id of a built-in one."""
+    match tool:
+        case {"type": "mcp" | "image_generation"} | {"type": "shell", "environment": {"type": "container_auto"}}:
+            return str(tool["type"])
+        case {"type": str(kind)} if kind.startswith("web_search"):
+            return "web_search"
+    return None
+
+
+def echoed(tool: JsonObject) -> JsonObject:
+    """A function is echoed with all of its keys, even those that are null. What is echoed is also stored."""
+    if tool.get("type") == "mcp":
+        return {key: value for key, value in tool.items() if key not in _CREDENTIALS}
+    if tool.get("type") == "namespace":
+        return tool | {"description": tool.get("description") or ""}
+    return {"description": None, "parameters": None, "strict": None} | tool if tool.get("type") == "function" else tool
+
+
+def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[tuple[ClientTool, JsonObject]]:
+    for tool in tools:
+        kind = tool.get("type") if isinstance(tool, dict) else None
+        _refuse_unsupported_fields(tool)
+        if kind == "namespace" and namespace is None and isinstance(tool.get("tools"), list):
+            yield from _flattened(tool["tools"], _name(tool))
+        elif kind == "function":
+            given = {key: tool[key] for key in ("description", "parameters", "strict") if tool.get(key) is not None}
+            yield ClientTool("function", _name(tool), namespace), given
+        elif kind == "custom":
+            yield (
+                ClientTool("custom", _name(tool), namespace),
+                _single_argument_function("input", {"type": "string"}, _custom_use(tool)),
+            )
+        elif kind == "shell" and _is_local(tool):
+            yield (
+                ClientTool("shell", "shell"),
+                _single_argument_function("commands", _STRINGS, "Runs shell commands, one after another."),
+            )
+        elif kind == "local_shell":
+            yield (
+                ClientTool("local_shell", "local_shell"),
+                _single_argument_function("command", _STRINGS, "Runs a program with its arguments."),
+            )
+        elif kind == "shell" and not hosted_kind(tool):
+            raise _invalid("That shell environment is not supported. Use `local` or `container_auto`", "tools")
+        elif not (_may_be_left_out(tool) or (hosted_kind(tool) and namespace is None)):
+            raise _invalid(f"The tool type {str(kind)[:100]!r} is not supported", "tools")
+
+
+def _refuse_unsupported_fields(tool: Any) -> None:
+    """Each of these would change what the tool does, or who may call it."""
+    match tool:
+        case {"allowed_callers": [*callers]} if callers and "direct" not in callers:
+            raise _invalid("Only the model calls tools here, so `allowed_callers` must include `direct`", "tools")
+        case {"environment": {"network_policy": {"type": policy}}} if policy != "disabled":
+            raise _invalid("A shell's `network_policy` is not supported: it never has a network", "tools")
+        case {"type": str(kind)}:
+            for field in filter(tool.get, _UNSUPPORTED.get(kind, ())):
+                raise _invalid(f"`{field}` is not supported on a tool of the type {kind}", "tools")
+
+
+def _may_be_left_out(tool: Any) -> bool:
+    """Codex sends these unasked."""
+    return isinstance(tool, dict) and str(tool.get("type")).startswith(("web_search", "tool_search"))
+
+
+def _chosen_hosted(hosted: Sequence[OfferedTool], choice: JsonObject) -> list[str]:
+    if choice.get("type") != "mcp":
+        return [tool.name for tool in hosted if tool.id == (hosted_kind(choice) or choice.get("type"))]
+    served = (tool for tool in hosted if tool.settings.get("label", ...) == choice.get("server_label"))
+    return [tool.name for tool in served if choice.get("name") in (None, tool.own_name)]
+
+
+def _is_local(shell: JsonObject) -> bool:
+    environment = shell.get("environment")
+    return environment is None or (isinstance(environment, dict) and environment.get("type") == "local")
+
+
+def _name(tool: JsonObject) -> str:
+    if not (isinstance(name := tool.get("name"), str) and name):
+        raise _invalid(f"A {tool['type']} tool needs a `name` beside its `type`", "tools")
+    return name
+
+
+def _qualified(callee: ClientTool) -> str:
+    prefix = callee.namespace or (None if callee.kind == "function" else callee.kind)
+    return f"{prefix}__{callee.name}" if prefix else callee.name
+
+
+def _single_argument_function(argument: str, schema: JsonObject, description: str) -> JsonObject:
+    parameters = {"type": "object", "properties": {argument: schema}, "required": [argument]}
+    return {"description": description, "parameters": parameters}
+
+
+def _custom_use(tool: JsonObject) -> str:
+    format = tool.get("format") if isinstance(tool.get("format"), dict) else None
+    use = f"{tool.get('description') or ''}\n\nPut the whole text in `input`.".strip()
+    if format and format.get("definition"):
+        return f"{use} It must match this {format.get('syntax')} grammar:\n{format['definition']}"
+    return use
+
+
+def _invalid(message: str, param: str) -> Refusal:
+    return Refusal("invalid_request", f"{message}.", param=param)

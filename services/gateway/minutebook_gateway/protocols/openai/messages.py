@@ -1,0 +1,104 @@
+"""Chat Completions messages, as ours."""
+
+import json
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
+
+from minutebook_events.chat.commands import MessageDraft
+from minutebook_events.parts import File, Image, Part, Reasoning, Role, Text, ToolCall, ToolResult
+from minutebook_gateway.web.fields import LenientModel, text_as_list
+
+
+class TextPiece(LenientModel):
+    type: Literal["text", "refusal"]
+    text: str = Field(validation_alias=AliasChoices("text", "refusal"))
+
+    def part(self) -> Text:
+        return Text(text=self.text)
+
+
+class ImageUrl(LenientModel):
+    url: str
+    detail: str | None = None
+
+
+class ImagePiece(LenientModel):
+    type: Literal["image_url"]
+    image_url: Annotated[ImageUrl, BeforeValidator(lambda value: {"url": value} if isinstance(value, str) else value)]
+
+    def part(self) -> Image:
+        return Image(url=self.image_url.url, detail=self.image_url.detail)
+
+
+class FileData(LenientModel):
+    file_data: str
+    filename: str | None = None
+
+
+class FilePiece(LenientModel):
+    type: Literal["file"]
+    file: FileData
+
+    def part(self) -> File:
+        return File(url=self.file.file_data, name=self.file.filename)
+
+
+Piece: TypeAlias = Annotated[TextPiece | ImagePiece | FilePiece, Field(discriminator="type")]
+
+
+class FunctionCall(LenientModel):
+    name: str
+    arguments: str = "{}"
+
+    @field_validator("arguments", mode="before")
+    @classmethod
+    def _as_text(cls, arguments: Any) -> Any:
+        return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
+
+
+class MessageToolCall(LenientModel):
+    id: str = ""
+    function: FunctionCall
+
+
+class ChatMessage(LenientModel):
+    role: Role
+    content: Annotated[list[Piece], BeforeValidator(text_as_list)] | None = None
+    name: str | None = None
+    reasoning_content: str = ""
+    reasoning: str = ""
+    thinking: str = ""
+    tool_calls: list[MessageToolCall] = Field(default_factory=list)
+    tool_call_id: str | None = None
+    refusal: str = ""
+    prefix: bool = Field(False, validation_alias=AliasChoices("prefix", "partial"))
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> "ChatMessage":
+        if self.role == "tool" and self.tool_call_id is None:
+            raise ValueError("a tool message needs `tool_call_id`")
+        if self.role not in ("assistant", "tool") and self.content is None:
+            raise ValueError(f"a {self.role} message needs `content`")
+        if self.extras("function_call").get("function_call"):
+            raise ValueError("`function_call` is not supported: send `tool_calls` instead")
+        if self.extras("audio").get("audio"):
+            raise ValueError("`audio` is not supported: messages are text, images and files")
+        return self
+
+    @property
+    def is_a_prefix(self) -> bool:
+        """As DeepSeek, Mistral and Moonshot mark a message that the model is to go on with."""
+        return self.prefix and self.role == "assistant"
+
+    def draft(self) -> MessageDraft:
+        content = tuple(piece.part() for piece in self.content or ())
+        content = content or ((Text(text=self.refusal),) if self.refusal else ())
+        if self.role == "tool":
+            return MessageDraft("tool", (ToolResult(call_id=self.tool_call_id or "", content=content),), self.name)
+        thought = self.reasoning_content or self.reasoning or self.thinking
+        reasoning: tuple[Part, ...] = (Reasoning(text=thought),) if thought else ()
+        calls = (
+            ToolCall(id=call.id, name=call.function.name, arguments=call.function.arguments) for call in self.tool_calls
+        )
+        return MessageDraft(self.role, (*reasoning, *content, *calls), self.name)

@@ -1,0 +1,67 @@
+"""Compares the whole log with its mirror: at the start, and whenever NATS may have come back with something else."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from nats.aio.msg import Msg
+
+from minutebook_events.catalog import TooNew
+from minutebook_integrity.record_scan import RecordScan
+from minutebook_integrity.stores import ADVICE, DIVERGED, LOOK_AGAIN, Stores
+
+logger = logging.getLogger(__name__)
+
+_FIRST_LOOK_WAIT = 3.0
+
+
+class IntegrityMonitor:
+    """`fault` is damage that the mirror could mend. Other damage is only reported, since no refusal would help."""
+
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._seen: object = None
+        self._hints, self._began = 0, time.monotonic()
+        self.fault: str | None = None
+        self.has_checked = asyncio.Event()
+        self.wake = asyncio.Event()
+
+    @property
+    def has_had_time(self) -> bool:
+        """For its first look. A long record is not waited for."""
+        return self.has_checked.is_set() or time.monotonic() > self._began + _FIRST_LOOK_WAIT
+
+    async def listen(self) -> None:
+        async def on_hint(_: Msg) -> None:
+            self._hints += 1
+            self.wake.set()
+
+        await self._stores.bus.client.subscribe(LOOK_AGAIN, cb=on_hint)
+
+    async def check(self) -> None:
+        if (state := await self._state()) == self._seen:
+            return
+        if await self._stores.has_diverged():
+            self.fault, state = f"{DIVERGED} {ADVICE}", None  # A glance is cheap enough to repeat.
+        else:
+            with suppress(TooNew):  # The projector says so, when it gets there.
+                self.fault = await self._inspect()
+        self._seen = state
+        self.has_checked.set()
+
+    async def _inspect(self) -> str | None:
+        async with RecordScan.open(self._stores) as scan:
+            await scan.skip_to(scan.end)
+            report = await scan.report()
+        if report.findings:
+            logger.warning("The record does not verify. First: %s", report.findings[0])
+        return f"{DIVERGED} {ADVICE}" if scan.is_repairable else None
+
+    async def _state(self) -> object:
+        """Stays the same while all is well, however much is appended."""
+        record, keys = await self._stores.record.info(), await self._stores.keys.info()
+        streams = [info and (info.created, info.config.subjects) for info in (record, keys)]
+        holes = record and record.state.last_seq - record.state.messages
+        cures = self.fault and (await self._stores.keys.end(), await self._stores.mirror.position())
+        return streams, holes, cures, self._hints, self._stores.bus.client.stats["reconnects"]

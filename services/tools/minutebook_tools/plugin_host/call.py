@@ -1,0 +1,72 @@
+"""One call, as the plug-ins' process knows it."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+from minutebook_tools.base import ToolError
+from minutebook_tools.output_limits import Emitted, OutputBudget, storable
+from minutebook_tools.plugin_protocol import (
+    CallEmitted,
+    FileToStore,
+    FromHost,
+    Invoke,
+    ModelQuestion,
+    ServiceRequest,
+    ServiceResponse,
+)
+
+
+class PluginCall:
+    """A plug-in may use it from any thread or loop."""
+
+    def __init__(self, invoke: Invoke, send: Callable[[FromHost], None]) -> None:
+        self.id, self.name, self.arguments, self.scene = invoke.id, invoke.name, invoke.arguments, invoke.scene
+        self.then_answer = False
+        self.task: asyncio.Task[Any] | None = None
+        self.threads: set[Future[Any]] = set()
+        self._send, self._allowance, self._numbers = send, OutputBudget(), count()
+        self._listeners: dict[int, Callable[[ServiceResponse], object]] = {}
+
+    @property
+    def has_ended(self) -> bool:
+        return self._allowance.has_ended
+
+    def emit(self, event: Emitted) -> None:
+        self._send(CallEmitted(self.id, self._allowance.admitted(event)))
+
+    async def store(self, media_type: str, data: bytes) -> str:
+        return await self._need(FileToStore(str(media_type), bytes(data)), None)
+
+    async def ask(self, question: ModelQuestion, on_text: Callable[[str], None] | None) -> str:
+        return await self._need(storable(question), on_text)
+
+    def hear(self, given: ServiceResponse) -> None:
+        with suppress(KeyError, RuntimeError):  # It has stopped waiting, or its loop has closed.
+            self._listeners[given.number](given)
+
+    def end(self) -> None:
+        self._allowance.has_ended = True
+        for number in list(self._listeners):
+            self.hear(ServiceResponse(self.id, number, "The call has ended.", is_last=True, is_error=True))
+
+    async def _need(self, what: ModelQuestion | FileToStore, on_text: Callable[[str], None] | None) -> str:
+        heard, number, pieces = asyncio.Queue[ServiceResponse](), next(self._numbers), []
+        loop = asyncio.get_running_loop()
+        self._listeners[number] = lambda given: loop.call_soon_threadsafe(heard.put_nowait, given)
+        try:
+            if self.has_ended:
+                raise ToolError("The call has ended.")
+            self._send(ServiceRequest(self.id, number, what))
+            while not (given := await heard.get()).is_last:
+                pieces.append(given.text)
+                if on_text:
+                    on_text(given.text)
+        finally:
+            del self._listeners[number]
+        if given.is_error:
+            raise ToolError(given.text)
+        return "".join(pieces) + given.text

@@ -1,0 +1,120 @@
+"""Runs calls. Async functions share one loop, so that they can share clients. Each call of a plain one has a thread."""
+
+import asyncio
+import inspect
+import json
+import traceback
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
+from threading import Thread
+from typing import Any
+
+from minutebook_tools.base import ToolError
+from minutebook_tools.plugin_host.call import PluginCall
+from minutebook_tools.plugin_host.functions import PluginFunction
+from minutebook_tools.plugin_protocol import (
+    CallBegan,
+    CallEnded,
+    CallSkipped,
+    FromHost,
+    FunctionName,
+    Invoke,
+    ServiceResponse,
+    StopCall,
+    claim,
+)
+
+_CALL = ContextVar[PluginCall | None]("call", default=None)
+_MOST_THREADS = 1024
+
+
+class CallRunner:
+    """It is made on the loop, and told what to do from another thread."""
+
+    def __init__(
+        self, entries: Mapping[FunctionName, PluginFunction], send: Callable[[FromHost], None], claims: int
+    ) -> None:
+        self._entries, self._send, self._claims = entries, send, claims
+        self._calls: dict[int, PluginCall] = {}
+        self._loop = asyncio.get_running_loop()
+        self._loop.set_default_executor(_Threads(_MOST_THREADS))
+
+    def take(self, message: Invoke | StopCall | ServiceResponse) -> None:
+        if isinstance(message, Invoke):
+            started = self._calls[message.id] = PluginCall(message, self._send)
+            if message.is_async:
+                self._loop.call_soon_threadsafe(self._begin, started, True)
+            else:
+                Thread(target=self._begin, args=(started, False), daemon=True).start()
+        elif call := self._calls.get(message.id):
+            if isinstance(message, ServiceResponse):
+                call.hear(message)
+            else:
+                self._loop.call_soon_threadsafe(lambda: call.task and call.task.cancel())
+                call.end()
+
+    def _begin(self, call: PluginCall, is_async: bool) -> None:
+        if is_async:
+            call.task = self._loop.create_task(self._run_async(call))
+        elif self._claim(call, is_async=False):
+            try:
+                result = self._entries[call.name].begin(call)
+                if inspect.isawaitable(result):
+                    asyncio.run_coroutine_threadsafe(self._see_through(call, lambda: result), self._loop)
+                else:
+                    self._end(call, self._success(call, result))
+            except BaseException as error:
+                self._end(call, _failure(call, error))
+
+    async def _run_async(self, call: PluginCall) -> None:
+        if self._claim(call, is_async=True):
+            await self._see_through(call, lambda: self._entries[call.name].begin(call))
+
+    async def _see_through(self, call: PluginCall, work: Callable[[], Awaitable[Any]]) -> None:
+        call.task = asyncio.current_task()
+        _CALL.set(call)
+        try:
+            ended = self._success(call, await work())
+        except BaseException as error:
+            ended = _failure(call, error)
+        if call.has_ended:  # It was stopped. A thread that it was waiting for cannot be, and counts as part of it.
+            with suppress(asyncio.CancelledError):
+                await asyncio.gather(*map(asyncio.wrap_future, list(call.threads)), return_exceptions=True)
+        self._end(call, ended)
+
+    def _claim(self, call: PluginCall, *, is_async: bool) -> bool:
+        if is_ours := claim(self._claims, call.id):
+            self._send(CallBegan(call.id))
+        else:
+            del self._calls[call.id]
+            self._send(CallSkipped(is_async))
+        return is_ours
+
+    def _success(self, call: PluginCall, result: Any) -> CallEnded:
+        return CallEnded(call.id, json.dumps(self._entries[call.name].finish(call, result)), call.then_answer)
+
+    def _end(self, call: PluginCall, ended: CallEnded) -> None:
+        call.end()
+        del self._calls[call.id]
+        self._send(ended)
+
+
+class _Threads(ThreadPoolExecutor):
+    """Behind `asyncio.to_thread`. It notes which call each piece of work is for."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        future = super().submit(function, *arguments, **named)
+        if call := _CALL.get():
+            call.threads.add(future)
+            future.add_done_callback(call.threads.discard)
+        return future
+
+
+def _failure(call: PluginCall, error: BaseException) -> CallEnded:
+    """Even `sys.exit` ends only its call."""
+    if isinstance(error, ToolError):
+        return CallEnded(call.id, told=str(error))
+    kind = type(error).__name__ if isinstance(error, Exception) else "Exited"
+    return CallEnded(call.id, error=kind, stack="".join(traceback.format_tb(error.__traceback__)))

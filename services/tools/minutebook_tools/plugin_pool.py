@@ -1,0 +1,65 @@
+"""Chooses the process for each call of a plug-in, so that a function which is stuck holds up no other.
+
+There is one main process, in which plug-ins keep their state. While that is blocked, each function that is called gets
+a spare process to itself.
+"""
+
+import asyncio
+import logging
+
+from minutebook_settings import ConfigError, Settings
+from minutebook_tools.base import ToolError
+from minutebook_tools.plugin_process import CallNotBegun, Invocation, PluginProcess
+from minutebook_tools.plugin_protocol import CallEnded, FunctionName
+
+logger = logging.getLogger(__name__)
+
+_MOST_SPARE = _MOST_RETIRED = 8
+_TRIES = 4
+
+
+class PluginPool:
+    def __init__(self, settings: Settings, patience: float) -> None:
+        self._settings, self._patience = settings, patience
+        self._all: list[PluginProcess] = []
+        self._serving: dict[FunctionName | None, PluginProcess] = {}
+
+    @property
+    def main(self) -> PluginProcess:
+        return self._process(None)
+
+    async def run(self, order: Invocation) -> CallEnded:
+        for _ in range(_TRIES):
+            order.limit.reschedule(None)
+            is_blocked = (process := self.main).is_blocked[order.is_async]
+            if is_blocked and (order.name in self._serving or len(self._serving) <= _MOST_SPARE):
+                process = self._process(order.name)
+            try:
+                await process.functions()
+                return await process.run(order, may_withdraw=not is_blocked)
+            except CallNotBegun:
+                continue
+            except ConfigError as error:
+                logger.warning("%s", error)
+                break
+        raise ToolError("The plug-ins are not available now. The service's log says why.")
+
+    async def close(self) -> None:
+        for process in self._all:
+            process.leave()
+        await asyncio.gather(*(process.life for process in self._all))
+
+    def _process(self, name: FunctionName | None) -> PluginProcess:
+        if name not in self._serving or self._serving[name].is_retired:
+            self._all.append(process := PluginProcess(self._settings, self._patience, self._tidy))
+            self._serving[name] = process
+        return self._serving[name]
+
+    def _tidy(self) -> None:
+        self._all = [process for process in self._all if not process.life.done()]
+        for process in [each for each in self._all if each.is_retired][:-_MOST_RETIRED]:
+            process.leave()
+        main = self._serving[None]
+        if main.is_retired or not any(main.is_blocked.values()):
+            for name in [name for name, process in self._serving.items() if name and process.is_idle]:
+                self._serving.pop(name).leave()

@@ -1,0 +1,64 @@
+"""Each chat's scratch folder, which lasts until the chat is erased."""
+
+import asyncio
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from minutebook_log import Log
+from minutebook_log.nats.layout import is_id
+from minutebook_runtime.concurrency import repeat
+from minutebook_tools.toolkits.shell.sandbox import NOBODY
+
+_SWEEP_EVERY = 600.0
+_LEAST_SIZE = 4096  # What an empty file counts for, since a disk can also run out of those.
+
+
+class ScratchFolders:
+    def __init__(self, data: Path) -> None:
+        self._root = data / "scratch"
+
+    def of(self, chat_id: str) -> Path:
+        assert is_id(chat_id)
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder := self._root / chat_id).mkdir(mode=0o700, exist_ok=True)
+        folder.chmod(0o755)
+        if os.geteuid() == 0:
+            os.chown(folder, NOBODY, NOBODY)
+        return folder
+
+    async def keep_swept(self, log: Log) -> NoReturn:
+        erased = asyncio.Event()
+        log.erasures.on(lambda _: erased.set())
+        await repeat(lambda: self._sweep(log), _SWEEP_EVERY, erased)
+
+    async def _sweep(self, log: Log) -> None:
+        """Asks the log, since a chat may have been erased while this host was down."""
+        for folder in await asyncio.to_thread(lambda: list(self._root.glob("*"))):
+            if is_id(folder.name) and await log.keys.is_destroyed(f"chat.{folder.name}"):
+                await remove(folder)
+
+
+async def remove(folder: Path) -> None:
+    """With the system's own programs, which cope with any depth."""
+    unlock = [] if os.geteuid() == 0 else [("chmod", "-R", "u+rwX")]
+    for command in (*unlock, ("rm", "-rf")):
+        await (await asyncio.create_subprocess_exec(*command, folder, stderr=asyncio.subprocess.DEVNULL)).wait()
+
+
+def is_larger(folder: Path, limit: int) -> bool:
+    """A folder that cannot be measured counts as too large."""
+    pending, size = [str(folder)], 0
+    try:
+        while pending and size <= limit:
+            with suppress(FileNotFoundError, NotADirectoryError), os.scandir(pending.pop()) as entries:
+                for entry in entries:
+                    with suppress(FileNotFoundError):
+                        facts = entry.stat(follow_symlinks=False)
+                        size += max(facts.st_blocks * 512, _LEAST_SIZE)
+                        pending += [entry.path] if stat.S_ISDIR(facts.st_mode) else []
+    except OSError:
+        return True
+    return size > limit
