@@ -345,7 +345,7 @@ async def test_the_server_tells_its_version_and_models(client):
 
 
 def test_the_example_in_the_docs_prints_a_reply(api, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/open-webui.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/open-webui.md").read_text()
     example = page.split("```python")[1].split("```")[0]
     monkeypatch.setenv("MINUTEBOOK_ADMIN_KEY", api.key)
 

@@ -10,7 +10,7 @@ ANSWER = "That is all."
 
 
 def ten_lines():
-    guide = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text().partition("## A tool of your own")[2]
+    guide = (Path(__file__).parents[2] / "docs/reference/plugins.md").read_text().partition("## A tool of your own")[2]
     return guide.partition("```python\n")[2].partition("```")[0]
 
 
