@@ -127,7 +127,7 @@ def test_the_alerts_the_dashboard_and_the_manual_name_only_metrics_and_labels_th
     for query in queries():
         metrics = words_of(query) & labels.keys()
         assert words_of(query) - metrics <= {label for name in metrics for label in labels[name]}, query
-    manual = (ROOT / "docs/monitoring.md").read_text().partition("## Alerts")[0]
+    manual = (ROOT / "docs/reference/monitoring.md").read_text().partition("## Alerts")[0]
     ours = {f"{each.name}{'_total' * (each.type == 'counter')}" for each in scrape.families}
     assert set(re.findall(r"`((?:minutebook|process)_\w+)`", manual)) <= ours
     assert {name for name in ours if name.startswith("minutebook") and f"`{name}`" not in manual} == set()
