@@ -69,7 +69,7 @@ def conversation_in(record: JsonObject) -> ImportedConversation | None:
     """Open WebUI's clients put whatever they import under `chat`. Its own documents have a `history`."""
     for fields in (record, an_object(record.get("chat"))):
         for product in () if "messages" in an_object(fields.get("history")) else (chatgpt, claude, librechat):
-            if product.is_one(fields):
+            if product.matches(fields):
                 conversation: ImportedConversation = product.read(fields)
                 return conversation
     return None
