@@ -28,7 +28,7 @@ async def wal_position(url: str) -> int:
 
 def written(deployment: Deployment) -> tuple[int, int]:
     deployment.api.get("/chats")
-    in_the_record = deployment.on_log(lambda log: log.record.stream.size())
+    in_the_record = deployment.on_log(lambda log: log.record.size())
     return in_the_record, asyncio.run(wal_position(deployment.servers.postgres_url))
 
 

@@ -2,6 +2,8 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from minutebook_log.nats.stream import Stream
+
 PASSWORD = "correct horse battery"
 
 
@@ -51,7 +53,7 @@ def entries(deployment, prefix):
     """Of the subjects that begin so."""
 
     async def read(log):
-        stream = log.record.stream
+        stream = Stream(log.bus, "record")
         subjects = sorted(name for name in await stream.subjects(">") if name.startswith(prefix))
         return [
             await log.record.entry(each) for name in subjects async for batch in stream.read(name) for each in batch

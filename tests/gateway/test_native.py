@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from minutebook_log.nats.stream import Stream
 from tests.support.api import Api, ended, outcome_of, said, take_until, text_of
 from tests.support.upstream import GREETING, script, text
 from tests.support.waiting import wait_until
@@ -214,7 +215,7 @@ def test_no_prompt_reply_or_key_is_in_the_log_in_clear_or_in_a_process_log(api, 
     user.complete(script(fail=[{"status": 400, "body": {"error": {"message": "a-marked-error"}}}]))
 
     async def everything(log):
-        streams = [log.record.stream, (await log.deltas.of(user.get("/chats")["data"][0]["id"], "")).stream]
+        streams = [Stream(log.bus, "record"), Stream(log.bus, "deltas")]
         stored = []
         for stream in streams:
             last = await stream.last_sequence()

@@ -8,8 +8,8 @@ from minutebook_integrity.stores import Stores
 from minutebook_integrity.stream_rewriter import StreamRewriter
 from minutebook_integrity.verify import verify
 from minutebook_log import Log
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.nats.raw_reader import RawReader
-from minutebook_log.nats.stream import StoredMessage
 from minutebook_log.record.codec import decode_entry, encode_entry
 from minutebook_projector.integrity_monitor import IntegrityMonitor
 from minutebook_projector.projector import Projector
@@ -80,7 +80,7 @@ async def entry_after(stores, last, events):
 
 
 async def append(stores, stored):
-    await stores.log.record.stream.append(stored.subject, stored.data, after=stored.after)
+    await stores.log.record.append(stored.subject, stored.data, after=stored.after)
 
 
 def flipped(stored):

@@ -152,7 +152,7 @@ def test_with_nats_files_damaged_the_stack_starts_serves_reads_and_is_repaired(s
 
     chat_id, _ = chat(signed_in()), chat(stack.api)
     before = signed_in().get(f"/chats/{chat_id}")
-    end = stack.on_log(lambda log: log.record.stream.last_sequence())
+    end = stack.on_log(lambda log: log.record.head())
     stack.projector.terminate()
     assert stack.projector.wait() == 0
     assert json.loads((stack.folder / "copied.jsonl").read_text().splitlines()[-1])["sequence"] == end

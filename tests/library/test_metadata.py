@@ -1,5 +1,6 @@
 import json
 
+from minutebook_log.nats.stream import Stream
 from tests.library.user import chat_line, texts
 from tests.support.upstream import script
 from tests.support.waiting import wait_until
@@ -129,7 +130,7 @@ def test_a_look_at_a_share_is_recorded_unless_it_is_the_owners(user, new_user, d
     share = f"/shares/{user.post(f'/chats/{chat_id}/share')['share']['id']}"
 
     async def looks(log):
-        stream = log.record.stream
+        stream = Stream(log.bus, "record")
         entries = [
             each for name in await stream.subjects("audit.*") async for batch in stream.read(name) for each in batch
         ]

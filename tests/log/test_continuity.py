@@ -13,7 +13,7 @@ from minutebook_events.errors import Refusal
 from minutebook_integrity.stream_rewriter import StreamRewriter
 from minutebook_log import Log
 from minutebook_log.account_directory import AccountDirectory
-from minutebook_log.nats.stream import AppendConflict
+from minutebook_log.nats.messages import AppendConflict
 from minutebook_runtime.concurrency import in_background
 from tests.log.test_record import OWNER, chat_with, say, stored_entries
 from tests.log.turns import requested
@@ -110,7 +110,7 @@ async def test_a_chat_that_a_repair_has_shortened_is_noticed_with_no_reconnectio
 async def test_an_append_that_is_refused_with_nothing_new_to_read_gives_up(log, monkeypatch):
     chat_id = await chat_with(log)
     monkeypatch.setattr("minutebook_log.record.repository._PAUSE", 0)
-    monkeypatch.setattr(log.record.stream, "append", AsyncMock(side_effect=AppendConflict))
+    monkeypatch.setattr(log.record, "append", AsyncMock(side_effect=AppendConflict))
 
     with pytest.raises(Refusal, match="does not take the next entry"):
         await log.chats.execute(chat_id, OWNER, say("never"))

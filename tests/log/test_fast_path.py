@@ -86,5 +86,5 @@ async def test_the_last_bytes_of_a_lost_connection_do_not_reach_the_next():
 async def test_an_answer_to_a_message_that_wants_none_leaves_the_connection_whole(log):
     await log.bus.publish("", b"an answer")
 
-    assert await log.record.stream.last(f"chat.{uuid4().hex}") is None
+    assert await log.record.last(f"chat.{uuid4().hex}") is None
     assert log.bus.client.stats["reconnects"] == 0

@@ -9,7 +9,7 @@ from minutebook_events.parts import text_of
 from minutebook_events.progress import CompletionClaimed, CompletionClosed, CompletionReleased, TextDelta
 from minutebook_log.consumer.delivery import Delivery
 from minutebook_log.consumer.slots import Slots
-from minutebook_log.nats.stream import AppendConflict
+from minutebook_log.nats.messages import AppendConflict
 from minutebook_worker.attempt import CompletionAttempt, WorkerDependencies
 from tests.log.turns import requested
 

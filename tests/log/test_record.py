@@ -32,7 +32,7 @@ async def chat_with(log, *texts):
 
 
 async def stored_entries(log, chat_id):
-    return [stored async for batch in log.record.stream.read(f"chat.{chat_id}") for stored in batch]
+    return [stored async for batch in log.record.read(f"chat.{chat_id}") for stored in batch]
 
 
 async def test_entries_form_a_chain_with_their_actor_and_time(log):
@@ -85,7 +85,7 @@ async def test_a_changed_moved_or_newer_entry_is_refused(log):
 async def test_a_replayed_entry_breaks_the_chain(log, rival):
     chat_id = await chat_with(log, "once")
     _, said = await stored_entries(log, chat_id)
-    await log.record.stream.append(said.subject, said.data, after=said.sequence)
+    await log.record.append(said.subject, said.data, after=said.sequence)
 
     with pytest.raises(Refusal, match="damaged"):
         await rival.chats.load(chat_id)

@@ -13,7 +13,8 @@ from sqlmodel import SQLModel
 from minutebook_log import Log
 from minutebook_log.live.cursor import FeedCursor, StreamPosition
 from minutebook_log.live.tail import SubjectTail
-from minutebook_log.nats.stream import AppendConflict, Stream
+from minutebook_log.nats.messages import AppendConflict
+from minutebook_log.nats.stream import Stream
 from minutebook_views.audit_tables import UploadRow
 from minutebook_views.database import Database
 from minutebook_views.migrations import migrate

@@ -157,7 +157,7 @@ async def test_adding_a_message_writes_as_many_bytes_to_a_long_chat_as_to_a_new_
         chat = await create(client, *chain(length))
         await save(client, chat.id, document(*chain(length + 1)))
         assert (await client.chats.get(chat.id)).chat == document(*chain(length + 1))
-        entry = await asyncio.to_thread(deployment.on_log, lambda log: log.record.stream.last(f"chat.{chat.id}"))
+        entry = await asyncio.to_thread(deployment.on_log, lambda log: log.record.last(f"chat.{chat.id}"))
         return len(entry.data)
 
     assert await bytes_to_add_one(400) == await bytes_to_add_one(2) < 1500

@@ -23,7 +23,7 @@ def send(api, messages, headers=None, **body):
 
 def stored_bytes(deployment, chat_id):
     async def sizes(log):
-        return [len(each.data) async for batch in log.record.stream.read(f"chat.{chat_id}") for each in batch]
+        return [len(each.data) async for batch in log.record.read(f"chat.{chat_id}") for each in batch]
 
     return deployment.on_log(sizes)
 

@@ -22,7 +22,7 @@ def test_a_registered_server_serves_the_very_next_request_until_it_is_removed(de
     assert broken == ("The server answered 401. Bad key: Bearer [hidden]", True)
     assert card in (listed := api.get("/tool-servers"))["data"]
     assert KEY not in json.dumps(listed)
-    assert KEY.encode() not in deployment.on_log(lambda log: log.record.stream.last("system.tool_servers")).data
+    assert KEY.encode() not in deployment.on_log(lambda log: log.record.last("system.tool_servers")).data
     assert api.http.delete(f"{PATH}/my pets/1").status_code == 204
     assert api.complete("Hi", tool_ids=[card["tool_id"]]).status_code == 400
 

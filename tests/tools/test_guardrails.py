@@ -29,7 +29,7 @@ def guarded(deployment, upstream):
 
 def recorded(deployment, chat_id):
     async def read(log):
-        stored = [each async for batch in log.record.stream.read(f"chat.{chat_id}") for each in batch]
+        stored = [each async for batch in log.record.read(f"chat.{chat_id}") for each in batch]
         return [event for each in stored for event in (await log.record.entry(each)).events]
 
     return deployment.on_log(read)

@@ -65,12 +65,12 @@ class AuditQueries:
         self._as_of: int | None = None
 
     async def catch_up(self) -> None:
-        self._as_of = await self._log.record.stream.last_sequence()
+        self._as_of = await self._log.record.head()
         await self.fetch("select")
 
     async def fetch(self, statement: str, *parameters: Any) -> list[Record]:
         if self._as_of is None:
-            self._as_of = await self._log.record.stream.last_sequence()
+            self._as_of = await self._log.record.head()
         async with self._views.connection_as_of(self._as_of) as connection:
             return await connection.fetch(statement, *parameters)
 
@@ -86,7 +86,7 @@ class AuditQueries:
 
     async def pages(self, chats: AuditFilter) -> AsyncIterator[list[ChatFacts]]:
         """Oldest first. Chats that are made meanwhile are left out, so it always ends."""
-        end, after = await self._log.record.stream.last_sequence(), 0
+        end, after = await self._log.record.head(), 0
         while page := await self._page(chats, f"f.sequence > {{}} and f.sequence <= {end:d}", after, "asc", PAGE):
             yield page
             after = page[-1].sequence

@@ -13,7 +13,7 @@ from minutebook_events.base import Event, JsonObject, Value
 from minutebook_events.catalog import EVENTS
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_views.search_index import without_nul
 
 _INSTANT = timedelta(microseconds=1)  # A change of password is made with the one before.

@@ -10,7 +10,7 @@ from minutebook_events.errors import Refusal
 from minutebook_integrity.mirror import entry_number_in
 from minutebook_integrity.report import FindingKind, IntegrityFinding, IntegrityReport
 from minutebook_integrity.subject_index import SubjectIndex, SubjectState
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.record.codec import decode_entry
 from minutebook_log.record.keys import ContentKey
 from minutebook_projection.batches import ProjectedEntry

@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncGenerator, Sequence
 from typing import Any, NamedTuple
 
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_views.database import Database
 
 SYSTEM = "system"

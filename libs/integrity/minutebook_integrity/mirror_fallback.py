@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from minutebook_events.errors import Refusal
 from minutebook_integrity.stores import ADVICE, DIVERGED, Stores
-from minutebook_log.nats.stream import STAND_INS, StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 
 REVIEW_EVERY = 0.5
 _GLANCE = 5.0
@@ -20,7 +20,7 @@ class MirrorFallback:
     async def install(cls, stores: Stores) -> "MirrorFallback":
         """It looks for itself, since a gateway may start, or notice a loss, before any projector."""
         fallback = cls(stores)
-        STAND_INS[stores.bus] = {"record": _MirroredEntries(fallback, stores), "keys": _MirroredKeys(fallback, stores)}
+        stores.log.set_fallbacks(record=_MirroredEntries(fallback, stores), keys=_MirroredKeys(fallback, stores))
         await fallback._glance()
         stores.log.record.continuity.on_break(fallback._glance)
         return fallback

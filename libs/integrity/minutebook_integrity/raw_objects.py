@@ -10,8 +10,8 @@ from pydantic_core import from_json
 from minutebook_events.envelope import hash_of
 from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import BODIES, is_id
+from minutebook_log.nats.messages import OBJECT
 from minutebook_log.nats.raw_reader import RawMessage, RawReader
-from minutebook_log.nats.stream import OBJECT
 
 
 class RawObjectReader:

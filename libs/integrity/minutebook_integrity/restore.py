@@ -13,9 +13,9 @@ from minutebook_integrity.signing import SigningKeyFile
 from minutebook_integrity.stream_rewriter import StreamRewriter
 from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import prepare
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.nats.object_store import ObjectStore
 from minutebook_log.nats.raw_reader import RawReader
-from minutebook_log.nats.stream import StoredMessage
 from minutebook_runtime.progress import ProgressCallback
 from minutebook_settings import Settings
 

@@ -10,8 +10,9 @@ from minutebook_integrity.seal import SUBJECT, Seal, SealBuilder, SubjectHead, n
 from minutebook_integrity.seal_copies import SealCopies
 from minutebook_integrity.signing import Signer, SigningKeyFile
 from minutebook_integrity.stores import Stores
+from minutebook_log.nats.messages import AppendConflict
 from minutebook_log.nats.raw_reader import RawMessage
-from minutebook_log.nats.stream import AppendConflict, Stream
+from minutebook_log.nats.stream import Stream
 
 _CATCH_UP_WAIT = 10.0
 _MOST_HEADS = 1000  # Keeps a seal small enough to be stored inline.

@@ -5,8 +5,8 @@ from minutebook_integrity.mirror import SYSTEM, Mirror
 from minutebook_integrity.raw_objects import RawObjectReader
 from minutebook_log import Log
 from minutebook_log.nats.layout import ROOT, stored_subject
+from minutebook_log.nats.messages import AFTER, StoredMessage
 from minutebook_log.nats.raw_reader import RawMessage, RawReader
-from minutebook_log.nats.stream import AFTER, StoredMessage
 from minutebook_settings import Settings
 from minutebook_views.database import Database
 

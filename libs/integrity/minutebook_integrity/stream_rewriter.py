@@ -10,8 +10,8 @@ from nats.js.errors import APIError, NotFoundError
 from minutebook_events.errors import Refusal
 from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import stored_subject, stream_config, stream_name
+from minutebook_log.nats.messages import AFTER, OBJECT, StoredMessage
 from minutebook_log.nats.object_store import ObjectStore
-from minutebook_log.nats.stream import AFTER, OBJECT, StoredMessage
 from minutebook_settings import NatsSettings
 
 _WINDOW, _WINDOW_BYTES, _WINDOW_WAIT = 256, 2**20, 60.0

@@ -8,7 +8,7 @@ from minutebook_events.envelope import Entry, hash_of
 from minutebook_integrity.chain_check import try_decode_or_tombstone
 from minutebook_integrity.stores import Stores
 from minutebook_integrity.subject_index import SubjectIndex
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 
 _TABLE = "minutebook_repair.set_aside"
 _CREATE = f"""

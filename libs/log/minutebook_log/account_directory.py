@@ -11,7 +11,7 @@ from minutebook_events.audit.erasure import tombstone_of
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_log.log import Log
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_runtime.concurrency import in_background, race
 
 _ACCOUNTS = "account.*"
@@ -101,7 +101,7 @@ class AccountDirectory:
     async def catch_up(self) -> None:
         """Waits for as long as the accounts keep coming."""
         await self._continuity.assure()
-        last, before = await self._log.record.stream.last_sequence(_ACCOUNTS), -1
+        last, before = await self._log.record.head(_ACCOUNTS), -1
         while before != (before := self._position):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CATCH_UP_WAIT), self._moved:
@@ -114,7 +114,7 @@ class AccountDirectory:
         return self._breaks == self._continuity.breaks
 
     async def _read_on(self) -> None:
-        async with aclosing(self._log.record.stream.scan(_ACCOUNTS, after=self._position)) as batches:
+        async with aclosing(self._log.record.follow(_ACCOUNTS, after=self._position)) as batches:
             async for batch in batches:
                 for stored in batch:
                     await self._apply(stored)

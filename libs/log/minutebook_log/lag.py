@@ -14,10 +14,7 @@ class ProjectionLag(NamedTuple):
 
 
 async def projection_lag(log: Log, position: int) -> ProjectionLag:
-    stream = log.record.stream
-    if (entries := await stream.last_sequence() - position) <= 0:
+    if (entries := await log.record.head() - position) <= 0:
         return ProjectionLag()
-    stored_at = await stream.time_of(position + 1)
-    if stored_at is None and (after_a_gap := await stream.first(">", after=position)):
-        stored_at = await stream.time_of(after_a_gap.sequence)
+    stored_at = await log.record.time_of_next(position)
     return ProjectionLag(entries, max((datetime.now(UTC) - stored_at).total_seconds(), 0) if stored_at else 0)

@@ -18,13 +18,15 @@ from minutebook_log.live.feed import ChatFeed
 from minutebook_log.live.feeds import ChatFeeds
 from minutebook_log.nats import layout
 from minutebook_log.nats.bus import Bus
+from minutebook_log.nats.messages import ReadFallback
 from minutebook_log.nats.object_store import ObjectStore
 from minutebook_log.nats.stream import Stream
 from minutebook_log.record.chats import ChatRepository
 from minutebook_log.record.erasure_listener import ErasureListener
 from minutebook_log.record.files import FileStore
 from minutebook_log.record.keys import KeyStore
-from minutebook_log.record.repository import Record, Repository
+from minutebook_log.record.record import Record
+from minutebook_log.record.repository import Repository
 from minutebook_settings import ConfigError, Models, NatsSettings
 
 _MODELS = TypeAdapter[Models](Models)
@@ -33,18 +35,19 @@ _MODELS = TypeAdapter[Models](Models)
 class Log:
     def __init__(self, bus: Bus, settings: NatsSettings) -> None:
         self.bus, self._settings = bus, settings
-        self.keys = KeyStore(Stream(bus, "keys"))
-        self.record = Record(Stream(bus, "record"), self.keys)
+        self._key_stream, self._record_stream = Stream(bus, "keys"), Stream(bus, "record")
+        self.keys = KeyStore(self._key_stream)
+        self.record = Record(self._record_stream, self.keys)
         self.chats = ChatRepository(self.record)
         self.folders = Repository(self.record, "folders", folders.decide, folders.evolve)
         self.accounts = Repository(self.record, "account", account.decide, account.evolve)
         self.deltas = DeltaStore(Stream(bus, "deltas"), self.keys)
-        self.feeds = ChatFeeds(self.record, self.deltas)
+        self.feeds = ChatFeeds(self.record, self._record_stream, self.deltas)
         self.files = FileStore(ObjectStore(bus), self.keys)
         self.jobs = JobQueue(Stream(bus, "jobs"))
         self.step_ender = StepEnder(bus, self.chats, self.deltas, self.jobs)
         self.looks = Repository(self.record, "audit", looks.decide, looks.evolve)
-        self.erasures = ErasureListener(self.record)
+        self.erasures = ErasureListener(bus, self.record)
         self.roster = Roster(bus)
         self.catalog = ToolCatalog(Stream(bus, "config"))
 
@@ -68,6 +71,10 @@ class Log:
         await self.roster.listen()
         await self.erasures.listen()
         self.record.continuity.watch()
+
+    def set_fallbacks(self, *, record: ReadFallback, keys: ReadFallback) -> None:
+        """Names the copies that are read in the place of the record and the keys while those are damaged."""
+        self._record_stream.fallback, self._key_stream.fallback = record, keys
 
     def feed(self, chat_id: str, start: FeedCursor, *, with_deltas: bool = True) -> ChatFeed:
         return self.feeds.of(chat_id, start, with_deltas=with_deltas)

@@ -12,7 +12,7 @@ from minutebook_events.chat.searchable import unshown_texts
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Entry
 from minutebook_events.folders import FoldersDeleted
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_projection.audit_rows import AuditRows
 from minutebook_projection.chat_rows import ChatRowChanges, MessagePosition
 from minutebook_runtime.cooperative import iterate_cooperatively

@@ -1,6 +1,6 @@
 """Makes the views again from the mirror, after a migration has emptied them."""
 
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.record.codec import decode_entry
 from minutebook_log.record.keys import ContentKey
 from minutebook_projection.batches import ProjectedEntry, RowBatch

@@ -62,7 +62,7 @@ class StackMetrics:
         return await asyncio.to_thread(generate_latest, everything)
 
     async def _read_nats(self) -> None:
-        self._set("record_bytes", await self._log.record.stream.size())
+        self._set("record_bytes", await self._log.record.size())
         depths = await asyncio.gather(*(self._log.jobs.waiting(model) for model, _ in self._queues()))
         for (_, queue), depth in zip(self._queues(), depths, strict=True):
             self._set("queue_depth", depth, queue=queue)
@@ -76,7 +76,7 @@ class StackMetrics:
             self._set("projector_lag_seconds", lag.seconds)
 
     def _read_roster(self, present: list[Presence], answered: set[str]) -> None:
-        self._set("record_damaged", bool(self._log.record.stream.refusal) or any(each.fault for each in present))
+        self._set("record_damaged", bool(self._log.record.refusal) or any(each.fault for each in present))
         roles = {process_of(each): each.role for each in present}
         for role in get_args(ServiceRole):
             self._set("processes", list(roles.values()).count(role), role=role)

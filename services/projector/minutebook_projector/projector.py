@@ -14,7 +14,7 @@ from minutebook_events.errors import Refusal
 from minutebook_integrity.chain_check import try_decode_or_tombstone
 from minutebook_integrity.mirror import SYSTEM
 from minutebook_integrity.stores import ADVICE, DIVERGED, Stores
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.record.codec import damaged_error
 from minutebook_projection import batches
 from minutebook_projection.from_mirror import project_from_mirror
@@ -88,7 +88,7 @@ class Projector:
     async def _follow_from(self, reached: int) -> None:
         connections = self._log.bus.client.stats["reconnects"]
         self.following = not self._fault
-        async with aclosing(self._log.record.stream.scan(">", after=reached)) as batches:
+        async with aclosing(self._log.record.follow(">", after=reached)) as batches:
             async for batch in batches:
                 # NATS may have come back with less than it had. So may Postgres, which a quiet moment also checks.
                 if self._monitor.fault or self._log.bus.client.stats["reconnects"] != connections:
@@ -102,7 +102,7 @@ class Projector:
     async def _let_entries_gather(self, last: Sequence[StoredMessage]) -> None:
         """A transaction costs as much as twenty entries, so while nobody is waiting, it pays to have few."""
         is_small = 0 < sum(len(stored.data) for stored in last) < _SMALL_BYTES
-        if is_small and await self._log.record.stream.last_sequence() - last[-1].sequence < _FEW_ENTRIES:
+        if is_small and await self._log.record.head() - last[-1].sequence < _FEW_ENTRIES:
             seconds = min(max(len(last) * _GATHERING_PER_ENTRY, _SHORTEST_GATHERING), _LONGEST_GATHERING)
             await wait_for_event(self._database.wanted, seconds)
 

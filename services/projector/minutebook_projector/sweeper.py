@@ -25,7 +25,7 @@ class Sweeper:
 
     async def sweep(self) -> None:
         by_model: dict[str | None, list[tuple[Job, datetime]]] = defaultdict(list)
-        for reply in await self._views.active_replies(None, as_of=await self._log.record.stream.last_sequence()):
+        for reply in await self._views.active_replies(None, as_of=await self._log.record.head()):
             for job in _JOBS.validate_json(reply.jobs):
                 by_model[job.model].append((job, reply.started_at))
         now = time.monotonic()

@@ -22,7 +22,7 @@ from minutebook_log.consumer.slots import Slots
 from minutebook_log.jobs.job_telemetry import trace_generation
 from minutebook_log.jobs.step_ender import closing_event, step_of
 from minutebook_log.live.deltas import StepLog
-from minutebook_log.nats.stream import AppendConflict
+from minutebook_log.nats.messages import AppendConflict
 from minutebook_log.record.attachment_inliner import AttachmentInliner
 from minutebook_runtime.concurrency import (
     cancel_tasks,

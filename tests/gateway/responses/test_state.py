@@ -37,7 +37,7 @@ def test_each_turn_stores_only_what_is_new(api, deployment, create):
     async def sizes(log):
         return [
             len(stored.data)
-            async for batch in log.record.stream.read(f"chat.{response.headers['x-chat-id']}")
+            async for batch in log.record.read(f"chat.{response.headers['x-chat-id']}")
             for stored in batch
         ]
 

@@ -15,7 +15,7 @@ from minutebook_events.parts import File, Image
 from minutebook_log import Log
 from minutebook_log.jobs.step_ender import jobs_of
 from minutebook_log.nats.layout import is_id
-from minutebook_log.nats.stream import AppendConflict
+from minutebook_log.nats.messages import AppendConflict
 from minutebook_log.record.codec import decode_entry
 from minutebook_log.record.repository import LoadedState, Repository
 
@@ -87,7 +87,7 @@ class ErasureRun:
         try:
             return await subjects.load(id)
         except Refusal as refusal:
-            last = await self._log.record.stream.last(subject := subjects.subject(id))
+            last = await self._log.record.last(subject := subjects.subject(id))
             if refusal.problem.code != "internal_error" or last is None:
                 raise
             await self._queries.catch_up()

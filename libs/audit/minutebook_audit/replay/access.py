@@ -23,7 +23,7 @@ async def open_chat(
     pending_looks: PendingLooks | None = None,
 ) -> ChatTimeline:
     """An erased chat opens too: its envelopes and its tombstone are still there to be read."""
-    first = await log.record.stream.first(log.chats.subject(chat_id))
+    first = await log.record.first(log.chats.subject(chat_id))
     match (await log.record.entry(first)).events[0] if first else None:
         case ChatCreated(owner=owner) | Unreadable(clear={"owner": owner}):
             await record_look(log, principal, chat_id, owner, how=how, reason=reason, pending_looks=pending_looks)

@@ -67,7 +67,7 @@ async def timeline_events(timeline: ChatTimeline, until: TimelinePoint = None) -
     """Checks the hash chain on the way, so a chat that was tampered with is never told as if it were whole."""
     log, chat_id = timeline.log, timeline.chat_id
     subject, number, previous = log.chats.subject(chat_id), 0, None
-    async with aclosing(log.record.stream.read(subject)) as batches:
+    async with aclosing(log.record.read(subject)) as batches:
         async for batch in batches:
             for stored in batch:
                 entry = await log.record.entry(stored)

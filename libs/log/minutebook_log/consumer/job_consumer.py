@@ -16,8 +16,8 @@ from minutebook_log.discovery.roster import new_presence
 from minutebook_log.jobs import job_telemetry
 from minutebook_log.jobs.job import Job
 from minutebook_log.jobs.queue import ACK_WAIT
+from minutebook_log.nats.messages import AppendConflict
 from minutebook_log.nats.puller import Puller, PullFailed
-from minutebook_log.nats.stream import AppendConflict
 from minutebook_runtime.concurrency import cancel_tasks, describe_without_message, in_background, race, repeat
 from minutebook_runtime.presence import Presence
 from minutebook_runtime.shutdown import Shutdown

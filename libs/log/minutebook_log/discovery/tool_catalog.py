@@ -10,7 +10,8 @@ from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
 from minutebook_events.toolset import Toolset
 from minutebook_log.nats.layout import ROOT
-from minutebook_log.nats.stream import AppendConflict, Stream
+from minutebook_log.nats.messages import AppendConflict
+from minutebook_log.nats.stream import Stream
 
 _SUBJECT = "tools"
 _REFRESH = f"{ROOT}.catalog.refresh"

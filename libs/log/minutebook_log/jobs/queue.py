@@ -10,8 +10,9 @@ from minutebook_events.queueing import Lane, QueueEntry, promotions
 from minutebook_log.jobs import job_telemetry
 from minutebook_log.jobs.job import Job
 from minutebook_log.nats.layout import model_token, stored_subject, stream_name
+from minutebook_log.nats.messages import AppendConflict
 from minutebook_log.nats.puller import Puller
-from minutebook_log.nats.stream import AppendConflict, Stream
+from minutebook_log.nats.stream import Stream
 
 logger = logging.getLogger(__name__)
 

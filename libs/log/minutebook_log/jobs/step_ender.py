@@ -25,7 +25,7 @@ from minutebook_log.jobs.queue import JobQueue
 from minutebook_log.live.deltas import DeltaStore
 from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import ROOT
-from minutebook_log.nats.stream import AppendConflict
+from minutebook_log.nats.messages import AppendConflict
 from minutebook_log.record.repository import Repository
 
 STOP = f"{ROOT}.stop"

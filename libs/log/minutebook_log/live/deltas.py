@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from minutebook_events.completion_run import CompletionRun
 from minutebook_events.progress import Closed, Progress
-from minutebook_log.nats.stream import StoredMessage, Stream
+from minutebook_log.nats.messages import StoredMessage
+from minutebook_log.nats.stream import Stream
 from minutebook_log.record.codec import decode_progress, encode_progress
 from minutebook_log.record.keys import ContentKey, KeyStore
 

@@ -14,7 +14,7 @@ from minutebook_log.live.tail import SubjectTail
 from minutebook_log.nats.stream import Stream
 from minutebook_log.record.codec import decode_entry
 from minutebook_log.record.keys import ContentKey
-from minutebook_log.record.repository import Record
+from minutebook_log.record.record import Record
 from minutebook_runtime.concurrency import in_thread_if_large, wait_for_event
 
 _QUIET, _UNSTEADY = 1.0, 3.0
@@ -33,11 +33,11 @@ class ChatFeed:
     """A step's progress comes after its request and before its outcome."""
 
     def __init__(
-        self, record: Record, deltas: DeltaStore, chat_id: str, start: FeedCursor, *, with_deltas: bool
+        self, record: Record, stream: Stream, deltas: DeltaStore, chat_id: str, start: FeedCursor, *, with_deltas: bool
     ) -> None:
         self._record, self._deltas, self._chat_id, self._with_deltas = record, deltas, chat_id, with_deltas
         self._start, self._to_open = start.record, dict(start.steps) if with_deltas else {}
-        self._subject = f"chat.{chat_id}"
+        self._stream, self._subject = stream, f"chat.{chat_id}"
         self._key: ContentKey | None = None
         self._wake, self._quiet_seconds = asyncio.Event(), 0
         self._pending: deque[FeedItem] = deque()
@@ -47,7 +47,7 @@ class ChatFeed:
 
     def listen_ahead(self) -> None:
         """For a feed that starts at the record's end, with steps whose jobs are not yet queued."""
-        self._ahead[self._subject] = self._tail(self._record.stream, self._subject, self._start, is_ahead=True)
+        self._ahead[self._subject] = self._tail(self._stream, self._subject, self._start, is_ahead=True)
         for step_id, start in self._to_open.items():
             subject = self._deltas.subject(self._chat_id, step_id)
             self._ahead[subject] = self._tail(self._deltas.stream, subject, start, is_ahead=True)
@@ -60,7 +60,7 @@ class ChatFeed:
         """Ends at the present unless it is to `follow`. Then an empty batch marks each quiet second."""
         if not follow:
             self.stop_listening_ahead()  # Only the stream knows where the present is.
-        self._entries = self._tail(self._record.stream, self._subject, self._start)
+        self._entries = self._tail(self._stream, self._subject, self._start)
         try:
             while True:
                 if self._breaks != self._record.continuity.breaks:  # What it waits for may never come.
@@ -84,7 +84,7 @@ class ChatFeed:
         """Ever more seldom, so that thousands of quiet streams cost little, but always after a lost connection."""
         self._quiet_seconds += 1
         is_due = self._quiet_seconds in _DOUBTS or self._quiet_seconds % _DOUBTS[-1] == 0
-        if is_due or self._record.stream.bus.connected_for < _UNSTEADY:
+        if is_due or self._stream.bus.connected_for < _UNSTEADY:
             for tail in self._tails():
                 tail.suspect_gap()
 

@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator
 
 from minutebook_log.nats.fast_path import NatsMessage, header
 from minutebook_log.nats.layout import live_subject
-from minutebook_log.nats.stream import AFTER, OBJECT, StoredMessage, Stream
+from minutebook_log.nats.messages import AFTER, OBJECT, StoredMessage
+from minutebook_log.nats.stream import Stream
 
 _BUFFER_BYTES = 64 * 1024
 

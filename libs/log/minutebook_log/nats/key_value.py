@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import stream_name
-from minutebook_log.nats.stream import AppendConflict
+from minutebook_log.nats.messages import AppendConflict
 
 _Value = TypeVar("_Value", bound=BaseModel)
 _WRONG_LAST_SEQUENCE = {10071, 10164}

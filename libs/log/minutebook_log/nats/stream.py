@@ -1,12 +1,11 @@
 """One JetStream stream: conditional appends, and reads that the stream's leader answers."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from datetime import datetime
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Any, TypeVar
 
 from nats.js.api import StreamState
 from nats.js.errors import APIError, BadObjectMetaError, DigestMismatchError, NotFoundError
@@ -16,12 +15,11 @@ from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.fast_path import NatsMessage, header
 from minutebook_log.nats.jetstream_api import get_message, store_message
 from minutebook_log.nats.layout import stored_subject, stream_name
+from minutebook_log.nats.messages import AFTER, OBJECT, AppendConflict, ReadFallback, StoredMessage, Truncated
 from minutebook_log.nats.object_store import ObjectStore
 from minutebook_log.nats.puller import PullFailed, sequence_of
 from minutebook_log.nats.reader import StreamReader
 
-AFTER = "After"
-OBJECT = "Object"
 _T = TypeVar("_T")
 _WRONG_LAST_SEQUENCE = {10071, 10164}
 _NO_STREAM = 10059
@@ -30,53 +28,21 @@ _QUIET = 0.5
 _BATCH_BYTES = 256 * 1024
 
 
-class AppendConflict(Exception):
-    """Someone else appended first."""
-
-
-class Truncated(Exception):
-    """The subject ends before a message that it once had."""
-
-
-class StoredMessage(NamedTuple):
-    """`after` is the sequence of the subject's message before this one, or 0."""
-
-    subject: str
-    sequence: int
-    after: int
-    data: bytes
-
-
-class ReadFallback(Protocol):
-    """A copy that is read in the place of a stream, for as long as it has a `refusal` for appends."""
-
-    @property
-    def refusal(self) -> Refusal | None: ...
-
-    async def last(self, pattern: str) -> StoredMessage | None: ...
-
-    async def following(self, pattern: str, after: int, most: int) -> list[StoredMessage]: ...
-
-
-STAND_INS: WeakKeyDictionary[Bus, Mapping[str, ReadFallback]] = WeakKeyDictionary()
-"""By connection, and by the stream's name."""
-
-
 class Stream:
     def __init__(self, bus: Bus, name: str) -> None:
         self.bus, self.name = bus, name
         self._stream, self._prefix = stream_name(name), stored_subject(name, "")
         self._bodies = ObjectStore(bus)
+        self.fallback: ReadFallback | None = None
 
     @property
-    def _fallback(self) -> ReadFallback | None:
-        copy = STAND_INS.get(self.bus, {}).get(self.name)
-        return copy if copy and copy.refusal else None
+    def _active_fallback(self) -> ReadFallback | None:
+        return self.fallback if self.fallback and self.fallback.refusal else None
 
     @property
     def refusal(self) -> Refusal | None:
         """What an append would get, while the stream is damaged."""
-        return copy.refusal if (copy := self._fallback) else None
+        return copy.refusal if (copy := self._active_fallback) else None
 
     async def append(self, subject: str, data: bytes, *, after: int) -> int:
         """Stores `data` only if the subject's last sequence is `after`. Gives its own, or raises AppendConflict."""
@@ -106,12 +72,12 @@ class Stream:
         return await self._last(subject)
 
     async def first(self, subject: str, *, after: int = 0) -> StoredMessage | None:
-        if copy := self._fallback:
+        if copy := self._active_fallback:
             return next(iter(await copy.following(subject, after, 1)), None)
         return await self._get(next_by_subj=self._prefix + subject, seq=after + 1)
 
     async def at(self, sequence: int, *, whole: bool = True) -> StoredMessage | None:
-        if self._fallback:
+        if self._active_fallback:
             found = await self.first(">", after=sequence - 1)
             return found if found and found.sequence == sequence else None
         return await self._get(seq=sequence, whole=whole)
@@ -124,7 +90,7 @@ class Stream:
             return None
 
     async def last_sequence(self, subject: str | None = None) -> int:
-        if subject is None and not self._fallback:
+        if subject is None and not self._active_fallback:
             return (await self._state()).last_seq
         last = await self._last(subject or ">", whole=False)
         return last.sequence if last else 0
@@ -169,14 +135,14 @@ class Stream:
     async def scan(self, pattern: str, *, after: int = 0) -> AsyncGenerator[list[StoredMessage]]:
         """Every matching message, in order and without end. An empty batch means a quiet moment."""
         while True:
-            while copy := self._fallback:
+            while copy := self._active_fallback:
                 if not (batch := await copy.following(pattern, after, 512)):
                     await asyncio.sleep(_QUIET)
                 after = batch[-1].sequence if batch else after
                 yield batch
             with suppress(PullFailed):
                 async with StreamReader.open(self.bus, self._stream, self._prefix + pattern, after) as reader:
-                    while not self._fallback:
+                    while not self._active_fallback:
                         async for batch in self._batches(await reader.available() or await reader.next()):
                             after = batch[-1].sequence if batch else after
                             yield batch
@@ -206,7 +172,7 @@ class Stream:
             raise Refusal("internal_error", f"The log of {subject} is damaged: a message is not whole.") from None
 
     async def _last(self, subject: str, *, whole: bool = True, known: int = 0) -> StoredMessage | None:
-        if copy := self._fallback:
+        if copy := self._active_fallback:
             return await copy.last(subject)
         return await self._get(last_by_subj=self._prefix + subject, whole=whole, known=known)
 

@@ -10,8 +10,10 @@ from nats.js.errors import NotFoundError
 
 from minutebook_events.audit import custody
 from minutebook_events.audit.custody import CUSTODY, ErasureFinished
+from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import live_subject
-from minutebook_log.record.repository import Record, Repository
+from minutebook_log.record.record import Record
+from minutebook_log.record.repository import Repository
 from minutebook_runtime.concurrency import cancel_tasks, describe_without_message, wait_for_event
 
 logger = logging.getLogger(__name__)
@@ -20,9 +22,9 @@ _LOOK_AGAIN = 5.0
 
 
 class ErasureListener:
-    def __init__(self, record: Record) -> None:
+    def __init__(self, bus: Bus, record: Record) -> None:
         self.custody = Repository(record, "audit", custody.decide, custody.evolve, summed_by=custody.CustodySummed)
-        self._record, self._subject = record, self.custody.subject(CUSTODY)
+        self._bus, self._record, self._subject = bus, record, self.custody.subject(CUSTODY)
         self._listeners: list[Callable[[ErasureFinished], None]] = [self._forget]
         self._position = 0
         self._wake = asyncio.Event()
@@ -34,9 +36,8 @@ class ErasureListener:
 
     async def listen(self) -> None:
         if not self._following:
-            stream = self._record.stream
-            await stream.bus.client.subscribe(live_subject(stream.name, self._subject), cb=self._on_repeat)
-            self._position = await stream.last_sequence(self._subject)
+            await self._bus.client.subscribe(live_subject("record", self._subject), cb=self._on_repeat)
+            self._position = await self._record.head(self._subject)
             self._following.append(asyncio.create_task(self._follow()))
 
     async def close(self) -> None:
@@ -52,7 +53,7 @@ class ErasureListener:
                 logger.debug("Cannot read the erasures: %s", describe_without_message(error))
 
     async def _catch_up(self) -> None:
-        async for batch in self._record.stream.read(self._subject, after=self._position):
+        async for batch in self._record.read(self._subject, after=self._position):
             for stored in batch:
                 for event in (await self._record.entry(stored)).events:
                     if isinstance(event, ErasureFinished):

@@ -11,7 +11,8 @@ from nats.js.errors import APIError
 from minutebook_events.audit.erasure import erased_error
 from minutebook_events.errors import Refusal
 from minutebook_log.nats.layout import stream_name
-from minutebook_log.nats.stream import AppendConflict, Stream
+from minutebook_log.nats.messages import AppendConflict
+from minutebook_log.nats.stream import Stream
 
 _NONCE_BYTES = 12
 

@@ -1,25 +1,25 @@
-"""The record: each subject's state is the fold of its entries, and changes only by a conditional append."""
+"""Each subject's state is the fold of its entries, and changes only by a conditional append."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar
-from weakref import WeakSet, WeakValueDictionary
+from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
 from minutebook_events.audit.erasure import Erased, Tombstone, erased_error, tombstone_of
-from minutebook_events.audit.people import person_in, pseudonym
+from minutebook_events.audit.people import person_in
 from minutebook_events.base import Event
-from minutebook_events.envelope import Actor, Entry, Envelope, hash_of
+from minutebook_events.envelope import Actor, Envelope, hash_of
 from minutebook_events.errors import Refusal
 from minutebook_log.nats.layout import is_id
-from minutebook_log.nats.stream import AppendConflict, StoredMessage, Stream, Truncated
-from minutebook_log.record.codec import damaged_error, decode_entry, encode_entry
-from minutebook_log.record.continuity import ContinuityMonitor
-from minutebook_log.record.keys import ContentKey, KeyStore
+from minutebook_log.nats.messages import AppendConflict, Truncated
+from minutebook_log.record.codec import damaged_error, encode_entry
+from minutebook_log.record.keys import ContentKey
+from minutebook_log.record.record import Record
 from minutebook_runtime.concurrency import cancel_tasks, in_thread_if_large
 
 State = TypeVar("State")
@@ -44,34 +44,6 @@ class LoadedState(Generic[State]):
     def next_envelope(self, subject: str, time: datetime, actor: Actor, person_id: str | None = None) -> Envelope:
         number = self.number + 1
         return Envelope(subject=subject, number=number, previous=self.hash, time=time, actor=actor, person_id=person_id)
-
-
-class Record:
-    def __init__(self, stream: Stream, keys: KeyStore) -> None:
-        self.stream, self.keys = stream, keys
-        self.repositories: WeakSet[Repository[Any, Any]] = WeakSet()
-        self.continuity = ContinuityMonitor(stream)
-        self.continuity.on_break(self._forget_all)
-
-    def forget(self, subject: str) -> None:
-        """Drops all that this process holds of an erased subject."""
-        self.keys.forget(subject)
-        for repository in self.repositories:
-            repository.forget(subject)
-
-    async def person_id(self, name: str) -> str:
-        return pseudonym((await self.keys.system()).secret, name)
-
-    async def entry(self, stored: StoredMessage) -> Entry:
-        key = await self.keys.get(stored.subject)
-        entry = await in_thread_if_large(len(stored.data), decode_entry, stored.subject, stored.data, key)
-        self.continuity.saw(stored.sequence, stored.subject, entry.hash)
-        return entry
-
-    async def _forget_all(self) -> None:
-        self.keys.forget_all()
-        for repository in self.repositories:
-            repository.forget_all()
 
 
 class Repository(Generic[State, Command]):
@@ -124,7 +96,7 @@ class Repository(Generic[State, Command]):
     async def as_of(self, id: str, events: int) -> State | None:
         """The state after the subject's first so many events."""
         state: State | None = None
-        async with aclosing(self._record.stream.read(self.subject(id))) as batches:
+        async with aclosing(self._record.read(self.subject(id))) as batches:
             async for batch in batches:
                 for stored in batch:
                     entry = await self._record.entry(stored)
@@ -164,7 +136,7 @@ class Repository(Generic[State, Command]):
         subject = self.subject(id)
         envelope = after.next_envelope(subject, datetime.now(UTC), actor)
         key = await self._record.keys.get(subject) or ContentKey.random()
-        await self._record.stream.append(subject, encode_entry(envelope, [tombstone], key), after=after.sequence)
+        await self._record.append(subject, encode_entry(envelope, [tombstone], key), after=after.sequence)
 
     async def _try(
         self, subject: str, current: LoadedState[State], actor: Actor, commands: Sequence[Command], size: int
@@ -180,7 +152,7 @@ class Repository(Generic[State, Command]):
         person_id = await self._record.person_id(person) if (person := person_in(events)) else None
         envelope = current.next_envelope(subject, now, actor, person_id)
         data = await in_thread_if_large(size, encode_entry, envelope, events, key)
-        sequence = await self._record.stream.append(subject, data, after=current.sequence)
+        sequence = await self._record.append(subject, data, after=current.sequence)
         held = current.size + len(data) + _BYTES_PER_EVENT * len(events)
         self._recent[subject] = loaded = LoadedState(state, sequence, envelope.number, hash := hash_of(data), held)
         self._record.continuity.saw(sequence, subject, hash)
@@ -216,7 +188,7 @@ class Repository(Generic[State, Command]):
         self, subject: str, loaded: LoadedState[State], *, was_there: bool = False
     ) -> LoadedState[State] | None:
         """None at an entry that does not follow from the one before."""
-        async for batch in self._record.stream.read(subject, after=loaded.sequence, was_there=was_there):
+        async for batch in self._record.read(subject, after=loaded.sequence, was_there=was_there):
             for stored in batch:
                 entry = await self._record.entry(stored)
                 if entry.envelope.previous != loaded.hash:
@@ -237,13 +209,12 @@ class Repository(Generic[State, Command]):
         return loaded
 
     async def _beginning(self, subject: str) -> LoadedState[State]:
-        stream = self._record.stream
-        stored = await stream.last(subject) if self._summed_by else None
+        stored = await self._record.last(subject) if self._summed_by else None
         while stored and stored.after:
             entry = await self._record.entry(stored)
             if type(entry.events[-1]) is self._summed_by:
                 return LoadedState(None, stored.after, entry.envelope.number - 1, entry.envelope.previous)
-            stored = await stream.at(stored.after)
+            stored = await self._record.previous(stored)
         return LoadedState()
 
 

@@ -47,10 +47,10 @@ def run_with_stores_and_views(settings: Settings, work: Callable[[HostSession, P
 
     async def run(reaching: Settings) -> _T:
         async with open_host_session(reaching) as host, AsyncExitStack() as running:
-            if reaching is not settings and not host.log.record.stream.refusal:
+            if reaching is not settings and not host.log.record.refusal:
                 await running.enter_async_context(_run_projector(Stores(host.log, host.database, reaching)))
             await (pending_looks := PendingLooks(settings.data)).flush(host.log)
-            if host.log.record.stream.refusal:
+            if host.log.record.refusal:
                 note("The log is damaged, so its mirror is read. Run `minutebook verify`, then `minutebook repair`.")
             done = await work(host, pending_looks)
             if waiting := pending_looks.waiting():

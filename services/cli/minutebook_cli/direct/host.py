@@ -24,13 +24,13 @@ class HostSession(NamedTuple):
 
 
 @asynccontextmanager
-async def open_host_session(settings: Settings) -> AsyncIterator[HostSession]:
+async def open_host_session(settings: Settings, *, with_fallback: bool = True) -> AsyncIterator[HostSession]:
+    """With the fallback, a damaged log is read from its mirror, and nothing is appended to it."""
     try:
         async with Log.open(settings.nats) as log, Database.open(settings.postgres.url) as database:
             await log.roster.listen()
-            await MirrorFallback.install(
-                Stores(log, database, settings)
-            )  # So that nothing is appended to a damaged log.
+            if with_fallback:
+                await MirrorFallback.install(Stores(log, database, settings))
             yield HostSession(log, database, Actor(kind="host", id=system_user()))
     except (Refusal, TooNew) as error:
         raise CommandError(str(error)) from None

@@ -13,7 +13,6 @@ from minutebook_cli.stack.stopped import with_servers
 from minutebook_cli.terminal import harmless, note, print_json
 from minutebook_integrity.report import IntegrityReport
 from minutebook_integrity.stores import Stores
-from minutebook_log.nats.stream import STAND_INS
 from minutebook_runtime.progress import ProgressCallback
 from minutebook_settings import Settings
 from minutebook_views.migrations import upgrade
@@ -29,10 +28,9 @@ _CURES = {
 
 def run_with_stores(settings: Settings, work: Callable[[Stores, ProgressCallback], Awaitable[_T]], doing: str) -> _T:
     async def run(reaching: Settings) -> _T:
-        async with open_host_session(reaching) as host:
+        async with open_host_session(reaching, with_fallback=False) as host:
             if reaching is not settings:  # The stack is stopped, and may not have been started since an upgrade.
                 await upgrade(host.database)
-            STAND_INS.pop(host.log.bus, None)
             with show_progress(doing) as progress:
                 return await work(Stores(host.log, host.database, reaching), progress)
 

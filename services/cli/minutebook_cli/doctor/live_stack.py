@@ -49,7 +49,7 @@ async def check_record(stores: Stores, present: Sequence[Presence]) -> Finding:
 
 
 async def _check_room(stores: Stores) -> Finding | None:
-    size, limit = await stores.log.record.stream.size() / MIB, stores.settings.nats.max_record_mb
+    size, limit = await stores.log.record.size() / MIB, stores.settings.nats.max_record_mb
     if limit and size >= limit * _NEARLY_FULL:
         severity = fault if size >= limit else warning
         return severity("record", f"It holds {size:,.0f} of its {limit:,} MiB.", "Raise nats.max_record_mb.")

@@ -5,8 +5,8 @@ import asyncio
 from cachetools import LRUCache, TTLCache
 
 from minutebook_events.envelope import Unreadable
-from minutebook_log.nats.stream import Stream
 from minutebook_log.record.codec import decode_entry
+from minutebook_log.record.record import Record
 from minutebook_runtime.concurrency import in_thread_if_large
 
 _LONGEST = 2000
@@ -14,7 +14,7 @@ _REMEMBERED_FOR = 30  # Not for ever, since a repaired log may use a sequence ag
 
 
 class ProjectionBacklog:
-    def __init__(self, record: Stream) -> None:
+    def __init__(self, record: Record) -> None:
         self._record = record
         self._subjects: TTLCache[int, str] = TTLCache(2 * _LONGEST, _REMEMBERED_FOR)
         self._owners: LRUCache[str, str] = LRUCache(2 * _LONGEST)
@@ -33,8 +33,8 @@ class ProjectionBacklog:
 
     async def _subject_at(self, sequence: int) -> str | None:
         subject = self._subjects.get(sequence)
-        if subject is None and (stored := await self._record.at(sequence, whole=False)):
-            subject = self._subjects[sequence] = stored.subject
+        if subject is None and (subject := await self._record.subject_at(sequence)):
+            self._subjects[sequence] = subject
         return subject
 
     async def _owner_of(self, subject: str) -> str | None:

@@ -24,7 +24,7 @@ _A_MOMENT = 0.1
 
 class ChatReader:
     def __init__(self, log: Log, views: Views) -> None:
-        self._log, self._views, self._record = log, views, log.record.stream
+        self._log, self._views, self._record = log, views, log.record
         self._prompt_views, self._backlog = views.with_patience(_A_MOMENT), ProjectionBacklog(self._record)
 
     async def chat(self, chat_id: str, actor: Actor) -> tuple[Chat, FeedCursor]:
@@ -72,7 +72,7 @@ class ChatReader:
         return await self._of_one_owner(actor.id, lambda views, as_of: views.active_replies(actor.id, as_of=as_of))
 
     async def _stored(self, chat_id: str) -> tuple[Chat | None, int]:
-        last = await self._record.last_sequence(self._log.chats.subject(chat_id))
+        last = await self._record.head(self._log.chats.subject(chat_id))
         try:
             return await self._prompt_views.chat(chat_id, as_of=last)
         except ViewsBehind:
@@ -81,7 +81,7 @@ class ChatReader:
         return chat and chat.model_copy(update={"messages": dict(chat.messages)}), loaded.sequence
 
     async def _of_one_owner(self, owner: str, read: Callable[[Views, int], Awaitable[_T]]) -> _T:
-        last = await self._record.last_sequence()
+        last = await self._record.head()
         try:
             return await read(self._prompt_views, last)
         except ViewsBehind as behind:

@@ -147,7 +147,7 @@ class ChatLibrary:
         """Deletes, or moves to the root, the chats of deleted folders: one account's, or everyone's."""
         owner, done = actor.id if actor.kind == "account" else None, list[OrphanedChat]()
         while True:
-            as_of = await self._log.record.stream.last_sequence() if owner or done else 0
+            as_of = await self._log.record.head() if owner or done else 0
             if (strays := await self._views.orphaned_chats(owner, limit=_AT_ONCE, as_of=as_of)) in ([], done):
                 return
             await asyncio.gather(*(_unless_gone(self._evict(stray, actor)) for stray in strays))

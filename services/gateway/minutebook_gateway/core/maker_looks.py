@@ -151,7 +151,7 @@ class MakerLooks:
 
     async def _beginning(self, chat_id: str) -> _ChatStart:
         if (beginning := self._beginnings.get(chat_id)) is None:
-            first = await self._log.record.stream.first(subject := self._log.chats.subject(chat_id))
+            first = await self._log.record.first(subject := self._log.chats.subject(chat_id))
             if first is None:
                 raise Refusal("not_found", "There is no such chat.")
             envelope = decode_entry(subject, first.data, None).envelope

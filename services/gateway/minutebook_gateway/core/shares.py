@@ -19,7 +19,7 @@ _PRIVATE = {"folder_id": None, "pinned": False, "archived": False, "origin": Non
 
 async def shared_snapshot(log: Log, views: Views, share_id: str, actor: Actor) -> Chat:
     """The chat as it stood when it was last shared. Only a guardrail's retraction reaches back into it."""
-    chat_id = await views.shared_chat_id(share_id, as_of=await log.record.stream.last_sequence())
+    chat_id = await views.shared_chat_id(share_id, as_of=await log.record.head())
     now = (await log.chats.load(chat_id)).state if chat_id else None
     then = await log.chats.as_of(now.id, now.share.revision) if now and now.share and not now.hidden else None
     if now is None or then is None or then.share is None or then.share.id != share_id:

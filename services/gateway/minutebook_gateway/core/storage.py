@@ -21,13 +21,13 @@ class StorageGuard:
     def check(self) -> None:
         if self._shortage:
             raise storage_full(self._shortage)
-        if refusal := self._log.record.stream.refusal:
+        if refusal := self._log.record.refusal:
             raise refusal
 
     @property
     def damage(self) -> str | None:
         """Set while the log is damaged, and is read from its mirror."""
-        return str(refusal) if (refusal := self._log.record.stream.refusal) else None
+        return str(refusal) if (refusal := self._log.record.refusal) else None
 
     def _disk_shortage(self) -> str | None:
         floor = self._settings.gateway.min_free_disk_mb
@@ -39,6 +39,6 @@ class StorageGuard:
     async def _record_shortage(self) -> str | None:
         # Not the stream's own max_bytes: lowering that would make NATS delete the oldest entries.
         limit = self._settings.nats.max_record_mb
-        if limit and await self._log.record.stream.size() >= limit * _MIB:
+        if limit and await self._log.record.size() >= limit * _MIB:
             return f"the record has reached its limit of {limit} MiB"
         return None

@@ -90,7 +90,7 @@ class ThreadMatcher:
         if self._has_views:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_VIEWS_WAIT):
-                    last = await self._log.record.stream.last_sequence()
+                    last = await self._log.record.head()
                     found = await self._views.threads(list(counts), as_of=last)
                     joints = (_Match(chat_id, reply_id, counts[mark]) for mark, chat_id, reply_id in found)
                     return sorted(joints, key=lambda joint: -joint.through)
@@ -115,10 +115,10 @@ class ThreadMatcher:
 
     async def _recorded_choice(self, resent: ResentHistory, ids: RequestIds) -> _Choice | None:
         """The bucket is in no backup, and the key may be older than it. The record still shows where the call went."""
-        stream, chats = self._log.record.stream, self._log.chats
-        if await stream.last_sequence(chats.subject(ids.make("chat"))):
+        record, chats = self._log.record, self._log.chats
+        if await record.head(chats.subject(ids.make("chat"))):
             return _Choice(joint=None)
-        chat_id = await self._chat_in_the_views(ids, as_of=await stream.last_sequence())
+        chat_id = await self._chat_in_the_views(ids, as_of=await record.head())
         chat = (await chats.load(chat_id)).state if chat_id else None
         if chat is None or ids.make("reply") not in chat.messages:
             return None

@@ -186,13 +186,12 @@ class TurnStarter:
 
     async def _entry_of(self, chat_id: str, *reply_ids: str) -> tuple[int, Sequence[Event]]:
         """Walks back to the last entry that started one of the replies, which is seldom far."""
-        stream = self._log.record.stream
-        stored = await stream.last(self._log.chats.subject(chat_id))
+        stored = await self._log.record.last(self._log.chats.subject(chat_id))
         while stored:
             events = (await self._log.record.entry(stored)).events
             if any(isinstance(event, ReplyStarted) and event.reply_id in reply_ids for event in events):
                 return stored.sequence, events
-            stored = await stream.at(stored.after) if stored.after else None
+            stored = await self._log.record.previous(stored)
         raise LookupError(reply_ids)
 
 

@@ -16,7 +16,7 @@ from minutebook_events.quota.usage import MINUTE, HolderUsage, start_of
 from minutebook_gateway.core.quotas.usage_store import UsageStore
 from minutebook_log import Log
 from minutebook_log.account_directory import AccountDirectory
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.record.codec import decode_entry
 from minutebook_runtime.concurrency import race
 
@@ -26,7 +26,7 @@ _CATCH_UP_WAIT = 10.0
 
 class UsageMeter:
     def __init__(self, log: Log, directory: AccountDirectory, tallies: UsageStore) -> None:
-        self._stream, self._directory, self._tallies = log.record.stream, directory, tallies
+        self._record, self._directory, self._tallies = log.record, directory, tallies
         self._holders: LRUCache[str, tuple[QuotaHolder, ...]] = LRUCache(65_536)
         self._continuity, self._position = log.record.continuity, -1
         self._moved = asyncio.Condition()
@@ -36,16 +36,14 @@ class UsageMeter:
         """Goes on from the saved tallies, or from the month's start. Returns if they are lost, or the log goes back."""
         self._position, now, breaks = -1, datetime.now(UTC), self._continuity.breaks
         await self._directory.catch_up()
-        last = await self._stream.last_sequence()
-        saved = await self._tallies.open(
-            self._stream.last_sequence, await self._last_before(start_of("month", now), last)
-        )
+        last = await self._record.head()
+        saved = await self._tallies.open(self._record.head, await self._last_before(start_of("month", now), last))
         start = min(saved, await self._last_before(now - MINUTE, last))
         saving = self._tallies.keep_saving(lambda: self._position)
         await race(self._follow_from(start), saving, self._continuity.until_past(breaks))
 
     async def catch_up(self) -> None:
-        last = await self._stream.last_sequence()
+        last = await self._record.head()
         with suppress(TimeoutError):
             async with asyncio.timeout(_CATCH_UP_WAIT), self._moved:
                 await self._moved.wait_for(lambda: self._position >= last)
@@ -54,13 +52,13 @@ class UsageMeter:
 
     async def holders_of(self, subject: str, reply_id: str) -> tuple[QuotaHolder, ...]:
         known = self._holders.get(key_of(subject, reply_id))
-        if known is None and (last := await self._stream.last(subject)):
+        if known is None and (last := await self._record.last(subject)):
             return await self._holders_of(last, reply_id)
         return known or ()
 
     async def _follow_from(self, start: int) -> None:
         await self._move_to(start)
-        async with aclosing(self._stream.scan(">", after=start)) as batches:
+        async with aclosing(self._record.follow(">", after=start)) as batches:
             async for batch in batches:
                 for stored in batch:
                     await self._count(stored)
@@ -103,14 +101,14 @@ class UsageMeter:
         while stored and (read := _in_clear(stored)):
             if any(event.name == "ReplyStarted" and event.clear["reply_id"] == reply_id for event in read[1]):
                 return read[0]
-            stored = await self._stream.at(stored.after) if stored.after else None
+            stored = await self._record.previous(stored)
         return None
 
     async def _last_before(self, time: datetime, last: int) -> int:
         low, high = 0, last
         while low < high:
             middle = (low + high + 1) // 2
-            read = _in_clear(stored) if (stored := await self._stream.at(middle)) else None
+            read = _in_clear(stored) if (stored := await self._record.at(middle)) else None
             low, high = (middle, high) if read and read[0].time < time else (low, middle - 1)
         return low
 

@@ -82,7 +82,7 @@ class ImportRun:
         with suppress(Refusal):
             async with self._gateway.views.connection_as_of(sequence):
                 pass
-        return await self._gateway.log.record.stream.last_sequence()
+        return await self._gateway.log.record.head()
 
     async def _take(self, item: SourceRecord, record_importer: RecordImporter, folders: Folders) -> None:
         import_record = None

@@ -44,7 +44,7 @@ async def repeat_reply_stream(request: GatewayRequest, chat_id: str, ids: Reques
 
 async def _from_its_start(request: GatewayRequest, turn: Turn) -> ReplyStream:
     log, chat = request.gateway.log, None
-    async for batch in log.record.stream.read(log.chats.subject(turn.chat_id)):
+    async for batch in log.record.read(log.chats.subject(turn.chat_id)):
         for stored in (each for each in batch if each.sequence < turn.cursor.record.sequence):
             entry = await log.record.entry(stored)
             chat = evolve(chat, entry.events, entry.envelope.time)

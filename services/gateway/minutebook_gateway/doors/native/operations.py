@@ -67,7 +67,7 @@ async def read_latency(
 ) -> Latencies:
     """For admins. A row for each day on which a completion ended."""
     gateway = request.gateway
-    async with gateway.views.connection_as_of(await gateway.log.record.stream.last_sequence()) as connection:
+    async with gateway.views.connection_as_of(await gateway.log.record.head()) as connection:
         return Latencies(data=await latency_by_day(connection, since, model or None))
 
 

@@ -50,7 +50,7 @@ async def list_active_chats(request: GatewayRequest) -> JsonObject:
 @get("/tasks", guards=[require_role("admin")])
 async def list_every_task(request: GatewayRequest) -> JsonObject:
     gateway = request.gateway
-    rows = await gateway.views.active_replies(None, as_of=await gateway.log.record.stream.last_sequence())
+    rows = await gateway.views.active_replies(None, as_of=await gateway.log.record.head())
     active = await with_tasks(gateway, (row.chat_id for row in rows))
     return {"tasks": [task for tasks in active.values() for task in tasks]}
 

@@ -1,0 +1,36 @@
+"""What a stream holds, and how an append or a read of it can fail."""
+
+from typing import NamedTuple, Protocol
+
+from minutebook_events.errors import Refusal
+
+AFTER = "After"
+OBJECT = "Object"
+
+
+class AppendConflict(Exception):
+    """Someone else appended first."""
+
+
+class Truncated(Exception):
+    """The subject ends before a message that it once had."""
+
+
+class StoredMessage(NamedTuple):
+    """`after` is the sequence of the subject's message before this one, or 0."""
+
+    subject: str
+    sequence: int
+    after: int
+    data: bytes
+
+
+class ReadFallback(Protocol):
+    """A copy that is read in the place of a stream, for as long as it has a `refusal` for appends."""
+
+    @property
+    def refusal(self) -> Refusal | None: ...
+
+    async def last(self, pattern: str) -> StoredMessage | None: ...
+
+    async def following(self, pattern: str, after: int, most: int) -> list[StoredMessage]: ...
