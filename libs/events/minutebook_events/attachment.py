@@ -15,7 +15,7 @@ from minutebook_events.errors import Refusal
 
 
 class AttachmentDeclared(Event):
-    """`name_url` is a file that holds its name, and has its media type."""
+    """An upload was announced. `name_url` is a stored file that holds its name and has its media type."""
 
     attachment_id: Clear[str]
     owner: Clear[str]
@@ -23,11 +23,13 @@ class AttachmentDeclared(Event):
 
 
 class AttachmentUploaded(Event):
+    """The upload's bytes were stored at `url`."""
+
     url: str
 
 
 class AttachmentDeleted(Event):
-    """Chats that it was sent to keep their own copies."""
+    """The upload was deleted. Chats that it was sent to keep their own copies."""
 
 
 AttachmentEvent: TypeAlias = AttachmentDeclared | AttachmentUploaded | AttachmentDeleted

@@ -17,6 +17,8 @@ MOST_FOLDERS, DEEPEST, LONGEST_NAME, LONGEST_PROMPT = 10_000, 64, 1000, 1_000_00
 
 
 class FolderCreated(Event):
+    """A folder was created."""
+
     folder_id: Clear[str]
     parent_id: Clear[str | None] = None
     name: str
@@ -25,29 +27,35 @@ class FolderCreated(Event):
 
 
 class FolderRenamed(Event):
+    """A folder was renamed."""
+
     folder_id: Clear[str]
     name: str
 
 
 class FolderMoved(Event):
+    """A folder was moved into another, or to the root."""
+
     folder_id: Clear[str]
     parent_id: Clear[str | None] = None
 
 
 class FolderPromptSet(Event):
+    """A folder's system prompt was set or removed."""
+
     folder_id: Clear[str]
     system_prompt: str | None = None
 
 
 class FolderAnnotated(Event):
-    """Replaces these keys of the folder's extras."""
+    """These keys of a folder's `extras` were replaced."""
 
     folder_id: Clear[str]
     extras: JsonObject
 
 
 class FoldersDeleted(Event):
-    """A folder and all below it. Their chats are then deleted or moved to the root, each by an event of its own."""
+    """A folder and those below it were deleted. Each of their chats is then deleted or moved by its own event."""
 
     folder_ids: Clear[tuple[str, ...]]
     with_contents: Clear[bool]

@@ -13,7 +13,7 @@ from minutebook_events.tool_progress import ToolClosed, ToolProgress
 
 
 class CompletionClaimed(Value):
-    """A worker took the completion, and shut out any worker before it."""
+    """A worker took the completion. Any worker that had it before can no longer write to it."""
 
     type: Literal["CompletionClaimed"] = "CompletionClaimed"
     worker: str
@@ -21,7 +21,7 @@ class CompletionClaimed(Value):
 
 
 class CompletionReleased(Value):
-    """The worker handed the completion over of its own will."""
+    """The worker gave the completion up, so that another can continue it."""
 
     type: Literal["CompletionReleased"] = "CompletionReleased"
 
@@ -42,7 +42,7 @@ class PromptRead(Value):
 
 
 class TokensGenerated(Value):
-    """Output before parsing: what a successor needs in order to go on. An upstream gives no `ids`."""
+    """The output before parsing, which another worker needs in order to continue. An upstream gives no `ids`."""
 
     type: Literal["TokensGenerated"] = "TokensGenerated"
     ids: tuple[int, ...] = ()
@@ -51,17 +51,21 @@ class TokensGenerated(Value):
 
 
 class TextDelta(Value):
+    """More of the answer's text."""
+
     type: Literal["TextDelta"] = "TextDelta"
     text: str
 
 
 class ReasoningDelta(Value):
+    """More of the model's reasoning."""
+
     type: Literal["ReasoningDelta"] = "ReasoningDelta"
     text: str
 
 
 class ToolCallDelta(Value):
-    """`index` counts this completion's calls from 0. A call's first delta has its id and name."""
+    """More arguments of the completion's tool call at `index`, from 0. A call's first delta has its id and name."""
 
     type: Literal["ToolCallDelta"] = "ToolCallDelta"
     index: int
@@ -71,19 +75,21 @@ class ToolCallDelta(Value):
 
 
 class CitationAdded(Value):
+    """The model cited a source."""
+
     type: Literal["CitationAdded"] = "CitationAdded"
     citation: Citation
 
 
 class ReasoningEnded(Value):
-    """Comes before the first text or call that follows reasoning."""
+    """The reasoning ended. This comes before the first text or tool call that follows it."""
 
     type: Literal["ReasoningEnded"] = "ReasoningEnded"
     at: datetime
 
 
 class CompletionClosed(Value):
-    """The last event: the text is frozen. Without `usage`, it is counted from the events before."""
+    """The last event, after which the text is final. Without `usage`, that is counted from earlier events."""
 
     type: Literal["CompletionClosed"] = "CompletionClosed"
     at: datetime

@@ -17,7 +17,7 @@ OUTCOME_UNKNOWN = "The process that ran this call was lost, so its outcome is un
 
 
 class ToolClaimed(Value):
-    """A tools service took the call. From here on the tool may have acted."""
+    """A tools service took the call, so the tool may have acted. After a second claim, all is shown again."""
 
     type: Literal["ToolClaimed"] = "ToolClaimed"
     worker: str
@@ -25,7 +25,7 @@ class ToolClaimed(Value):
 
 
 class ToolProgressed(Value):
-    """A passing word on how the call is going. It is no part of the outcome."""
+    """A temporary status message from the tool. It is not part of the outcome."""
 
     type: Literal["ToolProgressed"] = "ToolProgressed"
     text: str
@@ -34,7 +34,7 @@ class ToolProgressed(Value):
 
 
 class PartShown(Value):
-    """Replaces the part with the same `id`, if there is one. Unless `done`, more states of it will follow."""
+    """The tool showed a part, which replaces any with the same `id`. Unless `done`, more updates will follow."""
 
     type: Literal["PartShown"] = "PartShown"
     part: ShownPart
@@ -43,7 +43,7 @@ class PartShown(Value):
 
 
 class WidgetTextDelta(Value):
-    """Adds to the `value` of one node of a widget that is not done."""
+    """More text for the `value` of one node of a widget that is not done."""
 
     type: Literal["WidgetTextDelta"] = "WidgetTextDelta"
     widget_id: str
@@ -52,7 +52,7 @@ class WidgetTextDelta(Value):
 
 
 class ToolClosed(Value):
-    """The last event. `content` goes to the model; an action has none, and says whether the model is to answer."""
+    """The last event. A tool's `content` goes to the model. An action has none, and may set `then_answer`."""
 
     type: Literal["ToolClosed"] = "ToolClosed"
     at: datetime

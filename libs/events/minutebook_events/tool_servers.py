@@ -71,12 +71,14 @@ class ToolServerStatus(Value):
 
 
 class ToolServerRegistered(Event):
-    """It takes the place of any server with the same id."""
+    """An admin registered a tool server, which replaces any with the same id."""
 
     server: ToolServer
 
 
 class ToolServerRemoved(Event):
+    """An admin removed a tool server."""
+
     server_id: str
 
 

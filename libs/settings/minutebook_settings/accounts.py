@@ -10,12 +10,20 @@ from minutebook_settings.fields import ANY_CASE, Strings, Table
 
 
 class AccountsSettings(Table):
+    """Password accounts and their sessions. See [accounts](accounts.md)."""
+
     sign_up: bool = False
+    """Whether anyone may create an account."""
     sign_up_role: Annotated[Literal["user", "pending"], ANY_CASE] = "user"
+    """The role that a person gets by signing up."""
     min_password_length: int = Field(8, ge=1, le=1024)
+    """The shortest password that a user may choose. An admin may set a shorter one."""
     session_hours: float = Field(28 * 24, gt=0, le=24 * 3650)
+    """How long a session lasts after signing in. The default is 28 days."""
     guesses: int = Field(10, ge=1)
+    """How many wrong passwords are allowed for one email within `guess_minutes`."""
     guess_minutes: float = Field(5, gt=0, le=60)
+    """The length of the window in which wrong passwords are counted."""
 
 
 def is_private_channel(url: str) -> bool:
@@ -39,13 +47,23 @@ _Url: TypeAlias = Annotated[str, AfterValidator(_checked)]
 
 
 class OidcSettings(Table):
+    """Accepts tokens from an OpenID Connect [identity provider](accounts.md#an-identity-provider)."""
+
     issuer: _Url | None = None
+    """The provider's address, from which its signing keys are discovered. It must use HTTPS, except on loopback."""
     audience: Strings = ()
+    """The `aud` values to accept. It is required with `issuer`."""
     groups_claim: str = "groups"
+    """The claim that lists a user's groups. It may be a path, such as `realm_access.roles`."""
     admin_groups: Strings = ()
+    """Members of these groups are admins."""
     auditor_groups: Strings = ()
+    """Members of these groups are auditors, unless they are admins."""
     user_groups: Strings = ()
+    """If this is set, only members of these groups are users, and anyone with no matching group is `pending`."""
     keys_minutes: float = Field(10, gt=0)
+    """How long the provider's keys are cached. A token with an unknown key fetches them again, at most once a second.
+    The cached keys stay in use while the provider is down."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> "OidcSettings":

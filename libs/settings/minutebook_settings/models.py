@@ -29,50 +29,97 @@ Family: TypeAlias = Annotated[
 
 
 class Prices(Table):
-    """For a million tokens."""
+    """What a million tokens cost, in any one currency. With a price, each completion's cost is recorded with its
+    usage."""
 
     input: float = Field(ge=0)
+    """The price of a million prompt tokens."""
     output: float = Field(ge=0)
+    """The price of a million generated tokens."""
     cached_input: float | None = Field(None, ge=0)
+    """The price of a million cached prompt tokens. If it is not set, they cost the same as `input`."""
 
 
 class _Model(Table):
+    """Each table defines one model, and has either `checkpoint` or `upstream`. Only these models are served, and the
+    first is the default. With no tables, `minutebook up` serves `--model`, `--upstream` or a small default checkpoint.
+    A name that contains `.`, `:` or `/` needs quotes. Give every gateway the same tables, because a worker that has
+    none of its own uses the ones that gateways publish."""
+
     aliases: Strings = ()
+    """Other names that requests may use for this model. `"*"` matches every name that no other model has."""
     context_length: int | None = Field(None, ge=1)
+    """The most tokens in a prompt and its reply together. A local model takes it from its checkpoint unless it is set,
+    and refuses a longer prompt. For an upstream it is shown in `/v1/models`, and refusing is left to the upstream."""
     format: Family | None = None
+    """The [model family](model-formats.md#families) whose syntax for reasoning and tool calls is to be parsed. A local
+    model's is detected from its chat template. Leave it unset for an upstream that does its own parsing."""
     report_cached_tokens: bool = True
+    """Whether the usage in OpenAI and Anthropic responses reports cached prompt tokens."""
     price: Prices | None = None
     max_queue: int = Field(1024, ge=0)
+    """How many completions may wait for a slot before new requests get 429. Accounts that have little in the queue are
+    still admitted, up to twice this number."""
 
 
 class LocalModel(_Model):
-    """Run by our own engine."""
+    """These settings apply to a model that minutebook's own engine runs."""
 
     checkpoint: str = Field(min_length=1)
+    """A Hugging Face model name, or a folder. Set `HF_TOKEN` for a private or gated model."""
     revision: str | None = None
+    """The branch, tag or commit to download, in place of the main branch."""
     quantize: Annotated[Literal["int8", "none"], ANY_CASE] | None = None
+    """How the weights are quantized. A CPU uses `int8` unless this is set. `int8` works only on a CPU and needs a C
+    compiler. Without one, the engine says so and runs in float32."""
     device: Annotated[str, matching(r"cpu|cuda(:\d+)?", "must be cpu, cuda or cuda:N"), ANY_CASE] | None = None
+    """`cpu`, `cuda` or `cuda:N`. CUDA is used if it is available, unless this is set. A worker's `--device` overrides
+    it."""
     threads: int | None = Field(None, ge=1)
+    """The CPU threads for each worker. Unless it is set, `minutebook up` divides the cores among its CPU workers."""
     cache_mb: int | None = Field(None, ge=1)
+    """The size of each worker's KV cache. Unless it is set, the cache takes a share of the memory on a CPU, and most of
+    the free memory on a GPU. Set it when workers share a GPU."""
     slots: int | None = Field(None, ge=1)
+    """How many completions each worker runs at once. Unless it is set, that is 32 on a CPU, and 256 on a GPU, or 64 if
+    under 8 GiB is free."""
     step_timeout: float = Field(120, gt=0)
+    """How long one step of the model may take. After that its replies fail and the engine is restarted."""
 
 
 class UpstreamModel(_Model):
-    """Run by an OpenAI-compatible server, or by several replicas of one."""
+    """These settings apply to a model that an upstream runs: another server, with an OpenAI-compatible API."""
 
     upstream: Annotated[tuple[BaseAddress, ...], ONE_OR_MORE] = Field(min_length=1)
+    """The server's base address, such as `"http://127.0.0.1:8000/v1"`, or a list of replicas. Each request goes to the
+    least busy replica that has not just failed."""
     upstream_model: str | None = None
+    """The model's name on that server, if it differs from the table's name."""
     api_key_env: Variable | None = None
+    """The variable, in the worker's environment, that holds the server's key."""
     can_continue: bool = False
+    """Whether the server can continue a trailing assistant message, as vLLM's `continue_final_message` does. If it can,
+    a reply that has already begun survives a failure of the upstream or the worker."""
     thinking: bool | None = None
+    """With `format`, whether the output begins with reasoning when the request does not say. Unless it is set, that
+    [depends on the family](model-formats.md#an-upstream-that-does-not-parse)."""
     send_template_arguments: bool = True
+    """Whether to send a request's reasoning effort in `chat_template_kwargs` too, and earlier reasoning as `thinking`
+    too. Turn it off for a server that refuses unknown fields."""
     strict_roles: bool = False
+    """Whether to send `developer` messages as `system`, and merge neighbouring messages of one role. Turn it on for a
+    chat template that demands one system message and alternating turns."""
     reads: Annotated[tuple[Annotated[Literal["images", "files"], ANY_CASE], ...], ONE_OR_MORE] = ("images",)
+    """The kinds of [attachment](attachments.md#what-the-model-reads) that the model can read. Text files are always
+    sent as text."""
     extra_body: dict[str, Any] = Field(default_factory=dict)
+    """Fields to add to every request. A request's own fields override them."""
     slots: int = Field(256, ge=1)
+    """How many completions each worker relays at once."""
     silence_timeout: float = Field(300, gt=0)
+    """How long the server may send no output before the attempt fails. Keep-alives do not count as output."""
     retries: int = Field(4, ge=0)
+    """How many more attempts are made, with back-off, after a temporary failure."""
 
 
 KINDS: dict[str, type[Table]] = {"checkpoint": LocalModel, "upstream": UpstreamModel}

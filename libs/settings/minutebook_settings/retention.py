@@ -13,8 +13,15 @@ Door: TypeAlias = Annotated[
 
 
 class RetentionSettings(Table):
+    """Erases chats that have not changed for a given time. Nothing expires until one of the ages is set."""
+
     days: Days | None = None
+    """Erase every chat after this many days."""
     hidden_days: Days | None = None
+    """Erase a chat that its owner has deleted after this many days."""
     door_days: dict[Door, Days] = Field(default_factory=dict)
+    """A number of days for the chats of each [API](chats.md#lists), or `rerun`, such as `{ openai = 30 }`."""
     dry_run: bool = False
+    """Whether projectors only log how many chats they would erase."""
     interval: float = Field(3600, gt=0)
+    """The time between runs. Each run also deletes the stored objects of deltas that have expired."""

@@ -13,14 +13,21 @@ Stage: TypeAlias = Annotated[Literal["input", "output"], ANY_CASE]
 
 
 class ToolSettings(Table):
-    """Declares a tool that the client runs, or adjusts one that the server has."""
+    """Each table declares a [tool](tools.md) that the client runs, or overrides the options of one that the server
+    runs. The tools service does not start if a table names a server tool that does not exist."""
 
     runs_on: Annotated[Literal["server", "client"], ANY_CASE] = "server"
+    """Who runs the tool. `"client"` declares a new tool."""
     description: str | None = None
+    """For a client's tool, the description that the model reads."""
     parameters: dict[str, Any] | None = None
+    """For a client's tool, the JSON Schema of its arguments."""
     needs_approval: bool | None = None
+    """For a server tool, whether the user must approve each call."""
     repeatable: bool | None = None
+    """For a server tool, whether a call may safely be run again after a crash."""
     timeout: float | None = Field(None, gt=0)
+    """For a server tool, the time limit for one call."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -32,20 +39,37 @@ class ToolSettings(Table):
 
 
 class ToolLimits(Table):
+    """Limits that apply to all [tools](tools.md)."""
+
     rounds: int = Field(16, ge=1)
+    """After this many rounds of tool calls, the model must answer without tools. If it says nothing, it is asked once
+    more, and then the reply fails."""
     timeout: float = Field(120, gt=0)
+    """The time limit for one call, unless its tool has its own."""
     load_timeout: float = Field(60, gt=0)
+    """The time limit for importing the plug-ins."""
     result_characters: int = Field(32_000, ge=100)
+    """A longer result is truncated, with a note that says so."""
     slots: int = Field(256, ge=1)
+    """How many calls and guardrail checks one tools service runs at once. A quarter is reserved for checks, and for
+    accounts that have few calls running."""
 
 
 class GuardrailSettings(Table):
+    """Each table defines one [guardrail](guardrails.md), and has exactly one of `pattern`, `plugin` and `question`."""
+
     on: Annotated[tuple[Stage, ...], ONE_OR_MORE] = Field(("input", "output"), min_length=1)
+    """Whether to check the model's input, its output or both."""
     pattern: str | None = Field(None, min_length=1)
+    """A Python regular expression that trips the guardrail if it is found. Begin it with `(?i)` to ignore case."""
     plugin: str | None = None
+    """The name of a plug-in's `@guardrail` function, which trips the guardrail by returning a reason or `True`."""
     question: str | None = Field(None, min_length=1)
+    """A question about the text, which is put to a model. Any answer but a plain no trips the guardrail."""
     model: str | None = None
+    """The model that answers `question`, in place of the reply's own model."""
     timeout: float = Field(30, gt=0)
+    """The time limit for the check. For a question, it includes the wait in the model's queue."""
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:

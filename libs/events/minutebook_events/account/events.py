@@ -12,6 +12,8 @@ SignInMethod: TypeAlias = Literal["password", "oidc"]
 
 
 class AccountCreated(Event):
+    """An account was created."""
+
     account_id: Clear[str]
     role: Clear[AccountRole]
     name: str
@@ -20,17 +22,21 @@ class AccountCreated(Event):
 
 
 class RoleChanged(Event):
+    """The account was given another role."""
+
     role: Clear[AccountRole]
     as_of: datetime | None = Field(None, description="When the identity provider issued the token that says so.")
 
 
 class PasswordSet(Event):
-    """Ends every session that began before it."""
+    """The account's password was set, which ends every earlier session."""
 
     password_hash: str
 
 
 class KeyIssued(Event):
+    """An API key was created for the account. Only its hash is stored."""
+
     key_id: Clear[str]
     sha256: str
     label: str | None = None
@@ -39,20 +45,24 @@ class KeyIssued(Event):
 
 
 class KeyRevoked(Event):
+    """One of the account's API keys was revoked."""
+
     key_id: Clear[str]
 
 
 class SignedOut(Event):
+    """One of the account's sessions was ended."""
+
     session_id: Clear[str]
     expires_at: datetime
 
 
 class AccountRemoved(Event):
-    """Nothing acts for it any more, and its email is free. Its chats stay in the record."""
+    """The account was removed. Its credentials stop working and its email is free. Its chats stay."""
 
 
 class SignedIn(Event):
-    """Kept in subjects beside the account's, which gateways need not read."""
+    """Someone signed in with a password, or used an identity provider's token for the first time."""
 
     account_id: Clear[str]
     session_id: Clear[str]

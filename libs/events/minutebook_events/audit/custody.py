@@ -48,7 +48,7 @@ class Scope(Value):
 
 
 class HoldPlaced(Event):
-    """`person` is kept only if nothing that the hold covers has their name, since it would outlast their erasure."""
+    """A legal hold was placed. `person` outlasts their erasure, so it is kept only if nothing held names them."""
 
     version: ClassVar[int] = 2
     hold_id: Clear[str]
@@ -59,15 +59,15 @@ class HoldPlaced(Event):
 
 
 class HoldReleased(Event):
+    """A legal hold was released."""
+
     hold_id: Clear[str]
     reason: str = ""
 
 
 class ErasureOrdered(Event):
-    """From here on nothing stops it. Each of the `scopes` is a chat, or what an owner has besides chats.
-
-    An order for `all_of` someone's chats erases nothing itself: it stays open until further orders have named them.
-    """
+    """An erasure was ordered, and can no longer be stopped. Each of the `scopes` is a chat, or an owner's other data.
+    An order for `all_of` someone's chats erases nothing itself, and stays open until further orders have named them."""
 
     erasure_id: Clear[str]
     cause: Clear[ErasureCause]
@@ -78,7 +78,7 @@ class ErasureOrdered(Event):
 
 
 class ErasureFinished(Event):
-    """Their keys are gone, and every process is to drop what it holds of them."""
+    """An erasure has destroyed its keys, and every process must drop its copies of that data."""
 
     erasure_id: Clear[str]
     scopes: Clear[tuple[Scope, ...]] = ()
@@ -108,7 +108,7 @@ class Hold(Value):
 
 
 class CustodySummed(Event):
-    """All that stands. A process reads on from the last of these, however much retention has erased before it."""
+    """A snapshot of the holds and erasure orders still in force, so a process need not read earlier events."""
 
     version: ClassVar[int] = 2
     holds: tuple[Hold, ...]

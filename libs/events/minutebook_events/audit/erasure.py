@@ -11,7 +11,7 @@ ErasureCause: TypeAlias = Literal["request", "retention", "restore"]
 
 
 class Erased(Event):
-    """All in clear, the reason too, since it must outlast the key."""
+    """This subject was erased. Every field is in clear, including the reason, because the key is destroyed."""
 
     erasure_id: Clear[str]
     cause: Clear[ErasureCause]

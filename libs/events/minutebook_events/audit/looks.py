@@ -33,6 +33,8 @@ class Principal:
 
 
 class ChatSeen(Event):
+    """Someone read a chat through an audit command or route, or read another person's chat."""
+
     chat_id: Clear[str]
     owner: Clear[str]
     how: Clear[LookKind]
@@ -40,7 +42,7 @@ class ChatSeen(Event):
 
 
 class ChatsSeen(Event):
-    """Chats that were read, since the last of these, with the key or the session that began them."""
+    """These chats were read since the last such event, with a key or password that someone else made."""
 
     account_id: Clear[str]
     chat_ids: Clear[tuple[str, ...]]
@@ -60,13 +62,13 @@ class ChatsSought(Event):
 
 
 class ChatsSearched(ChatsSought):
-    """`chat_ids` are the ones that were listed."""
+    """Someone searched chats for an audit. `chat_ids` are the results that were listed."""
 
     chat_ids: Clear[tuple[str, ...]] = ()
 
 
 class ChatsExported(ChatsSought):
-    pass
+    """Someone exported the chats that match these filters, for an audit."""
 
 
 RequestedLook: TypeAlias = ChatSeen | ChatsSearched | ChatsExported

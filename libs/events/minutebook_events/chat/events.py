@@ -44,7 +44,7 @@ class Thread(Value):
 
 
 class ChatCreated(Event):
-    """Here and elsewhere, `extras` is the door's own data, which the core never reads."""
+    """A chat was created, through the API that `door` names."""
 
     chat_id: Clear[str]
     owner: Clear[str]
@@ -56,17 +56,17 @@ class ChatCreated(Event):
 
 
 class ChatAnnotated(Event):
-    """Replaces these keys of the chat's extras."""
+    """These keys of the chat's `extras` were replaced."""
 
     extras: JsonObject
 
 
 class ChatHidden(Event):
-    """Its owner deleted it. It takes no more messages, and stays in the record."""
+    """The owner deleted the chat. It takes no more messages, and stays in the record."""
 
 
 class MessageAdded(Event):
-    """A message that is `pending_on` a reply counts in other prompts only once that reply has ended, and not failed."""
+    """A message was added. If it is `pending_on` a reply, other prompts get it once that ends without failing."""
 
     message_id: Clear[str]
     parent_id: Clear[str | None] = None
@@ -79,14 +79,14 @@ class MessageAdded(Event):
 
 
 class MessageOmitted(Event):
-    """The message, or its part at this index, is left out of later prompts."""
+    """A message, or its part at `part_index`, is left out of later prompts."""
 
     message_id: Clear[str]
     part_index: Clear[int | None] = None
 
 
 class ReplyStarted(Event):
-    """Adds an empty assistant message, whose id is the reply's. It may take the place of one that no model wrote."""
+    """An empty assistant message was added, with the reply's id. It may replace one that no model wrote."""
 
     version: ClassVar[int] = 2
 
@@ -101,7 +101,7 @@ class ReplyStarted(Event):
 
 
 class CompletionRequested(Event):
-    """The prompt is the path from the root to the reply, as it stands at this event. An aside has its `question`."""
+    """A model is to run on the path from the root to the reply as it now stands, or on `question` alone."""
 
     reply_id: Clear[str]
     completion_id: Clear[str]
@@ -115,11 +115,15 @@ class CompletionRequested(Event):
 
 
 class CancelRequested(Event):
+    """Someone asked for a reply to be stopped."""
+
     reply_id: Clear[str]
     reason: Clear[CancelReason]
 
 
 class CompletionEnded(Event):
+    """A run of a model ended. This holds its whole output, its usage and why it stopped."""
+
     version: ClassVar[int] = 2
 
     reply_id: Clear[str]
@@ -139,12 +143,14 @@ class CompletionEnded(Event):
 
 
 class ReplyEnded(Event):
+    """A reply finished, failed or was cancelled."""
+
     reply_id: Clear[str]
     status: Clear[EndStatus]
 
 
 class ReplyHidden(Event):
-    """Its owner deleted it from the door that made it. It stays in the record."""
+    """The owner deleted a reply from the API that made it. It stays in the record."""
 
     reply_id: Clear[str]
 

@@ -16,7 +16,7 @@ _DELETIONS_REMEMBERED = 200
 
 
 class MessageEdited(Event):
-    """This replaces the message's text, or is appended to it. Its other parts stay."""
+    """A message's text was replaced or appended to. Its other parts stay."""
 
     message_id: Clear[str]
     text: str
@@ -24,7 +24,7 @@ class MessageEdited(Event):
 
 
 class MessageRewritten(Event):
-    """This replaces all the parts of a message that is no reply."""
+    """All the parts of a message that is not a reply were replaced."""
 
     message_id: Clear[str]
     role: Clear[Role]
@@ -32,24 +32,26 @@ class MessageRewritten(Event):
 
 
 class MessageMoved(Event):
+    """A message was given another parent."""
+
     message_id: Clear[str]
     parent_id: Clear[str | None] = None
 
 
 class MessageSettled(Event):
-    """The reply on which it was pending is deleted, so it stands by itself."""
+    """A message no longer depends on the reply that it was `pending_on`, because that reply was deleted."""
 
     message_id: Clear[str]
 
 
 class MessageDeleted(Event):
-    """It leaves the chat. Its children have been moved or deleted before it."""
+    """A message was removed from the chat. Earlier events have moved or deleted its children."""
 
     message_id: Clear[str]
 
 
 class MessageAnnotated(Event):
-    """Replaces these keys of the message's extras, and takes the `dropped` ones away."""
+    """These keys of a message's `extras` were replaced, and the `dropped` ones were removed."""
 
     message_id: Clear[str]
     extras: JsonObject
@@ -57,12 +59,14 @@ class MessageAnnotated(Event):
 
 
 class MessageRated(Event):
+    """The user gave feedback on a message, or withdrew it."""
+
     message_id: Clear[str]
     feedback: Feedback | None = None
 
 
 class HeadMoved(Event):
-    """The user turned to another branch."""
+    """The user switched to another branch of the chat."""
 
     head: Clear[str | None] = None
 

@@ -13,36 +13,44 @@ _LONGEST_TITLE = 100_000  # Some clients title a chat with the whole of its firs
 
 
 class ChatTitled(Event):
+    """The chat's title was set, by a person or, if `generated`, by a model."""
+
     generated: Clear[bool] = False
     title: str | None = None
 
 
 class ChatFiled(Event):
+    """The chat was moved into a folder, or out of one."""
+
     folder_id: Clear[str | None] = None
 
 
 class ChatPinned(Event):
+    """The chat was pinned or unpinned."""
+
     pinned: Clear[bool]
 
 
 class ChatArchived(Event):
+    """The chat was archived or restored from the archive."""
+
     archived: Clear[bool]
 
 
 class ChatTagged(Event):
-    """All of its tags, as they now stand."""
+    """The chat's tags were replaced with these."""
 
     tags: tuple[str, ...]
 
 
 class ChatShared(Event):
-    """Whoever has the id may see the chat as it stands at this event. With no id, the share is withdrawn."""
+    """Whoever has `share_id` may see the chat as it stands at this event. With no id, the share is withdrawn."""
 
     share_id: str | None = None
 
 
 class ChatDated(Event):
-    """An imported chat keeps the dates that it had elsewhere."""
+    """An imported chat was given the dates that it had elsewhere."""
 
     created_at: datetime
     updated_at: datetime

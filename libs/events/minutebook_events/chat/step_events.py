@@ -16,7 +16,7 @@ Awaited: TypeAlias = Literal["approval", "result", "answers"]
 
 
 class ToolCallRequested(Event):
-    """The call is the reply's part at `part_index`."""
+    """The tools service is to run the call that is the reply's part at `part_index`."""
 
     reply_id: Clear[str]
     step_id: Clear[str]
@@ -24,7 +24,7 @@ class ToolCallRequested(Event):
 
 
 class ActionRequested(Event):
-    """The reply begins with a plug-in's handler. The options, seed and price are for the answer, if it asks for one."""
+    """A plug-in's action handler is to run. The options, seed and price apply if it asks for an answer."""
 
     reply_id: Clear[str]
     step_id: Clear[str]
@@ -35,7 +35,7 @@ class ActionRequested(Event):
 
 
 class InputRequested(Event):
-    """The call at `part_index` waits for the user or their client. No process holds it meanwhile."""
+    """The call at `part_index` is waiting for the user or their client. No process holds it meanwhile."""
 
     reply_id: Clear[str]
     step_id: Clear[str]
@@ -45,6 +45,8 @@ class InputRequested(Event):
 
 
 class InputGiven(Event):
+    """The user or their client responded to a call that was waiting."""
+
     reply_id: Clear[str]
     step_id: Clear[str]
     approved: Clear[bool | None] = None
@@ -52,7 +54,7 @@ class InputGiven(Event):
 
 
 class ToolCallEnded(Event):
-    """`parts` join the reply: what the tool showed, and then its result."""
+    """A tool call ended. Its `parts` are added to the reply: what the tool showed, and then its result."""
 
     reply_id: Clear[str]
     step_id: Clear[str]
@@ -63,7 +65,7 @@ class ToolCallEnded(Event):
 
 
 class CheckRequested(Event):
-    """Until an input check has passed, no completion of the reply may run."""
+    """The guardrails are to check a reply's input or output. No completion runs until its input has passed."""
 
     reply_id: Clear[str]
     step_id: Clear[str]
@@ -71,13 +73,15 @@ class CheckRequested(Event):
 
 
 class CheckEnded(Event):
+    """A guardrail check ended with this `verdict`."""
+
     reply_id: Clear[str]
     step_id: Clear[str]
     verdict: Clear[Literal["passed", "tripped", "cancelled"]]
 
 
 class ReplyRetracted(Event):
-    """A guardrail tripped. What the reply showed leaves every view and every later prompt, and stays in the record."""
+    """A guardrail tripped. The reply's output leaves every view and later prompt, and stays in the record."""
 
     reply_id: Clear[str]
     stage: Clear[Stage]
@@ -86,6 +90,8 @@ class ReplyRetracted(Event):
 
 
 class FollowUpsSuggested(Event):
+    """The model suggested questions that the user might ask next."""
+
     reply_id: Clear[str]
     follow_ups: tuple[str, ...]
 
