@@ -16,6 +16,8 @@ _IN_USE = (
     *(f"cp{page}" for page in range(1250, 1259)),
     *("cp874", "cp866", "koi8-r", "koi8-u", "iso8859-2", "iso8859-5", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
+# A short text scores much alike in several, and the detector does not know which is by far the most common.
+_WEIGHTS: dict[str | None, float] = {"Windows-1252": 1.5}
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
 _UNUSUAL = re.compile(rb"[^ -~\s]")
 _MIDDLE_OF_ASCII = re.compile(rb"(?<=[ -~\s]{40})[ -~\s]+(?=[ -~\s]{40})")
@@ -42,7 +44,8 @@ def _encoding(data: bytes, media_type: str) -> str | None:
             name = codecs.lookup(stated).name
             if _fits(data, encoding := _SUPERSETS.get(name, name)):
                 return encoding
-    return chardet.detect(_sample(data), include_encodings=_IN_USE)["encoding"]
+    found = chardet.detect_all(_sample(data), ignore_threshold=True, include_encodings=_IN_USE)
+    return max(found, key=lambda each: each["confidence"] * _WEIGHTS.get(each["encoding"], 1))["encoding"]
 
 
 def _fits(data: bytes, encoding: str) -> bool:
