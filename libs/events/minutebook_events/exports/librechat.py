@@ -44,7 +44,7 @@ def read(record: JsonObject) -> ImportedConversation:
     chat = ImportedConversation("LibreChat", "" if id == "new" else id, a_string(record.get("title")), turns=[])
     chat.created_at, chat.updated_at = time_in(record.get("createdAt")), time_in(record.get("updatedAt"))
     chat.extras = {key: record[key] for key in ("endpoint", "options") if record.get(key)}
-    top = next(filter(None, map(record.get, _LISTS)), [])
+    top: Any = next(filter(None, map(record.get, _LISTS)), [])
     top = top if isinstance(top, list) else [top]
     is_a_line = "messagesTree" not in record and not any(
         an_object(each).keys() & {"parentMessageId", "children"} for each in top

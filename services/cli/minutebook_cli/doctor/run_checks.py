@@ -42,8 +42,9 @@ async def run_all_checks(settings: Settings, *, has_up: bool) -> list[Finding]:
             check_issuer(settings.oidc),
             check_shell(settings),
             check_tool_servers(settings, log),
+            check_plugins(settings),
         )
-        return [*findings, *chain.from_iterable(of_others), *check_quotas(settings), *check_plugins(settings)]
+        return [*findings, *chain.from_iterable(of_others), *check_quotas(settings)]
 
 
 def _check_host(settings: Settings, present: Sequence[Presence], key: str | None, *, has_up: bool) -> list[Finding]:

@@ -1,7 +1,6 @@
 """What the tools service needs: the sandbox, the plug-ins and the tool servers."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,12 +29,7 @@ async def check_shell(settings: Settings) -> list[Finding]:
     return [ok("shell", "bubblewrap makes a sandbox.")]
 
 
-def check_plugins(settings: Settings) -> list[Finding]:
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, _check_plugins(settings)).result()
-
-
-async def _check_plugins(settings: Settings) -> list[Finding]:
+async def check_plugins(settings: Settings) -> list[Finding]:
     if not settings.plugins:
         return []
     try:
