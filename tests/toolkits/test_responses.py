@@ -161,8 +161,8 @@ def test_a_conversation_holds_hosted_items_and_an_approval(create, client):
     assert (items[2].result, second.output[0].output) == (png("whole"), "4")
 
 
-def test_a_server_url_must_be_one_that_an_admin_registered_and_its_token_is_not_kept(create, api, web):
-    tool = {"type": "mcp", "server_label": "any", "server_url": f"{web.url}/api/", "authorization": KEY}
+def test_a_server_url_must_be_one_that_an_admin_registered(create, api, web):
+    tool = {"type": "mcp", "server_label": "any", "server_url": f"{web.url}/api/"}
     asked = len(web.seen)
     with pytest.raises(openai.BadRequestError, match="must register it"):
         create(input="Hi", tools=[tool])
@@ -171,7 +171,22 @@ def test_a_server_url_must_be_one_that_an_admin_registered_and_its_token_is_not_
     response = create(input="Hi", tools=[tool | {"allowed_tools": ["broken"]}])
     api.http.delete("/minutebook/tool-servers/shop")
     assert [tool.name for tool in response.output[0].tools] == ["broken"]
-    assert KEY not in json.dumps(response.to_dict())
+
+
+@pytest.mark.parametrize(("field", "value"), [("authorization", KEY), ("headers", {"X-Key": KEY})])
+def test_a_callers_own_credentials_for_a_server_are_refused(create, field, value):
+    with pytest.raises(openai.BadRequestError, match=f"`{field}` is not supported") as refused:
+        create(input="Hi", tools=[TRUSTED | {field: value}])
+    assert KEY not in refused.value.response.text
+
+
+def test_a_server_that_has_never_answered_is_unavailable(api):
+    tool = {"type": "mcp", "server_label": "down"}
+    for answer in (
+        api.http.post("/v1/responses", json={"input": "Hi", "tools": [tool]}),
+        api.complete("Hi", tool_ids=["server:down"]),
+    ):
+        assert (answer.status_code, "'server:down' has not listed any tools" in answer.text) == (503, True)
 
 
 def test_tool_choice_names_a_hosted_tool_even_if_a_function_has_its_name(create, upstream):

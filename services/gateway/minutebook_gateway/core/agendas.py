@@ -67,7 +67,17 @@ class AgendaBuilder:
             if (unknown := _unknown(ids, known := await self.toolsets())) is not None:
                 message = f"There is no tool {unknown[:100]!r}. This server has: {', '.join(list(known)[:20])}."
                 raise Refusal("invalid_request", message, param="tool_ids")
-        return [tool for id in dict.fromkeys(ids) for tool in known[id].tools]
+        return [tool for id in dict.fromkeys(ids) for tool in (await self.with_tools(known[id])).tools]
+
+    async def with_tools(self, toolset: Toolset) -> Toolset:
+        """A server that has not answered has none, and the model would go on as if nobody had asked for them."""
+        if not toolset.tools:
+            await self._log.catalog.refresh()
+            toolset = (await self.toolsets()).get(toolset.id, toolset)
+        if not toolset.tools:
+            message = f"The tool server {toolset.id!r} has not listed any tools. `minutebook doctor` says why."
+            raise Refusal("unavailable", message, retry_after=5)
+        return toolset
 
     async def _offer(self) -> CatalogContents:
         """A service that is starting may be about to change it."""

@@ -140,7 +140,7 @@ async def _server(gateway: Gateway, mcp: _McpTool, known: dict[str, Toolset]) ->
         ids, what = await gateway.tool_servers.at(mcp.server_url), "at that `server_url`"
     for id in sorted(ids, key=lambda id: id != mcp.server_label):
         if toolset := known.get(PREFIX + id):
-            return toolset
+            return await gateway.turns.agendas.with_tools(toolset)
     raise _refused(f"No MCP server {what} is allowed here. The operator or an admin must register it.")
 
 

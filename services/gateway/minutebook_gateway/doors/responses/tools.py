@@ -84,8 +84,6 @@ def hosted_kind(tool: Any) -> str | None:
 
 def echoed(tool: JsonObject) -> JsonObject:
     """A function is echoed with all of its keys, even those that are null. What is echoed is also stored."""
-    if tool.get("type") == "mcp":
-        return {key: value for key, value in tool.items() if key not in _CREDENTIALS}
     if tool.get("type") == "namespace":
         return tool | {"description": tool.get("description") or ""}
     return {"description": None, "parameters": None, "strict": None} | tool if tool.get("type") == "function" else tool
@@ -128,6 +126,8 @@ def _refuse_unsupported_fields(tool: Any) -> None:
             raise _invalid("Only the model calls tools here, so `allowed_callers` must include `direct`", "tools")
         case {"environment": {"network_policy": {"type": policy}}} if policy != "disabled":
             raise _invalid("A shell's `network_policy` is not supported: it never has a network", "tools")
+        case {"type": "mcp"} if field := next(filter(tool.get, _CREDENTIALS), None):
+            raise _invalid(f"An MCP tool's `{field}` is not supported: a server is registered with its own", "tools")
         case {"type": str(kind)}:
             for field in filter(tool.get, _UNSUPPORTED.get(kind, ())):
                 raise _invalid(f"`{field}` is not supported on a tool of the type {kind}", "tools")
