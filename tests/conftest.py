@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -15,6 +17,15 @@ settings.load_profile("seeded")
 def upstream():
     with Upstream() as server:
         yield server
+
+
+def pytest_collection():
+    gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    """The client libraries are millions of objects, which no collection of garbage should go through again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

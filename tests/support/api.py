@@ -1,15 +1,17 @@
 """A gateway, as its clients see it."""
 
 import json
+import ssl
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-import anthropic
 import httpx
-import openai
 
 from tests.support.waiting import PATIENCE, wait_until
+
+# Given none, each client would read all of the system's certificates, which takes longer than most requests.
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 @dataclass
@@ -62,17 +64,24 @@ class Api:
             timeout=PATIENCE,
             limits=httpx.Limits(max_connections=None),
             trust_env=False,
+            verify=_TLS,
         )
 
     @property
     def openai(self):
-        return openai.OpenAI(
-            base_url=f"{self.url}/v1", api_key=self.key, max_retries=0, _strict_response_validation=True
-        )
+        import openai
+
+        return openai.OpenAI(base_url=f"{self.url}/v1", **self._client_options(openai))
 
     @property
     def anthropic(self):
-        return anthropic.Anthropic(base_url=self.url, api_key=self.key, max_retries=0, _strict_response_validation=True)
+        import anthropic
+
+        return anthropic.Anthropic(base_url=self.url, **self._client_options(anthropic))
+
+    def _client_options(self, package):
+        http = package.DefaultHttpxClient(verify=_TLS)
+        return {"api_key": self.key, "max_retries": 0, "_strict_response_validation": True, "http_client": http}
 
     def get(self, path, **params):
         """Like any client, it asks again while the views are catching up."""

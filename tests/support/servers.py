@@ -77,9 +77,10 @@ class _Embedded:
 
 
 class Nats(_Embedded):
-    def __init__(self, folder, config=None):
-        """`config` is added to the server's own."""
+    def __init__(self, folder, config=None, synced=True):
+        """`config` is added to the server's own. One that is never killed need not be `synced` to disk."""
         server = NatsServer(Path(folder), NatsSettings())
+        server.config["jetstream"] |= {} if synced else {"sync_interval": "2m"}
         server.config |= config or {}
         self.settings = server.settings
         self.url = self.settings.url[0]
@@ -89,6 +90,9 @@ class Nats(_Embedded):
 class Postgres(_Embedded):
     def __init__(self, folder):
         server = _in_thread(PostgresServer, Path(folder))
+        # What a killed server wrote stays in the system's cache, so only a power cut would show the difference.
+        with next(Path(folder).glob("*/*/postgresql.conf")).open("a") as settings:
+            settings.write("fsync = off\n")
         self.url = server.url
         super().__init__(server)
 
@@ -152,7 +156,7 @@ def pytest_unconfigure():
 
 @contextmanager
 def _embedded_nats():
-    with tempfile.TemporaryDirectory(prefix="minutebook-nats-") as folder, Nats(folder) as nats:
+    with tempfile.TemporaryDirectory(prefix="minutebook-nats-") as folder, Nats(folder, synced=False) as nats:
         yield nats.settings
 
 

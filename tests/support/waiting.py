@@ -4,22 +4,28 @@ import asyncio
 import time
 
 PATIENCE = 90
-_PAUSE = 0.02
 
 
 def wait_until(condition, explain=None, patience=PATIENCE):
     """Gives the condition's first true value. `explain` is called for the failure's message."""
-    deadline = time.monotonic() + patience
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, explain() if explain else f"never happened: {condition.__code__}"
-        time.sleep(_PAUSE)
+        waited = time.monotonic() - began
+        assert waited < patience, explain() if explain else f"never happened: {condition.__code__}"
+        time.sleep(_pause_after(waited))
     return value
 
 
 async def poll_until(look, condition):
     """Awaits `look()` until what it gives meets the condition, and gives that."""
-    deadline = time.monotonic() + PATIENCE
+    began = time.monotonic()
     while not condition(seen := await look()):
-        assert time.monotonic() < deadline, seen
-        await asyncio.sleep(_PAUSE)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, seen
+        await asyncio.sleep(_pause_after(waited))
     return seen
+
+
+def _pause_after(waited):
+    """Asking takes processor time from what is awaited, so a long wait asks less often."""
+    return min(0.02 + waited / 10, 0.1)
