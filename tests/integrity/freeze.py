@@ -23,7 +23,6 @@ from tests.support.seeded_records import RecordSeeder, chat_entries
 from tests.support.servers import fresh_servers, pytest_unconfigure
 
 FROZEN = Path(__file__).parent / "frozen"
-PAGE = Path(__file__).parents[2] / "docs" / "log-format.md"
 SCHEMAS = FROZEN / "schemas.json"
 
 
@@ -43,16 +42,6 @@ async def write_record(servers, folder, path):
         path.chmod(0o644)
 
 
-def list_events():
-    def row(name, event):
-        clear = [field for field in event.model_fields if field in event.clear_fields()]
-        cells = ([name], clear, [field for field in event.model_fields if field not in clear])
-        return "|" + "|".join(f" {', '.join(f'`{each}`' for each in cell)} " if cell else " " for cell in cells) + "|\n"
-
-    before, heading, rest = PAGE.read_text().partition("| Event | In clear | Encrypted |\n|---|---|---|\n")
-    PAGE.write_text(before + heading + "".join(row(*each) for each in EVENTS.items()) + rest[rest.index("\n\n") + 1 :])
-
-
 def main():
     for path in FROZEN.glob("*") if "--anew" in sys.argv else ():
         path.unlink()
@@ -64,8 +53,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, fresh_servers() as servers:
         asyncio.run(write_record(servers, folder, path))
     SCHEMAS.write_text(json.dumps(schemas() | stored, indent=2, sort_keys=True) + "\n")
-    list_events()
-    print(f"Wrote {path}, {SCHEMAS} and the table in {PAGE}.")
+    print(f"Wrote {path} and {SCHEMAS}.")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from minutebook_events.base import JsonObject
 from minutebook_settings import load
 
 Limit: TypeAlias = Annotated[int, Parameter(help="How many to show, up to 1,000.")]
-Before: TypeAlias = Annotated[int | None, Parameter(help="Where the last page said to go on.")]
+Before: TypeAlias = Annotated[int | None, Parameter(help="The cursor that the previous page printed.")]
 
 
 def search(
@@ -38,7 +38,7 @@ def search(
 
     Args:
         words: Only chats that hold all of these.
-        thorough: Look in all that was ever said, or only in the text that the chats show now.
+        thorough: Search all text, including what was edited or deleted, or only the current text.
     """
     narrowed = {"account": account, "person": person, "model": model, "since": since, "until": until}
     page = {"limit": limit, "before": before}
@@ -83,7 +83,7 @@ def trail(
     """Show looks, sign-ins, changes to keys and roles, holds and erasures, the newest first.
 
     Args:
-        chat: Only what names this chat.
+        chat: Only the events about this chat.
         event: Only this event, such as ChatSeen or RoleChanged.
     """
     narrowed = {"chat": chat, "account": account, "person": person, "event": event, "since": since, "until": until}

@@ -26,7 +26,7 @@ def chat(
     Args:
         message: Send this one message and exit. Without it, piped input is the message.
         model: The model to answer; the server's default unless set.
-        chat_id: Go on with this chat.
+        chat_id: The id of a chat to continue.
     """
     conversation = Conversation(remote.as_user(), model, chat_id)
     if not message and sys.stdin.isatty():

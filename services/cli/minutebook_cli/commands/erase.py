@@ -28,7 +28,7 @@ def erase(
 
     Args:
         chat: A chat's id.
-        reason: Why. It stays readable for ever, so cite a ticket and name nobody.
+        reason: The reason. It is never erased, so cite a ticket and name nobody.
         copies: Erase the clones and forks too, whoever owns them.
     """
     target = {"chat": chat, "account": account, "person": person}
@@ -72,7 +72,7 @@ def expire(
     Args:
         days: Instead of the configured policies: every chat that has not changed for so long.
         hidden_days: The same, for the chats that their owners have deleted.
-        reason: Why, for the chats that no policy takes. It stays readable for ever, so name nobody.
+        reason: The reason, for chats that no policy covers. It is never erased, so name nobody.
     """
     settings = load(config=config, data=data)
     order = request_from_flags(

@@ -21,7 +21,7 @@ app = App(name="erasures", help="List every erasure, or apply such a list after 
 
 @app.command(name="list")
 def list_erasures(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
-    """Print every tombstone, as JSON Lines. Keep a fresh copy beside your backups."""
+    """Print every erasure, as JSON Lines. Keep a fresh copy beside your backups."""
 
     async def write(audit: AuditContext) -> None:
         async for line in await erasure_list.list_erasures(audit):
@@ -41,7 +41,7 @@ def apply(
     config: Config = None,
     data: Data = None,
 ) -> None:
-    """Erase whatever of a list a restored backup has brought back.
+    """Erase again whatever is on the list and was brought back by a restore.
 
     Args:
         file: What `erasures list` printed.

@@ -20,6 +20,6 @@ Person: TypeAlias = Annotated[str | None, Parameter(help="Someone behind a share
 Model: TypeAlias = Annotated[str | None, Parameter(help="A model, by its name in the config.")]
 Since: TypeAlias = Annotated[str | None, Parameter(help="From this day, such as 2030-01-31, in UTC.")]
 Until: TypeAlias = Annotated[str | None, Parameter(help="Up to the end of this day.")]
-Reason: TypeAlias = Annotated[str, Parameter(help="Why. It is recorded with your name.", show_default=False)]
-Yes: TypeAlias = Annotated[bool, Parameter(help="Do it. It cannot be undone.", show_default=False)]
+Reason: TypeAlias = Annotated[str, Parameter(help="The reason, which is recorded with your name.", show_default=False)]
+Yes: TypeAlias = Annotated[bool, Parameter(help="Confirm the erasure. It cannot be undone.", show_default=False)]
 DryRun: TypeAlias = Annotated[bool, Parameter(help="Only say what would be erased.", show_default=False)]

@@ -39,7 +39,7 @@ def place(
 
 @app.command(name="list")
 def list_holds(*, as_json: Json = False, config: Config = None, data: Data = None) -> None:
-    """List the holds that stand."""
+    """List the holds that are in force."""
     standing = run_with_audit_context(load(config=config, data=data), _holds_with_placers)
     if as_json:
         return print_json([hold for hold, _ in standing])

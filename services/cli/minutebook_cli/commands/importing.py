@@ -35,7 +35,7 @@ def import_chats(
 
     Args:
         file: The export: a zip, the folder that it was unpacked to, or a JSON file; - for standard input.
-        owner: Whose chats they become: an account's name, email or id. Only an admin may say. By default, the key's.
+        owner: The account that gets the chats, by name, email or id; your own unless set. For admins only.
     """
     api = remote.as_user()
     with _opened(file) as source:

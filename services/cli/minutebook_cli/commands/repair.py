@@ -15,7 +15,7 @@ def repair(*, accept_loss: bool = False, as_json: Json = False, config: Config =
     """Mend the log from its mirror in Postgres. Exits 0 if it then verifies.
 
     Args:
-        accept_loss: Give up what the mirror cannot give back, and begin the seals again. Every verify will say so.
+        accept_loss: Accept the loss of what Postgres has no copy of, and restart the seals. Verify will report it.
     """
 
     async def work(stores: Stores, progress: ProgressCallback) -> repairing.RepairResult:

@@ -46,7 +46,7 @@ def replay(
         rerun: Run one completion again, and show the difference.
         completion: The completion, or its reply, for --prompt and --rerun; the last unless set.
         model: Another model for --rerun.
-        reason: Why you look. It is recorded with your name.
+        reason: Why you are reading it. This is recorded with your name.
     """
     if live + prompt + rerun > 1:
         raise CommandError("Choose one of --live, --prompt and --rerun.")

@@ -66,7 +66,11 @@ def list_users(*, removed: bool = False, as_json: Json = False, remote: GatewayF
 
 @app.command
 def role(user: User, role: AccountRole, /, *, as_json: Json = False, remote: GatewayFlags = LOCAL) -> None:
-    """Give a user another role."""
+    """Give a user another role.
+
+    Args:
+        role: The new role.
+    """
     changed = remote.as_admin().call("PATCH", _path(user), role=role)
     print_result(changed, f"{changed['name']} now has the role {changed['role']}.", as_json=as_json)
 
