@@ -70,6 +70,15 @@ def test_each_bad_record_is_named_with_its_cause(user):
     assert sorted(user.titles()) == ["a\0\ufffd", "good"]
 
 
+def test_a_skipped_record_counts_as_unreadable_if_it_may_hold_a_chat(user):
+    grok = {"conversation": {}, "responses": [{"message": "Hi"}]}
+    report = user.bring(
+        record("good"), b'{"chat" {}}', grok, json.dumps(json.dumps(record("quoted"))).encode(), b"null"
+    )
+
+    assert (report["skipped"], report["unreadable"]) == (4, 3)
+
+
 def test_a_file_goes_into_each_account_and_again_once_its_chats_are_deleted(user, new_user):
     assert counts(user.bring(record("one"))) == counts(new_user().bring(record("one"))) == (1, 0, 0)
 

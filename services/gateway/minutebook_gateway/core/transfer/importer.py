@@ -1,6 +1,7 @@
 """Brings a file of chats into an account. It never succeeds with nothing, and it counts all that it leaves out."""
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterable
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
-from minutebook_events.exports.conversation import EmptyChat, UnreadableChat
+from minutebook_events.exports.conversation import EmptyChat
 from minutebook_events.exports.detect import READABLE, other_text
 from minutebook_events.exports.pieces import ImportNote
 from minutebook_events.folders import Folders
@@ -20,6 +21,7 @@ from minutebook_runtime.concurrency import in_thread_if_large
 
 _HOPELESS, _BLANK_BYTES_HELD = 10_000, 8 * 2**20
 _ITS_OWN_FAULT: set[Code] = {"invalid_request", "not_found", "conflict", "request_too_large", "idempotency_key_reused"}
+_HOLDS_NO_CHAT = re.compile(rb"\s*(null|true|false|[-+.eE\d]+)\s*")  # Any other bad record may be somebody's chat.
 _PASSED_OVER = "Other chats in the file that are empty, or were erased here, left out"
 _UNUSED = "Files in the zip that belong to no imported chat, left out"
 
@@ -96,7 +98,7 @@ class ImportRun:
             if refusal.problem.code not in _ITS_OWN_FAULT:
                 raise
             names = import_record.names() if import_record else {}
-            self._skip(SkippedRecord(record=item.record.number, file=item.file, reason=str(refusal), **names), refusal)
+            self._skip(item, names, refusal)
 
     async def _add(
         self, item: SourceRecord, import_record: ImportRecord, record_importer: RecordImporter, folders: Folders
@@ -124,11 +126,13 @@ class ImportRun:
             raise EmptyChat("It has no messages.")
         self._blank.append(item)
 
-    def _skip(self, skipped: SkippedRecord, refusal: Refusal) -> None:
-        if self._mode != "file" and not isinstance(refusal, EmptyChat) and refusal.problem.code != "conflict":
+    def _skip(self, item: SourceRecord, names: dict[str, str], refusal: Refusal) -> None:
+        skipped = SkippedRecord(record=item.record.number, file=item.file, reason=str(refusal), **names)
+        is_bad = not isinstance(refusal, EmptyChat) and refusal.problem.code != "conflict"
+        if is_bad and self._mode != "file":
             raise BadRecord(skipped)
         self._report.skipped += 1
-        self._report.unreadable += isinstance(refusal, UnreadableChat)
+        self._report.unreadable += is_bad and not _HOLDS_NO_CHAT.fullmatch(item.record.text)
         if len(self._report.problems) < MOST_NAMED:
             self._report.problems.append(skipped)
 

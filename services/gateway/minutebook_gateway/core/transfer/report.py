@@ -28,7 +28,7 @@ class ImportReport(BaseModel):
     already_there: int = 0
     updated: int = Field(0, description="Of those already there, the chats that gained messages or files.")
     skipped: int = 0
-    unreadable: int = Field(0, description="Of those skipped, the chats that could not be read.")
+    unreadable: int = Field(0, description="Of those skipped, those that may hold a chat, which is now missing.")
     problems: list[SkippedRecord] = Field(
         default_factory=list, description=f"The first {MOST_NAMED:,} that were skipped."
     )
