@@ -14,6 +14,7 @@ from tests.support.seeded_records import RecordSeeder, chat_entries
 from tests.support.servers import fresh_servers
 
 
+@pytest.mark.slow
 async def test_a_chat_with_a_broken_chain_is_erased_unless_the_mirror_disputes_its_end(tmp_path):
     with fresh_servers() as servers:
         async with stores_on(servers, tmp_path) as stores:

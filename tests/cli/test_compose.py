@@ -144,6 +144,7 @@ async def create_database(url, name):
     await connection.close()
 
 
+@pytest.mark.slow
 def test_its_commands_and_environment_make_a_working_stack(upstream, tmp_path):
     (tmp_path / "own.toml").write_text(f'models.scripted.upstream = "{upstream.url}"')
     with Containers(resolved(MINUTEBOOK_CONFIG=str(tmp_path / "own.toml")), tmp_path) as containers:

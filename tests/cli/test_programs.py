@@ -62,6 +62,7 @@ def test_a_fetch_that_was_cut_short_is_redone_and_a_whole_one_is_not(tmp_path, m
     assert [path.name for path in cached("program", cut_short).glob("[!.]*")] == ["whole"]
 
 
+@pytest.mark.slow
 def test_the_fetched_postgres_runs_and_its_cluster_keeps_to_that_version(tmp_path, monkeypatch):
     with monkeypatch.context() as nothing_installed:
         nothing_installed.setattr("minutebook_cli.programs.postgres.installed", lambda _: ())

@@ -22,6 +22,8 @@ from tests.support.waiting import poll_until
 
 SERVICE = Actor(kind="service", id="gateway")
 
+pytestmark = pytest.mark.slow
+
 
 class Restorable:
     def __init__(self, nats, folder, log):

@@ -51,16 +51,19 @@ def test_a_wrong_password_is_named_and_not_shown(deployment):
     assert "password" in checks["postgres"]["detail"] and "credentials" in checks["nats"]["advice"]
 
 
+@pytest.mark.slow
 def test_a_stack_that_is_down_is_no_fault(doctor, upstream):
     status, output = doctor(f'[models.scripted]\nupstream = "{upstream.url}"')
     assert status == 0 and f"{upstream.url} serves scripted" in output and "`minutebook up` will" in output
 
 
+@pytest.mark.slow
 def test_a_mistake_in_the_config_is_a_finding_too(doctor):
     status, output = doctor("prot = 1", "--json")
     assert status == 1 and "Did you mean port?" in by_check(output)["config"]["detail"]
 
 
+@pytest.mark.slow
 def test_every_fault_is_found_in_one_run_with_what_to_do(doctor, upstream, nowhere, tmp_path):
     (tmp_path / "signing.key").write_text("not a key")
     config = f"""

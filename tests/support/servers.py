@@ -22,6 +22,7 @@ from minutebook_cli.servers.nats import NatsServer
 from minutebook_cli.servers.ports import free_port
 from minutebook_cli.servers.postgres import PostgresServer
 from minutebook_settings import NatsSettings
+from tests.support.tiers import refuse_in_quick_test
 
 NATS_IMAGE = "nats:2.10.29-alpine"
 POSTGRES_IMAGE = "postgres:17-alpine"
@@ -37,6 +38,7 @@ class _Embedded:
     """Running once made, and stopped on leaving a `with` block. `start` and `stop` do nothing if it is so already."""
 
     def __init__(self, server):
+        refuse_in_quick_test(server.role)
         self._server = server
         self._process = None
         self.start()
@@ -140,6 +142,7 @@ class Servers:
 @contextmanager
 def fresh_servers():
     """An empty NATS, and an empty database on the Postgres that all tests share."""
+    refuse_in_quick_test("NATS and Postgres")
     with _container_nats() if _docker_answers() else _embedded_nats() as nats:
         yield Servers(nats, _new_database(_shared_postgres_url()))
 

@@ -1,20 +1,26 @@
 """A service as a real process, forked from one that has done the imports: they take longer than most tests."""
 
+import gc
 import multiprocessing
 import os
+import pkgutil
 import runpy
 import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from minutebook_cli import commands
+from tests.support.tiers import refuse_in_quick_test
+
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        *("minutebook_cli.main", "minutebook_cli.commands.services", "minutebook_gateway.main"),
+        *("minutebook_cli.main", "minutebook_gateway.main"),
         *("minutebook_projector.main", "minutebook_worker.main", "minutebook_worker.engines.upstream"),
-        "minutebook_tools.main",
-        *(f"minutebook_cli.commands.{name}" for name in ("audit", "erase", "export", "hold", "replay", "verify")),
+        *("minutebook_tools.main", "minutebook_projector.projector", "minutebook_views.migrations"),
+        *(f"minutebook_cli.commands.{module.name}" for module in pkgutil.iter_modules(commands.__path__)),
+        __name__,
     ]
 )
 
@@ -25,6 +31,7 @@ class ServiceProcess:
     api = None
 
     def __init__(self, program, role, flags, environment, log, errors=None):
+        refuse_in_quick_test(f"`minutebook {role}`")
         self.role = role
         self._process = _FORKS.Process(target=_run, args=(program, [role, *flags], environment, log, errors or log))
         self._process.start()
@@ -62,5 +69,6 @@ def _run(program, arguments, environment, *logs):
             os.dup2(file.fileno(), descriptor)
     os.environ.clear()
     os.environ.update(environment)
+    gc.freeze()  # Or each collection would copy the pages that are shared with the parent.
     sys.argv = [program, *arguments]
     runpy.run_module(program, run_name="__main__")
