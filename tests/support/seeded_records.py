@@ -16,7 +16,7 @@ from minutebook_events.options import Options
 from minutebook_events.outcome import Timings, Usage
 from minutebook_events.parts import Text
 from minutebook_integrity.stream_rewriter import StreamRewriter
-from minutebook_log.nats.stream import StoredMessage
+from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.record.codec import encode_entry
 from minutebook_log.record.keys import ContentKey
 

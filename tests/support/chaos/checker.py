@@ -20,7 +20,7 @@ async def check(log, postgres_url, witnesses):
             faults += await _reply_faults(log, witness, tally)
     faults += await _ending_faults(log)
     async with Database.open(postgres_url) as database:
-        views, last = Views(database), await log.record.stream.last_sequence()
+        views, last = Views(database), await log.record.head()
         for chat_id in {witness.chat_id for witness in witnesses} - {None}:
             if (await views.chat(chat_id, as_of=last))[0] != (await log.chats.load(chat_id)).state:
                 faults.append(f"the view of {chat_id} differs from its log")
@@ -73,8 +73,8 @@ async def mirror_faults(log, postgres_url):
 
 
 async def _whole_record(log):
-    last, record = await log.record.stream.last_sequence(), []
-    async with aclosing(log.record.stream.scan(">")) as batches:
+    last, record = await log.record.head(), []
+    async with aclosing(log.record.follow(">")) as batches:
         while not record or record[-1].sequence < last:
             record += await anext(batches)
     return record

@@ -1,7 +1,8 @@
 """The `minutebook` command with fencing off: a worker's deltas are appended whoever wrote last."""
 
 from minutebook_cli.main import main
-from minutebook_log.nats.stream import AppendConflict, Stream
+from minutebook_log.nats.messages import AppendConflict
+from minutebook_log.nats.stream import Stream
 
 append = Stream.append
 
