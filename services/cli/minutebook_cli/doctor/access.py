@@ -1,9 +1,7 @@
 """What decides who gets in, and to what: the identity provider and the quotas."""
 
-import aiohttp
-
 from minutebook_cli.doctor.finding import Finding, fault, ok
-from minutebook_gateway.core.accounts.issuer import OidcIssuer
+from minutebook_gateway.core.accounts.issuer import FETCH_ERRORS, OidcIssuer
 from minutebook_gateway.core.quotas.policy import check_allowed_models
 from minutebook_settings import ConfigError, Settings
 from minutebook_settings.accounts import OidcSettings
@@ -16,7 +14,7 @@ async def check_issuer(settings: OidcSettings) -> list[Finding]:
     advice = "Start the provider, or set oidc.issuer to what its tokens have as `iss`."
     try:
         keys = await OidcIssuer(settings).fetch_keys()
-    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+    except FETCH_ERRORS as error:
         return [fault("oidc", f"The provider's keys cannot be fetched: {str(error) or 'no answer'}.", advice)]
     if not keys:
         return [fault("oidc", f"{settings.issuer} has no signing key.", "Have it sign tokens with RSA or ECDSA.")]

@@ -3,14 +3,14 @@
 import hashlib
 import io
 import tarfile
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
+import httpx2
 from rich.console import Console
-from rich.progress import wrap_file
+from rich.progress import Progress
 
 from minutebook_cli.programs.cache import FetchError
+from minutebook_runtime.http_client import HTTP_ERRORS, proxy_for, tls_context
 
 
 def unpack_program(url: str, sha256: str, member: str, target: Path) -> None:
@@ -25,11 +25,19 @@ def unpack_program(url: str, sha256: str, member: str, target: Path) -> None:
 
 
 def _download(url: str) -> bytes:
-    console = Console(stderr=True)
+    archive = bytearray()
     try:
-        with urlopen(url, timeout=10) as response:
-            size = int(response.headers.get("Content-Length", 0))
-            with wrap_file(response, size, description="Downloading", console=console, transient=True) as body:
-                return b"".join(iter(lambda: body.read(2**16), b""))
-    except (OSError, HTTPException) as error:
-        raise FetchError(f"{url}: {getattr(error, 'reason', error)}") from error
+        with (
+            httpx2.Client(verify=tls_context(), proxy=proxy_for(url), trust_env=False, timeout=10) as http,
+            http.stream("GET", url, headers={"Accept-Encoding": "identity"}, follow_redirects=True) as response,
+            Progress(console=Console(stderr=True), transient=True) as progress,
+        ):
+            if not response.is_success:
+                raise FetchError(f"{url}: {response.reason_phrase or response.status_code}")
+            task = progress.add_task("Downloading", total=int(response.headers.get("Content-Length", 0)))
+            for chunk in response.iter_raw():
+                archive += chunk
+                progress.advance(task, len(chunk))
+    except (*HTTP_ERRORS, ValueError) as error:
+        raise FetchError(f"{url}: {error}") from error
+    return bytes(archive)

@@ -6,16 +6,18 @@ import math
 import time
 from typing import Any
 
-import aiohttp
 import jwt
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.accounts.tokens import expired_credential_error
+from minutebook_runtime.http_client import HTTP_ERRORS, async_client, proxy_for
 from minutebook_settings.accounts import OidcSettings, is_private_channel
 
 logger = logging.getLogger(__name__)
+
+FETCH_ERRORS = (*HTTP_ERRORS, TimeoutError, ValueError)
 
 # Never HS256, whose secret would be a key that anyone can fetch.
 _ALGORITHMS = {"EdDSA", *(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512))}
@@ -87,31 +89,29 @@ class OidcIssuer:
             try:
                 if (keys := await self.fetch_keys()) != self.keys:
                     self.keys = keys
-            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            except FETCH_ERRORS as error:
                 logger.warning("Cannot fetch the keys of %s: %s", self._url, str(error) or type(error).__name__)
                 began, life = time.monotonic(), min(life, _AFTER_A_FAILURE)  # The old keys serve meanwhile.
             self._fetched_at, self._fresh_until = began, began + life
 
     async def fetch_keys(self) -> list[JsonObject]:
-        timeout = aiohttp.ClientTimeout(_FETCH_TIMEOUT)
-        async with aiohttp.ClientSession(timeout=timeout, trust_env=self._url.startswith("https:")) as http:
-            about = await _document(http, f"{self._url}/.well-known/openid-configuration")
-            if str(about.get("issuer")).rstrip("/") != self._url:
-                raise ValueError(f"it calls itself {about.get('issuer')!r}, which oidc.issuer must match")
-            if not is_private_channel(address := str(about.get("jwks_uri"))):
-                raise ValueError("its jwks_uri does not begin with https://")
-            keys: Any = (await _document(http, address)).get("keys")
+        about = await _document(f"{self._url}/.well-known/openid-configuration")
+        if str(about.get("issuer")).rstrip("/") != self._url:
+            raise ValueError(f"it calls itself {about.get('issuer')!r}, which oidc.issuer must match")
+        if not is_private_channel(address := str(about.get("jwks_uri"))):
+            raise ValueError("its jwks_uri does not begin with https://")
+        keys: Any = (await _document(address)).get("keys")
         if not isinstance(keys, list):
             raise ValueError("its jwks_uri gives no list of keys")
         return [key for key in keys if isinstance(key, dict) and key.get("use", "sig") == "sig"]
 
 
-async def _document(http: aiohttp.ClientSession, url: str) -> JsonObject:
-    body = b""
-    async with http.get(url, allow_redirects=False) as response:
-        if response.status != 200:
-            raise ValueError(f"{url} answered {response.status}")
-        async for chunk in response.content.iter_any():
+async def _document(url: str) -> JsonObject:
+    body, proxy = b"", proxy_for(url) if url.startswith("https:") else None  # A proxy could alter plain HTTP.
+    async with asyncio.timeout(_FETCH_TIMEOUT), async_client(proxy=proxy) as http, http.stream("GET", url) as response:
+        if response.status_code != 200:
+            raise ValueError(f"{url} answered {response.status_code}")
+        async for chunk in response.aiter_bytes():
             if len(body := body + chunk) > _LARGEST_DOCUMENT:
                 raise ValueError(f"{url} gives over {_LARGEST_DOCUMENT} bytes")
     if not isinstance(document := parse_json(body), dict):
