@@ -5,8 +5,6 @@ import logging
 import time
 from contextlib import suppress
 
-from nats.aio.msg import Msg
-
 from minutebook_events.catalog import TooNew
 from minutebook_integrity.record_scan import RecordScan
 from minutebook_integrity.stores import ADVICE, DIVERGED, LOOK_AGAIN, Stores
@@ -33,11 +31,11 @@ class IntegrityMonitor:
         return self.has_checked.is_set() or time.monotonic() > self._began + _FIRST_LOOK_WAIT
 
     async def listen(self) -> None:
-        async def on_hint(_: Msg) -> None:
+        async def on_hint(_: bytes) -> None:
             self._hints += 1
             self.wake.set()
 
-        await self._stores.bus.client.subscribe(LOOK_AGAIN, cb=on_hint)
+        await self._stores.bus.listen(LOOK_AGAIN, on_hint)
 
     async def check(self) -> None:
         if (state := await self._state()) == self._seen:

@@ -4,11 +4,8 @@ import asyncio
 import logging
 from base64 import b64encode
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-
-import nats.errors
-from nats.aio.msg import Msg
 
 from minutebook_events.chat.state import Chat
 from minutebook_events.parts import STORED, Citation, HiddenContext, Image, Mention, Part
@@ -32,20 +29,18 @@ class HookRunner:
 
     def __init__(self, log: Log, plugins: Plugins) -> None:
         self._log, self._plugins = log, plugins
-        self._answering: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         """Answers gateways and workers, which never run a plug-in's code themselves."""
-        hooks = self._plugins.hooks
-        subscribe = partial(self._log.bus.client.subscribe, queue="tools", cb=self._on_question)
-        subscriptions = [await subscribe(hook_subject(name)) for name in HOOK_OF.values() if name in hooks]
-        try:
+        async with AsyncExitStack() as stack:
+            for name in HOOK_OF.values():
+                if name in self._plugins.hooks:
+                    serving = self._log.bus.serve(
+                        hook_subject(name), self._on_question, queue="tools", concurrently=True
+                    )
+                    await stack.enter_async_context(serving)
             yield
-        finally:
-            for subscription in subscriptions:
-                with suppress(nats.errors.Error):
-                    await subscription.unsubscribe()
 
     def outbox(self, appender: ProgressAppender, chat: Chat) -> Outbox:
         return Outbox(appender, partial(self._applied, chat))
@@ -58,13 +53,9 @@ class HookRunner:
         part = await self._answer(question, event.preview[0] if event.preview else None)
         return event.model_copy(update={"part": part}) if part else None
 
-    async def _on_question(self, message: Msg) -> None:
-        async def answer() -> None:
-            part = await self._answer(HookRequest.model_validate_json(message.data))
-            await self._log.bus.publish(message.reply, HookResponse(part=part).model_dump_json().encode())
-
-        self._answering.add(task := asyncio.create_task(answer()))
-        task.add_done_callback(self._answering.discard)
+    async def _on_question(self, data: bytes) -> bytes:
+        part = await self._answer(HookRequest.model_validate_json(data))
+        return HookResponse(part=part).model_dump_json().encode()
 
     async def _answer(self, question: HookRequest, partial_index: int | None = None) -> Part | None:
         name = _IMAGES if isinstance(question.part, Image) else HOOK_OF.get(type(question.part), "")

@@ -40,8 +40,6 @@ async def _serve(settings: Settings, on_draining: Callable[[], None], shutdown: 
             dependencies: ToolDependencies = _dependencies(settings, log, consumer, registry, plugins)
             await registry.check()
             await registry.publish()
-            log.bus.broker.include_router(consumer.router)
-            await log.bus.broker.start()
             async with dependencies.hooks.serving(), in_background(_keep_catalog_current(log, registry, shutdown)):
                 await consumer.open(settings.tool_limits.slots)
                 logger.info("Serving tools, with %d from plug-ins.", len(plugins.toolkits))

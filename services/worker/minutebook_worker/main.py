@@ -40,8 +40,6 @@ async def _serve(
             Worker(log, name, _engine(name, model, device), settings.worker.drain_timeout)
             for name, model in models.items()
         ]
-        log.bus.broker.include_routers(*(worker.router for worker in workers))
-        await log.bus.broker.start()
         tasks = [asyncio.create_task(worker.run(shutdown, on_draining)) for worker in workers]
         try:
             await asyncio.gather(*map(asyncio.shield, tasks))

@@ -24,7 +24,6 @@ class Worker:
         self._dependencies = WorkerDependencies(
             self._consumer.id, log, engine, self._consumer.slots, self._consumer.peers
         )
-        self.router = self._consumer.router
 
     async def run(self, shutdown: Shutdown, on_draining: Callable[[], None]) -> None:
         engine = self._dependencies.engine

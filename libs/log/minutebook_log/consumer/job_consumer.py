@@ -10,7 +10,7 @@ from typing import NoReturn, Protocol
 from minutebook_events.errors import Refusal
 from minutebook_log import Log
 from minutebook_log.consumer.delivery import Delivery
-from minutebook_log.consumer.peers import Peers, peer_router
+from minutebook_log.consumer.peers import Peers, serve_peers
 from minutebook_log.consumer.slots import Slots
 from minutebook_log.discovery.roster import new_presence
 from minutebook_log.jobs import job_telemetry
@@ -54,11 +54,13 @@ class JobConsumer:
         self._held: dict[str, JobAttempt] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._one_ended = asyncio.Event()
-        self.router = peer_router(self.id, holds=self._holds, accept=self._accept, stop=self._stop)
 
     @asynccontextmanager
     async def present(self) -> AsyncIterator[None]:
-        async with self._log.roster.announcing(self._describe):
+        async with (
+            serve_peers(self._log.bus, self.id, holds=self._holds, accept=self._accept, stop=self._stop),
+            self._log.roster.announcing(self._describe),
+        ):
             yield
 
     async def open(self, slots: int, **presence: object) -> None:

@@ -1,12 +1,12 @@
 """What workers ask of each other, over plain NATS."""
 
-from collections.abc import Callable
-
-from faststream.nats import NatsRouter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from minutebook_log import Log
 from minutebook_log.consumer.delivery import Delivery
 from minutebook_log.jobs.step_ender import STOP
+from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import ROOT
 
 _YES = b"yes"
@@ -16,24 +16,30 @@ _OFFER_TIMEOUT = 0.25
 _RECONNECT_GRACE = 2.0
 
 
-def peer_router(
-    worker_id: str, *, holds: Callable[[str], bool], accept: Callable[[Delivery], bool], stop: Callable[[str], None]
-) -> NatsRouter:
-    router = NatsRouter()
-
-    @router.subscriber(_subject(worker_id, "holds"))
+@asynccontextmanager
+async def serve_peers(
+    bus: Bus,
+    worker_id: str,
+    *,
+    holds: Callable[[str], bool],
+    accept: Callable[[Delivery], bool],
+    stop: Callable[[str], None],
+) -> AsyncIterator[None]:
     async def on_holds(step_id: bytes) -> bytes:
         return _YES if holds(step_id.decode()) else b"no"
 
-    @router.subscriber(_subject(worker_id, "offer"))
-    async def on_offer(delivery: Delivery) -> bytes:
-        return _YES if accept(delivery) else b"no"
+    async def on_offer(delivery: bytes) -> bytes:
+        return _YES if accept(Delivery.model_validate_json(delivery)) else b"no"
 
-    @router.subscriber(STOP)
     async def on_stop(step_id: bytes) -> None:
         stop(step_id.decode())
 
-    return router
+    async with (
+        bus.serve(_subject(worker_id, "holds"), on_holds),
+        bus.serve(_subject(worker_id, "offer"), on_offer),
+        bus.serve(STOP, on_stop),
+    ):
+        yield
 
 
 class Peers:

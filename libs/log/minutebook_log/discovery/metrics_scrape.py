@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
 import nats.errors
-from nats.aio.msg import Msg
 from prometheus_client import Metric
 
 from minutebook_log.nats.bus import Bus
@@ -28,16 +27,12 @@ def process_of(presence: Presence) -> str:
 async def serve_metrics(bus: Bus, me: Presence) -> AsyncIterator[None]:
     """A process may be present several times, once for each model. Its queue group makes it answer once."""
 
-    async def answer(question: Msg) -> None:
-        await bus.publish(question.reply, _report(me))
+    async def answer(_: bytes) -> bytes:
+        return _report(me)
 
     initialise_series(me.role, me.model)
-    subscription = await bus.client.subscribe(_SUBJECT, queue=re.sub(r"\W", "-", process_of(me)), cb=answer)
-    try:
+    async with bus.serve(_SUBJECT, answer, queue=re.sub(r"\W", "-", process_of(me))):
         yield
-    finally:
-        with suppress(nats.errors.Error):
-            await subscription.unsubscribe()
 
 
 async def scrape_metrics(bus: Bus, me: Presence, present: Iterable[Presence]) -> tuple[list[Metric], set[str]]:
@@ -67,6 +62,7 @@ class _MergedMetrics:
 
 
 async def _request_reports(bus: Bus, gathered: _MergedMetrics, expected: set[str]) -> None:
+    """Many answer one question here, and a FastStream request takes only the first answer."""
     inbox = await bus.client.subscribe(bus.client.new_inbox())
     try:
         async with asyncio.timeout(_ANSWER_TIME):

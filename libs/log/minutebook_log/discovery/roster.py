@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager, suppress
 from secrets import token_hex
 
 import nats.errors
-from nats.aio.msg import Msg
 
 from minutebook_log.discovery import metrics_scrape
 from minutebook_log.nats.bus import Bus
@@ -41,7 +40,7 @@ class Roster:
     async def listen(self) -> None:
         if not self._listening:
             self._listening = True
-            await self._bus.client.subscribe(_PRESENCE, cb=self._on_presence)
+            await self._bus.listen(_PRESENCE, self._on_presence)
         await self._bus.publish(_ROLL_CALL)
 
     async def roll_call(self) -> list[Presence]:
@@ -72,23 +71,25 @@ class Roster:
 
     @asynccontextmanager
     async def announcing(self, describe: Callable[[], Presence]) -> AsyncIterator[None]:
-        async def announce(_: Msg | None = None) -> None:
+        async def announce(_: bytes = b"") -> None:
             await self.announce(describe())
 
-        subscription = await self._bus.client.subscribe(_ROLL_CALL, cb=announce)
         try:
-            async with metrics_scrape.serve_metrics(self._bus, describe()), in_background(repeat(announce, _EVERY)):
+            async with (
+                self._bus.serve(_ROLL_CALL, announce),
+                metrics_scrape.serve_metrics(self._bus, describe()),
+                in_background(repeat(announce, _EVERY)),
+            ):
                 yield
         finally:
             with suppress(nats.errors.Error):
-                await subscription.unsubscribe()
                 await self.announce(describe().model_copy(update={"state": "gone"}))
 
     async def announce(self, presence: Presence) -> None:
         await self._bus.publish(_PRESENCE, presence.model_dump_json().encode())
 
-    async def _on_presence(self, message: Msg) -> None:
-        presence = Presence.model_validate_json(message.data)
+    async def _on_presence(self, data: bytes) -> None:
+        presence = Presence.model_validate_json(data)
         horizon = time.monotonic() - _FORGET_AFTER
         self._heard = {id: heard for id, heard in self._heard.items() if heard[1] > horizon}
         if presence.state == "gone":

@@ -3,9 +3,6 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-import nats.errors
-from nats.aio.msg import Msg
-
 from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
 from minutebook_events.toolset import Toolset
@@ -52,14 +49,10 @@ class ToolCatalog:
 
     @asynccontextmanager
     async def refreshing(self, publish: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
-        async def on_request(request: Msg) -> None:
+        async def on_request(_: bytes) -> bytes:
             with suppress(Refusal):
                 await publish()
-            await request.respond(b"")
+            return b""
 
-        subscription = await self._stream.bus.client.subscribe(_REFRESH, queue="tools", cb=on_request)
-        try:
+        async with self._stream.bus.serve(_REFRESH, on_request, queue="tools"):
             yield
-        finally:
-            with suppress(nats.errors.Error):
-                await subscription.unsubscribe()

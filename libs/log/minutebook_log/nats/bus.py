@@ -5,7 +5,7 @@ import logging
 import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -16,7 +16,7 @@ from faststream.nats.security import NatsCredentials, NatsSecurity, NatsToken, N
 from nats.aio.client import Client
 
 from minutebook_events.errors import Refusal
-from minutebook_log.nats import transport_patch
+from minutebook_log.nats import subscriptions, transport_patch
 from minutebook_log.nats.fast_path import CALL_TIMEOUT, FastPath
 from minutebook_runtime.concurrency import race
 from minutebook_settings import ConfigError, NatsSettings
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 _CONNECT_WAIT = 30.0
+_REQUEST_HEADERS = 256  # Room for those that FastStream adds. NATS hangs up on a message that is too large.
 _FULL = {10023, 10002, 10047, 10077}  # Out of resources: the server, the account, the storage, the stream.
 _TRANSIENT = (
     TimeoutError,
@@ -46,11 +47,14 @@ class Bus:
         self.reconnections = 0
         self._last_error: Exception | None = None
         self._turned_away = asyncio.Event()
-        self.broker = NatsBroker(
+        self._listeners = AsyncExitStack()
+        self._broker = NatsBroker(
             settings.url,
             security=_security(settings),
             name="minutebook",
-            logger=None,
+            logger=None,  # It would log errors whole, and they can quote a body.
+            apply_types=False,
+            graceful_timeout=None,
             error_cb=self._on_error,
             reconnected_cb=self._on_reconnect,
             max_reconnect_attempts=-1,
@@ -68,7 +72,8 @@ class Bus:
         bus = cls(settings, patience)
         await bus._connect()
         try:
-            yield bus
+            async with bus._listeners:
+                yield bus
         finally:
             with suppress(nats.errors.Error, OSError):
                 await bus.client.close()
@@ -102,21 +107,38 @@ class Bus:
         if subject and not self.client.is_reconnecting:
             self.fast_path.publish(subject, data)
 
+    def serve(
+        self, subject: str, handler: subscriptions.Handler, *, queue: str = "", concurrently: bool = False
+    ) -> AbstractAsyncContextManager[None]:
+        """Handles a subject's messages while the block lasts: in order, unless `concurrently`.
+
+        Of those who share a `queue`, one gets each message.
+        """
+        return subscriptions.serve(self._broker, subject, handler, self.publish, queue=queue, concurrently=concurrently)
+
+    async def listen(self, subject: str, handler: subscriptions.Handler) -> None:
+        """Like `serve`, for as long as the connection is open."""
+        await self._listeners.enter_async_context(self.serve(subject, handler))
+
+    @property
+    def largest_request(self) -> int:
+        return self.client.max_payload - _REQUEST_HEADERS
+
     async def request(self, subject: str, data: bytes, timeout: float) -> bytes | None:
         """None when nobody listens, or nobody answers in time."""
         try:
-            return (await _cancellable(self.client.request(subject, data, timeout))).data
+            return (await _cancellable(self._broker.request(data, subject, timeout=timeout))).body
         except _TRANSIENT:
             return None
 
     async def _connect(self) -> None:
         try:
-            await race(self.broker.connect(), self._turned_away.wait(), asyncio.sleep(_CONNECT_WAIT))
+            await race(self._broker.connect(), self._turned_away.wait(), asyncio.sleep(_CONNECT_WAIT))
         except (nats.errors.Error, OSError) as error:
             self._last_error = error
-        if not self.broker.config.connection_state:
+        if not self._broker.config.connection_state:
             raise ConfigError(f"Cannot connect to NATS at {self._address}: {self._last_error or 'no answer'}.")
-        self.client = await self.broker.connect()
+        self.client = await self._broker.connect()
         self.fast_path = FastPath(self.client)
         self.js = self.client.jetstream(timeout=CALL_TIMEOUT)
         self._connected_at = time.monotonic()

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from nats.aio.msg import Msg
 from nats.js.errors import NotFoundError
 
 from minutebook_events.audit import custody
@@ -36,7 +35,7 @@ class ErasureListener:
 
     async def listen(self) -> None:
         if not self._following:
-            await self._bus.client.subscribe(live_subject("record", self._subject), cb=self._on_repeat)
+            await self._bus.listen(live_subject("record", self._subject), self._on_repeat)
             self._position = await self._record.head(self._subject)
             self._following.append(asyncio.create_task(self._follow()))
 
@@ -75,5 +74,5 @@ class ErasureListener:
         for subject in finished.subjects:
             self._record.forget(subject)
 
-    async def _on_repeat(self, _: Msg) -> None:
+    async def _on_repeat(self, _: bytes) -> None:
         self._wake.set()

@@ -6,9 +6,6 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Protocol
 
-import nats.errors
-from nats.aio.msg import Msg
-
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.chat.prompt import with_instructions_and_summary
@@ -72,7 +69,7 @@ async def local_prompt(
 
 async def _request(bus: Bus, model: str, question: _PromptRequest) -> _PromptResponse:
     packed = zlib.compress(question.model_dump_json().encode(), 1)
-    if len(packed) > (limit := bus.client.max_payload):
+    if len(packed) > (limit := bus.largest_request):
         raise Refusal("request_too_large", f"A prompt to be counted must compress to under {limit:,} bytes.")
     if (data := await bus.request(_subject(model), packed, _TIMEOUT)) is None:
         raise Refusal("no_worker", f"No worker answers for the model {model!r}.", retry_after=5)
@@ -95,17 +92,13 @@ async def serve_prompts(bus: Bus, model: str, writer: PromptService) -> AsyncIte
         except Refusal as refusal:
             return _PromptResponse(problem=refusal.problem)
 
-    async def on_question(message: Msg) -> None:
-        answer = await answer_to(_PromptRequest.model_validate_json(zlib.decompress(message.data)))
+    async def on_question(data: bytes) -> bytes:
+        answer = await answer_to(_PromptRequest.model_validate_json(zlib.decompress(data)))
         packed = zlib.compress(answer.model_dump_json().encode(), 1)
-        await bus.publish(message.reply, packed if len(packed) <= bus.client.max_payload else zlib.compress(b"{}"))
+        return packed if len(packed) <= bus.client.max_payload else zlib.compress(b"{}")
 
-    subscription = await bus.client.subscribe(_subject(model), queue="workers", cb=on_question)
-    try:
+    async with bus.serve(_subject(model), on_question, queue="workers"):
         yield
-    finally:
-        with suppress(nats.errors.Error):
-            await subscription.unsubscribe()
 
 
 def _without_bytes(part: Part) -> Part:

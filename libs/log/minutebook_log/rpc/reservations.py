@@ -2,18 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import NoReturn
 
-import nats.errors
-from nats.aio.msg import Msg
 from pydantic import TypeAdapter
 
 from minutebook_events.base import Value
 from minutebook_events.quota.reservations import Reservation, ReservationVerdict
 from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import ROOT
-from minutebook_runtime.concurrency import cancel_tasks
 
 _SUBJECT = f"{ROOT}.reserve"
 _VERDICT = TypeAdapter[ReservationVerdict](ReservationVerdict)
@@ -44,21 +40,10 @@ async def request_reservation(bus: Bus, question: ReservationRequest) -> Reserva
 async def serve_reservations(
     bus: Bus, verdict_on: Callable[[ReservationRequest], Awaitable[ReservationVerdict | None]]
 ) -> NoReturn:
-    answering = set[asyncio.Task[None]]()
+    async def answer(data: bytes) -> bytes | None:
+        verdict = await verdict_on(ReservationRequest.model_validate_json(data))
+        return _VERDICT.dump_json(verdict) if verdict else None
 
-    async def answer(message: Msg) -> None:
-        if verdict := await verdict_on(ReservationRequest.model_validate_json(message.data)):
-            await bus.publish(message.reply, _VERDICT.dump_json(verdict))
-
-    async def on_question(message: Msg) -> None:
-        answering.add(task := asyncio.create_task(answer(message)))
-        task.add_done_callback(answering.discard)
-
-    subscription = await bus.with_retries(lambda: bus.client.subscribe(_SUBJECT, queue="gateways", cb=on_question))
-    try:
+    async with bus.serve(_SUBJECT, answer, queue="gateways", concurrently=True):
         while True:
             await asyncio.Event().wait()
-    finally:
-        with suppress(nats.errors.Error):
-            await subscription.unsubscribe()
-        await cancel_tasks(*answering)

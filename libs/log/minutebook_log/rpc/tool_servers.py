@@ -3,8 +3,6 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
-import nats.errors
-from nats.aio.msg import Msg
 from pydantic import TypeAdapter
 
 from minutebook_events import tool_servers
@@ -42,13 +40,10 @@ class ToolServerRegistry:
     async def answering(
         self, contacts: Callable[[list[str]], Awaitable[dict[str, ToolServerStatus]]]
     ) -> AsyncIterator[None]:
-        async def answer(question: Msg) -> None:
+        async def answer(data: bytes) -> bytes | None:
             with suppress(Refusal):
-                await question.respond(_CONTACTS.dump_json(await contacts(_IDS.validate_json(question.data))))
+                return _CONTACTS.dump_json(await contacts(_IDS.validate_json(data)))
+            return None
 
-        subscription = await self._log.bus.client.subscribe(_CONTACT, cb=answer)
-        try:
+        async with self._log.bus.serve(_CONTACT, answer):
             yield
-        finally:
-            with suppress(nats.errors.Error):
-                await subscription.unsubscribe()
