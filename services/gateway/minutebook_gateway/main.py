@@ -4,8 +4,6 @@ import asyncio
 import logging
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -16,7 +14,7 @@ from minutebook_gateway.app import create_app, error_body
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.doors.chatkit import with_cors
 from minutebook_gateway.web.body_budget import with_bounded_bodies
-from minutebook_gateway.web.connection import LimitedHttpProtocol, enforce_timeouts
+from minutebook_gateway.web.connection import HttpServer, LimitedHttpProtocol
 from minutebook_gateway.web.telemetry import with_telemetry
 from minutebook_runtime.concurrency import cancel_tasks, race
 from minutebook_runtime.shutdown import Shutdown
@@ -26,12 +24,6 @@ logger = logging.getLogger(__name__)
 
 _DRAIN_TIMEOUT = 30
 _KEEP_ALIVE = 75  # Longer than clients and proxies keep a connection, so that they are the ones to close it.
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # Shutdown has them.
 
 
 async def serve(settings: Settings, listener: socket.socket) -> None:
@@ -65,14 +57,14 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
             timeout_keep_alive=_KEEP_ALIVE,
             timeout_graceful_shutdown=_DRAIN_TIMEOUT,
         )
-        server = _Server(config)
+        server = HttpServer(config)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # Or its connections would outlast a restart.
         serving = asyncio.create_task(server.serve([listener]))
         logger.info("Listening on %s port %d.", *listener.getsockname()[:2])
         try:
-            await race(shutdown.requested(), asyncio.wait([serving]), enforce_timeouts(server.server_state))
+            await race(shutdown.requested(), asyncio.wait([serving]), server.enforce_timeouts())
             gateway.stopping.set()
             server.should_exit = True
             await serving
         finally:
-            await cancel_tasks(serving, *server.server_state.tasks)
+            await cancel_tasks(serving, *server.request_tasks)

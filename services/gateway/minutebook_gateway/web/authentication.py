@@ -3,14 +3,14 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 from litestar.connection import ASGIConnection
 from litestar.datastructures import Headers
 from litestar.middleware import AbstractAuthenticationMiddleware, AuthenticationResult
-from litestar.middleware._utils import should_bypass_middleware
-from litestar.types import Message, Receive, Scope, Send
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.accounts.tokens import invalid_credential_error
@@ -26,21 +26,8 @@ _POLICY_VIOLATION = 1008
 
 
 class AuthenticationMiddleware(AbstractAuthenticationMiddleware):
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._is_open(scope):
-            return await self.app(scope, receive, send)
-        result = await self.authenticate_request(ASGIConnection(scope))
-        scope["user"], scope["auth"] = result.user, result.auth
-        answer, request = _ResponseTracker(send), asyncio.timeout(None)
-        gateway, actor = _gateway(scope), result.user.actor
-        try:
-            async with request:
-                with gateway.access.watch.over(result.user, request), gateway.maker_looks.over_a_request_of(actor):
-                    await self.app(scope, receive, answer.send)
-        except TimeoutError:
-            if not request.expired():
-                raise
-            await answer.break_off()
+    def __init__(self, app: ASGIApp, exclude: str) -> None:
+        super().__init__(partial(_answer_while_allowed, app), exclude=exclude)
 
     async def authenticate_request(self, connection: ASGIConnection[Any, Any, Any, Any]) -> AuthenticationResult:
         scheme, _, token = connection.headers.get("authorization", "").partition(" ")
@@ -52,14 +39,21 @@ class AuthenticationMiddleware(AbstractAuthenticationMiddleware):
             raise Refusal("forbidden", "This account is waiting for an admin to give it a role.")
         return AuthenticationResult(user=_with_person(caller, connection.headers), auth=key)
 
-    def _is_open(self, scope: Scope) -> bool:
-        return should_bypass_middleware(
-            exclude_http_methods=self.exclude_http_methods,
-            exclude_opt_key=self.exclude_opt_key,
-            exclude_path_pattern=self.exclude,
-            scope=scope,
-            scopes=self.scopes,
-        )
+
+async def _answer_while_allowed(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    """Litestar has put the caller in the scope, unless the route is open."""
+    if (caller := scope.get("user")) is None:
+        return await app(scope, receive, send)
+    answer, request = _ResponseTracker(send), asyncio.timeout(None)
+    gateway, actor = _gateway(scope), caller.actor
+    try:
+        async with request:
+            with gateway.access.watch.over(caller, request), gateway.maker_looks.over_a_request_of(actor):
+                await app(scope, receive, answer.send)
+    except TimeoutError:
+        if not request.expired():
+            raise
+        await answer.break_off()
 
 
 class _ResponseTracker:

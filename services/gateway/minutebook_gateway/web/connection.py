@@ -1,14 +1,18 @@
-"""uvicorn's HTTP connection, with the limits that it lacks: on a request's headers, and on how slowly it may come."""
+"""uvicorn's HTTP connection, with the limits that it lacks: on a request's headers, and on how slowly it may come.
+
+All that the gateway uses of uvicorn's undocumented parts is here, so uvicorn's version is capped.
+"""
 
 import asyncio
 import http
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn, TypeAlias
 
 from pydantic_core import to_json
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-from uvicorn.server import ServerState
+from uvicorn.server import Server
 
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Code, Problem
@@ -131,10 +135,19 @@ class LimitedHttpProtocol(HttpToolsProtocol):
         return head.encode() + body
 
 
-async def enforce_timeouts(state: ServerState) -> NoReturn:
-    """One timer serves every connection. It counts ticks, so time for which the gateway stalls is nobody's fault."""
-    while True:
-        await asyncio.sleep(_TICK)
-        for connection in list(state.connections):
-            if isinstance(connection, LimitedHttpProtocol):
-                connection.tick()
+class HttpServer(Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # Shutdown has them.
+
+    @property
+    def request_tasks(self) -> set[asyncio.Task[None]]:
+        return self.server_state.tasks
+
+    async def enforce_timeouts(self) -> NoReturn:
+        """One timer serves every connection. It counts ticks, so a stall of the gateway is no client's fault."""
+        while True:
+            await asyncio.sleep(_TICK)
+            for connection in list(self.server_state.connections):
+                if isinstance(connection, LimitedHttpProtocol):
+                    connection.tick()

@@ -5,7 +5,7 @@ import logging
 import subprocess
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, TextIO, cast
+from typing import TextIO, cast
 
 from mcp import Client, StdioServerParameters, types
 from mcp.client import stdio
@@ -18,28 +18,12 @@ from minutebook_events.tool_progress import PartShown, ToolProgressed
 from minutebook_tools.base import RunningCall, ToolError, ToolOutput
 from minutebook_tools.toolkits import http_client, image_data
 from minutebook_tools.toolkits.common import text_output
+from minutebook_tools.toolkits.servers import mcp_stdio_patch
 from minutebook_tools.toolkits.servers.base import MAX_TOOLS, ConnectionLost, DeclaredTool, ServerConfig, by_valid_name
 
 # The SDK logs the messages that it cannot read, and those hold content.
 for _logger in ("mcp", "client"):
     logging.getLogger(_logger).setLevel(logging.CRITICAL + 1)
-
-
-_read_text = vars(stdio)["TextReceiveStream"]
-
-
-async def _read_bounded_lines(*arguments: Any, **named: Any) -> AsyncIterator[str]:
-    """A ConnectionError is what the SDK takes for the end of its server."""
-    length = 0
-    async for chunk in _read_text(*arguments, **named):
-        _, newline, rest = chunk.rpartition("\n")
-        if (length := len(rest) + (0 if newline else length)) > http_client.MAX_BYTES:
-            raise ConnectionError
-        yield chunk
-
-
-# The SDK gathers a line of any length from a command's output, and has no setting for that.
-vars(stdio)["TextReceiveStream"] = _read_bounded_lines
 
 
 @asynccontextmanager
@@ -49,6 +33,7 @@ async def connect(config: ServerConfig) -> AsyncIterator["_McpConnection"]:
             program, *arguments = config.command
             environment = config.env | config.passed_env
             process = StdioServerParameters(command=program, args=arguments, env=environment, cwd=config.folder)
+            mcp_stdio_patch.install()
             transport = stdio.stdio_client(process, errlog=cast(TextIO, subprocess.DEVNULL))
         else:
             http = await stack.enter_async_context(http_client.new_client(config.headers))
