@@ -1,4 +1,4 @@
-# docs/deployment.md explains this file, and how to make the three secrets that it needs.
+# docs/guides/deployment.md explains this file, and how to make the three secrets that it needs.
 name: minutebook
 
 x-nats-login: &nats-login

@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/monitoring.md explains the metrics. They expect a scrape job named minutebook.
+# Prometheus alert rules. docs/reference/monitoring.md explains the metrics. They expect a scrape job named minutebook.
 groups:
   - name: minutebook
     rules:

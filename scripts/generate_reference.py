@@ -226,12 +226,13 @@ def settings_page() -> Iterator[str]:
     yield OTHER_VARIABLES
 
 
-def subcommands(parent: App) -> Iterator[tuple[str, App]]:
-    """Each under its first name, without its aliases."""
-    names: dict[int, str] = {}
+def subcommands(parent: App) -> dict[str, list[str]]:
+    """Each once, by its first name, with its aliases."""
+    names: dict[int, list[str]] = {}
     for name in parent:
-        if not name.startswith("-") and names.setdefault(id(parent[name]), name) == name:
-            yield name, parent[name]
+        if not name.startswith("-"):
+            names.setdefault(id(parent[name]), []).append(name)
+    return {name: aliases for name, *aliases in names.values()}
 
 
 def arguments_of(command: App) -> list[Argument]:
@@ -253,10 +254,10 @@ def argument_table(arguments: list[Argument], command: str) -> str:
     return table(["Argument", "Description"], map(row, arguments))
 
 
-def command_section(command: App, words: str) -> Iterator[str]:
+def command_section(command: App, words: str, aliases: list[str]) -> Iterator[str]:
     yield f"{'#' * (words.count(' ') + 1)} `{words}`"
     yield paragraph(described(command.help.partition("Args:")[0], f"`{words}`"))
-    if aliases := command.name[1:]:
+    if aliases:
         yield f"This command is also named {code(aliases)}."
     if command.default_command:
         arguments = [argument for argument in arguments_of(command) if argument.name not in SHARED_FLAGS]
@@ -265,16 +266,16 @@ def command_section(command: App, words: str) -> Iterator[str]:
             yield f"Usage: `{words} {usage}`"
         if arguments:
             yield argument_table(arguments, words)
-    for name, subcommand in subcommands(command):
-        yield from command_section(subcommand, f"{words} {name}")
+    for name, other_names in subcommands(command).items():
+        yield from command_section(command[name], f"{words} {name}", other_names)
 
 
 def commands_page() -> Iterator[str]:
     yield COMMANDS_INTRODUCTION
     yield argument_table([argument for argument in arguments_of(app["up"]) if argument.name in SHARED_FLAGS], "up")
     yield "Every command uses the same [exit statuses](stack.md#exit-statuses)."
-    for name, command in subcommands(app):
-        yield from command_section(command, f"minutebook {name}")
+    for name, aliases in subcommands(app).items():
+        yield from command_section(app[name], f"minutebook {name}", aliases)
 
 
 def event_row(event: type[BaseModel], *more: str) -> list[str]:

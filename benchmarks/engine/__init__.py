@@ -1,1 +1,1 @@
-"""How fast, how exact and how large the local engine is. docs/engine.md has the commands and the figures."""
+"""The local engine's speed, accuracy and size. docs/concepts/performance.md has the commands and the figures."""

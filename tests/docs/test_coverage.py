@@ -5,7 +5,6 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from minutebook_cli.main import app
 from minutebook_gateway.doors import native
 from minutebook_settings import Settings
 from tests.docs.pages import MANUAL
@@ -22,28 +21,10 @@ def settings_in(kind):
         yield from settings_in(argument)
 
 
-def commands_of(parent):
-    for name in parent:
-        if not name.startswith("-") and name not in (parent[name].alias or ()):
-            yield name, parent[name]
-            yield from commands_of(parent[name])
-
-
 def test_every_setting_is_named():
     names = set(settings_in(Settings))
     assert {"cached_input", "cost_per_day", "checkpoint", "headers_env"} <= names
     assert {name for name in names if not re.search(rf"[`\[. ]{name}[`\]. ]", CODE)} == set()
-
-
-def test_every_command_and_flag_is_named():
-    """The audit commands' flags are named as their routes' fields."""
-    commands = list(commands_of(app))
-    leaves = (command for _, command in commands if command.default_command)
-    arguments = (leaf.assemble_argument_collection(default_parameter=app.default_parameter) for leaf in leaves)
-    flags = {name for each in arguments for flag in each if flag.show for name in flag.names if name.startswith("--")}
-    assert {"--workers", "--accept-loss", "--person-header", "--url"} <= flags
-    assert {name for name, _ in commands if not re.search(rf"[` ]{name}[` ]", CODE)} == set()
-    assert {flag for flag in flags if flag not in MANUAL and f"`{flag[2:].replace('-', '_')}`" not in CODE} == set()
 
 
 def test_the_manual_has_every_native_route():

@@ -20,9 +20,18 @@ def leads_somewhere(path, link):
 
 def test_every_link_leads_to_a_file_and_a_heading():
     every = [(path, link) for path, page in PAGES.items() for link in links(page)]
-    assert [f"{path.name}: {link}" for path, link in every if not leads_somewhere(path, link)] == []
+    assert [f"{path.relative_to(ROOT)}: {link}" for path, link in every if not leads_somewhere(path, link)] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = ROOT / "README.md"
-    assert set(PAGES) - {ROOT / link for link in links(PAGES[readme])} == {readme}
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {(index.parent / link.partition("#")[0]).resolve() for link in links(PAGES[index])}
+    assert {path for path in PAGES if path.parent != ROOT} - listed == {index}
+
+
+def test_every_page_that_the_code_names_is_there():
+    patterns = ("*.toml", "*.yaml", "deploy/*.yml", "benchmarks/**/*.py", "libs/**/*.py", "services/**/*.py")
+    files = [file for pattern in patterns for file in ROOT.glob(pattern)]
+    named = [(file, page) for file in files for page in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", file.read_text())]
+    assert named
+    assert [f"{file.relative_to(ROOT)}: {page}" for file, page in named if not (ROOT / page).exists()] == []

@@ -1,4 +1,4 @@
-"""A seal: a signature over the whole record up to one sequence. docs/log-format.md describes the bytes."""
+"""A seal: a signature over the whole record up to one sequence. docs/reference/log-format.md describes the bytes."""
 
 from collections.abc import AsyncGenerator, Collection
 from datetime import UTC, datetime

@@ -33,7 +33,7 @@ class Principal:
 
 
 class ChatSeen(Event):
-    """Someone read a chat through an audit command or route, or read another person's chat."""
+    """Someone read another account's chat, or read one with a key or password that someone else made."""
 
     chat_id: Clear[str]
     owner: Clear[str]

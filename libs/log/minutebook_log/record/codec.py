@@ -1,4 +1,4 @@
-"""Events to stored bytes and back. Nothing else encrypts. docs/log-format.md describes the bytes."""
+"""Events to stored bytes and back. Nothing else encrypts. docs/reference/log-format.md describes the bytes."""
 
 from collections.abc import Sequence
 

@@ -50,7 +50,7 @@ def import_chats(
         note(f"{each['what']}: {each['count']}{examples}.")
     print_result(report, _summary(report), as_json=as_json)
     if report["unreadable"]:
-        raise CommandError(f"Not all of {file} could be read, so chats are missing. Keep the export.")
+        raise CommandError(f"Not all of {file} could be read, so chats may be missing. Keep the export.")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The lines of our own export. docs/import.md describes them."""
+"""The lines of our own export. docs/reference/import.md describes them."""
 
 from typing import Annotated, Literal
 
