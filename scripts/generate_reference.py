@@ -103,7 +103,7 @@ EVENT_SECTIONS = {
     "chat.metadata": "Titles, tags and shares, on `chat.ID`",
     "folders": "Folders, on `folders.OWNER`",
     "attachment": "Uploads, on `attachment.ID`",
-    "account.events": "Accounts, on `account.ID`, `signins.ID_DATE` and `handle.HASH`",
+    "account.events": "Accounts, on `account.ID`, `signins.ID-DATE` and `handle.HASH`",
     "audit.looks": "Access to chats, on `audit.looks-DATE`",
     "audit.custody": "Legal holds and erasure orders, on `audit.custody`",
     "audit.erasure": "The last event of an erased subject",
