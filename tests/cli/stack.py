@@ -16,6 +16,7 @@ from minutebook_cli.processes import descendants, is_alive, kill
 from minutebook_cli.servers.ports import free_port
 from minutebook_cli.stack.process_file import ProcessFile
 from minutebook_settings import stack_file
+from tests.support.tiers import refuse_in_quick_test
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -82,6 +83,7 @@ class Stack:
     """A data folder, and the commands run against it. Leaving its `with` block ends whatever they left running."""
 
     def __init__(self, folder, data="data", program=MINUTEBOOK, **variables):
+        refuse_in_quick_test("a stack")
         self.folder, self.data, self._program = folder, folder / data, program
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"

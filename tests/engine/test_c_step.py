@@ -25,6 +25,8 @@ from tests.engine.support import (
     write_checkpoint,
 )
 
+pytestmark = pytest.mark.slow
+
 TEXTS = [prompt(length, seed=length) for length in (5, 16, 21, 37, 150)]
 PATHS = pytest.mark.parametrize("flags", [best_flags(), PORTABLE], ids=["best", "portable"])
 

@@ -1,3 +1,7 @@
+from functools import cache
+from operator import add
+from string import ascii_lowercase, digits
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,11 +14,13 @@ from tests.formats.parsing import TOOLS, Parsed, cut, exactly, parse, words_of
 every_family = pytest.mark.parametrize("family", FAMILIES)
 repeatable = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 
-names = st.from_regex(r"[a-z][a-z0-9_.-]{0,6}", fullmatch=True)
-keys = st.from_regex(r"[a-z][a-z_]{0,4}", fullmatch=True)
+letters = st.sampled_from(ascii_lowercase)
+names = st.builds(add, letters, st.text(f"{ascii_lowercase}{digits}_.-", max_size=6))
+keys = st.builds(add, letters, st.text(f"{ascii_lowercase}_", max_size=4))
 places = st.lists(st.integers(0, 300), max_size=12)
 
 
+@cache
 def damaged(family):
     """Good calls with stretches taken out and markup put in, which reaches far more states than noise does."""
     good = write_calls(FAMILIES[family], [ParsedCall("f", {"s": "x", "n": [1, {"a": None}]}), ParsedCall("g", {})])
@@ -42,6 +48,12 @@ def texts(family):
     return pieces.filter(lambda text: not any(marker in text for marker in unwritable))
 
 
+@cache
+def calls_of(family):
+    call = st.builds(ParsedCall, names, st.dictionaries(keys, json_values(texts(family)), max_size=3))
+    return st.lists(call, min_size=1, max_size=3, unique_by=lambda call: call.name)
+
+
 def tool_for(call):
     types = {key: {"type": "string"} if isinstance(value, str) else {} for key, value in call.arguments.items()}
     return {"name": call.name, "parameters": {"properties": types}}
@@ -61,8 +73,7 @@ def test_any_text_parses_and_any_cutting_equals_the_whole(family, data, places, 
 @repeatable
 @given(data=st.data(), places=places)
 def test_written_calls_parse_back_to_themselves(family, data, places):
-    call = st.builds(ParsedCall, names, st.dictionaries(keys, json_values(texts(family)), max_size=3))
-    calls = data.draw(st.lists(call, min_size=1, max_size=3, unique_by=lambda call: call.name))
+    calls = data.draw(calls_of(family))
     parsed = parse(family, cut(write_calls(FAMILIES[family], calls), places), list(map(tool_for, calls)))
     assert parsed == Parsed(calls=tuple((call.name, exactly(call.arguments)) for call in calls))
 

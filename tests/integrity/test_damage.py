@@ -36,8 +36,8 @@ STREAMS = ("record", "keys", "seals")
 @pytest.fixture(scope="module")
 def pristine(tmp_path_factory):
     """The servers, and a copy of the streams, the tables and the data folder as each test is to find them."""
-    folder, unsynced = tmp_path_factory.mktemp("data"), {"jetstream": {"store_dir": "."}}
-    with fresh_servers() as fresh, Nats(tmp_path_factory.mktemp("nats"), unsynced) as nats:
+    folder = tmp_path_factory.mktemp("data")
+    with fresh_servers() as fresh, Nats(tmp_path_factory.mktemp("nats"), synced=False) as nats:
         servers = Servers(nats.settings, fresh.postgres_url)
         yield servers, folder, *asyncio.run(write_and_copy(servers, folder))
 

@@ -16,14 +16,13 @@ from tests.support.deployment import ADMIN_KEY, Deployment
 from tests.support.servers import Nats, Servers, fresh_servers
 from tests.support.waiting import wait_until
 
-UNSYNCED = {"jetstream": {"store_dir": "."}}
 SIGN_IN = {"email": "ada@example.org", "password": "correct horse battery"}
 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory, upstream):
     folder = tmp_path_factory.mktemp("integrity")
-    with fresh_servers() as servers, Nats(folder / "nats", UNSYNCED) as nats:
+    with fresh_servers() as servers, Nats(folder / "nats", synced=False) as nats:
         servers, models = Servers(nats.settings, servers.postgres_url), {"m": {"upstream": upstream.url}}
         with Deployment(servers, folder, models, seals={"interval": 0.5, "copy_to": "copied.jsonl"}) as stack:
             stack.nats, stack.models = nats, models

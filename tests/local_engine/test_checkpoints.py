@@ -144,6 +144,7 @@ async def test_an_engine_that_stops_under_a_completion_leaves_it_for_another_wor
     await batches.aclose()
 
 
+@pytest.mark.slow
 def test_the_worker_side_imports_no_torch():
     code = "import sys, minutebook_worker.engines.local; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

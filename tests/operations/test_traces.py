@@ -101,6 +101,7 @@ def test_a_protocol_that_is_not_spoken_is_refused_by_name(monkeypatch):
         tracing.is_configured()
 
 
+@pytest.mark.slow
 def test_unless_it_is_asked_for_the_sdk_is_not_even_imported():
     program = """
 import sys

@@ -10,9 +10,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from coverage import Coverage
+
 from minutebook_cli import commands
 from tests.support.tiers import refuse_in_quick_test
 
+_SAVE_COVERAGE = signal.SIGUSR2
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
@@ -48,6 +51,9 @@ class ServiceProcess:
         self._signal(signal.SIGTERM)
 
     def crash(self):
+        if Coverage.current():
+            self._signal(_SAVE_COVERAGE)
+            self._process.join(timeout=5)  # One that is paused or stuck cannot save.
         self._signal(signal.SIGKILL)
         self.wait()
 
@@ -70,5 +76,12 @@ def _run(program, arguments, environment, *logs):
     os.environ.clear()
     os.environ.update(environment)
     gc.freeze()  # Or each collection would copy the pages that are shared with the parent.
+    if Coverage.current():
+        signal.signal(_SAVE_COVERAGE, _save_coverage_and_die)
     sys.argv = [program, *arguments]
     runpy.run_module(program, run_name="__main__")
+
+
+def _save_coverage_and_die(*_):
+    Coverage.current().save()
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -60,6 +60,7 @@ async def test_a_stdio_server_is_called_and_is_started_again_when_it_dies(web, m
             await call.told(link.toolkit, "die")
 
 
+@pytest.mark.slow
 async def test_a_stdio_server_s_messages_are_bounded_one_by_one(monkeypatch):
     monkeypatch.setattr(requests, "MAX_BYTES", 300_000)
     async with linked(command=MCP_COMMAND) as link:
@@ -69,6 +70,7 @@ async def test_a_stdio_server_s_messages_are_bounded_one_by_one(monkeypatch):
             await FakeRunningCall().told(link.toolkit, "flood", length=1_000_000)
 
 
+@pytest.mark.slow
 async def test_an_http_server_that_was_down_is_used_once_it_is_up():
     async with linked(url=f"http://127.0.0.1:{(port := free_port())}/mcp") as link:
         assert (link.toolkit.tools, link.contact.problem) == ((), "It cannot be reached.")

@@ -65,6 +65,7 @@ async def gone(pid):
     await asyncio.to_thread(wait_until, lambda: not psutil.pid_exists(int(pid)))
 
 
+@pytest.mark.slow
 async def test_a_function_that_never_returns_is_killed_with_its_process_and_the_next_call_runs(tmp_path):
     async def outlast(name):
         async with Plugins.open(settings, patience=0.3) as plugins:
@@ -79,6 +80,7 @@ async def test_a_function_that_never_returns_is_killed_with_its_process_and_the_
     await asyncio.gather(*map(outlast, ["blocked", "spinning", "stuck_in_c", "deaf", "in_a_thread", "hog"]))
 
 
+@pytest.mark.slow
 async def test_a_blocked_loop_holds_up_no_other_function_and_keeps_its_state_if_it_recovers(tmp_path, gate):
     async with Plugins.open(settings_for(tmp_path), patience=0.5) as plugins:
         main = await run(plugins, "pid")
@@ -97,6 +99,7 @@ async def test_a_blocked_loop_holds_up_no_other_function_and_keeps_its_state_if_
     ("source", "seconds", "message"),
     [("while True: pass", 0.5, "took over 0.5 seconds"), ("import os; os._exit(1)", 60, "stuck.py: it ended its")],
 )
+@pytest.mark.slow
 async def test_a_plug_in_that_never_finishes_loading_stops_the_service(tmp_path, source, seconds, message):
     with pytest.raises(ConfigError, match=message):
         async with Plugins.open(settings_for(tmp_path, source, tool_limits={"load_timeout": seconds})):
