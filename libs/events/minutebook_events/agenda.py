@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
+from minutebook_events.errors import Refusal
 from minutebook_events.parts import Part, ToolCall
 
 Chore: TypeAlias = Literal["title", "tags", "follow_ups"]
@@ -77,3 +78,11 @@ def with_distinct_names(tools: Iterable[OfferedTool]) -> tuple[OfferedTool, ...]
             renamed = {"name": name, "served_as": tool.own_name}
             distinct[tool.id, tool.own_name] = tool if name == tool.name else tool.model_copy(update=renamed)
     return tuple(distinct.values())
+
+
+def require_unattended(tools: list[OfferedTool]) -> list[OfferedTool]:
+    """For an API that cannot ask its user or its client anything."""
+    if tool := next((tool for tool in tools if tool.runs_on != "server" or tool.needs_approval), None):
+        message = f"The tool {tool.id!r} waits for the user or their client, which this API has no way to ask."
+        raise Refusal("invalid_request", f"{message} Use it through /minutebook.", param="tool_ids")
+    return tools

@@ -7,6 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from minutebook_events import account, folders
 from minutebook_events.audit import looks
+from minutebook_events.chat.decide import decide
+from minutebook_events.chat.evolve import evolve
 from minutebook_events.errors import Refusal
 from minutebook_log.discovery.roster import Roster
 from minutebook_log.discovery.tool_catalog import ToolCatalog
@@ -21,7 +23,6 @@ from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.messages import ReadFallback
 from minutebook_log.nats.object_store import ObjectStore
 from minutebook_log.nats.stream import Stream
-from minutebook_log.record.chats import ChatRepository
 from minutebook_log.record.erasure_listener import ErasureListener
 from minutebook_log.record.files import FileStore
 from minutebook_log.record.keys import KeyStore
@@ -38,7 +39,7 @@ class Log:
         self._key_stream, self._record_stream = Stream(bus, "keys"), Stream(bus, "record")
         self.keys = KeyStore(self._key_stream)
         self.record = Record(self._record_stream, self.keys)
-        self.chats = ChatRepository(self.record)
+        self.chats = Repository(self.record, "chat", decide, evolve)
         self.folders = Repository(self.record, "folders", folders.decide, folders.evolve)
         self.accounts = Repository(self.record, "account", account.decide, account.evolve)
         self.deltas = DeltaStore(Stream(bus, "deltas"), self.keys)

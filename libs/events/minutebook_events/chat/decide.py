@@ -1,11 +1,11 @@
 """The rules of a chat: given its state, a command gives events, nothing, or a refusal."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from minutebook_events.agenda import Agenda
 from minutebook_events.base import Event
 from minutebook_events.chat import client_merge, message_edits, metadata
+from minutebook_events.chat.access import deleted_chat_error, require_allowed
 from minutebook_events.chat.commands import (
     AddMessages,
     AnnotateChat,
@@ -32,7 +32,7 @@ from minutebook_events.chat.events import (
     ReplyHidden,
     ReplyStarted,
 )
-from minutebook_events.chat.state import Chat, ChatSummary
+from minutebook_events.chat.state import Chat
 from minutebook_events.chat.step_events import ActionRequested, CheckRequested
 from minutebook_events.chat.turn_order import require_no_running_reply
 from minutebook_events.envelope import Actor
@@ -41,15 +41,13 @@ from minutebook_events.foreign_options import foreign_options
 from minutebook_events.json_values import changed_keys
 from minutebook_events.options import NamedTool, Options
 
-_C = TypeVar("_C", bound=ChatSummary)
-
 
 def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]:
     if isinstance(command, CreateChat):
         return _create(command, chat, actor)
-    chat = require_owned_chat(chat, actor)
+    chat = require_allowed(actor, "write", chat, even_deleted=True)
     if chat.hidden and (isinstance(command, GiveInput) or not isinstance(command, StepCommand | HideChat | HideReply)):
-        raise Refusal("not_found", "This chat has been deleted.")
+        raise deleted_chat_error()
     if isinstance(command, StepCommand):
         return decide_step(command, chat)
     if isinstance(command, metadata.FilingCommand):
@@ -73,24 +71,12 @@ def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]
             return _request_reply(command, chat, actor)
 
 
-def require_owned_chat(chat: _C | None, actor: Actor) -> _C:
-    """Another owner's chat looks exactly like a missing one, to an admin too."""
-    if chat is None or (actor.kind == "account" and actor.id != chat.owner):
-        raise Refusal("not_found", "There is no such chat.")
-    return chat
-
-
-def require_undeleted_chat(chat: _C | None, actor: Actor) -> _C:
-    """So does one that its owner has deleted, to whatever lists, copies or shares chats."""
-    return require_owned_chat(None if chat and chat.hidden else chat, actor)
-
-
 def _create(command: CreateChat, chat: Chat | None, actor: Actor) -> list[Event]:
     if chat is None:
         metadata.check_title(command.title)
         owner = command.owner if command.owner and actor.kind != "account" else actor.id
         return [ChatCreated(**vars(command) | {"owner": owner, "person": actor.person or command.person})]
-    if (require_owned_chat(chat, actor).door, chat.title) != (command.door, command.title):
+    if (require_allowed(actor, "write", chat, even_deleted=True).door, chat.title) != (command.door, command.title):
         raise _reused_id_error()
     return []
 

@@ -9,6 +9,7 @@ from minutebook_events import attachment as rules
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import File, Image
+from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_log import Log
@@ -42,8 +43,9 @@ class Upload:
 
 
 class Attachments:
-    def __init__(self, log: Log, storage: StorageGuard, settings: AttachmentSettings) -> None:
+    def __init__(self, log: Log, chats: ChatAccess, storage: StorageGuard, settings: AttachmentSettings) -> None:
         self._log, self._files, self._storage, self._max_mb = log, log.files, storage, settings.max_mb
+        self._chats = chats
         self._subjects = Repository(log.record, "attachment", rules.decide, rules.evolve)
 
     def check_size(self, size: int) -> None:
@@ -96,10 +98,15 @@ class Attachments:
         kind = Image if media_type.partition(";")[0] in PICTURES else File
         return kind(url=url, name=upload.name, media_type=media_type, attachment_id=attachment_id)
 
-    async def discard_unless_begun(self, chat_id: str) -> None:
+    async def discard_unless_begun(self, chat_id: str, actor: Actor) -> None:
         """For a new chat that was refused. No erasure would ever find the copies that were made for it."""
-        if (await self._log.chats.load(chat_id)).state is None:
+        if not (await self._chats.lookup(chat_id, actor)).number:
             await self._log.keys.destroy(self._log.chats.subject(chat_id))
+
+    async def was_discarded(self, chat_id: str, actor: Actor) -> bool:
+        """Such an id can never be used, since its key is gone."""
+        is_destroyed = await self._log.keys.is_destroyed(self._log.chats.subject(chat_id))
+        return is_destroyed and not (await self._chats.lookup(chat_id, actor)).number
 
     async def _load(self, actor: Actor, id: str) -> rules.Attachment:
         return rules.require_owned((await self._subjects.load(id)).state, actor)

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Literal
 
 from minutebook_events.chat.commands import ChatCommand, CreateChat
@@ -29,6 +28,7 @@ _UNTITLED = "New Chat"
 
 async def copy_commands(
     log: Log,
+    fetch: Callable[[str], Awaitable[StoredFile]],
     chat: Chat,
     new_id: str,
     kind: Literal["clone", "fork"],
@@ -43,9 +43,7 @@ async def copy_commands(
     origin = Origin(kind=kind, chat_id=chat.id, message_id=head)
     return [
         CreateChat(new_id, chat.door, title, chat.extras, origin, chat.person),
-        *commands_for_tree(
-            await with_own_files(log, new_id, nodes, partial(log.files.get, log.chats.subject(chat.id)))
-        ),
+        *commands_for_tree(await with_own_files(log, new_id, nodes, fetch)),
         *([MoveHead(head)] if head else []),
         FileChat(chat.folder_id),
         PinChat(chat.pinned),

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from minutebook_events.chat.metadata import FileChat
 from minutebook_events.envelope import Actor
+from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_log import Log
 
 
-async def with_folder_prompt(log: Log, actor: Actor, turn_request: TurnRequest) -> TurnRequest:
+async def with_folder_prompt(log: Log, chats: ChatAccess, actor: Actor, turn_request: TurnRequest) -> TurnRequest:
     # A request that carries its whole history is the whole prompt.
-    if turn_request.thread or (folder_id := await _folder_id(log, turn_request)) is None:
+    if turn_request.thread or (folder_id := await _folder_id(chats, actor, turn_request)) is None:
         return turn_request
     folders = (await log.folders.load(actor.id)).state
     folder = folders.all.get(folder_id) if folders else None
@@ -22,8 +23,8 @@ async def with_folder_prompt(log: Log, actor: Actor, turn_request: TurnRequest) 
     return replace(turn_request, options=turn_request.options.model_copy(update={"instructions": instructions}))
 
 
-async def _folder_id(log: Log, turn_request: TurnRequest) -> str | None:
+async def _folder_id(chats: ChatAccess, actor: Actor, turn_request: TurnRequest) -> str | None:
     if filings := [command for command in turn_request.first if isinstance(command, FileChat)]:
         return filings[-1].folder_id
-    chat = (await log.chats.load(turn_request.chat)).state if isinstance(turn_request.chat, str) else None
+    chat = (await chats.lookup(turn_request.chat, actor)).state if isinstance(turn_request.chat, str) else None
     return chat.folder_id if chat else None

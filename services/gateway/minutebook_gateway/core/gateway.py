@@ -4,17 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from minutebook_events.chat.commands import ChatCommand
-from minutebook_events.chat.decide import require_owned_chat
-from minutebook_events.chat.state import Chat
-from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.accounts.passwords import Passwords
 from minutebook_gateway.core.accounts.sessions import Sessions
 from minutebook_gateway.core.accounts.users import Users
 from minutebook_gateway.core.attachments import Attachments
 from minutebook_gateway.core.authenticator import Authenticator
-from minutebook_gateway.core.chat_reader import ChatReader
+from minutebook_gateway.core.chats.access import ChatAccess
+from minutebook_gateway.core.chats.audited import AuditedChats
+from minutebook_gateway.core.chats.live import LiveReplies
 from minutebook_gateway.core.library import ChatLibrary
 from minutebook_gateway.core.maker_looks import MakerLooks
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
@@ -43,14 +41,16 @@ class Gateway:
         passwords = Passwords(log, settings, secret)
         self.users = Users(self.access.registry, passwords, self.storage, settings.accounts)
         self.sessions = Sessions(self.access.registry, passwords, self.access.tokens, settings.accounts)
-        self.quotas = QuotaEnforcer(log, settings, self.access.directory, secret)
-        self.turns = TurnStarter(log, settings, self.storage, self.quotas)
+        self.live = LiveReplies(log)
+        self.chats = ChatAccess(log, self.views, self.live)
+        self.audited = AuditedChats(log, self.views, self.chats)
+        self.quotas = QuotaEnforcer(log, self.chats, settings, self.access.directory, secret)
+        self.turns = TurnStarter(log, self.chats, settings, self.storage, self.quotas)
         self.maker_looks = MakerLooks(log, self.access.directory, settings.data)
-        self.chat_reader = ChatReader(log, self.views)
-        self.threads = ThreadMatcher(log, self.views, settings.nats.replicas)
-        self.library = ChatLibrary(log, self.views, self.chat_reader, self.storage)
+        self.threads = ThreadMatcher(log, self.views, self.chats, settings.nats.replicas)
+        self.library = ChatLibrary(log, self.views, self.chats, self.storage)
         self.tool_servers = ToolServerAdmin(log, settings, self.storage)
-        self.attachments = Attachments(log, self.storage, settings.attachments)
+        self.attachments = Attachments(log, self.chats, self.storage, settings.attachments)
         self.stopping = asyncio.Event()
 
     @classmethod
@@ -81,11 +81,8 @@ class Gateway:
                 await gateway.access.catch_up()  # Or a key would work until its revocation had been read.
                 yield gateway
 
-    async def write(self, chat_id: str, actor: Actor, *commands: ChatCommand) -> tuple[Chat, int]:
-        """Adds to a chat without starting a reply. Gives the chat, and the sequence of its last entry."""
-        self.storage.check()
-        loaded = await self.log.chats.execute(chat_id, actor, *commands)
-        return require_owned_chat(loaded.state, actor), loaded.sequence
+    def is_ready(self, model: str) -> bool:
+        return bool(self.log.roster.workers(model))
 
     def context_length(self, model: str) -> int | None:
         """As a worker found it, or else as configured."""

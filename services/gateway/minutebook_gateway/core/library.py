@@ -3,29 +3,31 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.commands import CancelReply, ChatCommand, HideChat
+from minutebook_events.chat.access import require_allowed
+from minutebook_events.chat.commands import CancelReply, ChatCommand, HideChat, HideReply
 from minutebook_events.chat.copies import ExtrasOf, with_its_model
-from minutebook_events.chat.decide import require_owned_chat, require_undeleted_chat
 from minutebook_events.chat.metadata import FileChat, ShareChat
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.folders import DeleteFolder, FolderCommand, Folders
 from minutebook_events.search_text import SearchText
-from minutebook_gateway.core.chat_reader import ChatReader
+from minutebook_gateway.core.chats.access import GATEWAY, ChatAccess
+from minutebook_gateway.core.chats.live import cursor_after
 from minutebook_gateway.core.copies import copy_commands
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.shares import shared_snapshot
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_log import Log
+from minutebook_log.live.cursor import FeedCursor
 from minutebook_views.chat_list import ChatListEntry, Tag
 from minutebook_views.chat_query import ChatQuery
 from minutebook_views.queries import OrphanedChat, Views
 
-_GATEWAY = Actor(kind="service", id="gateway")
 _AT_ONCE, _PAGE = 16, 500
 _BYTES_PER_MESSAGE = 1000
 
@@ -33,17 +35,17 @@ _BYTES_PER_MESSAGE = 1000
 class ChatLibrary:
     """A chat that its owner has deleted is missing here, like another owner's."""
 
-    def __init__(self, log: Log, views: Views, chat_reader: ChatReader, storage: StorageGuard) -> None:
-        self._log, self._views, self._chat_reader, self._storage = log, views, chat_reader, storage
+    def __init__(self, log: Log, views: Views, chats: ChatAccess, storage: StorageGuard) -> None:
+        self._log, self._views, self._chats, self._storage = log, views, chats, storage
 
     async def find(self, actor: Actor, query: ChatQuery) -> list[ChatListEntry]:
-        return await self._chat_reader.listed(actor, lambda listing: listing.find(query))
+        return await self._chats.listed(actor, lambda listing: listing.find(query))
 
     async def count(self, actor: Actor, query: ChatQuery) -> int:
-        return await self._chat_reader.listed(actor, lambda listing: listing.count(query))
+        return await self._chats.listed(actor, lambda listing: listing.count(query))
 
     async def tags(self, actor: Actor, doors: Sequence[str] = ()) -> list[Tag]:
-        return await self._chat_reader.listed(actor, lambda listing: listing.tags(doors))
+        return await self._chats.listed(actor, lambda listing: listing.tags(doors))
 
     async def searched(self, actor: Actor, text: str, query: ChatQuery = ChatQuery()) -> ChatQuery:  # noqa: B008
         """The query, narrowed by what was typed. Archived chats are left out unless either asks for them."""
@@ -62,11 +64,7 @@ class ChatLibrary:
         )
 
     async def chat(self, chat_id: str, actor: Actor) -> Chat:
-        return require_undeleted_chat((await self._chat_reader.chat(chat_id, actor))[0], actor)
-
-    async def recorded(self, chat_id: str, actor: Actor) -> Chat:
-        """Without the text of its running replies. It needs no Postgres."""
-        return require_undeleted_chat((await self._log.chats.load(chat_id)).state, actor)
+        return (await self._chats.current(chat_id, actor))[0]
 
     async def each(self, actor: Actor, query: ChatQuery) -> AsyncIterator[Chat]:
         async for chat_ids in self._pages(actor, query):
@@ -79,21 +77,28 @@ class ChatLibrary:
         for command in commands:
             if isinstance(command, FileChat):
                 await self.check_folder(actor, command.folder_id)
-        return require_undeleted_chat(
-            (await self._log.chats.execute(chat_id, actor, *commands, size=size)).state, actor
-        )
+        return require_allowed(actor, "write", (await self._chats.execute(chat_id, actor, *commands, size=size))[0])
+
+    async def append(self, chat_id: str, actor: Actor, *commands: ChatCommand) -> tuple[Chat, FeedCursor]:
+        """Adds to a chat without starting a reply, and gives the cursor that goes on from there."""
+        self._storage.check()
+        chat, sequence = await self._chats.execute(chat_id, actor, *commands)
+        return chat, cursor_after(chat, sequence, chat.active)
 
     async def change_all(self, actor: Actor, query: ChatQuery, *commands: ChatCommand) -> int:
         return await self._for_all(actor, query, lambda chat_id: self.write(chat_id, actor, *commands))
 
     async def delete(self, chat_id: str, actor: Actor) -> Chat:
         """The cancels are in the same entry, so the sweeper sees to them if this gateway dies."""
-        chat = await self.recorded(chat_id, actor)
+        chat = await self._chats.load(chat_id, actor)
         self._storage.check()
-        loaded = await self._log.chats.execute(chat_id, actor, HideChat(), *map(CancelReply, chat.active))
-        chat = require_owned_chat(loaded.state, actor)
-        await asyncio.gather(*(self._log.step_ender.cancel(chat_id, reply_id, actor) for reply_id in chat.active))
+        chat, _ = await self._chats.execute(chat_id, actor, HideChat(), *map(CancelReply, chat.active))
+        await asyncio.gather(*(self._chats.cancel(chat_id, actor, reply_id) for reply_id in chat.active))
         return chat
+
+    async def delete_reply(self, chat_id: str, actor: Actor, reply_id: str) -> None:
+        await self._chats.execute(chat_id, actor, CancelReply(reply_id), HideReply(reply_id))
+        await self._chats.cancel(chat_id, actor, reply_id)
 
     async def delete_all(self, actor: Actor, query: ChatQuery) -> int:
         return await self._for_all(actor, query, lambda chat_id: self.delete(chat_id, actor))
@@ -105,7 +110,7 @@ class ChatLibrary:
         return await self.write(chat_id, actor, ShareChat(None))
 
     async def shared(self, share_id: str, actor: Actor) -> Chat:
-        return await shared_snapshot(self._log, self._views, share_id, actor)
+        return await shared_snapshot(self._log, self._views, self._chats, share_id, actor)
 
     async def copy(
         self,
@@ -119,12 +124,14 @@ class ChatLibrary:
         extras: JsonObject | None = None,
         extras_of: ExtrasOf = with_its_model,
     ) -> Chat:
-        if (await self._log.chats.load(new_id)).state:  # A retry, under an idempotency key.
+        if await self._chats.find(new_id, actor, even_deleted=True):  # A retry, under an idempotency key.
             return await self.chat(new_id, actor)
         chat = await self.chat(chat_id, actor)
         self._storage.check()
         source = chat.model_copy(update={"extras": chat.extras | (extras or {})})
-        commands = await copy_commands(self._log, source, new_id, kind, title, message_id, extras_of)
+        commands = await copy_commands(
+            self._log, partial(self._chats.file, chat_id, actor), source, new_id, kind, title, message_id, extras_of
+        )
         return await self.write(new_id, actor, *commands, size=size_of(chat))
 
     async def folders(self, actor: Actor) -> Folders:
@@ -143,7 +150,7 @@ class ChatLibrary:
         await self.change_folders(actor, DeleteFolder(folder_id, with_contents))
         await self.refile_orphaned_chats(actor)
 
-    async def refile_orphaned_chats(self, actor: Actor = _GATEWAY) -> None:
+    async def refile_orphaned_chats(self, actor: Actor = GATEWAY) -> None:
         """Deletes, or moves to the root, the chats of deleted folders: one account's, or everyone's."""
         owner, done = actor.id if actor.kind == "account" else None, list[OrphanedChat]()
         while True:
@@ -154,7 +161,7 @@ class ChatLibrary:
             done = strays
 
     async def _evict(self, stray: OrphanedChat, actor: Actor) -> Chat:
-        chat = await self._chat_reader.from_the_log(stray.chat_id, actor)
+        chat = await self._chats.load(stray.chat_id, actor, even_deleted=True)
         if chat.folder_id != stray.folder_id:  # The views were behind.
             return chat
         if stray.with_contents:

@@ -1,12 +1,13 @@
 """Records what is read with a key or a password that someone else made, as looks by its maker.
 
-Every door gets its chats from `log.chats` or from `ChatReader`, and both tell the request's observer. A chat is named
-once a day. Most such keys belong to applications that read back what they began, so those reads are gathered.
+`ChatAccess` notes every chat that it hands out or lists, before the request has it. A chat is named once a day.
+Most such keys belong to applications that read back what they began, so those reads are gathered.
 """
 
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -23,7 +24,6 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_log import Log
 from minutebook_log.account_directory import AccountDirectory
-from minutebook_log.record.chats import observer
 from minutebook_log.record.codec import decode_entry
 from minutebook_runtime.concurrency import in_background, repeat
 
@@ -74,11 +74,11 @@ class MakerLooks:
     @contextmanager
     def over_a_request_of(self, actor: Actor) -> Iterator[None]:
         grant = self._directory.grant_behind(actor)
-        token = observer.set(request := _RequestObserver(self, actor, grant) if grant else None)
+        token = _observer.set(request := _RequestObserver(self, actor, grant) if grant else None)
         try:
             yield
         finally:
-            observer.reset(token)
+            _observer.reset(token)
             if request:
                 request.is_over = True  # A task that it started may live on, and serve others.
 
@@ -181,6 +181,21 @@ class _RequestObserver:
     async def listed(self, owner: str, created: Mapping[str, datetime]) -> None:
         if owner == self._actor.id and not self.is_over:
             await self._looks.listed(created, self._actor, self._grant)
+
+
+# What a request has made itself is no look, so the observer lasts as long as the request.
+_observer: ContextVar[_RequestObserver | None] = ContextVar("observer", default=None)
+
+
+async def note_opened(chat: Chat | None, *, is_new: bool = False) -> None:
+    """Refuses if the read is a look that cannot be recorded."""
+    if chat and (observer := _observer.get()):
+        await observer.opened(chat, is_new=is_new)
+
+
+async def note_listed(owner: str, created: Mapping[str, datetime]) -> None:
+    if observer := _observer.get():
+        await observer.listed(owner, created)
 
 
 def _reader(actor: Actor, grant: CredentialGrant) -> _LookKey:

@@ -1,62 +1,29 @@
-"""A shared chat, as anyone who has the share's id sees it."""
+"""Opens a shared chat to anyone who has the share's id, and records the look."""
 
 from minutebook_audit.looks import record_look
 from minutebook_events.account import account_of
-from minutebook_events.agenda import Agenda
 from minutebook_events.audit.looks import Principal
-from minutebook_events.chat.omissions import remaining_parts
-from minutebook_events.chat.reply import Reply
-from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.shared_view import shared_view
+from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
-from minutebook_events.options import Options
-from minutebook_events.parts import HiddenContext, Text
+from minutebook_gateway.core.chats.access import GATEWAY, ChatAccess
 from minutebook_log import Log
 from minutebook_views.queries import Views
 
-_PRIVATE = {"folder_id": None, "pinned": False, "archived": False, "origin": None, "person": None, "active": ()}
 
-
-async def shared_snapshot(log: Log, views: Views, share_id: str, actor: Actor) -> Chat:
-    """The chat as it stood when it was last shared. Only a guardrail's retraction reaches back into it."""
+async def shared_snapshot(log: Log, views: Views, chats: ChatAccess, share_id: str, actor: Actor) -> Chat:
     chat_id = await views.shared_chat_id(share_id, as_of=await log.record.head())
-    now = (await log.chats.load(chat_id)).state if chat_id else None
-    then = await log.chats.as_of(now.id, now.share.revision) if now and now.share and not now.hidden else None
+    now = await chats.find(chat_id, GATEWAY)
+    then = await chats.as_of(now, now.share.revision) if now and now.share else None
     if now is None or then is None or then.share is None or then.share.id != share_id:
         raise _not_found()
     account = (await log.accounts.load(account_of(now.owner))).state
     if account is None or account.removed_at:  # Nobody is left who could withdraw it.
         raise _not_found()
     await record_look(log, Principal(actor), now.id, now.owner, how="share")
-    messages = {
-        id: _without_private_parts(_without_unchecked_output(message, now)) for id, message in then.messages.items()
-    }
-    return then.model_copy(update=_PRIVATE | {"messages": messages})
+    return shared_view(then, now)
 
 
 def _not_found() -> Refusal:
     return Refusal("not_found", "There is no such shared chat.")
-
-
-def _without_unchecked_output(message: Message, now: Chat) -> Message:
-    """A reply that was still running shows nothing until its output guardrails have passed it."""
-    if message.reply is None or message.reply.status != "active":
-        return message
-    later = now.messages.get(message.id)
-    if later and later.reply and not later.reply.is_unchecked:
-        return later if later.reply.retraction else message
-    silent = message.reply.model_copy(update={"completions": (), "calls": ()})
-    return message.model_copy(update={"parts": (), "reply": silent})
-
-
-def _without_private_parts(message: Message) -> Message:
-    """Without what its owner had deleted, or never saw. Calls point at parts by index, so each keeps its place."""
-    shown = {index for index, part in remaining_parts(message).items() if not isinstance(part, HiddenContext)}
-    parts = tuple(part if index in shown else Text(text="") for index, part in enumerate(message.parts))
-    return message.model_copy(update={"parts": parts, "reply": message.reply and _without_instructions(message.reply)})
-
-
-def _without_instructions(reply: Reply) -> Reply:
-    """They hold the folder's prompt, and the door's system message."""
-    completions = (each.model_copy(update={"options": Options()}) for each in reply.completions)
-    return reply.model_copy(update={"completions": tuple(completions), "asides": (), "agenda": Agenda()})

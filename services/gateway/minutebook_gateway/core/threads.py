@@ -13,6 +13,7 @@ from minutebook_events.chat.events import Thread
 from minutebook_events.chat.threads import ResentHistory, thread_mark_of
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
+from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_log import Log
@@ -40,8 +41,8 @@ class _Choice(Value):
 
 
 class ThreadMatcher:
-    def __init__(self, log: Log, views: Views, replicas: int) -> None:
-        self._log, self._views = log, views
+    def __init__(self, log: Log, views: Views, chats: ChatAccess, replicas: int) -> None:
+        self._log, self._views, self._chats = log, views, chats
         self._choices = KeyValueBucket(log.bus, "choices", _Choice, life=0, replicas=replicas)
         self._asked_here: LRUCache[str, tuple[str, str]] = LRUCache(16_384)
 
@@ -53,9 +54,9 @@ class ThreadMatcher:
         resent = await in_thread_if_large(
             turn_request.size, ResentHistory, turn_request.drafts, actor.id, turn_request.person, chat.door
         )
-        joint, thread = await self._find(resent, turn_request.size)
-        if ids.fingerprint and (chosen := await self._chosen_once(joint, resent, ids)) != joint:
-            joint, thread = chosen, chosen and await self._thread(resent, chosen, turn_request.size)
+        joint, thread = await self._find(actor, resent, turn_request.size)
+        if ids.fingerprint and (chosen := await self._chosen_once(actor, joint, resent, ids)) != joint:
+            joint, thread = chosen, chosen and await self._thread(actor, resent, chosen, turn_request.size)
         if joint:  # Without a thread, the key is another request's, and the chat will say so.
             drafts = turn_request.drafts[joint.through :] if thread else ()
             extras, pending = chat.extras | turn_request.extras, min(turn_request.pending, len(drafts))
@@ -71,16 +72,16 @@ class ThreadMatcher:
             return choice.joint.chat_id if choice.joint else None
         return await self._chat_in_the_views(ids, as_of=0)
 
-    async def _find(self, resent: ResentHistory, size: int) -> tuple[_Match | None, Thread | None]:
+    async def _find(self, actor: Actor, resent: ResentHistory, size: int) -> tuple[_Match | None, Thread | None]:
         if not resent.answers:
             return None, None
         last = resent.answers[-1]
         asked = self._asked_here.get(last.asked)
         with suppress(Refusal):
-            if asked and (thread := await self._thread(resent, joint := _Match(*asked, last.through), size)):
+            if asked and (thread := await self._thread(actor, resent, joint := _Match(*asked, last.through), size)):
                 return joint, thread
             for joint in await self._in_the_views(resent):
-                if thread := await self._thread(resent, joint, size):
+                if thread := await self._thread(actor, resent, joint, size):
                     return joint, thread
         return None, None
 
@@ -96,30 +97,32 @@ class ThreadMatcher:
                     return sorted(joints, key=lambda joint: -joint.through)
         return []
 
-    async def _thread(self, resent: ResentHistory, joint: _Match, size: int) -> Thread | None:
-        chat = (await self._log.chats.load(joint.chat_id)).state
+    async def _thread(self, actor: Actor, resent: ResentHistory, joint: _Match, size: int) -> Thread | None:
+        chat = await self._chats.find(joint.chat_id, actor, even_deleted=True)
         if chat is None:
             return None
         return await in_thread_if_large(size, resent.continuing_from, chat, joint.reply_id, joint.through)
 
-    async def _chosen_once(self, joint: _Match | None, resent: ResentHistory, ids: RequestIds) -> _Match | None:
+    async def _chosen_once(
+        self, actor: Actor, joint: _Match | None, resent: ResentHistory, ids: RequestIds
+    ) -> _Match | None:
         """Every try under one idempotency key must go to the same chat, so the first one's choice stands."""
 
         async def first(choice: _Choice | None) -> _Choice | None:
             if choice or not resent.answers:
                 return choice
-            return await self._recorded_choice(resent, ids) or _Choice(joint=joint)
+            return await self._recorded_choice(actor, resent, ids) or _Choice(joint=joint)
 
         choice = await self._choices.change(ids.make("key"), first)
         return choice.joint if choice else None
 
-    async def _recorded_choice(self, resent: ResentHistory, ids: RequestIds) -> _Choice | None:
+    async def _recorded_choice(self, actor: Actor, resent: ResentHistory, ids: RequestIds) -> _Choice | None:
         """The bucket is in no backup, and the key may be older than it. The record still shows where the call went."""
-        record, chats = self._log.record, self._log.chats
-        if await record.head(chats.subject(ids.make("chat"))):
+        record = self._log.record
+        if await record.head(self._log.chats.subject(ids.make("chat"))):
             return _Choice(joint=None)
         chat_id = await self._chat_in_the_views(ids, as_of=await record.head())
-        chat = (await chats.load(chat_id)).state if chat_id else None
+        chat = await self._chats.find(chat_id, actor, even_deleted=True)
         if chat is None or ids.make("reply") not in chat.messages:
             return None
         counts = {answer.mark: answer.through for answer in resent.answers}

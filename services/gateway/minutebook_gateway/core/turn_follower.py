@@ -7,8 +7,8 @@ from contextlib import aclosing
 from minutebook_events.chat.events import ASIDES, CompletionEnded, ReplyEnded
 from minutebook_events.chat.step_events import ReplyRetracted
 from minutebook_events.completion_run import deltas_of
-from minutebook_events.envelope import Actor
 from minutebook_events.progress import CompletionAccepted, CompletionClaimed, CompletionClosed, PromptRead
+from minutebook_gateway.core.chats.access import GATEWAY
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.outputs import (
     CallProgress,
@@ -23,7 +23,6 @@ from minutebook_gateway.core.turns import Turn, no_worker
 from minutebook_log.jobs.step_ender import jobs_of
 from minutebook_log.live.cursor import FeedItem, step_opened_by
 
-_GATEWAY = Actor(kind="service", id="gateway")
 _QUEUED_WAIT = 1.5
 _CLAIMED_WAIT = 15.0
 
@@ -101,7 +100,7 @@ class TurnFollower:
         settings = self._gateway.settings
         patience = settings.worker.orphan_timeout if self._begun else settings.gateway.worker_wait
         if min(now - self._served_at, self._log.bus.connected_for) > patience:
-            chat = await self._gateway.chat_reader.from_the_log(self._turn.chat_id, _GATEWAY)
+            chat = await self._gateway.chats.load(self._turn.chat_id, GATEWAY, even_deleted=True)
             for job in (job for reply_id in self._replies for job in jobs_of(chat, reply_id) if job.model == model):
-                await self._log.step_ender.end(job, no_worker(model).problem, _GATEWAY)
+                await self._gateway.chats.fail_step(job, no_worker(model).problem)
         return []

@@ -1,5 +1,6 @@
 """Starts a turn: messages and replies go into the record as one entry, and their jobs into the queue."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
@@ -8,17 +9,23 @@ from itertools import accumulate
 
 from minutebook_events.agenda import Agenda
 from minutebook_events.base import Event
-from minutebook_events.chat.commands import GiveInput
-from minutebook_events.chat.decide import check_options, require_owned_chat
+from minutebook_events.chat.access import require_allowed
+from minutebook_events.chat.commands import CancelReply, GiveInput, MessageDraft
+from minutebook_events.chat.decide import check_options
 from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.turn_order import require_no_running_reply, running_replies_on_path
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
+from minutebook_events.options import Options
 from minutebook_events.outcome import Price
+from minutebook_events.parts import Part
 from minutebook_events.queueing import Lane
 from minutebook_gateway.core.admission import QueueAdmission
 from minutebook_gateway.core.affinity import preferred_worker
 from minutebook_gateway.core.agendas import AgendaBuilder
+from minutebook_gateway.core.chats.access import ChatAccess
+from minutebook_gateway.core.chats.live import cursor_after
 from minutebook_gateway.core.folder_prompts import with_folder_prompt
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
@@ -27,10 +34,12 @@ from minutebook_gateway.core.turn_request import TurnPlan, TurnRequest
 from minutebook_log import Log
 from minutebook_log.jobs.step_ender import jobs_of
 from minutebook_log.live.cursor import FeedCursor, StreamPosition
-from minutebook_log.nats.layout import is_id
+from minutebook_log.rpc import prompts
+from minutebook_log.rpc.hooks import HookClient
 from minutebook_settings import Settings, find_model
 
 _TRANSIENT: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
+_STOP_WAIT, _POLL_INTERVAL = 3.0, 0.05
 
 
 @dataclass(frozen=True)
@@ -47,8 +56,11 @@ class Turn:
 
 
 class TurnStarter:
-    def __init__(self, log: Log, settings: Settings, storage: StorageGuard, quotas: QuotaEnforcer) -> None:
+    def __init__(
+        self, log: Log, chats: ChatAccess, settings: Settings, storage: StorageGuard, quotas: QuotaEnforcer
+    ) -> None:
         self._log, self._settings, self._storage, self._quotas = log, settings, storage, quotas
+        self._chats = chats
         self._admissions = {name: QueueAdmission(log, name, model.max_queue) for name, model in settings.models.items()}
         self.agendas = AgendaBuilder(log, settings)
 
@@ -84,10 +96,10 @@ class TurnStarter:
         plans = [await self._plan(actor, *each) for each in zip((turn_request, *beside), own_ids, strict=True)]
         reply_ids, message_ids = [id for plan in plans for id in plan.reply_ids], plans[0].message_ids
         commands = (command for plan in plans for command in plan.commands)
-        append = partial(self._log.chats.execute, turn_request.chat_id, actor, *commands, size=turn_request.size)
+        append = partial(self._chats.execute, turn_request.chat_id, actor, *commands, size=turn_request.size)
         turn: Turn | None = None
         if await self._is_retry(actor, turn_request, ids):
-            loaded = await append()  # Stores nothing, but refuses a different request under the same key.
+            chat, _ = await append()  # Stores nothing, but refuses a different request under the same key.
         else:
             self._storage.check()
             for plan in plans:
@@ -98,17 +110,16 @@ class TurnStarter:
             ):
                 seats = (self._admissions[plan.model].reserve(actor.id, plan.completion_ids) for plan in plans)
                 lanes = [lane for each in seats for lane in await held.enter_async_context(each)]
-                loaded = await append()
-                chat = require_owned_chat(loaded.state, actor)
+                chat, sequence = await append()
                 if not ids.fingerprint:  # Otherwise the entry may be an earlier twin's.
-                    turn = self._turn(chat, reply_ids, message_ids, loaded.sequence)
+                    turn = self._turn(chat, reply_ids, message_ids, sequence)
                     self._log.feeds.expect_reader(chat.id, turn.cursor)
                 await self._queue(chat, reply_ids, lanes)
-        return turn or await self.rejoin(require_owned_chat(loaded.state, actor), reply_ids, message_ids)
+        return turn or await self.rejoin(chat, reply_ids, message_ids)
 
     async def start_or_try_again(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> Turn:
         """For a caller that is told to retry: a keyed request that failed before any output is run anew."""
-        chat = (await self._log.chats.load(turn_request.chat_id)).state if ids.fingerprint else None
+        chat = (await self._chats.lookup(turn_request.chat_id, actor)).state if ids.fingerprint else None
         while chat and _is_retryable(chat.messages.get(ids.make("reply")), ids):
             ids, turn_request = (
                 ids.for_retry(),
@@ -118,8 +129,8 @@ class TurnStarter:
 
     async def earlier(self, actor: Actor, chat_id: str, ids: RequestIds, *, unless_failed: bool = False) -> Turn | None:
         """The last go that this very request had in that chat."""
-        chat = (await self._log.chats.load(chat_id)).state if ids.fingerprint and is_id(chat_id) else None
-        if chat is None or chat.owner != actor.id or chat.hidden:
+        chat = await self._chats.find(chat_id, actor) if ids.fingerprint else None
+        if chat is None:
             return None
         own = [each.id for each in chat.messages.values() if each.reply and each.reply.fingerprint == ids.fingerprint]
         if not own:
@@ -135,7 +146,37 @@ class TurnStarter:
         """Gives a waiting reply what it waits for."""
         self._storage.check()
         async with self._quotas.room_to_resume(actor, chat_id, given.reply_id, given.step_id):
-            return require_owned_chat(await self._log.step_ender.execute(chat_id, actor, given), actor)
+            return await self._chats.execute_step(chat_id, actor, given)
+
+    async def resume(self, actor: Actor, chat: Chat, sequence: int, given: GiveInput) -> Turn:
+        """The same, for a caller that follows the reply on. The chat is as it stood at `sequence`, before the input."""
+        turn = await self.rejoin(chat, [given.reply_id])
+        await self.give(actor, chat.id, given)
+        return replace(turn, cursor=cursor_after(chat, sequence, [given.reply_id]))
+
+    async def idle_chat(self, actor: Actor, chat_id: str, *, may_be_stopped: bool) -> Chat:
+        """Refuses if a reply is running on the chat's path. It waits a little for a stop that may be on its way."""
+        for _ in range(int(_STOP_WAIT / _POLL_INTERVAL)):
+            chat = await self._chats.load(chat_id, actor)
+            if not any(may_be_stopped or each.cancel_requested for each in running_replies_on_path(chat, chat.head)):
+                break
+            await asyncio.sleep(_POLL_INTERVAL)
+        require_no_running_reply(chat, chat.head)
+        return chat
+
+    async def hasten(self, actor: Actor, chat_id: str, cancels: Sequence[CancelReply]) -> None:
+        """Stops the steps of replies whose cancels are recorded. Only a shortcut: the sweeper would stop them too."""
+        with suppress(Refusal):
+            for cancel in cancels:
+                await self._chats.execute_step(chat_id, actor, cancel)
+
+    async def with_hooks(self, actor: Actor, turn_request: TurnRequest, parts: Sequence[Part]) -> list[Part]:
+        """The parts of a new message, as the plug-ins' hooks leave them."""
+        wait = self._settings.gateway.worker_wait
+        return await HookClient(self._log, turn_request.chat_id, actor.id, turn_request.person, wait).apply(parts)
+
+    async def count_tokens(self, model: str, drafts: Sequence[MessageDraft], options: Options) -> int:
+        return await prompts.count_tokens(self._log.bus, model, drafts, options)
 
     async def rejoin(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str] = ()) -> Turn:
         """A turn that was started earlier."""
@@ -145,13 +186,13 @@ class TurnStarter:
         """Cancels what is left of a turn that nobody is waiting for."""
         with suppress(Refusal):
             for reply_id in turn.reply_ids:
-                await self._log.step_ender.cancel(turn.chat_id, reply_id, actor, "hung_up")
+                await self._chats.cancel(turn.chat_id, actor, reply_id, "hung_up")
 
     def reports_cached_tokens(self, model: str) -> bool:
         return model not in self._settings.models or self._settings.models[model].report_cached_tokens
 
     async def _plan(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> TurnPlan:
-        turn_request = await with_folder_prompt(self._log, actor, turn_request)
+        turn_request = await with_folder_prompt(self._log, self._chats, actor, turn_request)
         check_options(turn_request.options, agenda := await self.agendas.of(turn_request))
         model = self.model(turn_request.model or self._quotas.default_model(actor, turn_request.person))
         self._quotas.check_model(actor, model, turn_request.person)
@@ -172,10 +213,10 @@ class TurnStarter:
         """Also refuses a missing chat, before any wait for a worker."""
         if not isinstance(turn_request.chat, str) and ids.fingerprint is None:
             return False
-        chat = (await self._log.chats.load(turn_request.chat_id)).state
+        chat = (await self._chats.lookup(turn_request.chat_id, actor)).state
         if chat is None and not isinstance(turn_request.chat, str):
             return False
-        stored = require_owned_chat(chat, actor).messages.get(turn_request.reply_id(ids))
+        stored = require_allowed(actor, "write", chat, even_deleted=True).messages.get(turn_request.reply_id(ids))
         return bool(stored and stored.reply)
 
     async def _queue(self, chat: Chat, reply_ids: Sequence[str], lanes: Sequence[Lane]) -> None:

@@ -7,7 +7,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from datetime import UTC, datetime
 from weakref import WeakValueDictionary
 
-from minutebook_events.chat.decide import require_owned_chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.quota.holders import QuotaHolder
@@ -20,6 +19,7 @@ from minutebook_events.quota.rules import (
     limit_usages,
     quota_refusal,
 )
+from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.quotas.meter import UsageMeter, key_of
 from minutebook_gateway.core.quotas.policy import Quota, QuotaPolicy
 from minutebook_gateway.core.quotas.reserver import QuotaReserver
@@ -35,8 +35,11 @@ _GATE_LIFE = 120
 
 
 class QuotaEnforcer:
-    def __init__(self, log: Log, settings: Settings, directory: AccountDirectory, secret: bytes) -> None:
+    def __init__(
+        self, log: Log, chats: ChatAccess, settings: Settings, directory: AccountDirectory, secret: bytes
+    ) -> None:
         self._log, self._models, self._policy = log, list(settings.models), QuotaPolicy(settings, directory, secret)
+        self._chats = chats
         self._tallies = UsageStore(log.bus, settings.nats.replicas)
         self._meter = UsageMeter(log, directory, self._tallies)
         self._permit_bucket = KeyValueBucket(
@@ -81,7 +84,7 @@ class QuotaEnforcer:
         """The same for an input, after which a waiting reply runs again, under the quotas of whoever started it."""
         subject, quotas = self._log.chats.subject(chat_id), []
         if self._policy.counts:
-            reply = require_owned_chat((await self._log.chats.load(chat_id)).state, actor).reply(reply_id)
+            reply = (await self._chats.load(chat_id, actor, even_deleted=True)).reply(reply_id)
             if any(call.id == step_id for call in reply.waiting):
                 quotas = await self._quotas_of_reply(subject, reply_id, reply.person)
         permit = RequestPermit(at=datetime.now(UTC), resumes=key_of(subject, reply_id))

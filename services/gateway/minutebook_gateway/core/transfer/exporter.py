@@ -17,16 +17,16 @@ async def export_lines(gateway: Gateway, actor: Actor, query: ChatQuery) -> Asyn
     for path in sorted(map(folders.path, folders.all), key=len):
         yield _line(FolderLine(path=[folder.name for folder in path], **dict(path[-1])))
     async for chat in gateway.library.each(actor, query):
-        yield _line(await _chat_line(gateway, chat, folders))
+        yield _line(await _chat_line(gateway, actor, chat, folders))
 
 
-async def _chat_line(gateway: Gateway, chat: Chat, folders: Folders) -> ChatLine:
-    nodes, subject = nodes_of(chat), gateway.log.chats.subject(chat.id)
+async def _chat_line(gateway: Gateway, actor: Actor, chat: Chat, folders: Folders) -> ChatLine:
+    nodes = nodes_of(chat)
     messages = [
         MessageLine(id=id, parent_id=parent_id, created_at=draft.written_at, **vars(draft))
         for id, parent_id, draft in nodes
     ]
-    files = {url: FileLine(**(await gateway.log.files.get(subject, url))._asdict()) for url in stored_urls(nodes)}
+    files = {url: FileLine(**(await gateway.chats.file(chat.id, actor, url))._asdict()) for url in stored_urls(nodes)}
     path = [folder.name for folder in folders.path(chat.folder_id)] if chat.folder_id in folders.all else []
     return ChatLine(**dict(chat) | {"messages": messages, "head": head_of(chat)}, folder=path, files=files)
 

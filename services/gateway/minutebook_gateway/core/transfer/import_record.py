@@ -27,7 +27,6 @@ from minutebook_gateway.core.transfer.archive import ZipExport
 from minutebook_gateway.core.transfer.chat_files import ChatFiles
 from minutebook_gateway.core.transfer.own_lines import OwnLines
 from minutebook_gateway.core.transfer.records import FORMAT
-from minutebook_log.nats.layout import is_id
 from minutebook_runtime.concurrency import in_thread_if_large
 
 Translate: TypeAlias = Callable[[JsonObject, str, Folders, KeepFile, list[ImportNote]], list[ChatCommand]]
@@ -142,15 +141,16 @@ class RecordImporter:
         return self._translate(import_record.fields, chat_id, folders, keep, import_record.notes)
 
     async def _is_the_owners_own(self, import_record: ImportRecord) -> bool:
-        if import_record.conversation or not isinstance(id := import_record.source_id, str) or not is_id(id):
+        if import_record.conversation or not isinstance(id := import_record.source_id, str):
             return False
-        original = (await self._gateway.log.chats.load(id)).state
-        return original is not None and original.owner == self._owner.id and not original.hidden
+        chat = await self._gateway.chats.find(id, self._owner)
+        return chat is not None and chat.owner == self._owner.id
 
     async def _place_of(self, identity: str) -> tuple[str, Chat | None]:
         """A chat that its owner has since deleted comes in anew."""
         ids = RequestIds.from_key(self._gateway.secret, self._owner.id, "import", identity)
-        while (found := await self._gateway.log.chats.load(id := ids.make("chat"))).state and found.state.hidden:
+        chats = self._gateway.chats
+        while (found := await chats.lookup(id := ids.make("chat"), self._owner)).state and found.state.hidden:
             ids = ids.for_retry()
         if found.tombstone:
             raise Refusal("conflict", "It was imported before, and has been erased.")

@@ -13,7 +13,6 @@ from minutebook_gateway.doors.anthropic.encoder import MessageEncoder
 from minutebook_gateway.doors.anthropic.request import MessageRequest, PromptRequest
 from minutebook_gateway.web.request import GatewayRequest
 from minutebook_gateway.web.turn_response import respond_to_turn
-from minutebook_log.rpc import prompts
 
 
 @post()
@@ -36,4 +35,4 @@ async def count_tokens(request: GatewayRequest) -> JsonObject:
     check_options(options := body.options())
     model = await request.gateway.turns.served_model(body.model)
     request.gateway.quotas.check_model(request.actor, model, body.person)
-    return {"input_tokens": await prompts.count_tokens(request.gateway.log.bus, model, body.drafts(), options)}
+    return {"input_tokens": await request.gateway.turns.count_tokens(model, body.drafts(), options)}

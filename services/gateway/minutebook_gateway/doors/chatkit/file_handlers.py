@@ -10,7 +10,6 @@ from minutebook_gateway.core.attachments import Upload
 from minutebook_gateway.doors.chatkit import requests
 from minutebook_gateway.doors.chatkit.signed_urls import signed_url, verify_token
 from minutebook_gateway.doors.chatkit.thread import attachment_of
-from minutebook_gateway.doors.chatkit.thread_reader import thread_chat
 from minutebook_gateway.web.authentication import OPEN
 from minutebook_gateway.web.files import FORM, check_announced_size, file_response, read_upload
 from minutebook_gateway.web.request import GatewayRequest
@@ -55,8 +54,8 @@ async def read_file(request: GatewayRequest, token: FromPath[str]) -> Response[b
     actor, claims = verify_token(request, "files", token)
     if "attachment" in claims:
         return file_response((await request.gateway.attachments.read(actor, claims["attachment"])).file)
-    chat, _ = await thread_chat(request.gateway, claims["chat"], actor)
-    return file_response(await request.gateway.log.files.get(f"chat.{chat.id}", claims["url"]))
+    chat = await request.gateway.chats.load(claims["chat"], actor)
+    return file_response(await request.gateway.chats.file(chat.id, actor, claims["url"]))
 
 
 def _record(request: GatewayRequest, actor: Actor, id: str, upload: Upload) -> JsonObject:

@@ -16,18 +16,17 @@ from minutebook_gateway.doors.chatkit.reply_start import (
 )
 from minutebook_gateway.doors.chatkit.reply_stream import ReplyStream
 from minutebook_gateway.doors.chatkit.thread import items_of
-from minutebook_gateway.doors.chatkit.thread_reader import thread_chat
 from minutebook_gateway.web.request import GatewayRequest
 
 
 async def add_tool_output(request: GatewayRequest, params: requests.AddToolOutput) -> ASGIApp:
-    chat, sequence = await thread_chat(request.gateway, params.thread_id, request.actor)
+    chat, sequence = await request.gateway.chats.load_with_sequence(params.thread_id, request.actor)
     items = items_of(chat.path(chat.head))
     return (await resume_reply_stream(request, chat, sequence, items, commands.tool_output(params, items))).respond()
 
 
 async def add_structured_input(request: GatewayRequest, params: requests.AddStructuredInput) -> ASGIApp:
-    chat, sequence = await thread_chat(request.gateway, params.thread_id, request.actor)
+    chat, sequence = await request.gateway.chats.load_with_sequence(params.thread_id, request.actor)
     items = items_of(chat.path(chat.head))
     return (
         await resume_reply_stream(request, chat, sequence, items, commands.structured_input(params, chat, items))
@@ -58,7 +57,7 @@ async def sync_custom_action(request: GatewayRequest, params: requests.CustomAct
 async def _start_action(request: GatewayRequest, params: requests.CustomAction) -> ReplyStream:
     if stream := await repeat_reply_stream(request, params.thread_id, ids := await request.ids()):
         return stream
-    chat, _ = await thread_chat(request.gateway, params.thread_id, request.actor)
+    chat = await request.gateway.chats.load(params.thread_id, request.actor)
     items = items_of(chat.path(chat.head))
     action = commands.action_in(params, items)
     await request.gateway.turns.agendas.check_action(action, param="params.action.type")

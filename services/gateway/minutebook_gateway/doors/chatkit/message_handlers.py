@@ -1,7 +1,5 @@
 """The requests that start a reply to a user's message: a new thread, the next message, and a retry."""
 
-import asyncio
-from contextlib import suppress
 from dataclasses import replace
 
 from litestar.types import ASGIApp
@@ -9,8 +7,6 @@ from litestar.types import ASGIApp
 from minutebook_events.agenda import Chore
 from minutebook_events.chat.commands import CancelReply, CreateChat
 from minutebook_events.chat.metadata import TitleChat
-from minutebook_events.chat.state import Chat
-from minutebook_events.chat.turn_order import require_no_running_reply, running_replies_on_path
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.turn_request import TurnRequest
@@ -18,30 +14,18 @@ from minutebook_gateway.doors.chatkit import commands, requests
 from minutebook_gateway.doors.chatkit.reply_start import repeat_reply_stream, start_reply_stream, turn_request_for
 from minutebook_gateway.doors.chatkit.reply_stream import ReplyStream
 from minutebook_gateway.doors.chatkit.thread import DOOR, items_of, options_of, thread_of
-from minutebook_gateway.doors.chatkit.thread_reader import thread_chat
 from minutebook_gateway.web.request import GatewayRequest
 from minutebook_gateway.web.validation import validated
-from minutebook_log.rpc.hooks import HookClient
-
-_GRACE, _LOOK_AGAIN = 3.0, 0.05
 
 
 async def create_thread(request: GatewayRequest, params: requests.CreateThread) -> ASGIApp:
     ids = await request.ids()
-    while ids.fingerprint and await _was_discarded(request, ids.make("chat")):
+    while ids.fingerprint and await request.gateway.attachments.was_discarded(ids.make("chat"), request.actor):
         ids = ids.for_retry()
     stream = await repeat_reply_stream(request, ids.make("chat"), ids) or await _start_thread(request, params, ids)
     thread = thread_of(stream.chat, request.gateway.settings.chatkit)
     stream.opening = [{"type": "thread.created", "thread": thread}, *stream.opening]
     return stream.respond()
-
-
-async def _was_discarded(request: GatewayRequest, chat_id: str) -> bool:
-    """An earlier try was refused, and the key of its attachments' copies was destroyed."""
-    chats = request.gateway.log.chats
-    return (
-        await request.gateway.log.keys.is_destroyed(chats.subject(chat_id)) and not (await chats.load(chat_id)).number
-    )
 
 
 async def _start_thread(request: GatewayRequest, params: requests.CreateThread, ids: RequestIds) -> ReplyStream:
@@ -56,14 +40,16 @@ async def _start_thread(request: GatewayRequest, params: requests.CreateThread, 
         )
     except Refusal as refusal:
         if params.input.attachments and refusal.problem.code != "unavailable":
-            await request.gateway.attachments.discard_unless_begun(chat_id)
+            await request.gateway.attachments.discard_unless_begun(chat_id, request.actor)
         raise
 
 
 async def add_user_message(request: GatewayRequest, params: requests.AddUserMessage) -> ASGIApp:
     if stream := await repeat_reply_stream(request, params.thread_id, ids := await request.ids()):
         return stream.respond()
-    chat = await _idle_chat(request, params.thread_id)
+    # First, so that a refusal comes before any hook is run or any file copied.
+    can_stop = request.gateway.settings.chatkit.allow_cancel
+    chat = await request.gateway.turns.idle_chat(request.actor, params.thread_id, may_be_stopped=can_stop)
     turn_request = await _turn_request_with(request, chat.id, params.input)
     return (
         await start_reply_stream(request, replace(turn_request, only_at_rest=True), ids, items_of(chat.path(chat.head)))
@@ -74,7 +60,7 @@ async def retry(request: GatewayRequest, params: requests.Retry) -> ASGIApp:
     """The new reply is a sibling of the old one, which stays in the chat's tree."""
     if stream := await repeat_reply_stream(request, params.thread_id, ids := await request.ids()):
         return stream.respond()
-    chat, _ = await thread_chat(request.gateway, params.thread_id, request.actor)
+    chat = await request.gateway.chats.load(params.thread_id, request.actor)
     known = commands.items_before_retry(params, items_of(chat.path(chat.head)))
     options = validated(requests.InferenceOptions, options_of(chat.messages[params.item_id]))
     turn_request = await turn_request_for(
@@ -83,30 +69,13 @@ async def retry(request: GatewayRequest, params: requests.Retry) -> ASGIApp:
     dropped = chat.path(chat.head)[len(chat.path(params.item_id)) :]
     cancels = [CancelReply(message.id, "superseded") for message in dropped if message.id in chat.active]
     stream = await start_reply_stream(request, replace(turn_request, parent=params.item_id, first=cancels), ids, known)
-    with suppress(Refusal):  # Only a shortcut: the cancels are recorded, so the sweeper would stop their steps.
-        for cancel in cancels:
-            await request.gateway.log.step_ender.execute(chat.id, request.actor, cancel)
+    await request.gateway.turns.hasten(request.actor, chat.id, cancels)
     return stream.respond()
 
 
 async def _turn_request_with(request: GatewayRequest, chat_id: str, input: requests.UserInput) -> TurnRequest:
     gateway, turn_request = request.gateway, await turn_request_for(request, chat_id, input.inference_options)
     gateway.turns.model(turn_request.model)
-    hooks = HookClient(
-        gateway.log, chat_id, request.actor.id, turn_request.person, gateway.settings.gateway.worker_wait
-    )
-    parts = await hooks.apply(commands.parts_in(input))
+    parts = await gateway.turns.with_hooks(request.actor, turn_request, commands.parts_in(input))
     parts += await gateway.attachments.send_to(chat_id, request.actor, input.attachments)
     return replace(turn_request, drafts=[commands.draft_of(parts, input.inference_options)])
-
-
-async def _idle_chat(request: GatewayRequest, thread_id: str) -> Chat:
-    """Refuses before any hook is run or any file copied. A Stop just before may yet be on its way."""
-    can_stop = request.gateway.settings.chatkit.allow_cancel
-    for _ in range(int(_GRACE / _LOOK_AGAIN)):
-        chat, _sequence = await thread_chat(request.gateway, thread_id, request.actor)
-        if not any(can_stop or reply.cancel_requested for reply in running_replies_on_path(chat, chat.head)):
-            break
-        await asyncio.sleep(_LOOK_AGAIN)
-    require_no_running_reply(chat, chat.head)
-    return chat

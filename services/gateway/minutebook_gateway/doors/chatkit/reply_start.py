@@ -3,8 +3,6 @@
 from dataclasses import replace
 
 from minutebook_events.chat.commands import GiveInput
-from minutebook_events.chat.decide import require_owned_chat
-from minutebook_events.chat.evolve import evolve
 from minutebook_events.chat.state import Chat
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.turn_request import TurnRequest
@@ -16,7 +14,6 @@ from minutebook_gateway.doors.chatkit.requests import InferenceOptions
 from minutebook_gateway.doors.chatkit.stream_encoder import StreamEncoder
 from minutebook_gateway.doors.chatkit.thread import items_of
 from minutebook_gateway.web.request import GatewayRequest
-from minutebook_log.live.cursor import FeedCursor, StreamPosition
 
 
 async def turn_request_for(request: GatewayRequest, chat_id: str, options: InferenceOptions) -> TurnRequest:
@@ -32,7 +29,7 @@ async def start_reply_stream(
     turn = await request.gateway.turns.start(request.actor, turn_request, ids)
     if ids.fingerprint:  # It may be a twin's, and well under way.
         return await _from_its_start(request, turn)
-    chat = await request.gateway.chat_reader.from_the_log(turn.chat_id, request.actor)
+    chat = await request.gateway.chats.load(turn.chat_id, request.actor, even_deleted=True)
     return _stream(request, chat, turn, known)
 
 
@@ -43,12 +40,7 @@ async def repeat_reply_stream(request: GatewayRequest, chat_id: str, ids: Reques
 
 
 async def _from_its_start(request: GatewayRequest, turn: Turn) -> ReplyStream:
-    log, chat = request.gateway.log, None
-    async for batch in log.record.read(log.chats.subject(turn.chat_id)):
-        for stored in (each for each in batch if each.sequence < turn.cursor.record.sequence):
-            entry = await log.record.entry(stored)
-            chat = evolve(chat, entry.events, entry.envelope.time)
-    chat = require_owned_chat(chat, request.actor)
+    chat = await request.gateway.chats.before(turn.chat_id, request.actor, turn.cursor.record.sequence)
     reply = chat.messages[turn.first_reply.id]
     return _stream(request, chat, replace(turn, first_reply=reply), items_of(chat.path(reply.parent_id)))
 
@@ -64,10 +56,6 @@ async def resume_reply_stream(
     request: GatewayRequest, chat: Chat, sequence: int, known: ThreadItems, given: GiveInput
 ) -> ReplyStream:
     """The chat is as it stood at `sequence`, before the input."""
-    turn = await request.gateway.turns.rejoin(chat, [given.reply_id])
-    await request.gateway.turns.give(request.actor, chat.id, given)
-    cursor = FeedCursor(
-        StreamPosition(sequence + 1), dict.fromkeys(chat.reply(given.reply_id).streaming, StreamPosition())
-    )
+    turn = await request.gateway.turns.resume(request.actor, chat, sequence, given)
     encoder = StreamEncoder(chat.id, chat.path(chat.head), given.reply_id, answered=given.step_id)
-    return ReplyStream(request, chat, replace(turn, cursor=cursor), encoder, known)
+    return ReplyStream(request, chat, turn, encoder, known)

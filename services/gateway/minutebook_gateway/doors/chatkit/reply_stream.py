@@ -47,7 +47,7 @@ class ReplyStream:
         options = {"allow_cancel": self.request.gateway.settings.chatkit.allow_cancel}
         yield [*self.opening, {"type": "stream_options", "stream_options": options}, *self.encoder.begin(self.known)]
         thoughts_due = time.monotonic() + _THOUGHT_INTERVAL
-        async with aclosing(self.request.gateway.log.feed(self.chat.id, self.turn.cursor).batches()) as feed:
+        async with aclosing(self.request.gateway.live.feed(self.chat, self.turn.cursor).batches()) as feed:
             async for batch in feed:
                 if with_thoughts := time.monotonic() >= thoughts_due:
                     thoughts_due = time.monotonic() + _THOUGHT_INTERVAL

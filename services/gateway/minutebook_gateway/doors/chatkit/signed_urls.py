@@ -49,7 +49,7 @@ async def with_urls(request: GatewayRequest, thread_id: str, body: JsonObject) -
 
 async def _data_url(request: GatewayRequest, thread_id: str, url: str) -> str:
     try:
-        return (await request.gateway.log.files.get(f"chat.{thread_id}", url)).data_url
+        return (await request.gateway.chats.file(thread_id, request.actor, url)).data_url
     except Refusal as refusal:
         if refusal.problem.code != "not_found":
             raise

@@ -12,13 +12,13 @@ from minutebook_gateway.core.transcription import transcribe
 from minutebook_gateway.doors.chatkit import requests
 from minutebook_gateway.doors.chatkit.signed_urls import with_urls
 from minutebook_gateway.doors.chatkit.thread import DOOR, find_item, page_of, thread_of
-from minutebook_gateway.doors.chatkit.thread_reader import thread_chat, thread_items
+from minutebook_gateway.doors.chatkit.thread_reader import thread_items
 from minutebook_gateway.web.request import GatewayRequest
 from minutebook_views.chat_query import ChatQuery
 
 
 async def get_thread(request: GatewayRequest, params: requests.ThreadParams) -> JsonObject:
-    chat, _ = await thread_chat(request.gateway, params.thread_id, request.actor)
+    chat = await request.gateway.chats.load(params.thread_id, request.actor)
     return thread_of(
         chat, request.gateway.settings.chatkit, await _items_page(request, chat, requests.Paging(order="asc"))
     )
@@ -48,12 +48,12 @@ async def delete_thread(request: GatewayRequest, params: requests.ThreadParams) 
 
 
 async def list_items(request: GatewayRequest, params: requests.ListItems) -> JsonObject:
-    chat, _ = await thread_chat(request.gateway, params.thread_id, request.actor)
+    chat = await request.gateway.chats.load(params.thread_id, request.actor)
     return await _items_page(request, chat, params)
 
 
 async def give_feedback(request: GatewayRequest, params: requests.Feedback) -> JsonObject:
-    chat, _ = await thread_chat(request.gateway, params.thread_id, request.actor)
+    chat = await request.gateway.chats.load(params.thread_id, request.actor)
     items = await thread_items(request.gateway, chat)
     rated = dict.fromkeys(find_item(items, item_id).message_id for item_id in params.item_ids)
     await request.gateway.library.write(chat.id, request.actor, *(RateMessage(id, params.kind) for id in rated))

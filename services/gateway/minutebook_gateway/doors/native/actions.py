@@ -16,5 +16,5 @@ class NewAction(NewReply):
 @post("/chats/{chat_id:str}/actions", tags=["Replies"])
 async def take_action(request: GatewayRequest, chat_id: FromPath[str], data: NewAction) -> Response[Accepted]:
     """Starts a reply with the plug-in's handler. The model answers only if the handler asks for that."""
-    await request.gateway.chat_reader.from_the_log(chat_id, request.actor)
+    await request.gateway.chats.load(chat_id, request.actor, even_deleted=True)
     return await start_turn(request, chat_id, data, action=data.action)

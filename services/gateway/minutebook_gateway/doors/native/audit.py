@@ -10,17 +10,12 @@ from litestar.response import Stream
 from minutebook_audit import search, trail, usage
 from minutebook_audit.export.exporter import ExportRequest, export
 from minutebook_audit.export.formats import MEDIA_TYPES, SUFFIXES
-from minutebook_audit.looks import record_look
-from minutebook_events.audit.erasure import erased_error
-from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_gateway.doors.native import searches
 from minutebook_gateway.doors.native.audit_context import audit_context_for, parse_query
 from minutebook_gateway.doors.native.chat_schemas import WholeChat
 from minutebook_gateway.web.request import GatewayRequest, require_role
 from minutebook_gateway.web.unknown_fields import query_of
-
-_GATEWAY = Actor(kind="service", id="gateway")
 
 
 class _UsageRequest(usage.UsageQuery):
@@ -31,18 +26,14 @@ class _UsageRequest(usage.UsageQuery):
 async def search_chats(request: GatewayRequest, data: search.SearchRequest) -> searches.OwnSearchResults:
     """For auditors, who give a `reason`. Anyone's chats, hidden ones too, the newest first."""
     audit = await audit_context_for(request)
-    return await searches.search_response(audit, data, await search.search(audit, data))
+    return await searches.search_response(audit, data, await request.gateway.audited.search_all(audit, data))
 
 
 @get("/audit/chats/{chat_id:str}", guards=[require_role("auditor")])
 async def read_any_chat(request: GatewayRequest, chat_id: FromPath[str], reason: FromQuery[str] = "") -> WholeChat:
     """For auditors, who give a `reason`. Anyone's chat as it stands."""
     audit = await audit_context_for(request)
-    facts = await audit.chat(chat_id)
-    if facts.tombstone:
-        raise erased_error("chat")
-    await record_look(audit.log, audit.principal, chat_id, facts.owner, how="read", reason=reason)
-    return WholeChat.of(*await request.gateway.chat_reader.chat(chat_id, _GATEWAY))
+    return WholeChat.of(*await request.gateway.audited.current(audit, chat_id, reason))
 
 
 @get("/audit/trail", opt=query_of(trail.TrailQuery))

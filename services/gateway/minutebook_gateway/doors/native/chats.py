@@ -13,7 +13,6 @@ from minutebook_events.chat.state import ChatSummary
 from minutebook_gateway.doors.native.chat_schemas import ChatPage, ListedChat, WholeChat, chat_response, page_response
 from minutebook_gateway.doors.native.filters import ChatFilter
 from minutebook_gateway.web.request import GatewayRequest
-from minutebook_log.live.cursor import FeedCursor, StreamPosition
 from minutebook_views.chat_query import Order
 
 LONGEST_TITLE = 1000
@@ -54,10 +53,10 @@ async def create_chat(request: GatewayRequest, data: NewChat | None = None) -> W
     command = CreateChat((await request.ids()).make("chat"), door="native", title=data.title)
     await gateway.library.check_folder(request.actor, data.folder_id)
     filing = [FileChat(data.folder_id)] if data.folder_id else []
-    chat, sequence = await gateway.write(command.chat_id, request.actor, command, *filing)
+    chat, cursor = await gateway.library.append(command.chat_id, request.actor, command, *filing)
     if chat.messages:  # A late retry: the chat has moved on.
-        return WholeChat.of(*await gateway.chat_reader.chat(chat.id, request.actor))
-    return WholeChat.of(chat, FeedCursor(StreamPosition(sequence + 1)))
+        return WholeChat.of(*await gateway.chats.current(chat.id, request.actor, even_deleted=True))
+    return WholeChat.of(chat, cursor)
 
 
 @get()
@@ -96,7 +95,8 @@ async def list_chats(
 @get("/{chat_id:str}")
 async def read_chat(request: GatewayRequest, chat_id: FromPath[str]) -> Response[WholeChat]:
     """A chat with its whole tree. One that was deleted can still be read here, and is marked `hidden`."""
-    return await chat_response(WholeChat.of(*await request.gateway.chat_reader.chat(chat_id, request.actor)))
+    chat, cursor = await request.gateway.chats.current(chat_id, request.actor, even_deleted=True)
+    return await chat_response(WholeChat.of(chat, cursor))
 
 
 @patch("/{chat_id:str}")

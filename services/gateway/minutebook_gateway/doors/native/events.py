@@ -7,7 +7,6 @@ from litestar import get
 from litestar.params import FromPath, FromQuery, HeaderParameter
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from minutebook_events.chat.decide import require_owned_chat
 from minutebook_events.chat.redaction import Redaction
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import Refusal
@@ -29,16 +28,14 @@ async def follow_chat(
     deltas: FromQuery[bool] = True,
 ) -> ASGIApp:
     """Every event of the chat, from its start or from a cursor. `follow=false` ends at the present."""
-    log = request.gateway.log
-    loaded = await log.chats.load(chat_id)
-    chat = require_owned_chat(loaded.state, request.actor)
+    chat, sequence = await request.gateway.chats.load_with_sequence(chat_id, request.actor, even_deleted=True)
     given = last_event_id or cursor
     start = FeedCursor.parse(given) if given else FeedCursor()
-    if start.record.sequence > loaded.sequence + 1:
+    if start.record.sequence > sequence + 1:
         message = "The cursor is past the end of this chat, as after a restore. Read the chat again."
         raise Refusal("events_expired", message, param="cursor")
     frames = _EventEncoder(chat, start)
-    feed = log.feed(chat_id, start, with_deltas=deltas)
+    feed = request.gateway.live.feed(chat, start, with_deltas=deltas)
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:
         responder = Responder(receive, send, {})

@@ -3,7 +3,6 @@
 from litestar import Response, Router, get, post
 from litestar.params import FromPath
 
-from minutebook_events.errors import Refusal
 from minutebook_events.parts import File, Image
 from minutebook_gateway.web.files import file_response, read_upload
 from minutebook_gateway.web.request import GatewayRequest
@@ -13,16 +12,14 @@ from minutebook_gateway.web.unknown_fields import READS_ITS_BODY
 @post(opt=READS_ITS_BODY)
 async def upload_file(request: GatewayRequest, chat_id: FromPath[str]) -> Image | File:
     """Takes the field `file` of a multipart form. Gives the part to put in a message's `content`."""
-    if (await request.gateway.chat_reader.from_the_log(chat_id, request.actor)).hidden:
-        raise Refusal("not_found", "This chat has been deleted.")
+    await request.gateway.chats.check_writable(chat_id, request.actor)
     return await request.gateway.attachments.keep_with(chat_id, await read_upload(request))
 
 
 @get("/{name:str}", media_type="application/octet-stream")
 async def read_file(request: GatewayRequest, chat_id: FromPath[str], name: FromPath[str]) -> Response[bytes]:
     """The bytes of a part whose `url` is `stored:NAME`."""
-    chat = await request.gateway.chat_reader.from_the_log(chat_id, request.actor)
-    return file_response(await request.gateway.log.files.get(f"chat.{chat.id}", name))
+    return file_response(await request.gateway.chats.file(chat_id, request.actor, name))
 
 
 router = Router("/chats/{chat_id:str}/files", route_handlers=[upload_file, read_file], tags=["Files"])

@@ -21,7 +21,7 @@ async def list_models(request: GatewayRequest) -> ModelList:
     """The first is the default."""
     gateway = request.gateway
     cards = [
-        ModelInfo(id=name, context_length=gateway.context_length(name), ready=bool(gateway.log.roster.workers(name)))
+        ModelInfo(id=name, context_length=gateway.context_length(name), ready=gateway.is_ready(name))
         for name in gateway.quotas.models_for(request.actor)
     ]
     return ModelList(data=cards)

@@ -11,11 +11,9 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 from pydantic import BaseModel, ConfigDict, Field
 
 from minutebook_audit.replay import as_json
-from minutebook_audit.replay.access import open_chat
 from minutebook_audit.replay.prompts import RecordedPrompt, prompt_of, with_rendered_text
 from minutebook_audit.replay.rerun import RerunResult, rerun
 from minutebook_audit.replay.timeline import ChatTimeline, parse_point
-from minutebook_events.audit.looks import Principal
 from minutebook_events.base import JsonObject
 from minutebook_gateway.web.errors import problem_of
 from minutebook_gateway.web.request import GatewayRequest
@@ -84,7 +82,7 @@ async def rerun_completion(
 async def _open(
     request: GatewayRequest, chat_id: str, how: Literal["replay", "rerun"], reason: str | None
 ) -> ChatTimeline:
-    return await open_chat(request.gateway.log, Principal(request.actor, request.user.role), chat_id, how, reason)
+    return await request.gateway.audited.timeline(chat_id, request.user, how, reason)
 
 
 async def _play(request: GatewayRequest, responder: Responder, events: AsyncGenerator[JsonObject]) -> None:

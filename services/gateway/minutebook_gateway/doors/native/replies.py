@@ -19,7 +19,6 @@ from minutebook_gateway.core.agendas import MOST_TOOL_IDS
 from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_gateway.web.fields import text_as_list
 from minutebook_gateway.web.request import GatewayRequest
-from minutebook_log.live.cursor import FeedCursor, StreamPosition
 from minutebook_settings.fields import Strings
 
 _FOR_A_REPLY = ("options", "tool_ids", "generate")
@@ -100,11 +99,7 @@ async def send_message(request: GatewayRequest, chat_id: FromPath[str], data: Ne
         raise Refusal("invalid_request", f"{unused}: It is for a reply, and `reply` is false.", param=unused)
     message_id = (await request.ids()).make("msg")
     command = AddMessages({message_id: data.draft}, data.parent)
-    chat, sequence = await request.gateway.write(chat_id, request.actor, command)
-    cursor = FeedCursor(
-        StreamPosition(sequence + 1),
-        {id: StreamPosition() for reply_id in chat.active for id in chat.reply(reply_id).streaming},
-    )
+    _, cursor = await request.gateway.library.append(chat_id, request.actor, command)
     return Response(Accepted(chat_id=chat_id, message_id=message_id, reply_id=None, cursor=str(cursor)))
 
 
@@ -119,8 +114,8 @@ async def start_reply(
 @post("/chats/{chat_id:str}/replies/{reply_id:str}/cancel", status_code=200)
 async def cancel_reply(request: GatewayRequest, chat_id: FromPath[str], reply_id: FromPath[str]) -> Message:
     """Ends a reply and keeps its text. One that has already ended stays as it is."""
-    await request.gateway.log.step_ender.cancel(chat_id, reply_id, request.actor)
-    return (await request.gateway.chat_reader.from_the_log(chat_id, request.actor)).messages[reply_id]
+    await request.gateway.chats.cancel(chat_id, request.actor, reply_id)
+    return (await request.gateway.chats.load(chat_id, request.actor, even_deleted=True)).messages[reply_id]
 
 
 @post("/chats/{chat_id:str}/replies/{reply_id:str}/calls/{step_id:str}/input", status_code=200)
@@ -141,7 +136,7 @@ async def list_tools(request: GatewayRequest) -> Toolsets:
 @get("/replies")
 async def list_active_replies(request: GatewayRequest) -> RunningReplies:
     """The caller's replies that are queued or running, oldest first."""
-    rows = await request.gateway.chat_reader.active_replies(request.actor)
+    rows = await request.gateway.chats.active_replies(request.actor)
     return RunningReplies(data=[RunningReply.model_validate(row, from_attributes=True) for row in rows])
 
 

@@ -8,7 +8,6 @@ from minutebook_audit.context import AuditContext
 from minutebook_events.errors import Refusal
 from minutebook_gateway.doors.native.audit_context import audit_context_for
 from minutebook_gateway.web.request import GatewayRequest
-from minutebook_log.record.chats import observer
 
 
 class OwnSearchResults(search.SearchResults):
@@ -21,15 +20,11 @@ async def search_own_chats(request: GatewayRequest, data: search.SearchRequest) 
     audit = await audit_context_for(request)
     if data.account and audit.principal.actor.id not in (each.id for each in audit.directory.matching(data.account)):
         raise Refusal("invalid_request", "This route searches only the caller's own chats.", param="account")
-    return await search_response(
-        audit, data.model_copy(update={"account": audit.principal.actor.id}), await search.search_own(audit, data)
-    )
+    found = await request.gateway.audited.search_own(audit, data)
+    return await search_response(audit, data.model_copy(update={"account": audit.principal.actor.id}), found)
 
 
 async def search_response(
     audit: AuditContext, asked: search.SearchRequest, finds: search.SearchResults
 ) -> OwnSearchResults:
-    if told := observer.get():
-        own = audit.principal.actor.id
-        await told.listed(own, {found.chat_id: found.created_at for found in finds.data if found.owner == own})
     return OwnSearchResults(notice=None if finds.data else await audit.why_none(asked), **dict(finds))

@@ -5,8 +5,7 @@ from dataclasses import replace
 from litestar import post
 from litestar.types import ASGIApp
 
-from minutebook_events.agenda import OfferedTool
-from minutebook_events.errors import Refusal
+from minutebook_events.agenda import require_unattended
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_gateway.protocols.openai.chat_encoder import ChatEncoder
@@ -26,14 +25,5 @@ async def create_chat_completion(request: GatewayRequest) -> ASGIApp:
 async def _turn_request(request: GatewayRequest, body: ChatRequest, ids: RequestIds) -> TurnRequest:
     turn_request = await request.in_thread_if_large(body.to_turn_request, ids)
     if body.tool_ids:
-        return replace(
-            turn_request, tools=_require_unattended(await request.gateway.turns.agendas.named(body.tool_ids))
-        )
+        return replace(turn_request, tools=require_unattended(await request.gateway.turns.agendas.named(body.tool_ids)))
     return turn_request
-
-
-def _require_unattended(tools: list[OfferedTool]) -> list[OfferedTool]:
-    if tool := next((tool for tool in tools if tool.runs_on != "server" or tool.needs_approval), None):
-        message = f"The tool {tool.id!r} waits for the user or their client, which this API has no way to ask."
-        raise Refusal("invalid_request", f"{message} Use it through /minutebook.", param="tool_ids")
-    return tools

@@ -91,7 +91,7 @@ def _paged(query: ChatQuery, page: int | None, size: int = 60) -> ChatQuery:
 
 async def _rows(request: GatewayRequest, query: ChatQuery) -> Rows:
     found = await request.gateway.library.find(request.actor, query)
-    active = await with_tasks(request.gateway, [each.chat.id for each in found if each.chat.active])
+    active = await with_tasks(request, [each.chat.id for each in found if each.chat.active])
     return [
         row_of(each.chat) | {"active": each.chat.id in active, "snippet": each.snippet, "last_read_at": None}
         for each in found

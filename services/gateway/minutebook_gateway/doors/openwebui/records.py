@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 async def load_chat(request: GatewayRequest, chat_id: str) -> Chat:
-    return await request.gateway.library.recorded(chat_id, request.actor)
+    return await request.gateway.chats.load(chat_id, request.actor)
 
 
 async def in_thread_if_large_chat(request: GatewayRequest, chat: Chat, work: Callable[..., _T], *arguments: Any) -> _T:
@@ -37,7 +37,7 @@ async def write_large(request: GatewayRequest, chat_id: str, commands: Sequence[
 
 async def chat_response(request: GatewayRequest, chat: Chat) -> Json:
     """For a chat as it was written: the text so far of its running replies is added here."""
-    running = {id: await request.gateway.chat_reader.so_far(chat, id) for id in chat.active}
+    running = {id: await request.gateway.live.so_far(chat, id) for id in chat.active}
     return json_response(await encode_chat(chat.model_copy(update={"messages": chat.messages | running})))
 
 

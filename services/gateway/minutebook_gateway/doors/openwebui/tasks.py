@@ -8,8 +8,6 @@ from litestar.params import FromPath
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.cancellation import stop_replies, stoppable_chat
-from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.doors.openwebui.errors import parse_form
 from minutebook_gateway.protocols.openwebui.extras_keys import BLOCKING
@@ -34,24 +32,23 @@ def our_chat_id(request: GatewayRequest, chat_id: str) -> str:
     return RequestIds.from_key(request.gateway.secret, request.actor.id, chat_id).make("chat")
 
 
-async def with_tasks(gateway: Gateway, chat_ids: Iterable[str]) -> dict[str, list[str]]:
-    chats = [(await gateway.log.chats.load(id)).state for id in dict.fromkeys(chat_ids)]
+async def with_tasks(request: GatewayRequest, chat_ids: Iterable[str]) -> dict[str, list[str]]:
+    chats = [await request.gateway.chats.stoppable(id, request.user) for id in dict.fromkeys(chat_ids)]
     return {chat.id: tasks for chat in chats if chat and (tasks := _tasks(chat))}
 
 
 @post("/v1/tasks/active/chats", status_code=200)
 async def list_active_chats(request: GatewayRequest) -> JsonObject:
     asked = {our_chat_id(request, id): id for id in (await parse_form(request, ChatIds)).chat_ids}
-    busy = {row.chat_id for row in await request.gateway.chat_reader.active_replies(request.actor)}
-    active = await with_tasks(request.gateway, (id for id in asked if id in busy))
+    busy = {row.chat_id for row in await request.gateway.chats.active_replies(request.actor)}
+    active = await with_tasks(request, (id for id in asked if id in busy))
     return {"active_chat_ids": [asked[id] for id in active]}
 
 
 @get("/tasks", guards=[require_role("admin")])
 async def list_every_task(request: GatewayRequest) -> JsonObject:
-    gateway = request.gateway
-    rows = await gateway.views.active_replies(None, as_of=await gateway.log.record.head())
-    active = await with_tasks(gateway, (row.chat_id for row in rows))
+    rows = await request.gateway.chats.everyones_active_replies(request.user)
+    active = await with_tasks(request, (row.chat_id for row in rows))
     return {"tasks": [task for tasks in active.values() for task in tasks]}
 
 
@@ -66,7 +63,7 @@ async def stop_task(request: GatewayRequest, task: FromPath[str]) -> JsonObject:
     chat_id, _, reply_id = task.partition(".")
     if (chat := await _chat(request, chat_id)) is None or reply_id not in chat.active:
         return {"status": False, "message": "No such task is running."}
-    await stop_replies(request.gateway.log, request.actor, chat, [reply_id])
+    await request.gateway.chats.stop(chat, request.actor, [reply_id])
     return {"status": True, "message": "The task has been stopped."}
 
 
@@ -76,7 +73,7 @@ async def stop_chat(request: GatewayRequest, chat_id: FromPath[str]) -> JsonObje
     if chat is None and not chat_id.startswith(LOCAL):
         raise Refusal("not_found", "There is no such chat.")
     if chat:
-        await stop_replies(request.gateway.log, request.actor, chat, chat.active)
+        await request.gateway.chats.stop(chat, request.actor, chat.active)
     return {"status": True, "message": "No task of the chat is running now."}
 
 
@@ -86,7 +83,7 @@ def _tasks(chat: Chat) -> list[str]:
 
 
 async def _chat(request: GatewayRequest, chat_id: str) -> Chat | None:
-    return await stoppable_chat(request.gateway.log, request.user, our_chat_id(request, chat_id))
+    return await request.gateway.chats.stoppable(our_chat_id(request, chat_id), request.user)
 
 
 router = Router("/", route_handlers=[list_active_chats, list_every_task, list_tasks, stop_task, stop_chat])

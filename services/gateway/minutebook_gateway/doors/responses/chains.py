@@ -1,5 +1,6 @@
 """The response that a request goes on from, and what that one had seen."""
 
+from minutebook_events.chat.omissions import rests_on_a_deleted_reply
 from minutebook_events.chat.prompt import history
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal
@@ -27,16 +28,9 @@ async def previous_response(lookup: ResponseLookup, id: str, *, even_unstored: b
         chat, parent = await lookup.response(id, even_unstored=even_unstored)
     except Refusal as refusal:
         raise refused("not found") if refusal.problem.code == "not_found" else refusal from None
-    if chat.hidden or _rests_on_a_deleted_response(chat, parent):
+    if chat.hidden or rests_on_a_deleted_reply(chat, parent.id):
         raise refused("cannot be continued: an earlier part of it was deleted")
     if (status := chat.reply(parent.id).status) in ("active", "failed"):
         state = "is still in progress" if status == "active" else "failed"
         raise Refusal("invalid_request", f"Previous response {id!r} {state}.", param="previous_response_id")
     return chat, parent
-
-
-def _rests_on_a_deleted_response(chat: Chat, parent: Message) -> bool:
-    for reply in (message.reply for message in reversed(chat.path(parent.id)) if message.reply):
-        if reply.hidden or reply.thread:  # A threaded request brought its own history.
-            return reply.hidden
-    return False

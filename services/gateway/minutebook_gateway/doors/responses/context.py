@@ -23,7 +23,6 @@ from minutebook_gateway.doors.responses.lookup import DOOR, ResponseLookup
 from minutebook_gateway.doors.responses.request import CreateResponseRequest
 from minutebook_gateway.doors.responses.response import outcomes_of
 from minutebook_gateway.doors.responses.tools import echoed, hosted_kind
-from minutebook_log.rpc import prompts
 from minutebook_settings import LocalModel
 
 _COMPACT_AT = 0.8  # Of the context, when the request names no threshold.
@@ -88,7 +87,7 @@ class RequestContext:
         model = await gateway.turns.served_model(self.request.model)
         options = self.options
         offered = options.tools + tuple(tool.function for tool in self.hosted)
-        return await prompts.count_tokens(gateway.log.bus, model, drafts, options.model_copy(update={"tools": offered}))
+        return await gateway.turns.count_tokens(model, drafts, options.model_copy(update={"tools": offered}))
 
     async def check_fits(self) -> None:
         """For a caller that will not wait for the model's verdict. Only a local model's count is exact."""

@@ -68,7 +68,7 @@ async def delete_conversation(request: GatewayRequest, id: FromPath[str]) -> Jso
 async def list_items(request: GatewayRequest, id: FromPath[str]) -> JsonObject:
     items = list(conversation_items(chat := await _find(request, id)))
     shown = page(request, (item for _, item, _ in items), {item["id"] for _, item, deleted in items if deleted})
-    await inline_images(request.gateway.log, chat.id, shown["data"])
+    await inline_images(request.gateway.chats, request.actor, chat.id, shown["data"])
     return shown
 
 
@@ -85,7 +85,7 @@ async def add_items(request: GatewayRequest, id: FromPath[str]) -> JsonObject:
 @get("/conversations/{id:str}/items/{item_id:str}")
 async def read_item(request: GatewayRequest, id: FromPath[str], item_id: FromPath[str]) -> JsonObject:
     place, item = _item(await _find(request, id), item_id)
-    await inline_images(request.gateway.log, place.chat_id, [item])
+    await inline_images(request.gateway.chats, request.actor, place.chat_id, [item])
     return item
 
 

@@ -62,7 +62,8 @@ async def compact(request: GatewayRequest) -> ASGIApp:
 
     async def write(responder: Responder) -> None:
         await _wait_until_ended(request, turn)
-        reply = (await gateway.chat_reader.from_the_log(turn.chat_id, request.actor)).messages[turn.first_reply.id]
+        chat = await gateway.chats.load(turn.chat_id, request.actor, even_deleted=True)
+        reply = chat.messages[turn.first_reply.id]
         if not reply.parts:
             raise Refusal("invalid_request", "The compaction was cancelled.")
         await responder.whole(

@@ -39,14 +39,13 @@ class ResponseLookup:
         """The response object, as of now."""
         chat = await self._chat(chat_id)
         assert chat is not None
-        message, reply = await self.gateway.chat_reader.so_far(chat, reply_id), chat.reply(reply_id)
-        if reply.is_unchecked:
-            message = message.model_copy(update={"parts": ()})  # This API has no way to take output back.
+        message, reply = await self.gateway.live.checked_so_far(chat, reply_id), chat.reply(reply_id)
         response = response_of(chat_id, message, report_cached=self.gateway.turns.reports_cached_tokens(reply.model))
-        await inline_images(self.gateway.log, chat_id, response["output"])
+        await inline_images(self.gateway.chats, self.actor, chat_id, response["output"])
         if reply.running is reply.completions[0] and not message.parts:
-            first = await self.gateway.log.deltas.of(chat_id, reply.completions[0].id)
-            return response | {"status": "in_progress" if await first.is_begun() else "queued"}
+            return response | {
+                "status": "in_progress" if await self.gateway.live.has_begun(chat, reply_id) else "queued"
+            }
         return response
 
     async def proposal(self, id: str) -> HostedCall:
@@ -73,5 +72,5 @@ class ResponseLookup:
         return (chat, message, place.part_index) if place.part_index in (None, *range(len(message.parts))) else None
 
     async def _chat(self, chat_id: str | None) -> Chat | None:
-        chat = (await self.gateway.log.chats.load(chat_id)).state if chat_id else None
-        return chat if chat and (chat.owner, chat.door) == (self.actor.id, DOOR) else None
+        chat = await self.gateway.chats.find(chat_id, self.actor, even_deleted=True)
+        return chat if chat and chat.door == DOOR else None

@@ -7,8 +7,6 @@ from litestar.params import FromPath, FromQuery
 from litestar.types import ASGIApp
 
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.commands import CancelReply, HideReply
-from minutebook_events.chat.state import Chat
 from minutebook_events.errors import Refusal
 from minutebook_gateway.doors.responses.history import input_of
 from minutebook_gateway.doors.responses.items import items_of
@@ -31,7 +29,7 @@ async def read_response(
     chat, reply = await lookup.response(id)
     if not stream:
         return json_app(await lookup.current(chat.id, reply.id))
-    if starting_after is not None and await _has_aged_out(request, chat, reply.id):
+    if starting_after is not None and await request.gateway.live.has_aged_out(chat, reply.id):
         message = "This response's events have aged out, so the cursor is void. Stream it again without starting_after."
         raise Refusal("events_expired", message, param="starting_after")
     turn = await request.gateway.turns.rejoin(chat, [reply.id])
@@ -41,9 +39,8 @@ async def read_response(
 
 @delete("/responses/{id:str}", status_code=200)
 async def delete_response(request: GatewayRequest, id: FromPath[str]) -> JsonObject:
-    log, (chat, reply) = request.gateway.log, await ResponseLookup(request.gateway, request.actor).response(id)
-    await log.chats.execute(chat.id, request.actor, CancelReply(reply.id), HideReply(reply.id))
-    await log.step_ender.cancel(chat.id, reply.id, request.actor)
+    chat, reply = await ResponseLookup(request.gateway, request.actor).response(id)
+    await request.gateway.library.delete_reply(chat.id, request.actor, reply.id)
     return {"id": id, "object": "response", "deleted": True}
 
 
@@ -51,7 +48,7 @@ async def delete_response(request: GatewayRequest, id: FromPath[str]) -> JsonObj
 async def cancel_response(request: GatewayRequest, id: FromPath[str]) -> JsonObject:
     lookup = ResponseLookup(request.gateway, request.actor)
     chat, reply = await lookup.response(id)
-    await request.gateway.log.step_ender.cancel(chat.id, reply.id, request.actor)
+    await request.gateway.chats.cancel(chat.id, request.actor, reply.id)
     response = await lookup.current(chat.id, reply.id)
     if response["status"] != "cancelled":
         raise Refusal("invalid_request", f"Cannot cancel a completed response. Its status is {response['status']!r}.")
@@ -62,11 +59,6 @@ async def cancel_response(request: GatewayRequest, id: FromPath[str]) -> JsonObj
 async def list_input_items(request: GatewayRequest, id: FromPath[str]) -> JsonObject:
     chat, reply = await ResponseLookup(request.gateway, request.actor).response(id)
     return page(request, (item for message in input_of(chat, reply) for _, item in items_of(chat.id, message)))
-
-
-async def _has_aged_out(request: GatewayRequest, chat: Chat, reply_id: str) -> bool:
-    first = chat.reply(reply_id).completions[0]
-    return first.outcome is not None and not await (await request.gateway.log.deltas.of(chat.id, first.id)).is_begun()
 
 
 routes = [read_response, delete_response, cancel_response, list_input_items]

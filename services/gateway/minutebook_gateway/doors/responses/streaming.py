@@ -31,10 +31,10 @@ async def response_events(lookup: ResponseLookup, turn: Turn, *, at_once: bool) 
                 yield list(events.opening())
             if opened:
                 told = [event for _, output in batch for event in events.on(output)]
-                await inline_images(lookup.gateway.log, turn.chat_id, told)
+                await inline_images(lookup.gateway.chats, lookup.actor, turn.chat_id, told)
                 yield told
     told = list(events.closing(await lookup.current(turn.chat_id, turn.first_reply.id)))
-    await inline_images(lookup.gateway.log, turn.chat_id, told)
+    await inline_images(lookup.gateway.chats, lookup.actor, turn.chat_id, told)
     yield told
 
 

@@ -1,0 +1,28 @@
+"""Who may do what to a chat. Every such decision is made by `may`."""
+
+from typing import Literal, TypeAlias, TypeVar
+
+from minutebook_events.chat.state import ChatSummary
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
+
+ChatAction: TypeAlias = Literal["read", "write", "stop"]
+"""To stop is to see which replies are running and to cancel them, which shows nothing of what they say."""
+
+_C = TypeVar("_C", bound=ChatSummary)
+
+
+def may(actor: Actor, action: ChatAction, chat: ChatSummary, *, is_admin: bool = False) -> bool:
+    """Our own services and the host may do anything. An account has its own chats, and an admin can stop any."""
+    return actor.kind != "account" or actor.id == chat.owner or (is_admin and action == "stop")
+
+
+def require_allowed(actor: Actor, action: ChatAction, chat: _C | None, *, even_deleted: bool = False) -> _C:
+    """A chat that the actor may not touch looks exactly like a missing one, and so does a deleted one."""
+    if chat is None or not may(actor, action, chat) or (chat.hidden and not even_deleted):
+        raise Refusal("not_found", "There is no such chat.")
+    return chat
+
+
+def deleted_chat_error() -> Refusal:
+    return Refusal("not_found", "This chat has been deleted.")

@@ -1,0 +1,42 @@
+"""A shared chat, as anyone who has the share's id sees it."""
+
+from minutebook_events.agenda import Agenda
+from minutebook_events.chat.omissions import remaining_parts
+from minutebook_events.chat.reply import Reply
+from minutebook_events.chat.state import Chat, Message
+from minutebook_events.options import Options
+from minutebook_events.parts import HiddenContext, Text
+
+_PRIVATE = {"folder_id": None, "pinned": False, "archived": False, "origin": None, "person": None, "active": ()}
+
+
+def shared_view(then: Chat, now: Chat) -> Chat:
+    """`then` is the chat as it stood when it was last shared. Only a guardrail's retraction reaches back into it."""
+    messages = {
+        id: _without_private_parts(_without_unchecked_output(message, now)) for id, message in then.messages.items()
+    }
+    return then.model_copy(update=_PRIVATE | {"messages": messages})
+
+
+def _without_unchecked_output(message: Message, now: Chat) -> Message:
+    """A reply that was still running shows nothing until its output guardrails have passed it."""
+    if message.reply is None or message.reply.status != "active":
+        return message
+    later = now.messages.get(message.id)
+    if later and later.reply and not later.reply.is_unchecked:
+        return later if later.reply.retraction else message
+    silent = message.reply.model_copy(update={"completions": (), "calls": ()})
+    return message.model_copy(update={"parts": (), "reply": silent})
+
+
+def _without_private_parts(message: Message) -> Message:
+    """Without what its owner had deleted, or never saw. Calls point at parts by index, so each keeps its place."""
+    shown = {index for index, part in remaining_parts(message).items() if not isinstance(part, HiddenContext)}
+    parts = tuple(part if index in shown else Text(text="") for index, part in enumerate(message.parts))
+    return message.model_copy(update={"parts": parts, "reply": message.reply and _without_instructions(message.reply)})
+
+
+def _without_instructions(reply: Reply) -> Reply:
+    """They hold the folder's prompt, and the door's system message."""
+    completions = (each.model_copy(update={"options": Options()}) for each in reply.completions)
+    return reply.model_copy(update={"completions": tuple(completions), "asides": (), "agenda": Agenda()})

@@ -1,0 +1,57 @@
+"""The ways to a chat that the audit library opens: it checks the role and the reason, and records the look."""
+
+from typing import Literal
+
+from minutebook_audit import search
+from minutebook_audit.context import AuditContext
+from minutebook_audit.looks import record_look
+from minutebook_audit.queries import AuditQueries
+from minutebook_audit.replay.access import open_chat
+from minutebook_audit.replay.timeline import ChatTimeline
+from minutebook_events.audit.erasure import erased_error
+from minutebook_events.audit.looks import Principal
+from minutebook_events.chat.state import Chat
+from minutebook_gateway.core.accounts.caller import Caller
+from minutebook_gateway.core.chats.access import GATEWAY, ChatAccess
+from minutebook_gateway.core.maker_looks import note_listed
+from minutebook_log import Log
+from minutebook_log.live.cursor import FeedCursor
+from minutebook_log.nats.layout import is_id
+from minutebook_views.queries import Views
+
+
+class AuditedChats:
+    def __init__(self, log: Log, views: Views, chats: ChatAccess) -> None:
+        self._log, self._views, self._chats = log, views, chats
+
+    async def current(self, audit: AuditContext, chat_id: str, reason: str) -> tuple[Chat, FeedCursor]:
+        facts = await audit.chat(chat_id)
+        if facts.tombstone:
+            raise erased_error("chat")
+        await record_look(self._log, audit.principal, chat_id, facts.owner, how="read", reason=reason)
+        return await self._chats.current(chat_id, GATEWAY, even_deleted=True)
+
+    async def timeline(
+        self, chat_id: str, caller: Caller, how: Literal["replay", "rerun"], reason: str | None
+    ) -> ChatTimeline:
+        timeline = await open_chat(self._log, Principal(caller.actor, caller.role), chat_id, how, reason)
+        await self._chats.lookup(chat_id, caller.actor)  # An owner's replay may be a look by the credential's maker.
+        return timeline
+
+    async def search_own(self, audit: AuditContext, asked: search.SearchRequest) -> search.SearchResults:
+        return await _noted(audit, await search.search_own(audit, asked))
+
+    async def search_all(self, audit: AuditContext, asked: search.SearchRequest) -> search.SearchResults:
+        return await _noted(audit, await search.search(audit, asked))
+
+    async def erased_among(self, chat_ids: list[str]) -> list[str]:
+        """It shows nothing of any chat, and so is no look."""
+        ids = {self._log.chats.subject(id): id for id in chat_ids if is_id(id)}
+        erased = await AuditQueries(self._log, self._views).erased_among(list(ids))
+        return [id for subject, id in ids.items() if subject in erased]
+
+
+async def _noted(audit: AuditContext, results: search.SearchResults) -> search.SearchResults:
+    own = audit.principal.actor.id
+    await note_listed(own, {found.chat_id: found.created_at for found in results.data if found.owner == own})
+    return results
