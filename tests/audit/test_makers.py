@@ -4,7 +4,7 @@ from minutebook_audit.looks import PendingLooks
 from minutebook_events.account import FIRST_ADMIN
 from minutebook_events.audit.looks import ChatSeen
 from minutebook_events.envelope import Actor
-from minutebook_gateway.core.maker_looks import AT_ONCE_IN_A_DAY
+from minutebook_gateway.core.chats.maker_looks import AT_ONCE_IN_A_DAY
 from tests.audit.support import say, unique
 from tests.library.user import chat_line
 from tests.support.api import Api

@@ -12,9 +12,9 @@ from minutebook_gateway.core.attachments import Attachments
 from minutebook_gateway.core.authenticator import Authenticator
 from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.chats.audited import AuditedChats
+from minutebook_gateway.core.chats.library import ChatLibrary
 from minutebook_gateway.core.chats.live import LiveReplies
-from minutebook_gateway.core.library import ChatLibrary
-from minutebook_gateway.core.maker_looks import MakerLooks
+from minutebook_gateway.core.chats.maker_looks import MakerLooks
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_gateway.core.threads import ThreadMatcher

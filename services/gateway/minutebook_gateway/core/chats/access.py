@@ -14,8 +14,8 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem
 from minutebook_gateway.core.accounts.caller import Caller
 from minutebook_gateway.core.chats.live import LiveReplies
+from minutebook_gateway.core.chats.maker_looks import note_listed, note_opened
 from minutebook_gateway.core.chats.projected import ProjectedChats
-from minutebook_gateway.core.maker_looks import note_listed, note_opened
 from minutebook_log import Log
 from minutebook_log.jobs.job import Job
 from minutebook_log.live.cursor import FeedCursor

@@ -13,7 +13,7 @@ from minutebook_events.audit.looks import Principal
 from minutebook_events.chat.state import Chat
 from minutebook_gateway.core.accounts.caller import Caller
 from minutebook_gateway.core.chats.access import GATEWAY, ChatAccess
-from minutebook_gateway.core.maker_looks import note_listed
+from minutebook_gateway.core.chats.maker_looks import note_listed
 from minutebook_log import Log
 from minutebook_log.live.cursor import FeedCursor
 from minutebook_log.nats.layout import is_id

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from minutebook_events.chat.state import Chat
-from minutebook_gateway.core.backlog import ProjectionBacklog
+from minutebook_gateway.core.chats.backlog import ProjectionBacklog
 from minutebook_log import Log
 from minutebook_views.chat_list import ChatLister
 from minutebook_views.queries import Views, ViewsBehind

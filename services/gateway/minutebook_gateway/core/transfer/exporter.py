@@ -6,7 +6,7 @@ from minutebook_events.chat.copies import head_of, nodes_of
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.folders import Folders
-from minutebook_gateway.core.copies import stored_urls
+from minutebook_gateway.core.chats.copies import stored_urls
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.transfer.records import ChatLine, FileLine, FolderLine, MessageLine
 from minutebook_views.chat_query import ChatQuery

@@ -1,8 +1,8 @@
 """A thread's items, as they are now."""
 
 from minutebook_events.chat.state import Chat
+from minutebook_gateway.core.chats.library import size_of
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.core.library import size_of
 from minutebook_gateway.doors.chatkit.item import ThreadItems
 from minutebook_gateway.doors.chatkit.live_steps import LiveSteps
 from minutebook_gateway.doors.chatkit.thread import items_of

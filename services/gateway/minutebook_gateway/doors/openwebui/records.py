@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.chat.state import Chat
-from minutebook_gateway.core.library import size_of
+from minutebook_gateway.core.chats.library import size_of
 from minutebook_gateway.protocols.openwebui.to_document import record_of
 from minutebook_gateway.web.request import GatewayRequest
 from minutebook_runtime.concurrency import in_thread_if_large

@@ -17,10 +17,10 @@ from minutebook_events.errors import Refusal
 from minutebook_events.folders import DeleteFolder, FolderCommand, Folders
 from minutebook_events.search_text import SearchText
 from minutebook_gateway.core.chats.access import GATEWAY, ChatAccess
+from minutebook_gateway.core.chats.copies import copy_commands
 from minutebook_gateway.core.chats.live import cursor_after
-from minutebook_gateway.core.copies import copy_commands
+from minutebook_gateway.core.chats.shares import shared_snapshot
 from minutebook_gateway.core.ids import RequestIds
-from minutebook_gateway.core.shares import shared_snapshot
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_log import Log
 from minutebook_log.live.cursor import FeedCursor
