@@ -113,6 +113,13 @@ def test_a_match_comes_with_the_text_round_it(user):
     assert len(found) < 200
 
 
+@pytest.mark.parametrize(("written", "sought"), [("IŞIK", "ışık"), ("Straße", "STRASSE"), ("ИГЛА", "игла")])
+def test_a_snippet_shows_its_match_far_into_text_of_any_script(user, written, sought):
+    user.chat("Long", "сено " * 5000 + written + " сено" * 5000)
+
+    assert f"сено {written} сено" in user.get("/chats", search=sought)["data"][0]["snippet"]
+
+
 def test_a_snippet_finds_its_place_in_text_that_folding_makes_longer():
     assert "Ziel" in snippet("ß" * 500 + " Ziel " + "x" * 500, ["ziel"])
 

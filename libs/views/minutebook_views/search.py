@@ -6,6 +6,7 @@ word it is the other way round. So the first chats are read, which also shows wh
 
 from collections.abc import Callable, Sequence
 
+from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_views.bulk import Connection
 from minutebook_views.chat_query import ChatSql
 from minutebook_views.search_index import fold_case, is_indexable, like_patterns, snippet
@@ -14,13 +15,16 @@ _SAMPLE = 200
 _COMMON = 0.04
 _WINDOW = 4000
 
+# Postgres cannot fold case as we do. Where it misses the word in a long text, the window is null.
 _SNIPPETS = f"""
-    select id, substr(t.text, greatest(strpos(lower(t.text), $2) - {_WINDOW // 2}, 1), {_WINDOW})
+    select id, message_id, case when place > 0 or length(text) <= {_WINDOW}
+        then substr(text, greatest(place - {_WINDOW // 2}, 1), {_WINDOW}) end
     from unnest($1::text[]) id, lateral (
-        select text from texts where chat_id = id and strpos(words, $2) > 0
+        select message_id, text from texts where chat_id = id and strpos(words, $2) > 0
         order by message_id = '', message_id limit 1
-    ) t
+    ) t, strpos(lower(text), $2) place
 """
+_WHOLE_TEXT = "select text from texts where chat_id = $1 and message_id = $2"
 
 
 class WordSearch:
@@ -45,7 +49,11 @@ class WordSearch:
     async def snippets(self, chat_ids: Sequence[str]) -> dict[str, str]:
         """From a message where one has the longest word, and otherwise from the title."""
         rows = await self._connection.fetch(_SNIPPETS, chat_ids, fold_case(self._words[0]))
-        return {chat_id: snippet(text, self._words[:1]) for chat_id, text in rows}
+        snippets = {}
+        for chat_id, message_id, window in rows:
+            text = window or await self._connection.fetchval(_WHOLE_TEXT, chat_id, message_id) or ""
+            snippets[chat_id] = await in_thread_if_large(len(text), snippet, text, self._words[:1])
+        return snippets
 
     async def _sample(self) -> dict[str, list[bool]]:
         sql = self._new_sql()

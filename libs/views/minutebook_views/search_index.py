@@ -13,7 +13,7 @@ from minutebook_events import letter_case
 
 _FIRST_IDEOGRAPH = 0x2E80
 _TRIGRAM = re.compile("[A-Z0-9]{3}")
-_BEFORE, _SNIPPET = 40, 160
+_BEFORE, _SNIPPET, _PIECE = 40, 160, 2000
 
 
 class _Capitals(dict[int, str]):
@@ -59,10 +59,17 @@ def is_indexable(word: str) -> bool:
 
 def snippet(text: str, words: Sequence[str]) -> str:
     """One line, from just before the first of the words."""
-    haystack = fold_case(text)
-    found = min((place for word in words if (place := haystack.find(fold_case(word))) >= 0), default=0)
-    if len(haystack) != len(text):
-        found = bisect_right(range(len(text)), found, key=lambda end: len(fold_case(text[:end]))) - 1
-    start = max(found - _BEFORE, 0)
+    start = max(_first_place(text, [fold_case(word) for word in words]) - _BEFORE, 0)
     line = " ".join(text[start : start + _SNIPPET].split())
     return "…" * (start > 0) + line + "…" * (start + _SNIPPET < len(text))
+
+
+def _first_place(text: str, folded_words: Sequence[str]) -> int:
+    """Folding changes a text's length, so the place is worked out within a short piece of it."""
+    overlap = 3 * max(map(len, folded_words), default=0)
+    for start in range(0, len(text), _PIECE):
+        haystack = fold_case(piece := text[start : start + _PIECE + overlap])
+        if places := [place for word in folded_words if (place := haystack.find(word)) >= 0]:
+            ends = range(len(piece))
+            return start + bisect_right(ends, min(places), key=lambda end: len(fold_case(piece[:end]))) - 1
+    return 0
