@@ -50,6 +50,15 @@ def test_a_refusal_names_the_field_at_any_depth_and_nothing_is_made(audit_stack,
     assert audit_stack.admin.get("/keys") == keys
 
 
+@pytest.mark.parametrize("field", ["file", "expires_after"])
+def test_an_upload_refuses_a_second_file_and_any_other_field(audit_stack, field):
+    path = f"/minutebook/chats/{audit_stack.admin.post('/chats')['id']}/files"
+
+    answer = audit_stack.admin.http.post(path, files=[("file", ("a.txt", b"a")), (field, ("b.txt", b"b"))])
+
+    assert (answer.status_code, answer.json()["error"]["param"]) == (400, field)
+
+
 def test_lists_may_repeat_a_filter_and_an_empty_body_is_no_field(audit_stack):
     user = audit_stack.user()
     chat_id = user.post("/chats")["id"]

@@ -43,6 +43,8 @@ async def read_upload(request: GatewayRequest) -> Upload:
         if getattr(error, "status_code", None) == 413:
             raise
         raise Refusal("invalid_request", f"The body cannot be read as {FORM}.") from None
+    if field and len((await request.form()).getall("file")) > 1:
+        raise Refusal("invalid_request", "Send one file at a time.", param="file")
     if not isinstance(field, UploadFile):
         raise Refusal("invalid_request", f"Send the file as the field `file` of a {FORM} body.", param="file")
     upload = Upload.of(repair_surrogates(field.filename), field.content_type or "", await field.read())

@@ -3,6 +3,7 @@
 from litestar import Response, Router, get, post
 from litestar.params import FromPath
 
+from minutebook_events.errors import Refusal
 from minutebook_events.parts import File, Image
 from minutebook_gateway.web.files import file_response, read_upload
 from minutebook_gateway.web.request import GatewayRequest
@@ -13,7 +14,10 @@ from minutebook_gateway.web.unknown_fields import READS_ITS_BODY
 async def upload_file(request: GatewayRequest, chat_id: FromPath[str]) -> Image | File:
     """Takes the field `file` of a multipart form. Gives the part to put in a message's `content`."""
     await request.gateway.chats.check_writable(chat_id, request.actor)
-    return await request.gateway.attachments.keep_with(chat_id, await read_upload(request))
+    upload = await read_upload(request)
+    if unknown := [name[:100] for name in await request.form() if name != "file"]:
+        raise Refusal("invalid_request", f"{unknown[0]}: This route takes only the field `file`.", param=unknown[0])
+    return await request.gateway.attachments.keep_with(chat_id, upload)
 
 
 @get("/{name:str}", media_type="application/octet-stream")
