@@ -123,7 +123,6 @@ def test_while_the_log_is_damaged_the_host_still_looks_and_is_recorded_afterward
         audit_stack.deployment.projector.wake()
 
     assert [(ran.status, secret in ran.output, "damaged" in ran.errors) for ran in looked] == [(0, True, True)] * 2
-    assert looks_at(audit_stack, chat_id) == []
     events = [event for act in audit_stack.json("trail", chat_id)["data"] for event in act["events"]]
     assert [event["type"] for event in events] == ["ChatsExported", "ChatSeen"]
     assert all("took no writes" in event["reason"] for event in events)

@@ -67,6 +67,7 @@ async def _run_projector(stores: Stores) -> AsyncIterator[None]:
 
     It ends with what a projector would do next, which is to take anything erased out of Postgres's files.
     """
+    from minutebook_integrity.scratch_views import drop_abandoned
     from minutebook_projector.integrity_monitor import IntegrityMonitor
     from minutebook_projector.projector import Projector
     from minutebook_views.migrations import upgrade
@@ -87,6 +88,7 @@ async def _run_projector(stores: Stores) -> AsyncIterator[None]:
             yield
         finally:
             await catch_up()
+            await drop_abandoned(stores.database)
             await purge(stores.database)
 
 
