@@ -6,7 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from minutebook_audit.context import new_id
+from minutebook_audit.custody import cleanup
 from minutebook_audit.custody.eraser import new_order
+from minutebook_audit.queries import AuditQueries
 from minutebook_events.audit.custody import CUSTODY, ORDERS_BETWEEN_SUMS, ErasureFinished, Scope, decide, evolve
 from minutebook_events.audit.erasure import Erased
 from minutebook_events.envelope import Actor
@@ -14,6 +16,8 @@ from minutebook_events.errors import Refusal
 from minutebook_log.nats.object_store import ObjectStore
 from minutebook_log.record.files import StoredFile
 from minutebook_log.record.repository import Repository
+from minutebook_views.database import Database
+from minutebook_views.queries import Views
 from tests.audit.support import lines_of, say, unique
 from tests.support.api import Api, ended, frames, take_until
 from tests.support.upstream import script
@@ -252,6 +256,47 @@ def test_erasing_a_person_behind_a_key_spares_the_others_and_leaves_totals_with_
     assert proxy.get("/usage", person=ada)["data"] == [before[0] | {"person": None}]
     assert not audit_stack.tables_holding(ada)
     assert ada.lower() not in audit_stack.auditor.http.get("/minutebook/audit/trail").text.lower()
+
+
+@pytest.mark.parametrize(("small", "capital"), [("ışık", "IŞIK"), ("ali", "ALİ"), ("οδός", "ΟΔΟΣ")])
+def test_a_person_is_found_held_and_erased_in_any_letter_case_of_any_script(audit_stack, small, capital):
+    site, suffix = audit_stack.user(), unique(" ")
+    names = small + suffix, capital + suffix
+    hold_id = audit_stack.hold(person=names[0])
+    for name in names:
+        say(site, unique(), user=name)
+    token = Api(site.url, site.post("/tokens", user=names[0])["token"])
+    message = {"content": [{"type": "input_text", "text": "hello"}], "attachments": [], "inference_options": {}}
+    token.http.post("/chatkit", json={"type": "threads.create", "params": {"input": message}}).raise_for_status()
+    chats = audit_stack.found(account=site.name)
+    unsent = upload(token)
+
+    assert [audit_stack.found(person=name) for name in names] == [chats] * 2
+    assert [sum(row["completions"] for row in site.get("/usage", person=name)["data"]) for name in names] == [3, 3]
+    assert {audit_stack.try_to_erase(chat=chat_id).status_code for chat_id in chats} == {409}
+    audit_stack.release(hold_id)
+    assert audit_stack.erase(person=names[1])["chats"] == 3
+    assert not token.http.get(unsent["preview_url"]).is_success
+    assert not audit_stack.tables_holding(suffix)
+
+
+def test_files_that_were_stored_for_a_chat_that_never_began_are_swept_once_they_are_old(audit_stack, monkeypatch):
+    begun, unbegun = f"chat.{say(audit_stack.user(), unique())}", f"chat.{new_id('chat')}"
+
+    async def sweep(log):
+        for subject in (begun, unbegun):
+            await log.files.put(subject, StoredFile("text/plain", b"notes"))
+        left = []
+        async with Database.open(audit_stack.deployment.servers.postgres_url) as database:
+            for margin in (timedelta(hours=1), timedelta(0)):
+                monkeypatch.setattr(cleanup, "_MARGIN", margin)
+                await cleanup.clean_up_after_erasures(log, AuditQueries(log, Views(database)))
+                names = str(await object_names(log))
+                left.append((begun in names, unbegun in names))
+        return left
+
+    audit_stack.admin.get("/chats")
+    assert audit_stack.on_log(sweep) == [(True, True), (True, False)]
 
 
 @pytest.mark.parametrize(("target", "gone"), [("chat", [True, False]), ("person", [True] * 2), ("account", [True] * 2)])

@@ -9,6 +9,7 @@ from minutebook_audit.queries import AuditQueries, ChatFacts
 from minutebook_audit.selection import ChatSelection, OwnerSelection, TargetSelection
 from minutebook_events.audit.looks import Principal
 from minutebook_events.errors import Refusal, not_found
+from minutebook_events.letter_case import fold_case
 from minutebook_log import Log
 from minutebook_log.account_directory import AccountDirectory
 from minutebook_log.nats.layout import is_id
@@ -57,8 +58,12 @@ class AuditContext:
         if not whose.person:
             return AuditFilter(account_id=account_id)
         namesakes = () if account_id else tuple(account.id for account in self.directory.matching(whose.person))
-        person_id = await self.log.record.person_id(whose.person)
-        return AuditFilter(account_id=account_id, person_id=person_id, namesakes=namesakes)
+        return AuditFilter(
+            account_id=account_id,
+            person_id=await self.log.record.person_id(whose.person),
+            caseless_person_id=await self.log.record.person_id(fold_case(whose.person)),
+            namesakes=namesakes,
+        )
 
     async def selection_filter(self, selection: ChatSelection, *, everyones_for: tuple[str, ...]) -> AuditFilter:
         """Anyone without one of these roles gets their own chats, and cannot learn who else has an account."""
@@ -83,7 +88,8 @@ class AuditContext:
     async def mistyped(self, chats: AuditFilter) -> Refusal | None:
         """A person or a model that no chat has, erased ones included. An unknown account is refused sooner."""
         within = AuditFilter(account_id=chats.account_id, owner=chats.owner)
-        if chats.person_id and not chats.namesakes and not await self._has(replace(within, person_id=chats.person_id)):
+        named = replace(within, person_id=chats.person_id, caseless_person_id=chats.caseless_person_id)
+        if chats.person_id and not chats.namesakes and not await self._has(named):
             return Refusal("not_found", "No chat names that person.", param="person")
         if chats.model and not await self._has(replace(within, model=chats.model)):
             return Refusal("not_found", "No chat has a completion of that model.", param="model")

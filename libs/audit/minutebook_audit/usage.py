@@ -75,10 +75,9 @@ def _condition(request: UsageQuery, chats: AuditFilter, given: SqlParameters) ->
     """Of a chat that several people share, a person has only their own replies."""
     terms = [replace(chats, person_id=None).condition(given)]
     if chats.person_id:
-        person = given(chats.person_id)
-        named = f"select chat_id, reply_id from chat_people where person_id = {person}"
-        also_named = f"(c.chat_id, c.reply_id || ' ' || {person}) in ({named})"
-        terms.append(f"(person_id = {person} or {also_named} or account_id = any({given(chats.namesakes)}))")
+        ids = given(chats.person_ids)
+        named = f"select chat_id, split_part(reply_id, ' ', 1) from chat_people where person_id = any({ids})"
+        terms.append(f"((c.chat_id, c.reply_id) in ({named}) or account_id = any({given(chats.namesakes)}))")
     if request.model:
         terms.append(f"model = {given(without_nul(request.model))}")
     return " and ".join(terms)

@@ -10,6 +10,7 @@ from minutebook_events.audit.trail import clear_fields_of, event_name, is_in_the
 from minutebook_events.base import Event
 from minutebook_events.chat.person_names import names_in
 from minutebook_events.envelope import Entry, Envelope, Unreadable
+from minutebook_events.letter_case import fold_case
 from minutebook_events.outcome import Claim, Timings, Usage
 from minutebook_views.audit_tables import ChatFactsRow, ChatPersonRow, CompletionRow, RetractionRow, UploadRow
 from minutebook_views.bulk import Connection, Row, insert_new, upsert
@@ -76,10 +77,16 @@ class AuditRows:
             name = person_in(entry.events)
             person = {"person_id": person_id, "name": name and without_nul(name)}
             self.people[chat_id, reply_id] = {"chat_id": chat_id, "reply_id": reply_id, **person}
-            for other in names_in(entry.events):
-                if self._secret and (other_id := pseudonym(self._secret, other)) != person_id:
+            for other_id, other in self._pseudonyms([name, *names_in(entry.events)] if name else []).items():
+                if other_id != person_id:
                     row = {"reply_id": f"{reply_id} {other_id}", "person_id": other_id, "name": without_nul(other)}
                     self.people[chat_id, row["reply_id"]] = {"chat_id": chat_id, **row}
+
+    def _pseudonyms(self, names: list[str]) -> dict[str, str]:
+        """Each name has a second one where its script needs more than Unicode's own folding of letter case."""
+        if self._secret is None:
+            return {}
+        return {pseudonym(self._secret, spelling): name for name in names for spelling in (name, fold_case(name))}
 
     async def save(self, connection: Connection) -> None:
         """Comes after every other row of the batch."""

@@ -25,6 +25,9 @@ class ExpiryRule:
 class AuditFilter:
     """`namesakes` are accounts that have the person's name, and whose chats count as the person's.
 
+    `person_id` is the pseudonym of the name as it was typed, which is all that an erased chat keeps. Any other chat has
+    `caseless_person_id` too, however the name was capitalised there. For most names the two are the same.
+
     With an `owner`, `words` are not sought in what that owner may not read.
     """
 
@@ -32,6 +35,7 @@ class AuditFilter:
     owner: str | None = None
     account_id: str | None = None
     person_id: str | None = None
+    caseless_person_id: str | None = None
     namesakes: tuple[str, ...] = ()
     model: str | None = None
     since: datetime | None = None
@@ -43,6 +47,10 @@ class AuditFilter:
     reruns_of_erased: bool = False
     without_reruns: bool = False
     expiries: tuple[ExpiryRule, ...] | None = None
+
+    @property
+    def person_ids(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (self.person_id, self.caseless_person_id))))
 
     def condition(self, given: SqlParameters) -> str:
         simple = {
@@ -77,7 +85,7 @@ class AuditFilter:
         return shown if self.only_shown_text else f"{shown} union all {unshown}"
 
     def _person(self, given: SqlParameters) -> str:
-        chats = f"select chat_id from chat_people where person_id = {given(self.person_id)}"
+        chats = f"select chat_id from chat_people where person_id = any({given(self.person_ids)})"
         if self.namesakes:
             chats += f" union select chat_id from chat_facts where account_id = any({given(self.namesakes)})"
         return f"f.chat_id in ({chats})"

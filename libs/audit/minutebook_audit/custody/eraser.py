@@ -76,10 +76,12 @@ class Eraser:
         return len(order.scopes)
 
     async def _work_through(self, scope: Scope, why: ErasureOrdered) -> None:
+        await self._queries.catch_up()
+        earlier = await self._belongings(scope)  # A chat's further pseudonyms go with it.
         await self.erase(_chats_of(scope), why)
         if self.chats.held:
             return  # A hold that came meanwhile needs the name as well.
-        belongings = await self._belongings(scope)
+        belongings = list(dict.fromkeys([*earlier, *await self._belongings(scope)]))
         for start in range(0, len(belongings), PAGE):
             await self._order(belongings[start : start + PAGE], why)
         await self.erase(_chats_of(scope), why)  # Those that were made while its keys still worked.

@@ -40,33 +40,38 @@ async def erase(audit: AuditContext, request: ErasureRequest) -> ErasureResult:
         Eraser(audit.log, audit.queries, audit.progress),
         new_order(audit.principal.actor, "request", request.reason),
     )
-    chats, everything = await _resolve_target(audit, request)
+    chats, wholes = await _resolve_target(audit, request)
     copies, custody = await audit.queries.copies(chats), await eraser.custody()
     also = AuditFilter(chat_ids=tuple(copy.chat_id for copy in copies) if request.copies else ())
-    refuse_if_held(custody.holds_on(everything) if everything else ())
+    refuse_if_held(hold_id for scope in wholes for hold_id in custody.holds_on(scope))
     count = await _count_unheld(audit, chats, custody) + await _count_unheld(audit, also, custody)
-    account_id = everything.account_id if everything and everything.takes_the_account else None
+    account_id = next((scope.account_id for scope in wholes if scope.takes_the_account), None)
     if request.dry_run:
         return ErasureResult(dry_run=True, chats=count, account_id=account_id, copies=copies)
     await eraser.erase(also, why)
-    await (eraser.erase_all_of(everything, why) if everything else eraser.erase(chats, why))
-    await _finish_interrupted(audit, eraser, everything or Scope(chat_id=request.chat))
+    for scope in wholes:
+        await eraser.erase_all_of(scope, why)
+    if not wholes:
+        await eraser.erase(chats, why)
+    await _finish_interrupted(audit, eraser, wholes[-1] if wholes else Scope(chat_id=request.chat))
     tombstone = await _tombstone(audit, request.chat, account_id)
     return ErasureResult(
         dry_run=False, chats=eraser.chats.erased, account_id=account_id, copies=copies, tombstone=tombstone
     )
 
 
-async def _resolve_target(audit: AuditContext, request: ErasureRequest) -> tuple[AuditFilter, Scope | None]:
+async def _resolve_target(audit: AuditContext, request: ErasureRequest) -> tuple[AuditFilter, list[Scope]]:
+    """The chats, and whose they all are: an account, or a person under each of their pseudonyms."""
     if request.chat:
-        return AuditFilter(chat_ids=((await audit.chat(request.chat)).chat_id,)), None
+        return AuditFilter(chat_ids=((await audit.chat(request.chat)).chat_id,)), []
     chats = await audit.owner_filter(request)
     if chats.namesakes:
         message = "An account has that name. Give it as the account or, for a person behind a key, give the key's too."
         raise Refusal("invalid_request", message, param="person")
     if mistake := await audit.mistyped(chats):
         raise mistake
-    return chats, Scope(account_id=chats.account_id, person_ids=(chats.person_id,) if chats.person_id else ())
+    people = [Scope(account_id=chats.account_id, person_ids=(each,)) for each in chats.person_ids]
+    return chats, people or [Scope(account_id=chats.account_id)]
 
 
 async def _count_unheld(audit: AuditContext, chats: AuditFilter, custody: Custody) -> int:

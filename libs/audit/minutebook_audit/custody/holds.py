@@ -96,7 +96,9 @@ async def _scopes(audit: AuditContext, target: TargetSelection) -> tuple[Scope, 
     if target.chat:
         return ((await audit.chat(target.chat)).scope,)
     chats = await audit.owner_filter(target)
-    named = Scope(account_id=chats.account_id, person_ids=(chats.person_id,) if chats.person_id else ())
+    named = Scope(
+        account_id=chats.account_id, person_ids=(chats.caseless_person_id,) if chats.caseless_person_id else ()
+    )
     return named, *(Scope(account_id=account_id) for account_id in chats.namesakes)
 
 
