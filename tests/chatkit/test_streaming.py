@@ -7,7 +7,7 @@ import pytest
 from minutebook_events.parts import Citation, Image, Task, Widget, Workflow
 from minutebook_events.progress import CitationAdded, ReasoningDelta, ReasoningEnded, TextDelta
 from minutebook_events.tool_progress import PartShown, ToolProgressed, WidgetTextDelta
-from minutebook_worker.engines.upstream.annotations import CitationReader
+from minutebook_formats.upstream.annotations import CitationReader
 from tests.chatkit.client import outline, updates
 from tests.chatkit.simulation import Simulation, calls
 

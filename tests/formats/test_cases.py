@@ -8,7 +8,7 @@ from minutebook_events.options import Options
 from minutebook_events.parts import ToolCall, reasoning_of, text_of
 from minutebook_events.progress import TokensGenerated
 from minutebook_formats.effort import starts_in_reasoning
-from minutebook_worker.engines.parsing import OutputParser
+from minutebook_formats.parser.deltas import OutputParser
 from tests.formats.parsing import chunkings, exactly
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text("utf-8").splitlines()]

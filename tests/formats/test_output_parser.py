@@ -1,7 +1,7 @@
 from minutebook_events.completion_run import CompletionRun
 from minutebook_events.options import Options
 from minutebook_events.progress import TextDelta, TokensGenerated
-from minutebook_worker.engines.parsing import OutputParser
+from minutebook_formats.parser.deltas import OutputParser
 from tests.formats.parsing import TOOLS
 
 CALL = '<tool_call>{"name": "f", "arguments": {"s": "\\u00e9"}}</tool_call>'

@@ -58,18 +58,20 @@ def test_turns_that_were_dropped_are_not_shown_and_an_owner_is_not_shown_the_ope
 
     shown = json.loads(deployment.command("replay", chat_id, "--prompt", "--json").output)
 
-    assert (shown["request"], shown["exact"], len(shown["messages"]), "max_tokens" in body) == (body, True, 1, False)
-    assert shown_for(owner, sent)["request"] == body | {"route_token": "[set by the operator]"}
+    assert (shown["exact"], len(shown["messages"]), "max_tokens" in body) == (True, 1, False)
+    assert shown["request"] == shown_for(owner, sent)["request"] == body | {"route_token": "[set by the operator]"}
+    assert body["route_token"] not in deployment.command("replay", chat_id, "--json").output
 
 
-def test_a_prompt_is_not_called_exact_once_its_models_settings_have_changed(deployment, api):
+def test_a_prompt_is_still_the_one_that_was_sent_once_its_models_settings_have_changed(deployment, api):
     api.finished(sent := api.send("Hello.", model="other"))
+    before = shown_for(api, sent)
     models = deployment.on_log(lambda log: log.published_models())
     changed = models | {"other": models["other"].model_copy(update={"extra_body": {"top_k": 1}})}
 
     deployment.on_log(lambda log: log.publish_models(changed))
     try:
-        assert not shown_for(api, sent)["exact"]
+        assert shown_for(api, sent) == before
     finally:
         deployment.on_log(lambda log: log.publish_models(models))
-    assert shown_for(api, sent)["exact"]
+    assert before["exact"]

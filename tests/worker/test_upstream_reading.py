@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minutebook_events.completion_run import parts_of
-from minutebook_worker.engines.upstream.calls import ToolCallAssembler
-from minutebook_worker.engines.upstream.coalesce import coalesce_chunks
-from minutebook_worker.engines.upstream.failures import from_response
+from minutebook_formats.upstream.chat.calls import ToolCallAssembler
+from minutebook_formats.upstream.chat.coalesce import coalesce_chunks
+from minutebook_formats.upstream.failures import from_response
+from minutebook_formats.upstream.surrogates import SurrogateJoiner
 from minutebook_worker.engines.upstream.sse import SseReader
-from minutebook_worker.engines.upstream.surrogates import SurrogateJoiner
 
 
 def cut(whole, points):

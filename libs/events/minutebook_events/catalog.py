@@ -20,8 +20,13 @@ _FAMILIES = (
 EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_FAMILIES)}
 
 UPGRADES: dict[tuple[str, int], Callable[[JsonObject], JsonObject]] = {
-    ("ReplyStarted", 1): dict,  # Its agenda gained `is_metered`.
-    ("CompletionEnded", 1): dict,  # Its provenance gained optional fields.
+    ("ReplyStarted", 1): dict,  # Its agenda gained `is_metered`, and it gained `asked_model`.
+    ("CompletionEnded", 1): dict,  # It, its usage and its provenance gained optional fields.
+    # Parts and options gained room for opaque data, and prices gained cache writes.
+    **{
+        (name, 1): dict
+        for name in ("MessageAdded", "MessageRewritten", "CompletionRequested", "ActionRequested", "ToolCallEnded")
+    },
     ("HoldPlaced", 1): dict,
     ("CustodySummed", 1): dict,
 }

@@ -7,17 +7,19 @@ from itertools import chain, count, groupby
 from typing import TypeVar
 
 from minutebook_events.outcome import Claim, Timings, TokenLogprob, Usage, estimate_tokens
-from minutebook_events.parts import Part, Reasoning, Text, ToolCall, length_of
+from minutebook_events.parts import OpaqueBlock, Part, Reasoning, Text, ToolCall, length_of
 from minutebook_events.progress import (
     CitationAdded,
     CompletionClaimed,
     CompletionClosed,
     CompletionReleased,
     Delta,
+    OpaqueBlockAdded,
     Progress,
     PromptRead,
     ReasoningDelta,
     ReasoningEnded,
+    RequestFailed,
     TextDelta,
     TokensGenerated,
     ToolCallDelta,
@@ -45,6 +47,11 @@ class CompletionRun:
     @property
     def prompt(self) -> PromptRead | None:
         return next((event for event in self.events if isinstance(event, PromptRead)), None)
+
+    @property
+    def request(self) -> PromptRead | RequestFailed | None:
+        """What is known of the request that the model took, or else of the last that failed."""
+        return self.prompt or next(reversed(self.all(RequestFailed)), None)
 
     @property
     def claims(self) -> tuple[Claim, ...]:
@@ -117,11 +124,16 @@ def parts_of(deltas: Iterable[Delta]) -> tuple[Part, ...]:
             if delta.index not in calls:
                 groups.append(calls.setdefault(delta.index, []))
             calls[delta.index].append(delta)
-        elif groups and type(groups[-1][0]) is type(delta):
+        elif groups and continues_part(groups[-1][-1], delta):
             groups[-1].append(delta)
         else:
             groups.append([delta])
     return tuple(map(_part, groups))
+
+
+def continues_part(previous: Delta, delta: Delta) -> bool:
+    """Whether this is more of the same text or reasoning."""
+    return type(previous) is type(delta) and isinstance(delta, TextDelta | ReasoningDelta) and not previous.opaque
 
 
 def deltas_of(parts: Iterable[Part]) -> Iterator[Delta]:
@@ -129,9 +141,13 @@ def deltas_of(parts: Iterable[Part]) -> Iterator[Delta]:
     calls = count()
     for part in parts:
         if isinstance(part, ToolCall):
-            yield ToolCallDelta(index=next(calls), id=part.id, name=part.name, arguments=part.arguments)
+            yield ToolCallDelta(
+                index=next(calls), id=part.id, name=part.name, arguments=part.arguments, opaque=part.opaque
+            )
         elif isinstance(part, Text | Reasoning):
-            yield TextDelta(text=part.text) if isinstance(part, Text) else ReasoningDelta(text=part.text)
+            yield (TextDelta if isinstance(part, Text) else ReasoningDelta)(text=part.text, opaque=part.opaque)
+        elif isinstance(part, OpaqueBlock):
+            yield OpaqueBlockAdded(opaque=part.opaque)
 
 
 def merge_progress(events: Iterable[Progress]) -> list[Progress]:
@@ -148,10 +164,10 @@ def _merge_output(events: list[Progress]) -> list[Progress]:
     result: list[Progress] = [_join_tokens(tokens)] if tokens else []
     for kind, group in groupby((event for event in events if isinstance(event, Delta)), type):
         deltas = list(group)
-        if kind is ToolCallDelta or len(deltas) == 1:
+        if kind is ToolCallDelta or len(deltas) == 1 or any(delta.opaque for delta in deltas):
             result += deltas
         else:
-            result.append(deltas[0].model_copy(update={"text": "".join(map(_piece, deltas))}))
+            result.append(deltas[0].model_copy(update={"text": "".join(map(piece_of, deltas))}))
     return result
 
 
@@ -166,15 +182,19 @@ def _join_tokens(tokens: list[TokensGenerated]) -> TokensGenerated:
 
 
 def _part(deltas: list[Delta]) -> Part:
-    text = "".join(map(_piece, deltas))
+    text, opaque = "".join(map(piece_of, deltas)), tuple(each for delta in deltas for each in delta.opaque)
     match deltas[0]:
         case TextDelta():
-            return Text(text=text)
+            return Text(text=text, opaque=opaque)
         case ReasoningDelta():
-            return Reasoning(text=text)
+            return Reasoning(text=text, opaque=opaque)
         case ToolCallDelta() as call:
-            return ToolCall(id=call.id or "", name=call.name or "", arguments=text)
+            return ToolCall(id=call.id or "", name=call.name or "", arguments=text, opaque=opaque)
+        case OpaqueBlockAdded():
+            return OpaqueBlock(opaque=opaque)
 
 
-def _piece(delta: Delta) -> str:
-    return delta.arguments if isinstance(delta, ToolCallDelta) else delta.text
+def piece_of(delta: Delta) -> str:
+    if isinstance(delta, ToolCallDelta):
+        return delta.arguments
+    return "" if isinstance(delta, OpaqueBlockAdded) else delta.text

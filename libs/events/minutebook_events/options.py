@@ -1,10 +1,12 @@
 """What a completion asks of its model. Every door translates into this one shape."""
 
+from operator import not_
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import ConfigDict, Field
 
 from minutebook_events.base import JsonObject, Value
+from minutebook_events.opaque import ApiExtras
 
 DEFAULT_MAX_TOKENS = 32_768
 
@@ -66,6 +68,7 @@ class Options(Sampling):
     extra_body: JsonObject = Field(
         default_factory=dict, description="Other servers' well-known fields, for an upstream."
     )
+    api_extras: ApiExtras | None = Field(None, exclude_if=not_)
 
     @property
     def offered_tools(self) -> tuple[JsonObject, ...]:

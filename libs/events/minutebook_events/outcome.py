@@ -3,21 +3,27 @@
 import json
 from datetime import datetime
 from hashlib import sha256
+from operator import not_
 from typing import Literal, TypeAlias
 
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
 
-FinishReason: TypeAlias = Literal["stop", "length", "tool_calls", "content_filter", "cancelled", "error"]
+FinishReason: TypeAlias = Literal[
+    "stop", "length", "tool_calls", "content_filter", "refusal", "context_full", "paused", "cancelled", "error"
+]
+"""`refusal` is the model's own, and `content_filter` its provider's. A `paused` turn goes on if it is sent back."""
 
 
 class Usage(Value):
-    """Cached and reasoning tokens are shares of the totals."""
+    """Cache reads, cache writes and reasoning are shares of the totals."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = Field(0, exclude_if=not_)
+    hour_cache_write_tokens: int = Field(0, exclude_if=not_, description="The share of those that is kept for an hour.")
     reasoning_tokens: int = 0
     estimated: bool = Field(False, description="Some count comes from the length of a text, not from a tokenizer.")
 
@@ -26,6 +32,8 @@ class Usage(Value):
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            hour_cache_write_tokens=self.hour_cache_write_tokens + other.hour_cache_write_tokens,
             reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
             estimated=self.estimated or other.estimated,
         )
@@ -37,11 +45,24 @@ class Price(Value):
     input: float
     output: float
     cached_input: float | None = None
+    cache_write: float | None = None
+    hour_cache_write: float | None = None
+
+    @property
+    def dearest_input(self) -> float:
+        return max(self.input, self.cached_input or 0, self.cache_write or 0, self.hour_cache_write or 0)
 
     def of(self, usage: Usage) -> float:
-        cached_price = self.input if self.cached_input is None else self.cached_input
-        fresh = (usage.input_tokens - usage.cached_tokens) * self.input
-        return (fresh + usage.cached_tokens * cached_price + usage.output_tokens * self.output) / 1e6
+        read = self.input if self.cached_input is None else self.cached_input
+        write = self.input if self.cache_write is None else self.cache_write
+        hour_write = write if self.hour_cache_write is None else self.hour_cache_write
+        return (
+            max(usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens, 0) * self.input
+            + usage.cached_tokens * read
+            + (usage.cache_write_tokens - usage.hour_cache_write_tokens) * write
+            + usage.hour_cache_write_tokens * hour_write
+            + usage.output_tokens * self.output
+        ) / 1e6
 
 
 class Logprob(Value):
@@ -71,6 +92,18 @@ class Provenance(Value):
     quantize: str | None = None
     settings_digest: str | None = Field(None, description="Of the model's settings that shape what it is sent.")
     cut: Cut | None = None
+    provider: str | None = None
+    api: str | None = None
+    reported_model: str | None = Field(None, description="The model that the server said had answered.")
+    request_id: str | None = Field(None, description="The server's own, which its support asks for.")
+    fallback_from: str | None = Field(None, description="The model that this one stood in for.")
+
+
+class SentRequest(Value):
+    """With the chat, enough to write an upstream's body again, and to know that it is the same."""
+
+    target: JsonObject = Field(description="The settings that shaped it, as they stood, secrets aside.")
+    sha256: str
 
 
 def digest_of(settings: JsonObject) -> str:

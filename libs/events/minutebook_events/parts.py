@@ -7,6 +7,7 @@ from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.json_text import json_object_in
+from minutebook_events.opaque import Opaques
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
 
@@ -17,11 +18,13 @@ STORED = "stored:"
 class Text(Value):
     type: Literal["text"] = "text"
     text: str
+    opaque: Opaques = ()
 
 
 class Reasoning(Value):
     type: Literal["reasoning"] = "reasoning"
     text: str
+    opaque: Opaques = ()
 
 
 class Image(Value):
@@ -33,6 +36,7 @@ class Image(Value):
     name: str | None = None
     media_type: str | None = None
     attachment_id: str | None = None
+    opaque: Opaques = ()
 
 
 class File(Value):
@@ -41,6 +45,14 @@ class File(Value):
     name: str | None = None
     media_type: str | None = None
     attachment_id: str | None = None
+    opaque: Opaques = ()
+
+
+class OpaqueBlock(Value):
+    """A block that only its own API understands, such as the call of a vendor's tool, or that call's result."""
+
+    type: Literal["opaque_block"] = "opaque_block"
+    opaque: Opaques = ()
 
 
 class Quote(Value):
@@ -62,7 +74,7 @@ class Mention(Value):
     resolved: str | None = Field(None, description="What a plug-in says it stands for.")
 
 
-Content: TypeAlias = Annotated[Text | Image | File, Field(discriminator="type")]
+Content: TypeAlias = Annotated[Text | Image | File | OpaqueBlock, Field(discriminator="type")]
 
 
 class ToolCall(Value):
@@ -70,6 +82,7 @@ class ToolCall(Value):
     id: str
     name: str
     arguments: str = Field(description="JSON text, exactly as the model wrote it.")
+    opaque: Opaques = ()
 
 
 class ToolResult(Value):
@@ -77,6 +90,7 @@ class ToolResult(Value):
     call_id: str
     content: tuple[Content, ...]
     is_error: bool = False
+    opaque: Opaques = ()
 
 
 class Widget(Value):
@@ -152,9 +166,21 @@ Part: TypeAlias = Annotated[
     | Workflow
     | Citation
     | HiddenContext
-    | Summary,
+    | Summary
+    | OpaqueBlock,
     Field(discriminator="type"),
 ]
+Carrier: TypeAlias = Text | Reasoning | Image | File | ToolCall | ToolResult | OpaqueBlock
+"""The parts that can carry opaque data."""
+
+
+def without_opaque(part: Part) -> Part:
+    """A block that is nothing else stays as it is."""
+    if isinstance(part, ToolResult):
+        return part.model_copy(update={"opaque": (), "content": tuple(map(without_opaque, part.content))})
+    if isinstance(part, Carrier) and part.opaque and not isinstance(part, OpaqueBlock):
+        return part.model_copy(update={"opaque": ()})
+    return part
 
 
 def text_of(parts: Iterable[Part]) -> str:

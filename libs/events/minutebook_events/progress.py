@@ -7,7 +7,8 @@ from pydantic import Field
 
 from minutebook_events.base import Value
 from minutebook_events.errors import Problem
-from minutebook_events.outcome import FinishReason, Provenance, TokenLogprob, Usage
+from minutebook_events.opaque import Opaques
+from minutebook_events.outcome import FinishReason, Provenance, SentRequest, TokenLogprob, Usage
 from minutebook_events.parts import Citation
 from minutebook_events.tool_progress import ToolClosed, ToolProgress
 
@@ -39,6 +40,15 @@ class PromptRead(Value):
     at: datetime
     provenance: Provenance
     usage: Usage
+    sent: SentRequest | None = None
+
+
+class RequestFailed(Value):
+    """An upstream was sent the prompt, and gave no output."""
+
+    type: Literal["RequestFailed"] = "RequestFailed"
+    provenance: Provenance
+    sent: SentRequest
 
 
 class TokensGenerated(Value):
@@ -51,17 +61,19 @@ class TokensGenerated(Value):
 
 
 class TextDelta(Value):
-    """More of the answer's text."""
+    """More of the answer's text. One with `opaque` data is the last of its part."""
 
     type: Literal["TextDelta"] = "TextDelta"
     text: str
+    opaque: Opaques = ()
 
 
 class ReasoningDelta(Value):
-    """More of the model's reasoning."""
+    """More of the model's reasoning. One with `opaque` data is the last of its part."""
 
     type: Literal["ReasoningDelta"] = "ReasoningDelta"
     text: str
+    opaque: Opaques = ()
 
 
 class ToolCallDelta(Value):
@@ -72,6 +84,14 @@ class ToolCallDelta(Value):
     id: str | None = None
     name: str | None = None
     arguments: str = ""
+    opaque: Opaques = ()
+
+
+class OpaqueBlockAdded(Value):
+    """A whole block that only its own API understands."""
+
+    type: Literal["OpaqueBlockAdded"] = "OpaqueBlockAdded"
+    opaque: Opaques = ()
 
 
 class CitationAdded(Value):
@@ -97,9 +117,10 @@ class CompletionClosed(Value):
     stop_string: str | None = None
     problem: Problem | None = None
     usage: Usage | None = None
+    opaque: Opaques = ()
 
 
-Delta: TypeAlias = TextDelta | ReasoningDelta | ToolCallDelta
+Delta: TypeAlias = TextDelta | ReasoningDelta | ToolCallDelta | OpaqueBlockAdded
 Closed: TypeAlias = CompletionClosed | ToolClosed
 
 Progress: TypeAlias = Annotated[
@@ -107,6 +128,7 @@ Progress: TypeAlias = Annotated[
     | CompletionReleased
     | CompletionAccepted
     | PromptRead
+    | RequestFailed
     | TokensGenerated
     | Delta
     | CitationAdded

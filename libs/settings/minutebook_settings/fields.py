@@ -36,6 +36,11 @@ def _address(text: str) -> str:
     return text
 
 
+def _without_last_slash(url: str) -> str:
+    base, mark, query = url.partition("?")
+    return base.rstrip("/") + mark + query
+
+
 ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
@@ -43,8 +48,10 @@ Strings: TypeAlias = Annotated[tuple[str, ...], ONE_OR_MORE]
 CommaSeparated: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_at_commas)]
 AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Address: TypeAlias = Annotated[str, AfterValidator(_address)]
-BaseAddress: TypeAlias = Annotated[Address, AfterValidator(lambda url: url.rstrip("/"))]
+BaseAddress: TypeAlias = Annotated[Address, AfterValidator(_without_last_slash)]
 Secret: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=16)]
 Variable: TypeAlias = Annotated[
     str, matching(r"[A-Za-z_]\w*", "must be the name of an environment variable, and not the secret that it holds")
 ]
+HeaderName: TypeAlias = Annotated[str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "must be the name of an HTTP header")]
+HeaderValue: TypeAlias = Annotated[str, matching(r"[\t -~]*", "must be one line of ASCII")]

@@ -4,7 +4,17 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Discriminator, Field, Tag
 
-from minutebook_settings.fields import ANY_CASE, ONE_OR_MORE, BaseAddress, Strings, Table, Variable, matching
+from minutebook_settings.fields import (
+    ANY_CASE,
+    ONE_OR_MORE,
+    BaseAddress,
+    HeaderName,
+    HeaderValue,
+    Strings,
+    Table,
+    Variable,
+    matching,
+)
 
 DEFAULT_CHECKPOINT = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -26,6 +36,27 @@ Family: TypeAlias = Annotated[
     ],
     ANY_CASE,
 ]
+ProviderName: TypeAlias = Literal[
+    "openai",
+    "azure",
+    "anthropic",
+    "gemini",
+    "bedrock",
+    "vertex",
+    "openrouter",
+    "mistral",
+    "groq",
+    "cerebras",
+    "deepseek",
+    "together",
+    "xai",
+    "vllm",
+    "sglang",
+    "llama.cpp",
+    "ollama",
+    "lmstudio",
+    "generic",
+]
 
 
 class Prices(Table):
@@ -38,6 +69,12 @@ class Prices(Table):
     """The price of a million generated tokens."""
     cached_input: float | None = Field(None, ge=0)
     """The price of a million cached prompt tokens. If it is not set, they cost the same as `input`."""
+    cache_write: float | None = Field(None, ge=0)
+    """The price of a million prompt tokens that are written to the provider's cache. If it is not set, they cost the
+    same as `input`."""
+    hour_cache_write: float | None = Field(None, ge=0)
+    """The price of a million that are written to it for an hour. If it is not set, they cost the same as
+    `cache_write`."""
 
 
 class _Model(Table):
@@ -88,30 +125,43 @@ class LocalModel(_Model):
 
 
 class UpstreamModel(_Model):
-    """These settings apply to a model that an upstream runs: another server, with an OpenAI-compatible API."""
+    """These settings apply to a model that an upstream runs: a vendor, or another model server."""
 
     upstream: Annotated[tuple[BaseAddress, ...], ONE_OR_MORE] = Field(min_length=1)
     """The server's base address, such as `"http://127.0.0.1:8000/v1"`, or a list of replicas. Each request goes to the
     least busy replica that has not just failed."""
+    provider: Annotated[ProviderName, ANY_CASE] | None = None
+    """Whose server it is, which decides the fields that it is sent. Unless it is set, the provider is recognised from
+    the address, and a server that is not recognised is `generic`."""
+    api: Annotated[Literal["chat", "responses", "messages"], ANY_CASE] | None = None
+    """The API to speak to it: Chat Completions, OpenAI's Responses or Anthropic's Messages. Unless it is set, that is
+    the provider's own."""
     upstream_model: str | None = None
     """The model's name on that server, if it differs from the table's name."""
     api_key_env: Variable | None = None
     """The variable, in the worker's environment, that holds the server's key."""
-    can_continue: bool = False
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
+    """Headers to add to every request."""
+    headers_env: dict[HeaderName, Variable] = Field(default_factory=dict)
+    """Headers whose values are secret. Each names the variable, in the worker's environment, that holds its value."""
+    max_output_tokens: int | None = Field(None, ge=1)
+    """The most tokens that the model can write in one reply."""
+    can_continue: bool | None = None
     """Whether the server can continue a trailing assistant message, as vLLM's `continue_final_message` does. If it can,
-    a reply that has already begun survives a failure of the upstream or the worker."""
+    a reply that has already begun survives a failure of the upstream or the worker. Unless it is set, that depends on
+    the provider."""
     thinking: bool | None = None
     """With `format`, whether the output begins with reasoning when the request does not say. Unless it is set, that
     [depends on the family](model-formats.md#an-upstream-that-does-not-parse)."""
-    send_template_arguments: bool = True
+    send_template_arguments: bool | None = None
     """Whether to send a request's reasoning effort in `chat_template_kwargs` too, and earlier reasoning as `thinking`
-    too. Turn it off for a server that refuses unknown fields."""
+    too. Unless it is set, that depends on the provider."""
     strict_roles: bool = False
     """Whether to send `developer` messages as `system`, and merge neighbouring messages of one role. Turn it on for a
     chat template that demands one system message and alternating turns."""
-    reads: Annotated[tuple[Annotated[Literal["images", "files"], ANY_CASE], ...], ONE_OR_MORE] = ("images",)
+    reads: Annotated[tuple[Annotated[Literal["images", "files"], ANY_CASE], ...], ONE_OR_MORE] | None = None
     """The kinds of [attachment](attachments.md#what-the-model-reads) that the model can read. Text files are always
-    sent as text."""
+    sent as text. Unless it is set, the model reads images, and also files if its provider takes them."""
     extra_body: dict[str, Any] = Field(default_factory=dict)
     """Fields to add to every request. A request's own fields override them."""
     slots: int = Field(256, ge=1)

@@ -13,7 +13,7 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.options import Options
 from minutebook_events.progress import CompletionClaimed, CompletionClosed, CompletionReleased, Progress
-from minutebook_formats.upstream.request import is_watched
+from minutebook_formats.upstream.base import is_watched
 from minutebook_log import Log
 from minutebook_log.consumer.appender import ProgressAppender
 from minutebook_log.consumer.delivery import Delivery

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from minutebook_events.errors import Refusal
 from minutebook_events.outcome import Cut
-from minutebook_events.progress import CompletionAccepted, Progress, PromptRead
+from minutebook_events.progress import CompletionAccepted, Progress, PromptRead, RequestFailed
 from minutebook_events.truncation import possible_starts, truncated
 from minutebook_worker.engines.base import CompletionEngine, CompletionTask
 
@@ -27,8 +27,11 @@ async def generate_truncated(
         try:
             async with aclosing(engine.generate(replace(task, messages=messages, options=options))) as batches:
                 async for batch in batches:
-                    begun |= not all(isinstance(event, CompletionAccepted) for event in batch)
-                    yield [_noted(event, cut) if isinstance(event, PromptRead) else event for event in batch]
+                    begun |= not all(isinstance(event, CompletionAccepted | RequestFailed) for event in batch)
+                    yield [
+                        _noted(event, cut) if isinstance(event, PromptRead | RequestFailed) else event
+                        for event in batch
+                    ]
             return
         except Refusal as refusal:
             if refusal.problem.code != "context_length_exceeded" or begun or level == len(choices) - 1:
@@ -54,5 +57,5 @@ async def _length_from(engine: CompletionEngine, task: CompletionTask, start: in
     return await engine.count_tokens(*truncated(task.messages, task.options, Cut(start=start)))
 
 
-def _noted(read: PromptRead, cut: Cut) -> PromptRead:
+def _noted(read: PromptRead | RequestFailed, cut: Cut) -> Progress:
     return read.model_copy(update={"provenance": read.provenance.model_copy(update={"cut": cut})})

@@ -8,7 +8,7 @@ from datetime import datetime
 from minutebook_audit.replay.timeline import ChatTimeline
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.completion_run import deltas_of
-from minutebook_events.progress import CompletionClaimed, Delta, ToolCallDelta
+from minutebook_events.progress import CompletionClaimed, Delta, OpaqueBlockAdded, ToolCallDelta
 
 _LONGEST_PAUSE = 10.0
 
@@ -51,6 +51,7 @@ def _evenly_spaced(ended: CompletionEnded) -> list[TimedEvent]:
 
 
 def _words(delta: Delta) -> list[Delta]:
-    if isinstance(delta, ToolCallDelta):
+    if isinstance(delta, ToolCallDelta | OpaqueBlockAdded):
         return [delta]
-    return [delta.model_copy(update={"text": word}) for word in re.findall(r"\s*\S+|\s+", delta.text)]
+    *words, last = re.findall(r"\s*\S+|\s+", delta.text) or [""]
+    return [*(type(delta)(text=word) for word in words), delta.model_copy(update={"text": last})]

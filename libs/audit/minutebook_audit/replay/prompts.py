@@ -1,9 +1,12 @@
 """What a model was given for one completion, worked out again from the log by the functions that its worker used."""
 
 from collections.abc import Collection
+from dataclasses import replace
+from hashlib import sha256
 from typing import Any
 
 from pydantic import Field
+from pydantic_core import to_json
 
 from minutebook_audit.replay.access import chat_as_of
 from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint
@@ -11,12 +14,13 @@ from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.prompt import prompt
 from minutebook_events.chat.reply import Completion
 from minutebook_events.chat.state import Chat, Message
-from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance
 from minutebook_events.truncation import truncated
-from minutebook_formats.upstream.request import is_watched, request_body, settings_digest, with_upstream_name
+from minutebook_formats.upstream.apis import APIS
+from minutebook_formats.upstream.base import Prompt, is_watched
+from minutebook_formats.upstream.target import WITHHELD, Target, target_of
 from minutebook_log import Log
 from minutebook_log.record.attachment_inliner import AttachmentInliner
 from minutebook_log.rpc import prompts
@@ -24,7 +28,6 @@ from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_settings import Model, UpstreamModel
 
 _BYTES_PER_MESSAGE = 100
-_WITHHELD = "[set by the operator]"
 
 
 class RecordedPrompt(Value):
@@ -37,7 +40,7 @@ class RecordedPrompt(Value):
     messages: tuple[Message, ...] = Field(description="With attached files read in, and without truncated turns.")
     text: str | None = Field(None, description="As the template wrote it, if a worker still has that very template.")
     request: JsonObject | None = Field(None, description="An upstream's whole body, or the local engine's request.")
-    exact: bool = Field(False, description="The model took this prompt, and its settings have not changed since.")
+    exact: bool = Field(False, description="This is known to be what the model was sent, secrets aside.")
 
 
 def _find_completion(chat: Chat, wanted: str | None) -> tuple[str, Completion]:
@@ -55,7 +58,11 @@ async def prompt_of(timeline: ChatTimeline, wanted: str | None, until: TimelineP
     """From the chat as it stood at the request: later edits and retractions change nothing."""
     reply_id, completion = await completion_in(timeline, wanted, until)
     model, provenance = (await timeline.log.published_models()).get(completion.model), _provenance(completion)
-    messages, options = await model_input(timeline, reply_id, completion, model)
+    # The settings are kept from an owner's timeline, and are needed here.
+    _, unredacted = await completion_in(replace(timeline, redaction=None), completion.id, until)
+    sent = unredacted.outcome.sent if unredacted.outcome else None
+    target = Target.model_validate(sent.target) if sent else None
+    messages, options = await model_input(timeline, reply_id, completion, model, target)
     is_local = provenance.engine == "local" if provenance else bool(model) and not isinstance(model, UpstreamModel)
     shown = RecordedPrompt(
         completion_id=completion.id,
@@ -66,14 +73,17 @@ async def prompt_of(timeline: ChatTimeline, wanted: str | None, until: TimelineP
         options=options,
         messages=tuple(message.model_copy(update={"reply": None}) for message in messages),
     )
-    if is_local or not isinstance(model, UpstreamModel):
+    if target is None and not is_local and isinstance(model, UpstreamModel):
+        target = target_of(completion.model, model)
+    if target is None:
         return shown
-    served, size = with_upstream_name(completion.model, model), len(messages) * _BYTES_PER_MESSAGE
-    body = await in_thread_if_large(
-        size, request_body, served, messages, options, CompletionRun(), is_watched(completion.purpose)
-    )
-    exact = provenance is not None and provenance.settings_digest == settings_digest(served)
-    request = body if timeline.may_see_settings else _without_secrets(body, model.extra_body)
+    asked = Prompt(messages, options, streamed=is_watched(completion.purpose))
+    try:
+        body, digest = await in_thread_if_large(len(messages) * _BYTES_PER_MESSAGE, _written, target, asked)
+    except Refusal:  # The worker refused it likewise, and sent nothing.
+        return shown
+    exact = sent is not None and sent.sha256 == digest
+    request = body if timeline.may_see_settings else _without_secrets(body, target.extra_body)
     return shown.model_copy(update={"request": request, "seed": body.get("seed"), "exact": exact})
 
 
@@ -97,17 +107,23 @@ async def completion_in(timeline: ChatTimeline, wanted: str | None, until: Timel
 
 
 async def model_input(
-    timeline: ChatTimeline, reply_id: str, completion: Completion, reader: Model | None
+    timeline: ChatTimeline, reply_id: str, completion: Completion, reader: Model | None, sent_to: Target | None = None
 ) -> tuple[list[Message], Options]:
-    """Attached files are in the form in which `reader` takes them."""
+    """Attached files are in the form in which `reader` takes them, or the upstream that it was `sent_to` took them."""
     log, provenance = timeline.log, _provenance(completion)
     then = await log.chats.as_of(timeline.chat_id, completion.revision) or await chat_as_of(timeline)
     lengths = filter(None, (worker.context_length for worker in log.roster.workers(completion.model)))
-    length = min(lengths, default=reader.context_length if reader else None)
+    length = sent_to.context_length if sent_to else min(lengths, default=reader.context_length if reader else None)
     messages, options = prompt(then, reply_id, then.reply(reply_id).completion(completion.id) or completion, length)
-    reads: Collection[str] = reader.reads if isinstance(reader, UpstreamModel) else ()
+    target = sent_to or (target_of(completion.model, reader) if isinstance(reader, UpstreamModel) else None)
+    reads: Collection[str] = target.reads if target else ()
     messages = await AttachmentInliner(log.files, timeline.chat_id, reads).put_into(messages)
     return truncated(messages, options, provenance.cut) if provenance and provenance.cut else (messages, options)
+
+
+def _written(target: Target, asked: Prompt) -> tuple[JsonObject, str]:
+    body = APIS[target.api].request(target, asked).body
+    return body, sha256(to_json(body)).hexdigest()
 
 
 def _provenance(completion: Completion) -> Provenance | None:
@@ -118,4 +134,4 @@ def _without_secrets(sent: Any, operators: Any) -> Any:
     """Text in a model's `extra_body` may be a credential, which a chat's owner is not to learn."""
     if isinstance(sent, dict) and isinstance(operators, dict):
         return {name: _without_secrets(value, operators.get(name)) for name, value in sent.items()}
-    return _WITHHELD if isinstance(operators, str | list) and sent == operators else sent
+    return WITHHELD if isinstance(operators, str | list) and sent == operators else sent

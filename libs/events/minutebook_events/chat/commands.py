@@ -93,6 +93,7 @@ class RequestReply:
     only_at_rest: bool = False  # Refused while a reply on its path is being written.
     thread: Thread | None = None
     person: str | None = None
+    asked_model: str | None = None
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def _end_aside(ended: CompletionEnded, chat: Chat, planner: StepPlanner) -> list
 
 
 def _outcome(reply_id: str, completion: Completion, run: CompletionRun, closed: CompletionClosed) -> CompletionEnded:
-    parts = run.parts
+    parts, request = run.parts, run.request
     if completion.purpose in ("summary", "summary_then_answer"):
         summary = "" if closed.reason in _UNFINISHED else text_of(parts).strip()
         parts = (Summary(text=summary),) if summary else ()
@@ -99,7 +99,9 @@ def _outcome(reply_id: str, completion: Completion, run: CompletionRun, closed: 
         cost=completion.price.of(run.usage) if completion.price else None,
         timings=run.timings(closed),
         claims=run.claims,
-        provenance=run.prompt.provenance if run.prompt else None,
+        provenance=request.provenance if request else None,
+        sent=request.sent if request else None,
+        opaque=closed.opaque,
         parts=parts,
         logprobs=run.logprobs,
         stop_string=closed.stop_string,

@@ -9,8 +9,9 @@ from minutebook_events.agenda import Agenda, Chore
 from minutebook_events.base import Clear, Event, JsonObject, Value
 from minutebook_events.chat.step_events import StepEvent
 from minutebook_events.errors import Problem
+from minutebook_events.opaque import Opaques
 from minutebook_events.options import Options
-from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
+from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, SentRequest, Timings, TokenLogprob, Usage
 from minutebook_events.parts import Part, Role
 
 EndStatus: TypeAlias = Literal["finished", "failed", "cancelled"]
@@ -68,6 +69,8 @@ class ChatHidden(Event):
 class MessageAdded(Event):
     """A message was added. If it is `pending_on` a reply, other prompts get it once that ends without failing."""
 
+    version: ClassVar[int] = 2
+
     message_id: Clear[str]
     parent_id: Clear[str | None] = None
     pending_on: Clear[str | None] = None
@@ -93,6 +96,7 @@ class ReplyStarted(Event):
     reply_id: Clear[str]
     parent_id: Clear[str]
     model: Clear[str]
+    asked_model: str | None = Field(None, description="The name that the client gave, which may be any text.")
     fingerprint: str | None = Field(None, description="Tells a retried request from another with the same key.")
     agenda: Agenda | None = None
     thread: Thread | None = None
@@ -102,6 +106,8 @@ class ReplyStarted(Event):
 
 class CompletionRequested(Event):
     """A model is to run on the path from the root to the reply as it now stands, or on `question` alone."""
+
+    version: ClassVar[int] = 2
 
     reply_id: Clear[str]
     completion_id: Clear[str]
@@ -140,6 +146,8 @@ class CompletionEnded(Event):
     logprobs: tuple[TokenLogprob, ...] = ()
     stop_string: str | None = None
     problem: Problem | None = None
+    sent: SentRequest | None = None
+    opaque: Opaques = ()
 
 
 class ReplyEnded(Event):

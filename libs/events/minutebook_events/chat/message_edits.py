@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from minutebook_events.base import Clear, Event, JsonObject
 from minutebook_events.chat.state import Chat, DeletedMessage, Message
@@ -25,6 +25,8 @@ class MessageEdited(Event):
 
 class MessageRewritten(Event):
     """All the parts of a message that is not a reply were replaced."""
+
+    version: ClassVar[int] = 2
 
     message_id: Clear[str]
     role: Clear[Role]

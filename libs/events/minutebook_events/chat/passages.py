@@ -8,8 +8,9 @@ from minutebook_events.base import Value
 from minutebook_events.chat.guardrail_texts import Passage
 from minutebook_events.chat.state import Message
 from minutebook_events.json_text import json_object_in
+from minutebook_events.opaque import readable_fields
 from minutebook_events.options import SAMPLING_FIELDS, Options
-from minutebook_events.parts import File, Image, Part, Reasoning, Text, ToolCall, ToolResult
+from minutebook_events.parts import Carrier, File, Image, OpaqueBlock, Part, Reasoning, Text, ToolCall, ToolResult
 
 Words: TypeAlias = Passage | File
 """A file stands for its text, which only a service can read."""
@@ -42,8 +43,11 @@ def of_parts(parts: Sequence[Part]) -> Iterator[Words]:
         elif isinstance(part, ToolCall):
             # As written, for the keys and for what does not parse, and then each value on a line of its own.
             yield from _each_apart([part.name, part.arguments, *_values(json_object_in(part.arguments))])
-        elif not isinstance(part, Text | Reasoning):
+        elif not isinstance(part, Text | Reasoning | OpaqueBlock):
             yield from _each_apart(list(_values(part)))
+    results = (part for part in parts if isinstance(part, ToolResult))
+    carried = (each for part in (*flat, *results) if isinstance(part, Carrier) for each in part.opaque)
+    yield from _each_apart(list(_values(readable_fields(carried))))
 
 
 def of_options(options: Options) -> Iterator[Passage]:

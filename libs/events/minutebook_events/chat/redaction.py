@@ -9,8 +9,10 @@ from minutebook_events.chat.reply import output_check_id
 from minutebook_events.chat.state import Chat
 from minutebook_events.chat.step_events import CheckRequested, InputRequested, ReplyRetracted, ToolCallEnded
 from minutebook_events.options import Options
+from minutebook_events.progress import PromptRead, RequestFailed
 
 _V = TypeVar("_V", bound=Value)
+_NO_OUTPUT: dict[str, Any] = {"parts": (), "logprobs": (), "opaque": ()}
 
 
 class Redaction:
@@ -30,6 +32,8 @@ class Redaction:
 
     def of(self, event: _V) -> _V:
         blanks = self._blanks(event)
+        if isinstance(event, CompletionEnded | PromptRead | RequestFailed) and event.sent:
+            blanks["sent"] = event.sent.model_copy(update={"target": {}})  # The operator's settings.
         return event.model_copy(update=blanks) if blanks else event
 
     def _blanks(self, event: Value) -> dict[str, Any]:
@@ -37,13 +41,13 @@ class Redaction:
             case CheckRequested():
                 self._checks.add(event.step_id)
             case CompletionEnded() if event.purpose in ASIDES and output_check_id(event.completion_id) in self._checks:
-                return {"parts": (), "logprobs": ()}
+                return _NO_OUTPUT.copy()
             case ReplyRetracted():
                 return {"reason": ""}
             case CompletionRequested(purpose="aside"):
                 return {"question": None, "options": Options()}
             case CompletionEnded() if event.purpose == "aside" or event.reply_id in self.retracted:
-                return {"parts": (), "logprobs": ()}
+                return _NO_OUTPUT.copy()
             case ToolCallEnded() if event.reply_id in self.retracted:
                 return {"parts": (), "details": {}}
             case InputRequested() if event.reply_id in self.retracted:

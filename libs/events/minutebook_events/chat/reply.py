@@ -11,7 +11,7 @@ from minutebook_events.chat.events import EndStatus, Purpose, Thread
 from minutebook_events.chat.step_events import Awaited
 from minutebook_events.errors import Problem
 from minutebook_events.options import Options
-from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
+from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, SentRequest, Timings, TokenLogprob, Usage
 from minutebook_events.parts import ToolCall
 from minutebook_events.questions import Question
 from minutebook_events.tool_progress import ToolEnding
@@ -27,6 +27,7 @@ class CompletionOutcome(Value):
     logprobs: tuple[TokenLogprob, ...] = ()
     stop_string: str | None = None
     problem: Problem | None = None
+    sent: SentRequest | None = Field(None, exclude=True, description="It holds settings, which are not for the owner.")
 
 
 class Completion(Value):
@@ -102,6 +103,7 @@ class Reply(Value):
     """One assistant turn. `asides` are completions that add nothing to it: chores, and the questions of its steps."""
 
     model: str
+    asked_model: str | None = None
     status: Literal["active"] | EndStatus = "active"
     ended_in: int | None = None
     cancel_requested: bool = False

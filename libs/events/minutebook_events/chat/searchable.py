@@ -26,13 +26,14 @@ from minutebook_events.chat.step_events import (
     ToolCallEnded,
 )
 from minutebook_events.json_text import parse_json
-from minutebook_events.parts import File, Image, Part, Text, ToolCall, ToolResult
+from minutebook_events.opaque import readable_fields
+from minutebook_events.parts import File, Image, OpaqueBlock, Part, Text, ToolCall, ToolResult
 from minutebook_events.search_text import LOOSE_TEXT
 
 WHOLE_CHAT = ""
 """In place of a message's id, for the title and whatever else belongs to no one message."""
 
-_NOT_WORDS = {"type", "id", "icon", "file_id", "entity_id"}
+_NOT_WORDS = {"type", "id", "icon", "file_id", "entity_id", "opaque"}
 
 
 class SearchableText(NamedTuple):
@@ -120,6 +121,8 @@ def _texts_of(parts: Iterable[Part]) -> Iterator[str]:
                 yield f"{part.name} {_unescaped(part.arguments)}"
             case ToolResult():
                 yield from map(_unescaped, _texts_of(part.content))
+            case OpaqueBlock():
+                yield _words_in(readable_fields(part.opaque))
             case Image() | File():
                 yield part.name or ""
                 yield part.url if part.url.startswith(("http:", "https:")) else ""

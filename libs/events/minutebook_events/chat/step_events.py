@@ -1,6 +1,6 @@
 """The steps of a reply that are not completions: tool calls, waits for a person or a client, and checks."""
 
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 from pydantic import Field
 
@@ -25,6 +25,8 @@ class ToolCallRequested(Event):
 
 class ActionRequested(Event):
     """A plug-in's action handler is to run. The options, seed and price apply if it asks for an answer."""
+
+    version: ClassVar[int] = 2
 
     reply_id: Clear[str]
     step_id: Clear[str]
@@ -55,6 +57,8 @@ class InputGiven(Event):
 
 class ToolCallEnded(Event):
     """A tool call ended. Its `parts` are added to the reply: what the tool showed, and then its result."""
+
+    version: ClassVar[int] = 2
 
     reply_id: Clear[str]
     step_id: Clear[str]

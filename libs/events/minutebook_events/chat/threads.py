@@ -14,9 +14,10 @@ from pydantic_core import to_json
 
 from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.chat.events import Thread, Wording
+from minutebook_events.chat.provider_data import with_provider_data
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.json_text import json_object_in
-from minutebook_events.parts import Part, ToolCall, text_of
+from minutebook_events.parts import Part, ToolCall, text_of, without_opaque
 
 _Said = TypeVar("_Said", MessageDraft, Message)
 
@@ -70,7 +71,7 @@ def thread_mark_of(message: Message) -> str | None:
 
 
 def as_sent(chat: Chat, reply_id: str) -> list[Message]:
-    """The messages of a threaded reply's request, to the letter."""
+    """The messages of a threaded reply's request, to the letter but for what providers need back."""
     path = chat.path(reply_id)
     reworded = _rewordings(path)
     return [message for turn in _turns(path[:-1]) for message in _with_wordings(turn, reworded.get(turn[0].id))]
@@ -80,7 +81,8 @@ def _with_wordings(turn: list[Message], wordings: Sequence[Wording] | None) -> l
     if wordings is None:
         return turn
     first = turn[0]
-    return [Message(id=f"{first.id}_{n}", created_at=first.created_at, **dict(each)) for n, each in enumerate(wordings)]
+    sent = [Message(id=f"{first.id}_{n}", created_at=first.created_at, **dict(each)) for n, each in enumerate(wordings)]
+    return with_provider_data(turn, sent) if first.role == "assistant" else sent
 
 
 def _rewordings(path: Sequence[Message]) -> dict[str, tuple[Wording, ...]]:
@@ -101,7 +103,8 @@ def _exact_form(message: MessageDraft | Message | Wording) -> tuple[str, tuple[P
 
 def _normalised_turn(turn: Sequence[MessageDraft | Message]) -> bytes:
     if turn[0].role != "assistant":
-        return to_json(_exact_form(turn[0]))
+        # A client moves its marks for the cache from one request to the next.
+        return to_json((turn[0].role, list(map(without_opaque, turn[0].parts)), turn[0].name))
     parts = [part for message in turn for part in _seen_by_the_client(message)]
     calls = [(part.name, json_object_in(part.arguments) or {}) for part in parts if isinstance(part, ToolCall)]
     return json.dumps(["".join(text_of(parts).split()), calls], sort_keys=True).encode()

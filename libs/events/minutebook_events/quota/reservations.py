@@ -76,7 +76,7 @@ def reserve(
 
 def worst_case(prompt: int, output: int, context_length: int | None, price: Price | None, at: datetime) -> Reservation:
     prompt, output, tokens = (min(count, context_length or count) for count in (prompt, output, prompt + output))
-    cost = (prompt * max(price.input, price.cached_input or 0) + output * price.output) / 1e6 if price else 0
+    cost = (prompt * price.dearest_input + output * price.output) / 1e6 if price else 0
     return Reservation(at=at, tokens=tokens, cost=cost)
 
 

@@ -108,6 +108,7 @@ class TurnRequest:
             only_at_rest=self.only_at_rest,
             thread=self.thread,
             person=self.person,
+            asked_model=self.model,
         )
 
 

@@ -28,6 +28,13 @@ _ERROR_TYPES = {
     429: "rate_limit_error",
     503: "overloaded_error",
 }
+_CUT_SHORT = {
+    "length": "max_tokens",
+    "context_full": "model_context_window_exceeded",
+    "content_filter": "refusal",
+    "refusal": "refusal",
+    "paused": "pause_turn",
+}
 
 
 def error_body(problem: Problem) -> JsonObject:
@@ -119,8 +126,8 @@ class MessageEncoder:
         return {"type": kind, kind: text} | ({"signature": self._signature} if kind == "thinking" else {})
 
     def _stop(self, ended: CompletionEnded, calls: list[JsonObject]) -> JsonObject:
-        if ended.reason in ("length", "content_filter"):
-            return {"stop_reason": "max_tokens" if ended.reason == "length" else "refusal", "stop_sequence": None}
+        if ended.reason in _CUT_SHORT:
+            return {"stop_reason": _CUT_SHORT[ended.reason], "stop_sequence": None}
         if any(block["type"] == "tool_use" for block in calls):
             return {"stop_reason": "tool_use", "stop_sequence": None}
         if ended.stop_string in self._stops:
@@ -129,11 +136,12 @@ class MessageEncoder:
 
     def _usage(self, usage: Usage) -> JsonObject:
         cached = min(usage.cached_tokens, usage.input_tokens) if self._report_cached else 0
+        written = min(usage.cache_write_tokens, usage.input_tokens - cached) if self._report_cached else 0
         return {
-            "input_tokens": usage.input_tokens - cached,
+            "input_tokens": usage.input_tokens - cached - written,
             "output_tokens": usage.output_tokens,
             "cache_read_input_tokens": cached,
-            "cache_creation_input_tokens": 0,
+            "cache_creation_input_tokens": written,
         }
 
 
@@ -143,7 +151,7 @@ def _calls(ended: CompletionEnded) -> list[JsonObject]:
     for call in (part for part in ended.parts if isinstance(part, ToolCall)):
         if (arguments := json_object_in(call.arguments)) is not None:
             blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
-        elif ended.reason not in ("length", "cancelled"):
+        elif ended.reason not in (*_CUT_SHORT, "cancelled"):
             blocks.append({"type": "text", "text": f"{call.name}({call.arguments})"})
     return blocks
 

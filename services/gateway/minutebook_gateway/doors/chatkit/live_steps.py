@@ -4,11 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from minutebook_events.completion_run import parts_of
+from minutebook_events.completion_run import continues_part, parts_of
 from minutebook_events.parts import Citation, Part
 from minutebook_events.progress import (
     CitationAdded,
     Delta,
+    OpaqueBlockAdded,
     Progress,
     PromptRead,
     ReasoningDelta,
@@ -37,10 +38,10 @@ class LiveStep:
 
     def add(self, event: Progress) -> None:
         match event, self._deltas[-1:]:
-            case (TextDelta(), [TextDelta() as last]) | (ReasoningDelta(), [ReasoningDelta() as last]):
-                assert isinstance(event, TextDelta | ReasoningDelta)
-                self._deltas[-1] = type(last)(text=last.text + event.text)
-            case TextDelta() | ReasoningDelta() | ToolCallDelta(name=str()) as delta, _:
+            case TextDelta() | ReasoningDelta() as more, [last] if continues_part(last, more):
+                assert isinstance(last, TextDelta | ReasoningDelta)
+                self._deltas[-1] = type(more)(text=last.text + more.text, opaque=more.opaque)
+            case TextDelta() | ReasoningDelta() | ToolCallDelta(name=str()) | OpaqueBlockAdded() as delta, _:
                 self._deltas.append(delta)
             case CitationAdded(citation=citation), _:
                 self._citations.append(citation)

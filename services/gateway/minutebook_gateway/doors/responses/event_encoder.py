@@ -10,10 +10,10 @@ from minutebook_events.chat.events import CompletionEnded, CompletionRequested
 from minutebook_events.chat.evolve_reply import evolve_reply
 from minutebook_events.chat.state import Message
 from minutebook_events.chat.step_events import ToolCallEnded, ToolCallRequested
-from minutebook_events.completion_run import parts_of
+from minutebook_events.completion_run import continues_part, parts_of, piece_of
 from minutebook_events.outcome import TokenLogprob
 from minutebook_events.parts import Image, Part, Summary, ToolCall, has_valid_arguments
-from minutebook_events.progress import Delta, TokensGenerated, ToolCallDelta
+from minutebook_events.progress import Delta, OpaqueBlockAdded, TokensGenerated, ToolCallDelta
 from minutebook_events.tool_progress import PartShown
 from minutebook_gateway.core.outputs import CallProgress, ReplyOutput
 from minutebook_gateway.doors.responses import hosted_events
@@ -103,10 +103,14 @@ class EventEncoder:
             self._waiting.append(_PendingItem(len(self._reply.parts) - 1, is_hosted=True, result_of=call.part_index))
 
     def _place(self, delta: Delta) -> None:
+        if isinstance(delta, OpaqueBlockAdded):
+            self._last = None
+            next(self._parts)
+            return
         if isinstance(delta, ToolCallDelta):
             item = self._calls[delta.index] = self._calls.get(delta.index) or self._new_item(delta)
         else:
-            item = self._last if self._last and type(self._last.deltas[0]) is type(delta) else self._new_item(delta)
+            item = self._last if self._last and continues_part(self._last.deltas[-1], delta) else self._new_item(delta)
         item.deltas.append(delta)
 
     def _new_item(self, first: Delta) -> _PendingItem:
@@ -146,7 +150,7 @@ class EventEncoder:
         # Other kinds of call are read from their JSON arguments, once those are whole.
         if item.shown["type"] in ("message", "reasoning", "function_call"):
             for delta in item.deltas[item.sent :]:
-                if piece := delta.arguments if isinstance(delta, ToolCallDelta) else delta.text:
+                if piece := piece_of(delta):
                     yield from self._say.grown(item.index, item.shown, piece, **self._unsent_logprobs(item.shown))
         item.sent = len(item.deltas)
 

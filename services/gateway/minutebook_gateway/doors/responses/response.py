@@ -10,7 +10,10 @@ from minutebook_events.outcome import Usage
 from minutebook_gateway.doors.responses.ids import response_id
 from minutebook_gateway.doors.responses.items import items_of
 
-_CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
+_CUT_SHORT = {
+    **dict.fromkeys(("length", "context_full", "paused"), "max_output_tokens"),
+    **dict.fromkeys(("content_filter", "refusal"), "content_filter"),
+}
 # The SDK admits only a few codes here, so ours goes in `type`.
 _CODES: dict[Code, str] = {
     "invalid_request": "invalid_prompt",

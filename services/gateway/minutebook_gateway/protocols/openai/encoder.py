@@ -16,11 +16,12 @@ from minutebook_gateway.protocols.openai.request import GenerationRequest
 from minutebook_gateway.web.responder import sse_frame
 
 _DONE = b"data: [DONE]\n\n"
+_NEAREST_REASONS = {"refusal": "content_filter", "context_full": "length", "paused": "length", "cancelled": "stop"}
+"""For the endings that the protocol has no word for."""
 
 
 def finish_reason(ended: CompletionEnded) -> str:
-    """The protocol has no word for a reply that its owner cancelled from elsewhere."""
-    return "stop" if ended.reason == "cancelled" else ended.reason
+    return _NEAREST_REASONS.get(ended.reason, ended.reason)
 
 
 class ChoicesEncoder(ABC):

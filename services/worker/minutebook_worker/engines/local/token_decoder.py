@@ -9,10 +9,10 @@ from minutebook_events.completion_run import CompletionRun
 from minutebook_events.options import Options
 from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob, Usage
 from minutebook_events.progress import CompletionClosed, Progress, PromptRead, TokensGenerated
+from minutebook_formats.parser.deltas import OutputParser
 from minutebook_worker.engines.local.detokenizer import Detokenizer
 from minutebook_worker.engines.local.stops import StopStrings
 from minutebook_worker.engines.local.text_model import EncodedPrompt, TextModel
-from minutebook_worker.engines.parsing import OutputParser
 
 _LOWEST_LOGPROB = -9999.0  # JSON has no minus infinity.
 

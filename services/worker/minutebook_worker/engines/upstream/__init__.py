@@ -1,4 +1,4 @@
-"""Runs completions on any OpenAI-compatible server."""
+"""Runs completions on a vendor's server, or any other."""
 
 from minutebook_worker.engines.upstream.engine import UpstreamEngine
 

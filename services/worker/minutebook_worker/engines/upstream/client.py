@@ -3,34 +3,58 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator
-from typing import Any
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import aiohttp
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from minutebook_events.base import JsonObject
+from minutebook_formats.upstream.base import UpstreamApi
+from minutebook_formats.upstream.failures import Stalled, connection_failure, from_response
 from minutebook_runtime.telemetry import tracing
-from minutebook_worker.engines.upstream.coalesce import coalesce_chunks
-from minutebook_worker.engines.upstream.failures import Stalled, connection_failure, from_response
 from minutebook_worker.engines.upstream.sse import SseReader
 
 ACCEPTED: JsonObject = {"accepted": True}
 DONE: JsonObject = {"done": True}
 
-_JSON = {"Content-Type": "application/json"}
+_REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id", "mistral-correlation-id")
 _CONNECT_TIMEOUT = 10
 _LONGEST_ERROR = 2**16
 _EAGER_READS = 3
 _REST_PER_STREAM, _SHORTEST_REST, _LONGEST_REST = 0.001, 0.04, 0.1
 
 
+class FrameReader(Protocol):
+    """Cuts a response's bytes into JSON texts."""
+
+    def feed(self, chunk: bytes) -> list[bytes]: ...
+
+    def finish(self) -> list[bytes]: ...
+
+
+_FRAME_READERS: dict[str, Callable[[], FrameReader]] = {
+    "text/event-stream": SseReader,
+}
+"""By content type. One that is not here is taken for server-sent events."""
+
+
+@dataclass
+class Exchange:
+    """One request. Its `request_id` is set once the response begins."""
+
+    url: str
+    body: bytes
+    headers: dict[str, str]
+    request_id: str | None = None
+
+
 class UpstreamClient:
-    def __init__(self, api_key: str | None, silence_timeout: float) -> None:
+    def __init__(self, silence_timeout: float) -> None:
         self._silence_timeout = silence_timeout
         self._open = 0
         self._session = aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=silence_timeout),
             # Shorter than uvicorn's five seconds, so that we never write to a connection as it is being closed.
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
@@ -41,14 +65,17 @@ class UpstreamClient:
     async def close(self) -> None:
         await self._session.close()
 
-    async def chunks(self, url: str, body: JsonObject) -> AsyncGenerator[JsonObject]:
+    async def chunks(self, exchange: Exchange, api: UpstreamApi) -> AsyncGenerator[JsonObject]:
         """A stream begins with ACCEPTED and, if it ends properly, ends with DONE."""
-        headers = _JSON | tracing.headers()
+        headers = exchange.headers | tracing.headers()
         self._open += 1
         try:
             async with asyncio.timeout(self._silence_timeout):  # A server can also fail to read what it is sent.
-                response = await self._session.post(url, data=to_json(body), headers=headers, allow_redirects=False)
+                response = await self._session.post(
+                    exchange.url, data=exchange.body, headers=headers, allow_redirects=False
+                )
             async with response:
+                exchange.request_id = next(filter(None, map(response.headers.get, _REQUEST_IDS)), None)
                 if response.status != 200:
                     async with asyncio.timeout(self._silence_timeout):
                         raise from_response(response.status, response.headers, await _error_body(response))
@@ -57,11 +84,12 @@ class UpstreamClient:
                     yield DONE
                     return
                 yield ACCEPTED
-                events, reads, last_output = SseReader(), 0, time.monotonic()
+                events = _FRAME_READERS.get(response.content_type, SseReader)()
+                reads, last_output = 0, time.monotonic()
                 while data := await response.content.readany():
                     has_output = False
-                    for chunk in coalesce_chunks(map(_chunk, events.feed(data))):
-                        has_output = has_output or _is_output(chunk)
+                    for chunk in api.coalesce(map(_chunk, events.feed(data))):
+                        has_output = has_output or api.is_output(chunk)
                         yield chunk
                     last_output = time.monotonic() if has_output else self._unless_stalled(last_output)
                     if (reads := reads + 1) > _EAGER_READS:
@@ -115,16 +143,6 @@ def _chunk(data: bytes) -> JsonObject:
     if not isinstance(chunk, dict):
         raise connection_failure("sent something that is not a JSON object")
     return chunk
-
-
-def _is_output(chunk: JsonObject) -> bool:
-    """Besides comments, servers keep a stream alive with pings and with empty deltas."""
-    match chunk:
-        case {"choices": [{"delta": dict(delta)}, *_]}:
-            return any(value for name, value in delta.items() if name != "role")
-        case {"choices": [dict(choice), *_]}:
-            return bool(choice.get("text") or choice.get("message"))
-    return False
 
 
 def _parse_leniently(data: bytes) -> Any:

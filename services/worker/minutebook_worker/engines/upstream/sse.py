@@ -1,6 +1,6 @@
 """Reads server-sent events, however the bytes are cut."""
 
-from minutebook_worker.engines.upstream.failures import connection_failure
+from minutebook_formats.upstream.failures import connection_failure
 
 _LONGEST_EVENT = 64 * 2**20
 

@@ -3,7 +3,7 @@
 const SILENT = new Set([
   ...["CompletionClaimed", "CompletionReleased", "CompletionAccepted", "PromptRead", "TokensGenerated"],
   ...["ReasoningEnded", "CitationAdded", "CompletionClosed", "ToolClosed", "CancelRequested"],
-  ...["CheckRequested", "CheckEnded"],
+  ...["CheckRequested", "CheckEnded", "RequestFailed"],
 ]);
 
 /** Changes the chat in place. Gives false, and changes nothing, if it does not know how. */
@@ -49,6 +49,10 @@ const OF_A_REPLY = {
   TextDelta: (message, event) => grow(message, event, "text"),
 
   ReasoningDelta: (message, event) => grow(message, event, "reasoning"),
+
+  OpaqueBlockAdded(message, event) {
+    if (answering(message, event)) message.parts.push({ type: "opaque_block" });
+  },
 
   ToolCallDelta(message, event) {
     const completion = answering(message, event);
@@ -99,6 +103,7 @@ function callOf({ reply }, stepId) {
 function grow(message, event, type) {
   const [completion, last] = [answering(message, event), message.parts.at(-1)];
   if (!completion) return;
-  if (message.parts.length > completion.first_part && last.type === type) last.text += event.text;
+  if (message.parts.length > completion.first_part && last.type === type && !last.opaque) last.text += event.text;
   else message.parts.push({ type, text: event.text });
+  message.parts.at(-1).opaque = event.opaque; // It ends its part.
 }

@@ -6,36 +6,34 @@ from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import repair_surrogates
-from minutebook_events.options import Options
 from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob, Usage
 from minutebook_events.progress import Progress, ReasoningDelta, TokensGenerated
-from minutebook_worker.engines.parsing import OutputParser
-from minutebook_worker.engines.upstream.annotations import CitationReader
-from minutebook_worker.engines.upstream.calls import ToolCallAssembler
-from minutebook_worker.engines.upstream.failures import connection_failure, from_frame
-from minutebook_worker.engines.upstream.surrogates import SurrogateJoiner
+from minutebook_formats.effort import starts_in_reasoning
+from minutebook_formats.parser.deltas import OutputParser
+from minutebook_formats.upstream.annotations import CitationReader
+from minutebook_formats.upstream.base import AnswerReader, Prompt
+from minutebook_formats.upstream.chat.calls import ToolCallAssembler
+from minutebook_formats.upstream.chat.request import arguments_for_template
+from minutebook_formats.upstream.failures import connection_failure, from_frame
+from minutebook_formats.upstream.surrogates import SurrogateJoiner
+from minutebook_formats.upstream.target import Target
 
 _REASONS: dict[str, FinishReason] = {"length": "length", "max_tokens": "length", "content_filter": "content_filter"}
 _IMPOSSIBLE = -9999.0
 
 
-class ChunkReader:
-    """Reads one response. A whole answer is a stream of one chunk."""
-
-    def __init__(self, parser: OutputParser, options: Options) -> None:
-        self._parser, self._calls = parser, ToolCallAssembler(options.may_call)
+class ChatReader(AnswerReader):
+    def __init__(self, target: Target, prompt: Prompt) -> None:
+        self._parser, self._calls = _parser(target, prompt), ToolCallAssembler(prompt.options.may_call)
         self._annotations = CitationReader()
         self._content, self._reasoning = SurrogateJoiner(), SurrogateJoiner()
-        self.reason: FinishReason | None = None
-        self.stop_string: str | None = None
-        self.usage: Usage | None = None
-        self.revision: str | None = None
 
     def feed(self, chunk: JsonObject) -> list[Progress]:
         if chunk.get("error") or chunk.get("object") == "error":
             raise from_frame(chunk)
         self.usage = _usage(chunk.get("usage")) or self.usage
-        self.revision = self.revision or repair_surrogates(str(chunk.get("system_fingerprint") or "")) or None
+        self.revision = self.revision or chunk.get("system_fingerprint")
+        self.model, self.response_id = self.model or chunk.get("model"), self.response_id or chunk.get("id")
         if not chunk.get("choices"):
             return []
         choice = chunk["choices"][0]
@@ -74,6 +72,21 @@ class ChunkReader:
         if content or logprobs:
             events += [TokensGenerated(text=content, logprobs=logprobs), *self._parser.feed(content)]
         return events
+
+
+def _parser(target: Target, prompt: Prompt) -> OutputParser:
+    family, options = target.format, prompt.options
+    in_reasoning = (
+        family is not None
+        and not options.continue_last
+        and starts_in_reasoning(
+            family,
+            arguments_for_template(target, options),
+            has_tools=bool(options.offered_tools),
+            default=target.thinking,
+        )
+    )
+    return OutputParser(family, options, in_reasoning=in_reasoning, so_far=prompt.so_far)
 
 
 def _usage(usage: Any) -> Usage | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from minutebook_events.json_text import repair_surrogates
 from minutebook_events.progress import ToolCallDelta
-from minutebook_worker.engines.upstream.surrogates import SurrogateJoiner
+from minutebook_formats.upstream.surrogates import SurrogateJoiner
 
 
 @dataclass

@@ -1,0 +1,47 @@
+"""Puts what a provider attached to its answer back into a client's wording of that answer, which often lacks it."""
+
+from collections.abc import Sequence
+
+from minutebook_events.chat.state import Message
+from minutebook_events.opaque import Opaque
+from minutebook_events.parts import Carrier, OpaqueBlock, Part, Reasoning, Text, ToolCall
+
+
+def with_provider_data(recorded: Sequence[Message], resent: list[Message]) -> list[Message]:
+    """Both are one turn of the assistant's, with the same text and the same calls.
+
+    Signed blocks are valid only whole and in their order, so the turn is the recorded one. It takes from the client
+    the ids of its calls, which the results name, and the fields that the client added.
+    """
+    ours = [part for message in recorded for part in _models_own(message)]
+    if not any(each.provider for part in ours if isinstance(part, Carrier) for each in part.opaque):
+        return resent
+    theirs = [part for message in resent for part in message.parts]
+    parts = list(ours)
+    for kind in (Text, Reasoning, ToolCall, OpaqueBlock):
+        places = [index for index, part in enumerate(ours) if isinstance(part, kind)]
+        # From the end, since a client that joins blocks marks the last.
+        for index, sent in zip(places[::-1], (part for part in theirs[::-1] if isinstance(part, kind)), strict=False):
+            parts[index] = _merged(ours[index], sent)
+    return [resent[0].model_copy(update={"parts": tuple(parts)})]
+
+
+def _models_own(message: Message) -> list[Part]:
+    """Without the calls that minutebook ran itself, and their results, which the client never saw."""
+    hidden = (
+        {*message.reply.parts_by_tools, *(call.part_index for call in message.reply.calls)} if message.reply else ()
+    )
+    return [part for index, part in enumerate(message.parts) if index not in hidden or isinstance(part, Text)]
+
+
+def _merged(ours: Part, sent: Part) -> Part:
+    assert isinstance(ours, Carrier)
+    assert isinstance(sent, Carrier)
+    made = {name for each in ours.opaque for name in each.fields}
+    added = (
+        Opaque(api=each.api, fields=fields)
+        for each in sent.opaque
+        if (fields := {name: value for name, value in each.fields.items() if name not in made})
+    )
+    base = sent if isinstance(sent, ToolCall) else ours
+    return base.model_copy(update={"opaque": (*ours.opaque, *added)})

@@ -1,0 +1,1 @@
+"""OpenAI's Chat Completions, and its older Completions for a raw prompt."""

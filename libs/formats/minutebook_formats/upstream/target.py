@@ -1,0 +1,71 @@
+"""A model on an upstream, with nothing left to find out: all that shapes a request, besides the chat itself."""
+
+import re
+from hashlib import sha256
+from typing import Any
+
+from pydantic import Field
+from pydantic_core import to_json
+
+from minutebook_events.base import JsonObject, Value
+from minutebook_events.json_values import without_nulls
+from minutebook_events.outcome import SentRequest
+from minutebook_formats.upstream.providers import PROVIDERS, Provider, provider_at
+from minutebook_settings import UpstreamModel
+
+WITHHELD = "[set by the operator]"
+
+_SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|connection_string", re.IGNORECASE)
+
+
+class Target(Value):
+    """It is recorded with each completion, so a field's default must never change."""
+
+    provider: str
+    api: str
+    model: str
+    context_length: int | None = None
+    max_output_tokens: int | None = None
+    format: str | None = None
+    thinking: bool | None = None
+    reads: tuple[str, ...] = ("images",)
+    strict_roles: bool = False
+    can_continue: bool = False
+    send_template_arguments: bool = False
+    extra_body: JsonObject = Field(default_factory=dict)
+
+    @property
+    def row(self) -> Provider:
+        return PROVIDERS[self.provider]
+
+
+def target_of(name: str, model: UpstreamModel, **found: Any) -> Target:
+    """The operator's settings come first, then what was `found` by asking the server, then the provider's row."""
+    provider = model.provider or provider_at(model.upstream[0]) or found.get("provider") or "generic"
+    row = PROVIDERS[provider]
+    usual = {
+        "api": row.api,
+        "reads": row.reads,
+        "can_continue": row.can_continue,
+        "send_template_arguments": row.takes_template_arguments,
+    }
+    chosen = without_nulls(**{field: value for field, value in model if field in Target.model_fields})
+    named = {"provider": provider, "model": model.upstream_model or name}
+    return Target.model_validate(usual | without_nulls(**found) | chosen | named)
+
+
+def record_of(target: Target, body: JsonObject, encoded: bytes) -> SentRequest:
+    """The digest is of the body without its secrets, which is all that can be written again."""
+    kept = _without_secrets(target.extra_body)
+    if kept != target.extra_body:
+        encoded = to_json(body | {name: kept[name] for name in kept if body.get(name) == target.extra_body[name]})
+        target = target.model_copy(update={"extra_body": kept})
+    return SentRequest(target=target.model_dump(mode="json", exclude_defaults=True), sha256=sha256(encoded).hexdigest())
+
+
+def _without_secrets(value: Any, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item, name) for item in value]
+    return WITHHELD if isinstance(value, str) and _SECRET_NAME.search(name) else value
