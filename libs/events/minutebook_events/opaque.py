@@ -46,10 +46,14 @@ def extras_for(extras: ApiExtras | None, api: str | None) -> ApiExtras | None:
     """None for a model that speaks another API, or none. Raises Refusal if that would change the answer."""
     if extras is None or extras.api == api:
         return extras
-    for name in extras.essential:
-        message = f"`{name}` needs a model whose server speaks the {extras.api} API, and this one's does not."
-        raise Refusal("invalid_request", message, param=name)
+    if extras.essential:
+        raise needs_api(extras.essential[0], extras.api)
     return None
+
+
+def needs_api(name: str, api: str) -> Refusal:
+    message = f"`{name[:100]}` needs a model whose server speaks the {api} API, and this one's does not."
+    return Refusal("invalid_request", message, param=name[:100])
 
 
 def readable_fields(opaque: Iterable[Opaque]) -> list[Any]:

@@ -1,14 +1,25 @@
-"""Puts what a provider attached to its answer back into a client's wording of that answer, which often lacks it."""
+"""Opaque data in a prompt: what must be put back, and what cannot go to another API."""
 
 from collections.abc import Sequence
 
 from minutebook_events.chat.state import Message
-from minutebook_events.opaque import Opaque
-from minutebook_events.parts import Carrier, OpaqueBlock, Part, Reasoning, Text, ToolCall
+from minutebook_events.opaque import Opaque, extras_for, needs_api
+from minutebook_events.options import Options
+from minutebook_events.parts import Carrier, OpaqueBlock, Part, Reasoning, Text, ToolCall, ToolResult
+
+
+def refuse_other_apis(messages: Sequence[Message], options: Options, api: str | None) -> None:
+    """A block in an earlier answer can be left out. One that the user or a tool gave cannot."""
+    extras_for(options.api_extras, api)
+    for part in (part for message in messages if message.role != "assistant" for part in message.parts):
+        for block in part.content if isinstance(part, ToolResult) else (part,):
+            for each in block.opaque if isinstance(block, OpaqueBlock) else ():
+                if each.api != api:
+                    raise needs_api(str(each.fields.get("type")), each.api)
 
 
 def with_provider_data(recorded: Sequence[Message], resent: list[Message]) -> list[Message]:
-    """Both are one turn of the assistant's, with the same text and the same calls.
+    """Puts what a provider attached to its answer into a client's wording of that answer, which often lacks it.
 
     Signed blocks are valid only whole and in their order, so the turn is the recorded one. It takes from the client
     the ids of its calls, which the results name, and the fields that the client added.

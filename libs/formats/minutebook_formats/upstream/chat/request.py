@@ -9,7 +9,6 @@ from minutebook_events.chat.state import Message
 from minutebook_events.completion_run import CompletionRun
 from minutebook_events.foreign_options import foreign_options
 from minutebook_events.json_values import without_nulls
-from minutebook_events.opaque import extras_for
 from minutebook_events.options import DEFAULT_MAX_TOKENS, SAMPLING_FIELDS, NamedTool, Options, OutputFormat
 from minutebook_events.parts import text_of
 from minutebook_formats.conversation import chat_tools
@@ -24,7 +23,6 @@ _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 def request_body(
     target: Target, messages: Sequence[Message], options: Options, so_far: CompletionRun, streamed: bool
 ) -> JsonObject:
-    extras_for(options.api_extras, "chat")
     body = target.extra_body | foreign_options(options.extra_body) | _sampling(options)
     if options.raw:
         body |= {"prompt": text_of(messages[-1].parts) + so_far.raw_text} | without_nulls(logprobs=options.logprobs)

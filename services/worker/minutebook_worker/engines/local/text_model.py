@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from minutebook_events.chat.provider_data import refuse_other_apis
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import too_long
 from minutebook_events.options import Options
@@ -85,6 +86,7 @@ class TextModel:
 
     def _prompt(self, messages: Sequence[Message], options: Options) -> RenderedPrompt:
         refuse_attachments(messages)
+        refuse_other_apis(messages, options, None)
         if options.raw:
             return RenderedPrompt(text_of(messages[-1].parts), in_reasoning=False, may_open_reasoning=False)
         # Not the clock's date: a worker that takes over must write the very same prompt.

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pydantic_core import to_json
 
 from minutebook_events.base import JsonObject
+from minutebook_events.chat.provider_data import refuse_other_apis
 from minutebook_events.completion_run import CompletionRun
 from minutebook_events.json_text import repair_surrogates
 from minutebook_events.outcome import Provenance, SentRequest, Usage
@@ -68,6 +69,7 @@ class UpstreamCall:
         return RequestFailed(provenance=self._provenance(), sent=self._sent)
 
     def _write(self, address: str) -> tuple[Exchange, SentRequest]:
+        refuse_other_apis(self._prompt.messages, self._prompt.options, self._target.api)
         request = self._api.request(self._target, self._prompt)
         headers = {"content-type": "application/json"} | {name.lower(): each for name, each in request.headers.items()}
         exchange = Exchange(self._api.url(address, request.path), to_json(request.body), headers)
