@@ -1,4 +1,4 @@
-"""Every account, followed from the log and held in memory, so that a request needs no Postgres to get in."""
+"""Every account, followed from the log and held in memory, so that authenticating a request needs no Postgres."""
 
 import asyncio
 from collections import defaultdict
@@ -19,7 +19,7 @@ _CATCH_UP_WAIT = 10.0
 
 
 class AccountDirectory:
-    """`changed` is set whenever an account has."""
+    """An in-memory index of accounts and their keys. `changed` is set whenever an account changes."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -35,7 +35,7 @@ class AccountDirectory:
 
     @classmethod
     async def read(cls, log: Log) -> "AccountDirectory":
-        """The accounts as of now, for a command that does not stay to follow them."""
+        """Returns the accounts as of now, for a command that does not keep following them."""
         directory = cls(log)
         async with in_background(directory.follow()):
             await directory.catch_up()
@@ -58,14 +58,14 @@ class AccountDirectory:
         return sorted(accounts, key=lambda account: account.created_at)
 
     def with_email(self, email: str) -> Account | None:
-        """The one that signs in with it. An identity provider's accounts never do."""
+        """Returns the account that signs in with this email. An identity provider's accounts never match."""
         living = (account for account in self.matching(email) if not account.removed_at and not account.identity)
         return next(
             (account for account in living if normalise_name(account.email or "") == normalise_name(email)), None
         )
 
     def with_identity(self, identity: str) -> list[Account]:
-        """Removed ones too, newest first."""
+        """Returns the accounts with this provider identity, removed ones included, newest first."""
         return [account for account in reversed(self.matching(identity)) if account.identity == identity]
 
     def find(self, text: str) -> Account | None:
@@ -88,18 +88,21 @@ class AccountDirectory:
         return account, key
 
     def grant_behind(self, actor: Actor, at: datetime | None = None) -> credential_makers.CredentialGrant | None:
-        """Unless the key or the password that the actor came with, now or then, is the account's own."""
+        """Returns who else made the actor's key or password, now or `at` a past time.
+
+        None if it is the account's own.
+        """
         made = self._makers.get(account_of(actor.id))
         return made.behind(actor.key_id, at) if made else None
 
     async def follow(self) -> None:
         while True:
             if not self._is_current:
-                await self._read_again()
-            await race(self._read_on(), self._continuity.until_past(self._breaks))
+                await self._reload()
+            await race(self._follow_from_position(), self._continuity.until_past(self._breaks))
 
     async def catch_up(self) -> None:
-        """Waits for as long as the accounts keep coming."""
+        """Waits until every stored account is read, for as long as the reading makes progress."""
         await self._continuity.assure()
         last, before = await self._log.record.head(_ACCOUNTS), -1
         while before != (before := self._position):
@@ -113,7 +116,7 @@ class AccountDirectory:
     def _is_current(self) -> bool:
         return self._breaks == self._continuity.breaks
 
-    async def _read_on(self) -> None:
+    async def _follow_from_position(self) -> None:
         async with aclosing(self._log.record.follow(_ACCOUNTS, after=self._position)) as batches:
             async for batch in batches:
                 for stored in batch:
@@ -121,8 +124,8 @@ class AccountDirectory:
                 async with self._moved:
                     self._moved.notify_all()
 
-    async def _read_again(self) -> None:
-        """Aside, since halfway through the record a revoked key would work."""
+    async def _reload(self) -> None:
+        """Reloads into a separate directory, since halfway through the record a revoked key would work."""
         fresh = await AccountDirectory.read(self._log)
         self._accounts, self._ids_by_name, self._keys = fresh._accounts, fresh._ids_by_name, fresh._keys
         self._makers, self._position, self._breaks = fresh._makers, fresh._position, fresh._breaks
@@ -134,7 +137,7 @@ class AccountDirectory:
         entry = await self._log.record.entry(stored)
         before = self._accounts.get(stored.subject.partition(".")[2])
         if account := None if tombstone_of(entry) else evolve(before, entry.events, entry.envelope.time):
-            self._learn(account)
+            self._index_account(account)
             self._makers[account.id] = credential_makers.evolve(
                 self._makers.get(account.id, credential_makers.CredentialMakers()), entry, account
             )
@@ -152,7 +155,7 @@ class AccountDirectory:
             if not self._ids_by_name[name]:
                 del self._ids_by_name[name]
 
-    def _learn(self, account: Account) -> None:
+    def _index_account(self, account: Account) -> None:
         self._accounts[account.id] = account
         for name in _names(account):
             self._ids_by_name[name].add(account.id)

@@ -74,14 +74,14 @@ class Log:
         self.record.continuity.watch()
 
     def set_fallbacks(self, *, record: ReadFallback, keys: ReadFallback) -> None:
-        """Names the copies that are read in the place of the record and the keys while those are damaged."""
+        """Sets the copies that are read instead of the record and the keys while those are damaged."""
         self._record_stream.fallback, self._key_stream.fallback = record, keys
 
     def feed(self, chat_id: str, start: FeedCursor, *, with_deltas: bool = True) -> ChatFeed:
         return self.feeds.of(chat_id, start, with_deltas=with_deltas)
 
     async def publish_models(self, models: Models) -> None:
-        """Lets a worker join with nothing but an address and a credential."""
+        """Stores the models' settings in NATS, so that a worker can join with only an address and a credential."""
         subject, data = layout.stored_subject("config", "models"), _MODELS.dump_json(models, exclude_defaults=True)
         stored = await Stream(self.bus, "config").last("models")
         if stored is None or stored.data != data:  # So that a gateway can start, and serve reads, on a full store.

@@ -28,7 +28,7 @@ async def race(*runners: Coroutine[Any, Any, Any]) -> int:
 
 
 async def run_unless_interrupted(interruption: Callable[[], Awaitable[object]], work: Awaitable[object]) -> bool:
-    """Whether the work ended first. It runs in this task, which costs less than a race."""
+    """Returns whether the work ended before the interruption. It runs in this task, which costs less than `race`."""
 
     async def watch() -> None:
         await interruption()
@@ -60,7 +60,7 @@ async def cancel_tasks(*tasks: asyncio.Task[Any]) -> None:
 
 @asynccontextmanager
 async def in_background(*loops: Coroutine[Any, Any, Any]) -> AsyncIterator[None]:
-    """A loop that crashes takes the block down with it: a service is restarted, never left half alive."""
+    """Runs loops during the block. If one crashes, so does the block: a service is restarted, never left half alive."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop) for loop in loops]
@@ -72,7 +72,7 @@ async def in_background(*loops: Coroutine[Any, Any, Any]) -> AsyncIterator[None]
 
 
 async def in_thread_if_large(size: int, work: Callable[..., _T], *arguments: Any) -> _T:
-    """Work on this many bytes goes to a thread if it could hold up other streams, and heartbeats with them."""
+    """Runs `work` in a thread if `size`, in bytes, is large enough to delay other streams and heartbeats."""
     return await asyncio.to_thread(work, *arguments) if size > _LARGE else work(*arguments)
 
 
@@ -88,14 +88,17 @@ async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:
 
 
 async def repeat(step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None = None) -> NoReturn:
-    """Outlasts a store that is down or full, and says so once."""
-    wake, last_complaint = wake or asyncio.Event(), None
+    """Runs `step` every `every` seconds, or when woken.
+
+    A Refusal, as from a store that is down or full, is logged once and does not end the loop.
+    """
+    wake, last_warning = wake or asyncio.Event(), None
     while True:
         try:
             await step()
-            last_complaint = None
+            last_warning = None
         except Refusal as refusal:
-            if last_complaint != (last_complaint := str(refusal)):
+            if last_warning != (last_warning := str(refusal)):
                 logger.warning("%s", refusal)
         await wait_for_event(wake, every)
 

@@ -1,4 +1,4 @@
-"""A long loop that lets the event loop's other work go on: statements to Postgres, or a gateway's streams."""
+"""Iteration that yields to the event loop, so that statements to Postgres and a gateway's streams keep running."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable

@@ -11,7 +11,7 @@ HTTP_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL)
 
 
 def async_client(*, proxy: str | None = None) -> httpx2.AsyncClient:
-    """It follows no redirect, and has no time limit: put `asyncio.timeout` around the whole exchange."""
+    """Returns a client that follows no redirect and has no time limit: put `asyncio.timeout` around the exchange."""
     return httpx2.AsyncClient(verify=tls_context(), proxy=proxy, trust_env=False, timeout=None)
 
 
@@ -21,7 +21,7 @@ def tls_context() -> ssl.SSLContext:
 
 
 def proxy_for(url: str) -> str | None:
-    """From HTTPS_PROXY, HTTP_PROXY and NO_PROXY. httpx2's own reading of them fails on a SOCKS ALL_PROXY."""
+    """Returns the proxy from HTTPS_PROXY, HTTP_PROXY and NO_PROXY. httpx2's own lookup fails on a SOCKS ALL_PROXY."""
     address = urlsplit(url)
     proxy = getproxies().get(address.scheme)
     if not proxy or proxy_bypass(address.netloc):

@@ -8,7 +8,7 @@ ServiceRole: TypeAlias = Literal["gateway", "worker", "projector", "tools"]
 
 
 class Presence(Value):
-    """A worker process has one for each model that it serves."""
+    """A service's entry in the roster. A worker process has one for each model that it serves."""
 
     id: str
     role: ServiceRole

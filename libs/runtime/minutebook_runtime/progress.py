@@ -1,11 +1,11 @@
-"""How long work says how far it has come."""
+"""Progress reports from long-running work."""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
 ProgressCallback: TypeAlias = Callable[[int, int], None]
-"""Is told how much is done, and how much there is."""
+"""Called with how much is done, and the total."""
 
 
 def ignore_progress(done: int, total: int) -> None:
-    """For work that nobody watches."""
+    """A progress callback that does nothing."""

@@ -48,6 +48,6 @@ def raise_open_file_limit() -> None:
 
 
 def _tune_garbage_collector() -> None:
-    """What start-up made is there to stay, and most of what a request makes is gone before a collection is worth it."""
+    """Makes collections rare: start-up's objects are permanent, and most of a request's are freed without one."""
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 10, 10)

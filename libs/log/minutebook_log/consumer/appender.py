@@ -16,7 +16,7 @@ _FIRST_OUTPUT_WAIT = 0.05
 
 
 class ProgressAppender:
-    """The more steps a process is `running`, the more each merges, so that a hundred make 500 appends a second.
+    """Batches appends: the more steps are `running`, the more each merges, so a hundred make 500 appends a second.
 
     A step's first output and its end never wait.
     """
@@ -40,7 +40,7 @@ class ProgressAppender:
         self._hurry.set()
 
     async def run(self) -> None:
-        """Returns once everything before `end` is stored. Raises AppendConflict if this worker has been shut out."""
+        """Returns once everything before `end` is stored. Raises AppendConflict if this worker has lost its claim."""
         clock, due = asyncio.get_running_loop().time, 0.0
         while self._waiting or not self._ending:
             if not self._waiting:

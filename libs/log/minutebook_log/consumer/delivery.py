@@ -1,4 +1,4 @@
-"""A delivered job, with the means to answer for it."""
+"""A delivered job, with the means to acknowledge it."""
 
 from minutebook_events.base import Value
 from minutebook_log.jobs.job import Job
@@ -7,9 +7,9 @@ from minutebook_log.nats.puller import deliveries_of
 
 
 class Delivery(Value):
-    """JetStream takes an answer from anyone, so a ticket can be passed to another worker.
+    """JetStream accepts an acknowledgement from anyone, so a delivery can be passed to another worker.
 
-    For the same reason a worker that was shut out must never say `done`: that would delete its successor's job.
+    For the same reason a worker that lost its claim must never call `ack`: that would delete its successor's job.
     """
 
     job: Job

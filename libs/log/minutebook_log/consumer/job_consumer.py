@@ -1,4 +1,4 @@
-"""Serves one queue: fetches jobs while it has room, keeps them alive, and hands them over when it must go."""
+"""Consumes one queue: fetches jobs while slots are free, sends their heartbeats, and hands them over at shutdown."""
 
 import asyncio
 import logging
@@ -24,28 +24,28 @@ from minutebook_runtime.shutdown import Shutdown
 
 logger = logging.getLogger(__name__)
 
-_NOTHING_HELD = 0.1
-_HANDOVER = 0.5
-_LAST_WORDS = 2.0
+_IDLE_PROMOTE_PAUSE = 0.1
+_HANDOVER_WAIT = 0.5
+_FINAL_HANDOVER_WAIT = 2.0
 
 
 class JobAttempt(Protocol):
-    """One go at one job."""
+    """One attempt to run one job."""
 
     delivery: Delivery
 
     async def run(self) -> None:
-        """Answers the ticket. Raises AppendConflict if it has been shut out."""
+        """Runs the job and acknowledges its delivery. Raises AppendConflict if the claim has been lost."""
 
     def stop(self) -> None:
-        """Someone else is ending this step."""
+        """Stops work, because another process is ending this step."""
 
     def hand_over(self, *, even_if_lost: bool = False) -> None:
-        """Lets another process go on, unless none could."""
+        """Gives the step to another process. One that cannot be resumed is given up only with `even_if_lost`."""
 
 
 class JobConsumer:
-    """A `model` of None stands for the tools service."""
+    """Runs the jobs of one model or, if `model` is None, those of the tools service."""
 
     def __init__(self, log: Log, model: str | None, work_for: Callable[[Delivery], JobAttempt]) -> None:
         self._log, self._model, self._work_for = log, model, work_for
@@ -66,25 +66,25 @@ class JobConsumer:
     async def open(self, slots: int, **presence: object) -> None:
         self.slots.size = slots
         await self._log.jobs.prepare(self._model)
-        await self._become(state="ready", slots=slots, **presence)
+        await self._update_presence(state="ready", slots=slots, **presence)
 
     async def serve(self, shutdown: Shutdown, drain_timeout: float, on_draining: Callable[[], None]) -> None:
         async with in_background(repeat(self._heartbeat, ACK_WAIT / 3)):
             try:
-                mending = repeat(partial(self._log.jobs.repair_consumer, self._model), 1)
-                await race(shutdown.requested(), self._fetch(), repeat(self._promote, 0.5, self._one_ended), mending)
+                repairing = repeat(partial(self._log.jobs.repair_consumer, self._model), 1)
+                await race(shutdown.requested(), self._fetch(), repeat(self._promote, 0.5, self._one_ended), repairing)
                 await self._drain(drain_timeout, on_draining)
             finally:
-                await self._hand_over(_LAST_WORDS, even_if_lost=True)
+                await self._hand_over(_FINAL_HANDOVER_WAIT, even_if_lost=True)
 
     async def drop_all(self) -> None:
-        """No handover: this is a death, and counts against what was running."""
+        """Cancels every job with no handover. This counts as a crash against the steps that were running."""
         await cancel_tasks(*self._tasks)
 
     async def _drain(self, timeout: float, on_draining: Callable[[], None]) -> None:
         self.slots.size = 0
-        await self._become(state="draining")
-        await self._hand_over(min(_HANDOVER, timeout), even_if_lost=False)
+        await self._update_presence(state="draining")
+        await self._hand_over(min(_HANDOVER_WAIT, timeout), even_if_lost=False)
         if self._held:
             on_draining()
             await self._hand_over(timeout, even_if_lost=False)
@@ -105,14 +105,14 @@ class JobConsumer:
 
     async def _pull(self, puller: Puller) -> list[Delivery]:
         try:
-            messages = await puller.some(self.slots.free, self._rivals)
+            messages = await puller.some(self.slots.free, self._other_workers)
         except PullFailed:
             await asyncio.sleep(0.1)
             await self._log.jobs.prepare(self._model)
             return []
         return [Delivery(job=Job.model_validate_json(message.data), answer_to=message.reply) for message in messages]
 
-    def _rivals(self) -> int:
+    def _other_workers(self) -> int:
         return sum(worker.id != self.id for worker in self._log.roster.workers(self._model))
 
     async def _passed_on(self, delivery: Delivery) -> bool:
@@ -126,18 +126,18 @@ class JobConsumer:
         if not self.slots.take():
             return False
         work = self._held[delivery.job.step_id] = self._work_for(delivery)
-        task = asyncio.create_task(self._do(work))
+        task = asyncio.create_task(self._run_attempt(work))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return True
 
-    async def _do(self, work: JobAttempt) -> None:
+    async def _run_attempt(self, work: JobAttempt) -> None:
         step_id = work.delivery.job.step_id
         try:
             with job_telemetry.trace_processing(work.delivery.job):
                 await work.run()
         except AppendConflict:
-            pass  # Shut out, by a successor or a cancel. The job is theirs now.
+            pass  # The claim was lost to a successor or a cancel, which now owns the job.
         except Refusal as refusal:
             logger.warning("Cannot work on %s: %s", step_id, refusal)
             await work.delivery.nak(self._log.bus, 5)
@@ -162,9 +162,9 @@ class JobConsumer:
     async def _promote(self) -> None:
         slots = max(self._log.roster.slots(self._model), self.slots.size)
         if not await self._log.jobs.promote(self._model, slots):
-            await asyncio.sleep(_NOTHING_HELD)  # Or every step that ends would cost a look.
+            await asyncio.sleep(_IDLE_PROMOTE_PAUSE)  # Otherwise every step that ends would cost a query.
 
-    async def _become(self, **changes: object) -> None:
+    async def _update_presence(self, **changes: object) -> None:
         self._presence = self._presence.model_copy(update=changes)
         await self._log.roster.announce(self._describe())
 

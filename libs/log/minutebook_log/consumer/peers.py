@@ -11,7 +11,7 @@ from minutebook_log.nats.layout import ROOT
 
 _YES = b"yes"
 _HOLDS_TIMEOUT = 1.0
-_PATIENT_HOLDS_TIMEOUT = 8.0
+_LONG_HOLDS_TIMEOUT = 8.0
 _OFFER_TIMEOUT = 0.25
 _RECONNECT_GRACE = 2.0
 
@@ -47,8 +47,12 @@ class Peers:
         self._bus, self._roster = log.bus, log.roster
 
     async def may_hold(self, worker_id: str, step_id: str, *, hurry: bool) -> bool:
-        """A wrong "no" is safe, since a claim shuts the holder out, but it costs a reply that cannot be resumed."""
-        timeout = _HOLDS_TIMEOUT if hurry else _PATIENT_HOLDS_TIMEOUT
+        """Whether that worker may still be running the step.
+
+        A wrong "no" is safe, since a new claim blocks the old worker's writes, but it loses a reply that cannot be
+        resumed.
+        """
+        timeout = _HOLDS_TIMEOUT if hurry else _LONG_HOLDS_TIMEOUT
         answer = await self._bus.request(_subject(worker_id, "holds"), step_id.encode(), timeout)
         if answer is None:
             # After NATS comes back, the holder may simply be slower to reconnect than we were.

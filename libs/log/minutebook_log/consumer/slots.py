@@ -1,4 +1,4 @@
-"""A worker's room: how many steps it holds, and whether one of them has it to itself."""
+"""A worker's slots: how many steps it is running, and whether one of them must run alone."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,13 +9,13 @@ class Slots:
     def __init__(self) -> None:
         self.size = 0
         self.taken = 0
-        self._wanting_solitude = 0
-        self._solitude = asyncio.Lock()
+        self._exclusive_requests = 0
+        self._exclusive = asyncio.Lock()
         self._changed = asyncio.Event()
 
     @property
     def free(self) -> int:
-        return 0 if self._wanting_solitude else max(self.size - self.taken, 0)
+        return 0 if self._exclusive_requests else max(self.size - self.taken, 0)
 
     def take(self) -> bool:
         if has_room := self.free > 0:
@@ -24,7 +24,7 @@ class Slots:
 
     def give_back(self) -> None:
         self.taken -= 1
-        self._tell()
+        self._notify()
 
     async def wait_for_room(self) -> None:
         while not self.free:
@@ -32,7 +32,7 @@ class Slots:
 
     @asynccontextmanager
     async def stepping_aside(self) -> AsyncIterator[None]:
-        """For one that holds a slot: lets another have it during the block, and then waits for one again."""
+        """Frees the caller's slot during the block, and then waits to take one again."""
         self.give_back()
         try:
             yield
@@ -42,17 +42,17 @@ class Slots:
 
     @asynccontextmanager
     async def alone(self) -> AsyncIterator[None]:
-        """For one that holds a slot: takes no new work, and waits until nothing else runs."""
-        self._wanting_solitude += 1
-        self._tell()
+        """Runs the block exclusively: stops taking new work, and waits until only the caller's slot is in use."""
+        self._exclusive_requests += 1
+        self._notify()
         try:
-            async with self._solitude:
-                while self.taken > self._wanting_solitude:
+            async with self._exclusive:
+                while self.taken > self._exclusive_requests:
                     await self._changed.wait()
                 yield
         finally:
-            self._wanting_solitude -= 1
+            self._exclusive_requests -= 1
 
-    def _tell(self) -> None:
+    def _notify(self) -> None:
         changed, self._changed = self._changed, asyncio.Event()
         changed.set()

@@ -25,7 +25,7 @@ def process_of(presence: Presence) -> str:
 
 @asynccontextmanager
 async def serve_metrics(bus: Bus, me: Presence) -> AsyncIterator[None]:
-    """A process may be present several times, once for each model. Its queue group makes it answer once."""
+    """Answers scrapes. A process is in the roster once for each model, so a queue group makes it answer only once."""
 
     async def answer(_: bytes) -> bytes:
         return _report(me)
@@ -36,7 +36,7 @@ async def serve_metrics(bus: Bus, me: Presence) -> AsyncIterator[None]:
 
 
 async def scrape_metrics(bus: Bus, me: Presence, present: Iterable[Presence]) -> tuple[list[Metric], set[str]]:
-    """The metrics, and the processes that gave them. With NATS away, those are the asker's alone."""
+    """Returns the metrics, and the processes that reported them. While NATS is down, only the caller's own."""
     gathered = _MergedMetrics()
     gathered.add(_report(me))
     if bus.connected_for:
@@ -62,7 +62,7 @@ class _MergedMetrics:
 
 
 async def _request_reports(bus: Bus, gathered: _MergedMetrics, expected: set[str]) -> None:
-    """Many answer one question here, and a FastStream request takes only the first answer."""
+    """Collects the reports on a plain inbox, since a FastStream request takes only the first reply."""
     inbox = await bus.client.subscribe(bus.client.new_inbox())
     try:
         async with asyncio.timeout(_ANSWER_TIME):

@@ -19,7 +19,7 @@ from minutebook_runtime.presence import Presence, ServiceRole
 
 _PRESENCE = f"{ROOT}.presence"
 _ROLL_CALL = f"{ROOT}.roll-call"
-_EVERY = 1.0
+_ANNOUNCE_EVERY = 1.0
 _FORGET_AFTER = 3.5
 _ANSWER_TIME = 0.5
 
@@ -33,8 +33,8 @@ def new_presence(role: ServiceRole) -> Presence:
 class Roster:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
-        self._heard: dict[str, tuple[Presence, float]] = {}
-        self._news = asyncio.Event()
+        self._last_seen: dict[str, tuple[Presence, float]] = {}
+        self._changed = asyncio.Event()
         self._listening = False
 
     async def listen(self) -> None:
@@ -44,17 +44,20 @@ class Roster:
         await self._bus.publish(_ROLL_CALL)
 
     async def roll_call(self) -> list[Presence]:
-        """Everyone, as they are this moment."""
+        """Asks every service to announce itself, and returns those that are running now."""
         await self.listen()
         await asyncio.sleep(_ANSWER_TIME)
         return self.present()
 
     def present(self, role: ServiceRole | None = None) -> list[Presence]:
         horizon = time.monotonic() - _FORGET_AFTER
-        return [presence for presence, at in self._heard.values() if at > horizon and role in (None, presence.role)]
+        return [presence for presence, at in self._last_seen.values() if at > horizon and role in (None, presence.role)]
 
     def workers(self, model: str | None, *, ready: bool = True) -> list[Presence]:
-        """Those that take work or, without `ready`, also those that are loading or draining. None: tools services."""
+        """Returns a model's ready workers, or tools services for None.
+
+        With `ready` off, also loading and draining ones.
+        """
         workers = [worker for worker in self.present("worker" if model else "tools") if worker.model == model]
         return [worker for worker in workers if worker.state == "ready"] if ready else workers
 
@@ -66,7 +69,7 @@ class Roster:
         while not self.workers(model):
             if time.monotonic() >= deadline:
                 return False
-            await wait_for_event(self._news, deadline - time.monotonic())
+            await wait_for_event(self._changed, deadline - time.monotonic())
         return True
 
     @asynccontextmanager
@@ -78,7 +81,7 @@ class Roster:
             async with (
                 self._bus.serve(_ROLL_CALL, announce),
                 metrics_scrape.serve_metrics(self._bus, describe()),
-                in_background(repeat(announce, _EVERY)),
+                in_background(repeat(announce, _ANNOUNCE_EVERY)),
             ):
                 yield
         finally:
@@ -91,10 +94,10 @@ class Roster:
     async def _on_presence(self, data: bytes) -> None:
         presence = Presence.model_validate_json(data)
         horizon = time.monotonic() - _FORGET_AFTER
-        self._heard = {id: heard for id, heard in self._heard.items() if heard[1] > horizon}
+        self._last_seen = {id: heard for id, heard in self._last_seen.items() if heard[1] > horizon}
         if presence.state == "gone":
-            self._heard.pop(presence.id, None)
+            self._last_seen.pop(presence.id, None)
         else:
-            self._heard[presence.id] = presence, time.monotonic()
-        news, self._news = self._news, asyncio.Event()
+            self._last_seen[presence.id] = presence, time.monotonic()
+        news, self._changed = self._changed, asyncio.Event()
         news.set()

@@ -1,4 +1,4 @@
-"""What the tools service can run. It is stored, so that a request is taken even while that service restarts."""
+"""What the tools service can run. The list is stored, so that requests are accepted while that service restarts."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -36,7 +36,7 @@ class ToolCatalog:
                 return
 
     async def read(self) -> CatalogContents | None:
-        """None until a tools service has first started."""
+        """Returns the catalog, or None if no tools service has ever started."""
         if (stored := await self._stream.last(_SUBJECT)) is None:
             return None
         if self._last is None or self._last[0] != stored.data:
@@ -44,7 +44,7 @@ class ToolCatalog:
         return self._last[1]
 
     async def refresh(self) -> None:
-        """Has a tools service, if there is one, publish what it has this moment."""
+        """Asks a tools service, if one is running, to publish its current catalog."""
         await self._stream.bus.request(_REFRESH, b"", _REFRESH_TIMEOUT)
 
     @asynccontextmanager

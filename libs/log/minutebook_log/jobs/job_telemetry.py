@@ -18,7 +18,7 @@ from minutebook_runtime.telemetry.request_origin import REQUEST_ORIGIN, RequestO
 
 @contextmanager
 def trace_send(job: Job) -> Iterator[Job]:
-    """Gives the job with its origin. One that only changes lanes has it already."""
+    """Yields the job with its request id and trace added. A job that only changes lanes has them already."""
     if job.queued_at:
         yield job
         return
@@ -33,7 +33,7 @@ def trace_send(job: Job) -> Iterator[Job]:
 
 @contextmanager
 def trace_processing(job: Job) -> Iterator[None]:
-    """For the task that works on the job, and on nothing else."""
+    """Traces the processing of a job. Use it in a task that works on that job alone."""
     REQUEST_ORIGIN.set(RequestOrigin(job.request_id, job.chat_id, job.reply_id, job.step_id))
     with tracing.span(f"process {_queue(job)}", "CONSUMER", job.trace) as span:
         if span:
@@ -43,7 +43,7 @@ def trace_processing(job: Job) -> Iterator[None]:
 
 @contextmanager
 def trace_generation(job: Job, log: StepLog, so_far: CompletionRun, options: Options, batch: int) -> Iterator[None]:
-    """From a completion's claim."""
+    """Traces and times a completion, from its claim on."""
     log.on_stored = _TokenTimer(job, is_resumed=so_far.prompt is not None).stored
     _count_claim(job, ("lost" if so_far.holder else "handed_over") if so_far.events else None)
     metrics.BATCH_SIZE.labels(job.model).observe(batch)
@@ -59,7 +59,7 @@ def trace_generation(job: Job, log: StepLog, so_far: CompletionRun, options: Opt
 
 @contextmanager
 def trace_tool_call(job: Job, log: StepLog, tool: str) -> Iterator[None]:
-    """From a call's claim. `tool` is the toolbox's name for it, and never one that a model wrote."""
+    """Traces and times a tool call, from its claim on. `tool` is the registry's name, never one that a model wrote."""
     _count_claim(job, "lost" if len(ToolRun(log.events).claims) > 1 else None)
     with tracing.span(f"execute_tool {tool}", "INTERNAL") as span, metrics.TOOL_SECONDS.labels(tool).time():
         try:
@@ -75,7 +75,10 @@ def trace_tool_call(job: Job, log: StepLog, tool: str) -> Iterator[None]:
 
 
 def count_completion(job: Job, run: CompletionRun) -> None:
-    """For whoever records a completion's outcome: its worker, or the process that cancelled or failed it."""
+    """Counts an ended completion.
+
+    The process that records the outcome calls this: its worker, or the one that cancelled or failed it.
+    """
     if (closed := run.closed) is None:
         return
     usage = run.usage
@@ -117,7 +120,7 @@ def _count_claim(job: Job, takeover: str | None) -> None:
 
 
 def _age(job: Job) -> float:
-    """Two hosts' clocks may differ."""
+    """Seconds since the job was queued. Never negative, though two hosts' clocks may differ."""
     return max(time.time() - job.queued_at, 0) if job.queued_at else 0
 
 

@@ -1,4 +1,4 @@
-"""A queue for each model, and one for tools. A job points at a step, and with its own subject is queued once."""
+"""A queue for each model, and one for tools. Each job has a subject of its own, so a step is queued only once."""
 
 import logging
 from contextlib import AbstractContextManager, suppress
@@ -48,7 +48,7 @@ class JobQueue:
         return max(jobs - (consumer.num_ack_pending or 0), 0)
 
     async def promote(self, model: str | None, slots: int) -> bool:
-        """Moves held jobs up, oldest first, as far as each owner's share allows. Says whether any were held."""
+        """Moves held jobs to the ready lane, oldest first, within each owner's share. Returns whether any were held."""
         if not await self._stream.subjects(f"{model_token(model)}.held.>"):
             return False
         for owner, count in promotions((await self.entries(model)).values(), slots=slots).items():
@@ -69,7 +69,7 @@ class JobQueue:
         await self._stream.bus.with_retries(lambda: self._stream.bus.js.add_consumer(stream_name("jobs"), config))
 
     async def repair_consumer(self, model: str | None) -> None:
-        """Makes the model's consumer anew if it has lost sight of jobs.
+        """Recreates the model's consumer if it is skipping jobs.
 
         After `kill -9`, NATS 2.10 may number an emptied queue from 1 again, and the consumer then skips what it
         takes to be old. Jobs that are running are merely delivered once more.
@@ -77,7 +77,7 @@ class JobQueue:
         bus, stream, pattern = self._stream.bus, stream_name("jobs"), f"{model_token(model)}.ready.>"
         if not (before := await self._stream.subjects(pattern)):
             return
-        with suppress(NotFoundError):  # Another worker is at it.
+        with suppress(NotFoundError):  # Another worker is recreating the consumer.
             consumer = await bus.with_retries(lambda: bus.js.consumer_info(stream, model_token(model)))
             throughout = set(before).intersection(await self._stream.subjects(pattern))
             is_ahead = consumer.delivered and consumer.delivered.stream_seq > await self._stream.last_sequence()

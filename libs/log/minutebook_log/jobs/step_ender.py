@@ -1,6 +1,6 @@
-"""Ends a reply's steps, each in two: close its subject, which one writer wins, then record the outcome.
+"""Ends a step in two stages: close its subject, which only one writer can do, then record the outcome.
 
-Anyone may do either for anyone else, so a death between them loses nothing.
+Any process may do either stage, so a crash between them loses nothing.
 """
 
 import asyncio
@@ -35,7 +35,7 @@ _CHECK_WAIT = 30.0
 
 
 def closing_event(problem: Problem | None = None) -> CompletionClosed:
-    """A failure, or without a problem, a cancellation."""
+    """Returns the event that closes a completion: as failed with a `problem`, and otherwise as cancelled."""
     return CompletionClosed(at=datetime.now(UTC), reason="error" if problem else "cancelled", problem=problem)
 
 
@@ -44,7 +44,10 @@ class StepEnder:
         self._bus, self._chats, self._deltas, self._jobs = bus, chats, deltas, jobs
 
     async def cancel(self, chat_id: str, reply_id: str, actor: Actor, reason: CancelReason = "asked") -> None:
-        """Returns once the reply has ended, by this cancel or otherwise. What it showed may first need its check."""
+        """Returns once the reply has ended, by this cancel or otherwise.
+
+        Its output may first need a guardrail's check.
+        """
         chat = await self.execute(chat_id, actor, CancelReply(reply_id, reason))
         with suppress(TimeoutError):
             async with asyncio.timeout(_CHECK_WAIT):
@@ -62,7 +65,10 @@ class StepEnder:
         return chat
 
     async def end(self, job: Job, problem: Problem | None, actor: Actor) -> None:
-        """Fails a step from outside its process or, without a problem, cancels it. An earlier close stands."""
+        """Fails a step from outside its process or, without a problem, cancels it.
+
+        If it is already closed, that outcome is kept.
+        """
         await self._bus.publish(STOP, job.step_id.encode())
         if job.kind == "check":
             tripped, reason = (problem.code, problem.message) if problem else (None, "")
@@ -98,13 +104,13 @@ class StepEnder:
 
 
 def jobs_of(chat: Chat, reply_id: str, prefer: str | None = None) -> list[Job]:
-    """One for each of the reply's steps that is under way."""
+    """Returns a job for each of the reply's active steps."""
     place = {"owner": chat.owner, "chat_id": chat.id, "reply_id": reply_id, "prefer": prefer}
     return [Job(step_id=step.id, **dict(step), **place) for step in chat.reply(reply_id).steps]
 
 
 def step_of(chat: Chat | None, job: Job) -> ActiveStep | None:
-    """None once it has ended. A job may come late, when even its reply or its chat is gone."""
+    """Returns the job's step, or None once it has ended. A job may arrive after its reply or chat is gone."""
     reply = _reply_in(chat, job.reply_id)
     return reply.step(job.step_id) if reply else None
 
@@ -120,5 +126,5 @@ def _is_active(chat: Chat | None, reply_id: str) -> bool:
 def _tool_closing_event(problem: Problem | None, so_far: Sequence[Progress]) -> ToolClosed:
     if problem and so_far:
         return ToolClosed(at=datetime.now(UTC), ending="unknown", content=(Text(text=OUTCOME_UNKNOWN),))
-    told = Text(text=problem.message if problem else "The call was cancelled before it ended.")
-    return ToolClosed(at=datetime.now(UTC), ending="failed" if problem else "cancelled", content=(told,))
+    explanation = Text(text=problem.message if problem else "The call was cancelled before it ended.")
+    return ToolClosed(at=datetime.now(UTC), ending="failed" if problem else "cancelled", content=(explanation,))

@@ -1,4 +1,4 @@
-"""A place in a chat's feed: one in its record, and one in each step that was open there."""
+"""A position in a chat's feed: one in its record, and one in each step that was open at that point."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ _CURSOR = re.compile(rf"{_MARK}(~[A-Za-z0-9_-]{{1,80}}\.{_MARK}){{0,512}}", re.A
 
 
 class StreamPosition(NamedTuple):
-    """Reading goes on at the message with this sequence, or the next there is, past its first `seen` events."""
+    """Reading resumes at the message with this sequence, or the next that exists, after its first `seen` events."""
 
     sequence: int = 0
     seen: int = 0
@@ -59,7 +59,7 @@ class FeedCursor:
 
 
 def step_opened_by(event: Event | Progress) -> str | None:
-    """The step whose progress follows this event. That of an aside is no part of a chat's feed."""
+    """Returns the id of the step that this event starts. An aside's progress is left out of a chat's feed."""
     if isinstance(event, CompletionRequested):
         return None if event.purpose in ASIDES else event.completion_id
     return event.step_id if isinstance(event, ToolCallRequested | ActionRequested) else None

@@ -17,8 +17,8 @@ from minutebook_log.record.keys import ContentKey
 from minutebook_log.record.record import Record
 from minutebook_runtime.concurrency import in_thread_if_large, wait_for_event
 
-_QUIET, _UNSTEADY = 1.0, 3.0
-_DOUBTS = (1, 3, 8, 20)
+_IDLE_WAIT, _RECENTLY_CONNECTED = 1.0, 3.0
+_GAP_CHECK_SECONDS = (1, 3, 8, 20)
 
 
 @dataclass
@@ -30,7 +30,7 @@ class _OpenStep:
 
 
 class ChatFeed:
-    """A step's progress comes after its request and before its outcome."""
+    """One chat's feed. A step's progress comes after its request and before its outcome."""
 
     def __init__(
         self, record: Record, stream: Stream, deltas: DeltaStore, chat_id: str, start: FeedCursor, *, with_deltas: bool
@@ -46,7 +46,10 @@ class ChatFeed:
         self._breaks = record.continuity.breaks
 
     def listen_ahead(self) -> None:
-        """For a feed that starts at the record's end, with steps whose jobs are not yet queued."""
+        """Subscribes early.
+
+        Only for a feed that starts at the record's end, with steps whose jobs are not yet queued.
+        """
         self._ahead[self._subject] = self._tail(self._stream, self._subject, self._start, is_ahead=True)
         for step_id, start in self._to_open.items():
             subject = self._deltas.subject(self._chat_id, step_id)
@@ -57,21 +60,21 @@ class ChatFeed:
             self._ahead.popitem()[1].stop_listening()
 
     async def batches(self, *, follow: bool = True) -> AsyncGenerator[list[FeedItem]]:
-        """Ends at the present unless it is to `follow`. Then an empty batch marks each quiet second."""
+        """Yields batches up to the present or, with `follow`, without end, with an empty batch for each idle second."""
         if not follow:
             self.stop_listening_ahead()  # Only the stream knows where the present is.
         self._entries = self._tail(self._stream, self._subject, self._start)
         try:
             while True:
-                if self._breaks != self._record.continuity.breaks:  # What it waits for may never come.
+                if self._breaks != self._record.continuity.breaks:  # The awaited entries may never come.
                     raise Refusal("interrupted", "The log was restored or repaired. Read the chat again.")
                 if self._may_have_more() and (batch := await self._next_batch(follow)):
                     self._quiet_seconds = 0
                     yield batch
                 elif not follow:
                     return
-                elif not await wait_for_event(self._wake, _QUIET):
-                    self._doubt_now_and_then()
+                elif not await wait_for_event(self._wake, _IDLE_WAIT):
+                    self._check_for_gaps_if_due()
                     yield []
         finally:
             self.stop_listening_ahead()
@@ -80,11 +83,11 @@ class ChatFeed:
             for tail in tails:
                 await tail.close()
 
-    def _doubt_now_and_then(self) -> None:
+    def _check_for_gaps_if_due(self) -> None:
         """Ever more seldom, so that thousands of quiet streams cost little, but always after a lost connection."""
         self._quiet_seconds += 1
-        is_due = self._quiet_seconds in _DOUBTS or self._quiet_seconds % _DOUBTS[-1] == 0
-        if is_due or self._stream.bus.connected_for < _UNSTEADY:
+        is_due = self._quiet_seconds in _GAP_CHECK_SECONDS or self._quiet_seconds % _GAP_CHECK_SECONDS[-1] == 0
+        if is_due or self._stream.bus.connected_for < _RECENTLY_CONNECTED:
             for tail in self._tails():
                 tail.suspect_gap()
 
@@ -103,14 +106,14 @@ class ChatFeed:
     def _tails(self) -> list[SubjectTail]:
         return [self._entries, *(step.tail for step in self._open.values())]
 
-    async def _next_batch(self, patient: bool) -> list[FeedItem]:
+    async def _next_batch(self, survive_outage: bool) -> list[FeedItem]:
         try:
             await self._open_steps()
             # Progress first: a reader that is behind must not hold an outcome, with all its text, while it catches up.
             return await self._progress() or await self._recorded()
         except Refusal as refusal:
-            if patient and refusal.problem.code == "unavailable":
-                return []  # An open stream outlasts NATS. Nothing was consumed, so the next try starts here again.
+            if survive_outage and refusal.problem.code == "unavailable":
+                return []  # An open feed survives a NATS outage. Nothing was consumed, so the next try resumes here.
             raise
 
     async def _recorded(self) -> list[FeedItem]:
@@ -141,7 +144,7 @@ class ChatFeed:
             del self._to_open[step_id]
 
     async def _rest_of(self, step_id: str) -> list[FeedItem]:
-        """What is left of an ended step. With nothing left, it is forgotten."""
+        """Returns the unread progress of an ended step. Once none is left, the step is dropped."""
         step = self._open[step_id]
         if items := await self._take(step_id):
             return items

@@ -1,4 +1,4 @@
-"""Hands out feeds. That of a new turn listens from before its jobs are queued, and so has nothing to catch up on."""
+"""Creates chat feeds. A new turn's feed subscribes before its jobs are queued, so it has nothing to catch up on."""
 
 import asyncio
 
@@ -13,7 +13,7 @@ _EXPECTED_FOR = 1.0
 
 class ChatFeeds:
     def __init__(self, record: Record, stream: Stream, deltas: DeltaStore) -> None:
-        """`stream` is the record's own, since a feed listens to the server's repeats of it."""
+        """`stream` is the record's stream, since a feed subscribes to the messages that NATS republishes from it."""
         self._record, self._stream, self._deltas = record, stream, deltas
         self._expected: dict[tuple[str, str], ChatFeed] = {}
 

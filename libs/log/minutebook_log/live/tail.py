@@ -1,4 +1,4 @@
-"""Follows one subject live. The server's repeats are a shortcut; any gap in them is filled from the stream."""
+"""Follows one subject live, through the messages that NATS republishes. Any gap is filled from the stream."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -12,7 +12,10 @@ _BUFFER_BYTES = 64 * 1024
 
 
 class SubjectTail:
-    """`wake` is set whenever there may be something to take. If it `is_ahead` of all, it starts with no read."""
+    """Sets `wake` whenever there may be messages to take.
+
+    With `is_ahead`, none is stored yet, so no first read is made.
+    """
 
     def __init__(
         self, stream: Stream, subject: str, *, after: int, wake: asyncio.Event, is_ahead: bool = False
@@ -22,7 +25,7 @@ class SubjectTail:
         self._live_bytes = 0
         self._behind = not is_ahead
         self._backlog: AsyncGenerator[list[StoredMessage]] | None = None
-        self._listening = stream.bus.fast_path.listen(live_subject(stream.name, subject), self._on_repeat)
+        self._listening = stream.bus.fast_path.listen(live_subject(stream.name, subject), self._on_republished)
 
     @property
     def may_have_more(self) -> bool:
@@ -37,7 +40,7 @@ class SubjectTail:
             await self._backlog.aclose()
 
     def suspect_gap(self) -> None:
-        """Makes the next take ask the stream. Nothing else shows that the very last repeat was lost."""
+        """Makes the next `take` read the stream. Nothing else reveals that the last republished message was lost."""
         self._behind = True
 
     async def take(self) -> list[StoredMessage]:
@@ -77,7 +80,7 @@ class SubjectTail:
             self._position = sequence
         return batch
 
-    def _on_repeat(self, message: NatsMessage) -> None:
+    def _on_republished(self, message: NatsMessage) -> None:
         # A slow reader costs this buffer and no more: it reads what it missed from the stream.
         if self._live_bytes < _BUFFER_BYTES:
             self._live.append(message)

@@ -1,4 +1,4 @@
-"""The connection to NATS, and calls that outlast its restarts."""
+"""The connection to NATS, and calls that are retried through its restarts."""
 
 import asyncio
 import logging
@@ -41,12 +41,12 @@ class Bus:
     fast_path: FastPath
 
     def __init__(self, settings: NatsSettings, patience: float) -> None:
-        self._patience = patience
+        self._retry_seconds = patience
         self._address = ", ".join(urlsplit(url).netloc.rpartition("@")[2] or url for url in settings.url)
         self._connected_at: float | None = None
         self.reconnections = 0
         self._last_error: Exception | None = None
-        self._turned_away = asyncio.Event()
+        self._rejected = asyncio.Event()
         self._listeners = AsyncExitStack()
         self._broker = NatsBroker(
             settings.url,
@@ -84,8 +84,8 @@ class Bus:
         return time.monotonic() - self._connected_at if self._connected_at and self.client.is_connected else 0
 
     async def with_retries(self, operation: Callable[[], Awaitable[_T]]) -> _T:
-        """Tries again through restarts and elections, for as long as this service's patience lasts."""
-        deadline = time.monotonic() + self._patience
+        """Retries the operation through restarts and leader elections, for up to `patience` seconds."""
+        deadline = time.monotonic() + self._retry_seconds
         while True:
             try:
                 # While disconnected, the client would keep a write and send it after we had given up.
@@ -103,7 +103,7 @@ class Bus:
             await asyncio.sleep(0.05)
 
     async def publish(self, subject: str, data: bytes = b"") -> None:
-        """Sends a hint, which may be lost. A question that wants no answer gives an empty subject."""
+        """Publishes a message that may be lost. An empty subject, from a request that wants no reply, sends nothing."""
         if subject and not self.client.is_reconnecting:
             self.fast_path.publish(subject, data)
 
@@ -125,7 +125,7 @@ class Bus:
         return self.client.max_payload - _REQUEST_HEADERS
 
     async def request(self, subject: str, data: bytes, timeout: float) -> bytes | None:
-        """None when nobody listens, or nobody answers in time."""
+        """Returns the reply, or None when nobody listens or answers in time."""
         try:
             return (await _cancellable(self._broker.request(data, subject, timeout=timeout))).body
         except _TRANSIENT:
@@ -133,7 +133,7 @@ class Bus:
 
     async def _connect(self) -> None:
         try:
-            await race(self._broker.connect(), self._turned_away.wait(), asyncio.sleep(_CONNECT_WAIT))
+            await race(self._broker.connect(), self._rejected.wait(), asyncio.sleep(_CONNECT_WAIT))
         except (nats.errors.Error, OSError) as error:
             self._last_error = error
         if not self._broker.config.connection_state:
@@ -145,7 +145,7 @@ class Bus:
 
     async def _on_error(self, error: Exception) -> None:
         if isinstance(error, ssl.SSLError) or "authorization" in str(error).lower():
-            self._turned_away.set()
+            self._rejected.set()
         if self._connected_at and type(error) is not type(self._last_error):
             logger.warning("NATS: %s", str(error) or type(error).__name__)
         self._last_error = error
@@ -161,7 +161,7 @@ def storage_full(cause: str) -> Refusal:
 
 
 async def _cancellable(call: Awaitable[_T]) -> _T:
-    """nats-py swallows a cancellation that comes with its answer (through `wait_for`, on Python 3.11)."""
+    """Re-raises a cancellation that nats-py swallows when it comes with a reply (in `wait_for`, on Python 3.11)."""
     task = asyncio.current_task()
     assert task is not None
     before = task.cancelling()

@@ -1,4 +1,4 @@
-"""A short way through a nats-py connection, for the messages that every reply is made of.
+"""A fast path through a nats-py connection, for the messages that every reply is made of.
 
 nats-py still connects, signs in, pings, reconnects and subscribes again. But it passes each message through two queues
 and three tasks, which took a quarter of a reply's time. Here a message goes from the socket straight to a function.
@@ -35,7 +35,7 @@ Listener = Callable[[NatsMessage], None]
 
 
 def header(head: bytes, name: str) -> str:
-    """Empty if the message has none."""
+    """Returns a header's value, or an empty string if the message lacks it."""
     return head.partition(f"\r\n{name}:".encode())[2].partition(b"\r\n")[0].strip().decode(errors="replace")
 
 
@@ -45,19 +45,19 @@ def headers_in(head: bytes) -> dict[str, str]:
 
 
 class FastPath:
-    """Subjects and headers are not checked here: they must be ours."""
+    """Publishes and subscribes directly on the socket. Subjects and headers are not validated, so they must be ours."""
 
     def __init__(self, client: Client) -> None:
         self._client, self._loop = client, asyncio.get_running_loop()
         self._listeners: dict[int, Listener] = {}
-        self._asked: dict[str, tuple[asyncio.Future[NatsMessage], float]] = {}
+        self._requests: dict[str, tuple[asyncio.Future[NatsMessage], float]] = {}
         self._inbox, self._numbers = client.new_inbox(), count()
         self._is_flushing = self._is_ticking = False
         client._ps = _FastParser(client, self._listeners)
         self.listen(f"{self._inbox}.*", self._on_answer)
 
     def listen(self, subject: str, listener: Listener) -> int:
-        """The listener must not raise. Gives the number to `unlisten` with."""
+        """Subscribes, and returns the number to pass to `unlisten`. The listener must not raise."""
         number = self._client._sid = self._client._sid + 1
         self._send(b"SUB %b %d\r\n" % (subject.encode(), number))
         self._client._subs[number], self._listeners[number] = _PlaceholderSubscription(subject), listener
@@ -77,33 +77,33 @@ class FastPath:
         self._send(b"%b%b\r\n" % (f"{line} {size}\r\n{head}".encode(), data))
 
     def request(self, subject: str, data: bytes, headers: str = "") -> asyncio.Future[NatsMessage]:
-        """It is sent whether or not it is awaited."""
+        """Sends a request at once, whether or not the result is awaited."""
         inbox, answer = f"{self._inbox}.{next(self._numbers)}", self._loop.create_future()
         self.publish(subject, data, inbox, headers)
-        self._asked[inbox] = answer, self._loop.time() + CALL_TIMEOUT
+        self._requests[inbox] = answer, self._loop.time() + CALL_TIMEOUT
         if not self._is_ticking:
             self._tick()
         return answer
 
     def _on_answer(self, message: NatsMessage) -> None:
-        if (asked := self._asked.pop(message.subject, None)) and not asked[0].done():
+        if (asked := self._requests.pop(message.subject, None)) and not asked[0].done():
             if message.status == _NO_RESPONDERS:
                 asked[0].set_exception(nats.errors.NoRespondersError())
             else:
                 asked[0].set_result(message)
 
     def _tick(self) -> None:
-        """One timer serves every request."""
+        """Times out overdue requests. One timer serves them all."""
         now = self._loop.time()
-        for inbox in [inbox for inbox, (_, deadline) in self._asked.items() if deadline <= now]:
-            if not (answer := self._asked.pop(inbox)[0]).done():
+        for inbox in [inbox for inbox, (_, deadline) in self._requests.items() if deadline <= now]:
+            if not (answer := self._requests.pop(inbox)[0]).done():
                 answer.set_exception(nats.errors.TimeoutError())
-        self._is_ticking = bool(self._asked)
+        self._is_ticking = bool(self._requests)
         if self._is_ticking:
             self._loop.call_later(_TICK, self._tick)
 
     def _send(self, command: bytes) -> None:
-        """It shares the client's buffer, so that both keep their order."""
+        """Writes through the client's own buffer, so that its commands and ours stay in order."""
         if self._client.is_closed:
             raise nats.errors.ConnectionClosedError
         self._client._pending.append(command)
@@ -117,7 +117,7 @@ class FastPath:
         if client._pending and client._transport and client.is_connected:
             try:
                 client._transport.writelines(client._pending)
-            except OSError:  # Let the client meet it too, and reconnect.
+            except OSError:  # Make the client hit the error too, so that it reconnects.
                 if client._flush_queue and client._flush_queue.empty():
                     client._flush_queue.put_nowait(self._loop.create_future())
             else:
@@ -135,7 +135,7 @@ class _PlaceholderSubscription(Subscription):
 
 
 class _FastParser(Parser):
-    """Hands a listener its messages, and the client all else."""
+    """Passes a listener's messages straight to it, and everything else to the client."""
 
     def __init__(self, client: Client, listeners: dict[int, Listener]) -> None:
         super().__init__(client)

@@ -26,7 +26,7 @@ async def store_message(bus: Bus, subject: str, data: bytes, headers: str) -> in
 
 
 async def get_message(bus: Bus, stream: str, which: dict[str, Any]) -> FetchedMessage | None:
-    """The stream's leader answers."""
+    """Fetches one message from the stream's leader."""
     answer = from_json((await bus.fast_path.request(f"$JS.API.STREAM.MSG.GET.{stream}", to_json(which))).data)
     if error := answer.get("error"):
         if error.get("err_code") == _NO_MESSAGE:

@@ -47,7 +47,7 @@ class KeyValueBucket(Generic[_Value]):
             raise AppendConflict from None
 
     async def change(self, key: str, changed: Callable[[_Value | None], Awaitable[_Value | None]]) -> _Value | None:
-        """Asks `changed` again whenever another gateway wrote first."""
+        """Replaces the value with what `changed` returns, and retries whenever another gateway wrote first."""
         while True:
             value, revision = await self.get(key)
             try:

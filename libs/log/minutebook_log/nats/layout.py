@@ -25,7 +25,10 @@ def is_id(text: str) -> bool:
 
 @cache
 def model_token(model: str | None) -> str:
-    """A model's name may hold dots, spaces and wildcards, which a subject may not. None is for the tools service."""
+    """Returns a subject token for a model, whose name may hold dots, spaces and wildcards.
+
+    None is the tools service.
+    """
     if model is None:
         return "tools"
     return f"{re.sub('[^A-Za-z0-9]+', '-', model)[-24:].strip('-')}_{sha256(model.encode()).hexdigest()[:10]}"
@@ -40,12 +43,12 @@ def stored_subject(stream: str, subject: str) -> str:
 
 
 def live_subject(stream: str, subject: str) -> str:
-    """Where the server repeats a message once it is stored."""
+    """The subject on which NATS republishes a message once it is stored."""
     return f"{ROOT}.live.{stream}.{subject}"
 
 
 async def prepare(bus: Bus, settings: NatsSettings, *, update: bool) -> None:
-    """Makes what is missing. Only gateways `update`, so a worker that joins with defaults changes nothing."""
+    """Creates the missing streams. Only gateways `update`, so a worker that joins with defaults changes nothing."""
     try:
         for config in _streams(settings):
             await _ensure(bus, config, update=update)

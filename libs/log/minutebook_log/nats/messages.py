@@ -26,7 +26,7 @@ class StoredMessage(NamedTuple):
 
 
 class ReadFallback(Protocol):
-    """A copy that is read in the place of a stream, for as long as it has a `refusal` for appends."""
+    """A copy that is read instead of a damaged stream. It is in use while `refusal`, the error for appends, is set."""
 
     @property
     def refusal(self) -> Refusal | None: ...

@@ -51,7 +51,7 @@ class ObjectStore:
         return await self._bus.with_retries(download)
 
     async def names(self) -> AsyncIterator[list[str]]:
-        """A page at a time. Deleting meanwhile may pass over some, once there are more than NATS lists at once."""
+        """Yields object names in pages. Deleting meanwhile may skip some, if there are more than NATS lists at once."""
         offset, total = 0, 1
         while offset < total:
             answer = await self._bus.with_retries(partial(self._list, offset))
@@ -62,7 +62,10 @@ class ObjectStore:
             offset, total = offset + len(subjects), answer.get("total", 0) if subjects else 0
 
     async def delete_unless_an_entry(self, name: str, *, stored_before: datetime | None = None) -> None:
-        """An entry stays, since its hash chain needs it. It begins with JSON, and anything else with a format byte."""
+        """Deletes an object unless it is an entry, which its hash chain needs.
+
+        An entry begins with JSON, and any other object with a format byte.
+        """
         js, call, meta = self._bus.js, self._bus.with_retries, _NAMES + urlsafe_b64encode(name.encode()).decode()
         with suppress(NotFoundError):
             info = json.loads((await call(lambda: js.get_last_msg(_STREAM, meta))).data or b"")

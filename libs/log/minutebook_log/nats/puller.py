@@ -1,4 +1,4 @@
-"""Pulls from a consumer. nats-py's `fetch` lingers to fill its batch; this gives what is there, at once."""
+"""Pulls from a consumer. nats-py's `fetch` waits to fill its batch; this returns what is available at once."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -41,11 +41,14 @@ class Puller:
         return await self._pull(most, {"no_wait": True, "max_bytes": _MAX_BYTES}, _GRACE)
 
     async def next(self) -> list[NatsMessage]:
-        """One message, or none after a while."""
+        """Waits for one message, and returns none if the long poll expires."""
         return await self._pull(1, {"expires": int(_LONG_POLL * 1e9)}, _LONG_POLL + _GRACE)
 
     async def some(self, most: int, rivals: Callable[[], int]) -> list[NatsMessage]:
-        """A fair share of what is there, or else the next. Each message says how many are behind it."""
+        """Returns a fair share of the waiting messages, or else waits for one.
+
+        Each message says how many are behind it.
+        """
         messages = []
         if self._waiting:
             share = self._waiting // (2 * others) + 1 if (others := rivals()) else most
@@ -94,6 +97,6 @@ def _pending_after(message: NatsMessage) -> int:
 
 
 def _metadata(reply: str) -> list[str]:
-    """It is in the subject to answer to, whose newer form has two more tokens first."""
+    """Splits a reply subject into JetStream's metadata. The newer form has two more tokens at the start."""
     tokens = reply.split(".")
     return tokens if len(tokens) == 9 else tokens[2:]

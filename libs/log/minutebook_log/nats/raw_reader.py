@@ -1,4 +1,4 @@
-"""Reads a stream exactly as NATS has it, and gets past whatever in it is damaged."""
+"""Reads a stream exactly as NATS has it, skipping whatever in it is damaged."""
 
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
@@ -64,7 +64,10 @@ class RawReader:
                         yield batch
 
     async def _first(self, pattern: str, after: int, until: int) -> RawMessage | None:
-        """NATS may stop at a message that it cannot read, as if none came after. Then each is asked for by number."""
+        """Finds the next readable message.
+
+        NATS may stop at an unreadable one as if none came after, so each sequence is then tried in turn.
+        """
         if (found := await self.next(pattern, after)) and found.sequence > after:
             return found if found.sequence <= until else None
         for sequence in range(after + 1, until + 1) if pattern == ">" else ():

@@ -1,4 +1,4 @@
-"""A consumer of one's own, for reading a stream from some sequence on."""
+"""A private, temporary consumer that reads a stream from a given sequence on."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,7 +15,7 @@ _BATCH = 512
 
 
 class StreamReader:
-    """Raises PullFailed when a message may have been lost on the way. Then open another."""
+    """Reads a stream in order. Raises PullFailed when a message may have been lost, and must then be reopened."""
 
     def __init__(self, puller: Puller) -> None:
         self._puller, self._delivered = puller, 0
@@ -37,7 +37,7 @@ class StreamReader:
             try:
                 return (await bus.js.add_consumer(stream, config)).name
             except NotFoundError:
-                raise TimeoutError from None  # A repair is making the stream anew.
+                raise TimeoutError from None  # A repair is recreating the stream.
 
         name = await bus.with_retries(create)
         try:
@@ -51,7 +51,7 @@ class StreamReader:
         return self._counted(await self._puller.available(_BATCH))
 
     async def next(self) -> list[NatsMessage]:
-        """One message, or none after a while."""
+        """Waits for one message, and returns none if the long poll expires."""
         return self._counted(await self._puller.next())
 
     def _counted(self, messages: list[NatsMessage]) -> list[NatsMessage]:

@@ -41,11 +41,14 @@ class Stream:
 
     @property
     def refusal(self) -> Refusal | None:
-        """What an append would get, while the stream is damaged."""
+        """The error that an append would raise while the stream is damaged, or None."""
         return copy.refusal if (copy := self._active_fallback) else None
 
     async def append(self, subject: str, data: bytes, *, after: int) -> int:
-        """Stores `data` only if the subject's last sequence is `after`. Gives its own, or raises AppendConflict."""
+        """Stores `data` if the subject's last sequence is `after`.
+
+        Returns the new sequence, or raises AppendConflict.
+        """
         if refusal := self.refusal:
             raise refusal
         headers = f"Nats-Expected-Last-Subject-Sequence: {after}\r\n{AFTER}: {after}\r\n"
@@ -110,7 +113,7 @@ class Stream:
     async def read(
         self, subject: str, *, after: int = 0, was_there: bool = False
     ) -> AsyncGenerator[list[StoredMessage]]:
-        """One subject, up to the present. A short way is walked backwards, which is quicker than a consumer.
+        """Reads one subject up to the present. A few messages are fetched backwards, which is quicker than a consumer.
 
         If a message of the subject `was_there`, at `after`, and the subject now ends before it, raises Truncated.
         """
@@ -133,7 +136,7 @@ class Stream:
         yield newest[::-1]
 
     async def scan(self, pattern: str, *, after: int = 0) -> AsyncGenerator[list[StoredMessage]]:
-        """Every matching message, in order and without end. An empty batch means a quiet moment."""
+        """Yields every matching message, in order and without end. An empty batch means that none came for a while."""
         while True:
             while copy := self._active_fallback:
                 if not (batch := await copy.following(pattern, after, 512)):
@@ -158,12 +161,12 @@ class Stream:
                 return await operation()
             except NotFoundError as error:
                 if error.err_code == _NO_STREAM:
-                    raise TimeoutError from None  # A repair is making it anew.
+                    raise TimeoutError from None  # A repair is recreating the stream.
                 raise
 
         return await self.bus.with_retries(attempt)
 
-    async def _whole(self, subject: str, sequence: int, head: bytes, data: bytes) -> StoredMessage:
+    async def _with_body(self, subject: str, sequence: int, head: bytes, data: bytes) -> StoredMessage:
         subject = subject.removeprefix(self._prefix)
         try:
             data = await self._bodies.get(name) if (name := header(head, OBJECT)) else data
@@ -177,12 +180,12 @@ class Stream:
         return await self._get(last_by_subj=self._prefix + subject, whole=whole, known=known)
 
     async def _get(self, *, whole: bool = True, known: int = 0, **which: Any) -> StoredMessage | None:
-        """Up to the sequence `known`, the caller needs no large body."""
+        """Fetches one message. A large body is not fetched if the sequence is at most `known`."""
         message = await self._call(partial(get_message, self.bus, self._stream, which))
         if message is None:
             return None
         whole = whole and message.sequence > known
-        return await self._whole(message.subject, message.sequence, message.head if whole else b"", message.data)
+        return await self._with_body(message.subject, message.sequence, message.head if whole else b"", message.data)
 
     async def _batches(self, messages: list[NatsMessage]) -> AsyncIterator[list[StoredMessage]]:
         batch, size = list[StoredMessage](), 0
@@ -190,7 +193,7 @@ class Stream:
             if size > _BATCH_BYTES:
                 yield batch
                 batch, size = [], 0
-            batch.append(await self._whole(message.subject, sequence_of(message), message.head, message.data))
+            batch.append(await self._with_body(message.subject, sequence_of(message), message.head, message.data))
             size += len(batch[-1].data)
         yield batch
 

@@ -15,7 +15,7 @@ from minutebook_runtime.concurrency import cancel_tasks, describe_without_messag
 logger = logging.getLogger(__name__)
 
 Handler = Callable[[bytes], Awaitable[bytes | None]]
-"""Is given a message's body, and gives the reply. With None, no reply is sent."""
+"""Takes a message's body and returns the reply, or None to send no reply."""
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Puts a chat's stored files into a prompt, each in a form that the model can read, or else a word that it cannot."""
+"""Puts a chat's stored files into a prompt, each in a form that the model can read, or else a note that it cannot."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from minutebook_log.record.files import FileStore, StoredFile
 from minutebook_runtime.concurrency import in_thread_if_large
 
 ROOM = 100 * 2**20
-"""The bytes of files that one prompt takes. A chat may hold any number, and a worker's memory is everyone's."""
+"""The most bytes of files in one prompt. A chat may hold any number, and a worker's memory is shared."""
 
 
 @dataclass
 class AttachmentInliner:
-    """One chat's, and no other's, for one prompt."""
+    """Inlines files for one prompt. It can read only the files of the chat `chat_id`."""
 
     files: FileStore
     chat_id: str
@@ -43,7 +43,7 @@ class AttachmentInliner:
         if isinstance(part, Image) and "images" not in self.reads:
             return (
                 None if part.id else _unreadable_note(part, "this model cannot see images")
-            )  # A generated one has its note.
+            )  # A generated image already has a note.
         if not part.url.startswith(STORED):
             return part
         if self.room <= 0:
@@ -67,7 +67,7 @@ class AttachmentInliner:
 
 
 def _is_ours(part: Part) -> bool:
-    """What a caller sent inline goes to the model as it is, to be read or refused."""
+    """Whether the part holds a file that we store or made. What a caller sent inline goes to the model unchanged."""
     if isinstance(part, ToolResult):
         return any(map(_is_ours, part.content))
     return isinstance(part, Image | File) and (part.url.startswith(STORED) or bool(getattr(part, "id", None)))

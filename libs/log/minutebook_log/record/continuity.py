@@ -10,11 +10,11 @@ from minutebook_runtime.concurrency import cancel_tasks, repeat
 
 logger = logging.getLogger(__name__)
 
-_LOOK_AGAIN = 1.0
+_CHECK_EVERY = 1.0
 
 
 class ContinuityMonitor:
-    """`breaks` counts the times that it has happened. Whatever was read under a lower count must be read again."""
+    """Counts in `breaks` the times that the record lost entries. Anything read under a lower count must be reread."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
@@ -22,7 +22,7 @@ class ContinuityMonitor:
         self._newest: tuple[int, str, str] | None = None
         self._listeners: list[Callable[[], Awaitable[None]]] = []
         self._reconnections = stream.bus.reconnections
-        self._looking = asyncio.Lock()
+        self._checking = asyncio.Lock()
         self._broken = asyncio.Event()
         self._watching: list[asyncio.Task[None]] = []
 
@@ -34,16 +34,16 @@ class ContinuityMonitor:
             self._newest = sequence, subject, hash
 
     def watch(self) -> None:
-        """A repair makes the stream anew with no reconnection, so the newest entry is also looked for now and then."""
-        self._watching = self._watching or [asyncio.create_task(repeat(self._glance, _LOOK_AGAIN))]
+        """Starts checking the newest entry periodically, since a repair recreates the stream with no reconnection."""
+        self._watching = self._watching or [asyncio.create_task(repeat(self._check_if_connected, _CHECK_EVERY))]
 
     async def close(self) -> None:
         await cancel_tasks(*self._watching)
 
     async def assure(self) -> None:
-        """Comes before any use of what is remembered. It costs a read only after a reconnection."""
+        """Checks for a break. Call it before using cached state; it costs a read only after a reconnection."""
         if self._reconnections != self._stream.bus.reconnections:
-            await self._look()
+            await self._check()
 
     async def until_past(self, breaks: int) -> None:
         while self.breaks == breaks:
@@ -57,19 +57,19 @@ class ContinuityMonitor:
         for listener in self._listeners:
             await listener()
 
-    async def _glance(self) -> None:
+    async def _check_if_connected(self) -> None:
         if self._stream.bus.connected_for:
-            await self._look()
+            await self._check()
 
-    async def _look(self) -> None:
+    async def _check(self) -> None:
         reconnections, breaks = self._stream.bus.reconnections, self.breaks
         is_there = self._newest is None or await self._is_there(*self._newest)
-        async with self._looking:  # Nobody goes on while another is still telling the listeners.
+        async with self._checking:  # No caller continues while another is still notifying the listeners.
             if not is_there and breaks == self.breaks:
                 await self.report_break()
         self._reconnections = reconnections
 
     async def _is_there(self, sequence: int, subject: str, hash: str) -> bool:
-        """A large entry's body is not fetched."""
+        """Whether the record still has this entry. A large entry's body is not fetched."""
         stored = await self._stream.at(sequence, whole=False)
         return stored is not None and stored.subject == subject and (not stored.data or hash_of(stored.data) == hash)

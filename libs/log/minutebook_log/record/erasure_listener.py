@@ -1,4 +1,4 @@
-"""Tells each process of finished erasures, so that it drops what it holds. No read or write relies on that."""
+"""Notifies each process of finished erasures, so that it drops its cached copies. No read or write relies on this."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from minutebook_runtime.concurrency import cancel_tasks, describe_without_messag
 
 logger = logging.getLogger(__name__)
 
-_LOOK_AGAIN = 5.0
+_POLL_EVERY = 5.0
 
 
 class ErasureListener:
@@ -28,14 +28,14 @@ class ErasureListener:
         self._position = 0
         self._wake = asyncio.Event()
         self._following: list[asyncio.Task[None]] = []
-        record.continuity.on_break(self._step_back)
+        record.continuity.on_break(self._rewind)
 
     def on(self, listener: Callable[[ErasureFinished], None]) -> None:
         self._listeners.append(listener)
 
     async def listen(self) -> None:
         if not self._following:
-            await self._bus.listen(live_subject("record", self._subject), self._on_repeat)
+            await self._bus.listen(live_subject("record", self._subject), self._on_republished)
             self._position = await self._record.head(self._subject)
             self._following.append(asyncio.create_task(self._follow()))
 
@@ -44,7 +44,7 @@ class ErasureListener:
 
     async def _follow(self) -> None:
         while True:
-            await wait_for_event(self._wake, _LOOK_AGAIN)
+            await wait_for_event(self._wake, _POLL_EVERY)
             try:
                 with suppress(NotFoundError):
                     await self._catch_up()
@@ -56,14 +56,14 @@ class ErasureListener:
             for stored in batch:
                 for event in (await self._record.entry(stored)).events:
                     if isinstance(event, ErasureFinished):
-                        self._tell(event)
+                        self._notify(event)
                 self._position = stored.sequence
 
-    async def _step_back(self) -> None:
-        """A shorter record uses its sequences again. Telling of an erasure twice does no harm."""
+    async def _rewind(self) -> None:
+        """Restarts from the beginning, since a shortened record reuses sequences. Notifying twice does no harm."""
         self._position = 0
 
-    def _tell(self, finished: ErasureFinished) -> None:
+    def _notify(self, finished: ErasureFinished) -> None:
         for listener in self._listeners:
             try:
                 listener(finished)
@@ -74,5 +74,5 @@ class ErasureListener:
         for subject in finished.subjects:
             self._record.forget(subject)
 
-    async def _on_repeat(self, _: bytes) -> None:
+    async def _on_republished(self, _: bytes) -> None:
         self._wake.set()

@@ -28,7 +28,7 @@ class FileStore:
         self._bodies, self._keys = bodies, keys
 
     async def put(self, subject: str, file: StoredFile) -> str:
-        """Gives its URL. `subject` is as in the record: `chat.ID`."""
+        """Stores a file and returns its URL. `subject` is as in the record: `chat.ID`."""
         key = await self._keys.ensure(subject)
         sealed = await in_thread_if_large(len(file.data), encode_file, subject, file.media_type, file.data, key)
         return STORED + (await self._bodies.put(subject, sealed)).rpartition("/")[2]

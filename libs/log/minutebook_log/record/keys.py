@@ -28,7 +28,7 @@ class ContentKey:
         return cls(os.urandom(32))
 
     def seal(self, content: bytes, context: bytes) -> bytes:
-        """The result opens only with the same `context`, so it cannot be moved elsewhere."""
+        """Encrypts `content`. The result decrypts only with the same `context`, so it cannot be moved elsewhere."""
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._usable().encrypt(nonce, content, context)
 
@@ -36,7 +36,7 @@ class ContentKey:
         return self._usable().decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], context)
 
     def withdraw(self, subject: str) -> None:
-        """Stops whoever still holds it, such as a slow reader of the chat."""
+        """Makes the key unusable for anyone who still holds it, such as a slow reader of the chat."""
         self.secret, self._cipher, self._erased_subject = b"", None, subject
 
     def _usable(self) -> AESGCM:
@@ -46,7 +46,7 @@ class ContentKey:
 
 
 class KeyStore:
-    """An empty message takes the place of a destroyed key, so that the subject can never be given another."""
+    """Stores each subject's key. An empty message replaces a destroyed key, so the subject never gets another."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
@@ -66,7 +66,7 @@ class KeyStore:
         raise Refusal("internal_error", f"The log of {subject} is damaged: its key is missing.")
 
     async def ensure(self, subject: str) -> ContentKey:
-        """Makes the key, unless someone already has."""
+        """Returns the subject's key, and creates it if there is none."""
         if key := self._recent.get(subject):
             return key
         key = ContentKey.random()
@@ -79,7 +79,7 @@ class KeyStore:
         return self._keep(subject, key)
 
     async def system(self) -> ContentKey:
-        """The deployment's own. It is looked for before it is made, since a damaged log takes no append."""
+        """Returns the deployment's own key. It is read before it is created, since a damaged log refuses appends."""
         return await self.get("system") or await self.ensure("system")
 
     async def is_destroyed(self, subject: str) -> bool:
@@ -87,7 +87,10 @@ class KeyStore:
         return stored is not None and not stored.data
 
     async def destroy(self, subject: str) -> None:
-        """Only a delete by sequence overwrites a message in NATS's files. It may be done twice, or by two at once."""
+        """Destroys the key, safely even twice or concurrently.
+
+        Only a delete by sequence overwrites a message in NATS's files.
+        """
         while (last := await self._stream.last(subject)) is None or last.data:
             with suppress(AppendConflict):
                 await self._stream.append(subject, b"", after=last.sequence if last else 0)
@@ -101,7 +104,10 @@ class KeyStore:
             key.withdraw(subject)
 
     def forget_all(self) -> None:
-        """A key that the log has lost must not seal anything more: nobody else could open it."""
+        """Empties the cache.
+
+        A key that the log has lost must not encrypt anything more: nobody else could decrypt it.
+        """
         self._recent.clear()
 
     async def _overwrite(self, sequence: int) -> None:

@@ -41,7 +41,7 @@ class Record:
         return self._stream.read(subject, after=after, was_there=was_there)
 
     def follow(self, pattern: str, *, after: int = 0) -> AsyncGenerator[list[StoredMessage]]:
-        """Every matching entry, in order and without end. An empty batch means a quiet moment."""
+        """Yields every matching entry, in order and without end. An empty batch means that none came for a while."""
         return self._stream.scan(pattern, after=after)
 
     async def append(self, subject: str, data: bytes, *, after: int) -> int:
@@ -64,7 +64,7 @@ class Record:
         return await self.at(stored.after) if stored.after else None
 
     async def subject_at(self, sequence: int) -> str | None:
-        """Cheaper than `at`, since a large entry's body is not fetched."""
+        """The subject of the entry at this sequence. Cheaper than `at`, since a large body is not fetched."""
         stored = await self._stream.at(sequence, whole=False)
         return stored.subject if stored else None
 
@@ -77,11 +77,11 @@ class Record:
 
     @property
     def refusal(self) -> Refusal | None:
-        """What an append would get, while the record is damaged."""
+        """The error that an append would raise while the record is damaged, or None."""
         return self._stream.refusal
 
     async def size(self) -> int:
-        """In bytes."""
+        """The record's size in bytes."""
         return await self._stream.size()
 
     def forget(self, subject: str) -> None:

@@ -47,7 +47,7 @@ class LoadedState(Generic[State]):
 
 
 class Repository(Generic[State, Command]):
-    """The subjects of one kind, such as chats, with their rules."""
+    """Loads the subjects of one kind, such as chats, and executes commands on them with `decide` and `evolve`."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Repository(Generic[State, Command]):
         evolve: Callable[[State | None, Iterable[Event], datetime], State | None],
         summed_by: type[Event] | None = None,
     ) -> None:
-        """An entry that ends in `summed_by` makes it needless to read those before it."""
+        """`summed_by` is a snapshot event: loading starts at the last entry that ends in one."""
         self._summed_by = summed_by
         self._record, self._kind, self._decide, self._evolve = record, kind, decide, evolve
         self._recent: LRUCache[str, LoadedState[State]] = LRUCache(
@@ -84,7 +84,7 @@ class Repository(Generic[State, Command]):
             return await self._caught_up(subject)
 
     async def load_unseen(self, id: str) -> LoadedState[State]:
-        """The same, for a subject that is probably new to this process: its key is asked for at the same time."""
+        """Like `load`, for a subject that is probably not cached: its key is fetched concurrently."""
         loading = asyncio.create_task(self.load(id))
         try:
             await self._record.keys.get(self.subject(id))
@@ -94,7 +94,7 @@ class Repository(Generic[State, Command]):
         return await loading
 
     async def as_of(self, id: str, events: int) -> State | None:
-        """The state after the subject's first so many events."""
+        """Returns the state after the subject's first `events` events."""
         state: State | None = None
         async with aclosing(self._record.read(self.subject(id))) as batches:
             async for batch in batches:
@@ -112,7 +112,7 @@ class Repository(Generic[State, Command]):
             await self._record.continuity.assure()
             # The append itself proves that the remembered state was current, which saves a read.
             try:
-                if appended := await self._try(
+                if appended := await self._try_append(
                     subject, self._recent.get(subject, LoadedState()), actor, commands, size
                 ):
                     return appended
@@ -125,7 +125,7 @@ class Repository(Generic[State, Command]):
             while idle < _IDLE_CONFLICTS:
                 current = await self._caught_up(subject)
                 with suppress(AppendConflict):
-                    return await self._try(subject, current, actor, commands, size) or current
+                    return await self._try_append(subject, current, actor, commands, size) or current
                 # Losing to another writer is progress. Being refused with nothing new to read is not.
                 tried, idle = current.sequence, idle + 1 if current.sequence == tried else 0
                 await asyncio.sleep(_PAUSE if idle else 0)
@@ -138,7 +138,7 @@ class Repository(Generic[State, Command]):
         key = await self._record.keys.get(subject) or ContentKey.random()
         await self._record.append(subject, encode_entry(envelope, [tombstone], key), after=after.sequence)
 
-    async def _try(
+    async def _try_append(
         self, subject: str, current: LoadedState[State], actor: Actor, commands: Sequence[Command], size: int
     ) -> LoadedState[State] | None:
         if current.tombstone:
@@ -172,22 +172,22 @@ class Repository(Generic[State, Command]):
         await self._record.continuity.assure()
         if remembered := self._recent.get(subject):
             with suppress(Truncated):
-                if loaded := await self._read_on(subject, remembered, was_there=True):
+                if loaded := await self._fold_newer(subject, remembered, was_there=True):
                     return loaded
             self.forget(subject)
             self._record.keys.forget_all()
-        # Only a reading from the start tells a damaged chain from one that has taken another course.
-        if (loaded := await self._read_on(subject, await self._beginning(subject))) is None:
+        # Only reading from the start distinguishes a damaged chain from one that diverged from the cache.
+        if (loaded := await self._fold_newer(subject, await self._beginning(subject))) is None:
             self.forget(subject)
             raise damaged_error(subject)
         if remembered:
             await self._record.continuity.report_break()
         return loaded
 
-    async def _read_on(
+    async def _fold_newer(
         self, subject: str, loaded: LoadedState[State], *, was_there: bool = False
     ) -> LoadedState[State] | None:
-        """None at an entry that does not follow from the one before."""
+        """Folds the entries after `loaded`. Returns None at an entry that does not chain to the one before."""
         async for batch in self._record.read(subject, after=loaded.sequence, was_there=was_there):
             for stored in batch:
                 entry = await self._record.entry(stored)
@@ -219,5 +219,5 @@ class Repository(Generic[State, Command]):
 
 
 def _cache_weight(size: int) -> int:
-    """A huge subject is kept too, since it is the dearest to read again, but it never empties the cache."""
+    """Caps a subject's weight: a huge one is cached, as the costliest to reread, but never evicts all the rest."""
     return min(size, _CACHE_BYTES // 3)

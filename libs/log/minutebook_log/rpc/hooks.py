@@ -1,4 +1,4 @@
-"""Asks the tools service what its plug-ins make of a part. The answer is what gets stored, so it is asked once."""
+"""Asks the tools service to run its plug-ins' hooks on a part. The result is stored, so each part is sent once."""
 
 import asyncio
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ HOOK_OF: dict[type[Part], str] = {
     Citation: "map_citation",
 }
 
-_ASK_AGAIN = 0.2
+_RETRY_PAUSE = 0.2
 
 
 class HookRequest(Value):
@@ -30,7 +30,7 @@ class HookRequest(Value):
 
 
 class HookResponse(Value):
-    """With no part, it is to be left out."""
+    """A hook's result. If `part` is None, the part is dropped."""
 
     part: Part | None = None
 
@@ -41,7 +41,7 @@ def hook_subject(name: str) -> str:
 
 @dataclass(frozen=True)
 class HookClient:
-    """The hooks, for one chat. `patience` is how many seconds to wait for a tools service that is away."""
+    """Runs hooks for one chat. `patience` is how many seconds to wait for a tools service that is down."""
 
     log: Log
     chat_id: str
@@ -50,9 +50,11 @@ class HookClient:
     patience: float
 
     async def apply(self, parts: Sequence[Part]) -> list[Part]:
-        """Twins are asked about once. A plug-in's hook is never passed over: with no answer, this raises Refusal."""
-        offer = await self.log.catalog.read() if any(type(part) in HOOK_OF for part in parts) else None
-        keys = [part.model_dump_json() if offer and HOOK_OF.get(type(part)) in offer.hooks else None for part in parts]
+        """Runs the hooks, once for identical parts. A hook is never skipped: with no answer, this raises Refusal."""
+        catalog = await self.log.catalog.read() if any(type(part) in HOOK_OF for part in parts) else None
+        keys = [
+            part.model_dump_json() if catalog and HOOK_OF.get(type(part)) in catalog.hooks else None for part in parts
+        ]
         asked = {key: part for key, part in zip(keys, parts, strict=True) if key}
         answers = dict(zip(asked, await asyncio.gather(*map(self._ask, asked.values())), strict=True))
         return list(filter(None, (answers[key] if key else part for key, part in zip(keys, parts, strict=True))))
@@ -65,5 +67,5 @@ class HookClient:
         while (answer := await self.log.bus.request(hook_subject(name), data, HOOK_TIMEOUT + 1)) is None:
             if monotonic() >= deadline:
                 raise Refusal("no_worker", f"No tools service is ready to run the hook {name}.", retry_after=5)
-            await asyncio.sleep(_ASK_AGAIN)
+            await asyncio.sleep(_RETRY_PAUSE)
         return HookResponse.model_validate_json(answer).part

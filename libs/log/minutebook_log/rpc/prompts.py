@@ -37,7 +37,7 @@ class PromptService(Protocol):
 class _PromptRequest(Value):
     messages: tuple[Message, ...]
     options: Options
-    seed: int | None = None  # With one, the prompt is written out, and not counted.
+    seed: int | None = None  # With a seed, the prompt is rendered instead of counted.
 
 
 class _PromptResponse(Value):
@@ -59,7 +59,7 @@ async def count_tokens(bus: Bus, model: str, drafts: Sequence[MessageDraft], opt
 async def local_prompt(
     bus: Bus, model: str, messages: Sequence[Message], options: Options, seed: int
 ) -> LocalPrompt | None:
-    """None unless a worker runs that model on the local engine."""
+    """Returns the rendered prompt, or None unless a worker runs that model on the local engine."""
     with suppress(Refusal):
         return (
             await _request(bus, model, _PromptRequest(messages=tuple(messages), options=options, seed=seed))

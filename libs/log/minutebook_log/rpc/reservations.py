@@ -14,11 +14,11 @@ from minutebook_log.nats.layout import ROOT
 _SUBJECT = f"{ROOT}.reserve"
 _VERDICT = TypeAdapter[ReservationVerdict](ReservationVerdict)
 _ANSWER_WAIT = 2.0
-_ASK_AGAIN = 0.2
+_RETRY_PAUSE = 0.2
 
 
 class ReservationRequest(Value):
-    """The gateway looks for room for `patience` seconds, before it answers `wait`."""
+    """A request to reserve quota. The gateway waits `patience` seconds for quota before it answers `wait`."""
 
     chat_id: str
     reply_id: str
@@ -29,10 +29,10 @@ class ReservationRequest(Value):
 
 
 async def request_reservation(bus: Bus, question: ReservationRequest) -> ReservationVerdict | None:
-    """None if no gateway answered. Asking twice reserves once."""
+    """Returns the verdict, or None if no gateway answered. Asking twice reserves once."""
     answer = await bus.request(_SUBJECT, question.model_dump_json().encode(), question.patience + _ANSWER_WAIT)
     if answer is None:
-        await asyncio.sleep(_ASK_AGAIN)
+        await asyncio.sleep(_RETRY_PAUSE)
         return None
     return _VERDICT.validate_json(answer)
 

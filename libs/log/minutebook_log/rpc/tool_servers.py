@@ -1,4 +1,4 @@
-"""The subject that holds admins' tool servers, and the question that a gateway puts to a tools service about them."""
+"""The tool servers that admins register, and a gateway's request to a tools service for their status."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -23,16 +23,16 @@ _ID = "tool_servers"
 class ToolServerRegistry:
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._subjects = Repository(log.record, "system", tool_servers.decide, tool_servers.evolve)
+        self._repository = Repository(log.record, "system", tool_servers.decide, tool_servers.evolve)
 
     async def load(self) -> RegisteredServers:
-        return (await self._subjects.load(_ID)).state or {}
+        return (await self._repository.load(_ID)).state or {}
 
     async def execute(self, actor: Actor, command: RegistryCommand) -> None:
-        await self._subjects.execute(_ID, actor, command)
+        await self._repository.execute(_ID, actor, command)
 
     async def contacts(self, again: Sequence[str] = ()) -> dict[str, ToolServerStatus]:
-        """The servers in `again` are tried anew."""
+        """Returns each server's status. The servers in `again` are contacted afresh."""
         answer = await self._log.bus.request(_CONTACT, _IDS.dump_json(list(again)), 2 * CONTACT_WAIT)
         return _CONTACTS.validate_json(answer) if answer else {}
 

@@ -38,7 +38,7 @@ def start_logging(role: str, settings: MonitoringSettings) -> None:
 
 
 def log_fields(level: int, message: str, fields: dict[str, Any]) -> None:
-    """Runs for every request, so it goes round `logging`, whose records cost more than the line."""
+    """Logs a line with fields. This runs for every request, so it bypasses `logging`, whose records cost more."""
     if _lines and logger.isEnabledFor(level):
         with suppress(OSError):
             sys.stderr.write(f"{_lines.line(logging.getLevelName(level), message, fields)}\n")
@@ -69,7 +69,7 @@ def _is_ours(record: logging.LogRecord) -> bool:
 
 
 def _without_values(record: logging.LogRecord) -> str:
-    """A library may quote a request, so only wording that stands in its source is passed on, with no arguments."""
+    """Returns a library's message without its arguments, and only if it is a literal, since it may quote a request."""
     wording = str(record.msg).strip().partition("\n")[0]
     is_fixed = wording in "".join(linecache.getlines(record.pathname))
     return f"{record.name}: {wording if is_fixed else 'a message is withheld'} ({record.filename}:{record.lineno})"

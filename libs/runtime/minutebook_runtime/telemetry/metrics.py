@@ -48,7 +48,7 @@ PROJECTOR_BATCH = _histogram("projector_batch_size", "Entries applied in one tra
 
 
 def initialise_series(role: str, model: str | None) -> None:
-    """Prometheus sees no increase in a series' first value, so a rare event would otherwise be missed."""
+    """Starts each series at zero. Prometheus sees no increase in a first value, so it would miss a rare event."""
     if role == "gateway":
         for code in get_args(Code):
             ERRORS.labels("request", code)

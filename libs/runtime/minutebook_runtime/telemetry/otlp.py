@@ -32,7 +32,7 @@ class Span:
         self._span.set_attributes({name: value for name, value in attributes.items() if value is not None})
 
     def fail(self, kind: str) -> None:
-        """With a code or a type's name, and never a message."""
+        """Marks the span as failed. `kind` is an error code or a type's name, and never a message."""
         self._span.set_attribute("error.type", kind)
         self._span.set_status(trace.StatusCode.ERROR)
 
@@ -63,7 +63,7 @@ class Tracer:
         return carrier.get("traceparent")
 
     def close(self) -> None:
-        """A collector that is down must not hold up a service that is stopping."""
+        """Flushes spans with a time limit, so that a collector that is down does not delay shutdown."""
         closing = Thread(target=self._provider.shutdown, daemon=True)
         closing.start()
         closing.join(_LAST_EXPORT)

@@ -49,7 +49,10 @@ def is_enabled() -> bool:
 
 
 def span(name: str, kind: SpanKind, parent: str | None = None) -> AbstractContextManager["Span | None"]:
-    """A server or a consumer goes on from the traceparent `parent`. Any other is a child of the current span."""
+    """Opens a span.
+
+    A server or consumer span continues the traceparent `parent`; any other is the current one's child.
+    """
     return _tracer.span(name, kind, parent) if _tracer else _NO_SPAN
 
 
@@ -58,7 +61,7 @@ def traceparent() -> str | None:
 
 
 def headers() -> dict[str, str]:
-    """For a request to another server."""
+    """The trace headers for a request to another server."""
     return {"traceparent": parent} if (parent := traceparent()) else {}
 
 
