@@ -61,6 +61,7 @@ async def connect(url, **login):
         assert log.bus.client.is_connected
 
 
+@pytest.mark.slow
 async def test_it_takes_both_the_password_and_trust_in_the_stacks_own_authority(open_nats, tmp_path):
     server = open_nats()
     login = nats_settings_from(credential_for(server.settings), tmp_path)
@@ -72,6 +73,7 @@ async def test_it_takes_both_the_password_and_trust_in_the_stacks_own_authority(
         await connect(server.public_url, **login | {"tls_ca": stranger})
 
 
+@pytest.mark.slow
 async def test_the_operators_own_certificate_is_used_under_its_own_name(open_nats, tmp_path):
     authority, certificate, key = issue_certificate(tmp_path / "own", ["chat.example"])
     server = open_nats(tls_ca=authority, tls_cert=certificate, tls_key=key, advertise="chat.example")
@@ -79,6 +81,7 @@ async def test_the_operators_own_certificate_is_used_under_its_own_name(open_nat
     await connect(**server.settings.model_dump())
 
 
+@pytest.mark.slow
 def test_the_certificate_passes_strict_checks_under_every_advertised_name(open_nats):
     server = open_nats(advertise="chat.example, 192.0.2.1")
     context = ssl.create_default_context(cafile=server.settings.tls_ca)

@@ -21,17 +21,6 @@ def stream_an_answer(stack):
         return "".join(chunk.choices[0].delta.content or "" for chunk in s), s.response.headers["x-chat-id"]
 
 
-def test_a_real_model_answers_the_openai_package_and_the_chat_outlives_a_restart(stack):
-    answer, chat_id = stream_an_answer(stack.up("--model", SMALL_MODEL))
-    assert "Paris" in answer
-
-    family = stack.supervisor.family()
-    assert stack.supervisor.stop(signal.SIGINT) == 0
-    assert survivors(family) == []
-
-    assert stack.up("--model", SMALL_MODEL).texts(chat_id) == [QUESTION, answer]
-
-
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
@@ -41,22 +30,25 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_holds_every_file_of_every_package(wheel):
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
-    packages = [
-        *ROOT.glob("libs/*/minutebook_*"),
-        *ROOT.glob("services/*/minutebook_*"),
-        *ROOT.glob("mi*/minutebook_*"),
-    ]
+    packages = [*ROOT.glob("libs/*/minutebook_*"), *ROOT.glob("services/*/minutebook_*")]
     assert sorted(listed["packages"]) == sorted(str(package.relative_to(ROOT)) for package in packages)
     files = (path.relative_to(package.parent) for package in packages for path in package.rglob("*") if path.is_file())
     assert {str(file) for file in files if file.suffix != ".pyc"} - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 
-def test_the_wheel_does_the_same_job_outside_the_checkout(wheel, tmp_path):
+def test_from_the_wheel_a_real_model_answers_the_openai_package_and_the_chat_outlives_a_restart(wheel, tmp_path):
     python = install(wheel, tmp_path / "installed")
     paths = subprocess.check_output([python, "-c", "import sys; print(*sys.path, sep='\\n')"], cwd=tmp_path, text=True)
     assert [path for path in paths.splitlines() if path.startswith(str(ROOT)) and "site-packages" not in path] == []
     with Stack(tmp_path, program=python.with_name("minutebook")) as stack:
-        assert "Paris" in stream_an_answer(stack.up("--model", SMALL_MODEL))[0]
+        answer, chat_id = stream_an_answer(stack.up("--model", SMALL_MODEL))
+        assert "Paris" in answer
+
+        family = stack.supervisor.family()
+        assert stack.supervisor.stop(signal.SIGINT) == 0
+        assert survivors(family) == []
+
+        assert stack.up("--model", SMALL_MODEL).texts(chat_id) == [QUESTION, answer]
 
 
 def install(wheel, folder):

@@ -41,25 +41,24 @@ def test_a_start_after_a_crash_recovers_by_itself_and_ctrl_c_leaves_nothing(stac
     assert "Traceback" not in stack.supervisor.output
 
 
-def test_a_draining_worker_is_replaced_at_once_and_a_removed_database_is_rebuilt(stack, upstream):
-    stack.up("--upstream", upstream.url)
-    prompt, (leaving,) = script(words=2, hold=1), stack.pids("worker")
-    chat_id = stack.call("POST", "/minutebook/chats").json()["id"]
-    stack.call("POST", f"/minutebook/chats/{chat_id}/messages", content=prompt)
-    stack.supervisor.wait_until(lambda: stack.texts(chat_id)[1] == text(1))
+def test_a_draining_worker_is_replaced_at_once_and_a_removed_database_is_rebuilt(shared, upstream):
+    prompt, (leaving,) = script(words=2, hold=1), shared.pids("worker")
+    chat_id = shared.call("POST", "/minutebook/chats").json()["id"]
+    shared.call("POST", f"/minutebook/chats/{chat_id}/messages", content=prompt)
+    shared.supervisor.wait_until(lambda: shared.texts(chat_id)[1] == text(1))
 
     os.kill(leaving, signal.SIGTERM)
-    stack.supervisor.wait_for("Starting another")
-    assert stack.ask()[0] == GREETING
+    shared.supervisor.wait_for("Starting another")
+    assert shared.ask()[0] == GREETING
     upstream.release(prompt)
-    stack.supervisor.wait_until(lambda: leaving not in stack.pids("worker"))
+    shared.supervisor.wait_until(lambda: leaving not in shared.pids("worker"))
 
-    (postgres,) = stack.pids("postgres")
-    (stack.data / "postgres").rename(stack.folder / "removed")
+    (postgres,) = shared.pids("postgres")
+    (shared.data / "postgres").rename(shared.folder / "removed")
     os.kill(postgres, signal.SIGINT)
-    stack.supervisor.wait_until(lambda: stack.pids("postgres") not in ([], [postgres]))
-    assert stack.texts(chat_id) == [prompt, text(2)]
-    assert len(stack.pids("worker")) == 1
+    shared.supervisor.wait_until(lambda: shared.pids("postgres") not in ([], [postgres]))
+    assert shared.texts(chat_id) == [prompt, text(2)]
+    assert len(shared.pids("worker")) == 1
 
 
 def postgres_user(stack):

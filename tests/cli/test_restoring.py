@@ -15,7 +15,8 @@ def test_a_restored_stack_takes_erasures_before_it_has_run_and_then_the_old_admi
     stack.output_of("restore", backup)
     applied = json.loads(stack.output_of("erasures", "apply", erasures, "--yes", "--json"))
 
-    assert (applied["listed"], applied["chats"]) == (1, 1)
+    # The list also has what other tests erased, which the backup no longer holds.
+    assert (applied["listed"], applied["chats"]) == (len(erasures.read_text().splitlines()), 1)
     assert stack.processes() == set()
 
     old, new = (each.data.joinpath("admin.key").read_text().strip() for each in (shared, stack))
