@@ -36,7 +36,8 @@ def test_the_wheel_holds_every_file_of_every_package(wheel):
     assert {str(file) for file in files if file.suffix != ".pyc"} - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 
-def test_from_the_wheel_a_real_model_answers_the_openai_package_and_the_chat_outlives_a_restart(wheel, tmp_path):
+def test_from_the_wheel_a_real_model_answers_and_the_chat_outlives_a_restart(wheel, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     python = install(wheel, tmp_path / "installed")
     paths = subprocess.check_output([python, "-c", "import sys; print(*sys.path, sep='\\n')"], cwd=tmp_path, text=True)
     assert [path for path in paths.splitlines() if path.startswith(str(ROOT)) and "site-packages" not in path] == []
