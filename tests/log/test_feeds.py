@@ -57,7 +57,7 @@ async def test_a_feed_that_listened_ahead_gives_everything_once(log, monkeypatch
 @pytest.mark.parametrize("follow", [False, True])
 async def test_what_was_stored_just_before_the_listening_began_is_read_too(log, rival, monkeypatch, follow):
     monkeypatch.setattr(feeds, "_EXPECTED_FOR", 600)
-    monkeypatch.setattr("minutebook_log.live.feed._QUIET", 0.01)
+    monkeypatch.setattr("minutebook_log.live.feed._IDLE_WAIT", 0.01)
     job, cursor = await requested(log)
     await rival.step_ender.cancel(job.chat_id, job.reply_id, OWNER)
 

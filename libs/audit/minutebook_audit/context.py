@@ -1,4 +1,4 @@
-"""Who is at work on the record, and what they work with. A route and a command each make one."""
+"""The caller of an audit operation, and the stores that it uses. A route and a command each create one context."""
 
 from dataclasses import dataclass, replace
 from secrets import token_hex
@@ -31,7 +31,7 @@ class AuditContext:
     pending_looks: PendingLooks | None = None
 
     def name_of(self, account_id: str) -> str | None:
-        """None once it has been erased."""
+        """Returns the account's email or name, or None once it has been erased."""
         account = self.directory.get(account_id)
         return (account.email or account.name) if account else None
 
@@ -41,7 +41,10 @@ class AuditContext:
         return facts
 
     async def account_id(self, text: str) -> str:
-        """A removed account counts too, and an erased one by its id."""
+        """Resolves an id, email or name to an account's id.
+
+        A removed account matches too, and an erased one by its id.
+        """
         accounts = self.directory.matching(text)
         if len(accounts) > 1:
             ids = ", ".join(account.id for account in accounts[:10])
@@ -53,7 +56,10 @@ class AuditContext:
         raise not_found("account", text)
 
     async def owner_filter(self, whose: OwnerSelection) -> AuditFilter:
-        """A person who is named without an account may also be the holder of one."""
+        """Builds a filter for an account or a person.
+
+        A person named without an account also matches accounts of that name.
+        """
         account_id = await self.account_id(whose.account) if whose.account else None
         if not whose.person:
             return AuditFilter(account_id=account_id)
@@ -66,7 +72,11 @@ class AuditContext:
         )
 
     async def selection_filter(self, selection: ChatSelection, *, everyones_for: tuple[str, ...]) -> AuditFilter:
-        """Anyone without one of these roles gets their own chats, and cannot learn who else has an account."""
+        """Builds the filter for a selection.
+
+        A caller with none of the roles `everyones_for` gets only their own chats, and cannot learn who else has an
+        account.
+        """
         own = self.principal.actor.id
         if not self.principal.has(*everyones_for):
             named = self.directory.matching(selection.account or own)
@@ -86,7 +96,10 @@ class AuditContext:
         )
 
     async def mistyped(self, chats: AuditFilter) -> Refusal | None:
-        """A person or a model that no chat has, erased ones included. An unknown account is refused sooner."""
+        """Returns an error if no chat, even an erased one, has that person or model.
+
+        An unknown account is refused earlier.
+        """
         within = AuditFilter(account_id=chats.account_id, owner=chats.owner)
         named = replace(within, person_id=chats.person_id, caseless_person_id=chats.caseless_person_id)
         if chats.person_id and not chats.namesakes and not await self._has(named):
@@ -96,7 +109,7 @@ class AuditContext:
         return None
 
     async def why_none(self, selection: ChatSelection) -> str | None:
-        """For a search that found nothing."""
+        """Explains why a search found nothing, if the cause is an unknown person or model."""
         mistake = await self.mistyped(
             self.restricted_if_own(await self.selection_filter(selection, everyones_for=("auditor",)))
         )
@@ -106,7 +119,10 @@ class AuditContext:
         return bool(await self.queries.newest(chats, before=None, limit=1))
 
     def restricted_if_own(self, chats: AuditFilter) -> AuditFilter:
-        """A look at one's own leaves no event, so it must reach neither minted tokens' users nor auditors' reruns."""
+        """Narrows a filter on the caller's own account.
+
+        Such a look leaves no event, so it must reach neither the chats of minted tokens' users nor auditors' reruns.
+        """
         return (
             replace(chats, owner=chats.account_id, without_reruns=True)
             if self.principal.owns(chats.account_id)

@@ -1,7 +1,8 @@
 """Authorises and records a look at someone else's chats. If it cannot be recorded, it does not happen.
 
-There is a second way: a slip in the data folder, which is recorded once the log takes writes again. It is for the host,
-which most needs to look when the log is damaged or full, and for a maker's look, which is most often the owner reading.
+A look may instead be saved as a file in the data folder, and appended once the log takes writes again. That is for the
+host, which most needs to look when the log is damaged or full, and for a look with a credential that another account
+made, which is most often just the owner reading.
 """
 
 import asyncio
@@ -26,7 +27,7 @@ class _PendingLook(Value):
 
 
 class PendingLooks:
-    """Looks that wait for the log, a file each. A crash may record one twice, and never loses one."""
+    """Looks that are not yet in the log, one file each. A crash may record one twice, but never loses one."""
 
     def __init__(self, data: Path) -> None:
         self._folder = data / "looks"
@@ -44,14 +45,14 @@ class PendingLooks:
             file.write(pending.model_dump_json().encode())
 
     async def flush(self, log: Log) -> None:
-        """Those that the log still refuses go on waiting."""
+        """Appends the pending looks to the log. Those that it still refuses stay pending."""
         for path in self.waiting():
             try:
                 pending = _PendingLook.model_validate_json(path.read_bytes())
                 if isinstance(event := read_event(pending.type, pending.version, pending.fields), LookEvent):
                     await append_look(log, pending.actor, event)
                     path.unlink()
-            except (FileNotFoundError, ValueError):  # Another command was quicker, or it is no pending look.
+            except (FileNotFoundError, ValueError):  # Already flushed by another command, or not a pending look.
                 continue
             except Refusal:
                 return
@@ -92,5 +93,5 @@ async def append_or_leave(log: Log, actor: Actor, event: RequestedLook, pending_
 
 
 async def append_look(log: Log, actor: Actor, event: LookEvent) -> None:
-    """Each day has a subject, so that a new process never has far to read before it can append."""
+    """Appends a look. Each day has its own subject, so a new process has little to read before it can append."""
     await log.looks.execute(f"looks-{datetime.now(UTC):%Y-%m-%d}", actor, event)

@@ -85,14 +85,14 @@ class AuditQueries:
         return await self._page(chats, "f.sequence < {}", 2**62 if before is None else before, "desc", limit)
 
     async def pages(self, chats: AuditFilter) -> AsyncIterator[list[ChatFacts]]:
-        """Oldest first. Chats that are made meanwhile are left out, so it always ends."""
+        """Yields pages of chats, oldest first. Chats that are created meanwhile are left out, so it always ends."""
         end, after = await self._log.record.head(), 0
         while page := await self._page(chats, f"f.sequence > {{}} and f.sequence <= {end:d}", after, "asc", PAGE):
             yield page
             after = page[-1].sequence
 
     async def copies(self, chats: AuditFilter) -> list[ChatCopy]:
-        """Clones and forks, and theirs, even where the one between has been erased."""
+        """Returns the chats' clones and forks, recursively, even through a copy that has been erased."""
         condition = chats.condition(given := SqlParameters())
         return [ChatCopy(**row) for row in await self.fetch(_COPIES.format(condition=condition), *given)]
 
@@ -110,9 +110,9 @@ class AuditQueries:
     async def erased_among(self, subjects: Sequence[str]) -> set[str]:
         return {row[0] for row in await self.fetch("select subject from tombstones where subject = any($1)", subjects)}
 
-    async def _page(self, chats: AuditFilter, timeline: str, place: int, order: str, limit: int) -> list[ChatFacts]:
+    async def _page(self, chats: AuditFilter, bound: str, place: int, order: str, limit: int) -> list[ChatFacts]:
         given = SqlParameters()
-        condition = f"{chats.condition(given)} and {timeline.format(given(place))}"
+        condition = f"{chats.condition(given)} and {bound.format(given(place))}"
         rows = await self.fetch(_CHATS.format(condition=condition, order=order, limit=given(limit)), *given)
         return [_chat_facts(**row) for row in rows]
 

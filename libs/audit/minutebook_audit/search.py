@@ -39,13 +39,13 @@ class SearchResults(Value):
 
 
 async def search(audit: AuditContext, request: SearchRequest) -> SearchResults:
-    """The newest first."""
+    """Searches everyone's chats, and returns the newest first."""
     audit.principal.require("auditor")
     return await _search(audit, request)
 
 
 async def search_own(audit: AuditContext, request: SearchRequest) -> SearchResults:
-    """Among the caller's own chats, whatever their role."""
+    """Searches the caller's own chats, whatever their role."""
     return await _search(audit, request.model_copy(update={"account": audit.principal.actor.id}))
 
 
@@ -81,7 +81,7 @@ async def _titles(audit: AuditContext, ids: tuple[str, ...]) -> dict[str, str]:
 
 
 async def _snippets(audit: AuditContext, ids: tuple[str, ...], chats: AuditFilter) -> dict[str, str]:
-    """One text at a time, since any may be huge."""
+    """Returns a snippet for each chat. Texts are fetched one at a time, since any may be huge."""
     snippets = {}
     for chat_id in ids if chats.words else ():
         given = SqlParameters([chat_id])

@@ -1,4 +1,4 @@
-"""Which chats an auditor means, as they write it."""
+"""The request fields with which an auditor selects chats."""
 
 import re
 from datetime import UTC, datetime

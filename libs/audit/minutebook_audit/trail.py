@@ -16,7 +16,7 @@ from minutebook_events.errors import Refusal
 from minutebook_log.nats.messages import StoredMessage
 from minutebook_views.search_index import without_nul
 
-_INSTANT = timedelta(microseconds=1)  # A change of password is made with the one before.
+_INSTANT = timedelta(microseconds=1)  # A password change is authenticated by the previous password.
 _ENTRIES = """
     select t.sequence, t.subject, e.data from trail t join entries e using (sequence)
     where terms @> $1 and t.sequence < $2 and ($3::timestamptz is null or time >= $3)
@@ -48,7 +48,7 @@ class TrailPage(Value):
 
 
 async def read_trail(audit: AuditContext, request: TrailQuery) -> TrailPage:
-    """The newest first. An account finds both what it did, and what was done to it."""
+    """Returns a page of the trail, newest first. An account matches both what it did and what was done to it."""
     audit.principal.require("admin", "auditor")
     whose, before = await audit.owner_filter(request), 2**62 if request.before is None else request.before
     terms = [
@@ -84,7 +84,10 @@ async def _trail_entry(audit: AuditContext, stored: StoredMessage) -> TrailEntry
 
 
 def _visible_fields(audit: AuditContext, event: Event) -> JsonObject:
-    """A reason, or the words that were sought, may quote a chat. An account's events hold its secrets."""
+    """Returns the fields that the caller may see.
+
+    A reason or search words may quote a chat, and an account's events hold its secrets.
+    """
     if isinstance(event, AuditEvent) and audit.principal.has("auditor"):
         return event.model_dump(mode="json", exclude_none=True)
     return clear_fields_of(event)

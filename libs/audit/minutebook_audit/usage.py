@@ -54,7 +54,10 @@ class UsageRow(Value):
 
 
 async def usage(audit: AuditContext, request: UsageQuery) -> AsyncIterator[UsageRow]:
-    """Everyone's for admins and auditors, and otherwise one's own. It refuses, if at all, before the first."""
+    """Returns everyone's usage for admins and auditors, and otherwise the caller's.
+
+    Any refusal precedes the first row.
+    """
     whose = ChatSelection(account=request.account, person=request.person)
     chats = await audit.selection_filter(whose, everyones_for=("admin", "auditor"))
     await audit.queries.catch_up()
@@ -72,7 +75,7 @@ async def _day_by_day(audit: AuditContext, request: UsageQuery, chats: AuditFilt
 
 
 def _condition(request: UsageQuery, chats: AuditFilter, given: SqlParameters) -> str:
-    """Of a chat that several people share, a person has only their own replies."""
+    """Builds the SQL condition. In a chat that several people share, a person is charged only their own replies."""
     terms = [replace(chats, person_id=None).condition(given)]
     if chats.person_id:
         ids = given(chats.person_ids)

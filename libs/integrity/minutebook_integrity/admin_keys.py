@@ -1,4 +1,4 @@
-"""The first admin's key across a backup, which holds only its hash.
+"""Keeps the first admin's key working after a restore, though a backup holds only its hash.
 
 A restore makes a new key, for the commands. The earlier ones are accepted beside it, until it is itself replaced.
 """
@@ -16,7 +16,7 @@ def new_admin_key() -> str:
 
 
 def accepted_hashes(data: Path, key: str | None) -> list[str]:
-    """The first is that of the key in use: the given one, or else the data folder's."""
+    """Returns the accepted keys' hashes. The first is of the key in use: the given one, or else the data folder's."""
     if not (key := key or _text_of(data / ADMIN_KEY).strip()):
         return []
     current, listed = _hash(key), _text_of(data / EARLIER_KEYS).split()

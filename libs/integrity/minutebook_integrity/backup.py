@@ -40,7 +40,7 @@ class BackupContents(BaseModel):
 
 
 async def backup(stores: Stores, path: Path, progress: ProgressCallback) -> BackupContents:
-    """Whatever was at `path` stays until the new file is whole."""
+    """Writes a backup. An existing file at `path` is replaced only once the new one is complete."""
     with new_private_file(path, replace=True) as file:
         job = _BackupRun(stores, BackupWriter(file), progress)
         await job.run()
@@ -54,7 +54,7 @@ class _BackupRun:
 
     async def run(self) -> None:
         if (has_mirror := await self._has_mirror()) and SigningKeyFile(self._stores.settings).public_key:
-            with suppress(Refusal):  # If it is for damage, the walk finds that too.
+            with suppress(Refusal):  # If the cause is damage, the scan finds that too.
                 await Sealer(self._stores).seal()
         await self._seals()  # First, so that none covers more than is copied.
         async with RecordScan.open(self._stores, self._progress, with_mirror=has_mirror) as scan:
@@ -84,7 +84,7 @@ class _BackupRun:
                 self._add(BackupFrame("seals", raw.subject, stored.data, self.contents.seals + 1, self.contents.seals))
 
     async def _record(self, scan: RecordScan) -> None:
-        """It goes on past its end for as long as a key has been destroyed whose tombstone it has not yet reached."""
+        """Copies the record. It reads past the planned end while any destroyed key's tombstone has not been reached."""
         scan.subjects.sql.execute("create table bodies (hash primary key)")
         while True:
             async for batch in scan.advance(scan.end):
@@ -102,7 +102,7 @@ class _BackupRun:
             self._add(BackupFrame("keys", known.subject, b"" if known.erased else known.secret or b"", sequence))
 
     async def _objects(self, subjects: SubjectIndex) -> None:
-        """Files. The bodies of large entries are in the record already, and those of deltas are not kept."""
+        """Copies the stored files. Large entries' bodies were copied with the record, and deltas are not backed up."""
         async for name in self._stores.objects.names():
             subject, _, hash = name.rpartition("/")
             is_body = subjects.sql.execute("select 1 from bodies where hash = ?", (hash,)).fetchone()

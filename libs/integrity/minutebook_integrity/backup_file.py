@@ -58,7 +58,7 @@ def require_complete(file: BinaryIO) -> None:
 
 
 def read_frames(file: BinaryIO) -> Iterator[BackupFrame]:
-    """Of a file that is known to be whole."""
+    """Yields the frames of a file that has passed `require_complete`."""
     file.seek(len(_MAGIC + _VERSION))
     while len(head := file.read(_HEAD.size)) == _HEAD.size and head[0] < len(_SECTIONS):
         section, sequence, after, name, size = _HEAD.unpack(head)

@@ -17,7 +17,7 @@ from minutebook_projection.batches import ProjectedEntry
 
 
 def try_decode(stored: StoredMessage, secret: bytes | None) -> Entry | None:
-    """None if it is damaged, or the key is."""
+    """Decodes an entry, or returns None if the entry or its key is damaged."""
     with suppress(Refusal, ValueError):
         return decode_entry(stored.subject, stored.data, ContentKey(secret) if secret else None)
     return None
@@ -40,11 +40,11 @@ class ChainCheck:
     def __init__(
         self, subjects: SubjectIndex, report: IntegrityReport, is_in_doubt: Callable[[int], bool] = lambda _: False
     ) -> None:
-        """An entry whose sequence `is_in_doubt` is not believed when it says that it is too new."""
+        """If `is_in_doubt` is true of its sequence, an entry that claims a newer format counts as damaged."""
         self._subjects, self._report, self._is_in_doubt = subjects, report, is_in_doubt
 
     def follow(self, batch: Sequence[StoredMessage]) -> list[ProjectedEntry]:
-        """Gives the entries that could be read."""
+        """Checks a batch, and returns the entries that could be read."""
         in_batch = {subject: self._subjects.get(subject) for subject in {stored.subject for stored in batch}}
         found = [each for stored in batch if (each := self._follow(stored, in_batch[stored.subject]))]
         self._subjects.save(in_batch.values())
@@ -75,7 +75,7 @@ class ChainCheck:
             known.number, known.sequence, known.hash = number, stored.sequence, None
 
     def _links(self, stored: StoredMessage, entry: Entry, known: SubjectState) -> bool:
-        """Whether it is now the subject's last entry."""
+        """Reports any break in the chain, and returns whether the entry is now the subject's last."""
         number, previous = entry.envelope.number, entry.envelope.previous
         if known.erased:
             self._add("inserted", "It comes after the tombstone.", stored, number, stored.sequence)

@@ -1,4 +1,4 @@
-"""Weighs what a walk found: whether the log or its mirror is the one at fault, and what has become of the keys."""
+"""Interprets a scan's findings: whether the log or its mirror is at fault, and what has become of the keys."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ from minutebook_integrity.subject_index import SubjectIndex, SubjectState
 
 
 class Diagnosis:
-    """`own` is what the log shows by itself. It `is_repairable` if the mirror has what the log has lost."""
+    """`own` is the report on the log alone. `is_repairable` is set if the mirror has what the log has lost."""
 
     def __init__(self, stores: Stores, subjects: SubjectIndex, own: IntegrityReport, *, has_mirror: bool) -> None:
         self._stores, self._subjects, self._own, self._has_mirror = stores, subjects, own, has_mirror
@@ -21,7 +21,7 @@ class Diagnosis:
 
     async def conclude(self, differences: Iterable[MirrorDifference]) -> IntegrityReport:
         for difference in differences:
-            await self._weigh(difference)
+            await self._attribute_difference(difference)
         named = {place for each in self._report.findings for place in _places(each)}
         for finding in self._own.findings:
             if not named & (places := _places(finding)):
@@ -36,7 +36,7 @@ class Diagnosis:
             self.is_repairable = True
         return self._report
 
-    async def _weigh(self, difference: MirrorDifference) -> None:
+    async def _attribute_difference(self, difference: MirrorDifference) -> None:
         kind, (sequence, subject, number, _), message = difference
         in_mirror = not self._own.first("log", "seals") and await self._log_is_right(difference)
         self.is_repairable |= not in_mirror
@@ -44,7 +44,7 @@ class Diagnosis:
         self._report.add(IntegrityFinding.model_validate({"store": "mirror" if in_mirror else "log", **place}))
 
     async def _log_is_right(self, difference: MirrorDifference) -> bool:
-        """Given that it is whole in itself."""
+        """Whether the mirror is the one at fault, given that the log is consistent in itself."""
         kind, mark, _ = difference
         if mark.sequence <= self._own.sealed or kind == "inserted":
             return True
@@ -54,7 +54,7 @@ class Diagnosis:
         return try_decode(mirrored[0], self._subjects.get(mark.subject).secret) is None
 
     async def _add_own(self, finding: IntegrityFinding) -> None:
-        """These entries are the same in the mirror, or are not there yet."""
+        """Adds a finding from the log alone, whose entry is the same in the mirror or is not there yet."""
         if finding.subject and await self._has_wrong_key(finding.subject):
             return
         self._report.add(finding)
@@ -78,7 +78,7 @@ class Diagnosis:
         elif (last := await self._stores.record.last(known.subject)) and is_tombstone(
             await self._stores.with_body(last)
         ):
-            pass  # It was erased during the walk.
+            pass  # It was erased during the scan.
         elif known.destroyed:
             message = "Its key was destroyed, but it has no tombstone. Erase it again."
             self._add_key("missing", known.subject, message, mendable=False)
@@ -94,6 +94,6 @@ class Diagnosis:
 
 
 def _places(finding: IntegrityFinding) -> set[object]:
-    """One damaged entry shows in several ways, and is told once."""
+    """The keys by which findings are deduplicated, since one damaged entry shows in several ways."""
     places: set[object] = {finding.sequence, finding.subject and (finding.subject, finding.number)}
     return places - {None}

@@ -42,10 +42,13 @@ class FileCheck:
             if await objects.exists(name) and await self._is_kept(subject):
                 message = f"The object {name} is not what was stored."
                 report.add(IntegrityFinding(store="objects", kind="edited", subject=subject, message=message))
-        await self._report_the_rest(report)
+        await self._report_missing(report)
 
-    async def _report_the_rest(self, report: IntegrityReport) -> None:
-        """An upload's events are the server's own. A message may name any URL that its sender made up."""
+    async def _report_missing(self, report: IntegrityReport) -> None:
+        """Reports named files that are missing.
+
+        Only an upload's counts as damage, since a message may name any URL that its sender made up.
+        """
         for name, number, sequence in self._sql.execute("select * from files order by sequence"):
             if await self._is_kept(subject := name.partition("/")[0]):
                 place = {"subject": subject, "number": number, "sequence": sequence}

@@ -26,7 +26,7 @@ class EntryDigest(NamedTuple):
 
 
 def entry_number_in(data: bytes) -> int | None:
-    """Even of an entry that no longer parses."""
+    """Extracts an entry's number, even from an entry that no longer parses."""
     return int(found[1]) if (found := _NUMBER.search(data, 0, 240)) else None
 
 
@@ -43,7 +43,7 @@ class Mirror:
         return (rows[0][0], rows[0][1]) if rows else (0, None)
 
     async def is_ahead_of_the_views(self) -> bool:
-        """It is after a migration, until the projector has made the views again."""
+        """Whether the views lag the mirror, as they do after a migration until the projector has rebuilt them."""
         return bool(await self._fetch("select from position where sequence < mirrored"))
 
     async def digests(self, after: int, until: int) -> AsyncGenerator[list[EntryDigest]]:

@@ -1,4 +1,4 @@
-"""Where the log and its mirror differ: gathered sequence by sequence, and then told as what must have happened."""
+"""Compares the log with its mirror, sequence by sequence, and explains each difference by its likely cause."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _ONLY_MIRRORED = f"select * from mirror it where not {_ELSEWHERE.format('log')}"
 
 class MirrorDifference(NamedTuple):
     kind: FindingKind
-    mark: EntryDigest
+    digest: EntryDigest
     message: str
 
 
@@ -29,15 +29,15 @@ class MirrorDiff:
 
     async def compare(self, logged: Sequence[EntryDigest], until: int) -> None:
         """`logged` is all that the log has since the last call, up to `until`."""
-        unmatched = {mark.sequence: mark for mark in logged if mark.sequence <= until}
+        unmatched = {digest.sequence: digest for digest in logged if digest.sequence <= until}
         async for page in self._mirror.digests(self._compared, until):
-            for mark in page:
-                if unmatched.get(mark.sequence) == mark:
-                    del unmatched[mark.sequence]
+            for digest in page:
+                if unmatched.get(digest.sequence) == digest:
+                    del unmatched[digest.sequence]
                 else:
-                    self._sql.execute("insert into mirror values (?, ?, ?, ?)", mark)
+                    self._sql.execute("insert into mirror values (?, ?, ?, ?)", digest)
         self._sql.executemany("insert into log values (?, ?, ?, ?)", unmatched.values())
-        beyond = (mark for mark in logged if mark.sequence > until)  # Pushed there, if the mirror has them.
+        beyond = (digest for digest in logged if digest.sequence > until)  # Shifted there, if the mirror has them.
         pushed = "insert into log select ?1, ?2, ?3, ?4 where exists (select 1 from mirror where hash = ?4)"
         self._sql.executemany(pushed, beyond)
         self._compared = max(self._compared, until)
@@ -46,12 +46,12 @@ class MirrorDiff:
         return self._unmatched("select 1 from log where true", sequence)
 
     def explained(self, last: int) -> Iterator[MirrorDifference]:
-        """`last` is the last sequence that the log has."""
-        for mark in map(EntryDigest._make, self._sql.execute(_ONLY_MIRRORED)):
-            yield self._lost(mark, last)
-        for mark in map(EntryDigest._make, self._sql.execute(_ONLY_LOGGED)):
-            if not self._unmatched(_ONLY_MIRRORED, mark.sequence):
-                yield MirrorDifference("inserted", mark, "It is in the log, and not in the mirror.")
+        """Yields the differences. `last` is the last sequence that the log has."""
+        for digest in map(EntryDigest._make, self._sql.execute(_ONLY_MIRRORED)):
+            yield self._lost(digest, last)
+        for digest in map(EntryDigest._make, self._sql.execute(_ONLY_LOGGED)):
+            if not self._unmatched(_ONLY_MIRRORED, digest.sequence):
+                yield MirrorDifference("inserted", digest, "It is in the log, and not in the mirror.")
         run = None
         for sequence, subject, number, hash, was in self._sql.execute(_MOVED):
             if run != (sequence - 1, was - 1):  # One entry put in or taken out moves all the rest.
@@ -60,16 +60,16 @@ class MirrorDiff:
                 )
             run = sequence, was
 
-    def _lost(self, mark: EntryDigest, last: int) -> MirrorDifference:
-        if self._unmatched(_ONLY_LOGGED, mark.sequence):
-            return MirrorDifference("edited", mark, "It differs between the log and the mirror.")
-        if mark.sequence > last:
+    def _lost(self, digest: EntryDigest, last: int) -> MirrorDifference:
+        if self._unmatched(_ONLY_LOGGED, digest.sequence):
+            return MirrorDifference("edited", digest, "It differs between the log and the mirror.")
+        if digest.sequence > last:
             return MirrorDifference(
-                "cut_off", mark, f"It is in the mirror, but the log is cut off after sequence {last}."
+                "cut_off", digest, f"It is in the mirror, but the log is cut off after sequence {last}."
             )
-        if not self._subjects.get(mark.subject).number:
-            return MirrorDifference("removed", mark, "It is in the mirror, but the log has none of its entries.")
-        return MirrorDifference("missing", mark, "It is in the mirror, and missing from the log.")
+        if not self._subjects.get(digest.subject).number:
+            return MirrorDifference("removed", digest, "It is in the mirror, but the log has none of its entries.")
+        return MirrorDifference("missing", digest, "It is in the mirror, and missing from the log.")
 
     def _unmatched(self, side: str, sequence: int) -> bool:
         return self._sql.execute(f"{side} and sequence = ?", (sequence,)).fetchone() is not None

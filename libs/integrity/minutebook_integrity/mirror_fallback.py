@@ -8,7 +8,7 @@ from minutebook_integrity.stores import ADVICE, DIVERGED, Stores
 from minutebook_log.nats.messages import StoredMessage
 
 REVIEW_EVERY = 0.5
-_GLANCE = 5.0
+_CHECK_TIMEOUT = 5.0
 
 
 class MirrorFallback:
@@ -21,8 +21,8 @@ class MirrorFallback:
         """It looks for itself, since a gateway may start, or notice a loss, before any projector."""
         fallback = cls(stores)
         stores.log.set_fallbacks(record=_MirroredEntries(fallback, stores), keys=_MirroredKeys(fallback, stores))
-        await fallback._glance()
-        stores.log.record.continuity.on_break(fallback._glance)
+        await fallback._check_for_damage()
+        stores.log.record.continuity.on_break(fallback._check_for_damage)
         return fallback
 
     @property
@@ -32,15 +32,15 @@ class MirrorFallback:
         return self._damage
 
     async def review(self) -> None:
-        """Damage is over only when a projector says so."""
+        """Ends the fallback once the stores agree and a projector is ready."""
         if self.damage and not await self._stores.has_diverged():
             projectors = self._stores.log.roster.present("projector")
             if any(projector.state == "ready" for projector in projectors):
                 self._damage = None
 
-    async def _glance(self) -> None:
+    async def _check_for_damage(self) -> None:
         with suppress(Refusal, TimeoutError):
-            async with asyncio.timeout(_GLANCE):
+            async with asyncio.timeout(_CHECK_TIMEOUT):
                 if await self._stores.has_diverged():
                     self._damage = f"{DIVERGED} {ADVICE}"
 
@@ -65,7 +65,7 @@ class _MirroredEntries(_MirrorSource):
 
 class _MirroredKeys(_MirrorSource):
     async def last(self, pattern: str) -> StoredMessage | None:
-        """A key that NATS says is destroyed is so, whatever the mirror has yet to learn."""
+        """Returns a subject's key. One that NATS shows as destroyed is destroyed, even if the mirror still has it."""
         held = await self._stores.keys.last(pattern)
         if held and not held.data:
             return StoredMessage(pattern, held.sequence, 0, b"")

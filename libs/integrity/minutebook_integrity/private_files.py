@@ -1,4 +1,4 @@
-"""Files of secrets: mode 0600, and there whole or not at all."""
+"""Writes files of secrets atomically, with mode 0600."""
 
 import os
 import tempfile

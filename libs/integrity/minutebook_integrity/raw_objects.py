@@ -21,18 +21,18 @@ class RawObjectReader:
     async def names(self) -> AsyncGenerator[str]:
         async for batch in self.raw_reader.batches("M.>", until=await self.raw_reader.end()):
             for raw in batch:
-                if card := _metadata(raw):
-                    yield card["name"]
+                if metadata := _metadata(raw):
+                    yield metadata["name"]
 
     async def exists(self, name: str) -> bool:
-        return await self._card(name) is not None
+        return await self._metadata_of(name) is not None
 
     async def read(self, name: str) -> bytes | None:
-        """None unless it is there, and has the hash that it is named for."""
-        if (card := await self._card(name)) is None:
+        """Returns an object's bytes, or None if it is missing or does not match the hash in its name."""
+        if (metadata := await self._metadata_of(name)) is None:
             return None
         chunks, after = [], 0
-        while chunk := await self.raw_reader.next(f"C.{card['nuid']}", after):
+        while chunk := await self.raw_reader.next(f"C.{metadata['nuid']}", after):
             chunks.append(chunk.data)
             after = chunk.sequence
         data = b"".join(chunks)
@@ -41,14 +41,14 @@ class RawObjectReader:
     async def body_of(self, raw: RawMessage) -> bytes | None:
         return await self.read(name) if (name := raw.headers.get(OBJECT)) else raw.data
 
-    async def _card(self, name: str) -> dict[str, Any] | None:
+    async def _metadata_of(self, name: str) -> dict[str, Any] | None:
         raw = await self.raw_reader.last(f"M.{urlsafe_b64encode(name.encode()).decode()}")
         return _metadata(raw) if raw else None
 
 
 def _metadata(raw: RawMessage) -> dict[str, Any] | None:
     with suppress(KeyError, TypeError, ValueError):
-        card: dict[str, Any] = from_json(raw.data)
-        if isinstance(card["name"], str) and is_id(card["nuid"]) and not card.get("deleted"):
-            return card
+        metadata: dict[str, Any] = from_json(raw.data)
+        if isinstance(metadata["name"], str) and is_id(metadata["nuid"]) and not metadata.get("deleted"):
+            return metadata
     return None

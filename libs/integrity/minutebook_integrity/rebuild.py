@@ -18,8 +18,8 @@ from minutebook_views.purge import DROPPED_TABLES, schedule_purge
 
 _TRIES = 30
 _REFUSED = "the views and the mirror are kept as they are"
-# A waiting projector ends the transaction of whoever keeps it waiting for three seconds.
-_OUSTED = (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError, asyncpg.AdminShutdownError)
+# A projector that has waited three seconds for a lock ends the transaction that holds it.
+_LOCK_LOST = (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError, asyncpg.AdminShutdownError)
 
 
 class RebuildResult(Value):
@@ -55,7 +55,10 @@ async def _catch_up(scan: RecordScan, scratch: ScratchViews, mirrored: int) -> N
 
 
 async def _try_switch(stores: Stores, scan: RecordScan, scratch: ScratchViews) -> bool:
-    """Readers and projectors all begin with the position, so whoever has that alone has the rest."""
+    """Tries to swap in the new views.
+
+    Readers and projectors all lock `position` first, so that lock covers every table.
+    """
     async with stores.database.dedicated_connection() as connection:
         try:
             await connection.execute("begin; set local lock_timeout = '2s'")
@@ -64,7 +67,7 @@ async def _try_switch(stores: Stores, scan: RecordScan, scratch: ScratchViews) -
                 mirrored = await connection.fetchval("select mirrored from position") if scan.mirrored else 0
                 await _catch_up(scan, scratch, mirrored or 0)
             await _swap(connection, scratch)
-        except (*_OUSTED, asyncpg.InterfaceError, asyncpg.ConnectionDoesNotExistError):
+        except (*_LOCK_LOST, asyncpg.InterfaceError, asyncpg.ConnectionDoesNotExistError):
             return False
         await connection.execute("commit")
     return True

@@ -1,4 +1,4 @@
-"""One walk through the record, which checks its chains, keys, seals and mirror. Verify, rebuild and backup share it."""
+"""One pass through the record, which checks its chains, keys, seals and mirror. Verify, rebuild and backup share it."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterable
@@ -24,7 +24,7 @@ _MOST_GAPS = 100
 
 
 class RecordScan:
-    """`mirrored` and `end` are where the mirror and the log ended when they were last looked at."""
+    """A scan in progress. `mirrored` and `end` are the last sequences of the mirror and the log, as last read."""
 
     def __init__(
         self, stores: Stores, subjects: SubjectIndex, keys: Collection[str], progress: ProgressCallback
@@ -50,7 +50,7 @@ class RecordScan:
         copies: Iterable[Seal] = (),
         with_mirror: bool = True,
     ) -> AsyncIterator["RecordScan"]:
-        """The stores are looked at in the order in which they lag, so a busy stack shows nothing amiss."""
+        """Starts a scan. The store that lags most is read first, so that concurrent writes do not look like damage."""
         with closing(SubjectIndex()) as subjects:
             scan = cls(stores, subjects, keys or SigningKeyFile(stores.settings).trusted, progress)
             await scan._seals.load(SealCopies(stores.settings).last(), copies)
@@ -71,15 +71,15 @@ class RecordScan:
         logged = min(until, await self._stores.record.end())
         async for raws in self._stores.record.batches(after=self.reached, until=logged):
             batch = [await self._stores.with_body(raw) for raw in raws]
-            marks = [
+            digests = [
                 EntryDigest(each.sequence, each.subject, entry_number_in(each.data), hash_of(each.data))
                 for each in batch
             ]
-            await self._differences.compare(marks, min(marks[-1].sequence, self.mirrored))
-            self._seals.follow(marks)
-            for mark in marks:
-                self._note_gap(mark.sequence)
-                self._last = self.reached = mark.sequence
+            await self._differences.compare(digests, min(digests[-1].sequence, self.mirrored))
+            self._seals.follow(digests)
+            for digest in digests:
+                self._note_gap(digest.sequence)
+                self._last = self.reached = digest.sequence
             self._progress(self.reached, self.end)
             self.attachments.note(found := self._chains.follow(batch))
             yield found
@@ -93,7 +93,7 @@ class RecordScan:
             pass
 
     async def report(self) -> IntegrityReport:
-        """What is amiss, given that the walk has come to the record's end."""
+        """Returns the findings. Call it once the scan has reached the record's end."""
         self._seals.end()
         own = self._own.model_copy(deep=True)
         async for finding in self._seals.findings(self._last):
@@ -102,9 +102,9 @@ class RecordScan:
             if gap.start > own.sealed:
                 message = f"It is gone{f', with the {len(gap) - 1} after it' if len(gap) > 1 else ''}."
                 own.add(IntegrityFinding(store="log", kind="missing", message=message, sequence=gap.start))
-        verdict = Diagnosis(self._stores, self.subjects, own, has_mirror=self.mirrored > 0)
-        report = await verdict.conclude(self._differences.explained(self._last))
-        self.is_repairable = verdict.is_repairable
+        diagnosis = Diagnosis(self._stores, self.subjects, own, has_mirror=self.mirrored > 0)
+        report = await diagnosis.conclude(self._differences.explained(self._last))
+        self.is_repairable = diagnosis.is_repairable
         return report
 
     def _note_gap(self, sequence: int) -> None:

@@ -1,4 +1,4 @@
-"""Mends the log from its mirror, which it only reads. It can be run again after a crash at any point."""
+"""Repairs the log from its mirror, which it only reads. It can be run again after a crash at any point."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -43,7 +43,7 @@ class RepairResult(BaseModel):
 
 
 async def repair(stores: Stores, progress: ProgressCallback, *, accept_loss: bool = False) -> RepairResult:
-    """With `accept_loss`, what the mirror cannot give back is given up, and the seals begin again."""
+    """Repairs the log. With `accept_loss`, what the mirror cannot restore is given up, and the seals start again."""
     done = RepairResult()
     await stores.log.roster.listen()
     await upgrade(stores.database)
@@ -63,7 +63,7 @@ async def repair(stores: Stores, progress: ProgressCallback, *, accept_loss: boo
 
 
 async def _wait_until_writable(stores: Stores) -> None:
-    """A projector must first compare the log with the mirror again, and the gateways must hear of it."""
+    """Waits until a projector has compared the log with the mirror again, and the gateways have learnt of it."""
     if not (roster := stores.log.roster).present("projector"):
         return
     with suppress(TimeoutError):
@@ -90,19 +90,19 @@ async def _scan(stores: Stores, progress: ProgressCallback) -> IntegrityReport:
 
 
 async def _repair_keys(stores: Stores) -> int:
-    mended, stream = 0, Stream(stores.bus, "keys")
+    restored, stream = 0, Stream(stores.bus, "keys")
     with closing(SubjectIndex()) as subjects:
         await subjects.read_keys(stores.keys)
         async for page in stores.mirror.keys():
             for subject, secret in page:
                 if subjects.get(subject).secret != secret and await _should_restore_key(stores, subject, secret):
                     await stream.append(subject, secret, after=await stream.last_sequence(subject))
-                    mended += 1
-    return mended
+                    restored += 1
+    return restored
 
 
 async def _should_restore_key(stores: Stores, subject: str, secret: bytes) -> bool:
-    """Never a key of which there is any sign that it was erased."""
+    """Whether to copy a key back from the mirror. Never, if there is any sign that it was erased."""
     held, logged = await stores.keys.last(subject), await stores.record.last(subject)
     lasts = (await stores.mirror.last(subject), logged and await stores.with_body(logged))
     if (held and held.data in (b"", secret)) or any(last and is_tombstone(last) for last in lasts):
@@ -111,7 +111,7 @@ async def _should_restore_key(stores: Stores, subject: str, secret: bytes) -> bo
 
 
 async def _destroy_erased_keys(stores: Stores, subjects: SubjectIndex) -> None:
-    """An older copy of NATS may have brought them back."""
+    """Destroys the keys of erased subjects, which an older copy of NATS may have brought back."""
     for known in subjects.erased_with_keys():
         await stores.log.keys.destroy(known.subject)
 
@@ -142,7 +142,7 @@ async def _repair_record(stores: Stores, progress: ProgressCallback, done: Repai
 async def _check_mirror(
     stores: Stores, subjects: SubjectIndex, progress: ProgressCallback, *, accept_loss: bool
 ) -> int:
-    """Nothing is touched unless the mirror is whole, and is all that the seals signed. Gives its last sequence."""
+    """Refuses unless the mirror is intact and has all that the seals signed. Returns its last sequence."""
     report = IntegrityReport()
     chains, seals = (
         ChainCheck(subjects, report),
@@ -168,6 +168,6 @@ async def _check_mirror(
 
 
 async def _seal(stores: Stores, *, restarts: bool) -> None:
-    """On a host without the signing key, that is left to the projector."""
+    """Seals the repaired record. A host without the signing key leaves that to the projector."""
     if restarts or SigningKeyFile(stores.settings).public_key:
         await Sealer(stores).seal_as_it_is(restarts=restarts)

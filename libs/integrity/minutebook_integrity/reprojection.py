@@ -33,7 +33,7 @@ async def project_in_session(scan: RecordScan, until: int, session: AsyncSession
 
 
 async def _batches(scan: RecordScan, until: int) -> AsyncGenerator[RowBatch]:
-    """After any damage the walk goes on alone, since the rules need not make sense of what follows."""
+    """Yields batches of rows. After damage the scan continues but yields none, since later entries may not fold."""
     batch, size = list[ProjectedEntry](), 0
     async for found in scan.advance(until):
         if scan.has_found_damage:
@@ -48,7 +48,7 @@ async def _batches(scan: RecordScan, until: int) -> AsyncGenerator[RowBatch]:
 
 
 async def _write_pipelined(drafts: AsyncGenerator[RowBatch], write: Callable[[RowBatch], Awaitable[None]]) -> None:
-    """Postgres takes the batches in order, while the next few are drafted."""
+    """Writes the batches to Postgres in order, while the next few are being prepared."""
 
     async def in_turn(previous: Awaitable[None], draft: RowBatch) -> None:
         await previous

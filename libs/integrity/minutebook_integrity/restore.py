@@ -23,29 +23,35 @@ _STREAMS = ("seals", "keys", "record")
 
 
 async def restore_log(bus: Bus, settings: Settings, file: BinaryIO, progress: ProgressCallback) -> BackupContents:
-    """The record is opened to writers last, so a restore that broke off is never taken for a whole log."""
+    """Restores the log.
+
+    The record is opened to writers last, so an interrupted restore never passes for a whole log.
+    """
     for name in _STREAMS:
         if await RawReader.of(bus, name).end():
             raise Refusal("conflict", "NATS already holds a log, or part of one. Restore into an empty NATS.")
     await prepare(bus, settings.nats, update=False)
-    refills = {name: StreamRewriter(bus, settings.nats, name) for name in _STREAMS}
-    for rewriter in refills.values():
+    rewriters = {name: StreamRewriter(bus, settings.nats, name) for name in _STREAMS}
+    for rewriter in rewriters.values():
         await rewriter.empty()
     contents, size = BackupContents(), file.seek(0, 2)
     for frame in read_frames(file):
-        if frame.section in refills:
-            await refills[frame.section].add(StoredMessage(frame.name, frame.sequence, frame.after, frame.data))
+        if frame.section in rewriters:
+            await rewriters[frame.section].add(StoredMessage(frame.name, frame.sequence, frame.after, frame.data))
         elif frame.section == "object":
             await ObjectStore(bus).put(frame.name, frame.data)
         contents.count(frame)
         progress(file.tell(), size)
-    for rewriter in refills.values():
+    for rewriter in rewriters.values():
         await rewriter.finish()
     return contents
 
 
 def secret_files(settings: Settings, file: BinaryIO) -> dict[Path, bytes]:
-    """Where each belongs. Refuses if another is there."""
+    """Returns the backup's key files by destination.
+
+    Refuses if another signing key is there, outside the data folder.
+    """
     files = dict[Path, bytes]()
     for frame in read_frames(file):
         if frame.section == "file" and frame.name == ADMIN_HASHES:

@@ -1,4 +1,4 @@
-"""A second set of views, in a schema of its own. Its maker holds a lock, so one that was abandoned is known."""
+"""A second set of views, in a schema of its own. Its creator holds a lock, so an abandoned one can be detected."""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -25,7 +25,7 @@ _FOR_LOADING = {"synchronous_commit": "off", "work_mem": "64MB"}
 
 @dataclass
 class ScratchViews:
-    """On `database`, a table's bare name means the scratch one. `live` is the quoted schema of those that serve."""
+    """On `database`, a bare table name means the scratch table. `live` is the quoted schema of the views in use."""
 
     database: Database
     schema: str
@@ -42,10 +42,12 @@ class ScratchViews:
             live = await holder.fetchval("select quote_ident(current_schema())")
             await holder.execute(f"create schema {schema}")
             try:
-                async with database.second_pool(search_path=f"{schema}, {live}", **_FOR_LOADING) as twin:
-                    await upgrade(twin)
-                    scratch = cls(twin, schema, live, [name for (name,) in await holder.fetch(_TABLES, schema)])
-                    await (scratch._partition_like_the_live() if lasting else scratch._lighten())
+                async with database.second_pool(search_path=f"{schema}, {live}", **_FOR_LOADING) as scratch_database:
+                    await upgrade(scratch_database)
+                    scratch = cls(
+                        scratch_database, schema, live, [name for (name,) in await holder.fetch(_TABLES, schema)]
+                    )
+                    await (scratch._partition_like_the_live() if lasting else scratch._make_unlogged())
                     yield scratch
             finally:
                 with suppress(Refusal):
@@ -55,7 +57,7 @@ class ScratchViews:
                             await schedule_purge(connection, [DROPPED_TABLES])
 
     async def finish(self) -> None:
-        """Makes it fit to serve."""
+        """Prepares the tables for queries: merges the search index's pending lists, and gathers statistics."""
         await merge_pending_words(self.database)
         async with self.database.asyncpg_connection() as connection:
             await connection.execute(f"analyze {', '.join(self.tables)}")
@@ -64,14 +66,14 @@ class ScratchViews:
         return [name for (name,) in await connection.fetch(_WITH_ROWS + " and relispartition", self.schema)]
 
     async def _partition_like_the_live(self) -> None:
-        """Splitting costs nothing while the tables are empty."""
+        """Partitions the tables like the live ones, which costs nothing while they are empty."""
         async with self.database.asyncpg_connection() as connection:
             for partition in await all_partitions(connection):
                 if (count := len(await partitions_of(connection, partition.table, self.live))) > 1:
                     await rewrite(connection, partition, 1 << (count - 1).bit_length())
 
-    async def _lighten(self) -> None:
-        """What will not last need not reach the WAL, or be searched."""
+    async def _make_unlogged(self) -> None:
+        """Drops non-unique indexes and turns off the WAL, which temporary views do not need."""
         async with self.database.asyncpg_connection() as connection:
             for (name,) in await connection.fetch(
                 f"select quote_ident(relname) {_INDEXES} and not indisunique and not relispartition", self.schema
@@ -82,7 +84,7 @@ class ScratchViews:
 
 
 async def drop_abandoned(database: Database) -> None:
-    """They hold plain text, which no erasure would reach."""
+    """Drops abandoned scratch schemas. They hold plain text, which no erasure would reach."""
     async with database.asyncpg_connection() as connection:
         for (schema,) in await connection.fetch(
             "select nspname from pg_namespace where nspname ~ $1", rf"^{_PREFIX}\d+$"

@@ -57,7 +57,7 @@ class Seal(Value):
         return canonical_json(self.model_dump())
 
     def is_signed_by(self, keys: Collection[str]) -> bool:
-        """With no `keys`, by the one that it names."""
+        """Whether one of `keys` signed the seal or, with no `keys`, the key that it names."""
         return (not keys or self.public_key in keys) and is_signed(self.model_dump())
 
 
@@ -72,7 +72,7 @@ def parse_seal(line: bytes) -> Seal | None:
 
 
 class StoredSeal(NamedTuple):
-    """`seal` is None if the message is none. `place` is its sequence among the seals."""
+    """A message of the seals stream, at sequence `place`. `seal` is None if the message does not parse as a seal."""
 
     place: int
     seal: Seal | None
@@ -101,12 +101,12 @@ async def stored_seals(bus: Bus, *, after: int = 0, until: int | None = None) ->
 
 
 def extend_digest(digest: bytes, sequence: int, hash: str) -> bytes:
-    """The record's digest, one entry on."""
+    """Returns the record's digest after one more entry."""
     return sha256(digest + sequence.to_bytes(8) + bytes.fromhex(hash)).digest()
 
 
 class SealBuilder:
-    """The next seal."""
+    """Accumulates the entries that the next seal will cover."""
 
     def __init__(self, previous: Seal | None, *, restarts: bool = False) -> None:
         self._previous, self.restarts = previous, restarts

@@ -1,4 +1,4 @@
-"""Holds the record to its seals: those in NATS, and those that were copied elsewhere."""
+"""Checks the record against its seals: those in NATS, and those that were copied elsewhere."""
 
 from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Sequence
 
@@ -41,29 +41,29 @@ class SealCheck:
         self._ahead = iter(self._subjects.sql.execute("select * from seals order by sequence, place desc"))
         self._due = next(self._ahead, None)
 
-    def follow(self, marks: Sequence[EntryDigest]) -> None:
-        for mark in marks:
-            self._settle(mark.sequence - 1)
+    def follow(self, digests: Sequence[EntryDigest]) -> None:
+        for mark in digests:
+            self._check_seals_up_to(mark.sequence - 1)
             self._digest = extend_digest(self._digest, mark.sequence, mark.hash)
-            self._settle(mark.sequence)
+            self._check_seals_up_to(mark.sequence)
 
     def end(self) -> None:
-        """The record has no more, so any seal that is left is over entries that it has lost."""
+        """Ends the check. Any seal that has not been reached covers entries that the record has lost."""
         while self._due:
             self._digest = b""
-            self._settle(self._due[0])
+            self._check_seals_up_to(self._due[0])
 
     @property
     def holds(self) -> bool:
         return not self._broken
 
     async def findings(self, last: int) -> AsyncGenerator[IntegrityFinding]:
-        """`last` is the last sequence that the record has."""
+        """Yields what each broken seal reveals. `last` is the last sequence that the record has."""
         for first, (sequence, _, number, place) in self._broken:
             seal = f"{'seal' if place else 'the copy of seal'} {number}"
             raw = await RawReader.of(self._bus, "seals").at(place) if place else None
             for subject, head in StoredSeal.of(raw).heads.items() if raw else ():
-                if kind := await self._fate(subject, head, last):
+                if kind := await self._damage_to(subject, head, last):
                     message = f"{'The log has another' if kind == 'edited' else 'It is gone'}, but {seal} covers it."
                     place_of = {"subject": subject, "number": head.number, "sequence": head.sequence}
                     yield IntegrityFinding.model_validate(
@@ -77,21 +77,21 @@ class SealCheck:
                 message = f"Sequences {first} to {sequence} are not what {seal} signed."
                 yield IntegrityFinding(store="log", kind="edited", message=message)
 
-    async def _fate(self, subject: str, head: SubjectHead, last: int) -> FindingKind | None:
+    async def _damage_to(self, subject: str, head: SubjectHead, last: int) -> FindingKind | None:
         if (number := self._subjects.get(subject).number) < head.number:
             return "cut_off" if head.sequence > last else "missing" if number else "removed"
         raw = await RawReader.of(self._bus, "record").at(head.sequence)
         if raw is None or raw.subject != subject:
-            return None  # It has only moved, behind damage that is named elsewhere.
+            return None  # It has only moved, after damage that is reported elsewhere.
         return "edited" if hash_of(await RawObjectReader(self._bus).body_of(raw) or b"") != head.hash else None
 
-    def _settle(self, sequence: int) -> None:
+    def _check_seals_up_to(self, sequence: int) -> None:
         while (due := self._due) and due[0] <= sequence:
             if due[1] != self._digest.hex():
                 if len(self._broken) < _MOST_EXPLAINED:
                     self._broken.append((self._passed + 1 if due[3] else 1, due))
                 if due[3]:
-                    self._digest = bytes.fromhex(due[1])  # So that each seal speaks of its own stretch.
+                    self._digest = bytes.fromhex(due[1])  # So that each seal is judged on its own range alone.
             elif self.holds:
                 self._report.sealed = due[0]
             self._passed, self._due = due[0], next(self._ahead, None)

@@ -24,7 +24,7 @@ class Sealer:
         self._key_file, self._seal_copies = SigningKeyFile(stores.settings), SealCopies(stores.settings)
 
     async def seal(self) -> bool:
-        """Adds nothing to an idle record. False if another sealer got in first."""
+        """Seals the new entries, if there are any. Returns False if another sealer appended first."""
         place, previous = await self._previous()
         signer = self._key_file.signer(previous.public_key if previous else None)
         until, _ = await self._stores.mirror.position()

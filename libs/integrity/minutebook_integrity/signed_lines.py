@@ -45,7 +45,7 @@ class SignedLines:
 
 
 def check_lines(lines: Iterable[bytes], keys: Collection[str]) -> IntegrityReport:
-    """A byte order mark, blank lines and CRLF are no damage."""
+    """Verifies a signed export. A byte order mark, blank lines and CRLF do not count as damage."""
     report, digest, signature = IntegrityReport(), bytes(32), None
     for place, padded in enumerate(lines, 1):
         if not (line := padded.removeprefix(BOM_UTF8).strip()):

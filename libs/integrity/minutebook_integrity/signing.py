@@ -22,7 +22,7 @@ class SigningKeyFile:
 
     @property
     def public_key(self) -> str | None:
-        """In hex. None on a host without the key."""
+        """The public key in hex, or None on a host without the key file."""
         return _public(self._read()) if self.path.exists() else None
 
     @property
@@ -30,7 +30,10 @@ class SigningKeyFile:
         return self._former | set(filter(None, [self.public_key]))
 
     def signer(self, sealed_by: str | None) -> "Signer":
-        """Given the key of the newest seal. Makes a key if need be, but never a rival to that one."""
+        """Returns a signer, creating the key if need be.
+
+        Refuses if `sealed_by`, the newest seal's key, is not trusted.
+        """
         if sealed_by and sealed_by not in self.trusted:
             raise Refusal(
                 "conflict",
@@ -74,7 +77,7 @@ class Signer:
 
 
 def is_signed(document: Mapping[str, Any]) -> bool:
-    """By the key that it names. Whether that key is to be trusted is another question."""
+    """Whether the key that the document names signed it. This does not check that the key is trusted."""
     try:
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(document["public_key"]))
         key.verify(bytes.fromhex(document["signature"]), _signed_bytes(document))

@@ -1,4 +1,4 @@
-"""The stores that the record's tools work on."""
+"""The stores that verify, repair, rebuild and backup work on."""
 
 from minutebook_events.envelope import hash_of
 from minutebook_integrity.mirror import SYSTEM, Mirror
@@ -11,14 +11,14 @@ from minutebook_settings import Settings
 from minutebook_views.database import Database
 
 LOOK_AGAIN = f"{ROOT}.look-again"
-"""A hint to the projectors that the log has been found damaged, or has been mended."""
+"""The subject that asks projectors to check the log again, after it was found damaged or was repaired."""
 
 DIVERGED = "The log is damaged: it is shorter than its mirror in Postgres, or differs from it."
 ADVICE = "The mirror is kept, and serves reads. Run `minutebook verify`, then `minutebook repair`."
 
 
 class Stores:
-    """To verify or mend them, `log` must be a connection on which no fallback is installed."""
+    """The log, its mirror and the settings. To verify or repair, `log` must have no fallback installed."""
 
     def __init__(self, log: Log, database: Database, settings: Settings) -> None:
         self.log, self.database, self.settings, self.bus = log, database, settings, log.bus
@@ -26,13 +26,13 @@ class Stores:
         self.objects, self.mirror = RawObjectReader(log.bus), Mirror(database)
 
     async def with_body(self, raw: RawMessage) -> StoredMessage:
-        """With no data if its body is lost, and an impossible `after` if its header is damaged."""
+        """Fetches a message's body. `data` is empty if the body is lost, and `after` is -1 if its header is damaged."""
         after = raw.headers.get(AFTER, "0")
         data = await self.objects.body_of(raw) or b""
         return StoredMessage(raw.subject, raw.sequence, int(after) if after.isdecimal() else -1, data)
 
     async def has_diverged(self) -> bool:
-        """A glance at the ends, in a few milliseconds."""
+        """A quick check that the log has the mirror's last entry and the system key, and is not under repair."""
         sequence, hash = await self.mirror.position()
         if not sequence:
             return False

@@ -1,4 +1,4 @@
-"""Fills a stream anew, with each message at the sequence that it had. Meanwhile nobody else can append to it."""
+"""Rewrites a stream, with each message at the sequence that it had. Meanwhile nobody else can append to it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,11 +22,11 @@ _Message = tuple[str, bytes, Mapping[str, str]]
 class StreamRewriter:
     def __init__(self, bus: Bus, settings: NatsSettings, name: str) -> None:
         self._bus, self._bodies, self._name = bus, ObjectStore(bus), stream_name(name)
-        self._config, self._entrance = stream_config(name, settings), stored_subject(f"refill.{name}", "")
+        self._config, self._write_prefix = stream_config(name, settings), stored_subject(f"refill.{name}", "")
         self._fenced = replace(
             self._config,
-            subjects=[f"{self._entrance}>"],
-            subject_transform=SubjectTransform(f"{self._entrance}>", stored_subject(name, ">")),
+            subjects=[f"{self._write_prefix}>"],
+            subject_transform=SubjectTransform(f"{self._write_prefix}>", stored_subject(name, ">")),
             republish=None,
         )
         self._window: list[_Message] = []
@@ -71,15 +71,15 @@ class StreamRewriter:
             await self._flush()
 
     async def _flush(self) -> None:
-        """Only the last is acknowledged. If it has the right sequence, so have all before it."""
+        """Publishes the window. Only the last message is acknowledged: if its sequence is right, so are the others'."""
         if not self._window:
             return
         *most, (subject, data, headers) = self._window
         self._window, self._size = [], 0
         for each in most:
-            await self._bus.client.publish(self._entrance + each[0], each[1], headers=dict(each[2]) or None)
+            await self._bus.client.publish(self._write_prefix + each[0], each[1], headers=dict(each[2]) or None)
         with suppress(TimeoutError, APIError):
-            stored = await self._bus.js.publish(self._entrance + subject, data, _WINDOW_WAIT, headers=dict(headers))
+            stored = await self._bus.js.publish(self._write_prefix + subject, data, _WINDOW_WAIT, headers=dict(headers))
             if stored.seq == self.sequence:
                 return
         raise Refusal("unavailable", f"NATS did not store all of {self._name}. Check it, and run this again.")

@@ -1,4 +1,4 @@
-"""What a walk through the record remembers of each subject. It is on disk, since there may be millions."""
+"""What a scan of the record remembers of each subject. It is on disk, since there may be millions."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -31,14 +31,14 @@ class SubjectIndex:
             "create table subjects (subject primary key, secret, destroyed default 0,"
             " number default 0, sequence default 0, hash, erased default 0) without rowid"
         )
-        self._cover = ContentKey.random()  # So that no chat's key is left in the disk's free blocks.
+        self._wrapping_key = ContentKey.random()  # So that no chat's key is left in the disk's free blocks.
         self._keys_read = 0
 
     def close(self) -> None:
         self.sql.close()
 
     async def read_keys(self, keys: RawReader) -> None:
-        """Those that have come since the last call."""
+        """Reads the keys that were stored since the last call."""
         end = await keys.end()
         async for batch in keys.batches(after=self._keys_read, until=end):
             self.note_keys((raw.subject, raw.data) for raw in batch)
@@ -48,7 +48,10 @@ class SubjectIndex:
         self.sql.executemany(
             "insert into subjects (subject, secret, destroyed) values (?, ?, ?) on conflict do update"
             " set secret = coalesce(excluded.secret, secret), destroyed = max(destroyed, excluded.destroyed)",
-            ((subject, self._cover.seal(secret, b"") if secret else None, not secret) for subject, secret in keys),
+            (
+                (subject, self._wrapping_key.seal(secret, b"") if secret else None, not secret)
+                for subject, secret in keys
+            ),
         )
 
     def get(self, subject: str) -> SubjectState:
@@ -72,5 +75,5 @@ class SubjectIndex:
         return self._select("where erased and (secret is not null or not destroyed)")
 
     def _select(self, condition: str, *values: str) -> Iterator[SubjectState]:
-        for subject, covered, *rest in self.sql.execute(f"select * from subjects {condition}", values):
-            yield SubjectState(subject, covered and self._cover.open(covered, b""), *rest)
+        for subject, wrapped, *rest in self.sql.execute(f"select * from subjects {condition}", values):
+            yield SubjectState(subject, wrapped and self._wrapping_key.open(wrapped, b""), *rest)

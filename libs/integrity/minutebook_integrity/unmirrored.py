@@ -1,4 +1,4 @@
-"""Entries that only the log has. They are put by in Postgres before a repair empties the log, so a crash loses none."""
+"""Entries that only the log has. They are saved in Postgres before a repair empties the log, so a crash loses none."""
 
 from collections.abc import AsyncGenerator
 
@@ -22,7 +22,7 @@ _INSERT = f"""
     insert into {_TABLE} (sequence, subject, data, hash) values ($1, $2, $3, $4)
     on conflict (hash) do update set pending = true
 """
-_DISOWN = f"update {_TABLE} set pending = false where id > $1 and sequence < $2"
+_REJECT_INSERTED = f"update {_TABLE} set pending = false where id > $1 and sequence < $2"
 _NEXT = f"select id, subject, sequence, data from {_TABLE} where pending and id > $1 order by id limit 1"
 
 
@@ -34,7 +34,10 @@ class UnmirroredEntries:
         self.kept = self.moved = self.set_aside = 0
 
     async def gather(self) -> None:
-        """One that comes before a mirrored entry was slipped in: an honest write only ever goes on the end."""
+        """Saves the entries that the mirror lacks.
+
+        One that precedes a mirrored entry was inserted by tampering, since real writes only go on the end.
+        """
         record, mirror, furthest, last_mirrored = self._stores.record, self._stores.mirror, 0, 0
         async with self._stores.database.asyncpg_connection() as connection, connection.transaction():
             await connection.execute(_CREATE)
@@ -49,10 +52,10 @@ class UnmirroredEntries:
                         furthest, last_mirrored = at, sequence
                     elif data and not at:
                         await connection.execute(_INSERT, sequence, subject, data, hash)
-            self.set_aside += int((await connection.execute(_DISOWN, earlier, last_mirrored)).split()[-1])
+            self.set_aside += int((await connection.execute(_REJECT_INSERTED, earlier, last_mirrored)).split()[-1])
 
     async def sound(self) -> AsyncGenerator[StoredMessage]:
-        """Those that continue their chains, each at its old sequence if that is still free."""
+        """Yields the saved entries that continue their chains, each at its old sequence if that is still free."""
         last, id = self._mirrored, 0
         while True:
             async with self._stores.database.asyncpg_connection() as connection:
@@ -73,7 +76,7 @@ class UnmirroredEntries:
             yield stored
 
     async def settle(self) -> None:
-        """What was set aside stays, as evidence. It is encrypted, so an erasure reaches it."""
+        """Marks the saved entries as handled. They stay as evidence, and are encrypted, so an erasure reaches them."""
         async with self._stores.database.asyncpg_connection() as connection:
             await connection.execute(f"update {_TABLE} set pending = false")
 

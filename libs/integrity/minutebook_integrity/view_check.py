@@ -18,7 +18,7 @@ from minutebook_integrity.stores import Stores
 from minutebook_views.bulk import Connection, asyncpg_connection
 from minutebook_views.queries import lock_tables
 
-_NOT_COMPARED = {"alembic_version", "owed_purges", "entries"}  # The walk itself compares the mirror's entries.
+_NOT_COMPARED = {"alembic_version", "owed_purges", "entries"}  # The scan itself compares the mirror's entries.
 _TRIES, _CATCH_UP_WAIT = 4, 10.0
 _COLUMNS = """
     select attname, exists (select from pg_index where indrelid = attrelid and indisprimary and attnum = any(indkey))
@@ -31,7 +31,10 @@ class ViewCheck:
         self._stores, self._scan, self._scratch = stores, scan, scratch
 
     async def findings(self) -> list[IntegrityFinding]:
-        """An erasure that is under way has taken its key already, so the two folds differ until both have passed it."""
+        """Compares the views, retrying during an erasure.
+
+        Its key goes first, so the two folds differ until both have passed its tombstone.
+        """
         for _ in range(_TRIES):
             await project_into_scratch(self._scan, self._scan.mirrored, self._scratch)
             findings = await self._compared()

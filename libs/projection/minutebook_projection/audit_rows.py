@@ -1,4 +1,4 @@
-"""The auditors' rows, and what a tombstone does to all the others. They come out the same with or without a key."""
+"""Builds the audit tables' rows, and applies tombstones to every table. The rows are the same with or without a key."""
 
 from datetime import datetime
 from typing import Any
@@ -83,13 +83,16 @@ class AuditRows:
                     self.people[chat_id, row["reply_id"]] = {"chat_id": chat_id, **row}
 
     def _pseudonyms(self, names: list[str]) -> dict[str, str]:
-        """Each name has a second one where its script needs more than Unicode's own folding of letter case."""
+        """Maps pseudonyms to names.
+
+        A name gets a second one if its script needs more than Unicode's own case folding.
+        """
         if self._secret is None:
             return {}
         return {pseudonym(self._secret, spelling): name for name in names for spelling in (name, fold_case(name))}
 
     async def save(self, connection: Connection) -> None:
-        """Comes after every other row of the batch."""
+        """Writes the audit rows. Call it after every other row of the batch is written."""
         for chat_id, row in self.created.items():
             row |= {"changed_at": self.changed.pop(chat_id), "hidden": chat_id in self.hidden}
         await upsert(connection, ChatFactsRow, list(self.created.values()))

@@ -37,7 +37,7 @@ async def project_batch(session: AsyncSession, batch: Sequence[ProjectedEntry], 
 
 
 class RowBatch:
-    """A batch's rows, as far as they need nothing from Postgres, which can meanwhile work on the batch before."""
+    """A batch's rows. They are prepared without Postgres as far as possible, while it writes the previous batch."""
 
     def __init__(self, batch: Sequence[ProjectedEntry], system_key: bytes | None) -> None:
         self.batch, self._changes, self._audit = batch, ChatRowChanges(), AuditRows(system_key)
@@ -117,7 +117,7 @@ def _added_messages(entry: Entry, chat: Chat | None) -> Iterator[tuple[int, str]
 
 
 async def _chats_before(connection: Connection, continued: dict[str, list[ProjectedEntry]]) -> dict[str, Chat]:
-    """Without extras, and with only the messages that the batch changes: a long chat costs no more than a short one."""
+    """Loads the chats, without extras and with only the messages that the batch changes, so length costs nothing."""
     if not continued:
         return {}
     changed = {

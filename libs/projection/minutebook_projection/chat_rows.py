@@ -48,8 +48,8 @@ class ChatRowChanges:
                 self._gone[table].append((chat.id, message_id))
         self._gone[MessageRow] += [(chat.id, id) for id in earlier.keys() & added.keys()]  # Deleted, and added anew.
 
-    def add_unshown(self, chat_id: str, said: Iterable[SearchableText]) -> None:
-        for each in said:
+    def add_unshown(self, chat_id: str, texts: Iterable[SearchableText]) -> None:
+        for each in texts:
             if (chat_id, each) not in self._unshown:
                 digest = index_key(f"{each.auditors_only} {each.text}")
                 row = {
@@ -68,7 +68,7 @@ class ChatRowChanges:
         await insert_new(connection, UnshownTextRow, list(self._unshown.values()))
 
     def _text(self, chat: Chat, message_id: str, was: str | None, text: str) -> None:
-        """`was` is None if it is not known."""
+        """Updates a message's searchable text. `was` is the earlier text, or None if that is not known."""
         if text and text != was:
             row = {"chat_id": chat.id, "message_id": message_id, "owner": chat.owner}
             self._rows[TextRow].append(row | {"words": index_text(text), "text": without_nul(text)})

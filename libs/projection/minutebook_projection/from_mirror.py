@@ -1,4 +1,4 @@
-"""Makes the views again from the mirror, after a migration has emptied them."""
+"""Rebuilds the views from the mirror, after a migration has emptied them."""
 
 from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.record.codec import decode_entry

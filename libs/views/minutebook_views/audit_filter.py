@@ -1,4 +1,4 @@
-"""Which chats, of any owner, as a condition on `chat_facts f`."""
+"""Selects chats of any owner, as a SQL condition on `chat_facts f`."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +14,7 @@ _OWNER_MAY_READ = """
 
 @dataclass(frozen=True)
 class ExpiryRule:
-    """Chats that were last changed before this: any, or only the hidden ones, or only one door's."""
+    """Matches chats last changed before `before`: all of them, only the hidden ones, or only one door's."""
 
     before: datetime
     only_hidden: bool = False

@@ -1,4 +1,4 @@
-"""What auditors select by. It is all stored in clear, but for a person's name, which an erasure takes."""
+"""The tables that audit queries filter on. All of it is in clear in the record, except names, which erasure removes."""
 
 from datetime import date, datetime
 
@@ -69,7 +69,7 @@ class CompletionRow(SQLModel, table=True):
 
 
 class RetractionRow(SQLModel, table=True):
-    """A reply that a guardrail took back. Its owner may not read it, even if it has since been deleted."""
+    """A reply that a guardrail retracted. Its owner may not read it, even if it has since been deleted."""
 
     __tablename__ = "retractions"
 

@@ -15,28 +15,28 @@ Row: TypeAlias = dict[str, Any]
 
 
 async def asyncpg_connection(session: AsyncSession) -> Connection:
-    """It is inside the session's transaction once the session has run a statement."""
+    """Returns the session's driver connection, which is in its transaction once the session has run a statement."""
     connection = (await (await session.connection()).get_raw_connection()).driver_connection
     assert isinstance(connection, asyncpg.Connection)
     return connection
 
 
 async def disable_plan_cache(connection: Connection) -> None:
-    """For this transaction. A plan that was kept from when a table was small would read all of it."""
+    """Turns off cached plans for this transaction. A plan cached when a table was small would scan all of it."""
     await connection.execute("set local plan_cache_mode = force_custom_plan; set local jit = off")
 
 
 async def upsert(
     connection: Connection, model: type[SQLModel], rows: Sequence[Row], *, keep: Collection[str] = ()
 ) -> None:
-    """A row that is there already is overwritten, but for the columns in `keep`."""
+    """Inserts rows. An existing row is overwritten, except for the columns in `keep`."""
     if rows:
         columns = ([row[column.name] for row in rows] for column in _table(model).columns)
         await connection.execute(_upsert(model, frozenset(keep)), *columns)
 
 
 async def delete(connection: Connection, model: type[SQLModel], keys: Sequence[tuple[Any, ...]]) -> None:
-    """By primary key."""
+    """Deletes rows by primary key."""
     if keys:
         key = list(_table(model).primary_key)
         statement = f"delete from {_table(model).name} where ({_names(key)}) in (select * from {_unnest(key)})"
@@ -44,7 +44,7 @@ async def delete(connection: Connection, model: type[SQLModel], keys: Sequence[t
 
 
 async def insert_new(connection: Connection, model: type[SQLModel], rows: Sequence[Row]) -> None:
-    """A row that is there already is left as it is."""
+    """Inserts rows, and leaves any existing row as it is."""
     await upsert(connection, model, rows, keep=_table(model).columns.keys())
 
 

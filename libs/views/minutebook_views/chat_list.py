@@ -27,7 +27,7 @@ class ChatListEntry(NamedTuple):
     opening: str | None = None
 
     def cursor(self, order: Order) -> str:
-        """For `after`. Unlike the chat's bare id, it keeps its place when the chat is updated."""
+        """The value to pass as `after`. Unlike the chat's bare id, it keeps its place when the chat is updated."""
         return (
             f"{self.chat.id}.{(self.chat.updated_at - _EPOCH) // _MICROSECOND}" if order == "updated" else self.chat.id
         )
@@ -44,7 +44,7 @@ class ChatLister:
         self._connection, self._owner = connection, owner
 
     async def find(self, query: ChatQuery) -> list[ChatListEntry]:
-        new_sql = partial(ChatSql, self._owner, query, await self._past(query))
+        new_sql = partial(ChatSql, self._owner, query, await self._position_after(query))
         offset = min(max(query.offset, 0), _MOST_ROWS)
         count = None if query.limit is None else min(offset + max(query.limit, 0), _MOST_ROWS)
         snippets: dict[str, str] = {}
@@ -66,13 +66,13 @@ class ChatLister:
         return [ChatListEntry(chat, snippets.get(chat.id), opened.get(chat.id)) for chat in chats]
 
     async def count(self, query: ChatQuery) -> int:
-        """Of every page."""
+        """Counts the matching chats on all pages."""
         sql = ChatSql(self._owner, query)
         statement = f"select count(*) from chats c {sql.where(*map(sql.holds, query.words))}"
         return int(await self._connection.fetchval(statement, *sql.given))
 
     async def tags(self, doors: Sequence[str]) -> list[Tag]:
-        """Each is spelt as on the oldest chat that has it."""
+        """Lists the owner's tags, each spelt as on the oldest chat that has it."""
         sql = ChatSql(self._owner, ChatQuery(doors=tuple(doors), tagged=True))
         statement = f"""
             select (array_agg(tag.value order by c.created_at, c.id))[1], count(*)
@@ -81,7 +81,7 @@ class ChatLister:
         rows = await self._connection.fetch(statement, *sql.given)
         return [Tag(id=tag_id(name), name=name, chats=chats) for name, chats in rows]
 
-    async def _past(self, query: ChatQuery) -> tuple[Any, str] | None:
+    async def _position_after(self, query: ChatQuery) -> tuple[Any, str] | None:
         if query.after is None:
             return None
         chat_id, _, time = without_nul(query.after).partition(".")

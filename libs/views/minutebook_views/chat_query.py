@@ -61,7 +61,10 @@ class ChatSql:
         self.order = f"order by c.{ORDER_COLUMNS[query.order]} {direction}, c.id {direction}"
 
     def first(self, count: int | None, *also: str) -> str:
-        """The first so many chats, in order. Each door is read apart, so that a busy one costs the others nothing."""
+        """A query for the first `count` chats.
+
+        Each door is read separately, so that a busy one does not slow the others.
+        """
         names = f"unnest({self.given(self._doors)}::text[])" if self._doors else _EVERY_DOOR.format(owner=self.owner)
         where, limit = " and ".join(["c.door = d.name", *self._filters(), *also]), f"limit {self.given(count)}"
         of_one_door = f"select * from chats c where {where} {self.order} {limit}"
@@ -72,7 +75,10 @@ class ChatSql:
         return "where " + " and ".join([*doors, *self._filters(), *also])
 
     def holds(self, word: str) -> str:
-        """Reads the chat's own text. The `offset` keeps the planner from reading everyone's instead."""
+        """A condition that the chat's text contains the word.
+
+        `offset` keeps the planner from reading every chat's text.
+        """
         found = f"strpos(t.words, {self.given(fold_case(word))}) > 0"
         return f"exists(select from texts t where t.chat_id = c.id and {found} offset 0)"
 

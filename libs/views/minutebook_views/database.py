@@ -1,4 +1,4 @@
-"""Connections to Postgres. When it is away, callers get one refusal that says so."""
+"""Connections to Postgres. When it is unreachable, callers get one refusal that says so."""
 
 import asyncio
 from collections.abc import AsyncIterator

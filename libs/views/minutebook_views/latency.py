@@ -33,7 +33,10 @@ class Latency(Value):
 
 
 def durations(claims: Sequence[Claim], timings: Timings) -> Row:
-    """A completion's columns. After a takeover the times are two hosts', whose clocks may differ."""
+    """Returns a completion's duration columns.
+
+    After a takeover the times come from two hosts, whose clocks may differ.
+    """
     if not (claims and timings.first_output_at):
         return {"first_output_seconds": None, "seconds": None}
     ends = {"first_output_seconds": timings.first_output_at, "seconds": timings.closed_at}

@@ -1,4 +1,4 @@
-"""The words with which chats begin. A list shows them for a chat that has no title, as most that an API makes."""
+"""The first words of chats. A list shows them for a chat with no title, which most API calls' chats lack."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -19,6 +19,9 @@ _STATEMENT = """
 async def fetch_opening_words(
     fetch: Callable[..., Awaitable[Sequence[Any]]], chat_ids: Sequence[str]
 ) -> dict[str, str]:
-    """On one line. A user's words come before a system prompt, which many chats share."""
+    """Returns each chat's first words on one line.
+
+    A user's are preferred to a system prompt, which many chats share.
+    """
     rows = await fetch(_STATEMENT, chat_ids, 3 * _LENGTH) if chat_ids else []
     return {chat_id: " ".join(text.split())[:_LENGTH] for chat_id, text in rows if text}

@@ -67,7 +67,7 @@ class Partition(NamedTuple):
 
 
 async def partitions_of(connection: Connection, table: str, schema: str | None = None) -> list[Partition]:
-    """One that is dropped as it is listed has no bound, and is left out."""
+    """Lists a table's partitions. One that is being dropped has no bound, and is left out."""
     rows = await connection.fetch(_PARTITIONS, f"{schema}.{table}" if schema else table)
     bounds = ((name, list(map(int, re.findall(r"\d+", bound))), size or 0) for name, bound, size in rows if bound)
     return [Partition(table, name, modulus, remainder, size) for name, (modulus, remainder), size in bounds]
@@ -88,7 +88,7 @@ async def rewriting(database: Database) -> AsyncIterator[Connection]:
 
 
 async def split_the_largest(database: Database) -> bool:
-    """Whether any partition had outgrown its size."""
+    """Splits the largest partition that has outgrown its size. Returns whether there was one."""
     async with database.asyncpg_connection() as connection:
         large = [each for each in await all_partitions(connection) if each.pieces > 1]
     if large:
@@ -100,14 +100,19 @@ async def split_the_largest(database: Database) -> bool:
 
 
 async def merge_pending_words(database: Database) -> None:
-    """New rows wait in a list beside each GIN index. Every search reads all those lists, so they are kept short."""
+    """Merges each GIN index's pending list into the index.
+
+    Every search reads all those lists, so they are kept short.
+    """
     async with database.asyncpg_connection() as connection:
         for name, _ in await connection.fetch(_GIN_INDEXES, [each.name for each in await all_partitions(connection)]):
             await connection.execute("select gin_clean_pending_list(to_regclass($1))", name)
 
 
 async def rewrite(connection: Connection, old: Partition, pieces: int) -> None:
-    """Copies its live rows to new files, and drops the old ones. Readers and the projector wait only for the switch.
+    """Copies a partition's live rows to new files, and drops the old.
+
+    Readers and the projector wait only for the switch.
 
     `VACUUM FULL` would stop them both throughout, and would keep whatever an older snapshot can still see.
     """
@@ -129,7 +134,10 @@ async def rewrite(connection: Connection, old: Partition, pieces: int) -> None:
 
 
 async def _create_draft(connection: Connection, old: Partition, pieces: int) -> dict[str, str]:
-    """Gives the new partitions' bounds, by name. It is committed while empty: a crash leaves no files that are lost."""
+    """Creates the new partitions, and returns their bounds by name.
+
+    They are committed while empty, so a crash leaves no orphaned files.
+    """
     modulus = old.modulus * pieces
     bounds = {
         f"{old.table}_{token_hex(4)}": f"for values with (modulus {modulus}, remainder {remainder})"
@@ -146,7 +154,7 @@ async def _create_draft(connection: Connection, old: Partition, pieces: int) -> 
 
 
 async def _copy(connection: Connection, old: Partition) -> None:
-    """A GIN index that is built after its rows are in takes a fraction of the time and of the room."""
+    """Copies the rows, then builds the GIN indexes, which in that order take a fraction of the time and space."""
     indexes = await connection.fetch(_GIN_INDEXES, [_DRAFT])
     for name, _ in indexes:
         await connection.execute(f"drop index {name}")
@@ -156,7 +164,7 @@ async def _copy(connection: Connection, old: Partition) -> None:
 
 
 async def _catch_up(connection: Connection, old: Partition, copied: int) -> int:
-    """Copies again the rows of whatever has had an entry since this sequence. Gives the sequence that it reached."""
+    """Copies again the rows of subjects that changed since sequence `copied`. Returns the sequence reached."""
     reached: int = await connection.fetchval("select sequence from position")
     keys = _keys_of(old.table, [subject for (subject,) in await connection.fetch(_CHANGED_SINCE, copied)])
     changed = f"where {PARTITIONED_BY[old.table]} = any($1)"

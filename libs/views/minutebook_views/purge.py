@@ -19,7 +19,7 @@ _KEEPS_OLD_BYTES = "select current_setting('wal_recycle')::bool and current_sett
 
 
 async def schedule_purge(connection: Connection, subjects: Collection[str]) -> None:
-    """In the transaction that deletes their rows, so that the purge is still owed after a crash."""
+    """Schedules a purge. Call it in the transaction that deletes the rows, so that the purge survives a crash."""
     statement = """
         insert into owed_purges select unnest($1::text[]), clock_timestamp()
         on conflict (subject) do update set since = excluded.since
@@ -28,7 +28,7 @@ async def schedule_purge(connection: Connection, subjects: Collection[str]) -> N
 
 
 async def purge(database: Database) -> int:
-    """Does all that is owed, in one pass. Gives how many subjects that was for."""
+    """Runs every pending purge in one pass. Returns how many subjects were purged."""
     async with database.asyncpg_connection() as connection:
         if not await connection.fetchval("select exists (select from owed_purges)"):
             return 0
@@ -50,7 +50,7 @@ async def _rewrite_tables(connection: Connection, subjects: Collection[str]) -> 
 
 
 async def _remove_old_wal(connection: Connection) -> None:
-    """As far as our user may. `minutebook doctor` names the rights that it lacks."""
+    """Removes old WAL files, as far as our Postgres user may. `minutebook doctor` names the rights that it lacks."""
     await _switch_wal_file(connection)
     with suppress(asyncpg.InsufficientPrivilegeError):
         await connection.execute("checkpoint")
@@ -59,7 +59,7 @@ async def _remove_old_wal(connection: Connection) -> None:
 
 
 async def _switch_wal_file(connection: Connection) -> None:
-    """Past every file that there is now. A switch fills the rest of its file with zeros."""
+    """Switches past every existing WAL file. A switch fills the rest of its file with zeros."""
     last = await connection.fetchval(_WAL_FILE)
     with suppress(asyncpg.InsufficientPrivilegeError):
         last = await connection.fetchval(_LAST_WAL_FILE)

@@ -22,11 +22,11 @@ from minutebook_views.search_index import without_nul
 from minutebook_views.tables import ActiveReplyRow, PositionRow
 
 _QUERY_TIMEOUT = 10.0
-_LOOK_AGAIN = 0.25
+_POLL_EVERY = 0.25
 _LARGE = 256 * 1024
 
 _MESSAGES = "select message from messages where chat_id = $1 order by sequence, place"
-_STRAYS = """
+_ORPHANED_CHATS = """
     select c.id, f.id, f.with_contents from deleted_folders f join chats c on c.folder_id = f.id and not c.hidden
     where $1::text is null or f.owner = $1 limit $2
 """
@@ -91,9 +91,9 @@ class Views:
             return chat_id
 
     async def orphaned_chats(self, owner: str | None, *, limit: int, as_of: int) -> list[OrphanedChat]:
-        """With no `owner`, everyone's."""
+        """Lists the chats in deleted folders: one owner's or, with no `owner`, everyone's."""
         async with self.connection_as_of(as_of) as connection:
-            return [OrphanedChat(*row) for row in await connection.fetch(_STRAYS, owner, limit)]
+            return [OrphanedChat(*row) for row in await connection.fetch(_ORPHANED_CHATS, owner, limit)]
 
     async def threads(self, marks: Sequence[str], *, as_of: int) -> list[ThreadMatch]:
         """The newest two replies for each mark."""
@@ -101,14 +101,14 @@ class Views:
             return [ThreadMatch(*row) for row in await connection.fetch(_THREADS, marks)]
 
     async def active_replies(self, owner: str | None, *, as_of: int) -> Sequence[ActiveReplyRow]:
-        """Oldest first. With no `owner`, everyone's."""
+        """Lists the active replies, oldest first: one owner's or, with no `owner`, everyone's."""
         query = select(ActiveReplyRow).order_by(col(ActiveReplyRow.started_at), col(ActiveReplyRow.reply_id))
         async with self._caught_up(as_of) as session:
             return (await session.exec(query.filter_by(owner=owner) if owner else query)).all()
 
     @asynccontextmanager
     async def connection_as_of(self, as_of: int) -> AsyncIterator[Connection]:
-        """One moment of the views, at that sequence or later."""
+        """Yields a connection on a snapshot of the views, at that sequence or later."""
         async with self._caught_up(as_of) as session:
             await disable_plan_cache(connection := await asyncpg_connection(session))
             yield connection
@@ -127,12 +127,12 @@ class Views:
             if (left := deadline - time.monotonic()) <= 0:
                 raise ViewsBehind(position)
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(left, _LOOK_AGAIN)):
+                async with asyncio.timeout(min(left, _POLL_EVERY)):
                     await moved.wait()
 
 
 async def lock_tables(session: AsyncSession, position: str = "position") -> None:
-    """Keeps tables from being switched. It comes first, since an earlier snapshot would miss rows of the new ones."""
+    """Keeps tables from being switched. Call it first, since an earlier snapshot would miss the new tables' rows."""
     await (await session.connection()).execute(text(f"lock table {position} in access share mode"))
 
 

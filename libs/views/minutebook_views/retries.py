@@ -1,4 +1,4 @@
-"""Where a stateless call went, for a retry that has only its reply's id to go by."""
+"""Finds the chat in which a stateless call was stored, for a retry that knows only its reply's id."""
 
 from minutebook_views.queries import Views
 
@@ -6,7 +6,7 @@ _CHATS = "select chat_id from messages where id = $1 and thread is not null orde
 
 
 async def chat_with_reply(views: Views, reply_id: str, *, as_of: int) -> str | None:
-    """The first that had it: a later one is a copy."""
+    """Returns the id of the first chat that had the reply. Any later one is a copy."""
     async with views.connection_as_of(as_of) as connection:
         chat_id: str | None = await connection.fetchval(_CHATS, reply_id)
         return chat_id

@@ -1,4 +1,4 @@
-"""Finds the first chats that hold some words, without reading all that do or all that do not.
+"""Finds the first chats that contain some words, without reading every chat that matches or every one that does not.
 
 A common word fills its page from the first few chats, while the index would name most of the rest as well. For a rare
 word it is the other way round. So the first chats are read, which also shows which word is rarest.
@@ -47,7 +47,7 @@ class WordSearch:
         return found if len(found) == count else await self._by_the_index(count, rarest)
 
     async def snippets(self, chat_ids: Sequence[str]) -> dict[str, str]:
-        """From a message where one has the longest word, and otherwise from the title."""
+        """Returns each chat's snippet: from a message that has the longest word, or else from the title."""
         rows = await self._connection.fetch(_SNIPPETS, chat_ids, fold_case(self._words[0]))
         snippets = {}
         for chat_id, message_id, window in rows:

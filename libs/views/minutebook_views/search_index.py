@@ -17,7 +17,7 @@ _BEFORE, _SNIPPET, _PIECE = 40, 160, 2000
 
 
 class _Capitals(dict[int, str]):
-    """One ideograph can be a whole word, so it gets a whole trigram."""
+    """Maps each character to ASCII capitals. One ideograph can be a whole word, so it gets a whole trigram."""
 
     def __missing__(self, code: int) -> str:
         if code < 0x80:
@@ -30,7 +30,7 @@ _CAPITALS = _Capitals()
 
 
 def without_nul(text: str) -> str:
-    """Postgres refuses NUL."""
+    """Replaces NUL, which Postgres refuses."""
     return text.replace("\0", "\ufffd")
 
 
@@ -53,12 +53,12 @@ def like_patterns(word: str) -> list[str]:
 
 
 def is_indexable(word: str) -> bool:
-    """A word with no three letters in a row is found only by reading."""
+    """Whether the trigram index can find the word. One with no three letters in a row needs a scan."""
     return _TRIGRAM.search(fold_case(word).translate(_CAPITALS)) is not None
 
 
 def snippet(text: str, words: Sequence[str]) -> str:
-    """One line, from just before the first of the words."""
+    """Returns one line of the text, starting just before the first of the words."""
     start = max(_first_place(text, [fold_case(word) for word in words]) - _BEFORE, 0)
     line = " ".join(text[start : start + _SNIPPET].split())
     return "…" * (start > 0) + line + "…" * (start + _SNIPPET < len(text))

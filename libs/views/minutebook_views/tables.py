@@ -11,7 +11,7 @@ _Time = DateTime(timezone=True)
 
 
 class PositionRow(SQLModel, table=True):
-    """One row: the last entry that the views reflect, and the last in the mirror. A migration can part the two."""
+    """One row: the last entry that the views reflect, and the last in the mirror. They differ after a migration."""
 
     __tablename__ = "position"
 
@@ -36,7 +36,7 @@ class EntryRow(SQLModel, table=True):
 
 
 class KeyRow(SQLModel, table=True):
-    """A second copy of the keys, without which the entries are noise."""
+    """A second copy of the keys, without which the entries cannot be decrypted."""
 
     __tablename__ = "content_keys"
 
@@ -173,5 +173,5 @@ class PendingPurgeRow(SQLModel, table=True):
 
 
 def index_key(name: str) -> str:
-    """Any text, as something that an index can hold."""
+    """Hashes text of any length into a key that an index can hold."""
     return sha256(name.encode(errors="replace")).hexdigest()[:32]

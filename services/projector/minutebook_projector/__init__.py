@@ -1,1 +1,1 @@
-"""Folds the record into Postgres, and looks after replies that everyone else has dropped."""
+"""Folds the record into Postgres, and recovers replies that no process is working on."""

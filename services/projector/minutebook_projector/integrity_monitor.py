@@ -1,4 +1,4 @@
-"""Compares the whole log with its mirror: at the start, and whenever NATS may have come back with something else."""
+"""Compares the whole log with its mirror: at start-up, and whenever NATS may have restarted with different data."""
 
 import asyncio
 import logging
@@ -11,11 +11,14 @@ from minutebook_integrity.stores import ADVICE, DIVERGED, LOOK_AGAIN, Stores
 
 logger = logging.getLogger(__name__)
 
-_FIRST_LOOK_WAIT = 3.0
+_FIRST_CHECK_WAIT = 3.0
 
 
 class IntegrityMonitor:
-    """`fault` is damage that the mirror could mend. Other damage is only reported, since no refusal would help."""
+    """`fault` describes damage that the mirror could repair.
+
+    Other damage is only logged: refusing writes would not help.
+    """
 
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
@@ -27,8 +30,8 @@ class IntegrityMonitor:
 
     @property
     def has_had_time(self) -> bool:
-        """For its first look. A long record is not waited for."""
-        return self.has_checked.is_set() or time.monotonic() > self._began + _FIRST_LOOK_WAIT
+        """Whether the first check has ended or had its time. Start-up does not wait for a long record."""
+        return self.has_checked.is_set() or time.monotonic() > self._began + _FIRST_CHECK_WAIT
 
     async def listen(self) -> None:
         async def on_hint(_: bytes) -> None:
@@ -41,9 +44,9 @@ class IntegrityMonitor:
         if (state := await self._state()) == self._seen:
             return
         if await self._stores.has_diverged():
-            self.fault, state = f"{DIVERGED} {ADVICE}", None  # A glance is cheap enough to repeat.
+            self.fault, state = f"{DIVERGED} {ADVICE}", None  # This check is cheap enough to repeat.
         else:
-            with suppress(TooNew):  # The projector says so, when it gets there.
+            with suppress(TooNew):  # The projector reports that when it reaches the entry.
                 self.fault = await self._inspect()
         self._seen = state
         self.has_checked.set()
@@ -57,9 +60,9 @@ class IntegrityMonitor:
         return f"{DIVERGED} {ADVICE}" if scan.is_repairable else None
 
     async def _state(self) -> object:
-        """Stays the same while all is well, however much is appended."""
+        """A fingerprint of the stores that stays the same while all is well, however much is appended."""
         record, keys = await self._stores.record.info(), await self._stores.keys.info()
         streams = [info and (info.created, info.config.subjects) for info in (record, keys)]
         holes = record and record.state.last_seq - record.state.messages
-        cures = self.fault and (await self._stores.keys.end(), await self._stores.mirror.position())
-        return streams, holes, cures, self._hints, self._stores.bus.client.stats["reconnects"]
+        repair_state = self.fault and (await self._stores.keys.end(), await self._stores.mirror.position())
+        return streams, holes, repair_state, self._hints, self._stores.bus.client.stats["reconnects"]

@@ -57,7 +57,7 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
                     await sweeper.sweep()
 
         async def purge_and_split() -> None:
-            """An erasure waits for one split at most."""
+            """Runs purges before each split, so that an erasure waits for one split at most."""
             if projector.has_migrated:
                 while await purge(database) or await split_the_largest(database):
                     pass
@@ -87,10 +87,10 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
             ),
         ):
             await shutdown.requested()
-            await _seal_at_last(stores, projector, sealer)
+            await _seal_at_shutdown(stores, projector, sealer)
 
 
-async def _seal_at_last(stores: Stores, projector: Projector, sealer: Sealer) -> None:
+async def _seal_at_shutdown(stores: Stores, projector: Projector, sealer: Sealer) -> None:
     if not stores.bus.connected_for:
         return
     try:

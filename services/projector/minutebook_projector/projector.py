@@ -29,7 +29,7 @@ from minutebook_views.tables import PositionRow
 
 logger = logging.getLogger(__name__)
 
-_FIRST_TURN, _LONGEST_TURN, _SECONDS_PER_BYTE = 3.0, 24.0, 5e-6
+_FIRST_LOCK_WAIT, _LONGEST_LOCK_WAIT, _SECONDS_PER_BYTE = 3.0, 24.0, 5e-6
 _SHORTEST_GATHERING, _LONGEST_GATHERING, _GATHERING_PER_ENTRY = 0.25, 1.0, 0.05
 _FEW_ENTRIES, _SMALL_BYTES = 100, 200_000
 _HEADS = """
@@ -41,7 +41,7 @@ _HEADS = """
 class Projector:
     def __init__(self, stores: Stores, monitor: IntegrityMonitor) -> None:
         self._stores, self._log, self._database, self._monitor = stores, stores.log, stores.database, monitor
-        self._rivals_turn = _FIRST_TURN
+        self._lock_wait = _FIRST_LOCK_WAIT
         self._fault: str | None = None
         self._system_key: bytes | None = None
         self.has_migrated = self.following = False
@@ -90,23 +90,23 @@ class Projector:
         self.following = not self._fault
         async with aclosing(self._log.record.follow(">", after=reached)) as batches:
             async for batch in batches:
-                # NATS may have come back with less than it had. So may Postgres, which a quiet moment also checks.
+                # NATS may have restarted with fewer entries. So may Postgres, which an empty batch also checks.
                 if self._monitor.fault or self._log.bus.client.stats["reconnects"] != connections:
                     return
-                if not await self._apply_what_is_sound(batch, reached):
+                if not await self._apply_until_damage(batch, reached):
                     return
                 reached = batch[-1].sequence if batch else reached
                 self.following, self._fault = True, None
                 await self._let_entries_gather(batch)
 
     async def _let_entries_gather(self, last: Sequence[StoredMessage]) -> None:
-        """A transaction costs as much as twenty entries, so while nobody is waiting, it pays to have few."""
+        """Waits for more entries unless a reader is waiting, since a transaction costs as much as twenty entries."""
         is_small = 0 < sum(len(stored.data) for stored in last) < _SMALL_BYTES
         if is_small and await self._log.record.head() - last[-1].sequence < _FEW_ENTRIES:
             seconds = min(max(len(last) * _GATHERING_PER_ENTRY, _SHORTEST_GATHERING), _LONGEST_GATHERING)
             await wait_for_event(self._database.wanted, seconds)
 
-    async def _apply_what_is_sound(self, batch: Sequence[StoredMessage], reached: int) -> bool:
+    async def _apply_until_damage(self, batch: Sequence[StoredMessage], reached: int) -> bool:
         try:
             return await self._apply(batch, reached)
         except Refusal as refusal:
@@ -117,7 +117,7 @@ class Projector:
             raise
 
     async def _apply(self, batch: Sequence[StoredMessage], reached: int) -> bool:
-        projected = await self._opened(batch)
+        projected = await self._decode_batch(batch)
         async with self._database.transaction() as session:
             position = await (self._locked_position(session, batch) if batch else session.get_one(PositionRow, 1))
             if position.sequence < reached:
@@ -131,21 +131,25 @@ class Projector:
         return True
 
     async def _locked_position(self, session: AsyncSession, batch: Sequence[StoredMessage]) -> PositionRow:
-        """A rival that was paused, or whose host vanished, would keep the lock for ever, so it is thrown out."""
-        patience = self._rivals_turn + _SECONDS_PER_BYTE * sum(len(stored.data) for stored in batch)
-        evicting = asyncio.create_task(self._evict_rival(await backend_pid(session), patience))
+        """Locks the position.
+
+        Another projector that was paused, or whose host vanished, would keep the lock for ever, so its transaction is
+        ended after a wait.
+        """
+        patience = self._lock_wait + _SECONDS_PER_BYTE * sum(len(stored.data) for stored in batch)
+        evicting = asyncio.create_task(self._evict_lock_holder(await backend_pid(session), patience))
         try:
             return await session.get_one(PositionRow, 1, with_for_update=True)
         finally:
             await cancel_tasks(evicting)
 
-    async def _evict_rival(self, backend: int, patience: float) -> None:
+    async def _evict_lock_holder(self, backend: int, patience: float) -> None:
         await asyncio.sleep(patience)
         logger.warning("Another projector has held the position for %.0f s. Ending its transaction.", patience)
-        self._rivals_turn = min(2 * self._rivals_turn, _LONGEST_TURN)  # It may only be slow.
+        self._lock_wait = min(2 * self._lock_wait, _LONGEST_LOCK_WAIT)  # It may only be slow.
         await self._database.end_blockers_of(backend)
 
-    async def _opened(self, batch: Sequence[StoredMessage]) -> list[batches.ProjectedEntry]:
+    async def _decode_batch(self, batch: Sequence[StoredMessage]) -> list[batches.ProjectedEntry]:
         if not self._system_key and (system := await self._stores.keys.last(SYSTEM)):
             await self._stores.mirror.keep_key(SYSTEM, system.data)
             self._system_key = system.data
@@ -156,13 +160,13 @@ class Projector:
 
     async def _open(self, stored: StoredMessage, secret: bytes | None) -> batches.ProjectedEntry:
         if (entry := await in_thread_if_large(len(stored.data), try_decode_or_tombstone, stored, secret)) is None:
-            self._log.keys.forget(stored.subject)  # It may be the key that is damaged, and about to be mended.
+            self._log.keys.forget(stored.subject)  # The key may be what is damaged, and about to be repaired.
             raise damaged_error(stored.subject)
         return batches.ProjectedEntry(stored, entry, secret)
 
 
 async def _require_chained(session: AsyncSession, batch: Sequence[batches.ProjectedEntry]) -> None:
-    """The mirror takes only what continues the chains that it has."""
+    """Raises unless each entry continues its subject's chain in the mirror."""
     await disable_plan_cache(connection := await asyncpg_connection(session))
     heads = dict(map(tuple, await connection.fetch(_HEADS, list({each.stored.subject for each in batch}))))
     for stored, entry, _ in batch:

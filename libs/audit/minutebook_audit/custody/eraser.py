@@ -1,4 +1,4 @@
-"""Gives orders to erase, a page of chats at a time, and sees them through."""
+"""Records erasure orders, a page of chats at a time, and carries them out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class ErasureCounts:
 
 
 def new_order(by: Actor, cause: ErasureCause, reason: str) -> ErasureOrdered:
-    """It names nothing yet."""
+    """Returns an order that has a cause and a reason, but no targets yet."""
     return ErasureOrdered(erasure_id=new_id("erasure"), by=by, cause=cause, reason=reason)
 
 
@@ -44,7 +44,7 @@ class Eraser:
         return (await self._custody.load(CUSTODY)).state or Custody()
 
     async def erase(self, chats: AuditFilter, why: ErasureOrdered) -> None:
-        """Passes over those that are held."""
+        """Erases the matching chats, and skips those under a hold."""
         await self._queries.catch_up()
         chats, tally = replace(chats, erased=False), self.chats
         total = tally.erased + tally.held + await self._queries.count(chats)
@@ -60,14 +60,14 @@ class Eraser:
 
     async def carry_out(self, order: ErasureOrdered) -> None:
         if order.all_of:
-            await self._work_through(order.all_of, order)
+            await self._erase_scope(order.all_of, order)
         erasure_run = ErasureRun(self._log, self._queries, order)
         await erasure_run.carry_out()
         finished = ErasureFinished(erasure_id=order.erasure_id, attachment_ids=tuple(erasure_run.attachment_ids))
         await self._custody.execute(CUSTODY, order.by, finished)
 
     async def _order(self, scopes: Sequence[Scope], why: ErasureOrdered) -> int:
-        """Gives how many of them were not held."""
+        """Records and carries out one order. Returns how many of the scopes were not held."""
         wanted = why.model_copy(update={"erasure_id": new_id("erasure"), "scopes": tuple(scopes), "all_of": None})
         custody = (await self._custody.execute(CUSTODY, why.by, wanted)).state
         if custody is None or (order := custody.orders.get(wanted.erasure_id)) is None:
@@ -75,18 +75,18 @@ class Eraser:
         await self.carry_out(order)
         return len(order.scopes)
 
-    async def _work_through(self, scope: Scope, why: ErasureOrdered) -> None:
+    async def _erase_scope(self, scope: Scope, why: ErasureOrdered) -> None:
         await self._queries.catch_up()
-        earlier = await self._belongings(scope)  # A chat's further pseudonyms go with it.
+        earlier = await self._owner_scopes(scope)  # Read first: erasing a chat drops its extra pseudonyms.
         await self.erase(_chats_of(scope), why)
         if self.chats.held:
-            return  # A hold that came meanwhile needs the name as well.
-        belongings = list(dict.fromkeys([*earlier, *await self._belongings(scope)]))
-        for start in range(0, len(belongings), PAGE):
-            await self._order(belongings[start : start + PAGE], why)
-        await self.erase(_chats_of(scope), why)  # Those that were made while its keys still worked.
+            return  # A hold placed meanwhile needs the owner's name to be kept too.
+        owner_scopes = list(dict.fromkeys([*earlier, *await self._owner_scopes(scope)]))
+        for start in range(0, len(owner_scopes), PAGE):
+            await self._order(owner_scopes[start : start + PAGE], why)
+        await self.erase(_chats_of(scope), why)  # Chats that were created while the owner's keys still worked.
 
-    async def _belongings(self, scope: Scope) -> list[Scope]:
+    async def _owner_scopes(self, scope: Scope) -> list[Scope]:
         """An account's own, or those of a person who came with minted tokens."""
         if not scope.person_ids:
             return [Scope(account_id=scope.account_id, owner=scope.account_id)] if scope.takes_the_account else []

@@ -28,7 +28,7 @@ class ErasureListResult(Value):
 
 
 async def list_erasures(audit: AuditContext) -> AsyncIterator[bytes]:
-    """JSON Lines, oldest first. It refuses, if at all, before the first."""
+    """Lists every erasure as JSON Lines, oldest first. Any refusal comes before the first line."""
     audit.principal.require("admin", "auditor")
     await audit.queries.catch_up()
     return (each.model_dump_json(exclude_none=True).encode() + b"\n" async for each in audit.queries.tombstones())
@@ -37,7 +37,7 @@ async def list_erasures(audit: AuditContext) -> AsyncIterator[bytes]:
 async def apply_erasures(
     audit: AuditContext, lines: Callable[[], Iterable[bytes]], *, dry_run: bool
 ) -> ErasureListResult:
-    """The list is read twice, so that a bad line is refused before anything is erased."""
+    """Applies a list of erasures. The list is read twice, so that a bad line is refused before anything is erased."""
     audit.principal.require("admin")
     total, work = sum(1 for _ in _tombstones(lines())), _ErasureListRun(audit, dry_run)
     for (kind, reason), alike in groupby(_tombstones(lines()), lambda each: (_split(each)[0], each.reason)):
@@ -55,7 +55,7 @@ class _ErasureListRun:
         self.listed = self.chats = self.accounts = self.held = 0
 
     async def apply(self, kind: str, ids: tuple[str, ...], reason: str) -> None:
-        """An account's folders go with it."""
+        """Erases the listed chats or accounts. Folders need no case here, since they are erased with their account."""
         self.listed += len(ids)
         if kind == "chat":
             await self._chats(AuditFilter(chat_ids=ids, erased=False), reason)

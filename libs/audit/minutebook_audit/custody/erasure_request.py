@@ -1,4 +1,4 @@
-"""Erases a chat, an account or a person, on an admin's word."""
+"""Erases a chat, an account or a person, at an admin's request."""
 
 from dataclasses import replace
 
@@ -32,7 +32,7 @@ class ErasureResult(Value):
 
 
 async def erase(audit: AuditContext, request: ErasureRequest) -> ErasureResult:
-    """A hold on any part of it refuses the whole, before anything is erased."""
+    """Erases the target. A hold on any part of it refuses the whole request, before anything is erased."""
     audit.principal.require("admin")
     check_target(request)
     check_reason(request.reason)
@@ -40,20 +40,20 @@ async def erase(audit: AuditContext, request: ErasureRequest) -> ErasureResult:
         Eraser(audit.log, audit.queries, audit.progress),
         new_order(audit.principal.actor, "request", request.reason),
     )
-    chats, wholes = await _resolve_target(audit, request)
+    chats, owner_scopes = await _resolve_target(audit, request)
     copies, custody = await audit.queries.copies(chats), await eraser.custody()
     also = AuditFilter(chat_ids=tuple(copy.chat_id for copy in copies) if request.copies else ())
-    refuse_if_held(hold_id for scope in wholes for hold_id in custody.holds_on(scope))
+    refuse_if_held(hold_id for scope in owner_scopes for hold_id in custody.holds_on(scope))
     count = await _count_unheld(audit, chats, custody) + await _count_unheld(audit, also, custody)
-    account_id = next((scope.account_id for scope in wholes if scope.takes_the_account), None)
+    account_id = next((scope.account_id for scope in owner_scopes if scope.takes_the_account), None)
     if request.dry_run:
         return ErasureResult(dry_run=True, chats=count, account_id=account_id, copies=copies)
     await eraser.erase(also, why)
-    for scope in wholes:
+    for scope in owner_scopes:
         await eraser.erase_all_of(scope, why)
-    if not wholes:
+    if not owner_scopes:
         await eraser.erase(chats, why)
-    await _finish_interrupted(audit, eraser, wholes[-1] if wholes else Scope(chat_id=request.chat))
+    await _finish_interrupted(audit, eraser, owner_scopes[-1] if owner_scopes else Scope(chat_id=request.chat))
     tombstone = await _tombstone(audit, request.chat, account_id)
     return ErasureResult(
         dry_run=False, chats=eraser.chats.erased, account_id=account_id, copies=copies, tombstone=tombstone
@@ -61,7 +61,7 @@ async def erase(audit: AuditContext, request: ErasureRequest) -> ErasureResult:
 
 
 async def _resolve_target(audit: AuditContext, request: ErasureRequest) -> tuple[AuditFilter, list[Scope]]:
-    """The chats, and whose they all are: an account, or a person under each of their pseudonyms."""
+    """Returns a filter for the chats, and their owner's scopes: an account, or a person under each pseudonym."""
     if request.chat:
         return AuditFilter(chat_ids=((await audit.chat(request.chat)).chat_id,)), []
     chats = await audit.owner_filter(request)
@@ -82,10 +82,10 @@ async def _count_unheld(audit: AuditContext, chats: AuditFilter, custody: Custod
     return count
 
 
-async def _finish_interrupted(audit: AuditContext, eraser: Eraser, meant: Scope) -> None:
+async def _finish_interrupted(audit: AuditContext, eraser: Eraser, target: Scope) -> None:
     """An earlier attempt may have died between a tombstone and its key."""
     for order in (await eraser.custody()).orders.values():
-        if any(map(meant.covers, order.scopes)):
+        if any(map(target.covers, order.scopes)):
             await eraser.carry_out(order)
     await clean_up_after_erasures(audit.log, audit.queries)
     if eraser.chats.held:

@@ -1,4 +1,4 @@
-"""Does what one order says. Each step can be done twice, or by two at once, so anyone can finish anyone's."""
+"""Carries out one erasure order. Each step is safe to repeat or run concurrently, so any process can finish it."""
 
 import asyncio
 from contextlib import suppress
@@ -33,35 +33,39 @@ class ErasureRun:
         self.attachment_ids: list[str] = []
 
     async def carry_out(self) -> None:
-        """One that fails, such as a damaged chat, does not keep the others from going."""
-        turns = asyncio.Semaphore(_AT_ONCE)
+        """Erases every scope of the order. One that fails, such as a damaged chat, does not stop the others."""
+        limit = asyncio.Semaphore(_AT_ONCE)
 
         async def erase(scope: Scope) -> None:
-            async with turns:
-                await (self._bury(self._log.chats, scope.chat_id) if scope.chat_id else self._bury_belongings(scope))
+            async with limit:
+                await (
+                    self._erase_subject(self._log.chats, scope.chat_id)
+                    if scope.chat_id
+                    else self._erase_owner_data(scope)
+                )
 
         for failure in await asyncio.gather(*map(erase, self._order.scopes), return_exceptions=True):
             if failure:
                 raise failure
 
-    async def _bury_belongings(self, scope: Scope) -> None:
+    async def _erase_owner_data(self, scope: Scope) -> None:
         if scope.owner and scope.is_account:
-            await self._bury(self._log.accounts, scope.owner)
-            await self._bury(self._log.folders, scope.owner)
+            await self._erase_subject(self._log.accounts, scope.owner)
+            await self._erase_subject(self._log.folders, scope.owner)
         await self._queries.catch_up()
         for row in await self._queries.fetch(_UPLOADS, scope.account_id, scope.owner):
-            await self._bury_attachment(row["attachment_id"])
+            await self._erase_attachment(row["attachment_id"])
 
-    async def _bury_attachment(self, id: str) -> None:
-        await self._bury(self._attachments, id)
+    async def _erase_attachment(self, id: str) -> None:
+        await self._erase_subject(self._attachments, id)
         self.attachment_ids.append(id)
 
-    async def _bury(self, subjects: Repository[Any, Any], id: str) -> None:
-        subject = subjects.subject(id)
+    async def _erase_subject(self, repository: Repository[Any, Any], id: str) -> None:
+        subject = repository.subject(id)
         while True:
             try:
                 with suppress(AppendConflict):
-                    if await self._has_its_tombstone(subjects, id):
+                    if await self._advance_to_tombstone(repository, id):
                         break
             except Refusal as refusal:
                 if refusal.problem != erased_error(subject).problem:  # Otherwise another eraser was quicker.
@@ -69,25 +73,28 @@ class ErasureRun:
         await self._log.keys.destroy(subject)
         self._log.record.forget(subject)
 
-    async def _has_its_tombstone(self, subjects: Repository[Any, Any], id: str) -> bool:
-        """Takes the next step towards that."""
-        loaded = await self._loaded(subjects, id)
+    async def _advance_to_tombstone(self, repository: Repository[Any, Any], id: str) -> bool:
+        """Takes the next step towards the subject's tombstone. Returns True once it has one, or has no entries."""
+        loaded = await self._loaded(repository, id)
         if loaded.tombstone or not loaded.number:
             return True
         if isinstance(loaded.state, Chat):
             if await self._end_steps(loaded.state):
                 return False
             if not (loaded.state.origin and loaded.state.origin.kind == "rerun"):  # Its uploads are the original's.
-                await self._bury_uploads_of(loaded.state)
-        await subjects.append_tombstone(id, self._order.by, Erased(**dict(self._order)), loaded)
+                await self._erase_uploads_of(loaded.state)
+        await repository.append_tombstone(id, self._order.by, Erased(**dict(self._order)), loaded)
         return True
 
-    async def _loaded(self, subjects: Repository[Any, Any], id: str) -> LoadedState[Any]:
-        """One with a broken chain has no state. It can still be erased if the mirror agrees on how it ends."""
+    async def _loaded(self, repository: Repository[Any, Any], id: str) -> LoadedState[Any]:
+        """Loads a subject.
+
+        With a broken chain it has no state, but can be erased if the mirror has the same last entry.
+        """
         try:
-            return await subjects.load(id)
+            return await repository.load(id)
         except Refusal as refusal:
-            last = await self._log.record.last(subject := subjects.subject(id))
+            last = await self._log.record.last(subject := repository.subject(id))
             if refusal.problem.code != "internal_error" or last is None:
                 raise
             await self._queries.catch_up()
@@ -97,17 +104,20 @@ class ErasureRun:
         return LoadedState(None, last.sequence, entry.envelope.number, entry.hash, tombstone=tombstone_of(entry))
 
     async def _end_steps(self, chat: Chat) -> bool:
-        """Whatever runs is stopped and recorded first, so that its usage counts. Says whether anything ran."""
+        """Stops and records the chat's running steps, so that their usage counts. Returns whether there were any."""
         jobs = [job for reply_id in chat.active for job in jobs_of(chat, reply_id)]
         for job in jobs:
             await self._log.step_ender.end(job, erased_error("chat").problem, _ERASER)
         return bool(jobs)
 
-    async def _bury_uploads_of(self, chat: Chat) -> None:
-        """Before the chat, which alone says what they were. A copied or imported chat may name someone else's."""
+    async def _erase_uploads_of(self, chat: Chat) -> None:
+        """Erases a chat's uploads, before the chat, which alone lists them.
+
+        A copied or imported chat may name someone else's, and those stay.
+        """
         parts = (part for message in chat.messages.values() for part in message.parts)
         for id in {part.attachment_id for part in parts if isinstance(part, Image | File)}:
             if id and is_id(id):
                 upload = await self._attachments.load(id)
                 if upload.tombstone or (upload.state and upload.state.owner == chat.owner):
-                    await self._bury_attachment(id)
+                    await self._erase_attachment(id)

@@ -23,7 +23,10 @@ class HoldInfo(Hold):
 
 
 async def place_hold(audit: AuditContext, request: HoldRequest) -> HoldInfo:
-    """Once this returns, nothing that the hold covers is erased. An order that came first is finished before then."""
+    """Places a hold.
+
+    Once this returns, nothing that it covers is erased. An earlier erasure order is finished first.
+    """
     audit.principal.require("auditor")
     check_target(request)
     check_reason(request.reason, required=audit.principal.actor.kind != "host")
@@ -43,7 +46,7 @@ async def place_hold(audit: AuditContext, request: HoldRequest) -> HoldInfo:
 
 
 async def release_hold(audit: AuditContext, id: str, reason: str = "") -> HoldInfo:
-    """By its own id, or by that of a chat which has just one."""
+    """Releases a hold, named by its own id or by that of a chat which has just one."""
     audit.principal.require("auditor")
     check_reason(reason)
     holds = [
@@ -56,13 +59,13 @@ async def release_hold(audit: AuditContext, id: str, reason: str = "") -> HoldIn
     if len(holds) > 1:
         ids = ", ".join(hold.id for hold in holds[:10])
         raise Refusal("invalid_request", f"That chat has several holds. Give one of: {ids}.")
-    card = await _hold_info(audit, holds[0])
-    await _record(audit, HoldReleased(hold_id=card.id, reason=reason))
-    return card
+    info = await _hold_info(audit, holds[0])
+    await _record(audit, HoldReleased(hold_id=info.id, reason=reason))
+    return info
 
 
 async def list_holds(audit: AuditContext, chat_id: str | None = None) -> list[HoldInfo]:
-    """An admin may see what stands in the way of an erasure, but not why."""
+    """Lists the holds. An admin may see which ones block an erasure, but only an auditor sees their reasons."""
     audit.principal.require("admin", "auditor")
     custody = await Eraser(audit.log, audit.queries).custody()
     ids = custody.holds if chat_id is None else custody.holds_on((await audit.chat(chat_id)).scope)

@@ -26,7 +26,10 @@ _Ages: TypeAlias = tuple[ExpiryRule, ...]
 
 
 class ExpiryRequest(StrictRequest):
-    """Either age takes the place of the configured policies. What none of those would take is erased on request."""
+    """A request to erase old chats.
+
+    Either age replaces the configured policies. A chat that no policy would erase is recorded as erased on request.
+    """
 
     days: Days | None = None
     hidden_days: Days | None = None
@@ -58,7 +61,7 @@ async def expire(audit: AuditContext, request: ExpiryRequest, configured: Retent
     await eraser.erase(AuditFilter(expiries=both), new_order(by, "retention", _PAST_ITS_PERIOD))
     on_time = eraser.chats.erased
     if given:
-        eraser.chats.held = 0  # They are met again.
+        eraser.chats.held = 0  # The second pass counts the held chats again.
         await eraser.erase(AuditFilter(expiries=given), new_order(by, "request", request.reason or _why_early(request)))
     await clean_up_after_erasures(audit.log, audit.queries)
     done = eraser.chats
@@ -74,7 +77,7 @@ async def enforce_retention(log: Log, queries: AuditQueries, by: Actor, policy: 
 
 
 def expiry_rules(policy: RetentionSettings, now: datetime) -> _Ages:
-    """A chat goes as soon as any one of them fits it."""
+    """Turns a retention policy into rules. A chat expires as soon as any one of them matches it."""
     ages = [(policy.days, False, None), (policy.hidden_days, True, None)]
     by_door = [(days, False, door) for door, days in policy.door_days.items()]
     return tuple(
@@ -83,7 +86,7 @@ def expiry_rules(policy: RetentionSettings, now: datetime) -> _Ages:
 
 
 def _intersection(given: _Ages, due: _Ages) -> _Ages:
-    """No given age names a door."""
+    """Returns rules for the chats that match both sets. The `given` rules never name a door."""
     return tuple(
         ExpiryRule(min(a.before, b.before), a.only_hidden or b.only_hidden, b.door) for a in given for b in due
     )

@@ -18,18 +18,18 @@ from minutebook_views.queries import Views
 
 logger = logging.getLogger(__name__)
 
-_OTHERS_TURN = 1.0
+_POLL_EVERY = 1.0
 
 
 class RetentionWorker:
-    """It does nothing unless `may_work` says that the views are following a sound log."""
+    """Runs the erasure loops, but only while `may_work` says that the views are following an undamaged log."""
 
     def __init__(self, log: Log, views: Views, policy: RetentionSettings, may_work: Callable[[], bool]) -> None:
         self._log, self._views, self._policy, self._may_work = log, views, policy, may_work
         self._last_seen = 0
 
     async def run(self) -> None:
-        await race(repeat(self._finish_stalled, _OTHERS_TURN), repeat(self._tidy, self._policy.interval))
+        await race(repeat(self._finish_stalled, _POLL_EVERY), repeat(self._enforce_and_clean_up, self._policy.interval))
 
     async def _finish_stalled(self) -> None:
         if not self._may_work():
@@ -47,9 +47,9 @@ class RetentionWorker:
             if failures:
                 raise failures[0]
 
-    async def _tidy(self) -> None:
+    async def _enforce_and_clean_up(self) -> None:
         while not self._may_work():  # noqa: ASYNC110
-            await asyncio.sleep(_OTHERS_TURN)
+            await asyncio.sleep(_POLL_EVERY)
         queries = AuditQueries(self._log, self._views)
         if self._policy.days or self._policy.hidden_days or self._policy.door_days:
             expired = await enforce_retention(self._log, queries, CLEANUP_ACTOR, self._policy)

@@ -29,7 +29,7 @@ class ExportedEntry(NamedTuple):
 
 
 async def entries_of(queries: AuditQueries, page: Sequence[ChatFacts]) -> AsyncIterator[list[ExportedEntry]]:
-    """Chat by chat. Each batch fetches its keys anew, so an erasure takes hold in the middle of an export."""
+    """Yields entries chat by chat. Each batch fetches its keys again, so an erasure takes effect during an export."""
     chats = {f"chat.{facts.chat_id}": facts for facts in page}
     last_hashes: dict[str, str] = {}
     for sequences, size in _batches(await queries.fetch(_SIZES, list(chats))):

@@ -25,7 +25,10 @@ class ExportRequest(ChatSelection):
 
 
 async def export(audit: AuditContext, request: ExportRequest, settings: Settings) -> AsyncIterator[bytes]:
-    """Anyone's chats for an auditor, and otherwise one's own. It refuses before the first byte, but for damage."""
+    """Exports anyone's chats for an auditor, and otherwise the caller's own.
+
+    Any refusal comes before the first byte, unless the log turns out to be damaged.
+    """
     chats = audit.restricted_if_own(await audit.selection_filter(request, everyones_for=("auditor",)))
     writer, total = await _writer(audit, request.format, settings), await audit.queries.count(chats)
     await looks.record_look_event(
@@ -50,7 +53,10 @@ async def export(audit: AuditContext, request: ExportRequest, settings: Settings
 async def _record_for_the_maker(
     audit: AuditContext, request: ExportRequest, chats: AuditFilter, pending_looks: looks.PendingLooks
 ) -> None:
-    """One's own chats, with a credential that another made. The words are left out: they may be the owner's."""
+    """Records a look when one's own chats are exported with a credential that another made.
+
+    The search words are left out, since they may be the owner's.
+    """
     actor = audit.principal.actor
     if chats.owner is None or (grant := audit.directory.grant_behind(actor)) is None:
         return

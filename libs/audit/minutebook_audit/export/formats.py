@@ -56,7 +56,7 @@ class CsvWriter:
         self._audit, self._transcript = audit, TranscriptBuilder()
 
     def begin(self, about: JsonObject) -> bytes:
-        """Without a byte order mark, Excel takes the file for a legacy encoding."""
+        """Writes the header, with a byte order mark, without which Excel assumes a legacy encoding."""
         return csv_line(("chat_id", "entry", "time", "account_id", "account", *TranscriptLine._fields)).encode(
             "utf-8-sig"
         )

@@ -1,4 +1,4 @@
-"""An owner's export gives no more than their event stream does: nothing that a guardrail took back."""
+"""Redacts an owner's export as their event stream is redacted: it omits whatever a guardrail retracted."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What people want to read of an entry: all that was said, also what was later edited, retracted or deleted."""
+"""Turns entries into a readable transcript, which includes text that was later edited, retracted or deleted."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class TranscriptLine(NamedTuple):
 
 
 class TranscriptBuilder:
-    """Takes one chat's entries after another's, in order."""
+    """Builds transcript lines. It must be given entries in order, one chat after another."""
 
     def __init__(self) -> None:
         self._replies: dict[str, ReplyStarted] = {}
@@ -79,19 +79,19 @@ class TranscriptBuilder:
                 self._replies[event.reply_id] = event
             case CompletionRequested() if event.options.instructions not in (None, self._instructions):
                 self._instructions = event.options.instructions
-                return self._within(event.reply_id, TranscriptLine(name, self._instructions or "", "system"))
+                return self._in_reply(event.reply_id, TranscriptLine(name, self._instructions or "", "system"))
             case CompletionEnded(usage=usage):
                 role = "assistant" if event.purpose == "answer" else event.purpose
-                said = TranscriptLine(name, _text(event.parts), role, model=event.model, cost=event.cost)
-                counted = said._replace(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
-                return self._within(event.reply_id, counted)
+                output = TranscriptLine(name, _text(event.parts), role, model=event.model, cost=event.cost)
+                counted = output._replace(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+                return self._in_reply(event.reply_id, counted)
             case ToolCallEnded():
-                return self._within(event.reply_id, TranscriptLine(name, _text(event.parts), "tool"))
+                return self._in_reply(event.reply_id, TranscriptLine(name, _text(event.parts), "tool"))
             case ReplyRetracted():
-                return self._within(event.reply_id, TranscriptLine(name, f"{event.guardrail}: {event.reason}"))
+                return self._in_reply(event.reply_id, TranscriptLine(name, f"{event.guardrail}: {event.reason}"))
         return None
 
-    def _within(self, reply_id: str, line: TranscriptLine) -> TranscriptLine:
+    def _in_reply(self, reply_id: str, line: TranscriptLine) -> TranscriptLine:
         reply = self._replies[reply_id]
         return line._replace(message_id=reply_id, parent_id=reply.parent_id, person=reply.person)
 

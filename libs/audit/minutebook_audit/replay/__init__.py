@@ -1,1 +1,1 @@
-"""A chat, told again from the log alone."""
+"""Replays a chat's history from the log alone."""

@@ -1,4 +1,4 @@
-"""Lets someone into a chat's past, and records that they looked."""
+"""Authorises access to a chat's history, and records the look."""
 
 from contextlib import aclosing
 from typing import Literal
@@ -22,7 +22,7 @@ async def open_chat(
     reason: str | None,
     pending_looks: PendingLooks | None = None,
 ) -> ChatTimeline:
-    """An erased chat opens too: its envelopes and its tombstone are still there to be read."""
+    """Returns the chat's timeline. An erased chat opens too, since its envelopes and tombstone are still readable."""
     first = await log.record.first(log.chats.subject(chat_id))
     match (await log.record.entry(first)).events[0] if first else None:
         case ChatCreated(owner=owner) | Unreadable(clear={"owner": owner}):
@@ -37,8 +37,8 @@ async def open_chat(
 
 async def chat_as_of(timeline: ChatTimeline, until: TimelinePoint = None) -> Chat:
     chat: Chat | None = None
-    async with aclosing(timeline_events(timeline, until)) as told:
-        async for moment in told:
+    async with aclosing(timeline_events(timeline, until)) as events:
+        async for moment in events:
             chat = apply_event(chat, moment)
     if chat is None:
         raise Refusal("not_found", "Nothing of this chat can be read at that point.")

@@ -12,14 +12,16 @@ from minutebook_events.chat.state import Chat
 
 
 async def replay_document(timeline: ChatTimeline, until: TimelinePoint) -> AsyncGenerator[bytes]:
-    """`events`, and the `chat` as they leave it: null before its first event, and once it has been erased."""
+    """Yields `events`, and the `chat` that results: null before its first event, and once it has been erased."""
     chat: Chat | None = None
     yield b'{"chat_id":%b,"events":[' % to_json(timeline.chat_id)
     async for moment in timeline_events(timeline, until):
         chat = apply_event(chat, moment)
         yield (b"\n" if moment.number == 1 else b",\n") + to_json(moment.as_json())
-    standing = chat and chat.model_dump(mode="json", exclude={"messages"}) | {"messages": list(chat.messages.values())}
-    yield b'\n],"chat":%b}\n' % to_json(standing)
+    final_state = chat and chat.model_dump(mode="json", exclude={"messages"}) | {
+        "messages": list(chat.messages.values())
+    }
+    yield b'\n],"chat":%b}\n' % to_json(final_state)
 
 
 async def replay_stream(timeline: ChatTimeline, until: TimelinePoint, speed: float) -> AsyncGenerator[JsonObject]:

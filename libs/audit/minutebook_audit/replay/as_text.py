@@ -1,4 +1,4 @@
-"""Puts events, and a chat as it stands, into words for a person. Nobody's text can pass for a line of ours."""
+"""Formats events and chats as text for people. Users' text is quoted, so that it cannot imitate our own lines."""
 
 import json
 import re
@@ -17,8 +17,8 @@ from minutebook_events.parts import File, Image, Part, Reasoning, Text, ToolCall
 
 MARGIN = "    | "
 _LONGEST_VALUE = 200
-_TOLD_APART = {"parts", "text", "claims", "options", "agenda", "thread", "extras", "timings", "logprobs", "usage"}
-_NOT_TOLD = {"chat_id", "fingerprint", "price", "details", "seed"}  # The drawn seed never goes to an upstream.
+_SHOWN_SEPARATELY = {"parts", "text", "claims", "options", "agenda", "thread", "extras", "timings", "logprobs", "usage"}
+_NOT_SHOWN = {"chat_id", "fingerprint", "price", "details", "seed"}  # The drawn seed never goes to an upstream.
 
 
 def heading(moment: TimelineEvent) -> str:
@@ -50,7 +50,7 @@ def describe_takeover(claim: Claim) -> str:
 
 
 def describe_tree(chat: Chat) -> Iterator[str]:
-    """Depth first, with each branch named where it begins."""
+    """Describes the message tree depth first, naming each branch where it begins."""
     children: dict[str | None, list[Message]] = defaultdict(list)
     for message in chat.messages.values():
         children[message.parent_id].append(message)
@@ -118,7 +118,7 @@ def _describe_fields(event: Event) -> str:
     if isinstance(event, Unreadable):
         clear = ((name, value) for name, value in event.clear.items() if isinstance(value, str) and name != "type")
         return " ".join(("(erased)", *(f"{name}={_value(value)}" for name, value in clear)))
-    facts = event.model_dump(mode="json", exclude=_TOLD_APART | _NOT_TOLD, exclude_defaults=True)
+    facts = event.model_dump(mode="json", exclude=_SHOWN_SEPARATELY | _NOT_SHOWN, exclude_defaults=True)
     if isinstance(event, CompletionRequested):
         facts |= event.options.model_dump(mode="json", exclude={"instructions", "tools"}, exclude_defaults=True)
     elif isinstance(event, CompletionEnded):

@@ -1,4 +1,4 @@
-"""A completion's output again, piece by piece, at the pace at which it was stored."""
+"""Plays back a completion's output, piece by piece, at the pace at which it was stored."""
 
 import asyncio
 import re
@@ -16,7 +16,7 @@ TimedEvent = tuple[datetime, Delta | CompletionClaimed]
 
 
 async def play_at_pace(timeline: ChatTimeline, ended: CompletionEnded, speed: float) -> AsyncGenerator[TimedEvent]:
-    """Each piece is due at its own distance from the start, so the time taken to read it does not add up."""
+    """Yields the output in time. Each piece is scheduled from the start, so the time spent reading does not add up."""
     clock = asyncio.get_running_loop().time
     due, last = clock(), None
     async for at, event in timed_events(timeline, ended):
@@ -29,8 +29,8 @@ async def play_at_pace(timeline: ChatTimeline, ended: CompletionEnded, speed: fl
 async def timed_events(timeline: ChatTimeline, ended: CompletionEnded) -> AsyncGenerator[TimedEvent]:
     run_log = await timeline.log.deltas.of(timeline.chat_id, ended.completion_id)
     if not (ended.parts and await run_log.is_begun()):  # With no parts left, there is nothing that may be played.
-        for beat in _evenly_spaced(ended):
-            yield beat
+        for timed in _evenly_spaced(ended):
+            yield timed
         return
     async for batch in run_log.stream.read(run_log.subject):
         for stored in batch:
@@ -41,13 +41,13 @@ async def timed_events(timeline: ChatTimeline, ended: CompletionEnded) -> AsyncG
 
 
 def _evenly_spaced(ended: CompletionEnded) -> list[TimedEvent]:
-    """Once the deltas have aged out: word by word, over the time that the output took."""
+    """Spreads the output word by word over the time that it took, for when the deltas have expired."""
     words = [word for delta in deltas_of(ended.parts) for word in _words(delta)]
     end = ended.timings.closed_at
     start = ended.timings.first_output_at or end
     claims: list[TimedEvent] = [(claim.at, CompletionClaimed(**dict(claim))) for claim in ended.claims]
     spread: list[TimedEvent] = [(start + (end - start) * index / len(words), word) for index, word in enumerate(words)]
-    return sorted(claims + spread, key=lambda beat: beat[0])
+    return sorted(claims + spread, key=lambda timed: timed[0])
 
 
 def _words(delta: Delta) -> list[Delta]:

@@ -48,7 +48,7 @@ class RerunResult(Value):
 async def rerun(
     timeline: ChatTimeline, wanted: str | None, asked_model: str | None, until: TimelinePoint = None
 ) -> RerunResult:
-    """With the same prompt, settings and seed. Tools are offered as they were, and none is run."""
+    """Reruns a completion with the same prompt, settings and seed. Tools are offered as they were, but none is run."""
     log, (reply_id, completion) = timeline.log, await completion_in(timeline, wanted, until)
     original = _comparable_text((await _outcome(timeline, completion.id)).parts)
     name, model = await _served(log, asked_model or completion.model)
@@ -66,7 +66,7 @@ async def rerun(
 
 
 def difference(before: str, after: str) -> tuple[DiffSpan, ...]:
-    """Word by word or, of very long texts, line by line."""
+    """Compares two texts word by word or, if they are very long, line by line."""
     old, new = (re.findall(r"\s*\S+|\s+", text) for text in (before, after))
     if len(old) + len(new) > _MOST_WORDS_COMPARED:
         old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
@@ -80,8 +80,8 @@ def difference(before: str, after: str) -> tuple[DiffSpan, ...]:
 
 
 async def _outcome(timeline: ChatTimeline, completion_id: str) -> CompletionEnded:
-    async with aclosing(timeline_events(timeline)) as told:
-        async for moment in told:
+    async with aclosing(timeline_events(timeline)) as events:
+        async for moment in events:
             if isinstance(moment.event, CompletionEnded) and moment.event.completion_id == completion_id:
                 return moment.event
     raise Refusal("conflict", "That completion has not ended yet.")
@@ -121,6 +121,6 @@ async def _wait_for_outcome(log: Log, chat_id: str) -> CompletionEnded:
 
 
 def _comparable_text(parts: Iterable[Part]) -> str:
-    """Without the ids of calls, which differ from run to run."""
+    """The text of the parts, without the ids of calls, which differ from run to run."""
     texts = (part for part in parts if isinstance(part, Text | Summary | ToolCall))
     return "\n".join(f"{part.name}({part.arguments})" if isinstance(part, ToolCall) else part.text for part in texts)

@@ -55,7 +55,7 @@ def parse_point(text: str | None) -> TimelinePoint:
 
 @dataclass(frozen=True)
 class ChatTimeline:
-    """One chat's, as someone may see it: with a `redaction` for its owner, and whole for an auditor or the host."""
+    """A chat's history as one caller may see it: with a `redaction` for its owner, whole for an auditor or the host."""
 
     log: Log
     chat_id: str
@@ -64,7 +64,7 @@ class ChatTimeline:
 
 
 async def timeline_events(timeline: ChatTimeline, until: TimelinePoint = None) -> AsyncGenerator[TimelineEvent]:
-    """Checks the hash chain on the way, so a chat that was tampered with is never told as if it were whole."""
+    """Yields the chat's events, checking the hash chain, so that a tampered chat is never shown as intact."""
     log, chat_id = timeline.log, timeline.chat_id
     subject, number, previous = log.chats.subject(chat_id), 0, None
     async with aclosing(log.record.read(subject)) as batches:

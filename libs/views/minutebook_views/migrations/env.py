@@ -3,7 +3,7 @@
 from alembic import context
 
 connection = context.config.attributes["connection"]
-# Named, or a scratch schema would take the live one's version for its own.
+# Without naming the schema, a scratch schema would read the live one's version.
 schema = connection.exec_driver_sql("select current_schema()").scalar()
 context.configure(connection=connection, version_table_schema=schema)
 context.run_migrations()
