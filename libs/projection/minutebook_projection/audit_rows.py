@@ -19,6 +19,7 @@ from minutebook_views.latency import durations
 from minutebook_views.purge import schedule_purge
 from minutebook_views.search_index import without_nul
 
+_COUNTED = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
 _MOST_TOKENS = 2**40  # An upstream may claim any count, and a column takes only so much.
 _TOUCH = """
     update chat_facts f set changed_at = t.time, hidden = f.hidden or t.id = any($3)
@@ -141,7 +142,7 @@ def _chat_facts_row(created: Event, envelope: Envelope) -> Row:
 def _completion_row(ended: Event, envelope: Envelope) -> Row:
     fields = ended.clear if isinstance(ended, Unreadable) else vars(ended)
     usage = Usage.model_validate(fields["usage"])
-    counts = {name: max(0, min(count, _MOST_TOKENS)) for name, count in vars(usage).items() if name != "estimated"}
+    counts = {name: max(0, min(count, _MOST_TOKENS)) for name, count in usage if name in _COUNTED}
     named = {name: fields.get(name) for name in ("reply_id", "model", "cost")}
     claims = [Claim.model_validate(claim) for claim in fields["claims"]]
     took = durations(claims, Timings.model_validate(fields["timings"]))
