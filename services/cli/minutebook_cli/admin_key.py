@@ -23,6 +23,6 @@ def find_admin_key(settings: Settings) -> str | None:
 
 
 def with_admin_key(settings: Settings) -> tuple[Settings, bool]:
-    """Also says whether the key was made just now."""
+    """Returns the settings with the admin key, and whether the key was made just now."""
     is_new = not find_admin_key(settings) and create_private(key_file(settings.data), f"{new_admin_key()}\n")
     return settings.model_copy(update={"admin_key": find_admin_key(settings)}), is_new

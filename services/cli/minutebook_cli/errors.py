@@ -1,4 +1,4 @@
-"""How a command ends badly."""
+"""The error with which a command fails."""
 
 FAILED = 1
 MISCONFIGURED = 78

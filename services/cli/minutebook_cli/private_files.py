@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def write_private(path: Path, text: str) -> None:
-    """Leaves a file that is already so alone, which lets a server restart on a full disk."""
+    """Writes a private file. An identical file is left alone, which lets a server restart on a full disk."""
     with suppress(OSError, ValueError):
         if path.read_text(encoding="utf-8") == text and path.stat().st_mode & 0o777 == 0o600:
             return
@@ -15,7 +15,7 @@ def write_private(path: Path, text: str) -> None:
 
 
 def create_private(path: Path, text: str) -> bool:
-    """False if the file exists, even if another process made it only a moment ago."""
+    """Creates a private file. Returns False if it exists, even if another process made it only a moment ago."""
     draft = _draft(path.parent, text)
     try:
         with suppress(FileExistsError):

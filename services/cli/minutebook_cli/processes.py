@@ -10,7 +10,7 @@ import psutil
 
 
 def process_identity(pid: int) -> str | None:
-    """Tells a process from a later one with the same pid. None once it is gone."""
+    """Returns a value that distinguishes a process from a later one with the same pid, or None if it is gone."""
     try:
         if not psutil.LINUX:
             return str(psutil.Process(pid).create_time())
@@ -50,7 +50,7 @@ def stop(processes: Collection[psutil.Process], steps: Iterable[tuple[signal.Sig
 
 
 def kill(*processes: psutil.Process) -> None:
-    """Returns once they have let go of their ports and files."""
+    """Kills the processes, and returns once they have released their ports and files."""
     _send(processes, signal.SIGKILL)
     while any(map(is_alive, processes)):
         time.sleep(0.01)

@@ -1,4 +1,4 @@
-"""What is running: the local stack's own register, and whoever answers a roll call on NATS."""
+"""Finds what is running, from the local stack's process file and the services that answer on NATS."""
 
 import asyncio
 import socket
@@ -14,7 +14,7 @@ from minutebook_log import Log
 from minutebook_runtime.presence import Presence
 from minutebook_settings import ConfigError, Settings
 
-_PATIENCE = 4.0
+_NATS_TIMEOUT = 4.0
 _ORDER = ("nats", "postgres", "gateway", "projector", "tools", "worker")
 _WORST_FIRST = ("draining", "starting", "ready")
 
@@ -69,8 +69,8 @@ async def read_stack_status(settings: Settings) -> StackStatus:
 async def _ask_nats(settings: Settings) -> tuple[list[Presence], list[QueueStatus]]:
     async with AsyncExitStack() as stack:
         try:
-            async with asyncio.timeout(_PATIENCE):
-                log = await stack.enter_async_context(Log.open(settings.nats, patience=_PATIENCE))
+            async with asyncio.timeout(_NATS_TIMEOUT):
+                log = await stack.enter_async_context(Log.open(settings.nats, patience=_NATS_TIMEOUT))
         except TimeoutError:
             raise ConfigError("NATS is not answering.") from None
         present = await log.roster.roll_call()
@@ -109,7 +109,7 @@ def _from_roster(presences: Sequence[Presence]) -> WorkerStatus | ProcessStatus:
 
 
 def _from_process_file(member: ProcessEntry, host: str, *, heard: bool) -> WorkerStatus | ProcessStatus:
-    """A service that missed the roll call is still starting, or is stuck."""
+    """Reads the process file. A service that did not answer on NATS is still starting, or is stuck."""
     state = "silent" if heard and member.role not in ("nats", "postgres") else "alive"
     return _worker(ProcessStatus(role=member.role, pid=member.pid, host=host, state=state), list(member.models), ())
 

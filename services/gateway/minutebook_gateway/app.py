@@ -60,7 +60,7 @@ def create_app(gateway: Gateway) -> Litestar:
 
 
 def error_body(path: str, is_anthropic: bool, problem: Problem) -> JsonObject:
-    """In the shape of the door that the path leads to."""
+    """Returns an error in the format of the door that the path belongs to."""
     if _is_open_webui(path):
         return {"detail": problem.message}
     if not path.startswith("/v1"):

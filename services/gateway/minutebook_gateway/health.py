@@ -12,7 +12,7 @@ from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.web.request import GatewayRequest
 from minutebook_log.lag import projection_lag
 
-_PATIENCE = 4.0
+_CHECK_TIMEOUT = 4.0
 
 
 @get("/health")
@@ -51,11 +51,11 @@ async def _missing(gateway: Gateway) -> list[str]:
 
 async def _missing_of_the_stores(gateway: Gateway) -> list[str]:
     try:
-        position = await asyncio.wait_for(gateway.views.position(), _PATIENCE)
+        position = await asyncio.wait_for(gateway.views.position(), _CHECK_TIMEOUT)
     except (Refusal, TimeoutError):
         return ["the views (Postgres)"]
     try:
-        lag = await asyncio.wait_for(projection_lag(gateway.log, position), _PATIENCE)
+        lag = await asyncio.wait_for(projection_lag(gateway.log, position), _CHECK_TIMEOUT)
     except (Refusal, TimeoutError):
         return ["the log (JetStream)"]
     # A projector stands still on a damaged log, and its mirror then serves reads.

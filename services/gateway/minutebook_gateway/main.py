@@ -30,7 +30,8 @@ async def serve(settings: Settings, listener: socket.socket) -> None:
     """The socket is bound, and begins to listen once the gateway can answer."""
     if not settings.models:
         raise ConfigError("No models are configured. Add a [models.NAME] table, or join a running stack.")
-    sys.setswitchinterval(0.001)  # While a thread works on a huge chat, each step of every other request waits so long.
+    # While a thread works on a huge chat, each step of every other request waits this long for the GIL.
+    sys.setswitchinterval(0.001)
     with listener:
         try:
             await Shutdown.run(partial(_serve, settings, listener))

@@ -17,7 +17,7 @@ from minutebook_log.lag import projection_lag
 from minutebook_runtime.presence import Presence, ServiceRole
 from minutebook_runtime.telemetry.metrics import TOOLS_QUEUE
 
-_PATIENCE = 3.0
+_TIMEOUT = 3.0
 _GAUGES = {
     "store_up": "Whether NATS, or Postgres, answered.",
     "record_damaged": "Whether the log has been found damaged.",
@@ -70,7 +70,7 @@ class StackMetrics:
     async def _read_postgres(self) -> None:
         position = await self._views.position()
         with suppress(Refusal, TimeoutError):  # That is NATS's fault.
-            async with asyncio.timeout(_PATIENCE / 2):
+            async with asyncio.timeout(_TIMEOUT / 2):
                 lag = await projection_lag(self._log, position)
             self._set("projector_lag_entries", lag.entries)
             self._set("projector_lag_seconds", lag.seconds)
@@ -98,7 +98,7 @@ class StackMetrics:
 
 async def _succeeds(chat_reader: Callable[[], Awaitable[None]]) -> bool:
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT):
             await chat_reader()
     except (Refusal, TimeoutError):
         return False

@@ -1,4 +1,4 @@
-"""Checks a call's arguments against its tool's schema, which may be a stranger's."""
+"""Checks a call's arguments against its tool's schema, which may be untrusted."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,10 @@ _LONGEST_FAULT = 500
 
 
 def validation_error_in(arguments: JsonObject, schema: JsonObject) -> str | None:
-    """A schema that cannot be applied finds no fault: the tool is then left to judge. No `$ref` is ever fetched."""
+    """Returns the validation error, if any.
+
+    If the schema cannot be applied, the tool is left to check its arguments. No `$ref` is ever fetched.
+    """
     try:
         dialect = validators.validator_for(schema, Draft202012Validator)
         validator = validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
@@ -29,6 +32,6 @@ def validation_error_in(arguments: JsonObject, schema: JsonObject) -> str | None
 
 
 def _pattern(_: object, pattern: str, value: Any, __: object) -> Iterator[ValidationError]:
-    """Python's own `re` can hold the whole process for hours."""
+    """Matches a pattern with a time limit, since Python's own `re` can block the whole process for hours."""
     if isinstance(value, str) and not regex.search(pattern, value, timeout=_PATTERN_TIMEOUT, concurrent=True):
         yield ValidationError(f"{value!r} does not match {pattern!r}")

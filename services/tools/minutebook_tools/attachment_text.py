@@ -1,4 +1,4 @@
-"""What is in the files of a reply's input. A model reads that too, so its guardrails must."""
+"""Reads the files in a reply's input. The model sees their text, so guardrails must check it too."""
 
 from base64 import b64decode
 from collections.abc import Iterable
@@ -38,7 +38,7 @@ async def _opened(files: FileStore, chat_id: str, url: str) -> StoredFile | None
 
 
 def _inline(url: str) -> StoredFile | None:
-    """A data URL or, as some clients send it, bare base64. Any other URL is never fetched."""
+    """Decodes a data URL or, as some clients send it, bare base64. Any other URL is never fetched."""
     head, _, body = url.partition(",") if url[:5].lower() == "data:" else ("data:;base64", "", url)
     with suppress(ValueError):
         is_base64 = head.lower().endswith(";base64")

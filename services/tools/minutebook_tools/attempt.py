@@ -1,4 +1,4 @@
-"""One go at a call or a check. A call is claimed before it acts; a check changes nothing, and needs no claim."""
+"""One attempt at a call or a check. A call is claimed before it acts; a check changes nothing, and needs no claim."""
 
 import asyncio
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from minutebook_tools.guardrails import GuardrailRunner
 from minutebook_tools.hooks import HookRunner
 from minutebook_tools.live_call import LiveCall
 
-_LOOK_AGAIN = 1.0
+_REDELIVERY_DELAY = 1.0
 _MOST_CLAIMS = 4  # A call that takes its process down each time must not be run for ever.
 
 
@@ -63,19 +63,19 @@ class ToolAttempt:
         if await self._in_turn():
             await self.delivery.ack(self._log.bus)
         else:
-            await self.delivery.nak(self._log.bus, 0 if self._leaving else _LOOK_AGAIN)
+            await self.delivery.nak(self._log.bus, 0 if self._leaving else _REDELIVERY_DELAY)
 
     async def _in_turn(self) -> bool:
         fairness, owner = self._dependencies.fairness, self._job.owner
         if self._job.kind == "check":
-            return await self._see_through()
+            return await self._run_step()
         if not fairness.admits(owner):
             return False
         with fairness.counting(owner):
-            return await self._see_through()
+            return await self._run_step()
 
-    async def _see_through(self) -> bool:
-        """Whether the step is over."""
+    async def _run_step(self) -> bool:
+        """Runs the step, and returns whether it has ended."""
         job = self._job
         chat = (await self._log.chats.load(job.chat_id)).state
         if chat is None or (step := step_of(chat, job)) is None:
@@ -112,7 +112,7 @@ class ToolAttempt:
             return
         if len(claims) >= (_MOST_CLAIMS if runnable.repeatable else 1):
             await run_log.append(closing_event("unknown", OUTCOME_UNKNOWN))
-            await self._log.bus.publish(STOP, step_id.encode())  # For a holder that was only paused.
+            await self._log.bus.publish(STOP, step_id.encode())  # In case the previous claimant was only paused.
         elif not self._stopped.is_set():
             self._can_be_repeated = runnable.repeatable
             await run_log.append(ToolClaimed(worker=me, at=datetime.now(UTC)))

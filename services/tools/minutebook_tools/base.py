@@ -29,7 +29,7 @@ class RunningCall(Protocol):
     settings: JsonObject
 
     def emit(self, event: ToolProgressed | PartShown | WidgetTextDelta) -> None:
-        """It goes to the log at once, in order."""
+        """Writes output to the log at once, in order."""
 
     async def store(self, media_type: str, data: bytes) -> str:
         """Keeps the bytes with the chat, and gives their `stored:` URL."""
@@ -37,7 +37,10 @@ class RunningCall(Protocol):
 
 @dataclass(frozen=True)
 class ServerTool:
-    """`run` gets arguments that fit `parameters`. It is cancelled at its time limit, or with its reply."""
+    """A tool that the server runs.
+
+    `run` gets arguments that fit `parameters`. It is cancelled at its time limit, or with its reply.
+    """
 
     name: str
     description: str

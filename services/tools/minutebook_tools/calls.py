@@ -52,7 +52,7 @@ class CallExecutor:
         return Runnable(run, tool.repeatable, tool.timeout, tool.name)
 
     async def execute(self, runnable: Runnable, call: LiveCall) -> ToolClosed | None:
-        """None if its process was lost. The job then comes round again, as it would after the service's death."""
+        """Runs the call. Returns None if its process was lost: the job is then redelivered, as after a crash."""
         seconds = runnable.timeout or self._limits.timeout
         try:
             async with asyncio.timeout(seconds) as limit:
@@ -88,8 +88,8 @@ class CallExecutor:
         return ToolOutput(())
 
 
-def closing_event(ending: ToolEnding, told: str) -> ToolClosed:
-    return storable(ToolClosed(at=datetime.now(UTC), ending=ending, content=(Text(text=told),)))
+def closing_event(ending: ToolEnding, result_text: str) -> ToolClosed:
+    return storable(ToolClosed(at=datetime.now(UTC), ending=ending, content=(Text(text=result_text),)))
 
 
 async def _call(tool: ServerTool, offered: OfferedTool, arguments: JsonObject, call: LiveCall) -> ToolOutput:

@@ -15,7 +15,10 @@ from minutebook_tools.plugin_protocol import ModelQuestion
 
 
 class Context:
-    """`sender` is the widget that an action came from. Once the call has ended, showing anything raises ToolError."""
+    """What a plug-in's function can do during its call.
+
+    `sender` is the widget that an action came from. Once the call has ended, showing anything raises ToolError.
+    """
 
     def __init__(self, call: PluginCall) -> None:
         self._call, self._numbers = call, count()
@@ -33,13 +36,13 @@ class Context:
     def notice(
         self, message: str, *, level: Literal["info", "warning", "danger"] = "info", title: str | None = None
     ) -> None:
-        """A passing banner, in a client that has them."""
+        """Shows a temporary banner, in a client that supports them."""
         self._call.emit(
             ToolProgressed(text="", details={"notice": {"level": level, "message": message, "title": title}})
         )
 
     def effect(self, name: str, data: JsonObject | None = None) -> None:
-        """Tells the client's own code, and waits for no answer."""
+        """Sends an effect to the client's own code, without waiting for an answer."""
         self._call.emit(ToolProgressed(text="", details={"effect": {"name": name, "data": data or {}}}))
 
     def say(self, text: str) -> None:
@@ -52,7 +55,7 @@ class Context:
         self._call.emit(PartShown(part=Citation(title=title, url=url, filename=filename, description=description)))
 
     def hide(self, content: Any) -> None:
-        """Leaves context for the model, in this and every later prompt."""
+        """Adds context that only the model sees, in this and every later prompt."""
         self._call.emit(PartShown(part=HiddenContext(content=content)))
 
     def show(self, tree: JsonObject, *, copy_text: str | None = None, done: bool = True) -> WidgetHandle:

@@ -52,7 +52,10 @@ def tool(
     *, repeatable: bool = False, needs_approval: bool = False, timeout: float | None = None
 ) -> Callable[[_F], _F]: ...
 def tool(function: Function | None = None, /, **terms: Any) -> Function:
-    """A public function is a tool without this. `repeatable` says that running a call twice does no harm."""
+    """Marks a tool.
+
+    A public function is a tool even without it. `repeatable` says that running a call twice does no harm.
+    """
     mark = ToolMark(**terms)
     return marked(function, mark) if function else lambda function: marked(function, mark)
 
@@ -65,10 +68,10 @@ def action(*types: str, repeatable: bool = False, timeout: float | None = None) 
 
 
 def guardrail(function: _F) -> _F:
-    """`function(text)` trips the guardrail by giving a reason, or True."""
+    """Marks a guardrail: `function(text)` trips it by returning a reason, or True."""
     return marked(function, GuardrailMark())
 
 
 def hook(function: _F) -> _F:
-    """The function's name says which hook it is."""
+    """Marks a hook. The function's name says which hook it is."""
     return marked(function, HookMark())

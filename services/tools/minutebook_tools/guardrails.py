@@ -1,4 +1,4 @@
-"""Runs a check: every guardrail of its stage at once, until one trips. One that fails has tripped."""
+"""Runs a check: every guardrail of its stage at once, until one trips. An error counts as a trip."""
 
 import asyncio
 import logging

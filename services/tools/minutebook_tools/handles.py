@@ -1,4 +1,4 @@
-"""What a plug-in holds of the things that it shows, so that it can change them."""
+"""Handles through which a plug-in updates the widgets and workflows that it shows."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -45,7 +45,7 @@ class WidgetHandle:
 
 
 class WorkflowHandle:
-    """Open for the length of a `with` block. `summary` and `icon` may be set until then."""
+    """A workflow that is open for the length of a `with` block. `summary` and `icon` may be set until then."""
 
     def __init__(self, call: PluginCall, id: str, summary: str | None, icon: str | None) -> None:
         self._call, self._id, self._tasks = call, id, list[Task]()
@@ -53,7 +53,7 @@ class WorkflowHandle:
         self._opened_at = time.monotonic()
 
     def add(self, title: str, *, content: str | None = None, icon: str | None = None, done: bool = True) -> int:
-        """Gives the task's index."""
+        """Adds a task, and returns its index."""
         self._tasks.append(Task(title=title, content=content, icon=icon, done=done))
         self._show(done=False)
         return len(self._tasks) - 1

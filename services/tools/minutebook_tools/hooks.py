@@ -1,4 +1,7 @@
-"""Plug-ins' say in how parts are worded and shown. A hook runs once, before its part is stored, and never on a read."""
+"""Runs the hooks with which plug-ins rewrite parts.
+
+A hook runs once, before its part is stored, and never on a read.
+"""
 
 import asyncio
 import logging
@@ -25,7 +28,7 @@ _IMAGES = "choose_image_url"
 
 
 class HookRunner:
-    """A hook that fails, or runs out of time, leaves its part as it was. A citation is dropped: it may be private."""
+    """Runs hooks. One that fails or times out leaves its part as it was. A citation is dropped: it may be private."""
 
     def __init__(self, log: Log, plugins: Plugins) -> None:
         self._log, self._plugins = log, plugins

@@ -45,7 +45,7 @@ class LiveCall:
         return await self._files.put(f"chat.{self.chat_id}", StoredFile(media_type, data))
 
     async def ask(self, question: ModelQuestion, on_text: Callable[[str], None]) -> None:
-        """The question is input like any other."""
+        """Asks a model. The question is checked like any other input."""
         reply, options = self.chat.reply(self.reply_id), question.options
         asked = [*((text,) for text in (options.instructions, question.text) if text), *passages.of_options(options)]
         if tripped := await self._judges.judge(self._job, reply, "input", asked):
@@ -55,6 +55,6 @@ class LiveCall:
                 on_text(piece)
 
     def end(self, closed: ToolClosed | None) -> None:
-        """The close queues up behind whatever has been emitted."""
+        """Ends the call. Its closing event is queued after everything that it has emitted."""
         self._allowance.has_ended = True
         self._outbox.end([closed] if closed else [])

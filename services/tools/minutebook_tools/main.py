@@ -23,7 +23,7 @@ from minutebook_tools.toolkits import open_toolkits
 
 logger = logging.getLogger(__name__)
 
-_LOOK_FOR_CHANGES = 1.0
+_PUBLISH_INTERVAL = 1.0
 
 
 async def serve(settings: Settings, on_draining: Callable[[], None] = lambda: None) -> None:
@@ -47,9 +47,9 @@ async def _serve(settings: Settings, on_draining: Callable[[], None], shutdown: 
 
 
 async def _keep_catalog_current(log: Log, registry: ToolRegistry, shutdown: Shutdown) -> None:
-    """Not while it drains, since its successor may have another config."""
+    """Republishes the catalog, except while the service drains, since its successor may have another config."""
     async with log.catalog.refreshing(partial(registry.publish, even_if_unchanged=True)):
-        await race(shutdown.requested(), repeat(registry.publish, _LOOK_FOR_CHANGES))
+        await race(shutdown.requested(), repeat(registry.publish, _PUBLISH_INTERVAL))
 
 
 def _dependencies(

@@ -1,4 +1,4 @@
-"""A call's way to the log. What it emits may have to wait for a hook, and still goes out in order."""
+"""Queues a call's output for the log. Output stays in order even when some of it waits for a hook."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence

@@ -15,7 +15,7 @@ _MOST_SHOWN_MB = 16
 
 
 class OutputBudget:
-    """One call's."""
+    """The limit on how much one call may show."""
 
     def __init__(self) -> None:
         self._shown = 0

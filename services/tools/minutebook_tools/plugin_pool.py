@@ -20,7 +20,7 @@ _TRIES = 4
 
 class PluginPool:
     def __init__(self, settings: Settings, patience: float) -> None:
-        self._settings, self._patience = settings, patience
+        self._settings, self._grace_period = settings, patience
         self._all: list[PluginProcess] = []
         self._serving: dict[FunctionName | None, PluginProcess] = {}
 
@@ -51,7 +51,7 @@ class PluginPool:
 
     def _process(self, name: FunctionName | None) -> PluginProcess:
         if name not in self._serving or self._serving[name].is_retired:
-            self._all.append(process := PluginProcess(self._settings, self._patience, self._tidy))
+            self._all.append(process := PluginProcess(self._settings, self._grace_period, self._tidy))
             self._serving[name] = process
         return self._serving[name]
 

@@ -33,7 +33,7 @@ from minutebook_tools.plugin_protocol import (
 
 logger = logging.getLogger(__name__)
 
-_TO_EXIT = 1.0
+_EXIT_TIMEOUT = 1.0
 
 
 class CallNotBegun(Exception):
@@ -66,10 +66,14 @@ class _InFlightCall:
 
 
 class PluginProcess:
-    """If a function outlasts its limit by `patience`, it is retired, and killed once its other calls have ended."""
+    """A process that runs plug-ins.
+
+    If a function exceeds its time limit by `patience` seconds, the process is retired, and killed once its other calls
+    have ended.
+    """
 
     def __init__(self, settings: Settings, patience: float, on_change: Callable[[], None]) -> None:
-        self._settings, self._patience, self._on_change = settings, patience, on_change
+        self._settings, self._grace_period, self._on_change = settings, patience, on_change
         self._calls: dict[int, _InFlightCall] = {}
         self._ids, self._loading, self._leave = count(), "", asyncio.Event()
         self._loaded = asyncio.Future[PluginsLoaded]()
@@ -83,7 +87,7 @@ class PluginProcess:
         return self._loaded.done() and not self._calls
 
     async def functions(self) -> dict[FunctionName, DeclaredFunction]:
-        """Once it has loaded them. Raises ConfigError if it cannot."""
+        """Returns the functions once the process has loaded them. Raises ConfigError if it cannot."""
         if (loaded := await asyncio.shield(self._loaded)).fault:
             raise ConfigError(loaded.fault)
         return loaded.functions
@@ -120,7 +124,7 @@ class PluginProcess:
         beginning = asyncio.create_task(call.began.wait())
         try:
             either: list[asyncio.Future[Any]] = [beginning, call.ended]
-            done, _ = await asyncio.wait(either, timeout=self._patience, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(either, timeout=self._grace_period, return_when=asyncio.FIRST_COMPLETED)
         finally:
             beginning.cancel()
         if not done and self._withdrew(id):
@@ -137,7 +141,7 @@ class PluginProcess:
         """A call that was cancelled still has the rest of its time, in which to end by itself."""
         if id in self._calls and not self._withdrew(id):
             self.send(plugin_protocol.StopCall(id))
-            asyncio.get_running_loop().call_at(deadline + self._patience, self._give_up_on, id)
+            asyncio.get_running_loop().call_at(deadline + self._grace_period, self._give_up_on, id)
 
     def _give_up_on(self, id: int) -> None:
         if call := self._calls.get(id):
@@ -163,9 +167,9 @@ class PluginProcess:
                     was_asked, self.is_retired = self.is_retired, True
                     with suppress(OSError, RuntimeError):  # It has hung up already.
                         self._writer.write_eof()
-                    await asyncio.wait(reasons[:1], timeout=_TO_EXIT)
+                    await asyncio.wait(reasons[:1], timeout=_EXIT_TIMEOUT)
                     _kill(process)
-                    await asyncio.wait([hearing], timeout=_TO_EXIT)  # To learn which calls it had begun.
+                    await asyncio.wait([hearing], timeout=_EXIT_TIMEOUT)  # To learn which calls it had begun.
                     if not was_asked and self._loaded.done() and not self._loaded.result().fault:
                         logger.warning("The plug-ins' process ended with the status %s.", process.returncode)
                 finally:
@@ -221,7 +225,7 @@ class PluginProcess:
             while True:
                 size = plugin_protocol.LENGTH.unpack(await reader.readexactly(plugin_protocol.LENGTH.size))[0]
                 self._note(pickle.loads(await reader.readexactly(size)))
-                await asyncio.sleep(0)  # A plug-in that floods the line must not hold up a heartbeat.
+                await asyncio.sleep(0)  # A plug-in that floods the pipe must not delay a heartbeat.
 
     def _note(self, message: plugin_protocol.FromHost) -> None:
         match message:
@@ -244,6 +248,6 @@ class PluginProcess:
 
 
 def _kill(process: asyncio.subprocess.Process) -> None:
-    """With whatever its plug-ins have started."""
+    """Kills the process, and any process that its plug-ins started."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

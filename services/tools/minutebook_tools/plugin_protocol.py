@@ -17,7 +17,7 @@ LENGTH = struct.Struct("!Q")
 
 
 class FunctionName(NamedTuple):
-    """Of a plug-in's function. An action's handler goes by the action's type."""
+    """The name of a plug-in's function. An action's handler is named by the action's type."""
 
     kind: Literal["tool", "action", "guardrail", "hook"]
     name: str
@@ -105,7 +105,7 @@ class FileToStore(NamedTuple):
 
 @dataclass(frozen=True)
 class ServiceRequest:
-    """A call needs something of the service. `number` tells its needs apart."""
+    """A call's request to the service. `number` distinguishes the requests of one call."""
 
     id: int
     number: int
@@ -114,7 +114,7 @@ class ServiceRequest:
 
 @dataclass(frozen=True)
 class ServiceResponse:
-    """A piece of a model's answer or, with `is_last`, the outcome of a need."""
+    """A piece of a model's answer or, with `is_last`, the result of a ServiceRequest."""
 
     id: int
     number: int
@@ -147,7 +147,7 @@ def framed(message: ToHost | FromHost) -> bytes:
 def claim(claims: int, id: int) -> bool:
     """The host claims a call to begin it, and the service to withdraw it. Only one can, however stuck the other is.
 
-    `claims` is a file that both have open, with a byte for each call. The kernel merges the locks of neighbours.
+    `claims` is a file that both have open, with a byte for each call. The kernel merges adjacent locks.
     """
     try:
         fcntl.lockf(claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, id)

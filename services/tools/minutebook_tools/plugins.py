@@ -30,7 +30,7 @@ from minutebook_tools.plugin_protocol import (
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE = 5.0
+_GRACE_PERIOD = 5.0
 
 
 class PluginFailed(Exception):
@@ -59,8 +59,8 @@ class Plugins:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, settings: Settings, patience: float = _PATIENCE) -> AsyncIterator[Self]:
-        """Raises ConfigError if one does not load."""
+    async def open(cls, settings: Settings, patience: float = _GRACE_PERIOD) -> AsyncIterator[Self]:
+        """Loads the plug-ins. Raises ConfigError if one does not load."""
         processes = PluginPool(settings, patience)
         try:
             yield cls(processes, await processes.main.functions() if settings.plugins else {})
@@ -116,7 +116,8 @@ class _CallSupport:
         if not self._is_open:
             return
         if isinstance(message, CallEmitted):
-            with suppress(ToolError):  # Its process keeps the same allowance, and has told it.
+            # The plug-in's process applies the same output budget, and has already told the plug-in.
+            with suppress(ToolError):
                 self._call.emit(message.event)
         else:
             self._tasks.add(task := asyncio.create_task(self._meet(message, process)))

@@ -25,7 +25,7 @@ class ToolRegistry:
         self._publishing = asyncio.Lock()
 
     async def check(self) -> None:
-        """A misspelt id would otherwise leave its tool running without the approval that it was meant to need."""
+        """Checks the configured tool ids, since a misspelt one would leave its tool running without approval."""
         ids = [toolkit.id for toolkit in await self._toolkits()]
         clients = [id for id, terms in self._terms.items() if terms.runs_on == "client"]
         if twice := [id for id, count in Counter([*ids, *clients, ASK_USER.id]).items() if count > 1]:
@@ -42,7 +42,10 @@ class ToolRegistry:
         return tool and replace(tool, **self._set(offered.id, "repeatable", "timeout"))
 
     async def publish(self, *, even_if_unchanged: bool = False) -> None:
-        """Copies that disagree, because only one can reach a server, do not keep overwriting each other."""
+        """Publishes the catalog.
+
+        Replicas that disagree, because only one can reach a server, do not keep overwriting each other.
+        """
         async with self._publishing:
             toolsets = tuple(map(self._toolset, await self._toolkits()))
             offer = CatalogContents(

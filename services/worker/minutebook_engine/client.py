@@ -107,7 +107,7 @@ class EngineProcess:
         return await asyncio.shield(self._listener)
 
     async def stop(self) -> None:
-        await _kill(self._process)  # It holds nothing that needs saving.
+        await _kill(self._process)  # The process holds nothing that needs saving.
         await self.wait_until_dead()
 
     async def _listen(self) -> str:
@@ -167,7 +167,10 @@ async def _receive(process: asyncio.subprocess.Process) -> object:
 
 
 async def _receive_unless_frozen(process: asyncio.subprocess.Process) -> object:
-    """Counts pulses rather than time, so that a pause of this process is not held against the other."""
+    """Receives the next message, unless the engine is frozen.
+
+    It counts pulses rather than time, so that a pause of this process is not blamed on the engine.
+    """
     receiving = asyncio.create_task(_receive(process))
     try:
         for _ in range(MISSED_PULSES):

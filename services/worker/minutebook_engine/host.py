@@ -19,7 +19,7 @@ def cpu_features() -> set[str]:
 
 
 def has_gpu_driver() -> bool:
-    """The second device is WSL's."""
+    """Whether a GPU driver is present. The second device path is WSL's."""
     return Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists()
 
 
@@ -34,7 +34,7 @@ def available_memory() -> int:
 
 
 def _limits(name: str) -> list[list[str]]:
-    """That file in our control group and in each one above it, wherever it sets a limit."""
+    """Reads the named file in our control group and in each one above it, wherever it sets a limit."""
     own = Path(next((line[4:] for line in _words(Path("/proc/self/cgroup")) if line.startswith("0::/")), ""))
     found = [_words(_CGROUP / group / name) for group in (own, *own.parents)]
     return [words for words in found if words and words[0].isdigit()]

@@ -18,7 +18,7 @@ class RequestHung(Exception):
 
 @dataclass(frozen=True)
 class EngineOptions:
-    """None leaves the choice to the engine."""
+    """The engine's options. None leaves a choice to the engine."""
 
     folder: str
     quantize: Literal["int8", "none"] | None = None

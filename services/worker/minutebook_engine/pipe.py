@@ -1,8 +1,8 @@
 """The pipe between the worker and its engine: pickles, each after its length.
 
-The worker sends `EngineOptions`, then any number of `Start`, `Abort` and `Forget`. The engine answers with `Loaded`,
-then with one list of `Update` a step, and an empty one every `PULSE` seconds.
-An `EngineError` or `Hung` is its last word.
+The worker sends `EngineOptions`, then any number of `Start`, `Abort` and `Forget`. The engine answers with
+`EngineInfo`, then with one list of `Update` a step, and an empty one every `PULSE` seconds. An `EngineError` or `Hung`
+is its last word.
 """
 
 import pickle

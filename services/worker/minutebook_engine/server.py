@@ -1,4 +1,4 @@
-"""The loop of the engine's process: take orders from the pipe, run a step, send its tokens."""
+"""The loop of the engine's process: read messages from the pipe, run a step, send its tokens."""
 
 import os
 import time

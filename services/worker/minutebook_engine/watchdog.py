@@ -1,4 +1,7 @@
-"""Notices work that never ends. It counts pulses rather than time, so that a paused machine is not held against it."""
+"""Notices work that never ends.
+
+It counts pulses rather than time, so that a paused machine does not look like a hang.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +25,7 @@ class Watchdog:
 
     @contextmanager
     def over(self, what: str, seconds: float, ids: Callable[[], list[int]]) -> Iterator[None]:
-        """`ids` gives the requests that the work is for."""
+        """Watches a block of work. `ids` gives the requests that it is for."""
         self._by_thread[get_ident()] = _Work(what, seconds, self._pulses, ids)
         try:
             yield

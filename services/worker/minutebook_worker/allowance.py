@@ -1,4 +1,4 @@
-"""What a completion under a limit on tokens or cost has reserved of it."""
+"""The quota that one completion has reserved under a limit on tokens or cost."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -15,7 +15,7 @@ from minutebook_log.nats.bus import Bus
 from minutebook_log.rpc import reservations
 from minutebook_worker.engines.base import CompletionTask
 
-_PATIENCE = 2.0
+_VERDICT_WAIT = 2.0
 
 
 class QuotaAllowance:
@@ -27,16 +27,22 @@ class QuotaAllowance:
         self._prompt, self._output = longest_prompt(task.messages, task.options), longest_output(task.options)
 
     async def reserve(self, slots: Slots) -> None:
-        """While it waits for the holder's other completions, its slot is free. Raises Refusal if they leave nothing."""
+        """Reserves quota, and frees the worker's slot while it waits for the quota holder's other completions.
+
+        Raises Refusal if they leave nothing.
+        """
         if (verdict := await self._ask()) in ("wait", None):
             async with slots.stepping_aside():
-                while (verdict := await self._ask(_PATIENCE)) in ("wait", None):
+                while (verdict := await self._ask(_VERDICT_WAIT)) in ("wait", None):
                     pass
         if isinstance(verdict, Problem):
             raise Refusal.of(verdict)
 
     async def kept_to(self, batches: AsyncGenerator[Sequence[Progress]]) -> AsyncGenerator[Sequence[Progress]]:
-        """An upstream that was sent no `max_tokens` may go past the default. It can, for as long as there is room."""
+        """Keeps the output within quota.
+
+        An upstream that was sent no `max_tokens` may exceed the default while quota remains.
+        """
         written = self._task.so_far.usage.output_tokens
         async with aclosing(batches):
             async for batch in batches:

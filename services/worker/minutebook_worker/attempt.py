@@ -1,4 +1,4 @@
-"""One worker's go at one completion: check, claim, generate, close, record."""
+"""One worker's attempt at one completion: check, claim, generate, close, record."""
 
 import asyncio
 import logging
@@ -38,7 +38,7 @@ from minutebook_worker.truncation import generate_truncated
 
 logger = logging.getLogger(__name__)
 
-_LOOK_AGAIN = 1.0
+_REDELIVERY_DELAY = 1.0
 _BYTES_PER_MESSAGE = 100
 _CRASHED = Problem(
     code="worker_crashed",
@@ -106,7 +106,7 @@ class CompletionAttempt:
                 else self._take(run_log, chat, await self._task(chat, run))
             )
         if not run_log.run.closed:
-            return await self.delivery.nak(self._bus, 0 if self._leaving else _LOOK_AGAIN)
+            return await self.delivery.nak(self._bus, 0 if self._leaving else _REDELIVERY_DELAY)
         await log.step_ender.record(job, run_log.events, Actor(kind="service", id=self._dependencies.id))
         return await self.delivery.ack(self._bus)
 

@@ -28,7 +28,7 @@ class ApiClient:
         if not (key := key or find_admin_key(settings)):
             raise ConfigError(f"There is no key in {settings.data}. Run `minutebook up`, or set MINUTEBOOK_ADMIN_KEY.")
         headers = {b"Authorization": f"Bearer {key}".encode()}
-        # A proxy is for other hosts, and the local key is not for its eyes.
+        # A proxy is for other hosts, and the local key must not be sent to it.
         self._client = httpx2.Client(headers=headers, timeout=60, trust_env=bool(url))
 
     def call(self, method: str, path: str, **body: Any) -> Any:

@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 from minutebook_cli.client.api import ApiClient, GatewayUnavailable
 
-_PATIENCE = 60.0
+_RECONNECT_TIMEOUT = 60.0
 _PAUSE = 0.25
 
 
 @dataclass
 class RemoteReply:
-    """`cursor` moves as the reply is read."""
+    """A reply on the gateway. `cursor` advances as the reply is read."""
 
     api: ApiClient
     chat_path: str
@@ -23,7 +23,10 @@ class RemoteReply:
     cursor: str
 
     def events(self) -> Iterator[dict[str, Any]]:
-        """To the reply's end. The reply runs on without us, so a dropped connection costs only a pause."""
+        """Yields events until the reply ends.
+
+        It runs on without the client, so a dropped connection costs only a pause.
+        """
         dropped_at = None
         while True:
             try:
@@ -34,7 +37,7 @@ class RemoteReply:
                         return
             except GatewayUnavailable:
                 dropped_at = dropped_at or time.monotonic()
-                if time.monotonic() - dropped_at > _PATIENCE:
+                if time.monotonic() - dropped_at > _RECONNECT_TIMEOUT:
                     raise
             time.sleep(_PAUSE)
 

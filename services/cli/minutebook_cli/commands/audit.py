@@ -111,8 +111,10 @@ def _who(act: TrailEntry) -> str:
 
 
 def _details(subject: str, event: JsonObject) -> str:
-    told = {name: value for name, value in event.items() if value and name not in ("type", "by")}
-    facts = (f"{name}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}" for name, value in told.items())
+    details = {name: value for name, value in event.items() if value and name not in ("type", "by")}
+    facts = (
+        f"{name}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}" for name, value in details.items()
+    )
     return " ".join(facts if subject.startswith("audit.") else (subject, *facts))
 
 

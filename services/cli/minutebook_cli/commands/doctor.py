@@ -47,7 +47,10 @@ def doctor(
 
 
 def _settings(config: Path | None, data: Path | None, port: int | None) -> tuple[Settings, bool]:
-    """And whether `up` is running. A stack that was killed leaves addresses behind at which nothing listens."""
+    """Returns the settings, and whether `up` is running.
+
+    A stack that was killed leaves addresses behind at which nothing listens.
+    """
     own = load(join=False, config=config, data=data, port=port)
     has_up = bool(ProcessFile(own.data).running())
     return load(config=config, data=data, port=port) if has_up else own, has_up

@@ -34,7 +34,10 @@ class GatewayFlags:
 
 
 def _is_stopped(settings: Settings) -> bool:
-    """Whatever has the port then is another stack, such as the one that this folder was copied from."""
+    """Whether the folder's stack is stopped.
+
+    If so, its port may belong to another stack, such as the one that this folder was copied from.
+    """
     has_servers = any((settings.data / server).is_dir() for server in ("nats", "postgres"))
     return has_servers and not (settings.nats.url and settings.postgres.url)
 

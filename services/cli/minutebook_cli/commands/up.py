@@ -57,7 +57,10 @@ def up(
 
 
 def _with_tools_required(settings: Settings) -> Settings:
-    """Or the stack could be called ready before its tools service has said what it offers, or why it cannot start."""
+    """Makes readiness wait for the tools service.
+
+    Otherwise the stack could be called ready before its tools service has said what it offers, or why it cannot start.
+    """
     return settings.model_copy(update={"gateway": settings.gateway.model_copy(update={"needs_tools": True})})
 
 

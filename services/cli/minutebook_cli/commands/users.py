@@ -97,7 +97,7 @@ def _path(user: str) -> str:
 
 
 def _password(ask: bool) -> str:
-    """Never a flag, which other users of the host could see."""
+    """Reads a password. It is never taken from a flag, which other users of the host could see."""
     if not ask:
         return secrets.token_urlsafe(15)
     if not sys.stdin.isatty():
@@ -108,7 +108,7 @@ def _password(ask: bool) -> str:
 
 
 def _print_user(user: dict[str, Any], sentence: str, made_up: str | None, *, as_json: bool) -> None:
-    """A password that was made up is alone on standard output."""
+    """Prints a user. A generated password is the only thing written to standard output."""
     print_result(user | {"password": made_up} if made_up else user, made_up or sentence, as_json=as_json)
     if made_up and not as_json:
         note(f"{sentence} The password will not be shown again.")

@@ -43,7 +43,7 @@ def run_with_audit_context(
 
 
 def run_with_stores_and_views(settings: Settings, work: Callable[[HostSession, PendingLooks], Awaitable[_T]]) -> _T:
-    """On a stopped stack too, whose servers and projector then run for as long as the work takes."""
+    """Runs work on the stores and views. On a stopped stack, the servers and a projector run until the work is done."""
 
     async def run(reaching: Settings) -> _T:
         async with open_host_session(reaching) as host, AsyncExitStack() as running:
@@ -63,9 +63,9 @@ def run_with_stores_and_views(settings: Settings, work: Callable[[HostSession, P
 
 @asynccontextmanager
 async def _run_projector(stores: Stores) -> AsyncIterator[None]:
-    """Begins once the views have caught up. After a restore, they are not even there.
+    """Runs a temporary projector, and yields once the views have caught up. After a restore, they do not yet exist.
 
-    It ends with what a projector would do next, which is to take anything erased out of Postgres's files.
+    At the end it purges erased data from Postgres's files, as a regular projector would.
     """
     from minutebook_integrity.scratch_views import drop_abandoned
     from minutebook_projector.integrity_monitor import IntegrityMonitor

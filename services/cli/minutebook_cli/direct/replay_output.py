@@ -15,7 +15,7 @@ _MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
 async def print_replay(timeline: ChatTimeline, until: TimelinePoint, speed: float | None) -> None:
-    """With a `speed`, output is played at its pace."""
+    """Prints a replay. With a `speed`, the output is played back in time."""
     chat: Chat | None = None
     async for moment in timeline_events(timeline, until):
         chat = apply_event(chat, moment)

@@ -18,7 +18,7 @@ from minutebook_settings import Settings
 from minutebook_views.migrations import upgrade
 
 _T = TypeVar("_T")
-_CURES = {
+_REMEDIES = {
     "log": "`minutebook repair` mends the log from its mirror.",
     "keys": "`minutebook repair` mends the log from its mirror.",
     "mirror": "`minutebook rebuild` makes the mirror and the views afresh from the log.",
@@ -34,7 +34,7 @@ def run_with_stores(settings: Settings, work: Callable[[Stores, ProgressCallback
             with show_progress(doing) as progress:
                 return await work(Stores(host.log, host.database, reaching), progress)
 
-    gc.freeze()  # A walk makes millions of short-lived objects, and collecting took a sixth of its time.
+    gc.freeze()  # A scan makes millions of short-lived objects, and garbage collection took a sixth of its time.
     gc.set_threshold(200_000)
     with with_servers(settings) as reaching:
         return uvloop.run(run(reaching))
@@ -55,5 +55,5 @@ def print_report(report: IntegrityReport, summary: str, *, as_json: bool) -> Non
 def require_intact(report: IntegrityReport, *, advise: bool = True) -> None:
     if not report.intact:
         counts = ", ".join(f"{count:,} in the {store}" for store, count in report.damage.items())
-        cure = next((cure for store, cure in _CURES.items() if advise and store in report.damage), "")
-        raise CommandError(f"Damage was found: {counts}. {cure}".strip())
+        remedy = next((remedy for store, remedy in _REMEDIES.items() if advise and store in report.damage), "")
+        raise CommandError(f"Damage was found: {counts}. {remedy}".strip())

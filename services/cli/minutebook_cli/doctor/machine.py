@@ -29,7 +29,7 @@ def check_disk(settings: Settings) -> Finding:
 
 
 def check_port(settings: Settings) -> Finding:
-    """For a host where no gateway is running. Only a warning, since `up` may yet be given another."""
+    """Checks the port on a host with no gateway running. It only warns, since `up` may be given another port."""
     try:
         require_free(settings.host, settings.port, "")
     except ConfigError as error:

@@ -72,7 +72,7 @@ async def _check_upstreams(settings: Settings, present: Sequence[Presence]) -> l
 
 
 async def _with_its_models(settings: Settings, log: Log | None) -> Settings:
-    """Those that are configured, or that a gateway has published, or that `up` would serve."""
+    """Adds the models that are configured, or that a gateway has published, or that `up` would serve."""
     if log and not settings.models:
         with suppress(Refusal, ConfigError):
             settings = settings.model_copy(update={"models": await log.published_models()})

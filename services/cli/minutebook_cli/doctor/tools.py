@@ -40,7 +40,10 @@ async def check_plugins(settings: Settings) -> list[Finding]:
 
 
 async def check_tool_servers(settings: Settings, log: Log | None) -> list[Finding]:
-    """A running tools service is asked, since it has the keys and knows the registered servers too."""
+    """Checks the tool servers.
+
+    A running tools service is asked, since it has the keys and knows the registered servers too.
+    """
     contacts = {}
     if log and log.roster.workers(None):
         registry = ToolServerRegistry(log)

@@ -26,10 +26,10 @@ def installed(name: str) -> Iterator[Path]:
 
 
 def version_of(program: Path, **run_as: Any) -> tuple[int, int]:
-    """(0, 0) for a program that does not run."""
+    """Returns a program's version, or (0, 0) if it does not run."""
     try:
-        said = subprocess.run([program, "--version"], capture_output=True, text=True, cwd="/", **run_as).stdout
+        output = subprocess.run([program, "--version"], capture_output=True, text=True, cwd="/", **run_as).stdout
     except OSError:
         return 0, 0
-    found = re.search(r"(\d+)\.(\d+)", said)
+    found = re.search(r"(\d+)\.(\d+)", output)
     return (int(found[1]), int(found[2])) if found else (0, 0)

@@ -10,7 +10,7 @@ Process: TypeAlias = "subprocess.Popen[bytes]"
 
 
 class EmbeddedServer(ABC):
-    """Keeps its data and its log in one folder, and comes back on the same port with the same password."""
+    """A server that keeps its data and log in one folder, and restarts on the same port with the same password."""
 
     role: str
     stop_signal = signal.SIGINT  # Postgres takes SIGTERM to mean "once every client has left".
@@ -26,8 +26,8 @@ class EmbeddedServer(ABC):
     def answers(self) -> bool: ...
 
     def failure(self) -> str:
-        said = self.log.read_text(errors="replace") if self.log.exists() else ""
-        lines = said.strip().splitlines() or ["it said nothing"]
+        log_text = self.log.read_text(errors="replace") if self.log.exists() else ""
+        lines = log_text.strip().splitlines() or ["it said nothing"]
         fatal = [line for line in lines if "FATAL" in line or "[FTL]" in line or "PANIC" in line]
         return f"{(fatal or lines)[-1]} (see {self.log})"
 

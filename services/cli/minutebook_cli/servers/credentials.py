@@ -21,7 +21,7 @@ class ServerCredentials(BaseModel):
 
 
 def load_credentials(folder: Path) -> ServerCredentials:
-    """The same as last time, unless another program has taken the port since.
+    """Returns the port and password used last time, unless another program has taken the port since.
 
     A copy of the folder gets a port of its own: on the original's, it would be found by the original's services.
     """

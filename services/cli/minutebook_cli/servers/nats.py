@@ -57,7 +57,7 @@ class NatsServer(EmbeddedServer):
 
 @contextmanager
 def _batch_scheduling() -> Iterator[None]:
-    """A process started in here does not interrupt the one that wakes it, which saves both some CPU time."""
+    """Starts processes with batch scheduling, so that they do not preempt whoever wakes them. This saves CPU time."""
     with ExitStack() as restore:
         if sys.platform == "linux":
             with suppress(OSError):

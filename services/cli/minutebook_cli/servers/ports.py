@@ -26,7 +26,7 @@ def require_free(host: str, port: int, remedy: str) -> None:
 
 
 def reserve(host: str, port: int, remedy: str) -> socket.socket:
-    """Until it listens, callers are refused, and no other program can listen there."""
+    """Binds a port. Until the socket listens, callers are refused, and no other program can listen there."""
     require_free(host, port, remedy)
     reserved = _socket(host)
     try:

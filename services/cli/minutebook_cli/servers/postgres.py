@@ -48,7 +48,7 @@ class PostgresServer(EmbeddedServer):
         if not self._cluster.exists():  # Removed under a running stack. The projector will fill a new one.
             save_credentials(self.folder, self._access)
             self._create_cluster()
-        self._clear_remains()
+        self._clean_up_after_crash()
         settings = [f"--{name}={value}" for name, value in (_SETTINGS | {"port": self._access.port}).items()]
         with self._entered() as (home, options):
             return self._spawn([self._programs / "postgres", "-D", home / "cluster", *settings], **options)
@@ -63,7 +63,7 @@ class PostgresServer(EmbeddedServer):
         return int((self._cluster / "PG_VERSION").read_text()) if self._cluster.exists() else None
 
     def _create_cluster(self) -> None:
-        """Under another name first, so that a crash leaves no half-made cluster."""
+        """Creates the cluster under a temporary name, so that a crash leaves no half-made cluster."""
         shutil.rmtree(self._home, ignore_errors=True)
         write_private(self._home / "password", self._access.password)
         with self._entered() as (home, options):
@@ -74,8 +74,11 @@ class PostgresServer(EmbeddedServer):
             raise ConfigError(f"Cannot make a Postgres cluster in {self._home}: {' '.join(done.stderr.split())}")
         (self._home / "draft").rename(self._cluster)
 
-    def _clear_remains(self) -> None:
-        """A killed server leaves its helpers running, and a pid file whose number may by now be another program's."""
+    def _clean_up_after_crash(self) -> None:
+        """Cleans up after a killed server.
+
+        A killed server leaves its helpers running, and a pid file whose number may by now be another program's.
+        """
         cluster = str(self._cluster.resolve())
         for process in psutil.process_iter():
             with suppress(psutil.Error):

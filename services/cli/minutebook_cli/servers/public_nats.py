@@ -27,7 +27,7 @@ class PublicNatsServer(NatsServer):
 
 
 def _own_names() -> list[str]:
-    """Addresses come first: a host's name often means nothing to its neighbours."""
+    """Lists this host's addresses and then its names, since other hosts often cannot resolve the names."""
     addresses = (each for interface in psutil.net_if_addrs().values() for each in interface)
     outward = [each.address for each in addresses if each.family == socket.AF_INET and each.address[:4] != "127."]
     return [*outward, socket.gethostname(), "localhost"]

@@ -48,7 +48,7 @@ class SupervisedProcess:
         )
 
     def note_descendants(self) -> None:
-        """Once a process has died, nothing says whose children its orphans were."""
+        """Records the process's descendants, since they cannot be traced to it once it has died."""
         if isinstance(self.program, ServiceProgram):
             self._descendants = descendants(self._handle) or self._descendants
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 
 def count_gpus() -> int:
-    """How many the engine can use, as `cuda:0` and onwards."""
+    """Returns how many GPUs the engine can use, as `cuda:0` and onwards."""
     if version("torch").endswith("+cpu"):
         return 0
     try:

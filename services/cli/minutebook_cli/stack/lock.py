@@ -1,4 +1,4 @@
-"""One stack to a data folder."""
+"""The lock that allows only one stack in a data folder."""
 
 import fcntl
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from minutebook_settings import ConfigError
 
 @contextmanager
 def locked(data: Path) -> Iterator[None]:
-    """The system lifts the lock when its holder dies, so it is never stale."""
+    """Locks the folder. The system releases the lock when its holder dies, so it is never stale."""
     try:
         make_private_folder(data)
         lock = (data / "lock").open("w")

@@ -19,7 +19,7 @@ class ProcessEntry(BaseModel):
     models: tuple[str, ...] = ()
 
     def process(self) -> psutil.Process | None:
-        """None if it has died, whoever has its pid now."""
+        """Returns the process, or None if it has died, even if its pid has been reused."""
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(self.pid)
             if self.birthmark and process_identity(self.pid) == self.birthmark and is_alive(process):

@@ -25,7 +25,9 @@ class ServiceProgram:
     _complaints: tuple[int, int] | None = field(default=None, init=False)
 
     def spawn(self) -> Process:
-        """In a session of its own, so that Ctrl-C reaches only `up`, which stops everything in order."""
+        """Starts the service in a session of its own, so that Ctrl-C reaches only `up`, which stops everything in
+        order.
+        """
         command = [sys.executable, "-P", "-m", "minutebook_cli", self.role, *self.flags]
         command += [f"--model={name}" for name in self.models]
         _, complaint = self._complaints = self._complaints or os.pipe()
@@ -38,13 +40,16 @@ class ServiceProgram:
             )
 
     def failure(self) -> str:
-        """What it said as it gave up, if anything."""
+        """Returns the error that the service reported as it exited, if any."""
         if not (self._complaints and select.select(self._complaints[:1], [], [], 0)[0]):
             return ""
         return os.read(self._complaints[0], 2**16).decode(errors="replace")
 
     def _environment(self) -> dict[str, str]:
-        """Its settings come from the stack's file alone, where flags have already overruled these variables."""
+        """Builds the service's environment.
+
+        Its settings come from the stack's file alone, where flags have already overruled these variables.
+        """
         settings = {f"MINUTEBOOK_{name.upper()}" for name in (*Settings.model_fields, "join")}
         kept = {name: value for name, value in os.environ.items() if name.upper().partition("__")[0] not in settings}
         return kept | {"MINUTEBOOK_DATA": str(self.data)}

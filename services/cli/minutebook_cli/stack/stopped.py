@@ -24,7 +24,7 @@ def with_servers(settings: Settings) -> Iterator[Settings]:
 
 
 def _is_stopped(settings: Settings, held: ExitStack) -> bool:
-    """If so, its folder is now locked."""
+    """Whether the stack is stopped. If so, its folder is now locked."""
     is_joined, register = has_stack_file(settings.data), ProcessFile(settings.data)
     if not is_joined and settings.nats.url and settings.postgres.url:
         return False

@@ -35,7 +35,7 @@ class Supervisor:
 
     @contextmanager
     def in_charge(self) -> Iterator["Supervisor"]:
-        # A signal only leaves a mark: an exception could strike between a child's birth and our note of it.
+        # A signal only sets a flag: an exception could be raised between starting a child and recording it.
         on_stop_signal(self._ask_to_stop)
         try:
             yield self
@@ -60,7 +60,10 @@ class Supervisor:
         raise KeyboardInterrupt
 
     def serve(self) -> None:
-        """From here on no failure ends the stack, since what is left of it may still be of use."""
+        """Supervises the running stack.
+
+        From here on no failure ends it, since the remaining services may still be of use.
+        """
         self._serving = True
         self.wait_until(lambda: False)
 
@@ -110,7 +113,9 @@ class Supervisor:
 
 
 def stop_members(members: Sequence[ProcessEntry]) -> None:
-    """The services go first, while the log can still take their last words; then the projector, which seals those."""
+    """Stops the services first, while the log can still take their last writes, and then the projector, which seals
+    them.
+    """
     turns = {"projector": 1} | dict.fromkeys(_SERVERS, 2)
     for turn, steps in enumerate((_STOP_SERVICES, _STOP_PROJECTOR, _STOP_SERVERS)):
         processes = (member.process() for member in members if turns.get(member.role, 0) == turn)

@@ -1,4 +1,4 @@
-"""Lets jobs into a model's queue, from a recent census of it and what this gateway has added since."""
+"""Admission control for a model's queue, from a recent count of its jobs plus those added here since."""
 
 import asyncio
 import math
@@ -10,11 +10,11 @@ from minutebook_events.errors import Refusal
 from minutebook_events.queueing import Lane, QueueEntry, admit
 from minutebook_log import Log
 
-_CENSUS_LIFE = 0.25
+_COUNT_MAX_AGE = 0.25
 
 
 class QueueAdmission:
-    """One model's."""
+    """Admission control for one model's queue."""
 
     def __init__(self, log: Log, model: str, max_queue: int) -> None:
         self._log, self._model, self._max_queue = log, model, max_queue
@@ -25,7 +25,7 @@ class QueueAdmission:
 
     @asynccontextmanager
     async def reserve(self, owner: str, completion_ids: Sequence[str]) -> AsyncIterator[list[Lane]]:
-        """Holds the seats while the block records and queues the jobs. Raises Refusal if the queue is full."""
+        """Reserves places in the queue while the caller records and queues the jobs. Raises Refusal if it is full."""
         lanes = await self._lanes(owner, len(completion_ids))
         for id, lane in zip(completion_ids, lanes, strict=True):
             self._seats[id], self._queued_at[id] = QueueEntry(lane, owner), math.inf
@@ -36,11 +36,12 @@ class QueueAdmission:
 
     async def _lanes(self, owner: str, count: int) -> list[Lane]:
         now = time.monotonic()
-        await self._count(since=now - _CENSUS_LIFE)
+        await self._count(since=now - _COUNT_MAX_AGE)
         with suppress(Refusal):
             if "held" not in (lanes := self._admit(owner, count)):
                 return lanes
-        await self._count(since=now)  # An old census misses the jobs that have ended, so it may only say yes.
+        # A stale count includes jobs that have ended, so it can admit a request but not refuse one.
+        await self._count(since=now)
         return self._admit(owner, count)
 
     def _admit(self, owner: str, count: int) -> list[Lane]:

@@ -4,7 +4,7 @@ from minutebook_events.chat.state import Chat
 
 
 def preferred_worker(chat: Chat, reply_id: str) -> str | None:
-    """The one that ran the reply before this one on its path."""
+    """Returns the worker that ran the reply before this one on its path."""
     message = chat.messages[reply_id]
     while message.parent_id:
         message = chat.messages[message.parent_id]

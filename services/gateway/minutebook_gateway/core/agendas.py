@@ -37,7 +37,7 @@ class AgendaBuilder:
             raise Refusal("invalid_request", f"No plug-in handles the action {action.type[:100]!r}.", param=param)
 
     async def of(self, turn_request: TurnRequest) -> Agenda | None:
-        """None for a reply that is one completion and no more."""
+        """Returns the reply's agenda, or None if the reply is a single completion."""
         tools = (
             (*turn_request.tools, *await self.named(turn_request.tool_ids))
             if turn_request.tool_ids
@@ -70,7 +70,7 @@ class AgendaBuilder:
         return [tool for id in dict.fromkeys(ids) for tool in (await self.with_tools(known[id])).tools]
 
     async def with_tools(self, toolset: Toolset) -> Toolset:
-        """A server that has not answered has none, and the model would go on as if nobody had asked for them."""
+        """A tool server that has not answered lists no tools, and the model would run as if none had been requested."""
         if not toolset.tools:
             await self._log.catalog.refresh()
             toolset = (await self.toolsets()).get(toolset.id, toolset)

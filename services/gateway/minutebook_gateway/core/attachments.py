@@ -90,7 +90,7 @@ class Attachments:
         return parts
 
     async def keep_with(self, chat_id: str, upload: Upload, attachment_id: str | None = None) -> Image | File:
-        """Stores it under the chat's own key, and gives the part that sends it."""
+        """Stores the file under the chat's own key, and returns the part that refers to it."""
         self.check_size(len(upload.file.data))
         self._storage.check()
         url = await self._files.put(self._log.chats.subject(chat_id), upload.file)
@@ -99,12 +99,12 @@ class Attachments:
         return kind(url=url, name=upload.name, media_type=media_type, attachment_id=attachment_id)
 
     async def discard_unless_begun(self, chat_id: str, actor: Actor) -> None:
-        """For a new chat that was refused. No erasure would ever find the copies that were made for it."""
+        """Discards the files copied for a new chat that was then refused, since no erasure would ever find them."""
         if not (await self._chats.lookup(chat_id, actor)).number:
             await self._log.keys.destroy(self._log.chats.subject(chat_id))
 
     async def was_discarded(self, chat_id: str, actor: Actor) -> bool:
-        """Such an id can never be used, since its key is gone."""
+        """Whether the chat id was discarded. Such an id can never be used, since its key is gone."""
         is_destroyed = await self._log.keys.is_destroyed(self._log.chats.subject(chat_id))
         return is_destroyed and not (await self._chats.lookup(chat_id, actor)).number
 

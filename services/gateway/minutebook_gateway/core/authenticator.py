@@ -1,4 +1,4 @@
-"""Who a bearer key or token is."""
+"""Resolves a bearer key or token to its caller."""
 
 import hmac
 from collections.abc import Sequence

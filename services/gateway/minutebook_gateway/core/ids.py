@@ -8,7 +8,10 @@ from hashlib import blake2s
 
 @dataclass(frozen=True)
 class RequestIds:
-    """`fingerprint` is set under a key alone, and tells a true retry from another request with the same key."""
+    """The ids that one request uses.
+
+    `fingerprint` is set under a key alone, and tells a true retry from another request with the same key.
+    """
 
     root: bytes = field(default_factory=lambda: os.urandom(16))
     fingerprint: str | None = None
@@ -19,7 +22,7 @@ class RequestIds:
         return cls(root, hmac.digest(root, body, "sha256").hex())
 
     def for_retry(self) -> "RequestIds":
-        """For another go at the same request."""
+        """Returns the ids for another attempt at the same request."""
         return RequestIds(self._digest("again", 0), self.fingerprint)
 
     def make(self, kind: str, index: int = 0) -> str:

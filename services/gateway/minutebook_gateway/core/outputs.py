@@ -1,4 +1,4 @@
-"""What a caller on the line is given of a reply, and when."""
+"""Decides which of a reply's output is sent to a caller that waits on its connection, and when."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
@@ -27,9 +27,9 @@ OutputBatch: TypeAlias = list[tuple[int, ReplyOutput]]
 
 
 class GuardrailBuffer:
-    """Keeps one reply's output back until its check has passed, since these callers cannot be made to forget it.
+    """Buffers a reply's output until its guardrails pass it, since these callers cannot retract what they were sent.
 
-    A reply that waits for input is let go as far as it has come: nobody could answer what they have not seen.
+    When a reply waits for input, its output so far is released: nobody could answer what they have not seen.
     """
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class GuardrailBuffer:
             yield from held
 
     def retract(self, event: ReplyRetracted) -> None:
-        """What is left is a completion that failed, and said nothing."""
+        """Drops the buffered output, leaving a failed completion with no content."""
         problem = Retraction(stage=event.stage, guardrail=event.guardrail).problem
         failed = {"reason": "error", "problem": problem, "parts": (), "logprobs": ()}
         ends = [output for output in self._held if isinstance(output, CompletionEnded)]

@@ -1,4 +1,4 @@
-"""Refuses new work while there is still room to finish the old."""
+"""Refuses new work when storage runs low, while there is still room to finish running work."""
 
 import shutil
 from contextlib import suppress

@@ -35,7 +35,7 @@ class _Match(NamedTuple):
 
 
 class _Choice(Value):
-    """Where the first try under an idempotency key went. With no `joint`, it was a chat of its own."""
+    """Where the first attempt under an idempotency key was stored. With no `joint`, it became a chat of its own."""
 
     joint: _Match | None
 
@@ -47,7 +47,7 @@ class ThreadMatcher:
         self._asked_here: LRUCache[str, tuple[str, str]] = LRUCache(16_384)
 
     async def attach_to_thread(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> TurnRequest:
-        """The same ask, as the next turn of a chat if it is one."""
+        """Returns the request, rewritten as the next turn of an existing chat if it continues one."""
         if not isinstance(chat := turn_request.chat, CreateChat):
             return turn_request
         turn_request = replace(turn_request, person=actor.person or turn_request.person)
@@ -86,7 +86,7 @@ class ThreadMatcher:
         return None, None
 
     async def _in_the_views(self, resent: ResentHistory) -> list[_Match]:
-        """The longest first."""
+        """Returns the matches found in the views, the longest first."""
         counts = {answer.mark: answer.through for answer in resent.answers[-_ANSWERS_TRIED:]}
         if self._has_views:
             with suppress(TimeoutError):

@@ -1,4 +1,4 @@
-"""Follows a turn's replies to their end, for a caller that waits on the line."""
+"""Follows a turn's replies to their end, for a caller that waits on its connection."""
 
 import time
 from collections.abc import AsyncGenerator, Iterator
@@ -50,7 +50,7 @@ class TurnFollower:
         self._served_at = time.monotonic()
         batch = [output for item in items for output in self._outputs(item)]
         if not self._begun and any(isinstance(item.event, CompletionClosed) for item in items):
-            # Accepted, and refused in the same breath: the refusal can still be a status.
+            # The reply was accepted and refused at once, so the refusal can still be an HTTP status.
             return [(index, output) for index, output in batch if not isinstance(output, CompletionAccepted)]
         return batch
 

@@ -1,4 +1,4 @@
-"""What a door asks for, and the commands that this comes to."""
+"""A door's request for a turn, and the commands that it becomes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

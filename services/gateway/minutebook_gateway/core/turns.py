@@ -80,11 +80,11 @@ class TurnStarter:
     async def start(
         self, actor: Actor, turn_request: TurnRequest, ids: RequestIds, beside: Sequence[TurnRequest] = ()
     ) -> Turn:
-        """Every refusal comes before anything is stored. The asks `beside` it go into the same entry of its chat."""
+        """Every refusal comes before anything is stored. The requests in `beside` go into the same entry."""
         try:
             return await self._start(actor, turn_request, ids, beside)
         except Refusal:
-            # A twin under the same key may have just taken the last of a quota, or of the queue.
+            # A concurrent request with the same key may have just taken the last of a quota, or of the queue.
             if twin := await self.earlier(actor, turn_request.chat_id, ids, unless_failed=True):
                 return twin
             raise
@@ -108,17 +108,20 @@ class TurnStarter:
                 self._quotas.reserve(actor, turn_request.person, turn_request.chat_id, reply_ids),
                 AsyncExitStack() as held,
             ):
-                seats = (self._admissions[plan.model].reserve(actor.id, plan.completion_ids) for plan in plans)
-                lanes = [lane for each in seats for lane in await held.enter_async_context(each)]
+                reservations = (self._admissions[plan.model].reserve(actor.id, plan.completion_ids) for plan in plans)
+                lanes = [lane for each in reservations for lane in await held.enter_async_context(each)]
                 chat, sequence = await append()
-                if not ids.fingerprint:  # Otherwise the entry may be an earlier twin's.
+                if not ids.fingerprint:  # Otherwise the entry may be from an earlier request with the same key.
                     turn = self._turn(chat, reply_ids, message_ids, sequence)
                     self._log.feeds.expect_reader(chat.id, turn.cursor)
                 await self._queue(chat, reply_ids, lanes)
         return turn or await self.rejoin(chat, reply_ids, message_ids)
 
     async def start_or_try_again(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> Turn:
-        """For a caller that is told to retry: a keyed request that failed before any output is run anew."""
+        """Starts a turn for a caller that is told to retry.
+
+        A keyed request that failed before any output runs again.
+        """
         chat = (await self._chats.lookup(turn_request.chat_id, actor)).state if ids.fingerprint else None
         while chat and _is_retryable(chat.messages.get(ids.make("reply")), ids):
             ids, turn_request = (
@@ -128,7 +131,7 @@ class TurnStarter:
         return await self.start(actor, turn_request, ids)
 
     async def earlier(self, actor: Actor, chat_id: str, ids: RequestIds, *, unless_failed: bool = False) -> Turn | None:
-        """The last go that this very request had in that chat."""
+        """Returns the last attempt at this same request in that chat."""
         chat = await self._chats.find(chat_id, actor) if ids.fingerprint else None
         if chat is None:
             return None
@@ -149,7 +152,10 @@ class TurnStarter:
             return await self._chats.execute_step(chat_id, actor, given)
 
     async def resume(self, actor: Actor, chat: Chat, sequence: int, given: GiveInput) -> Turn:
-        """The same, for a caller that follows the reply on. The chat is as it stood at `sequence`, before the input."""
+        """Like `give`, for a caller that then follows the reply.
+
+        The chat is as it stood at `sequence`, before the input.
+        """
         turn = await self.rejoin(chat, [given.reply_id])
         await self.give(actor, chat.id, given)
         return replace(turn, cursor=cursor_after(chat, sequence, [given.reply_id]))
@@ -179,7 +185,7 @@ class TurnStarter:
         return await prompts.count_tokens(self._log.bus, model, drafts, options)
 
     async def rejoin(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str] = ()) -> Turn:
-        """A turn that was started earlier."""
+        """Returns a turn that was started earlier."""
         return self._turn(chat, reply_ids, message_ids, (await self._entry_of(chat.id, reply_ids[0]))[0])
 
     async def abandon(self, turn: Turn, actor: Actor) -> None:

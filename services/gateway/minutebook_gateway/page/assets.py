@@ -20,7 +20,10 @@ class Asset:
 
 @dataclass(frozen=True)
 class AssetBundle:
-    """Its `name` is a digest of the files and part of each one's address, so a browser may keep them for good."""
+    """The page's files.
+
+    The bundle's `name` is a digest of the files and part of each one's address, so a browser may keep them for good.
+    """
 
     name: str
     assets: dict[str, Asset]
@@ -41,6 +44,6 @@ def asset_bundle() -> AssetBundle:
 
 
 def _document(root: str, names: list[str]) -> str:
-    """It names the modules, so that they load side by side and not import by import."""
+    """Builds the HTML document, which names the modules, so that they load side by side and not import by import."""
     links = (f'<link rel="{rel}" href="{root}/{name}">' for name in names if (rel := _LINKS.get(Path(name).suffix)))
     return Template((_STATIC / "index.html").read_text("utf-8")).substitute(root=root, links="\n  ".join(links))

@@ -18,7 +18,7 @@ _SPANS = HtmlFormatter[str](nowrap=True)
 
 
 def highlighted(code: str, language: str, deadline: float) -> str:
-    """Left plain if this thread's time passes the deadline."""
+    """Returns highlighted code, or plain code if this thread's time passes the deadline."""
     is_modest = len(code) <= _LONGEST_CODE and max(map(len, code.split("\n"))) <= _LONGEST_LINE
     if not (is_modest and language.lower() in _NAMES):
         return escape(code)

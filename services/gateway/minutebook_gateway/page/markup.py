@@ -65,7 +65,7 @@ class Renderer(RendererHTML):
         return f"<p>{html}</p>\n" if token.block else html
 
     def image(self, tokens: _Tokens, idx: int, options: OptionsDict, env: EnvType) -> str:
-        """A link to it, since fetching its address could carry the chat away."""
+        """Renders an image as a link, since fetching its address could leak the chat."""
         words = escape(self.renderInlineAsText(tokens[idx].children, options, env) or "Picture")
         return words if env.get("in_link") else f'<a class="picture" {_href(tokens[idx], "src", env)}>{words}</a>'
 

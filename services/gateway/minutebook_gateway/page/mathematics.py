@@ -36,7 +36,10 @@ def find_inline(state: StateInline, silent: bool) -> bool:
 
 
 def find_block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
-    """It opens on a line of its own. Its lines may look like a list or a heading, so a paragraph cannot hold it."""
+    """Finds a display formula, which opens on a line of its own.
+
+    Its lines may look like a list or a heading, so a paragraph cannot hold it.
+    """
 
     def line(number: int) -> str:
         return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]].rstrip()

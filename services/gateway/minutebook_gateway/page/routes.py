@@ -38,7 +38,10 @@ async def read_document() -> Response[str]:
 
 @get("/page/{edition_name:str}/{name:path}")
 async def read_asset(edition_name: FromPath[str], name: FromPath[str]) -> Response[bytes]:
-    """During an upgrade, a browser may ask for another gateway's edition. It gets ours, and does not keep it."""
+    """During an upgrade, a browser may ask for another gateway's version of the assets.
+
+    It gets ours, and does not keep it.
+    """
     if (asset := asset_bundle().assets.get(name.removeprefix("/"))) is None:
         raise NotFoundException
     headers = _HEADERS | _KEPT if edition_name == asset_bundle().name else _HEADERS

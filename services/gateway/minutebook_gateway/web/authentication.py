@@ -57,7 +57,7 @@ async def _answer_while_allowed(app: ASGIApp, scope: Scope, receive: Receive, se
 
 
 class _ResponseTracker:
-    """Knows how far an answer has got, and so how to end it."""
+    """Tracks how much of a response has been sent, and so how to end it."""
 
     def __init__(self, send: Send) -> None:
         self._send = send

@@ -30,16 +30,19 @@ def with_bounded_bodies(app: ASGIApp, settings: GatewaySettings) -> ASGIApp:
 
 
 class BodyBudget:
-    """One account may have half of it, so that its slow uploads keep nobody else out."""
+    """The memory allowed for request bodies.
+
+    One account may use half of it, so that its slow uploads keep nobody else out.
+    """
 
     def __init__(self, size: int, patience: float) -> None:
-        self._size, self._patience = size, patience
+        self._size, self._timeout = size, patience
         self._held: Counter[str] = Counter()
         self._freed = asyncio.Event()
 
     async def take(self, account: str, size: int) -> None:
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._timeout):
                 while self._held.total() + size > self._size or 2 * (self._held[account] + size) > self._size:
                     await self._freed.wait()
         except TimeoutError:
@@ -54,7 +57,7 @@ class BodyBudget:
 
 
 class _BudgetedBody:
-    """Takes room for all that it may come to, since bodies that each had a part could wait for each other."""
+    """A body that reserves its largest possible size at once, since partial reservations could deadlock."""
 
     def __init__(self, room: BodyBudget, scope: Any, receive: Receive, at_most: int) -> None:
         self._room, self._scope, self._receive, self._at_most = room, scope, receive, at_most

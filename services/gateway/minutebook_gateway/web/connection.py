@@ -31,11 +31,11 @@ ErrorFormatter: TypeAlias = Callable[[str, bool, Problem], JsonObject]
 
 
 class LimitedHttpProtocol(HttpToolsProtocol):
-    """`_patience` is how many more seconds the client may keep us waiting. It is infinite while we wait for nothing."""
+    """`_time_left` is how many more seconds the client may keep us waiting: infinite while we wait for nothing."""
 
     def __init__(self, *, timeout: float, wording: ErrorFormatter, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._timeout = self._patience = timeout
+        self._timeout = self._time_left = timeout
         self._wording, self.url = wording, b""
         self._framing = 0
         self._in_head = self._in_body = self._refused = False
@@ -43,8 +43,8 @@ class LimitedHttpProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if self._refused:
             return
-        if self._patience == math.inf:
-            self._patience = self._timeout
+        if self._time_left == math.inf:
+            self._time_left = self._timeout
         self._framing += len(data)  # The parser holds a header, or a trailer, until it ends.
         super().data_received(data)
         if self._framing > LARGEST_HEAD:
@@ -52,7 +52,7 @@ class LimitedHttpProtocol(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._in_head, self._patience = True, self._timeout
+        self._in_head, self._time_left = True, self._timeout
 
     def on_headers_complete(self) -> None:
         if self._framing > LARGEST_HEAD and self._size_of_head() > LARGEST_HEAD:
@@ -60,28 +60,28 @@ class LimitedHttpProtocol(HttpToolsProtocol):
         if self._refused or len(self.pipeline) >= _MOST_PIPELINED:
             raise ValueError  # Stops the parser.
         super().on_headers_complete()
-        self._in_head, self._in_body, self._framing, self._patience = False, True, 0, self._timeout
+        self._in_head, self._in_body, self._framing, self._time_left = False, True, 0, self._timeout
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
         self._framing = 0
         if not self._is_answered:  # The rest of a body that has been refused buys no time.
-            self._patience = min(self._patience + len(body) / SLOWEST_BODY, self._timeout)
+            self._time_left = min(self._time_left + len(body) / SLOWEST_BODY, self._timeout)
 
     def on_message_complete(self) -> None:
         super().on_message_complete()
         # uvicorn does not time a connection out whose request ended after its answer.
-        self._patience = self.timeout_keep_alive if self._is_answered else math.inf
+        self._time_left = self.timeout_keep_alive if self._is_answered else math.inf
         self._in_body, self._framing = False, 0
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(400, "invalid_request", "The request is not valid HTTP.")
 
     def tick(self) -> None:
-        if self._patience == math.inf or (self._is_our_turn and not self._refused):
+        if self._time_left == math.inf or (self._is_our_turn and not self._refused):
             return
-        self._patience -= _TICK
-        if self._patience > 0:
+        self._time_left -= _TICK
+        if self._time_left > 0:
             return
         if self._refused or not (self._in_head or self._in_body):
             self.transport.close()
@@ -111,7 +111,7 @@ class LimitedHttpProtocol(HttpToolsProtocol):
         """Reads on for a moment, since closing with bytes unread would reset the connection, and lose the answer."""
         if self._refused:
             return
-        self._refused, self._patience = True, _LINGER
+        self._refused, self._time_left = True, _LINGER
         if self.cycle and (self.pipeline or self.cycle.response_started if self._in_body else not self._is_answered):
             self.transport.close()  # Another answer has been given, or is due first.
             return

@@ -44,7 +44,7 @@ _STATUS: dict[Code, int] = {
     "unavailable": 503,
     "storage_full": 507,
 }
-_HOPELESS: set[Code] = {"worker_crashed", "storage_full"}
+_NOT_RETRYABLE: set[Code] = {"worker_crashed", "storage_full"}
 
 
 def status_of(problem: Problem) -> int:
@@ -56,7 +56,7 @@ def error_response(request: Request[Any, Any, Any], error: Exception, shape: Err
     headers = dict(request.state.get("headers", {}))
     if problem.retry_after is not None or status_of(problem) in (429, 503):
         headers["retry-after"] = str(max(math.ceil(problem.retry_after or 1), 1))
-    if problem.code in _HOPELESS:
+    if problem.code in _NOT_RETRYABLE:
         headers["x-should-retry"] = "false"
     if problem.code == "invalid_api_key":
         headers["www-authenticate"] = "Bearer"

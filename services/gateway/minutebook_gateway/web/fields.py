@@ -28,7 +28,10 @@ class LenientModel(BaseModel):
 
     @property
     def naming(self) -> JsonObject:
-        """The fields in which a front end or a proxy says whom it is asking for. They are to be kept as extras."""
+        """Returns the fields in which a front end or a proxy says whom it is asking for.
+
+        They are to be kept as extras.
+        """
         fields = vars(self) | (self.model_extra or {})
         return {name: fields[name] for name in NAMING_FIELDS if names_given({name: fields.get(name)})}
 

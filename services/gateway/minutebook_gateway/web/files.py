@@ -30,7 +30,7 @@ def file_response(file: StoredFile) -> Response[bytes]:
 
 
 def check_announced_size(request: GatewayRequest) -> None:
-    """Before the body is read."""
+    """Checks the declared size before the body is read."""
     request.gateway.attachments.check_size((request.content_length or 0) - _ROOM_FOR_A_FORM)
 
 

@@ -8,9 +8,10 @@ from minutebook_gateway.web.request import GatewayRequest
 async def earlier_turn(
     request: GatewayRequest, ids: RequestIds, named_chat: str | None = None, *, waits: bool = True
 ) -> Turn | None:
-    """It is in the chat that the request names, or made, or was threaded onto.
+    """Finds the turn that an earlier request with the same idempotency key started.
 
-    A caller that `waits` was told to retry a failure that may pass, and so is not given that again.
+    It is in the chat that the request names, made, or was threaded onto. A caller that `waits` was told to retry a
+    transient failure, and so is not given that failure again.
     """
     if ids.fingerprint is None:
         return None

@@ -29,7 +29,7 @@ async def with_progress(request: GatewayRequest, work: Work) -> ASGIApp:
 
 
 async def _report(request: GatewayRequest, responder: Responder, work: Work) -> None:
-    """The stream opens at the first news, so that an early refusal is still a status."""
+    """The stream opens at the first progress, so that an early refusal is still an HTTP status."""
     news: dict[str, int] = {}
     task = asyncio.ensure_future(work(lambda done, total: news.update(done=done, total=total)))
     try:

@@ -46,7 +46,7 @@ class Responder:
 
     @property
     def is_stale(self) -> bool:
-        """Proxies drop a connection that stays silent."""
+        """Whether a keep-alive is due. Proxies drop a connection that stays silent."""
         return time.monotonic() - self._wrote_at > _KEEP_ALIVE
 
     async def whole(self, body: Any) -> None:

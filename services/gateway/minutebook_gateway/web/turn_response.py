@@ -1,4 +1,4 @@
-"""Answers a stateless call: starts its turn, waits on the line, and cancels it if the caller leaves."""
+"""Answers a stateless call: starts its turn, waits for it, and cancels it if the caller leaves."""
 
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Sequence
 from contextlib import aclosing
@@ -25,7 +25,7 @@ from minutebook_gateway.web.round_merger import RoundMerger
 
 
 class ResponseEncoder(Protocol):
-    """How one wire protocol words a turn."""
+    """Encodes a turn in one wire protocol."""
 
     def whole(self, outcomes: Sequence[CompletionEnded]) -> JsonObject: ...
 

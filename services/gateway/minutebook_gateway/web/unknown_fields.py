@@ -28,7 +28,7 @@ def query_of(model: type[BaseModel]) -> dict[str, Any]:
 
 
 async def no_unknown_fields(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
-    """A guard."""
+    """A route guard that refuses unknown fields."""
     if not isinstance(connection, GatewayRequest) or connection.method == "OPTIONS":
         return
     takes = _query_fields(handler)
@@ -49,7 +49,7 @@ def takes_a_body(handler: BaseRouteHandler) -> bool:
 
 @cache
 def _query_fields(handler: BaseRouteHandler) -> dict[str, bool]:
-    """Each with whether it may be repeated."""
+    """Returns the allowed query fields, each with whether it may be repeated."""
     if model := handler.opt.get(_QUERY):
         return dict.fromkeys(model.model_fields, False)
     return {

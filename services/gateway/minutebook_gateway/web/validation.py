@@ -35,7 +35,10 @@ def validated(model: type[_Body], fields: dict[str, Any], extra: Literal["forbid
 
 @cache
 def _validator(model: type[BaseModel]) -> SchemaValidator:
-    """It stops at a list's first bad item. pydantic's own reports all, at a gigabyte for a body of 2 MB."""
+    """Builds a validator that stops at a list's first bad item.
+
+    pydantic's own reports all, at a gigabyte for a body of 2 MB.
+    """
     return SchemaValidator(_with_fail_fast(model.__pydantic_core_schema__), _use_prebuilt=False)
 
 

@@ -17,7 +17,7 @@ from minutebook_tools.plugin_host.loader import load_module, plugin_functions
 from minutebook_tools.plugin_host.runner import CallRunner
 from minutebook_tools.plugin_protocol import LENGTH, FromHost, LoadPlugins, PluginLoading, PluginsLoaded, framed
 
-_TO_EXIT = 2
+_EXIT_TIMEOUT = 2
 
 
 class ServicePipe:
@@ -64,7 +64,7 @@ async def serve(line: ServicePipe, claims: int) -> None:
                 while True:
                     runner.take(line.receive())
         finally:
-            signal.alarm(_TO_EXIT)
+            signal.alarm(_EXIT_TIMEOUT)
             loop.call_soon_threadsafe(hung_up.set)
 
     Thread(target=listen, daemon=True).start()

@@ -21,7 +21,7 @@ from minutebook_tools.plugin_protocol import (
 
 
 class PluginCall:
-    """A plug-in may use it from any thread or loop."""
+    """One running call. A plug-in may use it from any thread or loop."""
 
     def __init__(self, invoke: Invoke, send: Callable[[FromHost], None]) -> None:
         self.id, self.name, self.arguments, self.scene = invoke.id, invoke.name, invoke.arguments, invoke.scene

@@ -26,7 +26,10 @@ _CONTEXT = (Context, Context | None)
 
 @dataclass(frozen=True)
 class PluginFunction:
-    """`begin` gives the function's result, or an awaitable of it. `finish` turns that into plain JSON."""
+    """A plug-in's function.
+
+    `begin` gives the function's result, or an awaitable of it. `finish` turns that into plain JSON.
+    """
 
     declared: DeclaredFunction
     begin: Callable[[PluginCall], Any]
@@ -39,7 +42,7 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def as_tool(function: Function, mark: ToolMark) -> PluginFunction:
-    """Its signature is the schema. Raises TypeError if that does not say what a model is to send."""
+    """Wraps a function as a tool whose schema is its signature. Raises TypeError if that gives no usable schema."""
     types = get_type_hints(function, include_extras=True)
     wanting_context = [name for name, kind in types.items() if kind in _CONTEXT]
     model = _arguments_model(function, types)
@@ -115,7 +118,7 @@ def _text(_: PluginCall, result: Any) -> str | None:
 
 
 def _citation(call: PluginCall, result: Any) -> JsonObject | None:
-    """From a citation, or the fields to change."""
+    """Builds a citation from a hook's result, which is either a citation or the fields to change."""
     if result is None:
         return None
     changes = result.model_dump() if isinstance(result, Citation) else result

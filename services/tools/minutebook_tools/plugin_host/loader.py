@@ -62,7 +62,7 @@ def _tool(function: Function, mark: ToolMark) -> PluginFunction:
 
 
 def _functions(module: ModuleType) -> Iterator[Function]:
-    """Those that it marks or exports or, without `__all__`, the public ones that it defines."""
+    """Returns the functions that a module marks or exports or, without `__all__`, the public ones that it defines."""
     exported = getattr(module, "__all__", None)
     for name, value in vars(module).items():
         if callable(value) and inspect.isfunction(inspect.unwrap(value)):
@@ -81,7 +81,10 @@ def load_module(name: str) -> ModuleType:
 
 
 def _from_file(path: Path) -> ModuleType:
-    """It can import its neighbours. They come last on the path, so that none of them hides an installed module."""
+    """Loads a module from a file.
+
+    It can import the files beside it, which come last on the path so that none hides an installed module.
+    """
     home = path.parent if path.name == "__init__.py" else path.with_suffix("")
     sys.path.append(str(home.parent))
     spec = spec_from_file_location(f"minutebook_plugin_{len(sys.path)}_{home.name}", path)

@@ -31,7 +31,7 @@ _MOST_THREADS = 1024
 
 
 class CallRunner:
-    """It is made on the loop, and told what to do from another thread."""
+    """Runs calls. It is created on the event loop, and controlled from another thread."""
 
     def __init__(
         self, entries: Mapping[FunctionName, PluginFunction], send: Callable[[FromHost], None], claims: int
@@ -62,7 +62,7 @@ class CallRunner:
             try:
                 result = self._entries[call.name].begin(call)
                 if inspect.isawaitable(result):
-                    asyncio.run_coroutine_threadsafe(self._see_through(call, lambda: result), self._loop)
+                    asyncio.run_coroutine_threadsafe(self._run_to_end(call, lambda: result), self._loop)
                 else:
                     self._end(call, self._success(call, result))
             except BaseException as error:
@@ -70,16 +70,17 @@ class CallRunner:
 
     async def _run_async(self, call: PluginCall) -> None:
         if self._claim(call, is_async=True):
-            await self._see_through(call, lambda: self._entries[call.name].begin(call))
+            await self._run_to_end(call, lambda: self._entries[call.name].begin(call))
 
-    async def _see_through(self, call: PluginCall, work: Callable[[], Awaitable[Any]]) -> None:
+    async def _run_to_end(self, call: PluginCall, work: Callable[[], Awaitable[Any]]) -> None:
         call.task = asyncio.current_task()
         _CALL.set(call)
         try:
             ended = self._success(call, await work())
         except BaseException as error:
             ended = _failure(call, error)
-        if call.has_ended:  # It was stopped. A thread that it was waiting for cannot be, and counts as part of it.
+        # The call was stopped. A thread that it was waiting for cannot be stopped, and still counts as part of it.
+        if call.has_ended:
             with suppress(asyncio.CancelledError):
                 await asyncio.gather(*map(asyncio.wrap_future, list(call.threads)), return_exceptions=True)
         self._end(call, ended)
@@ -102,7 +103,7 @@ class CallRunner:
 
 
 class _Threads(ThreadPoolExecutor):
-    """Behind `asyncio.to_thread`. It notes which call each piece of work is for."""
+    """The executor behind `asyncio.to_thread`, which records the call that each piece of work belongs to."""
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
         future = super().submit(function, *arguments, **named)
@@ -113,7 +114,7 @@ class _Threads(ThreadPoolExecutor):
 
 
 def _failure(call: PluginCall, error: BaseException) -> CallEnded:
-    """Even `sys.exit` ends only its call."""
+    """Converts an exception to the call's result. Even `sys.exit` ends only that call."""
     if isinstance(error, ToolError):
         return CallEnded(call.id, told=str(error))
     kind = type(error).__name__ if isinstance(error, Exception) else "Exited"

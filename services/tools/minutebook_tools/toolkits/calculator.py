@@ -56,7 +56,7 @@ def _parsed(expression: str) -> ast.expr:
 
 
 def _normalised(expression: str) -> str:
-    """Sums as people and models write them: 1,200 × 3², or 07 + 1 =."""
+    """Normalises arithmetic as people and models write them: 1,200 × 3², or 07 + 1 =."""
     text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"^\g<0>", expression)).translate(_SIGNS).lower()
     text = " ".join(text.replace("math.", "").split()).rstrip("=? ")
     if not re.search(r"[a-z]\w* ?\(", text):  # Or max(1,200) would be 1200.
@@ -65,7 +65,7 @@ def _normalised(expression: str) -> str:
 
 
 def _value(root: ast.expr) -> Number:
-    """Without recursion, since a long sum is a deep tree."""
+    """Evaluates without recursion, since a long sum is a deep tree."""
     steps, pending = [], [root]
     while pending:
         apply, operands = _step(pending.pop())
@@ -113,7 +113,7 @@ def _power(base: Number, exponent: Number) -> Any:
 
 
 def _bounded_integer(number: Number) -> int:
-    """Bounded, for an argument that decides how much work there is."""
+    """Returns a bounded integer, for an argument that decides how much work there is."""
     if number != int(number):
         raise ValueError
     if abs(int(number)) > MAX_DIGITS:

@@ -17,7 +17,7 @@ _MOST_REDIRECTS = 3
 
 
 def new_client(headers: Mapping[str, str]) -> httpx2.AsyncClient:
-    """It keeps no cookies, since every user's calls share it. The time limit is the call's own."""
+    """Makes a client that keeps no cookies, since every user's calls share it. The time limit is the call's own."""
     return httpx2.AsyncClient(
         headers={"User-Agent": "minutebook", **headers},
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
@@ -43,7 +43,10 @@ def is_same_server(one: httpx2.URL, other: httpx2.URL) -> bool:
 async def open_response(
     client: httpx2.AsyncClient, method: str, url: httpx2.URL, **sent: Any
 ) -> AsyncIterator[httpx2.Response]:
-    """A failure is told by its kind alone, since its message may quote an address with a key in it."""
+    """Sends a request.
+
+    A failure is reported only by its type, since its message may quote an address with a key in it.
+    """
     try:
         response = await _followed(client, client.build_request(method, url, **sent))
         try:

@@ -46,8 +46,8 @@ class _ImageGenerator:
         data = await self._bytes(made)
         running.emit(PartShown(part=await image_data.store_image(data, running)))
         revised = self._secrets.redact(str(made.get("revised_prompt") or arguments["prompt"]))
-        told = "The image was made, and the user can see it."
-        return text_output(told, revised_prompt=revised, output_format=image_data.format_of(data))
+        result_text = "The image was made, and the user can see it."
+        return text_output(result_text, revised_prompt=revised, output_format=image_data.format_of(data))
 
     def _request(self, prompt: str, chosen: JsonObject) -> JsonObject:
         previews = self._settings.partial_images and chosen.get("partial_images", self._settings.partial_images)
@@ -97,5 +97,5 @@ class _ImageGenerator:
     def _complaint(self, answer: JsonObject) -> str:
         error = answer.get("error", answer)
         if isinstance(error, dict) and "key" in str(error.get("code")):
-            return "It rejected the key."  # Its own words would quote a part of it.
+            return "It rejected the key."  # The server's error message would quote a part of it.
         return self._secrets.redact(str(error.get("message", "") if isinstance(error, dict) else error))[:500]

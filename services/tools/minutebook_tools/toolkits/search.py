@@ -83,7 +83,7 @@ class _WebSearch:
 
 
 def _is_wanted(url: str, domains: Sequence[str]) -> bool:
-    """Clients make a link of a citation, so it must be to a web page."""
+    """Whether to keep a result. Clients show a citation as a link, so it must point to a web page."""
     try:
         address = urlsplit(url)
     except ValueError:

@@ -30,7 +30,7 @@ def bearer(key: str | None) -> dict[str, str]:
 
 
 class SecretRedactor:
-    """Servers like to quote a key that they reject, and some echo every header."""
+    """Redacts secrets from responses. Servers often quote a key that they reject, and some echo every header."""
 
     def __init__(self, values: Iterable[str | None]) -> None:
         bare = {re.sub("(?i)^(bearer|basic|token) +", "", value) for value in values if value}

@@ -1,11 +1,11 @@
-"""Who holds which page of the KV cache, and which pages may be found again by their content."""
+"""Tracks which sequences hold each page of the KV cache, and which pages the prefix cache can reuse."""
 
 from collections import Counter, OrderedDict
 from collections.abc import Container, Iterable, Reversible
 
 
 class PagePool:
-    """A page is blank, or held by one sequence or more, or idle: held by none, but still worth finding."""
+    """The KV cache's pages. Each is blank, held by one or more sequences, or idle: held by none, but still cached."""
 
     def __init__(self, size: int) -> None:
         # A stack, so that memory which was never needed is never touched.
@@ -51,7 +51,7 @@ class PagePool:
             self._owner_by_page[page] = owner
 
     def forget(self, owners: Container[str]) -> None:
-        """Their pages can no longer be found, and are the first to be written over."""
+        """Drops these owners' pages from the prefix cache, and makes them the first to be overwritten."""
         for page in [page for page, owner in self._owner_by_page.items() if owner in owners]:
             self._unpublish(page)
             if page in self._idle:

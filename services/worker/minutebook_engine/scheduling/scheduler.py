@@ -45,7 +45,7 @@ class Scheduler:
         return due
 
     def _grow(self) -> bool:
-        """Gives each sequence a page for its next token, at the cost of the youngest. Says whether any had to go."""
+        """Gives each sequence a page for its next token, preempting the newest if needed. Returns whether any was."""
         before = len(self.running)
         for sequence in list(self.running):
             while sequence.slot >= 0 and len(sequence.pages) * PAGE < sequence.length < sequence.max_length:

@@ -1,4 +1,4 @@
-"""What any engine's output gains on its way to the log: when its reasoning ended, and plug-ins' word on citations."""
+"""Annotates any engine's output on its way to the log: notes when reasoning ended, and runs the citation hook."""
 
 import logging
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class OutputAnnotator:
         return marked
 
     async def _mapped(self, citation: Citation) -> list[CitationAdded]:
-        """The hook may be there to hide a source, so one that it could not be asked about is left out."""
+        """Runs the citation hook. Its purpose may be to hide a source, so the citation is dropped if it cannot run."""
         if self._has_given_up:
             return []
         if self._hooks is None:

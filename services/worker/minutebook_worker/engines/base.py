@@ -64,4 +64,4 @@ class CompletionEngine(Protocol):
 
 
 class EngineDied(Exception):
-    """No fault of the completion, as far as anyone knows: it stays open for another worker."""
+    """The engine died through no known fault of the completion, which stays open for another worker."""

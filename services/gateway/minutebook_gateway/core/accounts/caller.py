@@ -13,9 +13,9 @@ Via: TypeAlias = Literal["key", "session", "minted", "oidc"]
 
 @dataclass(frozen=True)
 class Caller:
-    """With a `door`, the caller may use no other.
+    """The authenticated sender of a request. If `door` is set, the caller may use no other door.
 
-    `basis` is the hash of the key or password that the credential rests on, and dies with.
+    `basis` is the hash of the key or password behind the credential, which stops working when that does.
     """
 
     actor: Actor

@@ -29,7 +29,7 @@ _LARGEST_DOCUMENT = 2**20
 
 
 class OidcIssuer:
-    """`keys` is replaced whenever the provider's have changed."""
+    """An OpenID provider's signing keys. `keys` is replaced whenever they change."""
 
     def __init__(self, settings: OidcSettings) -> None:
         self._settings, self._url = settings, (settings.issuer or "").rstrip("/")

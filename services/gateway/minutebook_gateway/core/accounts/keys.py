@@ -103,11 +103,11 @@ class ApiKeys:
             _require_more_than_a_key(by)
 
     def _personal_secret(self, key_id: str) -> str:
-        """Worked out anew each time that it is shown, so the log holds only its hash, as of any key."""
+        """Derives the personal key each time that it is shown, so the log holds only its hash, as for any key."""
         return f"sk-{hmac.digest(self._secret, f'personal {key_id}'.encode(), 'sha256')[:16].hex()}"
 
 
 def _require_more_than_a_key(by: Caller) -> None:
-    """Or a key could outlive its revocation, and get round its quota, by making another."""
+    """Refuses a caller who has only a key, which could otherwise evade revocation and quotas by making another."""
     if by.via == "key" and not by.is_admin:
         raise Refusal("forbidden", "Only an admin's key may make or read keys. Sign in, or ask an admin.")

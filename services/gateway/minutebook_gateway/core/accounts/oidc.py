@@ -64,7 +64,9 @@ class OidcAuthenticator:
         return Caller.of(account, "oidc", session_id, "", identity.expires_at)
 
     async def _account_of(self, identity: Identity) -> Account:
-        """Never one that was made here with the same email: whoever runs the provider could take that over."""
+        """Finds the token's account, which is never a local one with the same email: whoever runs the provider could
+        take that over.
+        """
         await self._registry.directory.catch_up()
         for account in self._registry.directory.with_identity(identity.id):
             if account.removed_at is None:

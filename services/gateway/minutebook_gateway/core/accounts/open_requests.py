@@ -1,4 +1,4 @@
-"""The requests that are open on this gateway, so that a stream or a socket ends with the right to it."""
+"""Tracks this gateway's open requests, so that a stream or a socket ends when its caller loses access."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ class OpenRequests:
             _current.reset(token)
 
     def exempt_current(self) -> None:
-        """One that signs out, or revokes its own key, must still get its answer."""
+        """Lets the current request finish, so that one which signs out or revokes its own key still gets its answer."""
         if request := _current.get():
             self._open.pop(request, None)
 

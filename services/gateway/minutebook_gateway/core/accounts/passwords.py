@@ -55,7 +55,10 @@ class Passwords:
             return await self._aside(_ARGON2ID.hash, _encoded(password))
 
     async def verify(self, email: str, guess: str, argon2: str | None, address: str) -> bool:
-        """An address that has given this password has guesses of its own, so that strangers cannot lock it out."""
+        """Checks a password.
+
+        An address that has given this password has guesses of its own, so that strangers cannot lock it out.
+        """
         visit = self._name("address", argon2 or "", address)
         is_familiar = (await self._visits.get(visit))[0] is not None
         try:
@@ -73,7 +76,7 @@ class Passwords:
         return is_right
 
     async def is_current(self, guess: str, argon2: str) -> bool:
-        """For someone who is signed in already."""
+        """Checks the password of someone who is already signed in."""
         return await self._check(self._name("password", argon2), guess, argon2)
 
     async def reset_failures(self, email: str) -> None:
@@ -81,7 +84,10 @@ class Passwords:
             await self._guesses.change(self._name(kind, normalise_name(email)), _none)
 
     async def _passes_a_last_try(self, email: str, guess: str, argon2: str | None, address: str) -> bool:
-        """Each address has one, or anyone could keep a user out. All of them together have a limit too."""
+        """Allows each address one more guess, or anyone could lock a user out.
+
+        These extra guesses share a limit too.
+        """
         most = _LAST_TRIES_PER_GUESS * self._settings.guesses
         with suppress(Refusal), self._place_in_line():
             await self._guesses.change(self._name("try", email, _network(address)), partial(self._counted, most=1))
@@ -90,7 +96,10 @@ class Passwords:
         return False
 
     async def _check(self, counter: str, guess: str, argon2: str | None) -> bool:
-        """A guess is counted before it is checked, so a race gets no more of them. One counter's take turns."""
+        """A guess is counted before it is checked, so a race gets no more of them.
+
+        Guesses on one counter run in turn.
+        """
         with self._place_in_line():
             async with self._turns.setdefault(counter, asyncio.Lock()):
                 await self._guesses.change(counter, self._counted)

@@ -38,7 +38,9 @@ class Sessions:
         return await self.begin(account)
 
     async def begin(self, account: Account, by: Actor | None = None) -> Session:
-        """For an account whose password has just been checked or set, by its owner unless `by` says otherwise."""
+        """Starts a session for an account whose password has just been checked or set, by its owner unless `by` says
+        otherwise.
+        """
         assert account.argon2 is not None
         session_id = RequestIds().make("session")
         await self._registry.record_sign_in(account.id, session_id, "password", by)

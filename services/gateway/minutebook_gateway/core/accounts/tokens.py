@@ -1,4 +1,4 @@
-"""Tokens that expire. Each is signed with the password or key that it rests on, and so dies with it."""
+"""Expiring tokens. Each is signed with the password or key behind it, so it stops working when that does."""
 
 import hmac
 from collections.abc import Callable
@@ -34,7 +34,7 @@ class TokenSigner:
         return PREFIX + jwt.encode(claims.model_dump(exclude_none=True), self._signing_key(basis), "HS256")
 
     def read(self, token: str, basis_of: Callable[[TokenClaims], str | None]) -> tuple[TokenClaims, str] | None:
-        """The claims of a true token, and its basis."""
+        """Returns the claims of a valid token, and the hash of the key or password behind it."""
         token = token.removeprefix(PREFIX)
         try:
             claims = TokenClaims.model_validate(jwt.decode(token, options={"verify_signature": False}))

@@ -1,4 +1,4 @@
-"""Writes to accounts. When one returns, this gateway already acts on it."""
+"""Writes to accounts. Each write is in force on this gateway by the time that it returns."""
 
 from datetime import UTC, datetime
 

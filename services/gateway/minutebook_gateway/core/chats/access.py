@@ -1,4 +1,7 @@
-"""The gateway's only way to chats. It applies the rule of who may do what, and records a credential maker's looks."""
+"""The gateway's only way to chats.
+
+It applies the rule of who may do what, and records looks by whoever made a credential.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
@@ -32,7 +35,10 @@ _T = TypeVar("_T")
 
 
 class ChatAccess:
-    """Only `current` and the lists need Postgres. The rest reads the log, which has every acknowledged write."""
+    """Authorised reads and writes of chats.
+
+    Only `current` and the lists need Postgres. The rest reads the log, which has every acknowledged write.
+    """
 
     def __init__(self, log: Log, views: Views, live: LiveReplies) -> None:
         self._log, self._projected, self._live = log, ProjectedChats(log, views), live
@@ -46,7 +52,7 @@ class ChatAccess:
         return require_allowed(actor, "read", loaded.state, even_deleted=even_deleted), loaded.sequence
 
     async def find(self, chat_id: str | None, actor: Actor, *, even_deleted: bool = False) -> Chat | None:
-        """None where `load` would refuse."""
+        """Like `load`, but returns None instead of refusing."""
         chat = (await self.lookup(chat_id, actor)).state if chat_id and is_id(chat_id) else None
         return chat if chat and (even_deleted or not chat.hidden) else None
 
@@ -120,12 +126,15 @@ class ChatAccess:
         await self._log.step_ender.end(job, problem, GATEWAY)
 
     async def stoppable(self, chat_id: str, caller: Caller) -> Chat | None:
-        """Of this chat, the caller may be shown only which replies are running."""
+        """Loads a chat in order to stop it. The caller may be shown only which replies are running."""
         chat = await self.find(chat_id, GATEWAY, even_deleted=True)
         return chat if chat and may(caller.actor, "stop", chat, is_admin=caller.is_admin) else None
 
     async def stop(self, chat: Chat, actor: Actor, reply_ids: Iterable[str]) -> None:
-        """For a chat from `stoppable`. An admin may not write to it, so the gateway does, under the admin's id."""
+        """Stops replies in a chat from `stoppable`.
+
+        An admin may not write to it, so the gateway does, under the admin's id.
+        """
         by = actor if may(actor, "write", chat) else Actor(kind="service", id=actor.id, key_id=actor.key_id)
         for reply_id in reply_ids:
             await self.cancel(chat.id, by, reply_id)

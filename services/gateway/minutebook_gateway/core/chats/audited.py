@@ -1,4 +1,4 @@
-"""The ways to a chat that the audit library opens: it checks the role and the reason, and records the look."""
+"""Access to chats through the audit library, which checks the role and the reason, and records the look."""
 
 from typing import Literal
 
@@ -45,7 +45,7 @@ class AuditedChats:
         return await _noted(audit, await search.search(audit, asked))
 
     async def erased_among(self, chat_ids: list[str]) -> list[str]:
-        """It shows nothing of any chat, and so is no look."""
+        """Returns which of the chats are erased. This reveals no content, so it is not recorded as a look."""
         ids = {self._log.chats.subject(id): id for id in chat_ids if is_id(id)}
         erased = await AuditQueries(self._log, self._views).erased_among(list(ids))
         return [id for subject, id in ids.items() if subject in erased]

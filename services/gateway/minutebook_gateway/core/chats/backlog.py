@@ -1,4 +1,4 @@
-"""Whose entries the projector has yet to reach, so that one owner's huge chat or import keeps nobody else waiting."""
+"""Tracks whose entries are not yet projected, so that one owner's huge chat or import delays nobody else."""
 
 import asyncio
 

@@ -89,7 +89,10 @@ class ChatLibrary:
         return await self._for_all(actor, query, lambda chat_id: self.write(chat_id, actor, *commands))
 
     async def delete(self, chat_id: str, actor: Actor) -> Chat:
-        """The cancels are in the same entry, so the sweeper sees to them if this gateway dies."""
+        """Deletes a chat.
+
+        Its replies are cancelled in the same entry, so the sweeper stops them if this gateway dies.
+        """
         chat = await self._chats.load(chat_id, actor)
         self._storage.check()
         chat, _ = await self._chats.execute(chat_id, actor, HideChat(), *map(CancelReply, chat.active))
@@ -186,12 +189,12 @@ class ChatLibrary:
 
 
 def size_of(chat: Chat) -> int:
-    """A guess at its bytes, to tell whether work on it should leave the event loop."""
+    """Estimates the chat's size in bytes, to decide whether work on it should leave the event loop."""
     return _BYTES_PER_MESSAGE * len(chat.messages)
 
 
 async def _unless_gone(work: Awaitable[Chat]) -> Chat | None:
-    """One of many chats may be deleted while the others are seen to."""
+    """Tolerates a chat that was deleted while the others in its batch were being processed."""
     try:
         return await work
     except Refusal as refusal:

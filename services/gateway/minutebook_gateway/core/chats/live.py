@@ -1,4 +1,4 @@
-"""What running replies have said so far. It takes a chat and not an id, so a caller has passed `ChatAccess` first."""
+"""Reads the output so far of running replies. Functions take a chat, not an id, so callers pass `ChatAccess` first."""
 
 from collections.abc import Iterable, Sequence
 
@@ -40,7 +40,9 @@ class LiveReplies:
         return message.model_copy(update={"parts": parts})
 
     async def checked_so_far(self, chat: Chat, reply_id: str) -> Message:
-        """For an API that cannot take output back: it is empty until its output guardrails have passed it."""
+        """Returns the output so far, for an API that cannot retract it: empty until the output guardrails have passed
+        it.
+        """
         if chat.reply(reply_id).is_unchecked:
             return chat.messages[reply_id].model_copy(update={"parts": ()})
         return await self.so_far(chat, reply_id)
@@ -59,6 +61,6 @@ class LiveReplies:
 
 
 def cursor_after(chat: Chat, sequence: int, reply_ids: Iterable[str]) -> FeedCursor:
-    """Just past this entry, and at the start of each step that these replies are streaming."""
+    """Returns a cursor just past this entry, and at the start of each step that these replies are streaming."""
     steps = {step_id: StreamPosition() for reply_id in reply_ids for step_id in chat.reply(reply_id).streaming}
     return FeedCursor(StreamPosition(sequence + 1), steps)

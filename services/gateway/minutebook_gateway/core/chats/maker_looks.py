@@ -42,7 +42,7 @@ class _ChatStart(NamedTuple):
 
 
 class _LookKey(NamedTuple):
-    """All the keys and sessions that rest on one grant, on one day."""
+    """Groups the looks made on one day through all the keys and sessions that derive from one grant."""
 
     account_id: str
     granted: datetime
@@ -128,7 +128,10 @@ class MakerLooks:
     async def _gather(
         self, reader: _LookKey, kind: _Kind, looker: Actor, ids: list[str], at_once: bool = False
     ) -> None:
-        """It never refuses: while the log takes no writes, an application must still read what it began."""
+        """Adds a read to the next batch.
+
+        This never refuses: an application must still read its own chats while the log takes no writes.
+        """
         gathered = self._gathered.setdefault((reader, kind), _PendingBatch(looker))
         gathered.chat_ids += ids
         self._named.update({(reader, kind, id): None for id in ids})
@@ -160,7 +163,11 @@ class MakerLooks:
 
 
 class _RequestObserver:
-    """Anyone else's chat is refused it, or is an auditor's look. A chat that it makes itself is no look at all."""
+    """Notes the chats that one request reads.
+
+    Chats that the request itself creates are not looks, and another owner's chat is either refused or recorded as an
+    auditor's look.
+    """
 
     def __init__(self, looks: MakerLooks, actor: Actor, grant: CredentialGrant) -> None:
         self._looks, self._actor, self._grant = looks, actor, grant

@@ -14,15 +14,15 @@ from minutebook_views.queries import Views, ViewsBehind
 from minutebook_views.tables import ActiveReplyRow
 
 _T = TypeVar("_T")
-_A_MOMENT = 0.1
+_SHORT_WAIT = 0.1
 
 
 class ProjectedChats:
-    """It checks nobody's rights, so only `ChatAccess` may use it."""
+    """Reads chats from the views. This checks no permissions, so only `ChatAccess` may use it."""
 
     def __init__(self, log: Log, views: Views) -> None:
         self._log, self._views, self._record = log, views, log.record
-        self._prompt_views, self._backlog = views.with_patience(_A_MOMENT), ProjectionBacklog(self._record)
+        self._short_wait_views, self._backlog = views.with_patience(_SHORT_WAIT), ProjectionBacklog(self._record)
 
     async def listed(self, owner: str, read: Callable[[ChatLister], Awaitable[_T]]) -> _T:
         async def read_from(views: Views, as_of: int) -> _T:
@@ -41,7 +41,7 @@ class ProjectedChats:
         """A copy that the caller may change, and the sequence of its last entry."""
         last = await self._record.head(self._log.chats.subject(chat_id))
         try:
-            return await self._prompt_views.chat(chat_id, as_of=last)
+            return await self._short_wait_views.chat(chat_id, as_of=last)
         except ViewsBehind:
             loaded = await self._log.chats.load(chat_id)
         chat = loaded.state
@@ -50,6 +50,6 @@ class ProjectedChats:
     async def _of_one_owner(self, owner: str, read: Callable[[Views, int], Awaitable[_T]]) -> _T:
         last = await self._record.head()
         try:
-            return await read(self._prompt_views, last)
+            return await read(self._short_wait_views, last)
         except ViewsBehind as behind:
             return await read(self._views, await self._backlog.last_of(owner, after=behind.position, until=last))

@@ -31,7 +31,7 @@ from minutebook_log.rpc.reservations import ReservationRequest, serve_reservatio
 from minutebook_runtime.concurrency import race
 from minutebook_settings import Settings
 
-_GATE_LIFE = 120
+_PERMITS_TTL = 120
 
 
 class QuotaEnforcer:
@@ -43,7 +43,7 @@ class QuotaEnforcer:
         self._tallies = UsageStore(log.bus, settings.nats.replicas)
         self._meter = UsageMeter(log, directory, self._tallies)
         self._permit_bucket = KeyValueBucket(
-            log.bus, "gates", RequestPermits, life=_GATE_LIFE, replicas=settings.nats.replicas
+            log.bus, "gates", RequestPermits, life=_PERMITS_TTL, replicas=settings.nats.replicas
         )
         self._reserver = QuotaReserver(log.bus, settings.nats.replicas, self._meter, self._tallies)
         self._turns: WeakValueDictionary[QuotaHolder, asyncio.Lock] = WeakValueDictionary()
@@ -72,7 +72,7 @@ class QuotaEnforcer:
     def reserve(
         self, actor: Actor, person: str | None, chat_id: str, reply_ids: Sequence[str]
     ) -> AbstractAsyncContextManager[None]:
-        """Holds the room while the block records the request, and gives it back if that fails."""
+        """Reserves quota while the caller records the request, and releases it if that fails."""
         if not self._policy.counts:
             return nullcontext()
         quotas = [quota for quota in self._policy.quotas_of(actor, person) if quota.limits]
@@ -81,7 +81,7 @@ class QuotaEnforcer:
 
     @asynccontextmanager
     async def room_to_resume(self, actor: Actor, chat_id: str, reply_id: str, step_id: str) -> AsyncIterator[None]:
-        """The same for an input, after which a waiting reply runs again, under the quotas of whoever started it."""
+        """Reserves quota for an input that resumes a waiting reply, under the quotas of whoever started the reply."""
         subject, quotas = self._log.chats.subject(chat_id), []
         if self._policy.counts:
             reply = (await self._chats.load(chat_id, actor, even_deleted=True)).reply(reply_id)
@@ -108,7 +108,7 @@ class QuotaEnforcer:
         return [quota for quota in self._policy.quotas_for(holders, person) if quota.limits]
 
     async def _verdict_on(self, asked: ReservationRequest) -> ReservationVerdict | None:
-        """Holders come in one order, so no two completions each hold what the other waits for."""
+        """Takes the quota holders in a fixed order, so that two completions cannot deadlock."""
         subject, until = self._log.chats.subject(asked.chat_id), time.monotonic() + asked.patience
         completion = key_of(subject, asked.completion_id)
         with suppress(Refusal):
@@ -146,7 +146,8 @@ class QuotaEnforcer:
 
     async def _enter(self, quota: Quota, request: str, wanted: RequestPermit) -> None:
         async def with_permit(permits: RequestPermits | None) -> RequestPermits:
-            await self._meter.catch_up()  # After reading the gate: the tally must hold each ticket that has left it.
+            # Must follow the read of the permits, so that the tally includes every permit already released.
+            await self._meter.catch_up()
             tally = await self._tallies.of(quota.holder)
             permit = wanted.model_copy(update={"at": datetime.now(UTC)})
             others = (permits or RequestPermits()).without(request).ahead_of(tally, permit.at)

@@ -84,7 +84,7 @@ class UsageMeter:
             self.on_change(holder)
 
     async def _holders_of(self, stored: StoredMessage, reply_id: str) -> tuple[QuotaHolder, ...]:
-        """Those of whoever started the reply."""
+        """Returns the quota holders of whoever started the reply."""
         if (holders := self._holders.get(reply := key_of(stored.subject, reply_id))) is not None:
             return holders
         if (envelope := await self._start_of(stored, reply_id)) is None:

@@ -69,7 +69,10 @@ def _numbers(table: Limits) -> dict[str, float]:
 
 
 def _handle_of(account: Account | None) -> str:
-    """Never a name that its owner chose, and could have copied from someone with a larger quota."""
+    """Returns the name that quotas match on.
+
+    It is never one that its owner chose, and could have copied from someone with a larger quota.
+    """
     if account is None:
         return ""
     return account.email or ("" if account.identity else account.name)

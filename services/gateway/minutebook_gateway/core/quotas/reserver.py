@@ -16,8 +16,8 @@ from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.key_value import KeyValueBucket
 from minutebook_runtime.concurrency import wait_for_event
 
-_LIFE = 2 * 86_400
-_LOOK_AGAIN = 0.5
+_TTL = 2 * 86_400
+_POLL_INTERVAL = 0.5
 
 
 class _PendingReservation(NamedTuple):
@@ -37,14 +37,14 @@ class _HolderQueue:
 class QuotaReserver:
     def __init__(self, bus: Bus, replicas: int, meter: UsageMeter, tallies: UsageStore) -> None:
         self._meter, self._tallies = meter, tallies
-        self._saved = KeyValueBucket(bus, "reservations", Reservations, life=_LIFE, replicas=replicas)
+        self._saved = KeyValueBucket(bus, "reservations", Reservations, life=_TTL, replicas=replicas)
         self._queues: dict[QuotaHolder, _HolderQueue] = {}
         meter.on_change = self._wake
 
     async def verdict(
         self, quota: Quota, completion: str, most: Reservation, until: float
     ) -> ReservationVerdict | None:
-        """It is `wait` only after `until`, and None if the log cannot be reached."""
+        """Returns the verdict on a reservation: `wait` only after `until`, and None if the log cannot be reached."""
         queue = self._queues.setdefault(quota.holder, _HolderQueue())
         queue.requests.append(request := _PendingReservation(completion, most, until, asyncio.Future()))
         queue.changed.set()
@@ -58,7 +58,7 @@ class QuotaReserver:
     async def _serve(self, quota: Quota, queue: _HolderQueue) -> None:
         try:
             while queue.requests:
-                await wait_for_event(queue.changed, _LOOK_AGAIN)
+                await wait_for_event(queue.changed, _POLL_INTERVAL)
                 requests = sorted(queue.requests, key=lambda each: each.most.at)
                 verdicts = await self._reserve(quota, {each.completion: each.most for each in requests})
                 for each in requests:
@@ -76,7 +76,8 @@ class QuotaReserver:
 
         async def with_them(before: Reservations | None) -> Reservations:
             nonlocal verdicts
-            await self._meter.catch_up()  # After reading them: the tally must know each completion that has one.
+            # Must follow the read of the reservations, so that the tally knows each completion that has one.
+            await self._meter.catch_up()
             tally, now = await self._tallies.of(quota.holder), datetime.now(UTC)
             after, verdicts = reserve(quota.whose, quota.limits, tally, before or Reservations(), wanted, now)
             return after

@@ -15,7 +15,7 @@ from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.key_value import KeyValueBucket
 
 _SAVE_EVERY = 2.0
-_LIFE = 40 * 86_400
+_TTL = 40 * 86_400
 _CHECKPOINT = "checkpoint"
 
 
@@ -28,14 +28,17 @@ class UsageCheckpoint(Value):
 
 class UsageStore:
     def __init__(self, bus: Bus, replicas: int) -> None:
-        self._saved = KeyValueBucket(bus, "tallies", HolderUsage, life=_LIFE, replicas=replicas)
-        self._checkpoints = KeyValueBucket(bus, "tallies", UsageCheckpoint, life=_LIFE, replicas=replicas)
+        self._saved = KeyValueBucket(bus, "tallies", HolderUsage, life=_TTL, replicas=replicas)
+        self._checkpoints = KeyValueBucket(bus, "tallies", UsageCheckpoint, life=_TTL, replicas=replicas)
         self._epoch = ""
         self._held: dict[QuotaHolder, HolderUsage] = {}
         self._unsaved: set[QuotaHolder] = set()
 
     async def open(self, last: Callable[[], Awaitable[int]], anew_from: int) -> int:
-        """Gives the sequence to go on from. Tallies that are ahead of the record came from another."""
+        """Loads the saved tallies, and returns the sequence to resume from.
+
+        Tallies ahead of the record came from another record.
+        """
 
         async def usable(saved: UsageCheckpoint | None) -> UsageCheckpoint:
             if saved and saved.sequence <= await last():

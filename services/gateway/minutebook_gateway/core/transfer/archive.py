@@ -33,7 +33,7 @@ class _BoundedReader(BufferedReader):
 
 
 class ZipExport:
-    """Its methods block."""
+    """An export in a zip file. Its methods block."""
 
     def __init__(self, descriptor: int, size: int) -> None:
         with _unless_damaged("The zip"):
@@ -95,7 +95,7 @@ class ZipExport:
 
 
 class ArchiveTooLarge(Exception):
-    """Unlike one record's refusal, it ends the import."""
+    """The archive is too large. Unlike the refusal of one record, this ends the import."""
 
 
 def _zip_bomb_error() -> ArchiveTooLarge:

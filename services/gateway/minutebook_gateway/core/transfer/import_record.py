@@ -35,7 +35,7 @@ Translate: TypeAlias = Callable[[JsonObject, str, Folders, KeepFile, list[Import
 
 @dataclass
 class ImportRecord:
-    """A record, read. `conversation` is set for the products that have a reader."""
+    """A parsed record. `conversation` is set for the products that have a reader."""
 
     fields: JsonObject
     conversation: ImportedConversation | None
@@ -88,7 +88,7 @@ class ImportRecord:
 
 @dataclass(frozen=True)
 class ImportPlan:
-    """With no `commands`, the owner has all of it already."""
+    """The commands that import one record. There are none if the owner already has all of it."""
 
     chat_id: str
     is_new: bool
@@ -108,7 +108,7 @@ class RecordImporter:
         self._one_file_at_a_time = asyncio.Lock()
 
     async def plan(self, import_record: ImportRecord, folders: Folders, identity: str | None) -> ImportPlan:
-        """With no `identity`, it makes a new chat whatever is there."""
+        """Plans the import of a record. With no `identity`, the plan always makes a new chat."""
         files = ChatFiles(self._archive, self._gateway.settings.attachments.max_mb, import_record.notes)
         if identity and await self._is_the_owners_own(import_record):
             return ImportPlan(import_record.source_id, False, [], files)
@@ -147,7 +147,7 @@ class RecordImporter:
         return chat is not None and chat.owner == self._owner.id
 
     async def _place_of(self, identity: str) -> tuple[str, Chat | None]:
-        """A chat that its owner has since deleted comes in anew."""
+        """Finds the chat to import into. A chat that its owner has since deleted is imported as a new one."""
         ids = RequestIds.from_key(self._gateway.secret, self._owner.id, "import", identity)
         chats = self._gateway.chats
         while (found := await chats.lookup(id := ids.make("chat"), self._owner)).state and found.state.hidden:

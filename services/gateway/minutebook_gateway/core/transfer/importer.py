@@ -19,8 +19,8 @@ from minutebook_gateway.core.transfer.report import MOST_NAMED, ImportReport, Sk
 from minutebook_gateway.core.transfer.source import ImportSource, SourceRecord, open_source
 from minutebook_runtime.concurrency import in_thread_if_large
 
-_HOPELESS, _BLANK_BYTES_HELD = 10_000, 8 * 2**20
-_ITS_OWN_FAULT: set[Code] = {"invalid_request", "not_found", "conflict", "request_too_large", "idempotency_key_reused"}
+_MOST_SKIPPED_WITHOUT_A_CHAT, _BLANK_BYTES_HELD = 10_000, 8 * 2**20
+_RECORD_ERRORS: set[Code] = {"invalid_request", "not_found", "conflict", "request_too_large", "idempotency_key_reused"}
 _HOLDS_NO_CHAT = re.compile(rb"\s*(null|true|false|[-+.eE\d]+)\s*")  # Any other bad record may be somebody's chat.
 _PASSED_OVER = "Other chats in the file that are empty, or were erased here, left out"
 _UNUSED = "Files in the zip that belong to no imported chat, left out"
@@ -38,8 +38,11 @@ class BadRecord(Refusal):
 
 
 class ImportRun:
-    """The modes but `file` are for Open WebUI's route. There a bad record stops it all, so a `trial` comes first,
-    which stores no chat. And there each of its own documents is a new chat, even an empty one."""
+    """One run of an import.
+
+    All modes except `file` are for Open WebUI's route. There a bad record stops it all, so a `trial` comes first, which
+    stores no chat. And there each of its own documents is a new chat, even an empty one.
+    """
 
     def __init__(
         self, gateway: Gateway, owner: Actor, translate: Translate, mode: Literal["file", "trial", "request"] = "file"
@@ -55,7 +58,7 @@ class ImportRun:
             record_importer, written = RecordImporter(self._gateway, self._owner, self._translate, source.archive), 0
             async for batch in source.batches():
                 await self._take_all(batch, record_importer)
-                if self._report.skipped >= _HOPELESS and not self._has_chats:
+                if self._report.skipped >= _MOST_SKIPPED_WITHOUT_A_CHAT and not self._has_chats:
                     break
                 written = await self._let_the_views_reach(written) if self._mode == "file" else 0
             self._report.problems.sort(key=lambda problem: (problem.file or "", problem.record))
@@ -95,7 +98,7 @@ class ImportRun:
             else:
                 await self._add(item, import_record, record_importer, folders)
         except Refusal as refusal:
-            if refusal.problem.code not in _ITS_OWN_FAULT:
+            if refusal.problem.code not in _RECORD_ERRORS:
                 raise
             names = import_record.names() if import_record else {}
             self._skip(item, names, refusal)
@@ -120,7 +123,7 @@ class ImportRun:
         return None
 
     def _hold(self, item: SourceRecord) -> None:
-        """A chat with no messages comes in only beside one that has some."""
+        """Holds back a chat with no messages, which is imported only along with one that has some."""
         self._blank_bytes += len(item.record.text)
         if self._blank_bytes > _BLANK_BYTES_HELD:
             raise EmptyChat("It has no messages.")

@@ -33,7 +33,7 @@ class OwnLines:
         self._in_turn = asyncio.Lock()
 
     async def add_folder(self, fields: dict[str, Any]) -> None:
-        """One that is there already, by its path, stays as it is."""
+        """Adds a folder, unless one with the same path exists."""
         line = _read(FolderLine, fields)
         await self._folder_at(line.path, system_prompt=line.system_prompt, extras=line.extras)
 

@@ -131,7 +131,10 @@ class InputMessage(LenientModel):
     output_config: TurnConfig = TurnConfig()
 
     def drafts(self) -> Iterator[MessageDraft]:
-        """Results ride in a user's turn there, and are messages of their own here."""
+        """Converts a turn to messages.
+
+        Anthropic puts tool results in a user's turn, and we store them as separate messages.
+        """
         parts = list(_parts_of(self.content))
         if not parts and self.role != "system":
             yield MessageDraft(self.role, ())

@@ -1,4 +1,4 @@
-"""A reply in Anthropic's words."""
+"""Encodes a reply in Anthropic's format."""
 
 from collections.abc import Iterator, Sequence
 from hashlib import sha256

@@ -1,4 +1,4 @@
-"""A Messages request, as ours."""
+"""Parses a Messages request, and converts it to our types."""
 
 import json
 from collections.abc import Sequence

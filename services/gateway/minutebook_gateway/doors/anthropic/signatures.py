@@ -7,7 +7,7 @@ _CARRIES = "omitted."
 
 
 def signature_for(reasoning: str) -> str:
-    """For a block whose text is omitted: the model still needs that text in the next round."""
+    """Returns the signature for a block whose text is omitted: the model still needs that text in the next round."""
     return _CARRIES + b64encode(reasoning.encode()).decode()
 
 

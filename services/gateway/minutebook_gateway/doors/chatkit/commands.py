@@ -1,4 +1,4 @@
-"""Requests as the core's commands."""
+"""Converts ChatKit requests to the core's commands."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -8,7 +8,7 @@ from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 
 def with_cors(app: ASGIApp, origins: Collection[str]) -> ASGIApp:
-    """It goes round the whole application, so that a page can read a refusal too."""
+    """Adds CORS around the whole application, so that a page can read a refusal too."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != ScopeType.HTTP or not f"{scope['path']}/".startswith("/chatkit/"):

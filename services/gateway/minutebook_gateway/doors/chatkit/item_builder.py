@@ -1,4 +1,4 @@
-"""Sets the parts of one assistant message down as items, in order."""
+"""Converts the parts of one assistant message to items, in order."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -109,7 +109,7 @@ class ItemBuilder:
         self._for_the_answer = []
 
     def _think(self, step: str, text: str, *, is_open: bool) -> None:
-        """Only a workflow's first thought is seen growing."""
+        """Adds a thought. Only a workflow's first thought is streamed as it grows."""
         so_far = self._open_workflow(step, "reasoning")
         if not (so_far and is_open):
             so_far.append(workflow_tasks.thought_task(text, is_open=is_open))

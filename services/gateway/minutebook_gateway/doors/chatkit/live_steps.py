@@ -23,7 +23,10 @@ from minutebook_events.tool_run import ToolRun
 
 @dataclass
 class LiveStep:
-    """Its size goes with its parts and not with its tokens, since it is read again after each."""
+    """A running step's output.
+
+    Its size grows with its parts, not its tokens, since it is read again after each token.
+    """
 
     first_output_at: datetime | None = None
     reasoning_ended_at: datetime | None = None
@@ -56,7 +59,7 @@ class LiveStep:
 
 
 class LiveSteps(defaultdict[str, LiveStep]):
-    """By the step's id."""
+    """The running steps, by step id."""
 
     def __init__(self) -> None:
         super().__init__(LiveStep)

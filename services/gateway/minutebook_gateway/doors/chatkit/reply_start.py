@@ -1,4 +1,4 @@
-"""Starts a reply, or lets a waiting one go on, and gets ready to tell of it."""
+"""Starts a reply or resumes a waiting one, and prepares its stream."""
 
 from dataclasses import replace
 
@@ -27,14 +27,14 @@ async def start_reply_stream(
     request: GatewayRequest, turn_request: TurnRequest, ids: RequestIds, known: ThreadItems
 ) -> ReplyStream:
     turn = await request.gateway.turns.start(request.actor, turn_request, ids)
-    if ids.fingerprint:  # It may be a twin's, and well under way.
+    if ids.fingerprint:  # The reply may belong to a concurrent request with the same key, and be well under way.
         return await _from_its_start(request, turn)
     chat = await request.gateway.chats.load(turn.chat_id, request.actor, even_deleted=True)
     return _stream(request, chat, turn, known)
 
 
 async def repeat_reply_stream(request: GatewayRequest, chat_id: str, ids: RequestIds) -> ReplyStream | None:
-    """For a retry under an idempotency key."""
+    """Streams the same reply again, for a retry under an idempotency key."""
     turn = await request.gateway.turns.earlier(request.actor, chat_id, ids)
     return await _from_its_start(request, turn) if turn else None
 

@@ -43,7 +43,7 @@ class ReplyStream:
         return while_connected(self.request, self.turn, self._write, hang_up_cancels=allow_cancel and not can_come_back)
 
     async def events(self) -> AsyncGenerator[list[JsonObject]]:
-        """Until the reply ends or waits for the client. An empty batch marks a quiet second."""
+        """Yields events until the reply ends or waits for the client. An empty batch marks a quiet second."""
         options = {"allow_cancel": self.request.gateway.settings.chatkit.allow_cancel}
         yield [*self.opening, {"type": "stream_options", "stream_options": options}, *self.encoder.begin(self.known)]
         thoughts_due = time.monotonic() + _THOUGHT_INTERVAL
@@ -72,7 +72,7 @@ class ReplyStream:
         await responder.stream(last_words, last=True)
 
     async def _title_to_come(self, feed: AsyncGenerator[list[cursor.FeedItem]]) -> list[JsonObject]:
-        """A title that takes longer is there on reload."""
+        """Waits briefly for the title. One that takes longer appears on reload."""
         events: list[JsonObject] = []
         with suppress(TimeoutError):
             async with asyncio.timeout(_TITLE_WAIT):

@@ -19,7 +19,10 @@ _HOUR = 3600
 
 
 def signed_url(request: GatewayRequest, use: UrlPurpose, actor: Actor, **claims: Any) -> str:
-    """Good for one to two hours. It is the same all through an hour, so a reload shows what the stream did."""
+    """Returns a URL that is valid for one to two hours.
+
+    It is the same all through an hour, so a reload shows what the stream did.
+    """
     expires = (int(time.time()) // _HOUR + 2) * _HOUR
     token = jwt.encode({"sub": actor.id, "exp": expires, **claims}, _key(request, use), "HS256")
     base = request.gateway.settings.chatkit.public_url or str(request.base_url).rstrip("/")

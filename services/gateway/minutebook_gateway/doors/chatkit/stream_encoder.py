@@ -1,4 +1,4 @@
-"""A chat's feed as the events of one stream. It is pure: whoever reads the feed hands it in."""
+"""Encodes a chat's feed as the events of one stream. It does no I/O: the caller passes the feed in."""
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -28,7 +28,7 @@ _THOUGHT_GROWTH = 1.125
 
 
 class StreamEncoder:
-    """Tells of one reply on a path. `answered` is the call whose input this stream's request has given."""
+    """Encodes one reply on a path. `answered` is the call whose input this stream's request has given."""
 
     def __init__(self, thread_id: str, path: Sequence[Message], reply_id: str, answered: str | None = None) -> None:
         place = [message.id for message in path].index(reply_id)
@@ -48,7 +48,7 @@ class StreamEncoder:
         return self.reply.status != "active" or (is_paused(self.reply) and has_moved_on)
 
     def begin(self, known: ThreadItems) -> list[JsonObject]:
-        """From the items that the client has. After this, only a widget among the earlier ones can change."""
+        """Starts from the items that the client has. After this, only a widget among the earlier ones can change."""
         events = list(diff_items(self._thread_id, known, self._now()))
         self._earlier = {id: item for id, item in self._earlier.items() if item.type == "widget"}
         self.items = self._now()
@@ -56,9 +56,9 @@ class StreamEncoder:
 
     def encode(self, batch: Sequence[cursor.FeedItem], *, with_thoughts: bool = False) -> Iterator[JsonObject]:
         """`with_thoughts` brings a growing thought up to date, however little it has grown."""
-        told = [each for each in batch if not isinstance(each.event, TokensGenerated)]
+        visible = [each for each in batch if not isinstance(each.event, TokensGenerated)]
         layouts = 0
-        for each, following in zip_longest(told, told[1:]):
+        for each, following in zip_longest(visible, visible[1:]):
             yield from self._note(each)
             if following is None or not _can_batch(each, following, is_behind=layouts >= _LAYOUTS_OF_A_BATCH):
                 layouts += 1

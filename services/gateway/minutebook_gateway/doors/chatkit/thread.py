@@ -62,8 +62,8 @@ def _items(message: Message, live_steps: LiveSteps) -> Iterator[ThreadItem]:
     message = _without_omitted_parts(message) if message.omissions else message
     if message.role == "assistant":
         yield from reply_items(message, live_steps)
-    elif message.role == "user" and (said := _user_message_fields(message)):
-        yield ThreadItem(message.id, "user_message", said, message.id, message.created_at)
+    elif message.role == "user" and (fields := _user_message_fields(message)):
+        yield ThreadItem(message.id, "user_message", fields, message.id, message.created_at)
 
 
 def _without_omitted_parts(message: Message) -> Message:
@@ -76,15 +76,15 @@ def _without_omitted_parts(message: Message) -> Message:
 
 
 def _user_message_fields(message: Message) -> JsonObject | None:
-    """None for a message that holds nothing for the user to see."""
+    """Returns the fields of a user's message, or None for a message that holds nothing for the user to see."""
     content = [_content(part) for part in message.parts if isinstance(part, Text | Mention)]
     files = (part for part in message.parts if isinstance(part, Image | File))
     attachments = [_attachment_fields(part, f"atc_{message.id}_{number}") for number, part in enumerate(files)]
     quote = next((part.text for part in message.parts if isinstance(part, Quote)), None)
-    said = without_nulls(
+    fields = without_nulls(
         content=content, attachments=attachments, quoted_text=quote, inference_options=options_of(message)
     )
-    return said if content or attachments or quote else None
+    return fields if content or attachments or quote else None
 
 
 def options_of(message: Message) -> JsonObject:

@@ -10,7 +10,7 @@ from minutebook_runtime.concurrency import in_thread_if_large
 
 
 async def thread_items(gateway: Gateway, chat: Chat) -> ThreadItems:
-    """With whatever its running replies have said so far."""
+    """Returns the thread's items, including the output so far of its running replies."""
     live_steps = LiveSteps()
     for step_id, events in (await gateway.live.progress(chat)).items():
         for event in events:

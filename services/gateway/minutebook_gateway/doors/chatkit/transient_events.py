@@ -1,4 +1,4 @@
-"""What a tool says in passing, which no item keeps."""
+"""Transient events from a tool, which are not kept in any item."""
 
 from collections.abc import Iterator
 

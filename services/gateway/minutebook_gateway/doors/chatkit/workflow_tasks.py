@@ -32,7 +32,7 @@ def call_task(call: ToolStep, asked: ToolCall, shown: Sequence[Part], progress: 
 
 
 def finished_task(task: JsonObject) -> JsonObject:
-    """As it stands in a finished workflow, where nothing is loading and no passing word is left."""
+    """Returns the task as a finished workflow shows it, with nothing loading and no transient status."""
     if task["status_indicator"] != "loading":
         return task
     passing = ("content", "icon") if task["type"] == "custom" else ()

@@ -122,7 +122,9 @@ async def _answer(request: GatewayRequest, work: Callable[[Stores, ProgressCallb
 
 @asynccontextmanager
 async def _stores(request: GatewayRequest) -> AsyncIterator[Stores]:
-    """On connections of their own: the gateway's may be reading the mirror, and its streams should not queue."""
+    """Opens the stores on separate connections: the gateway's may be reading the mirror, and its streams should not
+    queue.
+    """
     settings = request.gateway.settings
     try:
         async with Log.open(settings.nats) as log, Database.open(settings.postgres.url) as database:

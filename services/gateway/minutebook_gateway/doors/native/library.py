@@ -22,7 +22,10 @@ class BulkChange(BaseModel):
     @field_validator("where")
     @classmethod
     def _narrows(cls, where: ChatFilter) -> ChatFilter:
-        """An empty selection in a client must not come to mean every chat."""
+        """Whether the filters select fewer than all chats.
+
+        An empty selection in a client must not come to mean every chat.
+        """
         if where.door == [] or where.tag == [] or (where.search is not None and not where.search.strip()):
             raise ValueError("`door`, `tag` and `search` must not be empty; leave them out to take every chat")
         if where.subfolders and where.folder_id is None:

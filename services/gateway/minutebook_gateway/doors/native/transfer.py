@@ -34,7 +34,8 @@ async def import_chats(
 async def export_chats(request: GatewayRequest, door: FromQuery[list[str] | None] = None) -> Stream:
     """The caller's folders and chats, with their files, as JSON Lines."""
     query = ChatQuery(doors=tuple(door or ()), order="created", descending=False)
-    await request.gateway.library.find(request.actor, ChatQuery(limit=0))  # While a failure can still be a status.
+    # Done before streaming starts, so that a failure can still be an HTTP status.
+    await request.gateway.library.find(request.actor, ChatQuery(limit=0))
     return Stream(export_lines(request.gateway, request.actor, query), media_type="application/x-ndjson")
 
 

@@ -65,8 +65,10 @@ class TextEncoder(ChoicesEncoder):
     def _chunk_choices(self, index: int, output: ReplyOutput) -> Iterator[JsonObject]:
         if isinstance(output, TextDelta | CompletionEnded):
             tokens = self._unsent_logprobs(index)
-            said = {"text": output.text} if isinstance(output, TextDelta) else {"finish_reason": finish_reason(output)}
-            yield {"text": "", "logprobs": _logprobs(tokens, self._offsets[index]), **said}
+            fields = (
+                {"text": output.text} if isinstance(output, TextDelta) else {"finish_reason": finish_reason(output)}
+            )
+            yield {"text": "", "logprobs": _logprobs(tokens, self._offsets[index]), **fields}
             self._offsets[index] += sum(len(token.token) for token in tokens)
 
 

@@ -47,11 +47,11 @@ async def generate_follow_ups(request: GatewayRequest) -> ASGIApp:
 
 async def _run_chore(request: GatewayRequest, chore: Chore) -> ASGIApp:
     body, ids, now = await parse_form(request, ChoreRequest), await request.ids(), datetime.now(UTC)
-    said = [
+    transcript = [
         Message(id="", role=role_of(each), parts=parts_of(each, role_of(each)), created_at=now)
         for each in body.messages
     ]
-    question = MessageDraft("user", (Text(text=chores.chore_prompt(chore, said)),))
+    question = MessageDraft("user", (Text(text=chores.chore_prompt(chore, transcript)),))
     chat = CreateChat(ids.make("chat"), LOCAL_DOOR)
     turn_request = TurnRequest(chat, [question], body.model, chores.chore_options(chore), extras={BLOCKING: True})
     return await respond_to_turn(

@@ -40,7 +40,7 @@ async def edit_message(request: GatewayRequest, chat_id: FromPath[str], name: Fr
 
 
 def editing(history: History, name: str, content: str) -> EditMessage | MergeMessages:
-    """Content that has markup for reasoning or calls is taken as a save takes it."""
+    """Content that has markup for reasoning or calls is parsed as it is when a chat is saved."""
     message = history.chat.messages[id_of(name, history)]
     text = text_of(parts_of({"content": content}, message.role))
     if text == content or message.reply:

@@ -1,4 +1,7 @@
-"""Chats as the routes load and return them. A large one is worked on beside the loop, and so holds nobody up."""
+"""Chats as the routes load and return them.
+
+A large one is worked on in a thread, so that it blocks no other request.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -31,7 +34,7 @@ async def change_and_respond(request: GatewayRequest, chat_id: str, *commands: C
 
 
 async def write_large(request: GatewayRequest, chat_id: str, commands: Sequence[ChatCommand]) -> Chat:
-    """For commands that are as large as the request's body."""
+    """Writes commands that are as large as the request's body."""
     return await request.gateway.library.write(chat_id, request.actor, *commands, size=len(await request.body()))
 
 

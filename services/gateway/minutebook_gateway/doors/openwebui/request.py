@@ -77,14 +77,14 @@ class CompletionRequest(ChatRequest):
 
     @property
     def has_a_chat(self) -> bool:
-        """One that is stored, or one to be made."""
+        """Whether the request has a chat, either stored or to be created."""
         if self.chat_id:
             return not self.chat_id.startswith(LOCAL)
         return bool(self.session_id and self.user_message and self.parent_id is None)
 
     @property
     def is_a_task(self) -> bool:
-        """If it has a chat."""
+        """Whether the request runs as a task, provided that it has a chat."""
         return bool(self.session_id or self.stream or self.message_ids)
 
     @property

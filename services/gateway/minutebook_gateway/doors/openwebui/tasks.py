@@ -78,7 +78,7 @@ async def stop_chat(request: GatewayRequest, chat_id: FromPath[str]) -> JsonObje
 
 
 def _tasks(chat: Chat) -> list[str]:
-    """A reply for which its caller waits on the line is no task."""
+    """Lists tasks. A reply whose caller waits on the connection is not a task."""
     return [task_id(chat.id, id) for id in chat.active if not chat.messages[id].extras.get(BLOCKING)]
 
 

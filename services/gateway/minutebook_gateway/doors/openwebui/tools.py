@@ -44,7 +44,7 @@ class ToolServerConnection(LenientModel):
     needs_approval: bool = False
 
     def server(self, index: int) -> ToolServer:
-        """One without an id goes by its place in the list."""
+        """Converts the connection to a tool server. Without an id, it is identified by its place in the list."""
         sent = self.model_dump(exclude_unset=True)
         fields = {
             "id": self.info.id or str(index),

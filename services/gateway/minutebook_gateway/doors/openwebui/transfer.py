@@ -64,13 +64,13 @@ async def _chunks(body: bytes) -> AsyncIterator[bytes]:
 
 async def _imported(request: GatewayRequest, arrived: list[ImportedChat]) -> AsyncIterator[bytes]:
     for chat_id, notes in arrived:
-        said = {"import_notes": count_into([], notes)} if notes else {}
-        yield await records.encode_chat(await records.load_chat(request, chat_id), **said)
+        note_fields = {"import_notes": count_into([], notes)} if notes else {}
+        yield await records.encode_chat(await records.load_chat(request, chat_id), **note_fields)
 
 
 async def _whole_chats(request: GatewayRequest, query: ChatQuery) -> Stream:
     chats = request.gateway.library.each(request.actor, query)
-    first = await anext(chats, None)  # While a failure can still be a status.
+    first = await anext(chats, None)  # Done before streaming starts, so that a failure can still be an HTTP status.
     if "ndjson" in request.headers.get("accept", "").lower():
         return Stream((record + b"\n" async for record in _records(first, chats)), media_type="application/x-ndjson")
     return Stream(_array(_records(first, chats)), media_type="application/json")

@@ -1,4 +1,4 @@
-"""A completion onto a stored chat, as one ask for each reply."""
+"""Converts a completion on a stored chat to one turn request for each reply."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -60,7 +60,7 @@ def turn_requests_of(
 
 
 def _question(
-    body: CompletionRequest, said: Sequence[MessageDraft], history: History, ids: RequestIds
+    body: CompletionRequest, sent: Sequence[MessageDraft], history: History, ids: RequestIds
 ) -> dict[str, JsonObject]:
     """The messages to add if they are new. The last is the one to answer."""
     if message := body.user_message:
@@ -69,17 +69,17 @@ def _question(
     placeholders = (history.stored(slot.message_id) for slot in body.slots)
     if history.stored(body.parent_id) or any(each and each.parent_id for each in placeholders):
         return {}
-    return _unsaved(said, history, ids)
+    return _unsaved(sent, history, ids)
 
 
-def _unsaved(said: Sequence[MessageDraft], history: History, ids: RequestIds) -> dict[str, JsonObject]:
+def _unsaved(sent: Sequence[MessageDraft], history: History, ids: RequestIds) -> dict[str, JsonObject]:
     """A caller that names no question means the last of its own `messages`, which the chat may lack."""
     path = history.chat.path(history.chat.head)
-    if path and said and (path[-1].role, text_of(path[-1].parts)) == (said[-1].role, text_of(said[-1].parts)):
+    if path and sent and (path[-1].role, text_of(path[-1].parts)) == (sent[-1].role, text_of(sent[-1].parts)):
         return {history.path[-1]: history.messages[history.path[-1]]}
     messages: dict[str, JsonObject] = {}
     parent = history.name(history.chat.head)
-    for index, draft in enumerate(said[-1:] if path else said):
+    for index, draft in enumerate(sent[-1:] if path else sent):
         name = ids.make("msg", index)
         messages[name] = {"id": name, "parentId": parent, "role": draft.role, "content": text_of(draft.parts)}
         parent = name

@@ -27,7 +27,10 @@ def values_of(caller: Caller, now: datetime, of_the_chat: JsonObject, sent: Json
 
 
 def filled_in(text: str, values: JsonObject) -> str:
-    """In one pass, so a value is never read as a template. An unknown variable stays as it is written."""
+    """Fills in the variables in one pass, so a value is never read as a template.
+
+    An unknown variable stays as it is written.
+    """
     added = 0
 
     def value_for(found: re.Match[str]) -> str:

@@ -25,7 +25,10 @@ async def approved_calls(
 
 
 def _pending_approvals(items: Sequence[Item]) -> list[ApprovalResponse]:
-    """A client that keeps its own history sends old approvals again. The model has spoken since those."""
+    """A client that keeps its own history sends old approvals again.
+
+    Those are followed by model output, and are ignored.
+    """
     answers: list[ApprovalResponse] = []
     for item in items:
         if isinstance(item, ApprovalResponse):

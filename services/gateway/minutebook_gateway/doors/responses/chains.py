@@ -1,4 +1,4 @@
-"""The response that a request goes on from, and what that one had seen."""
+"""Finds the response that a request continues, and the history which that response saw."""
 
 from minutebook_events.chat.omissions import rests_on_a_deleted_reply
 from minutebook_events.chat.prompt import history

@@ -90,7 +90,10 @@ class RequestContext:
         return await gateway.turns.count_tokens(model, drafts, options.model_copy(update={"tools": offered}))
 
     async def check_fits(self) -> None:
-        """For a caller that will not wait for the model's verdict. Only a local model's count is exact."""
+        """Checks that the prompt fits, for a caller that will not wait for the model to accept it.
+
+        Only a local model's count is exact.
+        """
         gateway, request = self.lookup.gateway, self.request
         model = await gateway.turns.served_model(request.model)
         may_shrink = request.truncation == "auto" or request.context_management

@@ -176,7 +176,7 @@ class EventEncoder:
         return next((call.id for call in calls if call.part_index == item.part_index), None)
 
     def _hosted(self, item: _PendingItem) -> JsonObject | None:
-        """None for a call to an unknown tool, and for a result that its call's item holds."""
+        """Returns the hosted item, or None for an unknown tool or a result that its call's item holds."""
         call = HostedCall.of(self._chat_id, self._reply, item.part_index if item.result_of is None else item.result_of)
         if call is None or item.result_of is None:
             return call.item if call else None

@@ -20,7 +20,10 @@ def draft_of(message: Message) -> MessageDraft:
 
 
 def drafts_for_copy(messages: Sequence[Message]) -> list[MessageDraft]:
-    """For another chat, or for none. What tools showed stays behind, since a `stored:` URL is its chat's alone."""
+    """Copies messages for another chat, or for none.
+
+    What tools showed stays behind, since a `stored:` URL is its chat's alone.
+    """
     return [draft_of(message) for message in messages if not (message.reply and message.role == "user")]
 
 

@@ -15,16 +15,16 @@ class _HostedItem(LenientModel):
     id: str = ""
 
     def drafts(self) -> list[MessageDraft]:
-        """Where the log does not have the call. By default the model reads nothing of it."""
+        """Returns the messages to use when the log does not have the call. By default there are none."""
         return [MessageDraft("user", (HiddenContext(text=""),), extras={"item": self.as_sent()})]
 
     def as_sent(self) -> JsonObject:
         return self.model_dump(exclude={"result"})
 
-    def _as_call(self, name: str, arguments: str, told: str, *, is_error: bool) -> list[MessageDraft]:
+    def _as_call(self, name: str, arguments: str, result_text: str, *, is_error: bool) -> list[MessageDraft]:
         call = ToolCall(id=f"call_{self.id[-24:]}", name=name, arguments=arguments)
         return call_drafts(
-            call, ToolResult(call_id=call.id, content=(Text(text=told),), is_error=is_error), self.as_sent()
+            call, ToolResult(call_id=call.id, content=(Text(text=result_text),), is_error=is_error), self.as_sent()
         )
 
 
@@ -41,8 +41,8 @@ class ImageCall(_HostedItem):
 
     def drafts(self) -> list[MessageDraft]:
         arguments, failed = json.dumps({"prompt": self.revised_prompt}, ensure_ascii=False), self.status != "completed"
-        told = "The image was not made." if failed else "The image was made, and the user can see it."
-        return self._as_call("image_generation", arguments, told, is_error=failed)
+        result_text = "The image was not made." if failed else "The image was made, and the user can see it."
+        return self._as_call("image_generation", arguments, result_text, is_error=failed)
 
 
 class McpCall(_HostedItem):
@@ -55,8 +55,8 @@ class McpCall(_HostedItem):
     error: Any = None
 
     def drafts(self) -> list[MessageDraft]:
-        told = json.dumps(self.error, ensure_ascii=False) if self.error else self.output
-        return self._as_call(self.name, self.arguments, told, is_error=bool(self.error))
+        result_text = json.dumps(self.error, ensure_ascii=False) if self.error else self.output
+        return self._as_call(self.name, self.arguments, result_text, is_error=bool(self.error))
 
 
 class ToolList(_HostedItem):

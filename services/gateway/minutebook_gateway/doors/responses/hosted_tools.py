@@ -114,7 +114,7 @@ async def hosted_tools(gateway: Gateway, tools: Sequence[JsonObject], taken: Col
 def _built_in(kind: str, tool: JsonObject, known: dict[str, Toolset]) -> Iterator[OfferedTool]:
     if kind not in known and kind in _NEEDS:
         raise _refused(f"The hosted {kind} tool is not supported on this server. Its operator must set {_NEEDS[kind]}.")
-    # Codex asks for web search unbidden, so a server without one leaves it out.
+    # Codex asks for web search by default, so a server without one leaves it out.
     for each in known[kind].tools if kind in known else ():
         if kind == "web_search":
             yield validated(_SearchTool, tool).offered(each)

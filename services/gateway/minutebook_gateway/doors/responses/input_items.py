@@ -1,4 +1,4 @@
-"""The items that clients send, each as one message. What only this door knows of an item rides in its extras."""
+"""The items that clients send, each as one message. What only this door knows of an item is kept in its extras."""
 
 import json
 from typing import Annotated, Any, Literal, TypeAlias

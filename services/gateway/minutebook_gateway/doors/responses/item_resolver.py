@@ -51,8 +51,8 @@ async def _hosted(lookup: ResponseLookup, item: Hosted) -> list[MessageDraft]:
 async def _denial(lookup: ResponseLookup, item: ApprovalResponse) -> list[MessageDraft]:
     if (call := await lookup.hosted_call(item.approval_request_id)) is None:
         return item.drafts()
-    told = Text(text=f"{DENIED} {item.reason}".strip())
-    return call_drafts(call.asked, ToolResult(call_id=call.asked.id, content=(told,), is_error=True), item.as_sent())
+    denial = Text(text=f"{DENIED} {item.reason}".strip())
+    return call_drafts(call.asked, ToolResult(call_id=call.asked.id, content=(denial,), is_error=True), item.as_sent())
 
 
 async def _resolve_reference(lookup: ResponseLookup, id: str) -> list[MessageDraft]:

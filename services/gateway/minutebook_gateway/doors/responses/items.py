@@ -53,13 +53,13 @@ def _model_items(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, Js
     assert message.reply is not None
     reply, tool_mapping, outcome = message.reply, toolbox_of(message), message.reply.outcome
     by_tools = reply.parts_by_tools
-    said = {
+    model_parts = {
         index: part for index, part in enumerate(message.parts) if index not in by_tools and isinstance(part, _Said)
     }
-    latest = [index for index in said if index >= reply.completions[-1].first_part]
-    last_text = max((index for index in latest if isinstance(said[index], Text)), default=None)
+    latest = [index for index in model_parts if index >= reply.completions[-1].first_part]
+    last_text = max((index for index in latest if isinstance(model_parts[index], Text)), default=None)
     is_whole = outcome is not None and outcome.reason in ("stop", "tool_calls")
-    for index, part in said.items():
+    for index, part in model_parts.items():
         if isinstance(part, ToolCall) and reply.handles_tool(part.name):
             continue
         place, status, is_last = ItemPlace(chat_id, message.id, index), "completed", latest[-1:] == [index]
@@ -97,8 +97,14 @@ def output_item(
         content = [{"type": "reasoning_text", "text": part.text}]
         texts = {"summary": _summary([part.text] if summarised else []), "content": content}
         return {"type": "reasoning", "id": place.item_id("rs"), **texts, "status": status}
-    said = _output_text(text := text_of([part]), logprobs) | {"annotations": _annotations(text, sources)}
-    return {"type": "message", "id": place.item_id("msg"), "role": "assistant", "content": [said], "status": status}
+    text_part = _output_text(text := text_of([part]), logprobs) | {"annotations": _annotations(text, sources)}
+    return {
+        "type": "message",
+        "id": place.item_id("msg"),
+        "role": "assistant",
+        "content": [text_part],
+        "status": status,
+    }
 
 
 def logprobs_of(tokens: Sequence[TokenLogprob]) -> list[JsonObject]:

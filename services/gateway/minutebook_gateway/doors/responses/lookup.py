@@ -15,7 +15,7 @@ DOOR = "responses"
 
 
 class ResponseLookup:
-    """What belongs to someone else is missing, in the same words."""
+    """Finds a caller's objects. Someone else's object gets the same error as a missing one."""
 
     def __init__(self, gateway: Gateway, actor: Actor) -> None:
         self.gateway, self.actor = gateway, actor

@@ -30,12 +30,12 @@ async def response_events(lookup: ResponseLookup, turn: Turn, *, at_once: bool) 
                 opened = True
                 yield list(events.opening())
             if opened:
-                told = [event for _, output in batch for event in events.on(output)]
-                await inline_images(lookup.gateway.chats, lookup.actor, turn.chat_id, told)
-                yield told
-    told = list(events.closing(await lookup.current(turn.chat_id, turn.first_reply.id)))
-    await inline_images(lookup.gateway.chats, lookup.actor, turn.chat_id, told)
-    yield told
+                encoded = [event for _, output in batch for event in events.on(output)]
+                await inline_images(lookup.gateway.chats, lookup.actor, turn.chat_id, encoded)
+                yield encoded
+    encoded = list(events.closing(await lookup.current(turn.chat_id, turn.first_reply.id)))
+    await inline_images(lookup.gateway.chats, lookup.actor, turn.chat_id, encoded)
+    yield encoded
 
 
 async def write_events(

@@ -1,4 +1,4 @@
-"""A Chat Completions request, as ours."""
+"""Parses a Chat Completions request, and converts it to our types."""
 
 from typing import Annotated, Any, Literal
 

@@ -69,7 +69,10 @@ class ChoicesEncoder(ABC):
         yield from (sse_frame(error_body(problem)), _DONE)
 
     def _unsent_logprobs(self, index: int) -> list[TokenLogprob]:
-        """They go with the next chunk, since a token may be held back, or show as no text at all."""
+        """Returns the logprobs not yet sent.
+
+        They go with the next chunk, since a token may be held back, or show as no text at all.
+        """
         return self._logprobs.pop(index, [])
 
     def _chunk(self, **fields: object) -> bytes:

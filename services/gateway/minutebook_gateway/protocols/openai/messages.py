@@ -1,4 +1,4 @@
-"""Chat Completions messages, as ours."""
+"""Converts Chat Completions messages to ours."""
 
 import json
 from typing import Annotated, Any, Literal, TypeAlias
@@ -88,7 +88,7 @@ class ChatMessage(LenientModel):
 
     @property
     def is_a_prefix(self) -> bool:
-        """As DeepSeek, Mistral and Moonshot mark a message that the model is to go on with."""
+        """Whether the model is to continue this message, as DeepSeek, Mistral and Moonshot mark it."""
         return self.prefix and self.role == "assistant"
 
     def draft(self) -> MessageDraft:

@@ -27,7 +27,7 @@ def client_messages_of(sent: dict[str, JsonObject], history: History) -> list[Cl
 
 
 def extras_as_it_reads(message: Message) -> JsonObject:
-    """For a copy of a reply, which is a plain message, and has to read as the reply did."""
+    """Returns the extras that make a copy of a reply, which is a plain message, read as the reply did."""
     fields = without(message_fields(message), "id", "parentId", "role") | {"done": True}
     is_trimmed = fields["content"] != text_of(message.parts)
     others = {key: value for key, value in message.extras.items() if key != ABSENT and not key.startswith(FIELD)}
@@ -42,7 +42,7 @@ def _differs(sent: JsonObject, stored: JsonObject | None) -> bool:
 
 
 def _eldest_first(sent: dict[str, JsonObject]) -> list[str]:
-    """In the document's order, but with siblings in the order of their parent's `childrenIds`."""
+    """Lists messages in the document's order, but with siblings in the order of their parent's `childrenIds`."""
     order, places = list(sent), {name: place for place, name in enumerate(sent)}
     for name, message in sent.items():
         if isinstance(listed := message.get("childrenIds"), list) and len(listed) > 1:
@@ -54,7 +54,7 @@ def _eldest_first(sent: dict[str, JsonObject]) -> list[str]:
 
 
 def _orphans_of(changed: dict[str, JsonObject], history: History) -> dict[str, JsonObject]:
-    """The stored messages that came before their parents, which have come now."""
+    """Returns the messages that were stored before their parents, whose parents have now arrived."""
     new = changed.keys() - history.messages.keys()
     return {name: each for name, each in history.messages.items() if _text(each.get("parentId")) in new}
 
@@ -104,7 +104,7 @@ def _parts(sent: JsonObject, role: Role, stored: Message | None) -> tuple[Part, 
 
 
 def _extras(name: str, sent: JsonObject, role: str, text: str, *, is_hung: bool) -> JsonObject:
-    """Whatever the message itself, and its place, do not say."""
+    """Returns the fields that neither the message nor its place in the tree implies."""
     usual = implied_fields(name, role)
     known = [key for key in ("id", "parentId", "role") if sent.get(key) == usual[key]]
     known += ["content"] if sent.get("content") == text else []

@@ -36,7 +36,10 @@ _KEYS_OF_A_MESSAGE = {"id", "parentId", "childrenIds", "role", "content", "times
 def checked_commands(
     record: JsonObject, chat_id: str, folders: Folders, keep: KeepFile, notes: list[ImportNote]
 ) -> list[ChatCommand]:
-    """With its messages' files. Refuses whatever only looks like a chat, and says what is left out."""
+    """Returns the record's commands, with its messages' files.
+
+    Refuses whatever only looks like a chat, and says what is left out.
+    """
     document = an_object(record["chat"]) if "chat" in record else record
     listed = an_object(document.get("history")).get("messages") or a_list(document.get("messages"))
     entries = list(listed.values()) if isinstance(listed, dict) else a_list(listed)

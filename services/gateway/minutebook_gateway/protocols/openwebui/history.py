@@ -21,7 +21,7 @@ class History:
         self._ids = {name_of(message): id for id, message in chat.messages.items()}
 
     def id(self, name: str) -> str:
-        """Of a message that is there, that was, or that is yet to come."""
+        """Returns our id for a message that exists, was deleted, or is yet to be added."""
         if name in self._ids or name in self.chat.deleted_messages:
             return self._ids.get(name, name)
         return f"msg_{sha256(f'{self.chat.id} {name}'.encode()).hexdigest()[:24]}"
@@ -59,7 +59,7 @@ def implied_fields(name: str, role: str) -> JsonObject:
 
 
 def message_fields(message: Message) -> JsonObject:
-    """But for its place in the tree."""
+    """Returns the message's fields, except those for its place in the tree."""
     text, sent = _text(message), fields_in(message.extras)
     fields = implied_fields(name_of(message), message.role) | {"timestamp": seconds(message.created_at)}
     if message.reply:

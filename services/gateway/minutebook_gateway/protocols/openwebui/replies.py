@@ -16,9 +16,14 @@ def reply_fields(message: Message, reply: Reply) -> JsonObject:
     if reply.status == "finished" and not message.edited:
         fields["content"] = text.strip()
     if is_done:
-        given, said = reply.usage.input_tokens, reply.usage.output_tokens
-        usage = {"prompt_tokens": given, "completion_tokens": said, "input_tokens": given, "output_tokens": said}
-        fields["usage"] = usage | {"total_tokens": given + said}
+        input_count, output_count = reply.usage.input_tokens, reply.usage.output_tokens
+        usage = {
+            "prompt_tokens": input_count,
+            "completion_tokens": output_count,
+            "input_tokens": input_count,
+            "output_tokens": output_count,
+        }
+        fields["usage"] = usage | {"total_tokens": input_count + output_count}
     if reply.problem:
         fields["error"] = {"content": reply.problem.message}
     if reply.follow_ups:
@@ -27,7 +32,10 @@ def reply_fields(message: Message, reply: Reply) -> JsonObject:
 
 
 def saw_the_end(sent: JsonObject, stored: JsonObject) -> bool:
-    """Whatever its text or `done`, a placeholder has none of the marks that a completion leaves."""
+    """Whether the client's copy shows the reply's end.
+
+    A placeholder lacks the fields that a completion adds, whatever its text or `done`.
+    """
     if sent.get("done") is False:
         return False
     if ids := _item_ids(sent.get("output")):

@@ -43,7 +43,7 @@ def document_of(history: History) -> JsonObject:
 
 
 def _usual_keys(history: History) -> JsonObject:
-    """For a chat that another door made."""
+    """Returns the keys that Open WebUI expects, for a chat that another door made."""
     chat = history.chat
     return {
         "title": UNTITLED,

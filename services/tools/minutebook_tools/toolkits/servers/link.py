@@ -21,8 +21,8 @@ from minutebook_tools.toolkits.servers.base import (
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE = 120.0  # A command may have to download its server first.
-_MEETING = 3.0
+_CONNECT_TIMEOUT = 120.0  # A command may have to download its server first.
+_FIRST_CONTACT_WAIT = 3.0
 _LIST_EVERY = 60.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 
@@ -35,7 +35,7 @@ class ServerLink:
         self._problem: str | None = "It has not answered yet."
         self._calls, self._pause = 0, _FIRST_PAUSE
         self._doubted, self._tried = asyncio.Event(), asyncio.Event()
-        self._due = asyncio.get_running_loop().time() + _MEETING
+        self._due = asyncio.get_running_loop().time() + _FIRST_CONTACT_WAIT
         self.toolkit = self._toolkit()
 
     @property
@@ -67,9 +67,9 @@ class ServerLink:
                     await self._tried.wait()
 
     async def _hold(self) -> NoReturn:
-        """The SDK wants a connection opened and closed by one task, so calls only borrow it."""
+        """Keeps the connection open. The SDK needs one task to open and close it, so calls only borrow it."""
         now, connecting = asyncio.get_running_loop().time, await _connecting(self.config)
-        async with asyncio.timeout(_PATIENCE) as limit, connecting as connection:
+        async with asyncio.timeout(_CONNECT_TIMEOUT) as limit, connecting as connection:
             while True:
                 self._learn(await connection.tools())
                 limit.reschedule(None)
@@ -77,7 +77,7 @@ class ServerLink:
                 self._settle(None)
                 while not await wait_for_event(self._doubted, _LIST_EVERY) and self._calls:
                     pass  # A busy server may be slow to list, and must not be taken for dead.
-                limit.reschedule(now() + _PATIENCE)
+                limit.reschedule(now() + _CONNECT_TIMEOUT)
 
     def _learn(self, declared: list[DeclaredTool]) -> None:
         if len(declared) > MAX_TOOLS:

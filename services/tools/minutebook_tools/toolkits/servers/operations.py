@@ -48,7 +48,7 @@ class Operation:
         return f"{path}?{urlencode(pairs, quote_via=quote)}" if pairs else path
 
     def body(self, arguments: JsonObject) -> JsonObject:
-        """As a request's keywords."""
+        """Returns the body as keyword arguments for the HTTP request."""
         given = {name: arguments[name] for name in self.body_fields if name in arguments}
         value = arguments.get(self.whole_body) if self.whole_body else given or None
         if self.media_type is None or (value is None and not self.needs_body):

@@ -12,13 +12,16 @@ _DATA = ("enum", "const", "default", "examples", "required")
 
 
 class SchemaResolver:
-    """For one operation. A reference that loops, is one too many, or leads to another file allows anything."""
+    """Resolves the references of one operation.
+
+    A reference that loops, is one too many, or leads to another file allows anything.
+    """
 
     def __init__(self, document: JsonObject) -> None:
         self._document, self._left = document, _MOST_REFERENCES
 
     def followed(self, node: Any) -> JsonObject:
-        """A parameter, a body or a path, which may itself be a reference."""
+        """Resolves a parameter, a body or a path, which may itself be a reference."""
         for _ in range(_DEEPEST):
             if isinstance(node, dict) and isinstance(node.get("$ref"), str):
                 node = self._target(node["$ref"])
@@ -51,7 +54,7 @@ class SchemaResolver:
 
 
 def _as_json_schema(schema: JsonObject) -> JsonObject:
-    """OpenAPI 3.0 has words of its own for null and for an open bound."""
+    """Converts from OpenAPI 3.0, which has its own keywords for null and for exclusive bounds."""
     fields = {key: value for key, value in schema.items() if key not in _NOISE and not key.startswith("x-")}
     if schema.get("nullable") is True and isinstance(schema.get("type"), str):
         fields["type"] = [schema["type"], "null"]

@@ -15,7 +15,7 @@ from minutebook_settings.toolkits import ShellSettings
 from minutebook_tools.toolkits.shell import scratch
 from minutebook_tools.toolkits.shell.child import SandboxProcess
 
-_LOOK_EVERY = 0.1
+_POLL_INTERVAL = 0.1
 _FLOOD = 64 * MIB
 
 
@@ -26,7 +26,7 @@ class ShellCommand:
         self._notes: list[str] = []
 
     async def run(self, line: Sequence[str], script: str, deadline: float) -> JsonObject:
-        """Its `stdout`, `stderr` and `outcome`."""
+        """Runs the command, and returns its `stdout`, `stderr` and `outcome`."""
         child, out, err, outcome = (
             SandboxProcess(line, script),
             bytearray(),
@@ -56,7 +56,7 @@ class ShellCommand:
 
     async def _watch(self, child: SandboxProcess) -> None:
         while True:
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(_POLL_INTERVAL)
             if await asyncio.to_thread(_memory, child) > self._limits.memory_mb * MIB:
                 self._stop(child, f"it used more than {self._limits.memory_mb} MiB of memory")
             if await self._is_full():
@@ -76,7 +76,7 @@ class ShellCommand:
 
 
 def _memory(child: SandboxProcess) -> int:
-    """With files that are open but have no name, which a look at the folder would miss."""
+    """Measures memory use, including open files with no name, which a scan of the folder would miss."""
     total, nameless = 0, {}
     for process in child.family():
         with suppress(psutil.Error, OSError):

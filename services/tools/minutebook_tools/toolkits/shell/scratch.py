@@ -35,14 +35,17 @@ class ScratchFolders:
         await repeat(lambda: self._sweep(log), _SWEEP_EVERY, erased)
 
     async def _sweep(self, log: Log) -> None:
-        """Asks the log, since a chat may have been erased while this host was down."""
+        """Removes erased chats' folders.
+
+        It asks the log, since a chat may have been erased while this host was down.
+        """
         for folder in await asyncio.to_thread(lambda: list(self._root.glob("*"))):
             if is_id(folder.name) and await log.keys.is_destroyed(f"chat.{folder.name}"):
                 await remove(folder)
 
 
 async def remove(folder: Path) -> None:
-    """With the system's own programs, which cope with any depth."""
+    """Removes a folder with the system's own programs, which cope with any depth."""
     unlock = [] if os.geteuid() == 0 else [("chmod", "-R", "u+rwX")]
     for command in (*unlock, ("rm", "-rf")):
         await (await asyncio.create_subprocess_exec(*command, folder, stderr=asyncio.subprocess.DEVNULL)).wait()

@@ -46,7 +46,7 @@ class Shell:
 
     @asynccontextmanager
     async def _place(self) -> AsyncIterator[None]:
-        """Each sandbox may take `memory_mb`, so their number is bounded too."""
+        """Waits for a free slot. Each sandbox may take `memory_mb`, so their number is limited too."""
         try:
             await asyncio.wait_for(self._places.acquire(), self._limits.timeout)
         except TimeoutError:

@@ -19,7 +19,7 @@ def cache_bytes_per_token(config: ModelConfig) -> int:
 
 
 class Int8Backend(Backend):
-    """C holds only addresses, so this keeps alive everything that they point to."""
+    """The CPU back end. The C code holds only addresses, so this object keeps alive all that they point to."""
 
     name = "c"
     device = "cpu"

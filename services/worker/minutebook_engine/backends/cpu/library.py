@@ -25,7 +25,7 @@ _SIGNATURES = {
 
 
 class CannotBuild(Exception):
-    """Says why, in a clause."""
+    """The C step cannot be built. The message is a clause that gives the reason."""
 
 
 def best_flags() -> tuple[str, ...]:

@@ -37,5 +37,5 @@ class CBatch(Structure):
 
 
 def padded(size: int, unit: int = 32) -> int:
-    """By default, to the inputs of a `Block`."""
+    """Pads a size, by default to the number of inputs in a `Block`."""
     return -(-size // unit) * unit

@@ -43,7 +43,7 @@ class TritonBackend(Backend):
         return self._sampler.sample(self._logits, rows)
 
     def _compute(self, bucket: Bucket) -> None:
-        """What a graph holds. It may depend on the bucket, but not on any value in the buffers."""
+        """The work that a CUDA graph records. It may depend on the bucket, but not on any value in the buffers."""
         inputs = self._inputs.views(bucket)
         tokens = torch.where(inputs.tokens < 0, self._sampler.newest[(~inputs.tokens).clamp_min(0)], inputs.tokens)
         hidden = self.model.forward(TritonOperations(self.model, inputs), tokens, inputs.picks, self.cache)

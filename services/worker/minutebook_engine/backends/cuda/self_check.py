@@ -1,4 +1,4 @@
-"""Holds a back end against plain torch before it may serve anyone."""
+"""Compares a back end with plain torch before it serves any request."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -34,7 +34,7 @@ def upload(values: NDArray[np.generic], to: Tensor) -> None:
 
 
 def download(tensor: Tensor) -> Tensor:
-    """The copy may be read once a later `marker` has been waited for."""
+    """The copy may be read once a later `record_event` has been waited for."""
     return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=tensor.is_cuda).copy_(tensor, non_blocking=True)
 
 

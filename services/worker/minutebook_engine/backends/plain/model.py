@@ -29,7 +29,10 @@ class Layer:
 
 
 class Operations(Protocol):
-    """Bound to one step's batch. A layer's `cache` is [keys or values, place, KV head, dimension]."""
+    """A back end's operations, bound to one step's batch.
+
+    A layer's `cache` is [keys or values, place, KV head, dimension].
+    """
 
     def add_and_norm(self, update: Tensor, residual: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the normed sum and the sum. May overwrite its inputs."""

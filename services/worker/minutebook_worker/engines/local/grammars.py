@@ -1,4 +1,4 @@
-"""Has grammars written in processes of their own, which start when they are first needed."""
+"""Builds grammars in separate processes, which start when they are first needed."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ class GrammarProcessPool:
     async def write(
         self, options: Options, *, in_reasoning: bool = False, may_open_reasoning: bool = True
     ) -> str | None:
-        """None where the options leave the model free."""
+        """Returns the grammar, or None if the options do not constrain the output."""
         if not is_constrained(options):
             return None
         start = {"in_reasoning": in_reasoning, "may_open_reasoning": may_open_reasoning}

@@ -22,7 +22,7 @@ class HubRepository:
         self._revision = revision
 
     def cached_folder(self) -> Path | None:
-        """Asks nothing of the network."""
+        """Finds the folder in the local cache, without using the network."""
         with self._explained():
             config = try_to_load_from_cache(self._name, "config.json", revision=self._revision)
         return Path(config).parent if isinstance(config, str) else None

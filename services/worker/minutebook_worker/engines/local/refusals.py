@@ -1,4 +1,4 @@
-"""What the local engine cannot do, said clearly and never ignored."""
+"""Refuses, with a clear message, whatever the local engine cannot do."""
 
 from collections.abc import Iterable, Iterator
 
@@ -23,6 +23,6 @@ def refuse_attachments(messages: Iterable[Message]) -> None:
 
 
 def contents_of(message: Message) -> Iterator[Part]:
-    """Its parts, with those of each tool result in that result's place."""
+    """Returns a message's parts, with each tool result replaced by its own parts."""
     for part in message.parts:
         yield from part.content if isinstance(part, ToolResult) else (part,)

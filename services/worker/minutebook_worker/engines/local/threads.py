@@ -8,7 +8,7 @@ _T = TypeVar("_T")
 
 
 async def in_daemon_thread(work: Callable[[], _T]) -> _T:
-    """Unlike `asyncio.to_thread`, it lets the process exit in the middle of a long download."""
+    """Like `asyncio.to_thread`, but lets the process exit in the middle of a long download."""
     result: Future[_T] = Future()
     result.set_running_or_notify_cancel()
 

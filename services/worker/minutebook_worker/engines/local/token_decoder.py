@@ -18,7 +18,7 @@ _LOWEST_LOGPROB = -9999.0  # JSON has no minus infinity.
 
 
 class TokenDecoder:
-    """What is held back, be it half a character or half a stop string, follows from the stored ids alone."""
+    """Decodes tokens. What it holds back (half a character, or half a stop string) depends only on the stored ids."""
 
     def __init__(self, model: TextModel, prompt: EncodedPrompt, options: Options, so_far: CompletionRun) -> None:
         self._model = model

@@ -41,11 +41,11 @@ class Vocabulary:
         return isinstance(token, str) and self._tokenizer.token_to_id(token) is not None
 
     def encode(self, text: str) -> list[int]:
-        """A raw prompt, in which control tokens are the sender's to write."""
+        """Encodes a raw prompt, in which control tokens are the sender's to write."""
         return _ids(self._tokenizer, text, add_special_tokens=True)
 
     def encode_escaped(self, rendered: str) -> list[int]:
-        """A rendered template, in which only what the template itself wrote can be a control token."""
+        """Encodes a rendered template, in which only what the template itself wrote can be a control token."""
         return self._escaped.encode(self.escaper.unescape(rendered, self._escaped.aliases.__getitem__))
 
     def bytes_of(self, id: int) -> bytes:
