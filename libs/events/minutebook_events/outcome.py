@@ -39,7 +39,7 @@ class Usage(Value):
         )
 
 
-class Price(Value):
+class Rates(Value):
     """For a million tokens, in the operator's currency."""
 
     input: float
@@ -63,6 +63,22 @@ class Price(Value):
             + usage.hour_cache_write_tokens * hour_write
             + usage.output_tokens * self.output
         ) / 1e6
+
+
+class PriceTier(Rates):
+    """For the whole of a completion whose prompt has more than `above` tokens."""
+
+    above: int
+
+
+class Price(Rates):
+    tiers: tuple[PriceTier, ...] = Field((), exclude_if=not_, description="In rising order.")
+
+    def rates_for(self, prompt_tokens: int) -> Rates:
+        return next((tier for tier in reversed(self.tiers) if prompt_tokens > tier.above), self)
+
+    def of(self, usage: Usage) -> float:
+        return Rates.of(self.rates_for(usage.input_tokens), usage)
 
 
 class Logprob(Value):

@@ -8,8 +8,8 @@ from contextlib import aclosing
 from minutebook_events.chat.commands import RequestAside
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
-from minutebook_events.outcome import Price
 from minutebook_events.progress import CompletionClosed, Progress, TextDelta
+from minutebook_formats.upstream.catalog import price_of
 from minutebook_log import Log
 from minutebook_log.jobs.job import Job
 from minutebook_log.live.deltas import StepLog
@@ -41,8 +41,8 @@ class AsideRunner:
         models = self._models or await self._log.published_models()
         if (model := find_model(models, asked)) is None:
             raise ToolError(f"There is no model {asked!r}.")
-        prices, completion_id = models[model].price, f"cmpl_{secrets.token_hex(12)}"
-        price, seed = Price(**dict(prices)) if prices else None, secrets.randbits(48)
+        completion_id = f"cmpl_{secrets.token_hex(12)}"
+        price, seed = price_of(model, models[model], options), secrets.randbits(48)
         request = RequestAside(job.reply_id, job.step_id, completion_id, model, question, options, seed, price)
         await self._log.step_ender.execute(job.chat_id, self._actor, request)
         return completion_id

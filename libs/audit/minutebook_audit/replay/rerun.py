@@ -17,8 +17,8 @@ from minutebook_events.chat.events import CompletionEnded, Origin
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
-from minutebook_events.outcome import Price
 from minutebook_events.parts import Part, Summary, Text, ToolCall
+from minutebook_formats.upstream.catalog import price_of
 from minutebook_log import Log
 from minutebook_log.jobs.step_ender import jobs_of
 from minutebook_log.live.cursor import FeedCursor
@@ -55,7 +55,7 @@ async def rerun(
     messages, options = await model_input(timeline, reply_id, completion, model)
     options = options.model_copy(update={"instructions": None})  # They are among the messages by now.
     request = RequestReply(f"reply_{token_hex(12)}", f"cmpl_{token_hex(12)}", name, options, completion.seed)
-    request = replace(request, price=Price(**dict(model.price))) if model.price else request
+    request = replace(request, price=price_of(name, model, options))
     copy_id = await _start(log, await chat_as_of(timeline), reply_id, messages, request)
     if (ended := await _wait_for_outcome(log, copy_id)).problem:
         raise Refusal.of(ended.problem)

@@ -76,7 +76,8 @@ def reserve(
 
 def worst_case(prompt: int, output: int, context_length: int | None, price: Price | None, at: datetime) -> Reservation:
     prompt, output, tokens = (min(count, context_length or count) for count in (prompt, output, prompt + output))
-    cost = (prompt * price.dearest_input + output * price.output) / 1e6 if price else 0
+    rates = price.rates_for(prompt) if price else None
+    cost = (prompt * rates.dearest_input + output * rates.output) / 1e6 if rates else 0
     return Reservation(at=at, tokens=tokens, cost=cost)
 
 

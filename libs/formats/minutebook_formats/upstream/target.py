@@ -10,7 +10,8 @@ from pydantic_core import to_json
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.json_values import without_nulls
 from minutebook_events.outcome import SentRequest
-from minutebook_formats.upstream.providers import PROVIDERS, Provider, provider_at
+from minutebook_formats.upstream.catalog import context_length_of, output_limit_of
+from minutebook_formats.upstream.providers import PROVIDERS, Provider, provider_of
 from minutebook_settings import UpstreamModel
 
 WITHHELD = "[set by the operator]"
@@ -41,16 +42,18 @@ class Target(Value):
 
 def target_of(name: str, model: UpstreamModel, **found: Any) -> Target:
     """The operator's settings come first, then what was `found` by asking the server, then the provider's row."""
-    provider = model.provider or provider_at(model.upstream[0]) or found.get("provider") or "generic"
-    row = PROVIDERS[provider]
+    provider = provider_of(model) or found.get("provider") or "generic"
+    row, served_as = PROVIDERS[provider], model.upstream_model or name
     usual = {
         "api": row.api,
+        "context_length": context_length_of(provider, served_as),
+        "max_output_tokens": output_limit_of(provider, served_as),
         "reads": row.reads,
         "can_continue": row.can_continue,
         "send_template_arguments": row.takes_template_arguments,
     }
     chosen = without_nulls(**{field: value for field, value in model if field in Target.model_fields})
-    named = {"provider": provider, "model": model.upstream_model or name}
+    named = {"provider": provider, "model": served_as}
     return Target.model_validate(usual | without_nulls(**found) | chosen | named)
 
 
