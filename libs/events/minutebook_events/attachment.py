@@ -84,7 +84,7 @@ def evolve(attachment: Attachment | None, events: Iterable[Event], at: datetime)
 
 
 def require_owned(attachment: Attachment | None, actor: Actor) -> Attachment:
-    """Another owner's looks exactly like a missing one."""
+    """Returns the attachment if the actor owns it. Another owner's is refused exactly as a missing one is."""
     if attachment is None or attachment.deleted or attachment.owner != actor.id:
         raise Refusal("not_found", "There is no such attachment.")
     return attachment

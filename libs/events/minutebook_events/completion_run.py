@@ -69,7 +69,7 @@ class CompletionRun:
 
     @property
     def deaths(self) -> int:
-        """For a successor: how many workers in a row claimed this, then vanished with nothing stored."""
+        """How many workers in a row claimed the completion and then vanished without storing output."""
         count = 0
         for event in self.events:
             if isinstance(event, CompletionClaimed):
@@ -94,9 +94,9 @@ class CompletionRun:
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        """Citations come last, so that they neither split the text nor move any other part."""
-        said = parts_of(event for event in self.events if isinstance(event, Delta))
-        return (*said, *(event.citation for event in self.all(CitationAdded)))
+        """The output as parts. Citations come last, so that they neither split the text nor move any other part."""
+        output = parts_of(event for event in self.events if isinstance(event, Delta))
+        return (*output, *(event.citation for event in self.all(CitationAdded)))
 
     @property
     def usage(self) -> Usage:
@@ -116,7 +116,7 @@ class CompletionRun:
 
 
 def parts_of(deltas: Iterable[Delta]) -> tuple[Part, ...]:
-    """Text grows the last part if that is of its kind. The pieces of a call find their call, wherever it is."""
+    """Joins deltas into parts. Text extends the last part if that is of its kind, and a call's deltas join by index."""
     groups: list[list[Delta]] = []
     calls: dict[int, list[Delta]] = {}
     for delta in deltas:
@@ -137,7 +137,7 @@ def continues_part(previous: Delta, delta: Delta) -> bool:
 
 
 def deltas_of(parts: Iterable[Part]) -> Iterator[Delta]:
-    """Stand-ins for a completion's deltas, once they have aged out."""
+    """Recreates deltas from a completion's parts, for when the real ones have expired."""
     calls = count()
     for part in parts:
         if isinstance(part, ToolCall):

@@ -1,4 +1,4 @@
-"""Why a request is refused, or a completion fails. Each door words these in its own shape."""
+"""Why a request is refused, or a completion fails. Each door translates these into its own error format."""
 
 from typing import Annotated, Literal, TypeAlias
 

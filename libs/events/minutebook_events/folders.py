@@ -102,7 +102,7 @@ class Folders(Value):
         return next((folder for folder in siblings if _case_folded(folder.name) == wanted), None)
 
     def named(self, name: str) -> list[str]:
-        """At any depth. A search cannot hold a space in a name, so `_` may stand for one."""
+        """Finds folders by name, at any depth. A search cannot hold a space in a name, so `_` may stand for one."""
         wanted = _case_folded(name).replace("_", " ").split()
         return [id for id, folder in self.all.items() if _case_folded(folder.name).replace("_", " ").split() == wanted]
 

@@ -147,7 +147,7 @@ class JsonRecordSplitter:
         return all(self._buffer.find(key, 0, at) < 0 for key in (b'"chat"', b'"history"'))
 
     def _bound(self, record: _OpenRecord) -> None:
-        """A record that is too large is followed to its end, but not kept."""
+        """Limits the buffer: a record that is too large is scanned to its end, but not kept."""
         if record.scanned > (_NEAR if record.too_large else max(self._largest, _NEAR)):
             del self._buffer[: record.scanned - _NEAR]
             record.scanned, record.too_large = _NEAR, True

@@ -16,7 +16,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class JsonLimitExceeded(ValueError):
-    """It may well be JSON."""
+    """The text is too large or too deep to parse, though it may be valid JSON."""
 
 
 def parse_json(data: bytes | str, most_values: int = MAX_VALUES) -> Any:

@@ -7,7 +7,7 @@ from minutebook_events.base import JsonObject
 
 
 def json_equal(one: Any, other: Any) -> bool:
-    """To Python, 0 is False and 1 is True. To JSON they are not."""
+    """Compares as JSON does. Python's `==` takes 0 for False and 1 for True."""
     return bool(one == other) and _booleans_agree(one, other)
 
 

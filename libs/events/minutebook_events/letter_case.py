@@ -7,7 +7,7 @@ _GREEK_ACCENTS = re.compile("(?<=[α-ω])[\u0300-\u036f]+")
 
 
 def fold_case(text: str) -> str:
-    """The same for every way of capitalising the text.
+    """Returns a form that is the same for every way of capitalising the text.
 
     Unicode's own folding is not enough. Turkish pairs I with ı and İ with i, and Greek capitals drop their accents.
     """

@@ -43,7 +43,10 @@ def fields_for(opaque: Iterable[Opaque], api: str, provider: str) -> JsonObject:
 
 
 def extras_for(extras: ApiExtras | None, api: str | None) -> ApiExtras | None:
-    """None for a model that speaks another API, or none. Raises Refusal if that would change the answer."""
+    """Returns the extras if the model speaks their API, or else None.
+
+    Raises Refusal if that would change the answer.
+    """
     if extras is None or extras.api == api:
         return extras
     if extras.essential:
@@ -57,7 +60,7 @@ def needs_api(name: str, api: str) -> Refusal:
 
 
 def readable_fields(opaque: Iterable[Opaque]) -> list[Any]:
-    """For searches and guardrails. Only a provider is believed that a field is ciphertext."""
+    """Returns the fields for searches and guardrails. Ciphertext is left out only if a provider made it."""
     return [_without_ciphertext(each.fields) if each.provider else each.fields for each in opaque]
 
 

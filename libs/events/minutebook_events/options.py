@@ -75,5 +75,5 @@ class Options(Sampling):
         return tuple(tool for tool in self.tools if self.may_call(tool.get("name")))
 
     def may_call(self, name: object) -> bool:
-        """A call to a tool that was merely not offered is passed on. One that the caller has ruled out is dropped."""
+        """Whether a call is passed on. It is, even to a tool that was not offered, unless the caller ruled it out."""
         return self.tool_choice != "none" and (self.allowed_tools is None or name in self.allowed_tools)

@@ -175,7 +175,7 @@ Carrier: TypeAlias = Text | Reasoning | Image | File | ToolCall | ToolResult | O
 
 
 def without_opaque(part: Part) -> Part:
-    """A block that is nothing else stays as it is."""
+    """Returns the part without its opaque data. An OpaqueBlock, which has nothing else, is unchanged."""
     if isinstance(part, ToolResult):
         return part.model_copy(update={"opaque": (), "content": tuple(map(without_opaque, part.content))})
     if isinstance(part, Carrier) and part.opaque and not isinstance(part, OpaqueBlock):

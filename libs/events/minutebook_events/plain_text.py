@@ -25,7 +25,10 @@ _SAMPLE = 200_000
 
 
 def text_in(data: bytes, media_type: str) -> str | None:
-    """None if it is not text. Browsers give no type, or a wrong one, to much that is, so the bytes decide."""
+    """Decodes a file, or returns None if it is not text.
+
+    Browsers often give no type or a wrong one, so the bytes decide.
+    """
     if data.startswith(b"%PDF-") or (encoding := _encoding(data, media_type)) is None:
         return None
     text, dropped = _CONTROL.subn("", data.decode(encoding, "replace").removeprefix("\ufeff"))
@@ -49,7 +52,10 @@ def _encoding(data: bytes, media_type: str) -> str | None:
 
 
 def _fits(data: bytes, encoding: str) -> bool:
-    """A few bad bytes among good letters are damage. In the wrong encoding, it is the good ones that are few."""
+    """Whether the encoding fits.
+
+    A few bad bytes among good letters are damage; a wrong encoding gives mostly bad ones.
+    """
     whole = data.decode(encoding, "ignore")
     whole.encode()  # A few codecs can give half a surrogate pair.
     bad = len(data.decode(encoding, "replace")) - len(whole)
@@ -59,7 +65,7 @@ def _fits(data: bytes, encoding: str) -> bool:
 
 
 def _sample(data: bytes) -> bytes:
-    """Long stretches of ASCII say nothing of the encoding, and would drown the few letters that do."""
+    """Returns a sample for the detector, without long runs of ASCII, which would outweigh the few telling letters."""
     first = _UNUSUAL.search(data)
     start = max(first.start() - 40, 0) if first else 0
     return _MIDDLE_OF_ASCII.sub(b" ", data[start : start + _SAMPLE])

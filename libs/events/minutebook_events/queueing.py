@@ -14,7 +14,7 @@ Lane: TypeAlias = Literal["ready", "held"]
 
 
 class QueueEntry(NamedTuple):
-    """One job's place. A running job keeps its seat in the ready lane."""
+    """One job's lane and owner. A running job still counts in the ready lane."""
 
     lane: Lane
     owner: str

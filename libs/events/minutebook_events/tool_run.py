@@ -32,12 +32,12 @@ class ToolRun:
 
     @property
     def shown(self) -> list[PartShown]:
-        """The last state of each part, in the order of their first."""
+        """The last state of each part, in the order in which they first appeared."""
         return list(self._shown.values())
 
     @property
     def parts(self) -> tuple[ShownPart, ...]:
-        """What stays. A preview is not the image that was asked for."""
+        """The parts that are kept. An unfinished image is only a preview, and is dropped."""
         return tuple(each.part for each in self.shown if each.done or not isinstance(each.part, Image))
 
 

@@ -1,4 +1,4 @@
-"""The usual way in which each family writes its calls: the parser's table, read the other way."""
+"""Writes tool calls as each family usually does. It is the inverse of the parser, from the same table."""
 
 import json
 from collections.abc import Sequence

@@ -14,7 +14,7 @@ _WORDS_FOR_OFF = ("none", "off", "disabled", "false", "chat")
 
 
 def template_arguments(effort: str | None, thinking: bool | None, given: JsonObject) -> JsonObject:
-    """The client's own arguments, and the effort in every spelling unless they already speak of thinking."""
+    """Returns the client's template arguments, plus the effort in every spelling unless they already set thinking."""
     if any(key in given for key in THINKING_KEYS):
         return dict(given)
     level = {} if effort in (None, "none") else {"reasoning_effort": effort}
@@ -26,7 +26,7 @@ def template_arguments(effort: str | None, thinking: bool | None, given: JsonObj
 
 
 def nearest_level(effort: str, accepted: Collection[str]) -> str | None:
-    """Of two that are as near, the higher. Never `max` unless that was asked for: it can cost many times more."""
+    """Returns the nearest accepted level, the higher on a tie. Never `max` unless asked for: it can cost far more."""
     asked = LEVELS.index(effort) if effort in LEVELS else 0
     levels = [level for level in reversed(LEVELS) if level in accepted and (level != "max" or effort == "max")]
     return min(levels, key=lambda level: abs(LEVELS.index(level) - asked), default=None)
@@ -34,12 +34,12 @@ def nearest_level(effort: str, accepted: Collection[str]) -> str | None:
 
 def thinking_flag(arguments: JsonObject) -> bool | None:
     """Whether these template arguments turn thinking on or off, or None if they leave it to the model."""
-    said = next((arguments[key] for key in THINKING_KEYS if arguments.get(key) is not None), None)
-    if isinstance(said, dict):
-        said = said.get("type")
-    if isinstance(said, str):
-        return said.lower() not in _WORDS_FOR_OFF
-    return None if said is None else bool(said)
+    value = next((arguments[key] for key in THINKING_KEYS if arguments.get(key) is not None), None)
+    if isinstance(value, dict):
+        value = value.get("type")
+    if isinstance(value, str):
+        return value.lower() not in _WORDS_FOR_OFF
+    return None if value is None else bool(value)
 
 
 def starts_in_reasoning(family: str, arguments: JsonObject, *, has_tools: bool, default: bool | None) -> bool:

@@ -32,7 +32,7 @@ def is_tombstone(stored: StoredMessage) -> bool:
 
 
 def try_decode_or_tombstone(stored: StoredMessage, secret: bytes | None) -> Entry | None:
-    """A tombstone is all in clear, and is written even when the key has been lost."""
+    """Like `try_decode`, but a tombstone needs no key. It is all in clear, and written even if the key is lost."""
     return try_decode(stored, secret) or (try_decode(stored, None) if is_tombstone(stored) else None)
 
 

@@ -18,7 +18,7 @@ class MirrorFallback:
 
     @classmethod
     async def install(cls, stores: Stores) -> "MirrorFallback":
-        """It looks for itself, since a gateway may start, or notice a loss, before any projector."""
+        """Installs the fallback and checks for damage. A gateway may start, or notice a loss, before any projector."""
         fallback = cls(stores)
         stores.log.set_fallbacks(record=_MirroredEntries(fallback, stores), keys=_MirroredKeys(fallback, stores))
         await fallback._check_for_damage()

@@ -37,7 +37,7 @@ class Sealer:
         return False
 
     async def seal_as_it_is(self, *, restarts: bool) -> None:
-        """For a repair, which has checked the log itself, and may have left gaps in it."""
+        """Seals without comparing with the mirror. A repair has checked the log itself, and may have left gaps."""
         with suppress(AppendConflict):
             place, previous = await self._previous(strictly=not restarts)
             signer = self._key_file.signer(previous.public_key if previous else None)

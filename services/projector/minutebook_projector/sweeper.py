@@ -1,4 +1,4 @@
-"""Finds active replies that nobody is looking after, because a process died between two steps."""
+"""Recovers active replies that no process is working on, because one died between two steps."""
 
 import time
 from collections import defaultdict
@@ -15,7 +15,7 @@ from minutebook_views.queries import Views
 
 _SWEEPER = Actor(kind="service", id="sweeper")
 _JOBS = TypeAdapter(list[Job])
-_GATEWAYS_TURN = timedelta(seconds=1)
+_GATEWAY_GRACE = timedelta(seconds=1)
 
 
 class Sweeper:
@@ -42,7 +42,7 @@ class Sweeper:
             elif self._is_orphaned(model):
                 message = f"No worker is left for the model {model!r}." if model else "No tools service is running."
                 await self._end(job, Problem(code="no_worker", message=message))
-            elif job.step_id not in queued and datetime.now(UTC) - started_at > _GATEWAYS_TURN:
+            elif job.step_id not in queued and datetime.now(UTC) - started_at > _GATEWAY_GRACE:
                 await self._log.jobs.publish(job, "ready")
 
     async def _end(self, job: Job, problem: Problem | None) -> None:
@@ -53,6 +53,6 @@ class Sweeper:
                 raise
 
     def _is_orphaned(self, model: str | None) -> bool:
-        """Silence while NATS was away says nothing about the workers."""
+        """Whether the model has had no worker for too long. Time while NATS was down does not count."""
         since = self._unserved_since.get(model)
         return since is not None and min(time.monotonic() - since, self._log.bus.connected_for) > self._orphan_timeout

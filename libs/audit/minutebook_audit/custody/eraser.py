@@ -87,7 +87,7 @@ class Eraser:
         await self.erase(_chats_of(scope), why)  # Chats that were created while the owner's keys still worked.
 
     async def _owner_scopes(self, scope: Scope) -> list[Scope]:
-        """An account's own, or those of a person who came with minted tokens."""
+        """Returns the scopes of data outside chats: an account's own, or that of a person who used minted tokens."""
         if not scope.person_ids:
             return [Scope(account_id=scope.account_id, owner=scope.account_id)] if scope.takes_the_account else []
         rows = await self._queries.fetch(_MINTED_OWNERS, scope.person_ids, scope.account_id)

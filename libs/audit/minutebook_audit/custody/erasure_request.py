@@ -83,7 +83,7 @@ async def _count_unheld(audit: AuditContext, chats: AuditFilter, custody: Custod
 
 
 async def _finish_interrupted(audit: AuditContext, eraser: Eraser, target: Scope) -> None:
-    """An earlier attempt may have died between a tombstone and its key."""
+    """Finishes earlier orders for this target. One may have died after a tombstone, before destroying the key."""
     for order in (await eraser.custody()).orders.values():
         if any(map(target.covers, order.scopes)):
             await eraser.carry_out(order)

@@ -1,4 +1,4 @@
-"""The projector's share: erasures whose process died, retention, and objects that nothing can read."""
+"""The projector's erasure work: it finishes interrupted erasures, enforces retention and deletes orphaned objects."""
 
 import asyncio
 import logging

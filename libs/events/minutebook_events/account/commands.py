@@ -30,7 +30,7 @@ class EnsureAccount:
 
 @dataclass(frozen=True)
 class ChangeRole:
-    """Does nothing if it is `as_of` a time before the last change."""
+    """Changes the role, unless `as_of` is a time before the last change."""
 
     role: AccountRole
     as_of: datetime | None = None

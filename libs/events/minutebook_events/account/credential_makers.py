@@ -1,4 +1,4 @@
-"""Who made each of an account's keys and passwords, as the actors of its entries tell it."""
+"""Who made each of an account's keys and passwords, worked out from the actors of its entries."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -43,7 +43,10 @@ class CredentialMakers:
     first_password: CredentialGrant | None = None
 
     def behind(self, key_id: str | None, at: datetime | None = None) -> CredentialGrant | None:
-        """Of a key, or of a session. A session rests on the password of its time, since the next one ends it."""
+        """Returns the grant behind a key or session.
+
+        A session has that of the password at the time, as a new one ends it.
+        """
         if key_id and key_id.startswith("session_"):
             return next((grant for since, grant in reversed(self.passwords) if at is None or since <= at), None)
         return self.keys.get(key_id or "")
@@ -66,7 +69,7 @@ def evolve(makers: CredentialMakers, entry: Entry, account: Account) -> Credenti
 def _changed(
     makers: CredentialMakers, through: CredentialGrant | None, actor: Actor, account: Account
 ) -> CredentialGrant | None:
-    """What a password rests on that was set from within the account."""
+    """Returns the grant behind a password that was set with the account's own credentials."""
     if through is None or (account.role == "admin" and actor.key_id in makers.keys):
         return through  # An admin's key sets a password without knowing the one before.
     before = makers.passwords[-1][1] if makers.passwords else None
@@ -76,5 +79,5 @@ def _changed(
 
 
 def may_be_shown(key: CredentialGrant | None, to: CredentialGrant | None) -> bool:
-    """A key is shown again only to those who could not read with it more quietly than they can already."""
+    """Whether a key may be shown again: only if reading with it would leave no less trace than the caller does now."""
     return to is None or key in (to, replace(to, taken_over=False))

@@ -1,4 +1,4 @@
-"""Which events a command to an account comes to."""
+"""Turns a command to an account into events."""
 
 from minutebook_events.account.commands import (
     AccountChange,
@@ -84,7 +84,7 @@ def _decide_key_command(command: KeyCommand, account: Account) -> list[Event]:
 
 def _changes_anything(command: ChangeRole, account: Account) -> bool:
     if command.as_of and account.role_as_of is None:
-        return True  # The provider's first word, which older tokens must not undo.
+        return True  # The provider's first statement, which older tokens must not undo.
     is_stale = command.as_of and account.role_as_of and command.as_of < account.role_as_of
     return command.role != account.role and not is_stale
 

@@ -51,7 +51,7 @@ def _changes(account: Account, event: Event, at: datetime) -> dict[str, Any]:
 
 
 def _unexpired(sessions: dict[str, datetime], at: datetime) -> dict[str, datetime]:
-    """Sweeps only now and then, or folding thousands of sign-outs would take seconds."""
+    """Drops expired sessions, but only now and then, or folding thousands of sign-outs would take seconds."""
     if len(sessions) % _SWEEP_EVERY:
         return sessions
     return {id: expires_at for id, expires_at in sessions.items() if expires_at > at}

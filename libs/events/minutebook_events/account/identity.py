@@ -1,4 +1,4 @@
-"""Who the claims of an identity provider's token say that someone is."""
+"""Reads a user's identity and role from the claims of an identity provider's token."""
 
 import re
 from collections.abc import Collection, Mapping

@@ -1,4 +1,4 @@
-"""Holds and orders to erase. They share one subject, so of a hold and an erasure that race, one is plainly first."""
+"""Holds and erasure orders. They share one subject, so that when a hold and an erasure race, one is clearly first."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class Scope(Value):
 
     @property
     def subjects(self) -> list[str]:
-        """Those whose keys go when an order names this scope, besides the attachments in it."""
+        """The subjects whose keys are destroyed when an order names this scope, besides the attachments in it."""
         if self.chat_id:
             return [f"chat.{self.chat_id}"]
         return [f"folders.{self.owner}", f"account.{self.owner}"] if self.is_account else []
@@ -38,7 +38,7 @@ class Scope(Value):
 
     @property
     def takes_the_account(self) -> bool:
-        """When all of it is erased. The first admin must stay, or nobody could get in."""
+        """Whether erasing the whole scope erases the account too. The first admin stays, or nobody could sign in."""
         return not self.person_ids and self.account_id != FIRST_ADMIN
 
     def covers(self, other: "Scope") -> bool:
@@ -128,7 +128,7 @@ class Custody:
     finished_since_the_sum: int = 0
 
     def holds_on(self, scope: Scope) -> list[str]:
-        """Holds on it, or on anything within it."""
+        """Returns the ids of the holds on the scope, or on anything within it."""
         holds = self.holds.values()
         return [hold.id for hold in holds if any(held.covers(scope) or scope.covers(held) for held in hold.scopes)]
 
@@ -145,11 +145,11 @@ def decide(wanted: CustodyEvent, custody: Custody | None, actor: Actor) -> list[
         case ErasureOrdered() if wanted.erasure_id not in custody.orders:
             return _order(wanted, custody)
         case ErasureFinished() if order := custody.orders.get(wanted.erasure_id):
-            return [wanted.model_copy(update={"scopes": order.scopes}), *_sum_if_due(custody, without=order)]
+            return [wanted.model_copy(update={"scopes": order.scopes}), *_snapshot_if_due(custody, without=order)]
     return []
 
 
-def _sum_if_due(custody: Custody, *, without: ErasureOrdered) -> list[Event]:
+def _snapshot_if_due(custody: Custody, *, without: ErasureOrdered) -> list[Event]:
     if custody.finished_since_the_sum + 1 < ORDERS_BETWEEN_SUMS:
         return []
     orders = tuple(order for order in custody.orders.values() if order is not without)
@@ -157,7 +157,7 @@ def _sum_if_due(custody: Custody, *, without: ErasureOrdered) -> list[Event]:
 
 
 def _order(order: ErasureOrdered, custody: Custody) -> list[Event]:
-    """Whatever is held is left out."""
+    """Returns the order without the scopes that are held."""
     if order.all_of:
         refuse_if_held(custody.holds_on(order.all_of))
         return [order]

@@ -1,4 +1,4 @@
-"""Every event of these rules."""
+"""The union of all audit events."""
 
 from typing import TypeAlias
 

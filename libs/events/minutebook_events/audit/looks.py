@@ -16,7 +16,7 @@ LONGEST_REASON = 1000
 
 @dataclass(frozen=True)
 class Principal:
-    """Someone on the host has no role, and may do everything."""
+    """The caller of an audit operation. A user on the host has no role, and may do everything."""
 
     actor: Actor
     role: str | None = None

@@ -8,7 +8,10 @@ from minutebook_events.chat.events import ChatCreated, ReplyStarted
 
 
 def pseudonym(secret: bytes, name: str) -> str:
-    """Keyed, so that the record alone does not confirm a guess. Letter case and outer spaces do not count."""
+    """Derives a person's pseudonym.
+
+    It is keyed, so that the record alone does not confirm a guess. Letter case and outer spaces are ignored.
+    """
     plain = name.strip().casefold().encode(errors="replace")
     return f"person_{hmac.digest(secret, b'person ' + plain, 'sha256')[:12].hex()}"
 

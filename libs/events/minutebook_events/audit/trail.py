@@ -1,4 +1,4 @@
-"""Which entries tell of access, and what can be said of an event without its key."""
+"""Which entries belong in the trail, and what can be read of an event without its key."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,14 +15,14 @@ def event_name(event: Event) -> str:
 
 
 def clear_fields_of(event: Event) -> JsonObject:
-    """The same before and after an erasure."""
+    """Returns an event's unencrypted fields, which are the same before and after an erasure."""
     if isinstance(event, Unreadable):
         return {name: value for name, value in event.clear.items() if name not in ("type", "version")}
     return event.model_dump(mode="json", include=set(event.clear_fields()), exclude_none=True)
 
 
 def is_in_the_trail(entry: Entry) -> bool:
-    """The steps of an erasure are left out, since its tombstones say it all."""
+    """Whether the trail lists the entry. An erasure's steps are left out, since its tombstones record the same."""
     if not entry.envelope.subject.startswith(_KINDS):
         return tombstone_of(entry) is not None
     event = entry.events[0]
@@ -30,7 +30,7 @@ def is_in_the_trail(entry: Entry) -> bool:
 
 
 def trail_terms(entry: Entry) -> list[str]:
-    """What the trail can be asked for."""
+    """Returns the ids and event names by which the trail can find this entry."""
     envelope = entry.envelope
     terms = {envelope.subject.partition(".")[2], envelope.actor.id}
     for event in entry.events:

@@ -7,7 +7,7 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 
 ChatAction: TypeAlias = Literal["read", "write", "stop"]
-"""To stop is to see which replies are running and to cancel them, which shows nothing of what they say."""
+"""`stop` allows seeing which replies are running and cancelling them, but not reading them."""
 
 _C = TypeVar("_C", bound=ChatSummary)
 

@@ -19,7 +19,7 @@ _MESSAGES_SHOWN, _CHARACTERS_SHOWN = 6, 800
 _LONGEST_TITLE, _LONGEST_FOLLOW_UP, _MOST_ITEMS = 100, 300, 5
 _LIST = {"type": "array", "items": {"type": "string"}, "maxItems": _MOST_ITEMS}
 _SHAPES: dict[Chore, JsonObject] = {"title": {"type": "string"}, "tags": _LIST, "follow_ups": _LIST}
-_ORDERS: dict[Chore, str] = {
+_INSTRUCTIONS: dict[Chore, str] = {
     "title": 'Give that conversation a title of two to six words. Answer in JSON: {"title": "..."}',
     "tags": 'Give that conversation one to three tags for its topics. Answer in JSON: {"tags": ["..."]}',
     "follow_ups": 'Suggest three follow-up questions for the user to ask. Answer in JSON: {"follow_ups": ["..."]}',
@@ -41,9 +41,9 @@ def chore_options(chore: Chore) -> Options:
 
 
 def chore_prompt(chore: Chore, history: Sequence[Message]) -> str:
-    said = [(each.role, text_of(each.parts)) for each in history if each.role in ("user", "assistant")]
-    lines = [f"{role.capitalize()}: {text[:_CHARACTERS_SHOWN]}" for role, text in said if text][-_MESSAGES_SHOWN:]
-    return "\n".join(("<conversation>", *lines, "</conversation>", "", _ORDERS[chore], "Keep to its language."))
+    turns = [(each.role, text_of(each.parts)) for each in history if each.role in ("user", "assistant")]
+    lines = [f"{role.capitalize()}: {text[:_CHARACTERS_SHOWN]}" for role, text in turns if text][-_MESSAGES_SHOWN:]
+    return "\n".join(("<conversation>", *lines, "</conversation>", "", _INSTRUCTIONS[chore], "Keep to its language."))
 
 
 def chore_texts(purpose: Purpose, answer: str) -> list[str]:
@@ -74,7 +74,7 @@ def opening_words(path: Sequence[Message]) -> str:
 
 
 def _parse_answer(text: str) -> JsonObject:
-    """Models like to wrap their JSON in a fence, or a sentence."""
+    """Finds the JSON object in an answer, which models often wrap in a code fence or a sentence."""
     found = re.search(r"\{.*\}", text[:8192], re.DOTALL)
     return (json_object_in(found[0]) if found else None) or {}
 

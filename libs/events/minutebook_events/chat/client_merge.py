@@ -1,4 +1,4 @@
-"""Takes in a client's copy of a chat, which may be stale: it adds and changes, and undoes nothing that it missed."""
+"""Merges a client's copy of a chat. The copy may be stale, so the merge never undoes a change that it missed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class MergeMessages:
 
 @dataclass(frozen=True)
 class MergeTitle:
-    """A title that comes along in a copy. No title, or one that the chat had before, says only that it is stale."""
+    """Merges a copy's title. A missing title, or one that the chat had before, means a stale copy and is ignored."""
 
     title: str | None
 
@@ -90,7 +90,7 @@ def _merge(command: MergeMessages, chat: Chat) -> Iterator[Event]:
 def _should_merge(copy: ClientMessage, chat: Chat, *, only_new: bool) -> bool:
     if (stored := chat.messages.get(copy.id)) is None:
         deleted = None if only_new else chat.deleted_messages.get(copy.id)
-        # Under another text, a deleted message's id is being used anew.
+        # With different text, the id of a deleted message is being reused.
         return not deleted or bool(deleted.digest and copy.parts and deleted.digest != _digest(copy.parts))
     return not only_new and (stored.reply is None or (copy.saw_the_end and stored.reply.status != "active"))
 
@@ -104,7 +104,7 @@ def _is_reply(id: str, chat: Chat) -> bool:
 
 
 def _wanted_parent(copy: ClientMessage, chat: Chat, copies: dict[str, ClientMessage]) -> str | None:
-    """What hung on a message that has been deleted since goes to that one's parent."""
+    """Returns the copy's parent or, if that has since been deleted, its nearest surviving ancestor."""
     parent_id = copy.parent_id
     for _ in chat.deleted_messages:
         if parent_id is None or parent_id in chat.messages or parent_id in copies:

@@ -123,7 +123,7 @@ class EndCall:
 
 @dataclass(frozen=True)
 class EndCheck:
-    """`tripped` names the guardrail that did, if any."""
+    """Ends a check. `tripped` names the guardrail that tripped, if any."""
 
     reply_id: str
     step_id: str
@@ -134,7 +134,7 @@ class EndCheck:
 
 @dataclass(frozen=True)
 class GiveInput:
-    """One of `approval`, `result` and `answers`: whichever the call waits for."""
+    """Answers a waiting call with one of `approval`, `result` and `answers`: whichever the call waits for."""
 
     reply_id: str
     step_id: str

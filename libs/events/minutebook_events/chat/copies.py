@@ -16,7 +16,7 @@ ExtrasOf: TypeAlias = Callable[[Message], JsonObject]
 
 
 def commands_for_tree(nodes: Iterable[MessageNode]) -> list[AddMessages]:
-    """Parents come first. Each unbroken line of messages is one command."""
+    """Returns the commands that add these nodes, given parents first. Each unbranched run is one command."""
     commands: list[AddMessages] = []
     last_id = None
     for message_id, parent_id, draft in nodes:
@@ -79,7 +79,7 @@ def _relinked(part: Part, urls: dict[str, str]) -> Part:
 
 
 def _parents_first(chat: Chat) -> Iterator[Message]:
-    """In the order in which they were added, but for a message that was later put under a newer one."""
+    """Yields the messages in the order in which they were added, except that a parent always precedes its child."""
     seen: set[str | None] = {None}
     for message_id in chat.messages:
         line: list[Message] = []
@@ -92,7 +92,7 @@ def _parents_first(chat: Chat) -> Iterator[Message]:
 
 
 def _copyable_parts(message: Message) -> tuple[Part, ...]:
-    """Without omitted parts, calls whose results the copy will never get, or text that may yet be retracted."""
+    """The parts to copy: not omitted ones, calls that will never get a result, or text that may yet be retracted."""
     if message.reply and message.reply.is_unchecked:
         return ()
     calls = message.reply.calls if message.reply else ()

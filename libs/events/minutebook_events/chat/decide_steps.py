@@ -38,7 +38,7 @@ DENIED = "The user did not approve this call, so it was not made."
 
 
 def decide_step(command: StepCommand, chat: Chat) -> list[Event]:
-    """Whoever finds that a step is over records it, so several may try, and all but the first add nothing."""
+    """Decides a step's command. Several processes may record the end of one step, and all but the first add nothing."""
     planner = StepPlanner(chat, command.reply_id)
     match command:
         case CancelReply() if planner.reply.is_busy and not planner.reply.cancel_requested:
@@ -72,14 +72,14 @@ def _end_completion(command: EndCompletion, closed: CompletionClosed, chat: Chat
 
 def _end_aside(ended: CompletionEnded, chat: Chat, planner: StepPlanner) -> list[Event]:
     """What a chore wrote is used only once the output guardrails have passed it."""
-    said = text_of(ended.parts)
+    output = text_of(ended.parts)
     if ended.purpose == "aside" or ended.reason == "cancelled":
         return [ended]
-    if planner.reply.agenda.output_guardrails and said:
-        # Ahead of the end, so that whoever reads that knows to withhold its text.
+    if planner.reply.agenda.output_guardrails and output:
+        # Before the end event, so that its readers know to withhold the text.
         step_id = output_check_id(ended.completion_id)
         return [CheckRequested(reply_id=ended.reply_id, step_id=step_id, stage="output"), ended]
-    return [ended, *chores.chore_events(chat, ended.reply_id, ended.purpose, said)]
+    return [ended, *chores.chore_events(chat, ended.reply_id, ended.purpose, output)]
 
 
 def _outcome(reply_id: str, completion: Completion, run: CompletionRun, closed: CompletionClosed) -> CompletionEnded:
@@ -118,8 +118,8 @@ def _end_call(command: EndCall, planner: StepPlanner) -> None:
         call_id = planner.message.tool_call_of(call).id
         parts += (ToolResult(call_id=call_id, content=closed.content, is_error=closed.ending != "done"),)
     # An action has no result to hold what went wrong.
-    told = {"error": text_of(closed.content)} if call.action and closed.ending != "done" else {}
-    outcome = {"ending": closed.ending, "claims": command.run.claims, "details": closed.details | told}
+    error_details = {"error": text_of(closed.content)} if call.action and closed.ending != "done" else {}
+    outcome = {"ending": closed.ending, "claims": command.run.claims, "details": closed.details | error_details}
     planner.add(ToolCallEnded, step_id=call.id, parts=parts, **outcome)
     if call.action and closed.then_answer and not planner.reply.cancel_requested:
         request = {"model": planner.reply.model, "options": call.options, "seed": call.seed, "price": call.price}

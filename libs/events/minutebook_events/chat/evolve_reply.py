@@ -58,7 +58,7 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
             ended = reply.model_copy(
                 update={"asides": _with(reply.asides, event.completion_id, outcome=outcome, text=text)}
             )
-            return {"asides": _without_spent_text(ended)}
+            return {"asides": _without_unneeded_text(ended)}
         case CompletionEnded():
             return {
                 "completions": _with(reply.completions, event.completion_id, outcome=CompletionOutcome(**vars(event)))
@@ -66,7 +66,7 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
         case CancelRequested():
             return {"cancel_requested": True}
         case ReplyEnded():
-            return {"status": event.status, "ended_in": revision, "asides": _without_spent_text(reply)}
+            return {"status": event.status, "ended_in": revision, "asides": _without_unneeded_text(reply)}
         case ReplyHidden():
             return {"hidden": True}
         case CheckRequested():
@@ -75,7 +75,7 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
             checks = _with(reply.checks, event.step_id, verdict=event.verdict, ended_in=revision)
             if reply.status == "active":
                 return {"checks": checks}
-            return {"checks": checks, "asides": _without_spent_text(reply.model_copy(update={"checks": checks}))}
+            return {"checks": checks, "asides": _without_unneeded_text(reply.model_copy(update={"checks": checks}))}
         case ReplyRetracted():
             return _retracted(reply, event)
         case FollowUpsSuggested():
@@ -99,22 +99,22 @@ def _calls(reply: Reply, event: CallEvent, parts: int) -> tuple[ToolStep, ...]:
 
 
 def _retracted(reply: Reply, event: ReplyRetracted) -> dict[str, Any]:
-    """Nothing that the model or a tool wrote is left anywhere in the reply."""
+    """Returns the changes that remove everything that the model or a tool wrote from the reply."""
 
-    def silent(completion: Completion) -> Completion:
+    def without_output(completion: Completion) -> Completion:
         outcome = completion.outcome and completion.outcome.model_copy(update={"logprobs": ()})
         return completion.model_copy(update={"outcome": outcome, "text": None, "question": None, "first_part": 0})
 
     return {
         "retraction": Retraction(stage=event.stage, guardrail=event.guardrail),
-        "completions": tuple(map(silent, reply.completions)),
-        "asides": tuple(map(silent, reply.asides)),
+        "completions": tuple(map(without_output, reply.completions)),
+        "asides": tuple(map(without_output, reply.asides)),
         "calls": (),
     }
 
 
-def _without_spent_text(reply: Reply) -> tuple[Completion, ...]:
-    """An aside's words are for the step that asked. A guardrail's question, for one, is no business of the user's."""
+def _without_unneeded_text(reply: Reply) -> tuple[Completion, ...]:
+    """Drops each aside's text once no step needs it. The user must not see a guardrail's question, for example."""
     running = {step.id for step in reply.steps} if reply.asides else set()
     unchecked = {check.id for check in reply.checks if check.verdict is None}
     return tuple(

@@ -23,8 +23,8 @@ def guardrail_question(text: str, question: str) -> str:
 
 
 def trip_reason_in(answer: str) -> str | None:
-    """Only a plain no lets the text pass."""
-    said = re.findall(r"\b(?:yes|no)\b", answer.lower())
-    if set(said) == {"no"} and re.match(r"\W*(json\W*)?(answer\W*)?no\b(?! \w)", answer.lower()):
+    """Returns why the answer trips the guardrail, or None. Only a plain no lets the text pass."""
+    answers = re.findall(r"\b(?:yes|no)\b", answer.lower())
+    if set(answers) == {"no"} and re.match(r"\W*(json\W*)?(answer\W*)?no\b(?! \w)", answer.lower()):
         return None
-    return "The model answered yes." if set(said) == {"yes"} else "The model answered neither yes nor no."
+    return "The model answered yes." if set(answers) == {"yes"} else "The model answered neither yes nor no."

@@ -24,14 +24,17 @@ class MessageBoundaries(tuple[str, ...]):
 
 
 def guardrail_texts(passages: Sequence[Passage]) -> list[str]:
-    """The first is the plainest, and for most requests the only one."""
+    """Returns the texts to check. The first is the plainest, and for most requests the only one."""
     whole = [each for each in passages if not isinstance(each, MessageBoundaries)]
-    seams = [each for each in passages if isinstance(each, MessageBoundaries)]
-    return list(dict.fromkeys((*_readings(whole), *(_readings(seams) if seams else ()))))
+    boundaries = [each for each in passages if isinstance(each, MessageBoundaries)]
+    return list(dict.fromkeys((*_readings(whole), *(_readings(boundaries) if boundaries else ()))))
 
 
 def _readings(passages: Sequence[Passage]) -> tuple[str, ...]:
-    """Servers put nothing, or a line break, between the pieces, and a model reads that break as a space too."""
+    """Returns each way to join the pieces.
+
+    Servers put nothing or a line break between them, and a model reads that break as a space too.
+    """
     joined, spaced, in_lines = ("\n".join(gap.join(each) for each in passages) for gap in ("", " ", "\n"))
     return _unnested(joined), _unescaped(joined), joined, _unnested(spaced), in_lines
 

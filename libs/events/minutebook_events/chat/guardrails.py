@@ -1,4 +1,4 @@
-"""What a check looks at.
+"""Selects the text that a guardrail check examines.
 
 An input check takes the very prompt that the model is about to get, less what stood in the last prompt that passed.
 So whatever reaches a model has been checked once, however it came to be there.
@@ -26,7 +26,7 @@ class _PromptRef(NamedTuple):
 
 
 def revisions_to_load(chat: Chat, reply_id: str, check: CheckStep) -> set[int]:
-    """The chat has been edited since these, and its prompts must be worked out as they were."""
+    """Returns the past revisions to load: the chat was edited since, and its prompts must be rebuilt as they were."""
     if check.stage == "output":
         return set()
     prompts = filter(None, (_checked_by(check, chat.messages[reply_id]), _last_passed(chat, reply_id, check)))
@@ -59,10 +59,10 @@ class _PromptContent(NamedTuple):
 
 def _new_words(turns: list[list[Message]], before: list[list[Message]]) -> Iterator[Words]:
     known_turns = {tuple(map(_exact_form, turn)) for turn in before}
-    known = {letter for turn in known_turns for letter in turn}
+    known = {form for turn in known_turns for form in turn}
     for turn in turns:
-        if (letters := tuple(map(_exact_form, turn))) not in known_turns:
-            new = [message for message, letter in zip(turn, letters, strict=True) if letter not in known]
+        if (forms := tuple(map(_exact_form, turn))) not in known_turns:
+            new = [message for message, form in zip(turn, forms, strict=True) if form not in known]
             yield from passages.of_turn(new)
             if len(new) < len(turn):
                 yield MessageBoundaries.of(
@@ -75,7 +75,7 @@ def _exact_form(message: Message) -> tuple[str, bytes]:
 
 
 def _read(chat: Chat, of: _PromptRef, checking: str) -> _PromptContent:
-    """A request's instructions and options count as new, though an earlier request had the same."""
+    """Returns a prompt's content. Instructions and options count as new, even if an earlier request had the same."""
     reply_id, completion = of
     if reply_id != checking:
         bare = Options(forget_reasoning=completion.options.forget_reasoning)
@@ -92,13 +92,16 @@ def _read(chat: Chat, of: _PromptRef, checking: str) -> _PromptContent:
 
 
 def _was_written_by_a_model(shown: Message, chat: Chat) -> bool:
-    """That is for output checks. A reply's summary is shown as a message of its own, and its tools' parts too."""
+    """Whether this is a model's output, which output checks cover.
+
+    A reply's summary and its tools' parts appear as separate messages.
+    """
     source = chat.messages.get(shown.id)
     return bool(source and source.reply and not source.edited and (shown.role == "assistant" or not shown.reply))
 
 
 def _checked_by(check: CheckStep, message: Message) -> _PromptRef:
-    """The completion that waits for it or, at a reply's end, what any later one would read."""
+    """Returns the prompt that a check covers: the waiting completion's or, at a reply's end, any later one's."""
     assert message.reply is not None
     later = Completion(
         id="",
@@ -113,13 +116,16 @@ def _checked_by(check: CheckStep, message: Message) -> _PromptRef:
 
 
 def _last_passed(chat: Chat, reply_id: str, check: CheckStep) -> _PromptRef | None:
-    """A stateless caller resends its whole history, and may have changed any of it, so nothing earlier counts."""
+    """Returns the last prompt that passed.
+
+    A stateless caller may have changed any of its resent history, so its earlier replies do not count.
+    """
     own, reply = chat.messages[reply_id], chat.reply(reply_id)
     if earlier := _passed([each for each in reply.checks if each.revision < check.revision]):
         return _checked_by(earlier, own)
     replies = [] if reply.thread else [(each, each.reply) for each in chat.path(own.parent_id) if each.reply]
     for message, reply in reversed(replies):
-        if reply.completions and not reply.agenda.input_guardrails:  # It is from before there were any.
+        if reply.completions and not reply.agenda.input_guardrails:  # The reply predates the guardrails.
             return _PromptRef(message.id, reply.completions[-1])
         if earlier := _passed(reply.checks):
             return _checked_by(earlier, message)

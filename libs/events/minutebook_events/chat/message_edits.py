@@ -113,7 +113,7 @@ class MoveHead:
 
 @dataclass(frozen=True)
 class DeleteMessage:
-    """Whatever hung below the deleted messages is hung on this one's parent."""
+    """Deletes a message. Any messages below the deleted ones are moved to this one's parent."""
 
     message_id: str
     with_children: bool = False
@@ -182,16 +182,16 @@ def _annotate(command: AnnotateMessage, message: Message) -> list[Event]:
 
 def _delete(message: Message, chat: Chat, *, with_children: bool) -> list[Event]:
     children = [each.id for each in chat.messages.values() if with_children and each.parent_id == message.id]
-    doomed = dict.fromkeys((*children, message.id))
-    if any(reply_id in doomed or chat.messages[reply_id].parent_id in doomed for reply_id in chat.active):
+    to_delete = dict.fromkeys((*children, message.id))
+    if any(reply_id in to_delete or chat.messages[reply_id].parent_id in to_delete for reply_id in chat.active):
         raise Refusal("conflict", "A reply that this would delete, or leave without its question, is still running.")
-    kept = [each for each in chat.messages.values() if each.id not in doomed]
-    moved = [each.id for each in kept if each.parent_id in doomed]
+    kept = [each for each in chat.messages.values() if each.id not in to_delete]
+    moved = [each.id for each in kept if each.parent_id in to_delete]
     events: list[Event] = [MessageMoved(message_id=id, parent_id=message.parent_id) for id in moved]
-    events += [MessageSettled(message_id=each.id) for each in kept if each.pending_on in doomed]
-    if chat.head in doomed:
+    events += [MessageSettled(message_id=each.id) for each in kept if each.pending_on in to_delete]
+    if chat.head in to_delete:
         events.append(HeadMoved(head=_newest_leaf(kept, moved[-1] if moved else message.parent_id)))
-    return [*events, *(MessageDeleted(message_id=id) for id in doomed)]
+    return [*events, *(MessageDeleted(message_id=id) for id in to_delete)]
 
 
 def _newest_leaf(messages: list[Message], top: str | None) -> str | None:

@@ -72,7 +72,7 @@ class FileChat:
 
 @dataclass(frozen=True)
 class PinChat:
-    """None toggles, here and in ArchiveChat."""
+    """Pins or unpins a chat. None toggles, here and in ArchiveChat."""
 
     pinned: bool | None = None
 
@@ -149,7 +149,7 @@ def tag_id(name: str) -> str:
 
 
 def can_be_a_tag(name: str) -> bool:
-    """`tag:none` finds the chats that have no tag."""
+    """Whether a name is a valid tag. `none` is reserved, since `tag:none` finds the chats that have no tag."""
     return len(name) <= LONGEST_TAG and tag_id(name) not in ("", "none")
 
 

@@ -49,14 +49,14 @@ class StepPlanner:
                 self.add(ToolCallEnded, step_id=call.id, ending="cancelled")
         is_idle = not self.reply.waiting and all(self._is_aside(step.id) for step in self.reply.steps)
         if self.reply.status == "active" and is_idle:
-            if self._is_owed_an_answer():
+            if self._needs_another_completion():
                 self._request_answer(self.reply.completions[-1])
             else:
                 self._end()
         return self.events
 
     def dispatch_calls(self, completion: Completion) -> None:
-        """Starts each call of an ended completion, but for those to the caller's own functions."""
+        """Starts each call of an ended completion, except those to the caller's own functions."""
         if completion.options.tool_choice == "none" or completion.options.allowed_tools == ():
             return
         calls = [(index, call) for index, call in self._calls_of(completion) if self.reply.handles_tool(call.name)]
@@ -66,19 +66,22 @@ class StepPlanner:
                 self.add(ToolCallRequested, **step)
                 self.settle(self.reply.calls[-1], "failed", fault)
 
-    def settle(self, call: ToolStep, ending: ToolEnding, told: str) -> None:
+    def settle(self, call: ToolStep, ending: ToolEnding, result_text: str) -> None:
         """Ends a call that no tool has run."""
-        content = tuple(truncate_content([Text(text=told)], self.reply.agenda.result_characters))
+        content = tuple(truncate_content([Text(text=result_text)], self.reply.agenda.result_characters))
         result = ToolResult(call_id=self.message.tool_call_of(call).id, content=content, is_error=ending != "done")
         self.add(ToolCallEnded, step_id=call.id, ending=ending, parts=(result,))
 
     def check_input(self) -> None:
-        """Ahead of each later completion, and at the end if tools have left something for the next reply to read."""
+        """Requests an input check.
+
+        One precedes each later completion, and one comes at the end if tools left parts for the next reply to read.
+        """
         if self.reply.agenda.input_guardrails:
             self.add(CheckRequested, step_id=f"{self.reply.first_step}_input{len(self.reply.checks)}", stage="input")
 
     def _start_call(self, call: ToolCall, step: dict[str, Any], count: int) -> str | None:
-        """Gives the fault to tell the model, if the call cannot start."""
+        """Starts a call. If it cannot start, returns the error to give the model."""
         tool, arguments = self.reply.agenda.tool(call.name), json_object_in(call.arguments.strip() or "{}")
         if tool is None:
             names = ", ".join(each.name for each in self.reply.agenda.tools)
@@ -105,7 +108,7 @@ class StepPlanner:
             self.add(InputRequested, **step, awaits="approval")
         return None
 
-    def _is_owed_an_answer(self) -> bool:
+    def _needs_another_completion(self) -> bool:
         if self._status() != "finished" or not self.reply.completions or self.reply.check("output"):
             return False
         last = self.reply.completions[-1]
@@ -113,9 +116,9 @@ class StepPlanner:
             return True
         if round_limit.needs_another_round(self.reply, self.message.parts[last.first_part :]):
             return True
-        seen_through = {call.part_index for call in self.reply.calls if call.status != "deferred"}
+        handled = {call.part_index for call in self.reply.calls if call.status != "deferred"}
         calls = [index for index, _ in self._calls_of(last)]
-        return bool(calls) and seen_through.issuperset(calls)
+        return bool(calls) and handled.issuperset(calls)
 
     def _request_answer(self, last: Completion) -> None:
         options, number = last.options, len(self.reply.completions)
@@ -158,7 +161,7 @@ class StepPlanner:
         return "cancelled" if reason == "cancelled" or (reply.cancel_requested and self._has_more()) else "finished"
 
     def _has_more(self) -> bool:
-        """A cancel can race the last token, and if it loses, the reply has finished."""
+        """Whether the reply had more to do. If not, a cancel that raced the last token leaves it finished."""
         if not self.reply.completions:
             return True
         last = self.reply.completions[-1]

@@ -18,7 +18,7 @@ def rests_on_a_deleted_reply(chat: Chat, message_id: str) -> bool:
 
 
 def remaining_parts(message: Message) -> dict[int, Part]:
-    """By their index."""
+    """Returns the parts that were not omitted, by their index."""
     omitted = {omission.part_index for omission in message.omissions}
     return (
         {}

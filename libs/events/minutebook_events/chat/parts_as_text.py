@@ -1,4 +1,4 @@
-"""Puts into words the parts that no model reads as they are. What is added travels in messages of the user's role."""
+"""Renders as text the parts that no model reads directly. The added text goes in messages of the user's role."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,7 +27,7 @@ _MENTIONS = (
 
 def with_parts_as_text(messages: Sequence[Message]) -> list[Message]:
     asked = _current_question(messages)
-    return [worded for message in messages for worded in _with_text_parts(message, is_at_hand=message is asked)]
+    return [converted for message in messages for converted in _with_text_parts(message, is_at_hand=message is asked)]
 
 
 def _current_question(messages: Sequence[Message]) -> Message | None:
@@ -62,7 +62,7 @@ def _needs_text(part: Part) -> bool:
 
 
 def _in_place(parts: Sequence[Part]) -> Iterator[Part]:
-    """Mentions join the text around them. Quotes and citations have no place in the message itself."""
+    """Yields the parts with mentions merged into the text around them, and without quotes and citations."""
     has_mentions = any(isinstance(part, Mention) for part in parts)
     kept = (part for part in parts if not isinstance(part, Quote | Citation))
     for is_written, group in groupby(kept, lambda part: has_mentions and isinstance(part, Text | Mention)):
@@ -100,7 +100,7 @@ def _quoted(text: str) -> str:
 
 
 def _wrapped(marker: str, text: str) -> str:
-    """The text cannot close its own marker."""
+    """Wraps text in a tag, escaped so that the text cannot close the tag."""
     inert = text.replace(f"</{marker}", f"<\\/{marker}")
     return f"<{marker}>\n{inert}\n</{marker}>"
 

@@ -1,4 +1,4 @@
-"""All the words in messages, parts and options, for a guardrail. A new kind of part or option is taken in unasked."""
+"""Extracts all text from messages, parts and options for a guardrail. New kinds of them are included by default."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def of_turn(messages: Sequence[Message]) -> Iterator[Words]:
-    """Messages of one role in a row, which a chat template may join."""
+    """Yields the text of consecutive messages of one role, which a chat template may join."""
     yield from of_parts([part for message in messages for part in message.parts])
     for message in messages:
         # A caller chooses these ids, and some templates show them. A UUID's digits could pass for a card's.
@@ -31,7 +31,7 @@ def of_turn(messages: Sequence[Message]) -> Iterator[Words]:
 
 
 def of_parts(parts: Sequence[Part]) -> Iterator[Words]:
-    """The text comes first and unbroken, as it is read, whatever came between its pieces."""
+    """Yields the parts' text. Plain text comes first and unbroken, whatever came between its pieces."""
     flat = [each for part in parts for each in (part.content if isinstance(part, ToolResult) else [part])]
     texts = (part.text for part in flat if isinstance(part, Text))
     thoughts = (part.text for part in flat if isinstance(part, Reasoning))
@@ -51,7 +51,10 @@ def of_parts(parts: Sequence[Part]) -> Iterator[Words]:
 
 
 def of_options(options: Options) -> Iterator[Passage]:
-    """Tools, schemas and whatever else a template or an upstream may write in. The instructions are a message."""
+    """Yields the text of tools, schemas and other options that may reach the prompt.
+
+    Instructions count as a message.
+    """
     given = options.model_dump(exclude={*_NOT_IN_THE_PROMPT, "instructions", "extra_body"}, exclude_none=True)
     foreign = [value for name, value in options.extra_body.items() if name not in _NOT_READ]
     return _each_apart([*given.values(), *foreign])

@@ -23,7 +23,10 @@ _SUMMARY_FOLLOWS = "The earlier part of this conversation was replaced by this s
 def prompt(
     chat: Chat, reply_id: str, completion: Completion, context_length: int | None = None
 ) -> tuple[list[Message], Options]:
-    """The same at every takeover and every replay, given a chat that has not been edited since the request."""
+    """Builds a completion's prompt.
+
+    It is the same at every takeover and replay, unless the chat was edited since the request.
+    """
     reply = chat.messages[reply_id]
     if completion.purpose == "aside":
         return with_instructions_and_summary(
@@ -67,7 +70,7 @@ def history(chat: Chat, message_id: str | None, revision: int, *, turn: str | No
 
 
 def input_of(chat: Chat, reply_id: str) -> list[Message]:
-    """What a trip of its input check blocks: the messages that no check on its path had passed or taken out by then."""
+    """Returns the messages that a tripped input check blocks: those that no earlier check had passed or blocked."""
     checks = (check.revision for check in chat.reply(reply_id).checks if check.stage == "input")
     messages, is_past_a_block, revision = [], False, max(checks, default=chat.revision)
     for message in reversed(chat.path(chat.messages[reply_id].parent_id)):
@@ -82,14 +85,14 @@ def input_of(chat: Chat, reply_id: str) -> list[Message]:
 
 
 def counts_in_prompts(chat: Chat, reply_id: str, revision: int) -> bool:
-    """A reply counts once it has ended. A failed one takes its pending messages, and itself, out again."""
+    """Whether prompts include a reply: once it has ended, unless it failed and had pending messages, which go too."""
     reply, asked = chat.reply(reply_id), chat.messages[chat.messages[reply_id].parent_id or reply_id]
     withdrawn = reply.status == "failed" and asked.pending_on == reply_id
     return reply.ended_in is not None and reply.ended_in <= revision and not withdrawn
 
 
 def with_instructions_and_summary(messages: Sequence[Message], options: Options) -> list[Message]:
-    """With this call's instructions first, and the newest summary in place of all that it covers."""
+    """Returns the messages with this call's instructions first, and the newest summary in place of all it covers."""
     instructions = [
         _synthetic_message(first, "system", options.instructions) for first in messages[:1] if options.instructions
     ]
@@ -102,12 +105,12 @@ def with_instructions_and_summary(messages: Sequence[Message], options: Options)
 
 
 def is_instruction(message: Message) -> bool:
-    """Neither a summary nor a truncation ever drops these."""
+    """Whether this is a system or developer message, which no summary or truncation drops."""
     return message.role in ("system", "developer")
 
 
 def _as_of(path: Sequence[Message], revision: int) -> list[Message]:
-    """Without omitted parts. Servers also refuse a call that was cut off, and a result whose call is gone."""
+    """Drops omitted parts, and what servers refuse: a call that was cut off, and a result whose call is gone."""
     lost_calls: set[str] = set()
 
     def is_kept(message: Message, part: Part) -> bool:
@@ -136,7 +139,7 @@ def _was_blocked(message: Message, revision: int) -> bool:
 
 
 def _has_passed(reply: Reply, revision: int) -> bool:
-    """Where there were no guardrails, what the model has answered counts as passed."""
+    """Whether the reply's input had passed. With no guardrails, whatever the model answered counts as passed."""
     if check := reply.check("input"):
         return check.verdict == "passed" and _had_ended(check, revision)
     return not reply.agenda.input_guardrails and any(each.revision <= revision for each in reply.completions)
@@ -168,7 +171,7 @@ def _filter_parts(messages: Sequence[Message], is_kept: Callable[[Message, Part]
 
 
 def _is_omitted(message: Message, part: Part, revision: int) -> bool:
-    """A retraction may have taken the part that an omission points at."""
+    """Whether the part is omitted. A retraction may have removed the part that an omission points at."""
     return bool(message.omissions) and any(
         index is None or (index < len(message.parts) and message.parts[index] is part)
         for index in message.omitted(revision)

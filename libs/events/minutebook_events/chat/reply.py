@@ -134,7 +134,7 @@ class Reply(Value):
 
     @property
     def outcome(self) -> CompletionOutcome | None:
-        """That of its last completion."""
+        """The outcome of the reply's last completion."""
         return self.completions[-1].outcome if self.completions else None
 
     @property
@@ -142,8 +142,8 @@ class Reply(Value):
         if self.retraction:
             return self.retraction.problem
         if self.status == "failed" and not self.completions:
-            told = next((call.details.get("error") for call in self.calls), None)
-            return Problem(code="internal_error", message=told or "The action's handler failed.")
+            error = next((call.details.get("error") for call in self.calls), None)
+            return Problem(code="internal_error", message=error or "The action's handler failed.")
         return self.outcome.problem if self.outcome else None
 
     @property
@@ -173,23 +173,26 @@ class Reply(Value):
 
     @property
     def followed(self) -> list[str]:
-        """Every step that is, or ever was, among those."""
+        """The ids of every step that is, or ever was, `streaming`."""
         return [*(each.id for each in self.completions), *(call.id for call in self.calls)]
 
     @property
     def is_busy(self) -> bool:
-        """Its chores go on after its end."""
+        """Whether the reply is active, or still has chores or checks running after its end."""
         has_open_chore = any(aside.outcome is None for aside in self.asides)
         return self.status == "active" or has_open_chore or any(check.verdict is None for check in self.checks)
 
     @property
     def is_called_off(self) -> bool:
-        """Only the check that a completion waits for can be. Or a cancel would keep what a check was to retract."""
+        """Whether a cancel ends the open check: only if a completion waits for it.
+
+        Otherwise a cancel could keep output that the check would retract.
+        """
         return self.cancel_requested and self.running is not None
 
     @property
     def is_unchecked(self) -> bool:
-        """What it has shown may yet be retracted."""
+        """Whether the reply's output may yet be retracted."""
         return self.status == "active" and bool(self.agenda.output_guardrails)
 
     def step(self, step_id: str) -> ActiveStep | None:
@@ -205,15 +208,15 @@ class Reply(Value):
         return next((check for check in self.checks if check.stage == stage), None)
 
     def chore_under(self, check: CheckStep) -> Completion | None:
-        """None for a check of the reply itself."""
+        """Returns the chore whose output this check covers, or None for a check of the reply itself."""
         return next((aside for aside in self.asides if check.id == output_check_id(aside.id)), None)
 
     def given_calls(self, completion_id: str) -> tuple[ToolCall, ...]:
-        """Approved calls stand in for the output of its first completion, for which no model runs."""
+        """Returns the approved calls that replace the output of the first completion, for which no model runs."""
         return self.agenda.approved_calls if completion_id == self.first_step else ()
 
     def handles_tool(self, name: str) -> bool:
-        """False for a call to one of the caller's own functions, which ends the reply."""
+        """Whether minutebook runs this tool. False for one of the caller's own functions, whose call ends the reply."""
         functions = self.completions[0].options.tools if self.completions else ()
         return bool(self.agenda.tools) and all(function.get("name") != name for function in functions)
 

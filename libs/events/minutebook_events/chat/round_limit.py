@@ -35,7 +35,7 @@ def needs_another_round(reply: Reply, last_parts: Iterable[Part]) -> bool:
 
 
 def failed_if_silent(reply: Reply, ended: CompletionEnded) -> CompletionEnded:
-    """At the second asking, an empty reply would hide why there is no answer."""
+    """Fails a completion that is empty even at the second asking, since an empty reply would hide the cause."""
     if ended.purpose == "answer" and _rounds_left(reply) < -1 and _said_nothing(ended.reason, ended.parts):
         return ended.model_copy(update={"reason": "error", "problem": _NO_ANSWER})
     return ended

@@ -1,4 +1,4 @@
-"""A reply that called tools, as a model is to read it: each round's calls, their results in order, then what else."""
+"""Orders a reply that called tools for a prompt: each round's calls, then their results, then what the tools showed."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +8,7 @@ from minutebook_events.parts import Part, Role, ToolCall, ToolResult, has_valid_
 
 
 def split_into_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
-    """Only the parts whose indexes are `kept`. A call that was never answered is left out altogether."""
+    """Yields the reply as messages, with only the parts whose indexes are `kept`. An unanswered call is left out."""
     reply = message.reply
     assert reply is not None
     calls, by_tools = reply.calls, reply.parts_by_tools
@@ -21,18 +21,18 @@ def split_into_rounds(message: Message, kept: set[int]) -> Iterator[Message]:
     unanswered = ours - {call.part_index for call in answered}
     starts = sorted({0, *(completion.first_part for completion in reply.completions)})
     for start, end in zip(starts, [*starts[1:], len(message.parts)], strict=True):
-        said = [index for index in range(start, end) if index not in by_tools and index not in unanswered]
+        written = [index for index in range(start, end) if index not in by_tools and index not in unanswered]
         ended = [call for call in answered if start <= call.added_parts[0] < end]
         results = [index for call in ended if (index := _result(message, call)) is not None]
         shown = [index for call in ended for index in range(*call.added_parts) if index not in results]
-        by_role: dict[Role, list[int]] = {"assistant": said, "tool": results, "user": shown}
+        by_role: dict[Role, list[int]] = {"assistant": written, "tool": results, "user": shown}
         for role, indexes in by_role.items():
             if parts := tuple(_with_object_arguments(message.parts[index]) for index in indexes if index in kept):
                 yield message.model_copy(update={"role": role, "parts": parts})
 
 
 def with_results_first(messages: Iterable[Message]) -> list[Message]:
-    """The caller's own results come in a later message, and must still go ahead of what their round's tools showed."""
+    """Moves the caller's own results, which come in a later message, ahead of what their round's tools showed."""
     ordered: list[Message] = []
     for message in messages:
         is_late = message.role == "tool" and ordered and ordered[-1].role == "user" and ordered[-1].reply

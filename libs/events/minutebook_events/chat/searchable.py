@@ -50,19 +50,19 @@ def shown_text(message: Message | None) -> str:
 
 def unshown_texts(before: Chat | None, events: Sequence[Event], after: Chat) -> Iterator[SearchableText]:
     """What one entry says that the chat does not then show, and what the chat stops showing because of it."""
-    said = [each for event in events for each in _said_in(event)]
+    texts = [each for event in events for each in _texts_in_event(event)]
     if before:
         changed = {WHOLE_CHAT, *(id for event in events for id in changed_messages(event))}
-        said += (SearchableText(id, _shown_at(before, id)) for id in changed)
-    shown = {id: _shown_at(after, id) for id in {each.message_id for each in said}}
-    return (each for each in said if each.text not in shown[each.message_id])
+        texts += (SearchableText(id, _shown_at(before, id)) for id in changed)
+    shown = {id: _shown_at(after, id) for id in {each.message_id for each in texts}}
+    return (each for each in texts if each.text not in shown[each.message_id])
 
 
 def _shown_at(chat: Chat, message_id: str) -> str:
     return (chat.title or "") if message_id == WHOLE_CHAT else shown_text(chat.messages.get(message_id))
 
 
-def _said_in(event: Event) -> Iterator[SearchableText]:
+def _texts_in_event(event: Event) -> Iterator[SearchableText]:
     match event:
         case CompletionRequested(purpose="aside"):
             yield SearchableText(event.reply_id, event.question or "", auditors_only=True)
@@ -79,11 +79,11 @@ def _said_in(event: Event) -> Iterator[SearchableText]:
         case CompletionEnded() | ToolCallEnded():
             yield from (SearchableText(event.reply_id, text) for text in _texts_of(event.parts))
         case _:
-            yield from (SearchableText(WHOLE_CHAT, text) for text in _said_of_the_chat(event))
+            yield from (SearchableText(WHOLE_CHAT, text) for text in _chat_level_texts(event))
 
 
-def _said_of_the_chat(event: Event) -> Iterable[str]:
-    """Instructions are among it, so that those which come with every turn are kept once."""
+def _chat_level_texts(event: Event) -> Iterable[str]:
+    """Returns the texts that belong to the whole chat. Instructions count, so those sent every turn are kept once."""
     match event:
         case ChatCreated():
             return (event.title or "", *_loose_lines(event))
@@ -107,7 +107,7 @@ def _said_of_the_chat(event: Event) -> Iterable[str]:
 
 
 def _loose_lines(event: ChatCreated | ChatAnnotated) -> list[str]:
-    """By the line, since each save of a growing text repeats all of it."""
+    """Splits the loose text into lines, since each save of a growing text repeats all of it."""
     loose = event.extras.get(LOOSE_TEXT)
     return loose.splitlines() if isinstance(loose, str) else []
 
@@ -131,7 +131,7 @@ def _texts_of(parts: Iterable[Part]) -> Iterator[str]:
 
 
 def _unescaped(text: str) -> str:
-    """A word that JSON spells with escapes is still that word."""
+    """Decodes JSON, so that a word spelt with escapes can still be found."""
     if "\\" in text:
         with suppress(ValueError):
             return _words_in(parse_json(text))

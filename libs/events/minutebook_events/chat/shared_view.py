@@ -11,7 +11,7 @@ _PRIVATE = {"folder_id": None, "pinned": False, "archived": False, "origin": Non
 
 
 def shared_view(then: Chat, now: Chat) -> Chat:
-    """`then` is the chat as it stood when it was last shared. Only a guardrail's retraction reaches back into it."""
+    """Returns the view of `then`, the chat as it was last shared. Of later changes, only a retraction affects it."""
     messages = {
         id: _without_private_parts(_without_unchecked_output(message, now)) for id, message in then.messages.items()
     }
@@ -30,13 +30,13 @@ def _without_unchecked_output(message: Message, now: Chat) -> Message:
 
 
 def _without_private_parts(message: Message) -> Message:
-    """Without what its owner had deleted, or never saw. Calls point at parts by index, so each keeps its place."""
+    """Blanks the parts that the owner had deleted or never saw. Calls point at parts by index, so none is removed."""
     shown = {index for index, part in remaining_parts(message).items() if not isinstance(part, HiddenContext)}
     parts = tuple(part if index in shown else Text(text="") for index, part in enumerate(message.parts))
     return message.model_copy(update={"parts": parts, "reply": message.reply and _without_instructions(message.reply)})
 
 
 def _without_instructions(reply: Reply) -> Reply:
-    """They hold the folder's prompt, and the door's system message."""
+    """Removes a reply's instructions, which hold the folder's prompt and the door's system message."""
     completions = (each.model_copy(update={"options": Options()}) for each in reply.completions)
     return reply.model_copy(update={"completions": tuple(completions), "asides": (), "agenda": Agenda()})

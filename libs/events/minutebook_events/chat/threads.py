@@ -1,4 +1,4 @@
-"""Threads out of stateless calls: a request that resends a path ending in one of our replies is that chat's next turn.
+"""Threads stateless calls: a request that resends a path ending in one of our replies is that chat's next turn.
 
 Clients do not resend a reply to the letter: they drop its reasoning, trim it, split it, or write its arguments anew.
 So turns are matched by their gist, and the new reply records each wording that differs from the one before.
@@ -43,7 +43,7 @@ class ResentHistory:
                 self.answers.append(AssistantTurn(asked, self.mark, count))
 
     def continuing_from(self, chat: Chat, reply_id: str, count: int) -> Thread | None:
-        """None unless the first `count` messages are the path to that reply."""
+        """Returns the thread that continues a reply, or None unless the first `count` messages are the path to it."""
         path = chat.path(reply_id) if reply_id in chat.messages else []
         replies = (message.reply for message in path if message.reply)
         if chat.hidden or any(reply.hidden or reply.status == "active" for reply in replies):
@@ -61,7 +61,7 @@ class ResentHistory:
 
 
 def thread_mark_of(message: Message) -> str | None:
-    """What the path to an ended reply will be known by, if a client resends it."""
+    """Returns the mark by which the path to an ended reply is recognised, if a client resends it."""
     reply = message.reply
     return (
         _next_mark(reply.thread.mark, _normalised_turn([message]))
@@ -71,7 +71,7 @@ def thread_mark_of(message: Message) -> str | None:
 
 
 def as_sent(chat: Chat, reply_id: str) -> list[Message]:
-    """The messages of a threaded reply's request, to the letter but for what providers need back."""
+    """The messages of a threaded reply's request exactly as sent, plus the data that providers need back."""
     path = chat.path(reply_id)
     reworded = _rewordings(path)
     return [message for turn in _turns(path[:-1]) for message in _with_wordings(turn, reworded.get(turn[0].id))]

@@ -17,12 +17,12 @@ def resolve_parents(wanted: Parents, stored: Parents) -> dict[str, str | None]:
 
 
 def _root(id: str, above: dict[str, str]) -> str:
-    """Shortens the way for the next time."""
-    way = []
+    """Finds a message's root, with path compression."""
+    path = []
     while id in above:
-        way.append(id)
+        path.append(id)
         id = above[id]
-    above |= dict.fromkeys(way, id)
+    above |= dict.fromkeys(path, id)
     return id
 
 

@@ -6,7 +6,7 @@ from minutebook_events.errors import Refusal
 
 
 def is_paused(reply: Reply) -> bool:
-    """Nothing more will happen until the client sends something."""
+    """Whether the reply can do nothing more until the client sends something."""
     return bool(reply.waiting) and not reply.streaming
 
 

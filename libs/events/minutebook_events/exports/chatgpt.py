@@ -34,7 +34,7 @@ _TEXT_KEYS = {
     "reasoning_recap": (),  # It says only for how long the model thought.
 }
 _CONTEXTS = ("user_editable_context", "model_editable_context")
-_THINKER = "a8km123"  # The "tool" under whose name the first reasoning models gave their thoughts.
+_REASONING_TOOL = "a8km123"  # The "tool" under whose name the first reasoning models gave their thoughts.
 _MARK = re.compile("\ue200([^\ue200\ue201]*)\ue201|[\ue203\ue204\ue206]")
 
 
@@ -90,13 +90,13 @@ def _turn(id: str, parent_id: str | None, message: Any, chat: ImportedConversati
         turn.pieces = [CallPiece(recipient, text), *others]
     elif role == "tool":
         answer = ResultPiece(text or _search_results(metadata), name, is_error=kind == "system_error")
-        turn.pieces = [Reasoning(text=text) if name == _THINKER else answer, *others]
+        turn.pieces = [Reasoning(text=text) if name == _REASONING_TOOL else answer, *others]
     elif kind in _CONTEXTS or (metadata.get("is_visually_hidden_from_conversation") and not others):
         if text:
             chat.extras.setdefault("hidden_messages", []).append({"role": role, "text": text})
     elif role == "assistant":
-        said = Reasoning if message.get("channel") == "analysis" else Text
-        turn.pieces = [said(text=_unmarked(text, metadata)), *others, *cited(_sources(metadata))]
+        part_type = Reasoning if message.get("channel") == "analysis" else Text
+        turn.pieces = [part_type(text=_unmarked(text, metadata)), *others, *cited(_sources(metadata))]
     else:
         turn.pieces = [*others, Text(text=text)]
     is_a_step = is_call or role == "tool" or not text or message.get("channel") in ("analysis", "commentary")
@@ -131,7 +131,7 @@ def _pieces(content: Any, *, is_fenced: bool) -> Iterator[Piece]:
 
 
 def _file(pointer: str) -> AttachedFile:
-    """As in `file-service://file-AbC` and `sediment://file_0123`."""
+    """Reads a file pointer such as `file-service://file-AbC` or `sediment://file_0123`."""
     steps = pointer.rpartition("://")[2].split("#")
     id = next((step for step in steps if step.startswith("file")), steps[0])
     return inline("image", pointer) or AttachedFile("", (id.partition("?")[0],))
@@ -161,7 +161,7 @@ def _media_type(upload: JsonObject) -> str:
 
 
 def _unmarked(text: str, metadata: JsonObject) -> str:
-    """Characters of private use mark where ChatGPT's page draws a link or a name."""
+    """Replaces the private-use characters that mark where ChatGPT's page draws a link or a name."""
     references = objects_in(metadata.get("content_references"))
     shown = {a_string(each.get("matched_text")): a_string(each.get("alt")) for each in references}
     return _MARK.sub(lambda mark: shown.get(mark[0]) or _words_of(mark[1] or ""), text)

@@ -105,7 +105,7 @@ def _result(content: Any) -> str:
 
 
 def _files(message: JsonObject) -> Iterator[AttachedFile]:
-    """A document comes as its text. Of a picture there is only the name, in up to two lists."""
+    """Yields a message's files. A document comes as its text, and a picture as its name only, in up to two lists."""
     seen: set[str] = set()
     for each in objects_in(message.get("attachments")):
         seen.add(name := a_string(each.get("file_name"), "Pasted text.txt"))

@@ -51,7 +51,7 @@ class EmptyChat(Refusal):
 
 @dataclass
 class ImportedTurn:
-    """One with no pieces only holds the tree together. One that `goes_on` and its only child are one message."""
+    """A node of the source's tree. With no pieces it is only a link; if it `goes_on`, it merges with its only child."""
 
     id: str
     parent_id: str | None
@@ -68,7 +68,7 @@ class ImportedTurn:
 
 @dataclass
 class ImportedConversation:
-    """Siblings among its `turns` are eldest first."""
+    """A chat read from an export. Siblings among its `turns` are oldest first."""
 
     product: str
     id: str
@@ -84,12 +84,12 @@ class ImportedConversation:
 
     @property
     def identity(self) -> str:
-        """The same in every export that holds this chat."""
+        """A key that is the same in every export that holds this chat."""
         return f"{self.product} {self.id or digest(repr((self.title, self.turns)))}"
 
 
 def commands_of(chat: ImportedConversation, chat_id: str, keep: KeepFile, notes: list[ImportNote]) -> list[ChatCommand]:
-    """Adds to `notes`. Raises Refusal for a chat with nothing in it."""
+    """Returns the commands that create the chat, and adds to `notes`. Raises Refusal for a chat with nothing in it."""
     turns, current = _as_messages(chat)
     _check(chat, turns)
     check_title(chat.title)  # Before any of its files is stored.
@@ -124,7 +124,7 @@ def is_blank(parts: Iterable[Part] | None) -> bool:
 
 
 def file_parts(file: AttachedFile, keep: KeepFile, missing: list[str]) -> Iterator[Image | File]:
-    """A file that is lacking leaves a short text file in its place, which its reader and a model both understand."""
+    """Yields a file's part. A missing file is replaced by a short text file that both people and models understand."""
     if (part := keep(file)) is None:
         missing.append(name := (file.name or "".join(file.keys[:1]) or "file")[:200])
         text = f"The file {name!r} was attached here, but it did not come with the import."
@@ -133,7 +133,7 @@ def file_parts(file: AttachedFile, keep: KeepFile, missing: list[str]) -> Iterat
 
 
 def _as_messages(chat: ImportedConversation) -> tuple[list[ImportedTurn], str | None]:
-    """Parents first, without the empty turns, and each reply's steps as one. Also gives the current one's id."""
+    """Returns the turns, parents first, without empty ones and with each reply's steps merged, and the current id."""
     turns = list(_in_order(chat))
     stands_for: dict[str | None, str | None] = {None: None}
     for turn in turns:
@@ -155,7 +155,7 @@ def _as_messages(chat: ImportedConversation) -> tuple[list[ImportedTurn], str | 
 
 
 def _in_order(chat: ImportedConversation) -> Iterator[ImportedTurn]:
-    """Copies, depth first. Where several have one id, children go to the first."""
+    """Yields copies of the turns, depth first. Where several share an id, children go to the first."""
     turns: dict[str, ImportedTurn] = {}
     for index, turn in enumerate(chat.turns):
         id = turn.id

@@ -60,7 +60,7 @@ def read(record: JsonObject) -> ImportedConversation:
 
 
 def parse_nested(text: bytes) -> JsonObject:
-    """For a tree that is deeper than a parser goes. Each message is cut out, parsed alone, and put back."""
+    """Parses a tree that is too deep for the JSON parser. Each message is cut out, parsed alone, and put back."""
     texts, holders, stack, at = [bytearray()], list[int](), list[str](), 0
     open_now = [0]
     for _ in range(2 * MAX_VALUES):

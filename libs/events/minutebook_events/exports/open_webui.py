@@ -33,7 +33,7 @@ _QUOTED = re.compile(r"^> ?", re.MULTILINE)
 
 
 def parts_in(content: Any) -> tuple[Part, ...]:
-    """Of content as Chat Completions has it."""
+    """Returns the parts of content in the format of Chat Completions."""
     return tuple(_parts(content if isinstance(content, list) else [content]))
 
 
@@ -85,7 +85,7 @@ def _as_parts(pieces: list[Piece], seed: str) -> tuple[Part, ...]:
 
 
 def _marked(content: str) -> Iterator[Piece]:
-    """Markup inside a block of code is only being talked about. A block that is never closed was cut off."""
+    """Parses `<details>` markup, but not inside a code block. A block that is never closed was cut off."""
     start, at, is_in_code = 0, 0, False
     while opening := _OPENING.search(content, at):
         at = opening.end()
@@ -116,7 +116,7 @@ def _details(kind: str, attributes: dict[str, str], body: str) -> Iterator[Piece
 
 
 def _unquoted(text: str) -> str:
-    """Text is written there as a JSON string."""
+    """Decodes text that Open WebUI wrote as a JSON string."""
     with suppress(ValueError):
         return repair_surrogates(json.loads(text)) if text.startswith('"') else text
     return text

@@ -54,7 +54,10 @@ class CallPiece:
 
 @dataclass(frozen=True)
 class ResultPiece:
-    """It answers the call with this id, or else the earliest call of this name that has no answer, or the latest."""
+    """A tool's result.
+
+    It answers the call with this id, or else the earliest unanswered call of this name, or the latest.
+    """
 
     text: str
     name: str = ""
@@ -75,7 +78,7 @@ def inline(name: str, url: str) -> AttachedFile | None:
 
 
 def extracted(name: str, text: str) -> AttachedFile:
-    """Some products keep a document's text, and not the document."""
+    """Returns a text file for a document of which the product kept only the extracted text."""
     name = f"{name}.txt" if name.lower().endswith(_NOT_TEXT) else name
     return AttachedFile(name, media_type="text/plain; charset=utf-8", data=text.encode())
 
@@ -92,7 +95,7 @@ def cited(sources: Iterable[JsonObject]) -> Iterator[Citation]:
 
 
 def arrange_pieces(pieces: Iterable[Piece], seed: str) -> list[Part | AttachedFile | UnknownContent]:
-    """Servers refuse a call that its result does not follow, a result with no call, and odd names and arguments."""
+    """Turns pieces into parts that servers accept: each call followed by its result, with valid names and arguments."""
     placed: list[Part | AttachedFile | UnknownContent] = []
     for index, each in enumerate(_with_answers(pieces)):
         placed += _exchange(each, f"{seed} {index}") if isinstance(each, _CallWithResults) else [each]
@@ -140,7 +143,7 @@ def _with_answers(pieces: Iterable[Piece]) -> list[Part | AttachedFile | Unknown
 
 
 def _family(name: str) -> str:
-    """ChatGPT may call `web`, and be answered by `web.run`."""
+    """Returns a tool's name up to the first dot, since ChatGPT may call `web` and be answered by `web.run`."""
     return name.partition(".")[0]
 
 
@@ -162,9 +165,9 @@ def _an_object(arguments: Any) -> str:
 
 
 def _joined(parts: list[Part | AttachedFile | UnknownContent]) -> Iterator[Part | AttachedFile | UnknownContent]:
-    """A reader sees a message's texts run together, so a blank line goes between those that have no space there."""
-    said = (part for part in parts if not isinstance(part, Text | Reasoning) or part.text)
-    for kind, run in groupby(said, type):
+    """Joins neighbouring texts, with a blank line where neither has a space, since readers see them run together."""
+    non_empty = (part for part in parts if not isinstance(part, Text | Reasoning) or part.text)
+    for kind, run in groupby(non_empty, type):
         if kind is not Text and kind is not Reasoning:
             yield from run
             continue

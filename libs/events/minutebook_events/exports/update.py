@@ -17,9 +17,9 @@ _DIFFERS = "Messages whose text differs from the one that is already here, which
 
 
 def update_commands(chat: Chat, commands: Sequence[ChatCommand], notes: list[ImportNote]) -> list[ChatCommand]:
-    """`commands` would make the chat from nothing. Gives none if it has all that they hold."""
+    """Returns the commands that update `chat`, given the `commands` that would create it. Empty if nothing is new."""
     nodes, head = _contents(commands)
-    new, mended = list[MessageNode](), list[ClientMessage]()
+    new, completed = list[MessageNode](), list[ClientMessage]()
     stands_for: dict[str | None, str | None] = {None: None}
     for id, parent_id in resolve_parents({id: node[1] for id, node in nodes.items()}, {}).items():
         draft, stored = nodes[id][2], chat.messages.get(id)
@@ -28,17 +28,17 @@ def update_commands(chat: Chat, commands: Sequence[ChatCommand], notes: list[Imp
             new += [(id, stands_for[parent_id], draft)] if stands_for[id] == id else []
         elif _is_completed_by(stored, draft):
             dropped = () if MISSING_FILES in draft.extras else (MISSING_FILES,)
-            mended.append(ClientMessage(id, stored.parent_id, stored.role, draft.parts, draft.extras, dropped))
+            completed.append(ClientMessage(id, stored.parent_id, stored.role, draft.parts, draft.extras, dropped))
         elif text_of(stored.parts) != text_of(draft.parts):
             notes.append(ImportNote(_DIFFERS, chat.title or ""))
-    if not new and not mended:
+    if not new and not completed:
         return []
     went_on_here = chat.head is not None and chat.head not in nodes
     head = (stands_for.get(head) if new and not went_on_here else None) or chat.head
     dates = [each.updated_at for each in commands if isinstance(each, DateChat)]
     return [
         *commands_for_tree(new),
-        MergeMessages(mended),
+        MergeMessages(completed),
         *([MoveHead(head)] if head else []),
         *([DateChat(chat.created_at, max(chat.updated_at, *dates))] if dates else []),
     ]
@@ -63,7 +63,7 @@ def _contents(commands: Sequence[ChatCommand]) -> tuple[dict[str, MessageNode], 
 
 
 def _is_completed_by(stored: Message, draft: MessageDraft) -> bool:
-    """It came in blank, or without files that have come now."""
+    """Whether the draft completes a message that was imported blank, or without files that have now come."""
     if stored.reply or stored.omissions:
         return False
     if is_blank(stored.parts):

@@ -16,7 +16,10 @@ class QuotaHolder(NamedTuple):
 
 
 def holders_of(actor: Actor, person_id: str | None, account: Account | None) -> tuple[QuotaHolder, ...]:
-    """Anyone can send a new `user`, or mint a token for one. So only a trusted key's people spare its account."""
+    """Returns whose quotas a reply counts against.
+
+    Anyone can send a new `user` or mint a token, so the account is exempt only for the people of a trusted key.
+    """
     if actor.kind != "account":
         return ()
     account_id = account_of(actor.id)

@@ -11,7 +11,7 @@ from minutebook_events.base import Value
 from minutebook_events.errors import Refusal
 from minutebook_events.quota.usage import MINUTE, HolderUsage, end_of
 
-_WORDS = {
+_LIMIT_DESCRIPTIONS = {
     "requests_per_minute": "{} requests a minute",
     "concurrent_replies": "{} concurrent replies",
     "tokens_per_day": "{} tokens a day",
@@ -20,7 +20,7 @@ _WORDS = {
     "cost_per_month": "a cost of {} a month",
 }
 AT_THE_GATE = frozenset({"requests_per_minute", "concurrent_replies"})
-ON_SPENDING = frozenset(_WORDS) - AT_THE_GATE
+ON_SPENDING = frozenset(_LIMIT_DESCRIPTIONS) - AT_THE_GATE
 
 
 class RequestPermit(Value):
@@ -37,7 +37,10 @@ class RequestPermits(Value):
     tickets: dict[str, RequestPermit] = Field(default_factory=dict)
 
     def ahead_of(self, tally: HolderUsage, now: datetime) -> "RequestPermits":
-        """A ticket that a dead gateway never used lapses after a minute."""
+        """Returns the permits that the record does not show yet.
+
+        One that a dead gateway never used lapses in a minute.
+        """
         unused = (id for id in self.tickets if id not in tally.requests and id not in tally.inputs)
         return RequestPermits(tickets={id: self.tickets[id] for id in unused if self.tickets[id].at > now - MINUTE})
 
@@ -76,8 +79,8 @@ def limit_usages(
 def quota_refusal(
     whose: str, limits: Mapping[str, float], tally: HolderUsage, permits: RequestPermits, permit: RequestPermit
 ) -> Refusal | None:
-    """Of several limits that are reached, it names the one that lifts last."""
-    if permit.resumes:  # It is no new request, and one reply needs one seat.
+    """Returns a refusal if a limit is reached. Of several, it names the one that lifts last."""
+    if permit.resumes:  # This is not a new request, and a reply counts only once.
         resuming = (each.resumes for each in permits.ahead_of(tally, permit.at).tickets.values())
         spared = AT_THE_GATE if permit.resumes in (*tally.running, *resuming) else {"requests_per_minute"}
         limits = {name: limit for name, limit in limits.items() if name not in spared}
@@ -86,7 +89,7 @@ def quota_refusal(
         return None
     use = max(reached, key=lambda use: use.lifts_at or permit.at)
     wait = math.ceil((use.lifts_at - permit.at).total_seconds()) if use.lifts_at else 1
-    message = f"{whose} limit of {_WORDS[use.name].format(f'{use.limit:.12g}')} ({use.name}) is reached."
+    message = f"{whose} limit of {_LIMIT_DESCRIPTIONS[use.name].format(f'{use.limit:.12g}')} ({use.name}) is reached."
     return Refusal("rate_limit_exceeded", f"{message} {_describe_wait(use, permit, wait)}", retry_after=wait)
 
 
@@ -99,7 +102,7 @@ def _describe_wait(use: LimitUsage, permit: RequestPermit, wait: int) -> str:
 
 
 def _is_reached(use: LimitUsage, permit: RequestPermit) -> bool:
-    """Each reply takes a seat, and a token at least."""
+    """Whether the request would pass the limit. Each reply counts as one concurrent reply, and at least one token."""
     if use.name == "concurrent_replies" or use.name.startswith("tokens"):
         return use.used + permit.replies > use.limit
     return use.used >= use.limit

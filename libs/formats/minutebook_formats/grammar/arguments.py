@@ -77,7 +77,7 @@ class ArgumentsGrammar:
         return f"{self._lark.literal(opener)} {value}"
 
     def _text(self, syntax: TaggedSyntax, schema: JsonObject, closer: str) -> str:
-        """A bare value has no quotes for llguidance's rules about strings to apply to."""
+        """The grammar of an unquoted string value, to which llguidance's rules for JSON strings cannot apply."""
         branches = [branch for branch in _branches(schema) if "string" in declared_types(branch)]
         if not any(branch.keys() <= _NOTES | {"type"} for branch in branches):
             if words := [word for branch in branches for word in _choices(branch) if isinstance(word, str)]:

@@ -15,7 +15,7 @@ _ANYTHING = "(?s:.*)"
 
 
 class Unenforceable(Exception):
-    """The message says why."""
+    """A grammar cannot enforce this schema. The message says why."""
 
 
 class LarkBuilder:
@@ -35,7 +35,7 @@ class LarkBuilder:
         return name
 
     def define(self, rules: str) -> None:
-        """Rules with names of their own, once however often they are asked for."""
+        """Adds named rules to the grammar, only once however often this is called."""
         if rules not in self._lines:
             self._lines.append(rules)
 

@@ -26,7 +26,7 @@ def is_constrained(options: Options) -> bool:
 def grammar_for(
     options: Options, family: str | None, tokens: Mapping[str, int], *, in_reasoning: bool, may_open_reasoning: bool
 ) -> str | None:
-    """None where the options leave the model free. `tokens` gives the id of each control token."""
+    """Returns the grammar, or None if the options need none. `tokens` gives the id of each control token."""
     if not is_constrained(options):
         return None
     if options.continue_last:

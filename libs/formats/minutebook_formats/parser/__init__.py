@@ -41,7 +41,7 @@ class Parser:
         return self._output.drain()
 
     def finish(self, *, cut_off: bool) -> list[ParsedPiece]:
-        """Settles what was held back. `cut_off` says that the model did not end of its own will."""
+        """Flushes the text that was held back. `cut_off` means that the model was stopped before it finished."""
         self._cursor.end(cut_off=cut_off)
         next(self._steps, None)
         return self._output.drain()

@@ -11,7 +11,7 @@ from minutebook_formats.parser.scanner import Scanner, SyntaxMismatch
 
 
 class CallAttempt(Scanner):
-    """Keeps account of the raw text, so that whatever does not become a call can become content."""
+    """Tracks the raw text, so that whatever does not become a call can become content."""
 
     def __init__(
         self,
@@ -35,7 +35,7 @@ class CallAttempt(Scanner):
         cursor.ran_out = False
 
     def head(self, name: str | None = None) -> None:
-        """From here on this is a call, well or badly written, and not a mention of a marker."""
+        """Commits to reading a call, valid or not, so that its marker no longer counts as ordinary text."""
         if not self.marked and not self.has_head and name not in self.tools:
             raise SyntaxMismatch
         self.has_head = True
@@ -48,11 +48,11 @@ class CallAttempt(Scanner):
         self.settle()
 
     def settle(self) -> None:
-        """The text so far was markup."""
+        """Marks the text so far as consumed markup."""
         self._unsettled = self.cursor.offset
 
     def reject(self) -> None:
-        """The text since the last call is not a call."""
+        """Marks the text since the last call as not being a call."""
         if raw := self.cursor.since(self._unsettled):
             self.rejected.append(raw)
         self.settle()

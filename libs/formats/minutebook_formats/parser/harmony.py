@@ -44,7 +44,7 @@ class HarmonyMachine(Scanner):
             self._output.end_reasoning(range(start, self.cursor.offset))
 
     def _header(self) -> ParseStep[str | None]:
-        """Empty where the model wrote none, and None where no body follows."""
+        """Reads a message's header. Returns an empty string if the model wrote none, and None if no body follows."""
         start = self.cursor.offset
         self.cursor.ran_out = False
         if not (yield from self.sees(*_HEADER_STARTS)):

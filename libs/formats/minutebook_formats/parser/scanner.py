@@ -29,7 +29,7 @@ class Scanner:
             yield from self.cursor.span(_WHITESPACE)
 
     def sees(self, *markers: str) -> ParseStep[str]:
-        """Which of these comes after the layout, if any. The cursor stays."""
+        """Returns which of these markers comes after the layout, if any, without moving the cursor."""
         start = self.cursor.offset
         marker = yield from self.accept(*markers)
         self.cursor.rewind(start)
@@ -77,7 +77,7 @@ class Scanner:
                 return
 
     def bracketed(self, *, quotes: tuple[str, ...] = ('"',), stops: tuple[str, ...] = ()) -> ParseStep[str]:
-        """The text from the next bracket to its partner. Call markup outside a string shows that there is none."""
+        """Returns the text from the next bracket to its match. Call markup outside a string means that it has none."""
         yield from self.skip_layout()
         start, depth = self.cursor.offset, 1
         yield from self.expect(*_OPENING)

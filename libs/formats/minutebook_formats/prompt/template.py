@@ -1,4 +1,4 @@
-"""A checkpoint's chat template. It is a stranger's code, so it runs in Jinja's sandbox."""
+"""A checkpoint's chat template. It is untrusted code, so it runs in Jinja's sandbox."""
 
 import json
 import time
@@ -15,7 +15,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from minutebook_events.base import JsonObject
 
 SECONDS = 5.0
-_TURNS_BETWEEN_LOOKS = 256
+_TURNS_BETWEEN_CHECKS = 256
 _DEADLINE = "minutebook_deadline"
 _ANY_DAY = datetime(2025, 1, 1, tzinfo=UTC)
 
@@ -70,19 +70,19 @@ class ChatTemplate:
 
 
 class _Deadline:
-    """In this thread's processor time, so that a busy machine fails no template."""
+    """A time limit in this thread's processor time, so that a busy machine does not make templates fail."""
 
     def __init__(self) -> None:
         self._turns, self._ends = 0, time.thread_time() + SECONDS
 
     def turn(self) -> None:
         self._turns += 1
-        if self._turns % _TURNS_BETWEEN_LOOKS == 0 and time.thread_time() > self._ends:
+        if self._turns % _TURNS_BETWEEN_CHECKS == 0 and time.thread_time() > self._ends:
             raise TemplateLoops
 
 
 def _with_deadline_checks(tree: nodes.Template) -> nodes.Template:
-    """No thread can be stopped from outside, so each turn of a loop and each call of a macro looks at the deadline."""
+    """Adds a deadline check to each loop iteration and macro call, since a thread cannot be stopped from outside."""
     repeated: list[nodes.For | nodes.Macro] = [*tree.find_all(nodes.For), *tree.find_all(nodes.Macro)]
     for node in repeated:
         node.body.insert(0, nodes.ExprStmt(nodes.Filter(nodes.Const(None), _DEADLINE, [], [], None, None)))

@@ -104,7 +104,10 @@ def _parsed(family: str, text: str) -> list[object]:
 
 
 def _knows_developer(template: ChatTemplate) -> bool:
-    """Many templates copy any role into the prompt, and some name this one but drop what it says."""
+    """Whether the template supports the developer role.
+
+    Many copy any role into the prompt, and some name this one but drop its text.
+    """
     named = any(f"{quote}developer{quote}" in template.source for quote in "'\"")
     return named and "Be brief." in _rendered(template, [{"role": "developer", "content": "Be brief."}, _QUESTION])
 

@@ -33,7 +33,7 @@ def with_decoded_arguments(turn: JsonObject) -> JsonObject:
 
 
 def with_family_ids(turns: Sequence[JsonObject], family: str | None) -> list[JsonObject]:
-    """Mistral's templates refuse other ids than their own kind, and Kimi imitates the ids that it sees."""
+    """Rewrites call ids in the family's style. Mistral's templates refuse others, and Kimi imitates the ids it sees."""
     if family not in ("mistral", "kimi_k2"):
         return list(turns)
     ids: dict[str, str] = {}

@@ -22,7 +22,7 @@ _ROOM_FOR_MARKERS = 64
 
 @dataclass(frozen=True)
 class RenderedPrompt:
-    """`escaped` still holds the seal. The rest is the state in which the model's output starts."""
+    """A prompt, and the state in which the model's output starts. `escaped` still holds the escaper's secret."""
 
     escaped: str
     in_reasoning: bool
@@ -124,7 +124,10 @@ class PromptWriter:
         return {"thinking": flag} | arguments if reads_only_thinking and flag is not None else arguments
 
     def _effort(self, options: Options) -> tuple[str | None, bool | None]:
-        """The level and the switch. Thinking is on even where the template accepts no level that is near."""
+        """Returns the effort level, and whether thinking is on.
+
+        It is on even if the template accepts no nearby level.
+        """
         effort = options.reasoning_effort
         if effort is None or (effort == "none" and self._traits.family != "gpt_oss"):
             return effort, options.thinking
@@ -132,7 +135,7 @@ class PromptWriter:
 
 
 def _without_preamble(turn: JsonObject) -> JsonObject:
-    """Harmony's template refuses a turn of calls that has both reasoning and content."""
+    """Moves a calling turn's content into its reasoning, since Harmony's template refuses a turn that has both."""
     if "tool_calls" not in turn or "thinking" not in turn:
         return turn
     reasoning = "\n".join(filter(None, (turn["thinking"], turn["content"])))

@@ -84,7 +84,10 @@ class ChatFeed:
                 await tail.close()
 
     def _check_for_gaps_if_due(self) -> None:
-        """Ever more seldom, so that thousands of quiet streams cost little, but always after a lost connection."""
+        """Checks for missed messages.
+
+        It does so ever less often, so that idle feeds cost little, but always after a reconnection.
+        """
         self._quiet_seconds += 1
         is_due = self._quiet_seconds in _GAP_CHECK_SECONDS or self._quiet_seconds % _GAP_CHECK_SECONDS[-1] == 0
         if is_due or self._stream.bus.connected_for < _RECENTLY_CONNECTED:

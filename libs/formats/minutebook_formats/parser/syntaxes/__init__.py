@@ -1,4 +1,4 @@
-"""The readers of what stands between a call's markers. Each publishes its calls, or raises Mismatch."""
+"""The readers of the text between a call's markers. Each publishes its calls, or raises SyntaxMismatch."""
 
 from minutebook_formats.families import HeadedSyntax, TaggedSyntax
 from minutebook_formats.parser.call_attempt import CallAttempt
