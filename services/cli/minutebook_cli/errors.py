@@ -6,7 +6,7 @@ MISCONFIGURED = 78
 INTERRUPTED = 130
 
 COMPLAINT_VARIABLE = "MINUTEBOOK_COMPLAINT_FD"
-"""A child of `up` writes its last words to this descriptor, so that ten workers with one fault make one message."""
+"""A child of `up` writes its fatal error to this descriptor, so that ten workers with one fault make one message."""
 
 
 class CommandError(Exception):

@@ -74,7 +74,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python's last flush fails too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Otherwise Python's last flush fails too.
         sys.exit(FAILED)
     except OSError as error:
         _fail(f"Cannot use {error.filename}: {error.strerror}." if error.filename else str(error), FAILED)

@@ -22,7 +22,7 @@ def process_identity(pid: int) -> str | None:
 
 
 def is_alive(process: psutil.Process) -> bool:
-    """A zombie counts as dead once its last thread is: in a container, nothing may ever collect it."""
+    """Whether a process is alive. A zombie with no threads left is dead: in a container, nothing may ever reap it."""
     try:
         return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
     except psutil.NoSuchProcess:

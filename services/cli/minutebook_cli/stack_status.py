@@ -49,7 +49,7 @@ class StackStatus(BaseModel):
     queues: list[QueueStatus]
     up_pid: int | None
     problem: str | None
-    """Why NATS could not be asked. The census then has only the local stack's processes, with no figures."""
+    """Why NATS could not be asked. The status then has only the local stack's processes, with no figures."""
 
 
 async def read_stack_status(settings: Settings) -> StackStatus:

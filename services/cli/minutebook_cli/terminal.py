@@ -13,7 +13,7 @@ harmless = escape_controls
 
 
 def escape_controls_in_json(text: str) -> str:
-    """JSON escapes the low control characters by itself, but not the high ones."""
+    """Escapes the high control characters. JSON itself escapes only the low ones."""
     return text.translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)})
 
 
@@ -39,7 +39,7 @@ def print_result(value: object, sentence: str, *, as_json: bool) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Never wraps or cuts a cell, since ids are there to be copied."""
+    """Prints a table. It never wraps or cuts a cell, so that ids can be copied."""
     lines = [[_cell(value) for value in row] for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

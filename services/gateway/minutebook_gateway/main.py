@@ -27,7 +27,7 @@ _KEEP_ALIVE = 75  # Longer than clients and proxies keep a connection, so that t
 
 
 async def serve(settings: Settings, listener: socket.socket) -> None:
-    """The socket is bound, and begins to listen once the gateway can answer."""
+    """Serves on a bound socket, which begins to listen once the gateway can answer."""
     if not settings.models:
         raise ConfigError("No models are configured. Add a [models.NAME] table, or join a running stack.")
     # While a thread works on a huge chat, each step of every other request waits this long for the GIL.
@@ -59,7 +59,8 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
             timeout_graceful_shutdown=_DRAIN_TIMEOUT,
         )
         server = HttpServer(config)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # Or its connections would outlast a restart.
+        # Otherwise lingering connections would block a restart.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         serving = asyncio.create_task(server.serve([listener]))
         logger.info("Listening on %s port %d.", *listener.getsockname()[:2])
         try:

@@ -69,7 +69,7 @@ class StackMetrics:
 
     async def _read_postgres(self) -> None:
         position = await self._views.position()
-        with suppress(Refusal, TimeoutError):  # That is NATS's fault.
+        with suppress(Refusal, TimeoutError):  # A failure here is NATS's, and must not mark Postgres as down.
             async with asyncio.timeout(_TIMEOUT / 2):
                 lag = await projection_lag(self._log, position)
             self._set("projector_lag_entries", lag.entries)
@@ -96,10 +96,10 @@ class StackMetrics:
         self._gauges[name].add_sample(self._gauges[name].name, labels, float(value))
 
 
-async def _succeeds(chat_reader: Callable[[], Awaitable[None]]) -> bool:
+async def _succeeds(read: Callable[[], Awaitable[None]]) -> bool:
     try:
         async with asyncio.timeout(_TIMEOUT):
-            await chat_reader()
+            await read()
     except (Refusal, TimeoutError):
         return False
     return True

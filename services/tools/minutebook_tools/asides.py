@@ -26,7 +26,7 @@ class AsideRunner:
         self._log, self._models, self._actor = log, models, actor
 
     async def ask(self, job: Job, model: str, question: str, options: Options) -> AsyncGenerator[str]:
-        """The answer's text, as it comes. Raises ToolError if the model fails."""
+        """Yields the answer's text as it arrives. Raises ToolError if the model fails."""
         completion_id = await self._request(job, model, question, options)
         async with aclosing(_follow(await self._log.deltas.of(job.chat_id, completion_id))) as events:
             async for event in events:

@@ -10,7 +10,10 @@ from minutebook_events.tool_progress import PartShown, ToolProgressed, WidgetTex
 
 
 class ToolError(Exception):
-    """The model is told this message, so it must hold no credential. Of any other error it learns only the type."""
+    """An error that the model is shown, so its message must hold no credential.
+
+    For other errors it sees only the type.
+    """
 
 
 @dataclass(frozen=True)

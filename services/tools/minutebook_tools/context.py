@@ -27,7 +27,7 @@ class Context:
 
     @property
     def stopped(self) -> bool:
-        """Whether the call has been cancelled or has timed out. A plain function is told in no other way."""
+        """Whether the call has been cancelled or has timed out. A non-async function must poll this."""
         return self._call.has_ended
 
     def progress(self, text: str, *, icon: str | None = None) -> None:

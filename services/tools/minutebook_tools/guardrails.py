@@ -106,7 +106,7 @@ class GuardrailRunner:
         return None
 
     async def _ask(self, question: str, model: str | None, submitted: GuardrailInput, _: asyncio.Timeout) -> str | None:
-        """A model needs only the plainest reading."""
+        """Asks a model for the verdict. It needs only the first, plainest form of the text."""
         asked = guardrail_question.guardrail_question(submitted.readings[0], question)
         async with aclosing(
             self._asides.ask(submitted.job, model or submitted.model, asked, guardrail_question.YES_OR_NO)

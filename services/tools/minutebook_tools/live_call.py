@@ -36,10 +36,10 @@ class LiveCall:
         self.settings: JsonObject = {}
         self.then_answer = False
         self._job, self._outbox, self._files, self._asides, self._judges = job, outbox, files, asides, judges
-        self._allowance = OutputBudget()
+        self._budget = OutputBudget()
 
     def emit(self, event: Emitted) -> None:
-        self._outbox.add([self._allowance.admitted(event)])
+        self._outbox.add([self._budget.admitted(event)])
 
     async def store(self, media_type: str, data: bytes) -> str:
         return await self._files.put(f"chat.{self.chat_id}", StoredFile(media_type, data))
@@ -56,5 +56,5 @@ class LiveCall:
 
     def end(self, closed: ToolClosed | None) -> None:
         """Ends the call. Its closing event is queued after everything that it has emitted."""
-        self._allowance.has_ended = True
+        self._budget.has_ended = True
         self._outbox.end([closed] if closed else [])

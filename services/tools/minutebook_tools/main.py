@@ -27,7 +27,7 @@ _PUBLISH_INTERVAL = 1.0
 
 
 async def serve(settings: Settings, on_draining: Callable[[], None] = lambda: None) -> None:
-    """`on_draining` is called if, told to stop, it must first finish some calls."""
+    """Runs the service. `on_draining` is called if it is told to stop while calls are still running."""
     await Shutdown.run(partial(_serve, settings, on_draining))
 
 

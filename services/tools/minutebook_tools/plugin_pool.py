@@ -28,15 +28,15 @@ class PluginPool:
     def main(self) -> PluginProcess:
         return self._process(None)
 
-    async def run(self, order: Invocation) -> CallEnded:
+    async def run(self, invocation: Invocation) -> CallEnded:
         for _ in range(_TRIES):
-            order.limit.reschedule(None)
-            is_blocked = (process := self.main).is_blocked[order.is_async]
-            if is_blocked and (order.name in self._serving or len(self._serving) <= _MOST_SPARE):
-                process = self._process(order.name)
+            invocation.limit.reschedule(None)
+            is_blocked = (process := self.main).is_blocked[invocation.is_async]
+            if is_blocked and (invocation.name in self._serving or len(self._serving) <= _MOST_SPARE):
+                process = self._process(invocation.name)
             try:
                 await process.functions()
-                return await process.run(order, may_withdraw=not is_blocked)
+                return await process.run(invocation, may_withdraw=not is_blocked)
             except CallNotBegun:
                 continue
             except ConfigError as error:

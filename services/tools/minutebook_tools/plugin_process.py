@@ -59,7 +59,7 @@ class Invocation:
 
 @dataclass
 class _InFlightCall:
-    order: Invocation
+    invocation: Invocation
     ended: asyncio.Future[CallEnded | None] = field(default_factory=asyncio.Future)
     began: asyncio.Event = field(default_factory=asyncio.Event)
     is_overdue: bool = False
@@ -100,18 +100,18 @@ class PluginProcess:
         self.is_retired = True
         self._leave.set()
 
-    async def run(self, order: Invocation, *, may_withdraw: bool) -> CallEnded:
+    async def run(self, invocation: Invocation, *, may_withdraw: bool) -> CallEnded:
         if self.is_retired:
             raise CallNotBegun
         id, now = next(self._ids), asyncio.get_running_loop().time
-        call = self._calls[id] = _InFlightCall(order)
-        deadline = now() + order.seconds
-        self.send(Invoke(id, order.name, order.is_async, order.arguments, order.scene))
+        call = self._calls[id] = _InFlightCall(invocation)
+        deadline = now() + invocation.seconds
+        self.send(Invoke(id, invocation.name, invocation.is_async, invocation.arguments, invocation.scene))
         try:
             if may_withdraw:
                 await self._await_beginning(id, call)
-                deadline = now() + order.seconds
-            order.limit.reschedule(deadline)
+                deadline = now() + invocation.seconds
+            invocation.limit.reschedule(deadline)
             ended = await asyncio.shield(call.ended)
         except asyncio.CancelledError:
             self._stop(id, deadline)
@@ -128,7 +128,7 @@ class PluginProcess:
         finally:
             beginning.cancel()
         if not done and self._withdrew(id):
-            self.is_blocked[call.order.is_async] = True
+            self.is_blocked[call.invocation.is_async] = True
             raise CallNotBegun
 
     def _withdrew(self, id: int) -> bool:
@@ -138,7 +138,7 @@ class PluginProcess:
         return True
 
     def _stop(self, id: int, deadline: float) -> None:
-        """A call that was cancelled still has the rest of its time, in which to end by itself."""
+        """Stops a cancelled call, which still has the rest of its time limit to end by itself."""
         if id in self._calls and not self._withdrew(id):
             self.send(plugin_protocol.StopCall(id))
             asyncio.get_running_loop().call_at(deadline + self._grace_period, self._give_up_on, id)
@@ -146,7 +146,9 @@ class PluginProcess:
     def _give_up_on(self, id: int) -> None:
         if call := self._calls.get(id):
             if not self.is_retired:
-                logger.warning("The plug-in %s %s has not stopped, so the plug-ins are loaded anew.", *call.order.name)
+                logger.warning(
+                    "The plug-in %s %s has not stopped, so the plug-ins are loaded anew.", *call.invocation.name
+                )
             call.is_overdue = self.is_retired = True
             self._forget(None)
 
@@ -160,20 +162,20 @@ class PluginProcess:
     async def _live(self) -> None:
         try:
             async with self._started() as (process, reader):
-                hearing = asyncio.create_task(self._hear(reader))
+                reading = asyncio.create_task(self._read_messages(reader))
                 reasons = [asyncio.create_task(each) for each in (process.wait(), self._leave.wait(), self._load())]
                 try:
-                    await asyncio.wait([hearing, *reasons], return_when=asyncio.FIRST_COMPLETED)
+                    await asyncio.wait([reading, *reasons], return_when=asyncio.FIRST_COMPLETED)
                     was_asked, self.is_retired = self.is_retired, True
                     with suppress(OSError, RuntimeError):  # It has hung up already.
                         self._writer.write_eof()
                     await asyncio.wait(reasons[:1], timeout=_EXIT_TIMEOUT)
                     _kill(process)
-                    await asyncio.wait([hearing], timeout=_EXIT_TIMEOUT)  # To learn which calls it had begun.
+                    await asyncio.wait([reading], timeout=_EXIT_TIMEOUT)  # To learn which calls it had begun.
                     if not was_asked and self._loaded.done() and not self._loaded.result().fault:
                         logger.warning("The plug-ins' process ended with the status %s.", process.returncode)
                 finally:
-                    await cancel_tasks(hearing, *reasons)
+                    await cancel_tasks(reading, *reasons)
         except OSError as error:
             self._fail(f"Cannot run a process for the plug-ins: {error}.")
         finally:
@@ -207,7 +209,7 @@ class PluginProcess:
                 await process.wait()
 
     async def _load(self) -> None:
-        """Returns only if it fails."""
+        """Loads the plug-ins, and returns only if that fails."""
         self.send(plugin_protocol.LoadPlugins(list(self._settings.plugins), sys.path, self._settings.monitoring))
         await asyncio.wait([self._loaded], timeout=(seconds := self._settings.tool_limits.load_timeout))
         what = f"the plug-in {self._loading}" if self._loading else "the plug-ins"
@@ -220,7 +222,7 @@ class PluginProcess:
             self.is_retired = True
             self._loaded.set_result(PluginsLoaded({}, fault))
 
-    async def _hear(self, reader: asyncio.StreamReader) -> None:
+    async def _read_messages(self, reader: asyncio.StreamReader) -> None:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 size = plugin_protocol.LENGTH.unpack(await reader.readexactly(plugin_protocol.LENGTH.size))[0]
@@ -244,7 +246,7 @@ class PluginProcess:
                 call.ended.set_result(message)
                 self._forget(message.id)
             case CallEmitted() | ServiceRequest() if call := self._calls.get(message.id):
-                call.order.listener(message, self)
+                call.invocation.listener(message, self)
 
 
 def _kill(process: asyncio.subprocess.Process) -> None:

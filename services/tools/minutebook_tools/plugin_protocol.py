@@ -125,7 +125,10 @@ class ServiceResponse:
 
 @dataclass(frozen=True)
 class CallEnded:
-    """Nothing of the call is running any more. `told` is a ToolError's message, and `error` any other's type."""
+    """A call's result.
+
+    Nothing of the call is running any more. `told` is a ToolError's message, and `error` any other's type.
+    """
 
     id: int
     json: str = "null"

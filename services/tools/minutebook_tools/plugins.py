@@ -69,22 +69,22 @@ class Plugins:
 
     async def consult(self, name: FunctionName, limit: asyncio.Timeout, scene: CallScope, *arguments: Any) -> Any:
         """Runs a guardrail or a hook. It changes nothing, so it is run again if another function ends its process."""
-        order = self._order(name, arguments, scene, limit, lambda *_: None)
+        invocation = self._invocation(name, arguments, scene, limit, lambda *_: None)
         with suppress(ProcessLost):
-            return _value(await self._processes.run(order))
-        return _value(await self._processes.run(order))
+            return _value(await self._processes.run(invocation))
+        return _value(await self._processes.run(invocation))
 
     async def run(self, name: FunctionName, argument: Any, call: LiveCall, sender: Widget | None = None) -> Any:
         """Runs a tool or an action's handler."""
-        errands, scene = _CallSupport(call), CallScope(call.chat_id, call.owner, call.chat.person, call.step_id, sender)
+        support, scene = _CallSupport(call), CallScope(call.chat_id, call.owner, call.chat.person, call.step_id, sender)
         try:
-            ended = await self._processes.run(self._order(name, (argument,), scene, call.limit, errands.take))
+            ended = await self._processes.run(self._invocation(name, (argument,), scene, call.limit, support.take))
         finally:
-            await errands.close()
+            await support.close()
         call.then_answer = ended.then_answer
         return _value(ended)
 
-    def _order(
+    def _invocation(
         self,
         name: FunctionName,
         arguments: tuple[Any, ...],
@@ -120,21 +120,21 @@ class _CallSupport:
             with suppress(ToolError):
                 self._call.emit(message.event)
         else:
-            self._tasks.add(task := asyncio.create_task(self._meet(message, process)))
+            self._tasks.add(task := asyncio.create_task(self._serve_request(message, process)))
             task.add_done_callback(self._tasks.discard)
 
     async def close(self) -> None:
         self._is_open = False
         await cancel_tasks(*self._tasks)
 
-    async def _meet(self, need: ServiceRequest, process: PluginProcess) -> None:
-        given = partial(ServiceResponse, need.id, need.number)
+    async def _serve_request(self, request: ServiceRequest, process: PluginProcess) -> None:
+        given = partial(ServiceResponse, request.id, request.number)
         try:
-            if isinstance(need.what, ModelQuestion):
-                await self._call.ask(need.what, lambda piece: process.send(given(piece)))
+            if isinstance(request.what, ModelQuestion):
+                await self._call.ask(request.what, lambda piece: process.send(given(piece)))
                 process.send(given("", is_last=True))
             else:
-                process.send(given(await self._call.store(*need.what), is_last=True))
+                process.send(given(await self._call.store(*request.what), is_last=True))
         except ToolError as error:
             process.send(given(str(error), is_last=True, is_error=True))
         except Exception as error:

@@ -103,7 +103,7 @@ class EngineProcess:
         _send(self._process, pipe.Forget(owners))
 
     async def wait_until_dead(self) -> str:
-        """Returns the cause."""
+        """Waits for the process to die, and returns the cause."""
         return await asyncio.shield(self._listener)
 
     async def stop(self) -> None:

@@ -43,7 +43,7 @@ class Engine:
             self.scheduler.remove(sequence)
 
     def step(self) -> list[Update]:
-        """A back end that runs ahead is given this step before the last one's tokens are read."""
+        """Runs one step. A back end that runs ahead is given it before the previous step's tokens are read."""
         self._planned = []
         chunks = self._planned = self.scheduler.plan()
         if chunks:

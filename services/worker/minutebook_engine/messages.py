@@ -47,7 +47,10 @@ class EngineInfo:
 
 @dataclass(frozen=True)
 class EngineRequest:
-    """`generated` is an earlier worker's output. It counts towards `max_tokens`, the penalties and the grammar."""
+    """One request to generate.
+
+    `generated` is an earlier worker's output. It counts towards `max_tokens`, the penalties and the grammar.
+    """
 
     owner: str
     prompt: list[int]

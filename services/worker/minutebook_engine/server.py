@@ -33,42 +33,45 @@ class EngineServer:
     def __init__(self, pipe_in: BinaryIO, pipe_out: BinaryIO) -> None:
         self._pipe_in, self._pipe_out = pipe_in, pipe_out
         self._sending = Lock()
-        self._orders: SimpleQueue[Any] = SimpleQueue()
+        self._messages: SimpleQueue[Any] = SimpleQueue()
         self._compilers = ThreadPoolExecutor(max_workers=4)
         self._preparing: dict[int, Future[Sequence]] = {}
         self._watchdog = Watchdog()
 
     def run(self) -> NoReturn:
-        """The pipe closes when the worker dies, however it dies, and that ends us even in mid-load."""
+        """Serves until the pipe closes, which it does however the worker dies.
+
+        That ends this process even in mid-load.
+        """
         stack_size(STACK_BYTES)
         Thread(target=self._work, daemon=True).start()
         try:
             while True:
-                self._orders.put(pipe.read(self._pipe_in))
+                self._messages.put(pipe.read(self._pipe_in))
         finally:
             os._exit(0)
 
     def _work(self) -> NoReturn:
         try:
-            self._options = self._orders.get()
+            self._options = self._messages.get()
             engine = load_engine(self._options)
             self._send(engine.loaded)
-            Thread(target=self._show_life, daemon=True).start()
+            Thread(target=self._send_pulses, daemon=True).start()
             self._serve(engine)
         except BaseException as error:  # A panic in a Rust library is no `Exception`.
             self._send(_explain(error))
         finally:
             os._exit(1)
 
-    def _show_life(self) -> NoReturn:
+    def _send_pulses(self) -> NoReturn:
         while True:
             time.sleep(pipe.PULSE)
             self._send(self._watchdog.pulse() or [])
 
     def _serve(self, engine: Engine) -> None:
         while True:
-            while not (engine.busy and self._orders.empty()):
-                self._obey(engine, self._orders.get())
+            while not (engine.busy and self._messages.empty()):
+                self._handle(engine, self._messages.get())
             with self._watchdog.over("A step of the model", self._options.step_timeout, engine.stepping):
                 updates = engine.step()
             if updates:
@@ -79,7 +82,7 @@ class EngineServer:
         with self._watchdog.over("Compiling the grammar", seconds, lambda: [id]):
             return engine.prepare(id, request)
 
-    def _obey(self, engine: Engine, order: pipe.Start | pipe.Abort | pipe.Forget | _Prepared) -> None:
+    def _handle(self, engine: Engine, order: pipe.Start | pipe.Abort | pipe.Forget | _Prepared) -> None:
         if isinstance(order, pipe.Forget):
             engine.scheduler.pool.forget(order.owners)
             return
@@ -90,7 +93,7 @@ class EngineServer:
                 case pipe.Start(id, request):
                     # A large grammar takes a second to compile, and the running streams must not wait for it.
                     self._preparing[id] = self._compilers.submit(self._compile, engine, id, request)
-                    self._preparing[id].add_done_callback(lambda future: self._orders.put(_Prepared(id, future)))
+                    self._preparing[id].add_done_callback(lambda future: self._messages.put(_Prepared(id, future)))
                 case _Prepared(id, sequence) if self._preparing.pop(id, None):
                     engine.add(sequence.result())
                 case pipe.Abort(id) if id in self._preparing:
@@ -110,7 +113,7 @@ class EngineServer:
 
 
 def _explain(error: BaseException) -> EngineError:
-    """The text of an arbitrary exception may quote token ids, so only that of a resource failure is passed on."""
+    """Converts an error. Its text may quote token ids, so only the text of a resource failure is passed on."""
     if isinstance(error, EngineError):
         return error
     frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -12,7 +12,10 @@ _CPU_PREFILL_WORK = 14e9
 
 
 def cpu_capacity(config: ModelConfig, options: EngineOptions, token_bytes: int) -> Capacity:
-    """Pages take memory only once used, so workers cannot see each other's caches: each keeps to a small share."""
+    """Sizes the cache on a CPU.
+
+    Pages take memory only once used, so workers cannot see each other's caches: each keeps to a small share.
+    """
     available = available_memory()
     one_context = pages_for(_context_length(config, options)) * PAGE * token_bytes
     memory = max(available // 8, min(one_context, available // 3))
@@ -33,7 +36,7 @@ def gpu_capacity(config: ModelConfig, options: EngineOptions, free_memory: int) 
 def _fit(
     config: ModelConfig, options: EngineOptions, token_bytes: int, memory: int, slots: int, prefill_budget: int
 ) -> Capacity:
-    """The longest sequence always fits the cache alone, so preempting the others always lets it go on."""
+    """Fits the capacity to memory. The longest sequence fits the cache alone, so preemption always lets it go on."""
     context, page_bytes = _context_length(config, options), token_bytes * PAGE
     if options.cache_mb:
         pages = options.cache_mb * MB // page_bytes

@@ -81,7 +81,10 @@ class CompletionAttempt:
             self._stopped.set()
 
     async def run(self) -> None:
-        """A job that is delivered for the first time has seldom been touched, and its claim will show if it has."""
+        """Runs the job.
+
+        On a first delivery it assumes that the step is untouched, and the claim fails if that is wrong.
+        """
         if self.delivery.is_first_delivery:
             try:
                 return await self._run(is_untouched=True)
@@ -127,7 +130,7 @@ class CompletionAttempt:
 
     async def _take(self, run_log: StepLog, chat: Chat, task: CompletionTask) -> None:
         holder, resumable = task.so_far.holder, self._dependencies.engine.can_resume(task.so_far, task.options)
-        # There is no hurry to declare a holder lost when all that we could do is to fail its reply.
+        # A claimant is given longer to answer when the only alternative is to fail its reply.
         if (
             holder
             and holder != self._dependencies.id
@@ -194,8 +197,8 @@ class CompletionAttempt:
         batches = self._allowance.kept_to(batches) if self._allowance else batches
         marks = OutputAnnotator(self._dependencies.log, self._job.chat_id, task)
         async with aclosing(batches):
-            async for unmarked in batches:
-                batch = await marks.on(unmarked)
+            async for raw_batch in batches:
+                batch = await marks.on(raw_batch)
                 if self._stopped.is_set():
                     return
                 self._output += batch

@@ -14,7 +14,11 @@ from minutebook_worker.engines.base import CompletionEngine, CompletionTask
 async def generate_truncated(
     engine: CompletionEngine, task: CompletionTask, context_length: int | None
 ) -> AsyncGenerator[Sequence[Progress]]:
-    """Counts where the context's size is known, and otherwise believes the model when it refuses."""
+    """Generates from a truncated prompt.
+
+    It counts tokens if the context's size is known, and also cuts more whenever the model refuses the prompt as too
+    long.
+    """
     choices, begun = possible_starts(task.messages), False
     level, lifts_max_tokens = 0, False
     if context_length:

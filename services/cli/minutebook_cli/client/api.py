@@ -32,7 +32,7 @@ class ApiClient:
         self._client = httpx2.Client(headers=headers, timeout=60, trust_env=bool(url))
 
     def call(self, method: str, path: str, **body: Any) -> Any:
-        """Fields that are None are left out."""
+        """Sends a request, leaving out the fields that are None."""
         given = {name: value for name, value in body.items() if value is not None}
         with self._connection():
             response = self._client.request(

@@ -12,7 +12,7 @@ _DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
 
 
 def show_reply(reply: RemoteReply) -> None:
-    """Raises CommandError unless the reply finishes."""
+    """Prints a reply as it streams. Raises CommandError unless it finishes."""
     lines, remark = _StreamWriter(), None
     try:
         for event in reply.events():

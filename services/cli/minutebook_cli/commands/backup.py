@@ -64,7 +64,7 @@ def restore(file: Path, /, *, as_json: Json = False, config: Config = None, data
 
 
 def _require_empty(settings: Settings, file: Path) -> None:
-    """The config file and the backup may be there, and so may what a restore left when it broke off."""
+    """Refuses a data folder that holds anything but the config file, the backup, or an interrupted restore's files."""
     own = {path.resolve() for path in (file, settings.config) if path}
     found = {path.name for path in settings.data.glob("*") if path.resolve() not in own} - _HARMLESS
     if _DRAFT in found:
@@ -99,7 +99,7 @@ async def _restore_log(settings: Settings, source: BinaryIO) -> BackupContents:
 
 @contextmanager
 def _nats(settings: Settings) -> Iterator[NatsSettings]:
-    """The embedded server's folder takes its real name only when it is complete."""
+    """Runs NATS for the restore. The embedded server's folder is renamed into place only when it is complete."""
     if settings.nats.url:
         yield settings.nats
         return

@@ -27,7 +27,7 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the config, the stores, this host and each upstream, and say what to do. Exits with 1 on a fault."""
-    logging.disable()  # The findings say it all.
+    logging.disable()  # The findings already report everything that would be logged.
     try:
         settings, has_up = _settings(config, data, port)
         settings = with_models(settings, model, upstream, api_key_env) if model or upstream else settings

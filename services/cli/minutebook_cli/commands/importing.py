@@ -77,7 +77,10 @@ def _progress_bar() -> Progress:
 
 
 def _chunks(source: IO[bytes], bar: Progress, size: int | None) -> Iterator[bytes]:
-    """The gateway reads no faster than it stores, so what has been sent is a fair measure."""
+    """Yields the file, and advances the bar.
+
+    The gateway reads no faster than it stores, so bytes sent show progress.
+    """
     task = bar.add_task("", total=size)
     while chunk := source.read(_CHUNK):
         yield chunk

@@ -120,7 +120,7 @@ def _join_settings(url: str | None, settings: Settings) -> dict[str, Any]:
 
 
 def _with_threads(settings: Settings, threads: int) -> Settings:
-    """`up` passes a worker's share of the cores as a flag: in a model's table, it would reach other hosts too."""
+    """Applies the thread count that `up` passes as a flag. In the model's settings, it would reach other hosts too."""
     models = {
         name: model.model_copy(update={"threads": threads}) if isinstance(model, LocalModel) else model
         for name, model in settings.models.items()

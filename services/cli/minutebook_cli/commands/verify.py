@@ -56,7 +56,9 @@ def _verify_record(settings: Settings, keys: set[str], against: Path | None, *, 
     with ExitStack() as files:
         copies = seals_in(files.enter_context(against.open("rb"))) if against else ()
         return run_with_stores(
-            settings, lambda stores, tell: verify(stores, tell, keys=keys, copies=copies, views=views), "Verifying"
+            settings,
+            lambda stores, progress: verify(stores, progress, keys=keys, copies=copies, views=views),
+            "Verifying",
         )
 
 

@@ -25,13 +25,13 @@ from minutebook_views.purge import purge
 from minutebook_views.queries import Views
 
 _T = TypeVar("_T")
-_Asked = TypeVar("_Asked", bound=BaseModel)
+_Request = TypeVar("_Asked", bound=BaseModel)
 
 
 def run_with_audit_context(
     settings: Settings, work: Callable[[AuditContext], Awaitable[_T]], doing: str = "Working"
 ) -> _T:
-    async def seated(host: HostSession, pending_looks: PendingLooks) -> _T:
+    async def with_context(host: HostSession, pending_looks: PendingLooks) -> _T:
         async with in_background(host.database.listen()):
             queries, directory = AuditQueries(host.log, Views(host.database)), await AccountDirectory.read(host.log)
             with show_progress(doing) as progress:
@@ -39,7 +39,7 @@ def run_with_audit_context(
                     AuditContext(host.log, queries, directory, Principal(host.actor), progress, pending_looks)
                 )
 
-    return run_with_stores_and_views(settings, seated)
+    return run_with_stores_and_views(settings, with_context)
 
 
 def run_with_stores_and_views(settings: Settings, work: Callable[[HostSession, PendingLooks], Awaitable[_T]]) -> _T:
@@ -92,8 +92,8 @@ async def _run_projector(stores: Stores) -> AsyncIterator[None]:
             await purge(stores.database)
 
 
-def request_from_flags(model: type[_Asked], /, **flags: Any) -> _Asked:
-    """Bytes of a flag that are not UTF-8 become U+FFFD."""
+def request_from_flags(model: type[_Request], /, **flags: Any) -> _Request:
+    """Builds a request from flags. Bytes that are not UTF-8 become U+FFFD."""
     given = {name: _decodable(value) for name, value in flags.items() if value is not None}
     try:
         return model.model_validate(given)

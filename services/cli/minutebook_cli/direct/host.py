@@ -25,7 +25,7 @@ class HostSession(NamedTuple):
 
 @asynccontextmanager
 async def open_host_session(settings: Settings, *, with_fallback: bool = True) -> AsyncIterator[HostSession]:
-    """With the fallback, a damaged log is read from its mirror, and nothing is appended to it."""
+    """Opens the stores. With the fallback, a damaged log is read from its mirror, and nothing is appended to it."""
     try:
         async with Log.open(settings.nats) as log, Database.open(settings.postgres.url) as database:
             await log.roster.listen()

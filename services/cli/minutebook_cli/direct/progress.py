@@ -10,7 +10,7 @@ _ON_A_TERMINAL, _IN_A_FILE = 0.5, 5.0
 
 @contextmanager
 def show_progress(doing: str) -> Iterator[Callable[[int, int], None]]:
-    """Quick work shows nothing."""
+    """Yields a callback that prints progress. Work that ends quickly prints nothing."""
     is_live = sys.stderr.isatty()
     every, began = _ON_A_TERMINAL if is_live else _IN_A_FILE, time.monotonic()
     shown_at = began

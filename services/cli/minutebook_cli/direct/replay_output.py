@@ -21,35 +21,37 @@ async def print_replay(timeline: ChatTimeline, until: TimelinePoint, speed: floa
         chat = apply_event(chat, moment)
         if speed and isinstance(moment.event, CompletionEnded):
             await _play(timeline, moment.event, speed)
-        _say(as_text.heading(moment), *as_text.describe_event(moment.event, with_output=not speed))
+        _print_lines(as_text.heading(moment), *as_text.describe_event(moment.event, with_output=not speed))
     if chat is None:
-        _say("", "Nothing of the chat can be read at this point.")
+        _print_lines("", "Nothing of the chat can be read at this point.")
     elif until is not None:
-        _say("", f"The chat as it stood at event {chat.revision}:", *as_text.describe_tree(chat))
+        _print_lines("", f"The chat as it stood at event {chat.revision}:", *as_text.describe_tree(chat))
 
 
 def show_prompt(prompt: RecordedPrompt) -> None:
     seed = "no seed" if prompt.seed is None else f"the seed {prompt.seed}"
-    _say(f"Completion {prompt.completion_id} of {prompt.reply_id}, by {prompt.model}, with {seed}")
+    _print_lines(f"Completion {prompt.completion_id} of {prompt.reply_id}, by {prompt.model}, with {seed}")
     if prompt.provenance:
-        _say(f"Model: {prompt.provenance.model_dump_json(exclude_none=True)}")
+        _print_lines(f"Model: {prompt.provenance.model_dump_json(exclude_none=True)}")
     if not prompt.exact:
-        _say("This may differ from what was sent: the record cannot confirm the model's settings at that time.")
+        _print_lines("This may differ from what was sent: the record cannot confirm the model's settings at that time.")
     request = prompt.request or prompt.options.model_dump(mode="json", exclude_defaults=True)
-    _say(f"Settings: {as_text.describe_mapping({k: v for k, v in request.items() if k not in ('messages', 'prompt')})}")
+    _print_lines(
+        f"Settings: {as_text.describe_mapping({k: v for k, v in request.items() if k not in ('messages', 'prompt')})}"
+    )
     for turn in request.get("messages", ()):
-        _say(*as_text.describe_sent_message(turn))
+        _print_lines(*as_text.describe_sent_message(turn))
     for message in () if "messages" in request else prompt.messages:
-        _say(f"  {as_text.speaker(message)}", *as_text.describe_parts(message.parts))
+        _print_lines(f"  {as_text.speaker(message)}", *as_text.describe_parts(message.parts))
     if prompt.text is not None:
-        _say("As the template wrote it:", as_text.quoted(prompt.text))
+        _print_lines("As the template wrote it:", as_text.quoted(prompt.text))
 
 
 def show_rerun(rerun: RerunResult) -> None:
     verdict = "the same" if rerun.same else "different: [-removed-] {+added+}"
     marked = "".join(_MARKS[change.kind].format(change.text) for change in rerun.difference)
-    _say(f"Ran {rerun.completion_id} again on {rerun.model}, in {rerun.chat_id}. The output is {verdict}")
-    _say(as_text.quoted(marked))
+    _print_lines(f"Ran {rerun.completion_id} again on {rerun.model}, in {rerun.chat_id}. The output is {verdict}")
+    _print_lines(as_text.quoted(marked))
 
 
 async def _play(timeline: ChatTimeline, ended: CompletionEnded, speed: float) -> None:
@@ -58,7 +60,9 @@ async def _play(timeline: ChatTimeline, ended: CompletionEnded, speed: float) ->
     async for _, event in play_at_pace(timeline, ended, speed):
         if isinstance(event, CompletionClaimed):
             if (claims := claims + 1) > 1:
-                _say(("\n" if kind else "") + as_text.describe_takeover(Claim(worker=event.worker, at=event.at)))
+                _print_lines(
+                    ("\n" if kind else "") + as_text.describe_takeover(Claim(worker=event.worker, at=event.at))
+                )
                 kind = None
             continue
         label = "[reasoning] " if isinstance(event, ReasoningDelta) else ""
@@ -74,5 +78,5 @@ async def _play(timeline: ChatTimeline, ended: CompletionEnded, speed: float) ->
         print()
 
 
-def _say(*lines: str) -> None:
+def _print_lines(*lines: str) -> None:
     print(harmless("\n".join(lines)), flush=True)

@@ -49,16 +49,16 @@ async def run_all_checks(settings: Settings, *, has_up: bool) -> list[Finding]:
 
 def _check_host(settings: Settings, present: Sequence[Presence], key: str | None, *, has_up: bool) -> list[Finding]:
     here = [each for each in present if each.host == socket.gethostname()]
-    afar = {(each.role, each.model) for each in present} - {(each.role, each.model) for each in here}
+    elsewhere = {(each.role, each.model) for each in present} - {(each.role, each.model) for each in here}
     local = {
         name: model
         for name, model in settings.models.items()
-        if isinstance(model, LocalModel) and ("worker", name) not in afar
+        if isinstance(model, LocalModel) and ("worker", name) not in elsewhere
     }
     return [
         check_disk(settings),
         *([] if has_up or here else [check_port(settings)]),
-        *check_signing_key(settings, key, seals_elsewhere=("projector", None) in afar),
+        *check_signing_key(settings, key, seals_elsewhere=("projector", None) in elsewhere),
         *check_devices(local),
         *(check_checkpoint(name, model) for name, model in local.items()),
     ]

@@ -25,7 +25,7 @@ _ABOUT_POSTGRES = """
 
 
 async def check_nats(settings: Settings, stack: AsyncExitStack) -> tuple[list[Finding], Log | None]:
-    """The connection stays open for further checks, until the stack is closed."""
+    """Checks NATS. The connection stays open for further checks, until `stack` is closed."""
     if not settings.nats.url:
         return [await asyncio.to_thread(_program, "nats", "nats-server", _OLDEST_NATS, "nats")], None
     where = ", ".join(urlsplit(url).netloc.rpartition("@")[2] for url in settings.nats.url)

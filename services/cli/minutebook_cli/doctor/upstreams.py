@@ -16,7 +16,7 @@ _LONGEST_LISTING = 2**24
 
 
 async def check_upstream(name: str, model: UpstreamModel, url: str, *, is_served: bool) -> Finding:
-    """`is_served` says that a worker is ready, and so has a key, whatever this shell has."""
+    """Checks one replica. `is_served` means that a worker is ready, and so has a key even if this shell has none."""
     check, key = f"upstream {name}", os.environ.get(model.api_key_env or "", "").strip()
     if model.api_key_env and not (key.isprintable() and key):
         detail = f"Its key is in {model.api_key_env}, which is not set here, or is not one line."
@@ -34,7 +34,7 @@ async def check_upstream(name: str, model: UpstreamModel, url: str, *, is_served
 
 
 def _first_os_error(error: BaseException | None) -> OSError | None:
-    """httpx2 wraps what the socket raised, several layers deep. A bare OSError is one of those layers."""
+    """Finds the socket's own error, which httpx2 wraps in several layers. A bare OSError is one of those layers."""
     while error and (type(error) is OSError or not isinstance(error, OSError)):
         error = error.__cause__ or error.__context__
     return error if isinstance(error, OSError) else None
@@ -69,6 +69,6 @@ async def _listed(response: httpx2.Response) -> list[str] | None:
 
 
 async def _takes_completions(http: httpx2.AsyncClient, url: str) -> bool:
-    """An empty request is refused as malformed, and so costs nothing."""
+    """Probes the completions route with an empty request, which is refused as malformed and so costs nothing."""
     async with http.stream("POST", f"{url}/chat/completions", json={}) as response:
         return response.status_code in (400, 422)

@@ -24,7 +24,10 @@ def cache_folder() -> Path:
 
 
 def cached(name: str, fetch: Callable[[Path], None]) -> Path:
-    """The cache's folder `name`, which `fetch` fills once however many processes ask, and again if it was cut short."""
+    """Returns the cache's folder `name`.
+
+    `fetch` fills it once, however many processes ask, and again if interrupted.
+    """
     folder = cache_folder() / name
     complete = folder / ".complete"
     if complete.exists():

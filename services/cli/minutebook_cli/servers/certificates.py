@@ -27,7 +27,7 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(
 
 
 def issue_certificate(folder: Path, hosts: Iterable[str]) -> tuple[Path, Path, Path]:
-    """The authority's certificate, which lasts, and a new certificate and key for the server's present addresses."""
+    """Returns the authority's lasting certificate, and a new certificate and key for the server's current addresses."""
     authority, key = _authority(folder), _new_key(folder / "server.key")
     names = x509.SubjectAlternativeName([_name(host) for host in dict.fromkeys(hosts)])
     certificate = (

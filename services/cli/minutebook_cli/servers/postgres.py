@@ -77,7 +77,7 @@ class PostgresServer(EmbeddedServer):
     def _clean_up_after_crash(self) -> None:
         """Cleans up after a killed server.
 
-        A killed server leaves its helpers running, and a pid file whose number may by now be another program's.
+        It leaves its helpers running, and a pid file whose number may by now be another program's.
         """
         cluster = str(self._cluster.resolve())
         for process in psutil.process_iter():

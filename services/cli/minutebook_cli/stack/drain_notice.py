@@ -11,7 +11,7 @@ def announce(data: Path) -> None:
 
 
 def has_announced(data: Path, pid: int) -> bool:
-    """True once for each announcement."""
+    """Whether the process has announced that it is draining. Each announcement is reported once."""
     with suppress(FileNotFoundError):
         _mark(data, pid).unlink()
         return True

@@ -24,7 +24,7 @@ class EmbeddedServers:
 
 
 def prepare_servers(settings: Settings) -> EmbeddedServers:
-    """Fetches their programs and makes their folders, where that has not been done before."""
+    """Fetches the servers' programs and makes their folders, where that has not been done before."""
     servers: list[EmbeddedServer] = []
     how_to_join = ""
     if not settings.nats.url:

@@ -4,11 +4,11 @@ from minutebook_cli.stack.service import ServiceProgram
 from minutebook_settings import LocalModel, Settings
 
 _UPSTREAM_PROCESSES = 3
-"""A relay is idle most of the time, so a server that lists fifty models does not get fifty processes."""
+"""Upstream workers are mostly idle, so a server that lists fifty models does not get fifty processes."""
 
 
 def plan_workers(settings: Settings, copies: int, *, gpus: int, cores: int) -> list[ServiceProgram]:
-    """`copies` workers for each model."""
+    """Plans `copies` workers for each model."""
     local = {name: model for name, model in settings.models.items() if isinstance(model, LocalModel)}
     upstream = [name for name in settings.models if name not in local]
     groups = [tuple(upstream[first::_UPSTREAM_PROCESSES]) for first in range(min(len(upstream), _UPSTREAM_PROCESSES))]

@@ -22,7 +22,7 @@ class ServiceProgram:
     flags: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
     reserved: socket.socket | None = None
-    _complaints: tuple[int, int] | None = field(default=None, init=False)
+    _error_pipe: tuple[int, int] | None = field(default=None, init=False)
 
     def spawn(self) -> Process:
         """Starts the service in a session of its own, so that Ctrl-C reaches only `up`, which stops everything in
@@ -30,9 +30,9 @@ class ServiceProgram:
         """
         command = [sys.executable, "-P", "-m", "minutebook_cli", self.role, *self.flags]
         command += [f"--model={name}" for name in self.models]
-        _, complaint = self._complaints = self._complaints or os.pipe()
+        _, error_fd = self._error_pipe = self._error_pipe or os.pipe()
         reserved, self.reserved = self.reserved, None
-        handed = {COMPLAINT_VARIABLE: complaint} | ({RESERVED_VARIABLE: reserved.fileno()} if reserved else {})
+        handed = {COMPLAINT_VARIABLE: error_fd} | ({RESERVED_VARIABLE: reserved.fileno()} if reserved else {})
         environment = self._environment() | {name: str(descriptor) for name, descriptor in handed.items()}
         with reserved or nullcontext():
             return subprocess.Popen(
@@ -41,9 +41,9 @@ class ServiceProgram:
 
     def failure(self) -> str:
         """Returns the error that the service reported as it exited, if any."""
-        if not (self._complaints and select.select(self._complaints[:1], [], [], 0)[0]):
+        if not (self._error_pipe and select.select(self._error_pipe[:1], [], [], 0)[0]):
             return ""
-        return os.read(self._complaints[0], 2**16).decode(errors="replace")
+        return os.read(self._error_pipe[0], 2**16).decode(errors="replace")
 
     def _environment(self) -> dict[str, str]:
         """Builds the service's environment.

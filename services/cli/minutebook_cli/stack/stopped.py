@@ -45,7 +45,7 @@ def _is_stopped(settings: Settings, held: ExitStack) -> bool:
 
 @contextmanager
 def _started(joined: Settings) -> Iterator[Settings]:
-    """Even a NATS that is usually open to other hosts stays on loopback, so that nobody else writes."""
+    """Starts the servers. NATS stays on loopback even if it is usually open to other hosts, so nobody else writes."""
     from minutebook_cli.stack.embedded import prepare_servers
 
     settings = load(join=False, config=joined.config, data=joined.data)

@@ -27,11 +27,11 @@ _STOP_SERVERS = ((EmbeddedServer.stop_signal, 30),)
 
 class Supervisor:
     def __init__(self, register: ProcessFile) -> None:
-        self._register = register
+        self._process_file = register
         self._children: list[SupervisedProcess] = []
         self._serving = False
         self._asked_to_stop = False
-        self._next_census = 0.0
+        self._next_scan = 0.0
 
     @contextmanager
     def in_charge(self) -> Iterator["Supervisor"]:
@@ -47,12 +47,12 @@ class Supervisor:
     def start(self, programs: Iterable[EmbeddedServer | ServiceProgram]) -> None:
         for program in programs:
             self._children.append(SupervisedProcess(program))
-            self._write_register()
+            self._write_process_file()
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
-        """Raises KeyboardInterrupt when asked to stop."""
+        """Supervises the children until the condition holds. Raises KeyboardInterrupt when asked to stop."""
         while not self._asked_to_stop:
-            self._tend()
+            self._check_children()
             if condition():
                 return
             time.sleep(_TICK)
@@ -67,9 +67,9 @@ class Supervisor:
         self._serving = True
         self.wait_until(lambda: False)
 
-    def _tend(self) -> None:
-        if time.monotonic() >= self._next_census:
-            self._next_census = time.monotonic() + 1
+    def _check_children(self) -> None:
+        if time.monotonic() >= self._next_scan:
+            self._next_scan = time.monotonic() + 1
             for child in self._children:
                 child.note_descendants()
         for child in list(self._children):
@@ -78,7 +78,7 @@ class Supervisor:
             if (status := child.collect()) is not None and child.is_replaced:
                 self._children.remove(child)
             elif status is not None:
-                self._mourn(child, status)
+                self._handle_exit(child, status)
             if child.is_due and not child.is_replaced:
                 self._restart(child)
 
@@ -87,9 +87,9 @@ class Supervisor:
         with suppress(OSError):  # Then it is restarted when it has gone.
             self._children.append(SupervisedProcess(child.program))
             child.is_replaced = True
-            self._write_register()
+            self._write_process_file()
 
-    def _mourn(self, child: SupervisedProcess, status: int) -> None:
+    def _handle_exit(self, child: SupervisedProcess, status: int) -> None:
         if not self._serving and status == MISCONFIGURED:
             raise ConfigError(child.program.failure())
         if not self._serving and child.deaths_in_a_row >= _TRIES_AT_START:
@@ -99,14 +99,14 @@ class Supervisor:
     def _restart(self, child: SupervisedProcess) -> None:
         try:
             child.start()
-            self._write_register()
+            self._write_process_file()
         except (OSError, ConfigError) as error:  # A full disk, say, which may pass.
             note(f"While restarting {child.program.role}: {error}")
             time.sleep(1)
 
-    def _write_register(self) -> None:
+    def _write_process_file(self) -> None:
         myself = ProcessEntry(role="up", pid=os.getpid(), birthmark=process_identity(os.getpid()))
-        self._register.write([myself, *(child.member for child in self._children)])
+        self._process_file.write([myself, *(child.member for child in self._children)])
 
     def _ask_to_stop(self) -> None:
         self._asked_to_stop = True

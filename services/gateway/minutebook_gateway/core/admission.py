@@ -18,7 +18,7 @@ class QueueAdmission:
 
     def __init__(self, log: Log, model: str, max_queue: int) -> None:
         self._log, self._model, self._max_queue = log, model, max_queue
-        self._seats: dict[str, QueueEntry] = {}
+        self._entries: dict[str, QueueEntry] = {}
         self._queued_at: dict[str, float] = {}
         self._counted_at = -math.inf
         self._counting = asyncio.Lock()
@@ -28,7 +28,7 @@ class QueueAdmission:
         """Reserves places in the queue while the caller records and queues the jobs. Raises Refusal if it is full."""
         lanes = await self._lanes(owner, len(completion_ids))
         for id, lane in zip(completion_ids, lanes, strict=True):
-            self._seats[id], self._queued_at[id] = QueueEntry(lane, owner), math.inf
+            self._entries[id], self._queued_at[id] = QueueEntry(lane, owner), math.inf
         try:
             yield lanes
         finally:
@@ -46,7 +46,7 @@ class QueueAdmission:
 
     def _admit(self, owner: str, count: int) -> list[Lane]:
         slots = self._log.roster.slots(self._model)
-        return admit(self._seats.values(), owner, count, slots=slots, max_queue=self._max_queue)
+        return admit(self._entries.values(), owner, count, slots=slots, max_queue=self._max_queue)
 
     async def _count(self, *, since: float) -> None:
         async with self._counting:
@@ -55,5 +55,5 @@ class QueueAdmission:
             began = time.monotonic()
             counted = await self._log.jobs.entries(self._model)
             self._queued_at = {id: at for id, at in self._queued_at.items() if at >= began}
-            self._seats = {id: self._seats[id] for id in self._queued_at} | counted
+            self._entries = {id: self._entries[id] for id in self._queued_at} | counted
             self._counted_at = began

@@ -16,7 +16,7 @@ MOST_TOOL_IDS = 256
 
 _DECLARED = {"description", "parameters"}
 
-_ASKING = Toolset(
+_ASK_USER_TOOLSET = Toolset(
     id=ASK_USER.id, kind="builtin", name="Ask the user", description=ASK_USER.description, tools=(ASK_USER,)
 )
 
@@ -25,15 +25,15 @@ class AgendaBuilder:
     def __init__(self, log: Log, settings: Settings) -> None:
         self._log, self._settings = log, settings
         clients = (_client_tool(name, terms) for name, terms in settings.tools.items() if terms.runs_on == "client")
-        self._needing_no_service = {each.id: each for each in (_ASKING, *clients)}
+        self._needing_no_service = {each.id: each for each in (_ASK_USER_TOOLSET, *clients)}
 
     async def toolsets(self) -> dict[str, Toolset]:
         """Everything that `tool_ids` may name."""
-        return {each.id: each for each in (await self._offer()).toolsets} | self._needing_no_service
+        return {each.id: each for each in (await self._catalog()).toolsets} | self._needing_no_service
 
     async def check_action(self, action: Action, *, param: str) -> None:
-        """A plug-in's handler for `*` takes any type."""
-        if not {action.type, "*"} & set((await self._offer()).actions):
+        """Refuses an action that no plug-in handles. A handler for `*` takes any type."""
+        if not {action.type, "*"} & set((await self._catalog()).actions):
             raise Refusal("invalid_request", f"No plug-in handles the action {action.type[:100]!r}.", param=param)
 
     async def of(self, turn_request: TurnRequest) -> Agenda | None:
@@ -79,8 +79,8 @@ class AgendaBuilder:
             raise Refusal("unavailable", message, retry_after=5)
         return toolset
 
-    async def _offer(self) -> CatalogContents:
-        """A service that is starting may be about to change it."""
+    async def _catalog(self) -> CatalogContents:
+        """Reads the tool catalog, after waiting for any tools service that is starting and may change it."""
         if any(service.state == "starting" for service in self._log.roster.workers(None, ready=False)):
             await self._log.roster.wait_for_worker(None, self._settings.gateway.worker_wait)
         return await self._log.catalog.read() or CatalogContents()

@@ -33,7 +33,7 @@ class Upload:
 
     @classmethod
     def of(cls, name: str, media_type: str, data: bytes = b"") -> "Upload":
-        """A browser gives no type to a file that it does not know."""
+        """Validates an upload, and guesses its type from its name if the browser gave none."""
         if not name.strip() or len(name) > _LONGEST_NAME:
             raise Refusal("invalid_request", f"A file's name has 1 to {_LONGEST_NAME} characters.", param="name")
         media_type = media_type.strip().lower().replace("image/jpg", "image/jpeg")
@@ -46,7 +46,7 @@ class Attachments:
     def __init__(self, log: Log, chats: ChatAccess, storage: StorageGuard, settings: AttachmentSettings) -> None:
         self._log, self._files, self._storage, self._max_mb = log, log.files, storage, settings.max_mb
         self._chats = chats
-        self._subjects = Repository(log.record, "attachment", rules.decide, rules.evolve)
+        self._repository = Repository(log.record, "attachment", rules.decide, rules.evolve)
 
     def check_size(self, size: int) -> None:
         if size > self._max_mb * 2**20:
@@ -57,7 +57,7 @@ class Attachments:
         self._storage.check()
         id, name = RequestIds().make("atc"), StoredFile(upload.file.media_type, upload.name.encode())
         command = rules.DeclareAttachment(id, await self._files.put(_subject_of(id), name))
-        await self._subjects.execute(command.attachment_id, actor, command)
+        await self._repository.execute(command.attachment_id, actor, command)
         return command.attachment_id
 
     async def fill(self, actor: Actor, id: str, data: bytes) -> Upload:
@@ -66,7 +66,7 @@ class Attachments:
         rules.check_empty(attachment := await self._load(actor, id))
         media_type, name = await self._files.get(_subject_of(id), attachment.name_url)
         url = await self._files.put(_subject_of(id), file := StoredFile(media_type, data))
-        await self._subjects.execute(id, actor, rules.FillAttachment(url))
+        await self._repository.execute(id, actor, rules.FillAttachment(url))
         return Upload(name.decode(), file)
 
     async def read(self, actor: Actor, id: str) -> Upload:
@@ -77,10 +77,10 @@ class Attachments:
         return Upload(name.data.decode(), await self._files.get(_subject_of(id), attachment.url))
 
     async def delete(self, actor: Actor, id: str) -> None:
-        await self._subjects.execute(id, actor, rules.DeleteAttachment())
+        await self._repository.execute(id, actor, rules.DeleteAttachment())
 
     async def send_to(self, chat_id: str, actor: Actor, ids: Iterable[str]) -> list[Image | File]:
-        """The parts of one message."""
+        """Copies one message's attachments into the chat, and returns their parts."""
         parts, most_mb, size = [], self._max_mb * _LARGEST_IN_A_MESSAGE, 0
         for id in dict.fromkeys(ids):
             upload = await self.read(actor, id)
@@ -109,7 +109,7 @@ class Attachments:
         return is_destroyed and not (await self._chats.lookup(chat_id, actor)).number
 
     async def _load(self, actor: Actor, id: str) -> rules.Attachment:
-        return rules.require_owned((await self._subjects.load(id)).state, actor)
+        return rules.require_owned((await self._repository.load(id)).state, actor)
 
 
 def _subject_of(id: str) -> str:

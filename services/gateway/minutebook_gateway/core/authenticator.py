@@ -101,13 +101,13 @@ class Authenticator:
         return caller.basis == (account.argon2 or "") and caller.actor.key_id not in account.signed_out
 
     def _forget_the_erased(self, _: ErasureFinished) -> None:
-        """The directory has dropped the accounts. A cached caller may still name one, or an erased person."""
+        """Clears the cached callers, which may still name an erased account or person."""
         self._recent.clear()
         if self._oidc:
             self._oidc.forget()
 
     async def _forget_sign_ins(self) -> None:
-        """The log may have lost the account that a provider's token was found to stand for. It is then made again."""
+        """Clears cached provider tokens, whose accounts the log may have lost. Such an account is then made again."""
         if self._oidc:
             self._oidc.forget()
 

@@ -78,13 +78,14 @@ class Gateway:
                     database.listen(),
                 ),
             ):
-                await gateway.access.catch_up()  # Or a key would work until its revocation had been read.
+                # Otherwise a revoked key would work until its revocation had been read.
+                await gateway.access.catch_up()
                 yield gateway
 
     def is_ready(self, model: str) -> bool:
         return bool(self.log.roster.workers(model))
 
     def context_length(self, model: str) -> int | None:
-        """As a worker found it, or else as configured."""
+        """Returns the model's context length as a worker reports it, or else as configured."""
         lengths = (worker.context_length for worker in self.log.roster.workers(model))
         return min(filter(None, lengths), default=self.settings.models[model].context_length)

@@ -106,7 +106,7 @@ class ThreadMatcher:
     async def _chosen_once(
         self, actor: Actor, joint: _Match | None, resent: ResentHistory, ids: RequestIds
     ) -> _Match | None:
-        """Every try under one idempotency key must go to the same chat, so the first one's choice stands."""
+        """Records the choice of chat, so that every attempt under one idempotency key goes to the same one."""
 
         async def first(choice: _Choice | None) -> _Choice | None:
             if choice or not resent.answers:
@@ -117,7 +117,7 @@ class ThreadMatcher:
         return choice.joint if choice else None
 
     async def _recorded_choice(self, actor: Actor, resent: ResentHistory, ids: RequestIds) -> _Choice | None:
-        """The bucket is in no backup, and the key may be older than it. The record still shows where the call went."""
+        """Recovers an earlier choice from the record, since the bucket has no backup and may be newer than the key."""
         record = self._log.record
         if await record.head(self._log.chats.subject(ids.make("chat"))):
             return _Choice(joint=None)

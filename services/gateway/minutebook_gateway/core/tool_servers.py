@@ -43,7 +43,7 @@ class ToolServerAdmin:
         return await self._registry.contacts()
 
     async def put(self, by: Caller, server: ToolServer) -> ToolServerStatus:
-        """A server that is down is registered all the same, and tried again later."""
+        """Registers a server. One that is down is still registered, and tried again later."""
         return (await self._change(by, RegisterServer(server), server)).get(server.id, UNTRIED)
 
     async def remove(self, by: Caller, server_id: str) -> None:

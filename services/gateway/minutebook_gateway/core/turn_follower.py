@@ -33,13 +33,13 @@ class TurnFollower:
         self._replies = {reply_id: index for index, reply_id in enumerate(turn.reply_ids)}
         self._steps = {step_id: index for index, step_id in enumerate(turn.cursor.steps)}
         is_checked = turn.first_reply.reply and turn.first_reply.reply.agenda.output_guardrails
-        self._holds = {index: GuardrailBuffer() for index in self._replies.values() if is_checked}
+        self._buffers = {index: GuardrailBuffer() for index in self._replies.values() if is_checked}
         self._begun: set[str] = set()
         self._started_at = self._served_at = time.monotonic()
         self._claimed = False
 
     async def batches(self) -> AsyncGenerator[OutputBatch]:
-        """Ends once every reply's end is in the record. An empty batch marks a quiet second."""
+        """Yields output until every reply's end is in the record. An empty batch marks a second with no output."""
         async with aclosing(self._log.feed(self._turn.chat_id, self._turn.cursor).batches()) as feed:
             async for items in feed:
                 yield self._batch(items) if items else await self._quiet()
@@ -60,11 +60,11 @@ class TurnFollower:
         )
         if index is None:
             return
-        hold = self._holds.get(index)
-        if hold and isinstance(item.event, ReplyRetracted):
-            hold.retract(item.event)
+        buffer = self._buffers.get(index)
+        if buffer and isinstance(item.event, ReplyRetracted):
+            buffer.retract(item.event)
         for output in self._progress(item.step_id, item.event) if item.step_id else self._recorded(index, item):
-            yield from ((index, passed) for passed in (hold.release(output) if hold else (output,)))
+            yield from ((index, passed) for passed in (buffer.release(output) if buffer else (output,)))
 
     def _progress(self, step_id: str, event: object) -> Iterator[ReplyOutput]:
         if isinstance(event, CompletionClaimed):
@@ -89,7 +89,10 @@ class TurnFollower:
         yield event
 
     async def _quiet(self) -> OutputBatch:
-        """A stream waits for the model's verdict on the prompt, but not through a long queue or a long prefill."""
+        """Handles a second with no output.
+
+        A stream waits for the model to accept the prompt, but not through a long queue or a long prefill.
+        """
         model, now = self._turn.model, time.monotonic()
         if self._log.roster.workers(model, ready=False):
             self._served_at = now
@@ -98,8 +101,8 @@ class TurnFollower:
             wait = _QUEUED_WAIT if is_queued and not self._claimed else _CLAIMED_WAIT
             return [(0, CompletionAccepted())] if not self._begun and now - self._started_at > wait else []
         settings = self._gateway.settings
-        patience = settings.worker.orphan_timeout if self._begun else settings.gateway.worker_wait
-        if min(now - self._served_at, self._log.bus.connected_for) > patience:
+        timeout = settings.worker.orphan_timeout if self._begun else settings.gateway.worker_wait
+        if min(now - self._served_at, self._log.bus.connected_for) > timeout:
             chat = await self._gateway.chats.load(self._turn.chat_id, GATEWAY, even_deleted=True)
             for job in (job for reply_id in self._replies for job in jobs_of(chat, reply_id) if job.model == model):
                 await self._gateway.chats.fail_step(job, no_worker(model).problem)

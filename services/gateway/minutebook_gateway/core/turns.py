@@ -44,7 +44,7 @@ _STOP_WAIT, _POLL_INTERVAL = 3.0, 0.05
 
 @dataclass(frozen=True)
 class Turn:
-    """`cursor` is just past the request, where its replies begin."""
+    """A started turn. `cursor` is just past the request, where its replies begin."""
 
     chat_id: str
     model: str
@@ -85,8 +85,8 @@ class TurnStarter:
             return await self._start(actor, turn_request, ids, beside)
         except Refusal:
             # A concurrent request with the same key may have just taken the last of a quota, or of the queue.
-            if twin := await self.earlier(actor, turn_request.chat_id, ids, unless_failed=True):
-                return twin
+            if earlier_turn := await self.earlier(actor, turn_request.chat_id, ids, unless_failed=True):
+                return earlier_turn
             raise
 
     async def _start(
@@ -216,7 +216,7 @@ class TurnStarter:
         return Turn(chat.id, model, message_ids, reply_ids, cursor, first, self.reports_cached_tokens(model))
 
     async def _is_retry(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> bool:
-        """Also refuses a missing chat, before any wait for a worker."""
+        """Whether the request repeats an earlier one. Also refuses a missing chat, before any wait for a worker."""
         if not isinstance(turn_request.chat, str) and ids.fingerprint is None:
             return False
         chat = (await self._chats.lookup(turn_request.chat_id, actor)).state

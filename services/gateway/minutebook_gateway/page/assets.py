@@ -37,7 +37,8 @@ def asset_bundle() -> AssetBundle:
         path.relative_to(_STATIC).as_posix(): Asset(path.read_bytes(), _MEDIA_TYPES[path.suffix]) for path in paths
     }
     sheets = [assets.pop(path).data for path in list(assets) if path.endswith(".css")]
-    assets["page.css"] = Asset(b"\n".join(sheets), "text/css")  # Nothing is drawn, and no script runs, before the last.
+    # One file, since the browser draws nothing and runs no script until the last sheet loads.
+    assets["page.css"] = Asset(b"\n".join(sheets), "text/css")
     name = sha256(repr(assets).encode()).hexdigest()[:12]
     at_once = [path for path in reversed(assets) if not path.startswith(_ON_DEMAND)]
     return AssetBundle(name, assets, _document(f"/page/{name}", at_once))

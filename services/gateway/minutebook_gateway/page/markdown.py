@@ -24,11 +24,11 @@ class Rendering(Value):
 
 
 class _BudgetExceeded(Exception):
-    """A few lines of Markdown can stand for a million cells."""
+    """Rendering took too much work. A few lines of Markdown can expand to a million cells."""
 
 
 def render_texts(texts: list[str], *, growing: bool = False) -> list[Rendering]:
-    """The texts share one allowance of work. Past it, they come back as plain text."""
+    """Renders texts under one shared budget of work. Past it, they come back as plain text."""
     deadline = time.thread_time() + _SECONDS
     return [_rendered(re.sub(r"\r\n?", "\n", text), growing, deadline) for text in texts]
 
@@ -46,7 +46,10 @@ def _rendered(text: str, growing: bool, deadline: float) -> Rendering:
 
 
 def _settled(lines: list[str], deadline: float) -> int:
-    """The lines before the last block. Half a line decides nothing: `2` is a paragraph, and `2.` goes on a list."""
+    """Counts the lines before the last block.
+
+    An unfinished line is ignored: `2` is a paragraph, but `2.` continues a list.
+    """
     tokens = _BLOCKS.parse("\n".join(lines[:-1]), {"deadline": deadline})
     return max((token.map[0] for token in tokens if token.level == 0 and token.map), default=0)
 
@@ -56,7 +59,7 @@ def _html(text: str, deadline: float) -> str:
 
 
 def _check_allowance(state: StateBlock | StateInline, *_: object, **__: object) -> bool:
-    """A rule that matches nothing, and runs before every other."""
+    """Enforces the budget, as a parser rule that matches nothing and runs before every other."""
     if len(state.tokens) > _MOST_TOKENS or time.thread_time() > state.env["deadline"]:
         raise _BudgetExceeded
     return False

@@ -89,7 +89,7 @@ class Renderer(RendererHTML):
         return self.renderToken(tokens, idx, options, env)
 
     def td_open(self, tokens: _Tokens, idx: int, options: OptionsDict, env: EnvType) -> str:
-        """The page's policy allows no `style`."""
+        """Opens a cell, aligned by a class because the page's content security policy allows no `style`."""
         side = str(tokens[idx].attrGet("style") or "").removeprefix("text-align:")
         return f'<{tokens[idx].tag} class="{side}">' if side else f"<{tokens[idx].tag}>"
 

@@ -59,7 +59,7 @@ def find_block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
 
 
 def mathml(latex: str, display: str, source: str, deadline: float) -> str:
-    """What cannot be drawn is shown as it was written."""
+    """Converts LaTeX to MathML. What cannot be converted is shown as it was written."""
     from latex2mathml.converter import (
         convert_to_element,  # It reads a table of symbols, which most gateways never need.
     )

@@ -41,7 +41,7 @@ class AuthenticationMiddleware(AbstractAuthenticationMiddleware):
 
 
 async def _answer_while_allowed(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-    """Litestar has put the caller in the scope, unless the route is open."""
+    """Runs the request, and ends it if its caller loses access. An open route has no caller in the scope."""
     if (caller := scope.get("user")) is None:
         return await app(scope, receive, send)
     answer, request = _ResponseTracker(send), asyncio.timeout(None)

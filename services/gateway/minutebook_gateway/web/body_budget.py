@@ -67,7 +67,7 @@ class _BudgetedBody:
         try:
             await app(self._scope, self._next, send)
         finally:
-            self._scope["state"].pop(CONNECTION_STATE_KEY, None)  # Or the idle connection would keep the body.
+            self._scope["state"].pop(CONNECTION_STATE_KEY, None)  # Otherwise the idle connection would keep the body.
             self._keep(0)
 
     async def _next(self) -> ReceiveMessage:

@@ -36,7 +36,7 @@ class LimitedHttpProtocol(HttpToolsProtocol):
     def __init__(self, *, timeout: float, wording: ErrorFormatter, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._timeout = self._time_left = timeout
-        self._wording, self.url = wording, b""
+        self._format_error, self.url = wording, b""
         self._framing = 0
         self._in_head = self._in_body = self._refused = False
 
@@ -108,7 +108,7 @@ class LimitedHttpProtocol(HttpToolsProtocol):
         self._refuse(431, "request_too_large", f"The address and headers are over {LARGEST_HEAD // 1024} KiB.")
 
     def _refuse(self, status: int, code: Code, message: str) -> None:
-        """Reads on for a moment, since closing with bytes unread would reset the connection, and lose the answer."""
+        """Sends an error, then reads briefly: closing with unread bytes would reset the connection and lose it."""
         if self._refused:
             return
         self._refused, self._time_left = True, _LINGER
@@ -126,7 +126,7 @@ class LimitedHttpProtocol(HttpToolsProtocol):
 
     def _answer(self, status: int, problem: Problem) -> bytes:
         is_anthropic = any(name == b"anthropic-version" for name, _ in self.headers or ())
-        body = to_json(self._wording(self.url[:100].decode("latin-1"), is_anthropic, problem))
+        body = to_json(self._format_error(self.url[:100].decode("latin-1"), is_anthropic, problem))
         request_id = (self._in_body and self.scope["state"].get("request_id")) or new_request_id()
         head = (
             f"HTTP/1.1 {status} {http.HTTPStatus(status).phrase}\r\nconnection: close\r\nx-request-id: {request_id}\r\n"
@@ -138,7 +138,7 @@ class LimitedHttpProtocol(HttpToolsProtocol):
 class HttpServer(Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # Shutdown has them.
+        yield  # `Shutdown` handles the signals.
 
     @property
     def request_tasks(self) -> set[asyncio.Task[None]]:

@@ -62,7 +62,7 @@ class Thinking(LenientModel):
 
 
 def effort_for(budget: int | None) -> Effort | None:
-    """Models here take a level, and not a number of tokens to reason in."""
+    """Maps a budget of reasoning tokens to an effort level, which is what models here take."""
     if budget is None or budget <= 0:
         return None
     return "low" if budget <= 4096 else "medium" if budget <= 16_384 else "high"

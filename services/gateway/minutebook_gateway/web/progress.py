@@ -14,7 +14,7 @@ from minutebook_runtime.concurrency import cancel_tasks
 Work = Callable[[Callable[[int, int], None]], Awaitable[Any]]
 """Is given a function to tell how many are done, and of how many."""
 
-_EVERY = 0.5
+_REPORT_INTERVAL = 0.5
 
 
 async def with_progress(request: GatewayRequest, work: Work) -> ASGIApp:
@@ -30,13 +30,13 @@ async def with_progress(request: GatewayRequest, work: Work) -> ASGIApp:
 
 async def _report(request: GatewayRequest, responder: Responder, work: Work) -> None:
     """The stream opens at the first progress, so that an early refusal is still an HTTP status."""
-    news: dict[str, int] = {}
-    task = asyncio.ensure_future(work(lambda done, total: news.update(done=done, total=total)))
+    progress: dict[str, int] = {}
+    task = asyncio.ensure_future(work(lambda done, total: progress.update(done=done, total=total)))
     try:
         while not task.done():
-            await asyncio.wait([task], timeout=_EVERY)
-            if news:
-                await responder.stream([sse_frame(news, event="progress")])
+            await asyncio.wait([task], timeout=_REPORT_INTERVAL)
+            if progress:
+                await responder.stream([sse_frame(progress, event="progress")])
         last = sse_frame(task.result(), event="result")
     except Exception as error:
         if not responder.streaming:

@@ -59,7 +59,7 @@ class RoundMerger:
 
 
 def _moved(part: Part, by: int) -> Part:
-    """A model's citation counts from the start of its own round's text."""
+    """Shifts a citation, whose offsets count from the start of its own round's text."""
     if isinstance(part, Citation) and part.start is not None and part.end is not None:
         return part.model_copy(update={"start": part.start + by, "end": part.end + by})
     return part

@@ -82,7 +82,7 @@ class _Exchange:
         }
 
     def _named_chat(self) -> str | None:
-        """Anything may stand in a path, so it must look like an id of ours."""
+        """Returns the chat id in the path. A path may hold any text, so only what looks like one of our ids counts."""
         named = map(str, self._scope.get("path_params", {}).values())
         return next(filter(_CHAT_ID.fullmatch, named), None)
 

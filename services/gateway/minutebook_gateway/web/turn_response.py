@@ -74,7 +74,10 @@ def while_connected(
     *,
     hang_up_cancels: bool,
 ) -> ASGIApp:
-    """A caller with an idempotency key can come back for the rest. A gateway that stops never cancels a reply."""
+    """Runs `write` while the client is connected.
+
+    A caller with an idempotency key can come back for the rest. A gateway that stops never cancels a reply.
+    """
     request.state.headers = {"x-chat-id": turn.chat_id, "x-reply-id": turn.reply_ids[0]}
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:

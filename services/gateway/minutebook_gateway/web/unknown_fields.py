@@ -60,7 +60,7 @@ def _query_fields(handler: BaseRouteHandler) -> dict[str, bool]:
 
 
 async def _refuse_a_body(request: GatewayRequest) -> None:
-    """Clients send `{}` or `null` for nothing."""
+    """Refuses a body on a route that takes none, except `{}` and `null`, which clients send for nothing."""
     if "content-length" not in request.headers and "transfer-encoding" not in request.headers:
         return
     body = await request.body()

@@ -43,48 +43,48 @@ class ServicePipe:
         return data
 
 
-async def serve(line: ServicePipe, claims: int) -> None:
-    load: LoadPlugins = line.receive()
+async def serve(service_pipe: ServicePipe, claims: int) -> None:
+    load: LoadPlugins = service_pipe.receive()
     sys.path[:] = load.path
     start_logging("tools", load.monitoring)
     try:
         modules = []
         for name in dict.fromkeys(load.plugins):
-            line.send(PluginLoading(name))
+            service_pipe.send(PluginLoading(name))
             modules.append(load_module(name))
         entries = plugin_functions(modules)
     except ConfigError as error:
-        line.send(PluginsLoaded({}, str(error)))
+        service_pipe.send(PluginsLoaded({}, str(error)))
         return
-    runner, loop, hung_up = CallRunner(entries, line.send, claims), asyncio.get_running_loop(), asyncio.Event()
+    runner, loop, hung_up = CallRunner(entries, service_pipe.send, claims), asyncio.get_running_loop(), asyncio.Event()
 
     def listen() -> None:
         try:
             with suppress(ConnectionError):
                 while True:
-                    runner.take(line.receive())
+                    runner.take(service_pipe.receive())
         finally:
             signal.alarm(_EXIT_TIMEOUT)
             loop.call_soon_threadsafe(hung_up.set)
 
     Thread(target=listen, daemon=True).start()
-    line.send(PluginsLoaded({name: entry.declared for name, entry in entries.items()}))
+    service_pipe.send(PluginsLoaded({name: entry.declared for name, entry in entries.items()}))
     await hung_up.wait()
 
 
 def _die_with_the_service(pipe: int) -> None:
-    """When its other end closes, the kernel sends SIGIO. On Linux that ends even a process that is stuck in C."""
+    """Arranges for SIGIO when the service's end of the pipe closes. On Linux that ends even a process stuck in C."""
     fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def main(line: int, claims: int, pipe: int) -> None:
-    for descriptor in (line, claims, pipe):
+def main(service_pipe: int, claims: int, pipe: int) -> None:
+    for descriptor in (service_pipe, claims, pipe):
         os.set_inheritable(descriptor, False)
     _die_with_the_service(pipe)
     # A service manager may signal every process at once, and the service still has calls to finish.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    asyncio.new_event_loop().run_until_complete(serve(ServicePipe(line), claims))
+    asyncio.new_event_loop().run_until_complete(serve(ServicePipe(service_pipe), claims))
 
 
 if __name__ == "__main__":

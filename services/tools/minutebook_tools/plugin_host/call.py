@@ -28,40 +28,40 @@ class PluginCall:
         self.then_answer = False
         self.task: asyncio.Task[Any] | None = None
         self.threads: set[Future[Any]] = set()
-        self._send, self._allowance, self._numbers = send, OutputBudget(), count()
+        self._send, self._budget, self._numbers = send, OutputBudget(), count()
         self._listeners: dict[int, Callable[[ServiceResponse], object]] = {}
 
     @property
     def has_ended(self) -> bool:
-        return self._allowance.has_ended
+        return self._budget.has_ended
 
     def emit(self, event: Emitted) -> None:
-        self._send(CallEmitted(self.id, self._allowance.admitted(event)))
+        self._send(CallEmitted(self.id, self._budget.admitted(event)))
 
     async def store(self, media_type: str, data: bytes) -> str:
-        return await self._need(FileToStore(str(media_type), bytes(data)), None)
+        return await self._request(FileToStore(str(media_type), bytes(data)), None)
 
     async def ask(self, question: ModelQuestion, on_text: Callable[[str], None] | None) -> str:
-        return await self._need(storable(question), on_text)
+        return await self._request(storable(question), on_text)
 
     def hear(self, given: ServiceResponse) -> None:
         with suppress(KeyError, RuntimeError):  # It has stopped waiting, or its loop has closed.
             self._listeners[given.number](given)
 
     def end(self) -> None:
-        self._allowance.has_ended = True
+        self._budget.has_ended = True
         for number in list(self._listeners):
             self.hear(ServiceResponse(self.id, number, "The call has ended.", is_last=True, is_error=True))
 
-    async def _need(self, what: ModelQuestion | FileToStore, on_text: Callable[[str], None] | None) -> str:
-        heard, number, pieces = asyncio.Queue[ServiceResponse](), next(self._numbers), []
+    async def _request(self, what: ModelQuestion | FileToStore, on_text: Callable[[str], None] | None) -> str:
+        responses, number, pieces = asyncio.Queue[ServiceResponse](), next(self._numbers), []
         loop = asyncio.get_running_loop()
-        self._listeners[number] = lambda given: loop.call_soon_threadsafe(heard.put_nowait, given)
+        self._listeners[number] = lambda given: loop.call_soon_threadsafe(responses.put_nowait, given)
         try:
             if self.has_ended:
                 raise ToolError("The call has ended.")
             self._send(ServiceRequest(self.id, number, what))
-            while not (given := await heard.get()).is_last:
+            while not (given := await responses.get()).is_last:
                 pieces.append(given.text)
                 if on_text:
                     on_text(given.text)

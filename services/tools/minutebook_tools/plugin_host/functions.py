@@ -70,7 +70,7 @@ def as_guardrail(function: Function) -> PluginFunction:
 
 
 def as_hook(function: Function) -> PluginFunction:
-    """A hook is told whose chat it is in, by whichever of these parameters it has."""
+    """Wraps a hook, which is passed whichever of `chat_id`, `owner` and `person` it has as parameters."""
     wanted = {"chat_id", "owner", "person"} & inspect.signature(function).parameters.keys()
 
     def begin(call: PluginCall) -> Any:

@@ -59,7 +59,7 @@ def _normalised(expression: str) -> str:
     """Normalises arithmetic as people and models write them: 1,200 × 3², or 07 + 1 =."""
     text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"^\g<0>", expression)).translate(_SIGNS).lower()
     text = " ".join(text.replace("math.", "").split()).rstrip("=? ")
-    if not re.search(r"[a-z]\w* ?\(", text):  # Or max(1,200) would be 1200.
+    if not re.search(r"[a-z]\w* ?\(", text):  # Otherwise max(1,200) would be 1200.
         text = _THOUSANDS.sub(lambda found: found[0].replace(",", ""), text)
     return _LEADING_ZEROS.sub("", text)
 

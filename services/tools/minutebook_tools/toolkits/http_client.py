@@ -28,7 +28,7 @@ def new_client(headers: Mapping[str, str]) -> httpx2.AsyncClient:
 
 
 def join_url(base: str, path: str) -> httpx2.URL:
-    """`path` is already quoted. Any query of the base's is kept."""
+    """Appends an already quoted `path` to `base`, keeping any query that `base` has."""
     url, (path, _, query) = httpx2.URL(base), path.partition("?")
     stem = url.raw_path.decode().partition("?")[0].rstrip("/")
     query = "&".join(filter(None, [url.query.decode(), query]))
@@ -71,7 +71,7 @@ async def body_of(response: httpx2.Response) -> bytes:
 
 
 async def bound_body(response: httpx2.Response) -> None:
-    """A client's hook, for a library that reads bodies whole. A stream of events has a bound on each instead."""
+    """An HTTP client hook that limits the size of a body read whole. An event stream limits each event instead."""
     if "text/event-stream" not in response.headers.get("content-type", "").lower():
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Bounded(response.stream)

@@ -21,12 +21,12 @@ _MOST_PREVIEWS = 3
 async def open_images(settings: ImagesSettings) -> AsyncIterator[Toolkit]:
     key = env_header(settings.api_key_env, "image_generation.api_key_env")
     async with http_client.new_client(bearer(key)) as client:
-        painter, prompt = (
+        generator, prompt = (
             _ImageGenerator(settings, client, SecretRedactor([key])),
             string_parameter("prompt", "The image, in detail."),
         )
         use = "Makes an image from a description, and shows it to the user."
-        tool = ServerTool("image_generation", use, prompt, painter.run, timeout=settings.timeout)
+        tool = ServerTool("image_generation", use, prompt, generator.run, timeout=settings.timeout)
         yield built_in_toolkit(tool, "Image generation", needs_approval=settings.needs_approval)
 
 
@@ -66,7 +66,7 @@ class _ImageGenerator:
             event = http_client.json_in(frame.data) if frame.data not in ("", "[DONE]") else {}
             kind = str(event.get("type", frame.event))
             if event.get("error") or kind == "error":
-                raise ToolError(f"The images server failed. {self._complaint(event)}".strip())
+                raise ToolError(f"The images server failed. {self._error_message(event)}".strip())
             if kind.endswith(".completed"):
                 return event
             if kind.endswith(".partial_image") and shown < _MOST_PREVIEWS:
@@ -78,8 +78,8 @@ class _ImageGenerator:
     async def _whole(self, response: httpx2.Response) -> JsonObject:
         body = await http_client.body_of(response)
         if not response.is_success:
-            complaint = self._complaint(http_client.json_in(body)) if body.lstrip().startswith(b"{") else ""
-            raise ToolError(f"The images server answered {response.status_code}. {complaint}".strip())
+            reason = self._error_message(http_client.json_in(body)) if body.lstrip().startswith(b"{") else ""
+            raise ToolError(f"The images server answered {response.status_code}. {reason}".strip())
         match http_client.json_in(body):
             case {"data": [dict() as made, *_]}:
                 return made
@@ -94,7 +94,7 @@ class _ImageGenerator:
         async with http_client.open_response(self._client, "GET", url) as response:
             return await http_client.body_of(response)
 
-    def _complaint(self, answer: JsonObject) -> str:
+    def _error_message(self, answer: JsonObject) -> str:
         error = answer.get("error", answer)
         if isinstance(error, dict) and "key" in str(error.get("code")):
             return "It rejected the key."  # The server's error message would quote a part of it.

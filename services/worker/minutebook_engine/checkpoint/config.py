@@ -107,7 +107,7 @@ def _parse(raw: dict[str, Any], family: str) -> ModelConfig:
 
 
 def _context_length(raw: dict[str, Any], family: str) -> int:
-    """Attention here always sees the whole context, which is exact as far as a sliding window reaches."""
+    """Returns the context length, capped at any sliding window, since attention here always sees the whole context."""
     length = int(raw.get("max_position_embeddings", 2048))
     window = raw.get("sliding_window") if family == "mistral" or raw.get("use_sliding_window") else None
     return min(length, int(window or length))

@@ -4,7 +4,7 @@ from minutebook_engine.checkpoint.files import read_json
 
 
 def read_stop_tokens(folder: Path, vocabulary_size: int) -> tuple[int, ...]:
-    """Checkpoints name the end of a turn in any of three files, and do not always agree."""
+    """Collects the stop tokens. Checkpoints name the end of a turn in any of three files, and do not always agree."""
     named = [*_listed_in(folder / "generation_config.json"), *_listed_in(folder / "config.json"), *_by_text(folder)]
     return tuple(dict.fromkeys(token for token in named if isinstance(token, int) and 0 <= token < vocabulary_size))
 

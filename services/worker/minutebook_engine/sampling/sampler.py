@@ -61,7 +61,7 @@ def _floats(values: Collection[float]) -> Floats:
 
 
 def _sample(gaps: Floats, request: EngineRequest, position: int) -> int:
-    """`gaps` are scores less the best one."""
+    """Samples a token. `gaps` holds each score minus the best one."""
     scaled = gaps * np.float32(inverse_temperature(request))
     tokens = np.flatnonzero(scaled >= _cutoff(scaled, request))
     noise = gumbel(noise_key(request.seed, position), tokens.astype(np.uint32))
@@ -81,7 +81,7 @@ def _cutoff(scaled: Floats, request: EngineRequest) -> float:
 
 
 def _with_logprobs(token: int, logits: Floats, alternatives: int | None) -> Token:
-    """These are the model's own probabilities, before any penalty, mask or temperature."""
+    """Adds logprobs. They are the model's own probabilities, before any penalty, mask or temperature."""
     if alternatives is None:
         return Token(token)
     gaps = logits - logits.max()

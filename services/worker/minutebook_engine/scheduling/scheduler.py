@@ -65,7 +65,10 @@ class Scheduler:
         return chunks
 
     def _admit(self) -> Sequence | None:
-        """Pages are set aside for the prompt only: most replies end long before their limit."""
+        """Admits a waiting sequence.
+
+        Pages are reserved for the prompt only: most replies end long before their limit.
+        """
         if not (self.waiting and self._free_slots):
             return None
         sequence = self.waiting[0]

@@ -35,7 +35,10 @@ class Sequence:
         return self.length - self.computed
 
     def page_key(self, index: int) -> bytes:
-        """Names the owner and every token up to the end of that page, so no other owner can ever find it."""
+        """Returns a page's cache key.
+
+        It hashes the owner and all tokens up to the page's end, so owners share no page.
+        """
         for page in range(len(self._keys) - 1, index + 1):
             content = self.tokens[page * PAGE : (page + 1) * PAGE].tobytes()
             self._keys.append(sha256(self._keys[-1] + content).digest())

@@ -38,7 +38,7 @@ class OidcIssuer:
         self.keys: list[JsonObject] = []
 
     async def refresh_if_stale(self) -> None:
-        """One request waits for the provider, while the others go on with the keys that are known."""
+        """Refreshes stale keys. One request waits for the provider, while the others use the keys already known."""
         if time.monotonic() > self._fresh_until and not (self.keys and self._fetching.locked()):
             await self._refresh()
 
@@ -79,7 +79,7 @@ class OidcIssuer:
         return None
 
     async def _refresh(self) -> None:
-        """All who are waiting share one fetch, so made-up tokens cannot flood the provider."""
+        """Fetches the keys. Concurrent callers share one fetch, so made-up tokens cannot flood the provider."""
         asked_at = time.monotonic()
         async with self._fetching:
             if self._fetched_at >= asked_at:

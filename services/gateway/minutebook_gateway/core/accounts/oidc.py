@@ -36,7 +36,7 @@ class OidcAuthenticator:
         self._seen: LRUCache[str, _VerifiedToken] = LRUCache(16_384)
 
     async def caller(self, token: str) -> Caller:
-        # Of what was signed, since one token has many spellings of its signature.
+        # Hashes only the signed part, since one token's signature can be encoded in many ways.
         session_id = f"session_{digest(token.rpartition('.')[0])[:24]}"
         await self._issuer.refresh_if_stale()
         if (seen := self._seen.get(digest(token))) and seen.checked_with is self._issuer.keys:

@@ -11,13 +11,13 @@ _current: ContextVar[asyncio.Timeout | None] = ContextVar("request", default=Non
 
 
 class OpenRequests:
-    def __init__(self, stands: Callable[[Caller], bool]) -> None:
-        self._stands = stands
+    def __init__(self, is_valid: Callable[[Caller], bool]) -> None:
+        self._is_valid = is_valid
         self._open: dict[asyncio.Timeout, Caller] = {}
 
     @contextmanager
     def over(self, caller: Caller, request: asyncio.Timeout) -> Iterator[None]:
-        """The request times out as soon as its caller would be refused."""
+        """Watches a request, and times it out as soon as its caller would be refused."""
         self._open[request], token = caller, _current.set(request)
         try:
             yield
@@ -31,6 +31,6 @@ class OpenRequests:
             self._open.pop(request, None)
 
     def close_revoked(self) -> None:
-        for request in [request for request, caller in self._open.items() if not self._stands(caller)]:
+        for request in [request for request, caller in self._open.items() if not self._is_valid(caller)]:
             del self._open[request]
             request.reschedule(0)

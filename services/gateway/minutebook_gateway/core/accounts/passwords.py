@@ -28,7 +28,7 @@ _T = TypeVar("_T")
 _ARGON2ID = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 _AT_ONCE, _MOST_WAITING = 2, 500
 _LAST_TRIES_PER_GUESS = 10
-_HOUR, _FAMILIAR_FOR = 3600, 90 * 86_400
+_HOUR, _ADDRESS_TTL = 3600, 90 * 86_400
 
 
 class _KnownAddress(Value):
@@ -39,11 +39,11 @@ class Passwords:
     def __init__(self, log: Log, settings: Settings, secret: bytes) -> None:
         self._settings, self._secret = settings.accounts, secret
         self._guesses = KeyValueBucket(log.bus, "guesses", FailedSignIns, life=_HOUR, replicas=settings.nats.replicas)
-        self._visits = KeyValueBucket(
-            log.bus, "addresses", _KnownAddress, life=_FAMILIAR_FOR, replicas=settings.nats.replicas
+        self._known_addresses = KeyValueBucket(
+            log.bus, "addresses", _KnownAddress, life=_ADDRESS_TTL, replicas=settings.nats.replicas
         )
         self._threads = ThreadPoolExecutor(_AT_ONCE, "argon2")
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._waiting = 0
 
     def refuse_short(self, password: str, param: str) -> None:
@@ -51,8 +51,8 @@ class Passwords:
             raise Refusal("invalid_request", f"A password needs at least {shortest} characters.", param=param)
 
     async def hashed(self, password: str) -> str:
-        with self._place_in_line():
-            return await self._aside(_ARGON2ID.hash, _encoded(password))
+        with self._queue_slot():
+            return await self._in_thread(_ARGON2ID.hash, _encoded(password))
 
     async def verify(self, email: str, guess: str, argon2: str | None, address: str) -> bool:
         """Checks a password.
@@ -60,7 +60,7 @@ class Passwords:
         An address that has given this password has guesses of its own, so that strangers cannot lock it out.
         """
         visit = self._name("address", argon2 or "", address)
-        is_familiar = (await self._visits.get(visit))[0] is not None
+        is_familiar = (await self._known_addresses.get(visit))[0] is not None
         try:
             is_right = await self._check(
                 visit if is_familiar else self._name("email", normalise_name(email)), guess, argon2
@@ -72,7 +72,7 @@ class Passwords:
             ):
                 raise
         if is_right:
-            await self._visits.change(visit, _just_now)
+            await self._known_addresses.change(visit, _just_now)
         return is_right
 
     async def is_current(self, guess: str, argon2: str) -> bool:
@@ -89,10 +89,10 @@ class Passwords:
         These extra guesses share a limit too.
         """
         most = _LAST_TRIES_PER_GUESS * self._settings.guesses
-        with suppress(Refusal), self._place_in_line():
+        with suppress(Refusal), self._queue_slot():
             await self._guesses.change(self._name("try", email, _network(address)), partial(self._counted, most=1))
             await self._guesses.change(self._name("tries", email), partial(self._counted, most=most))
-            return await self._aside(_matches, argon2, _encoded(guess))
+            return await self._in_thread(_matches, argon2, _encoded(guess))
         return False
 
     async def _check(self, counter: str, guess: str, argon2: str | None) -> bool:
@@ -100,10 +100,10 @@ class Passwords:
 
         Guesses on one counter run in turn.
         """
-        with self._place_in_line():
-            async with self._turns.setdefault(counter, asyncio.Lock()):
+        with self._queue_slot():
+            async with self._locks.setdefault(counter, asyncio.Lock()):
                 await self._guesses.change(counter, self._counted)
-                if is_right := await self._aside(_matches, argon2, _encoded(guess)):
+                if is_right := await self._in_thread(_matches, argon2, _encoded(guess)):
                     await self._guesses.change(counter, _none)
         return is_right
 
@@ -114,11 +114,11 @@ class Passwords:
     def _name(self, kind: str, *what: str) -> str:
         return RequestIds.from_key(self._secret, "guesses", *what).make(kind)
 
-    async def _aside(self, work: Callable[..., _T], *arguments: Any) -> _T:
+    async def _in_thread(self, work: Callable[..., _T], *arguments: Any) -> _T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
     @contextmanager
-    def _place_in_line(self) -> Iterator[None]:
+    def _queue_slot(self) -> Iterator[None]:
         if self._waiting >= _MOST_WAITING:
             raise Refusal("queue_full", f"{_MOST_WAITING} passwords are waiting to be checked.", retry_after=5)
         self._waiting += 1
@@ -137,7 +137,7 @@ async def _just_now(_: _KnownAddress | None) -> _KnownAddress:
 
 
 def _network(address: str) -> str:
-    """One IPv6 subscriber has a whole /64."""
+    """Returns the network that an address belongs to. One IPv6 subscriber has a whole /64."""
     with suppress(ValueError):
         if isinstance(ip := ip_address(address), IPv6Address):
             return str(ip.ipv4_mapped or ip_network((ip.packed, 64), strict=False))
@@ -155,5 +155,5 @@ def _matches(argon2: str | None, guess: bytes) -> bool:
 
 
 def _encoded(password: str) -> bytes:
-    """Keyboards differ in how they compose an accent."""
+    """Normalises and encodes a password, since keyboards differ in how they compose an accent."""
     return normalize("NFC", password).encode(errors="surrogatepass")

@@ -53,7 +53,7 @@ class Sessions:
         await self._registry.change(by.account_id, by.actor, SignOut(by.actor.key_id, by.expires_at))
 
     async def change_password(self, by: Caller, old: str, new: str) -> Account:
-        """Ends every session, the caller's too."""
+        """Changes the password, and ends every session, including the caller's."""
         self._passwords.refuse_short(new, "new_password")
         account = await self._registry.find(by.account_id)
         if not account.argon2:

@@ -14,7 +14,7 @@ PREFIX = "mbt-"
 
 
 class TokenClaims(BaseModel):
-    """`sid` is the session or, in a token that was minted for a `user`, the key that did it."""
+    """A token's claims. `sid` is the session's id or, in a token minted for a `user`, the id of the minting key."""
 
     sub: str
     sid: str | None = None

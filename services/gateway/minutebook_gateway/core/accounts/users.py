@@ -20,7 +20,7 @@ from minutebook_settings.accounts import AccountsSettings
 
 
 class Users:
-    """A `user` is an account's id, email or name."""
+    """Manages users. A `user` argument is an account's id, email or name."""
 
     def __init__(
         self, registry: AccountWriter, passwords: Passwords, storage: StorageGuard, settings: AccountsSettings

@@ -9,22 +9,22 @@ from minutebook_log.record.codec import decode_entry
 from minutebook_log.record.record import Record
 from minutebook_runtime.concurrency import in_thread_if_large
 
-_LONGEST = 2000
+_MOST_ENTRIES_SCANNED = 2000
 _REMEMBERED_FOR = 30  # Not for ever, since a repaired log may use a sequence again.
 
 
 class ProjectionBacklog:
     def __init__(self, record: Record) -> None:
         self._record = record
-        self._subjects: TTLCache[int, str] = TTLCache(2 * _LONGEST, _REMEMBERED_FOR)
-        self._owners: LRUCache[str, str] = LRUCache(2 * _LONGEST)
-        self._looking = asyncio.Lock()
+        self._subjects: TTLCache[int, str] = TTLCache(2 * _MOST_ENTRIES_SCANNED, _REMEMBERED_FOR)
+        self._owners: LRUCache[str, str] = LRUCache(2 * _MOST_ENTRIES_SCANNED)
+        self._lock = asyncio.Lock()
 
     async def last_of(self, owner: str, *, after: int, until: int) -> int:
         """The last of these entries that may be about one of the owner's chats, or else `after`."""
-        if until - after > _LONGEST:
+        if until - after > _MOST_ENTRIES_SCANNED:
             return until
-        async with self._looking:
+        async with self._lock:
             for sequence in range(until, after, -1):
                 subject = await self._subject_at(sequence)
                 if subject is None or (subject.startswith("chat.") and await self._owner_of(subject) in (owner, None)):

@@ -33,7 +33,7 @@ _BYTES_PER_MESSAGE = 1000
 
 
 class ChatLibrary:
-    """A chat that its owner has deleted is missing here, like another owner's."""
+    """An owner's chats and folders. A deleted chat is reported as missing, like another owner's."""
 
     def __init__(self, log: Log, views: Views, chats: ChatAccess, storage: StorageGuard) -> None:
         self._log, self._views, self._chats, self._storage = log, views, chats, storage
@@ -149,7 +149,10 @@ class ChatLibrary:
         return (await self._log.folders.execute(actor.id, actor, *commands)).state or Folders()
 
     async def delete_folder(self, actor: Actor, folder_id: str, *, with_contents: bool) -> None:
-        """The folder's event decides the fate of its chats. If this gateway dies, any other's `tidy` carries it out."""
+        """Deletes a folder, and deletes or moves its chats.
+
+        If this gateway dies, another's `refile_orphaned_chats` finishes the work from the folder's event.
+        """
         await self.change_folders(actor, DeleteFolder(folder_id, with_contents))
         await self.refile_orphaned_chats(actor)
 
@@ -158,16 +161,16 @@ class ChatLibrary:
         owner, done = actor.id if actor.kind == "account" else None, list[OrphanedChat]()
         while True:
             as_of = await self._log.record.head() if owner or done else 0
-            if (strays := await self._views.orphaned_chats(owner, limit=_AT_ONCE, as_of=as_of)) in ([], done):
+            if (orphans := await self._views.orphaned_chats(owner, limit=_AT_ONCE, as_of=as_of)) in ([], done):
                 return
-            await asyncio.gather(*(_unless_gone(self._evict(stray, actor)) for stray in strays))
-            done = strays
+            await asyncio.gather(*(_unless_gone(self._evict(orphan, actor)) for orphan in orphans))
+            done = orphans
 
-    async def _evict(self, stray: OrphanedChat, actor: Actor) -> Chat:
-        chat = await self._chats.load(stray.chat_id, actor, even_deleted=True)
-        if chat.folder_id != stray.folder_id:  # The views were behind.
+    async def _evict(self, orphan: OrphanedChat, actor: Actor) -> Chat:
+        chat = await self._chats.load(orphan.chat_id, actor, even_deleted=True)
+        if chat.folder_id != orphan.folder_id:  # The views were behind.
             return chat
-        if stray.with_contents:
+        if orphan.with_contents:
             return await self.delete(chat.id, actor)
         return await self.write(chat.id, actor, FileChat(None))
 

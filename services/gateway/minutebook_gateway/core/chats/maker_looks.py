@@ -59,7 +59,7 @@ class _PendingBatch:
 class MakerLooks:
     def __init__(self, log: Log, directory: AccountDirectory, data: Path) -> None:
         self._log, self._directory, self._pending_looks = log, directory, PendingLooks(data)
-        self._beginnings: LRUCache[str, _ChatStart] = LRUCache(_REMEMBERED)
+        self._starts: LRUCache[str, _ChatStart] = LRUCache(_REMEMBERED)
         self._named: LRUCache[tuple[_LookKey, _Kind, str], None] = LRUCache(_REMEMBERED)
         self._written: LRUCache[tuple[_LookKey, _Kind], int] = LRUCache(_REMEMBERED)
         self._gathered: dict[tuple[_LookKey, _Kind], _PendingBatch] = {}
@@ -85,12 +85,12 @@ class MakerLooks:
     async def flush(self, *, older_than: float = 0) -> None:
         """Records what has been gathered, and what was left while the log took no writes."""
         await self._pending_looks.flush(self._log)
-        for heap, gathered in list(self._gathered.items()):
+        for key, gathered in list(self._gathered.items()):
             if time.monotonic() - gathered.since >= older_than:
-                await self._flush(*heap)
+                await self._flush(*key)
 
     def begun(self, chat: Chat, actor: Actor) -> None:
-        self._beginnings[chat.id] = _ChatStart(actor.key_id, chat.created_at)
+        self._starts[chat.id] = _ChatStart(actor.key_id, chat.created_at)
 
     async def opened(self, chat_id: str, actor: Actor, grant: CredentialGrant) -> None:
         reader, looker = _reader(actor, grant), grant.looker(actor)
@@ -153,12 +153,12 @@ class MakerLooks:
             raise
 
     async def _beginning(self, chat_id: str) -> _ChatStart:
-        if (beginning := self._beginnings.get(chat_id)) is None:
+        if (beginning := self._starts.get(chat_id)) is None:
             first = await self._log.record.first(subject := self._log.chats.subject(chat_id))
             if first is None:
                 raise Refusal("not_found", "There is no such chat.")
             envelope = decode_entry(subject, first.data, None).envelope
-            self._beginnings[chat_id] = beginning = _ChatStart(envelope.actor.key_id, envelope.time)
+            self._starts[chat_id] = beginning = _ChatStart(envelope.actor.key_id, envelope.time)
         return beginning
 
 
@@ -190,7 +190,7 @@ class _RequestObserver:
             await self._looks.listed(created, self._actor, self._grant)
 
 
-# What a request has made itself is no look, so the observer lasts as long as the request.
+# The observer lasts for one request, since reading a chat that the same request made is not a look.
 _observer: ContextVar[_RequestObserver | None] = ContextVar("observer", default=None)
 
 

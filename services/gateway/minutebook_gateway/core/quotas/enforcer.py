@@ -46,7 +46,7 @@ class QuotaEnforcer:
             log.bus, "gates", RequestPermits, life=_PERMITS_TTL, replicas=settings.nats.replicas
         )
         self._reserver = QuotaReserver(log.bus, settings.nats.replicas, self._meter, self._tallies)
-        self._turns: WeakValueDictionary[QuotaHolder, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[QuotaHolder, asyncio.Lock] = WeakValueDictionary()
 
     async def follow(self) -> None:
         answering = serve_reservations(self._log.bus, self._verdict_on)
@@ -123,20 +123,20 @@ class QuotaEnforcer:
     @asynccontextmanager
     async def _holding(self, quotas: list[Quota], request: str, permit: RequestPermit) -> AsyncIterator[None]:
         if quotas:
-            await self._refuse_on_the_record(quotas, permit)
+            await self._check_recorded_usage(quotas, permit)
         entered: list[QuotaHolder] = []
         try:
             for quota in quotas:
                 if not AT_THE_GATE.isdisjoint(quota.limits):
-                    await self._enter(quota, request, permit)
+                    await self._take_permit(quota, request, permit)
                     entered.append(quota.holder)
             yield
         except Exception:
             for holder in entered:
-                await self._leave(holder, request)
+                await self._release_permit(holder, request)
             raise
 
-    async def _refuse_on_the_record(self, quotas: list[Quota], permit: RequestPermit) -> None:
+    async def _check_recorded_usage(self, quotas: list[Quota], permit: RequestPermit) -> None:
         await self._meter.catch_up()
         verdicts = [
             quota_refusal(q.whose, q.limits, await self._tallies.of(q.holder), RequestPermits(), permit) for q in quotas
@@ -144,7 +144,7 @@ class QuotaEnforcer:
         if refusals := list(filter(None, verdicts)):
             raise max(refusals, key=lambda each: each.problem.retry_after or 0)
 
-    async def _enter(self, quota: Quota, request: str, wanted: RequestPermit) -> None:
+    async def _take_permit(self, quota: Quota, request: str, wanted: RequestPermit) -> None:
         async def with_permit(permits: RequestPermits | None) -> RequestPermits:
             # Must follow the read of the permits, so that the tally includes every permit already released.
             await self._meter.catch_up()
@@ -155,10 +155,10 @@ class QuotaEnforcer:
                 raise refused
             return RequestPermits(tickets=others.tickets | {request: permit})
 
-        async with self._turns.setdefault(quota.holder, asyncio.Lock()):
+        async with self._locks.setdefault(quota.holder, asyncio.Lock()):
             await self._permit_bucket.change(quota.holder.id, with_permit)
 
-    async def _leave(self, holder: QuotaHolder, request: str) -> None:
+    async def _release_permit(self, holder: QuotaHolder, request: str) -> None:
         async def without_permit(permits: RequestPermits | None) -> RequestPermits | None:
             return permits and permits.without(request)
 

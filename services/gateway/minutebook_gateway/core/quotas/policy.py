@@ -37,7 +37,7 @@ class QuotaPolicy:
         self.counts = any(_numbers(table) for table in self._settings.tables)
 
     def quotas_of(self, actor: Actor, person: str | None) -> list[Quota]:
-        """`person` is whom the request's body names."""
+        """Returns the quotas that apply to an actor. `person` is the one named in the request's body."""
         account, person = self._directory.get(account_of(actor.id)), actor.person or person
         holders = holders_of(actor, pseudonym(self._secret, person) if person else None, account)
         return self.quotas_for(holders, person)

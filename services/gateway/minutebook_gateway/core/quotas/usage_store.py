@@ -60,7 +60,7 @@ class UsageStore:
         self._unsaved.add(holder)
 
     async def keep_saving(self, position: Callable[[], int]) -> None:
-        """Returns when the bucket has been lost."""
+        """Saves the tallies periodically. Returns if the bucket has been lost."""
         while (saved := (await self._checkpoints.get(_CHECKPOINT))[0]) and saved.epoch == self._epoch:
             reached, unsaved, self._unsaved = position(), self._unsaved, set()
             for holder in unsaved:

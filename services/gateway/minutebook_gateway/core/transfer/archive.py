@@ -24,7 +24,7 @@ _KEYS_PER_NAME = 10
 
 
 class _BoundedReader(BufferedReader):
-    """ZipFile reads the list of its files in one call, and keeps it."""
+    """A reader with a size limit, since ZipFile reads its whole list of files in one call and keeps it."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > _LARGEST_INDEX:
@@ -58,17 +58,17 @@ class ZipExport:
         return file
 
     def name(self, file: ZipInfo) -> str:
-        """ChatGPT may call every file `.dat`, and list what it was called."""
+        """Returns a file's original name. ChatGPT may call every file `.dat`, and list the real names separately."""
         return a_string(self._names.get(_base(file.filename)), file.filename).rpartition("/")[2]
 
     def chunks(self, file: ZipInfo) -> Iterator[bytes]:
-        """No more than the size that the zip declares."""
+        """Yields a file's bytes, up to the size that the zip declares."""
         with _unless_damaged(f"{file.filename[:200]!r} in the zip"), self._zip.open(file) as source:
             while chunk := source.read(CHUNK):
                 yield chunk
 
     def spend(self, size: int) -> None:
-        """Each chat gets its own copy of a file, so a file that many refer to counts for each."""
+        """Counts bytes against the zip-bomb limit. A file counts once for each chat, since each gets its own copy."""
         self._room -= size
         if self._room < 0:
             raise _zip_bomb_error()
@@ -120,7 +120,7 @@ def _base(path: str) -> str:
 
 
 def _keys(path: str) -> Iterator[str]:
-    """A file's id is its name, the start of its name, or its folder's name."""
+    """Yields the ids that may refer to a file: its name, the start of its name, or its folder's name."""
     *folders, name = path.replace("\\", "/").split("/")
     ends = [match.start() for match in re.finditer(r"[-_. ]", name[:100])][:_KEYS_PER_NAME]
     return filter(None, (name, *(name[:end] for end in ends if name[:end] != "file"), *folders[-1:]))

@@ -36,7 +36,7 @@ class ChatFiles:
         self._files[url] = file
 
     def keep(self, file: AttachedFile) -> Image | File | None:
-        """Blocks, if there is a zip."""
+        """Returns the part for an attached file, or None if it is left out. This blocks if there is a zip."""
         if file.data is not None:
             return self._part(file.name, file.media_type, file.data, file.data)
         if self._archive and (found := next(filter(None, map(self._archive.find, file.keys)), None)):
@@ -63,7 +63,7 @@ class ChatFiles:
             return None
         archive.spend(found.file_size)
         try:
-            starts = [chunk[:16] for chunk in archive.chunks(found)]  # To its end, where the checksum is tried.
+            starts = [chunk[:16] for chunk in archive.chunks(found)]  # Reads to the end, where the checksum is checked.
         except UnreadableChat:
             self._notes.append(ImportNote("Attachments that are damaged in the zip, left out", name))
             return None

@@ -70,7 +70,7 @@ class ImportRecord:
 
     @property
     def source_id(self) -> Any:
-        """A bare document's `id` is often empty, or its original's."""
+        """The chat's id in the export. A bare document has none, since its `id` is often empty or copied."""
         return self.fields.get("id") if "chat" in self.fields or "format" in self.fields else None
 
     def identity(self) -> str:

@@ -83,7 +83,7 @@ class ImportRun:
                 raise failure
 
     async def _let_the_views_reach(self, sequence: int) -> int:
-        """Everyone's reads wait for the projector, so an import stays just ahead of it. Gives the log's end."""
+        """Waits for the projector, which everyone's reads depend on, and returns the log's last sequence."""
         with suppress(Refusal):
             async with self._gateway.views.connection_as_of(sequence):
                 pass

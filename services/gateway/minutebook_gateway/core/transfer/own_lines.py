@@ -30,7 +30,7 @@ _DOORS_KEPT = ("openwebui", "openwebui_local", "openai", "anthropic")
 class OwnLines:
     def __init__(self, gateway: Gateway, owner: Actor) -> None:
         self._gateway, self._owner = gateway, owner
-        self._in_turn = asyncio.Lock()
+        self._folder_lock = asyncio.Lock()
 
     async def add_folder(self, fields: dict[str, Any]) -> None:
         """Adds a folder, unless one with the same path exists."""
@@ -56,7 +56,7 @@ class OwnLines:
 
     async def _folder_at(self, path: Sequence[str], **own: Any) -> str | None:
         library, folder_id = self._gateway.library, None
-        async with self._in_turn:
+        async with self._folder_lock:
             folders = await library.folders(self._owner)
             for depth, name in enumerate(path, 1):
                 if folders.child(folder_id, name) is None:

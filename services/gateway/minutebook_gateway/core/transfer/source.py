@@ -45,7 +45,10 @@ class ImportSource:
 
 @asynccontextmanager
 async def open_source(upload: AsyncIterable[bytes], *, free_disk: int) -> AsyncIterator[ImportSource]:
-    """A zip's list of files is at its end, so it waits in a file with no name, which leaves `free_disk` bytes."""
+    """Opens an upload.
+
+    A zip has its index at the end, so it is spooled to a temporary file, as long as `free_disk` bytes stay free.
+    """
     rest, start = aiter(upload), b""
     while len(start) < _HEAD and (chunk := await anext(rest, None)) is not None:
         start += chunk

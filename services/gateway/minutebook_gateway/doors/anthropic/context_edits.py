@@ -31,7 +31,10 @@ class ClearThinking(LenientModel):
     )
 
     def applied(self, drafts: Sequence[MessageDraft]) -> Sequence[MessageDraft]:
-        """A turn runs from one message of the user's to the next, through any rounds of tool calls."""
+        """Clears the reasoning of older turns.
+
+        A turn runs from one message of the user's to the next, through any rounds of tool calls.
+        """
         began, beginnings = 0, dict[int, None]()
         for index, draft in enumerate(drafts):
             began = index if draft.role == "user" and drafts[max(index - 1, 0)].role != "tool" else began

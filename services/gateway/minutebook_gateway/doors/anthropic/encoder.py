@@ -44,7 +44,10 @@ def error_body(problem: Problem) -> JsonObject:
 
 
 class MessageEncoder:
-    """Blocks come one at a time and cannot be taken back, so calls go last, once they are known to be whole."""
+    """Encodes a message.
+
+    Blocks come one at a time and cannot be taken back, so calls go last, once they are known to be whole.
+    """
 
     def __init__(self, request: MessageRequest, turn: Turn) -> None:
         self._stops, self._report_cached = request.stop_sequences, turn.reports_cached_tokens
@@ -59,10 +62,10 @@ class MessageEncoder:
 
     def whole(self, outcomes: Sequence[CompletionEnded]) -> JsonObject:
         ended = outcomes[0]
-        spoken = (part for part in ended.parts if isinstance(part, Text | Reasoning))
+        text_parts = (part for part in ended.parts if isinstance(part, Text | Reasoning))
         blocks = [
             self._block("text" if kind is Text else "thinking", "".join(part.text for part in parts))
-            for kind, parts in groupby(spoken, type)
+            for kind, parts in groupby(text_parts, type)
         ]
         calls = _calls(ended)
         return self._head | {"content": blocks + calls, **self._stop(ended, calls), "usage": self._usage(ended.usage)}
@@ -74,7 +77,7 @@ class MessageEncoder:
             message = {**self._head, "content": (), "stop_reason": None, "stop_sequence": None, "usage": usage}
             yield _event("message_start", message=message)
         if isinstance(output, TextDelta | ReasoningDelta):
-            yield from self._say("text" if isinstance(output, TextDelta) else "thinking", output.text)
+            yield from self._stream_text("text" if isinstance(output, TextDelta) else "thinking", output.text)
         elif isinstance(output, CompletionEnded):
             yield from self._end(output)
 
@@ -85,7 +88,7 @@ class MessageEncoder:
         yield from self._close()
         yield sse_frame(error_body(problem), event="error")
 
-    def _say(self, kind: str, text: str) -> Iterator[bytes]:
+    def _stream_text(self, kind: str, text: str) -> Iterator[bytes]:
         if self._open != kind:
             yield from self._start(self._block(kind, "") | ({"signature": ""} if kind == "thinking" else {}))
         if kind == "thinking" and self._omits_thinking:
@@ -100,7 +103,7 @@ class MessageEncoder:
                 yield self._delta("input_json_delta", partial_json=to_json(block["input"]).decode())
             else:
                 yield from self._close()
-                yield from self._say("text", block["text"])
+                yield from self._stream_text("text", block["text"])
         yield from self._close()
         yield _event("message_delta", delta=self._stop(ended, calls), usage=self._usage(ended.usage))
 
@@ -146,7 +149,10 @@ class MessageEncoder:
 
 
 def _calls(ended: CompletionEnded) -> list[JsonObject]:
-    """`input` must be an object. An upstream's call without one is dropped if it was cut off, and otherwise is text."""
+    """Returns the blocks for tool calls.
+
+    `input` must be an object. An upstream's call without one is dropped if it was cut off, and otherwise is text.
+    """
     blocks: list[JsonObject] = []
     for call in (part for part in ended.parts if isinstance(part, ToolCall)):
         if (arguments := json_object_in(call.arguments)) is not None:

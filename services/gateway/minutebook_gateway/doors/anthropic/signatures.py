@@ -3,16 +3,16 @@
 from base64 import b64decode, b64encode
 from contextlib import suppress
 
-_CARRIES = "omitted."
+_PREFIX = "omitted."
 
 
 def signature_for(reasoning: str) -> str:
     """Returns the signature for a block whose text is omitted: the model still needs that text in the next round."""
-    return _CARRIES + b64encode(reasoning.encode()).decode()
+    return _PREFIX + b64encode(reasoning.encode()).decode()
 
 
 def reasoning_in(signature: str) -> str:
-    if signature.startswith(_CARRIES):
+    if signature.startswith(_PREFIX):
         with suppress(ValueError):
-            return b64decode(signature.removeprefix(_CARRIES)).decode()
+            return b64decode(signature.removeprefix(_PREFIX)).decode()
     return ""

@@ -98,7 +98,7 @@ def structured_input(params: requests.AddStructuredInput, chat: Chat, items: Thr
 
 
 def items_before_retry(params: requests.Retry, items: ThreadItems) -> ThreadItems:
-    """The client drops whatever follows the message by itself."""
+    """Returns the items up to the retried message. The client drops the later ones by itself."""
     if find_item(items, params.item_id).type != "user_message":
         raise _wrong_item_error("user message")
     return dict(list(items.items())[: list(items).index(params.item_id) + 1])

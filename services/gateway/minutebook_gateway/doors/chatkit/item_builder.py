@@ -15,7 +15,10 @@ from minutebook_gateway.doors.chatkit.widgets import with_root
 
 
 class ItemBuilder:
-    """Thoughts and calls gather in a workflow until anything else is shown. Time is only what the log says."""
+    """Builds items.
+
+    Thoughts and calls are grouped in a workflow until anything else is shown. All times come from the log.
+    """
 
     def __init__(self, message: Message) -> None:
         self.items: list[ThreadItem] = []
@@ -31,7 +34,7 @@ class ItemBuilder:
     def add_model_parts(
         self, step: str, parts: Sequence[Part], *, is_open: bool, thought_until: datetime | None = None
     ) -> None:
-        """What one completion wrote."""
+        """Adds what one completion wrote."""
         answer: ThreadItem | None = None
         citable: list[JsonObject] = []
         is_cited = False
@@ -42,13 +45,13 @@ class ItemBuilder:
                 if part.text.strip():
                     self.advance_to(thought_until)
                     answer = answer or self._answer(step)
-                    self._say(answer, content)
+                    self._add_content(answer, content)
             elif isinstance(part, Citation) and citable:
                 annotate(citable, part)
                 is_cited = True
             elif isinstance(part, Reasoning) and part.text.strip():
                 is_growing = is_open and all(isinstance(later, Citation) for later in parts[index + 1 :])
-                self._think(step, part.text, is_open=is_growing)
+                self._add_thought(step, part.text, is_open=is_growing)
                 answer = None
             elif isinstance(part, Widget | Workflow | Image | Citation | ToolResult):
                 self.add_tool_part(step, part, is_open=False)
@@ -57,10 +60,10 @@ class ItemBuilder:
             answer.is_open = is_open
 
     def add_tool_part(self, step: str, part: Part, *, is_open: bool, preview: tuple[int, int] | None = None) -> None:
-        """What a tool showed. Hidden context and results are for the model alone."""
+        """Adds what a tool showed. Hidden context and results are for the model alone."""
         match part:
             case Text():
-                self._say(self._answer(step), {"type": "output_text", "text": part.text, "annotations": []})
+                self._add_content(self._answer(step), {"type": "output_text", "text": part.text, "annotations": []})
             case Citation():
                 self._for_the_answer.append(part)
             case Widget():
@@ -95,20 +98,20 @@ class ItemBuilder:
             workflow |= {"summary": {"duration": int(self._worked_for.total_seconds())}, "expanded": False}
 
     def new_id(self, kind: str, step: str) -> str:
-        """Counted within the step, so that no id changes when a parallel call shows something."""
+        """Returns an id numbered within the step, so that no id changes when a parallel call shows something."""
         self._counts[prefix := f"{kind}_{self._message.id}_{step}"] += 1
         return f"{prefix}_{self._counts[prefix]}"
 
     def _answer(self, step: str) -> ThreadItem:
         return self.add(self.new_id("msg", step), "assistant_message", {"content": []})
 
-    def _say(self, answer: ThreadItem, content: JsonObject) -> None:
+    def _add_content(self, answer: ThreadItem, content: JsonObject) -> None:
         answer.fields["content"].append(content)
         for citation in {(each.url, each.title, each.end): each for each in self._for_the_answer}.values():
             annotate([content], citation)
         self._for_the_answer = []
 
-    def _think(self, step: str, text: str, *, is_open: bool) -> None:
+    def _add_thought(self, step: str, text: str, *, is_open: bool) -> None:
         """Adds a thought. Only a workflow's first thought is streamed as it grows."""
         so_far = self._open_workflow(step, "reasoning")
         if not (so_far and is_open):

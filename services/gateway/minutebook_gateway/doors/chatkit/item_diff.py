@@ -10,7 +10,10 @@ from minutebook_gateway.doors.chatkit.item_updates import can_be_updated, item_u
 
 
 def diff_items(thread_id: str, before: ThreadItems, after: ThreadItems) -> Iterator[JsonObject]:
-    """A client can add only at the end. So when an item comes in ahead of others, those go, and come again."""
+    """Yields the events that turn `before` into `after`.
+
+    A client can add only at the end, so when an item is inserted, the items after it are removed and added again.
+    """
     kept = (id for id in before if id in after)
     in_place = {id for id, _ in takewhile(lambda pair: pair[0] == pair[1], zip(kept, after, strict=False))}
     yield from ({"type": "thread.item.removed", "item_id": id} for id in before if id not in in_place)
@@ -47,7 +50,7 @@ def _has_more_tasks(old: ThreadItem, new: ThreadItem) -> bool:
 
 
 def _beginning(item: ThreadItem) -> ThreadItem | None:
-    """What is added first, however much of the item there is by now. None if it needs no opening."""
+    """Returns the initial form in which an item is added, or None if it needs no `added` event."""
     match item.type:
         case "assistant_message":
             return replace(item, fields={"content": []})

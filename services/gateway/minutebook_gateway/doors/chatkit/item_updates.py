@@ -23,7 +23,7 @@ def item_updates(old: ThreadItem, new: ThreadItem) -> Iterator[JsonObject]:
 
 
 def can_be_updated(old: ThreadItem, new: ThreadItem) -> bool:
-    """No update takes anything away, or changes a summary."""
+    """Whether updates can turn `old` into `new`. No update can remove anything, or change a summary."""
     match old.fields, new.fields:
         case {"content": before}, {"content": after}:
             return len(before) <= len(after) and all(map(_has_only_grown, before, after))

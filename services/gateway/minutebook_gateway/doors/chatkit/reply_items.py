@@ -1,4 +1,4 @@
-"""A reply as items. A reload shows them, and a stream is how they change, so the two cannot differ."""
+"""Converts a reply to items. A reload shows these items and a stream sends their changes, so the two agree."""
 
 from collections.abc import Sequence
 

@@ -28,7 +28,7 @@ _TITLE_WAIT = 10.0
 
 @dataclass
 class ReplyStream:
-    """`known` is what the client will have once it has read the `opening`."""
+    """The stream of one reply. `known` is the items that the client will have once it has read `opening`."""
 
     request: GatewayRequest
     chat: Chat
@@ -58,7 +58,7 @@ class ReplyStream:
             yield await self._title_to_come(feed)
 
     async def _write(self, responder: Responder) -> None:
-        last_words = []
+        error_frames = []
         try:
             async with aclosing(self.events()) as batches:
                 async for events in batches:
@@ -68,8 +68,8 @@ class ReplyStream:
         except Exception as error:
             if not responder.streaming:
                 raise
-            last_words = [sse_frame(error_event(problem_of(self.request, error), allow_retry=True))]
-        await responder.stream(last_words, last=True)
+            error_frames = [sse_frame(error_event(problem_of(self.request, error), allow_retry=True))]
+        await responder.stream(error_frames, last=True)
 
     async def _title_to_come(self, feed: AsyncGenerator[list[cursor.FeedItem]]) -> list[JsonObject]:
         """Waits briefly for the title. One that takes longer appears on reload."""

@@ -17,7 +17,7 @@ def source(citation: Citation) -> JsonObject | None:
 
 
 def annotate(contents: Sequence[JsonObject], citation: Citation) -> None:
-    """Adds it to whichever of these text parts its span ends in, at that end."""
+    """Adds a citation to the text part in which its span ends, at that position."""
     index = citation.end
     for content in contents:
         if index is None or index <= len(content["text"]) or content is contents[-1]:

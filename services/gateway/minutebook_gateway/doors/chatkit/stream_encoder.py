@@ -20,9 +20,9 @@ from minutebook_gateway.doors.chatkit.thread import items_of, merge_items
 from minutebook_gateway.doors.chatkit.transient_events import transient_events
 from minutebook_log.live import cursor
 
-_NO_USE_RETRYING: set[Code] = {"guardrail_tripped", "context_length_exceeded", "invalid_request", "not_found"}
+_NOT_RETRYABLE: set[Code] = {"guardrail_tripped", "context_length_exceeded", "invalid_request", "not_found"}
 _LAYOUTS_OF_A_BATCH = 16
-"""Each costs as much as the reply is long. Past so many, the rest of what a model wrote is told at one go."""
+"""Each layout takes time in proportion to the reply. Past this many, the remaining text is sent in one update."""
 _THOUGHT_GROWTH = 1.125
 """Each update repeats the whole thought. Sent only at this growth, they come to nine times its length at most."""
 
@@ -91,12 +91,12 @@ class StreamEncoder:
 
 
 def error_event(problem: Problem, *, allow_retry: bool) -> JsonObject:
-    allow_retry = allow_retry and problem.code not in _NO_USE_RETRYING
+    allow_retry = allow_retry and problem.code not in _NOT_RETRYABLE
     return {"type": "error", "code": "custom", "message": problem.message, "allow_retry": allow_retry}
 
 
 def _can_batch(first: cursor.FeedItem, second: cursor.FeedItem, *, is_behind: bool) -> bool:
-    """The events of one entry make sense only as a whole, and text that has piled up is one delta."""
+    """Whether two events are encoded together: those of one entry must be, and queued text becomes one delta."""
     if first.step_id is None:
         return second.step_id is None and first.mark.sequence == second.mark.sequence
     if is_behind:

@@ -67,7 +67,7 @@ def _items(message: Message, live_steps: LiveSteps) -> Iterator[ThreadItem]:
 
 
 def _without_omitted_parts(message: Message) -> Message:
-    """Calls point at parts by index, so a part that shows nothing takes each one's place."""
+    """Replaces each omitted part with a hidden one, since calls refer to parts by index."""
     left = remaining_parts(message)
     parts = (
         part if i in left or isinstance(part, ToolCall) else HiddenContext() for i, part in enumerate(message.parts)

@@ -47,7 +47,7 @@ def _frame(node: JsonObject) -> JsonObject:
 
 
 def _pruned(node: JsonObject) -> JsonObject:
-    """Only among components' properties: an action's payload is the plug-in's own."""
+    """Drops null properties of components, but not inside an action's payload, which belongs to the plug-in."""
     return {
         name: _children(value) if name == "children" else value for name, value in node.items() if value is not None
     }

@@ -47,7 +47,7 @@ async def follow_chat(
 async def _write(
     request: GatewayRequest, responder: Responder, feed: ChatFeed, frames: "_EventEncoder", follow: bool
 ) -> None:
-    gateway, last_words = request.gateway, []
+    gateway, error_frames = request.gateway, []
     await responder.stream(())
     try:
         async with aclosing(feed.batches(follow=follow)) as batches:
@@ -56,8 +56,8 @@ async def _write(
                     break
                 await responder.stream(map(frames.of, batch))
     except Exception as error:
-        last_words = [sse_frame({"error": problem_of(request, error)}, event="error")]
-    await responder.stream(last_words, last=True)
+        error_frames = [sse_frame({"error": problem_of(request, error)}, event="error")]
+    await responder.stream(error_frames, last=True)
 
 
 class _EventEncoder:

@@ -22,7 +22,7 @@ class BulkChange(BaseModel):
     @field_validator("where")
     @classmethod
     def _narrows(cls, where: ChatFilter) -> ChatFilter:
-        """Whether the filters select fewer than all chats.
+        """Refuses empty filters.
 
         An empty selection in a client must not come to mean every chat.
         """

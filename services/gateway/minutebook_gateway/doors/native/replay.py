@@ -86,14 +86,14 @@ async def _open(
 
 
 async def _play(request: GatewayRequest, responder: Responder, events: AsyncGenerator[JsonObject]) -> None:
-    last_words = []
+    error_frames = []
     try:
         async with aclosing(events):
             async for event in events:
                 await responder.stream([sse_frame(event, event=event["type"])])
     except Exception as error:
-        last_words = [sse_frame({"error": problem_of(request, error)}, event="error")]
-    await responder.stream(last_words, last=True)
+        error_frames = [sse_frame({"error": problem_of(request, error)}, event="error")]
+    await responder.stream(error_frames, last=True)
 
 
 router = Router(

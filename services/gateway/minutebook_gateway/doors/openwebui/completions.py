@@ -57,7 +57,7 @@ async def complete(request: GatewayRequest) -> ASGIApp:
 
 @post("/chat/completed", status_code=200)
 async def acknowledge(request: GatewayRequest) -> JsonObject:
-    """A reply is stored without it."""
+    """Echoes the body and does nothing else, since a reply is stored without this call."""
     return await request.json()
 
 
@@ -119,7 +119,10 @@ async def _stateless_turn_request(
 
 
 async def _tool_ids(request: GatewayRequest, body: CompletionRequest) -> list[str]:
-    """Unknown ones are skipped, as in Open WebUI, whose clients name tools that a server may lack."""
+    """Returns the request's tool ids.
+
+    Unknown ones are skipped, as in Open WebUI, whose clients name tools that a server may lack.
+    """
     known = await usable_toolsets(request.gateway) if body.tool_ids or body.features.get(features.SEARCH) else {}
     tool_ids = [id for id in body.tool_ids if id in known]
     if body.features.get(features.SEARCH):
@@ -132,7 +135,10 @@ async def _tool_ids(request: GatewayRequest, body: CompletionRequest) -> list[st
 
 
 async def _searches_first(request: GatewayRequest, body: CompletionRequest) -> bool:
-    """A search that needs approval is only offered, and the model's call then waits for it."""
+    """Whether to search before the model runs.
+
+    A search that needs approval is only offered, and the model's call then waits for it.
+    """
     search = (
         (await usable_toolsets(request.gateway)).get(features.SEARCH) if body.features.get(features.SEARCH) else None
     )

@@ -50,7 +50,7 @@ async def unshare_chat(request: GatewayRequest, chat_id: FromPath[str]) -> bool:
 
 @get("/share/{share_id:str}")
 async def read_share(request: GatewayRequest, share_id: FromPath[str]) -> Json:
-    """How its owner files it is not shared, nor are the variables that they filled in."""
+    """Reads a shared chat, without its owner's folder, pin, archive state, tags or variables."""
     chat = await request.gateway.library.shared(share_id, request.actor)
     private: JsonObject = {"folder_id": None, "pinned": False, "archived": False, "variables": {}, "meta": {}}
     return records.json_response(await records.encode_chat(chat, id=share_id, share_id=share_id, **private))

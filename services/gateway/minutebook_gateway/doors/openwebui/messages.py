@@ -57,7 +57,7 @@ async def delete_message(request: GatewayRequest, chat_id: FromPath[str], name: 
 
 @post("/event", status_code=200)
 async def take_event(request: GatewayRequest, chat_id: FromPath[str], name: FromPath[str]) -> bool:
-    """Other types are for Open WebUI's own page, and change nothing."""
+    """Applies a `status`, `message` or `replace` event. Other types are for Open WebUI's page, and change nothing."""
     event, id = await parse_form(request, EventForm), await _id(request, chat_id, name)
     write = partial(request.gateway.library.write, chat_id, request.actor)
     if event.type == "status":

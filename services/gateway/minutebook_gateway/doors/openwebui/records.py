@@ -39,7 +39,7 @@ async def write_large(request: GatewayRequest, chat_id: str, commands: Sequence[
 
 
 async def chat_response(request: GatewayRequest, chat: Chat) -> Json:
-    """For a chat as it was written: the text so far of its running replies is added here."""
+    """Returns a stored chat as a response, adding the text so far of its running replies."""
     running = {id: await request.gateway.live.so_far(chat, id) for id in chat.active}
     return json_response(await encode_chat(chat.model_copy(update={"messages": chat.messages | running})))
 

@@ -62,7 +62,7 @@ class CompletionRequest(ChatRequest):
     @field_validator("background_tasks", mode="before")
     @classmethod
     def _as_flags(cls, tasks: Any) -> Any:
-        """The client's own form declares a list."""
+        """Converts a list of tasks, which the client's own form declares, to flags."""
         if not isinstance(tasks, list):
             return tasks
         flags = (task if isinstance(task, dict) else {str(task): True} for task in tasks)

@@ -67,7 +67,10 @@ class ToolServerConnections(LenientModel):
 
 
 async def usable_toolsets(gateway: Gateway) -> dict[str, Toolset]:
-    """This protocol has no way for a client to run a tool, or for the user to answer one."""
+    """Returns the toolsets that run wholly on the server.
+
+    This protocol has no client tools or questions to the user.
+    """
     toolsets = await gateway.turns.agendas.toolsets()
     return {id: each for id, each in toolsets.items() if all(tool.runs_on == "server" for tool in each.tools)}
 

@@ -73,7 +73,10 @@ def _question(
 
 
 def _unsaved(sent: Sequence[MessageDraft], history: History, ids: RequestIds) -> dict[str, JsonObject]:
-    """A caller that names no question means the last of its own `messages`, which the chat may lack."""
+    """Returns the messages to add when the caller names no question.
+
+    The question is then the last of its `messages`, which the chat may lack.
+    """
     path = history.chat.path(history.chat.head)
     if path and sent and (path[-1].role, text_of(path[-1].parts)) == (sent[-1].role, text_of(sent[-1].parts)):
         return {history.path[-1]: history.messages[history.path[-1]]}

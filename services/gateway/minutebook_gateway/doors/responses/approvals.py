@@ -14,7 +14,10 @@ from minutebook_gateway.doors.responses.lookup import ResponseLookup
 async def approved_calls(
     lookup: ResponseLookup, items: Sequence[Item], used: set[str], hosted: Sequence[OfferedTool]
 ) -> dict[str, ToolCall]:
-    """By the id of each approval request. A call is read from the log, so it is the very one that the model made."""
+    """Returns the approved calls by approval request id.
+
+    Each is read from the log, so it is exactly what the model made.
+    """
     made = used | {item.approval_request_id for item in items if isinstance(item, McpCall)}
     verdicts = {answer.approval_request_id: answer.approve for answer in _pending_approvals(items)}
     return {

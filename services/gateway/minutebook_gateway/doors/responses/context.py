@@ -68,7 +68,7 @@ class RequestContext:
 
     async def turn_request(self, ids: RequestIds) -> TurnRequest:
         turn_request = replace(
-            self._plain_ask(ids, self.options),
+            self._base_turn_request(ids, self.options),
             purpose="summary_then_answer" if await self._needs_compacting() else "answer",
             extras=self._extras(),
             tools=self.hosted,
@@ -78,7 +78,7 @@ class RequestContext:
 
     async def summary_turn_request(self, ids: RequestIds) -> TurnRequest:
         turn_request = replace(
-            self._plain_ask(ids, self.request.options()), purpose="summary", extras=self.request.naming
+            self._base_turn_request(ids, self.request.options()), purpose="summary", extras=self.request.naming
         )
         return await self._placed(turn_request, ids, is_a_branch=True)
 
@@ -102,7 +102,7 @@ class RequestContext:
             if tokens >= length and not may_shrink:
                 raise too_long(str(tokens), length)
 
-    def _plain_ask(self, ids: RequestIds, options: Options) -> TurnRequest:
+    def _base_turn_request(self, ids: RequestIds, options: Options) -> TurnRequest:
         return TurnRequest(
             self.chat.id if self.chat else CreateChat(ids.make("chat"), DOOR),
             self.drafts,
@@ -116,7 +116,7 @@ class RequestContext:
         )
 
     async def _placed(self, turn_request: TurnRequest, ids: RequestIds, *, is_a_branch: bool) -> TurnRequest:
-        """A conversation is one line of items, so a branch from it starts a chat of its own."""
+        """Chooses the turn's chat. A conversation cannot branch, so a branch from one starts a new chat."""
         if is_a_branch and self.chat and is_conversation(self.chat):
             drafts = [*drafts_for_copy(self.earlier), *self.drafts]
             return replace(
@@ -131,14 +131,14 @@ class RequestContext:
         return {"request": request.echo(), "more_tools": more_tools} | {k: v for k, v in hosting.items() if v}
 
     def _noted(self, name: str) -> set[str]:
-        """What the replies before this one have in one of their extras."""
+        """Returns the values that the earlier replies hold under this name in their extras."""
         path = (
             self.chat.path(self.chat.head if self.parent is ParentPlace.HEAD else str(self.parent)) if self.chat else []
         )
         return {each for message in path if message.reply for each in message.extras.get(name, ())}
 
     def _unlisted_servers(self) -> list[str]:
-        """A server's tools are listed once in a chain."""
+        """Returns the MCP servers whose tools are not yet listed. They are listed once in a chain."""
         listed = self._noted("listed")
         listed |= {item.server_label for item in self.request.input if isinstance(item, ToolList)}
         labels = (tool["server_label"] for tool in self.request.tools if hosted_kind(tool) == "mcp")

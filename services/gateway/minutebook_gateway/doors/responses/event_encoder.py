@@ -50,13 +50,16 @@ class _PendingItem:
 
 
 class EventEncoder:
-    """Items go out one at a time, though an upstream may interleave its calls, and tools run side by side."""
+    """Encodes a response's events.
+
+    Items go out one at a time, though an upstream may interleave its calls, and tools run side by side.
+    """
 
     def __init__(self, chat_id: str, reply: Message) -> None:
         assert reply.reply is not None
         self._chat_id, self._reply, self._tool_mapping = chat_id, _as_requested(reply), toolbox_of(reply)
         self._summarising = reply.reply.completions[0].purpose != "answer"
-        self._say, self._indexes, self._parts = ItemEvents(), count(), count()
+        self._item_events, self._indexes, self._parts = ItemEvents(), count(), count()
         self._waiting: deque[_PendingItem] = deque()
         self._last: _PendingItem | None = None
         self._calls: dict[int, _PendingItem] = {}
@@ -70,7 +73,7 @@ class EventEncoder:
             yield self._about("queued", "queued")
         yield self._about("in_progress", "in_progress")
         for _, item in tool_lists(self._chat_id, self._reply):
-            yield from self._say.whole(next(self._indexes), item)
+            yield from self._item_events.whole(next(self._indexes), item)
 
     def on(self, output: ReplyOutput) -> Iterator[JsonObject]:
         match output:
@@ -88,9 +91,9 @@ class EventEncoder:
         for item in self._waiting:
             yield from self._catch_up(item, closing=True)
             if item.shown:
-                yield from self._say.done(item.index, response["output"][item.index])
+                yield from self._item_events.done(item.index, response["output"][item.index])
         # No event is named for a cancel.
-        yield self._say.event(response["status"].replace("cancelled", "incomplete"), response=response)
+        yield self._item_events.event(response["status"].replace("cancelled", "incomplete"), response=response)
 
     def _step(self, event: _Step) -> Iterator[JsonObject]:
         self._reply = evolve_reply(self._reply, event, 0)
@@ -98,7 +101,7 @@ class EventEncoder:
         if isinstance(event, CompletionEnded) and self._summarising:
             self._summarising = False
             for summary in (part for part in event.parts if isinstance(part, Summary)):
-                yield from self._say.whole(next(self._indexes), self._render(0, summary, "completed"))
+                yield from self._item_events.whole(next(self._indexes), self._render(0, summary, "completed"))
         elif isinstance(event, ToolCallEnded) and self._reply.reply and (call := self._reply.reply.call(event.step_id)):
             self._waiting.append(_PendingItem(len(self._reply.parts) - 1, is_hosted=True, result_of=call.part_index))
 
@@ -132,7 +135,7 @@ class EventEncoder:
                 return
             else:
                 done = self._render(item.part_index, item.part, "completed")
-            yield from self._say.done(item.index, done) if done else ()
+            yield from self._item_events.done(item.index, done) if done else ()
             self._waiting.popleft()
 
     def _catch_up(self, item: _PendingItem, *, closing: bool = False) -> Iterator[JsonObject]:
@@ -146,22 +149,24 @@ class EventEncoder:
             empty = item.deltas[0].model_copy(update={"text": "", "arguments": ""})
             item.index = next(self._indexes)
             item.shown = self._render(item.part_index, parts_of([empty])[0], "in_progress")
-            yield from self._say.added(item.index, item.shown)
+            yield from self._item_events.added(item.index, item.shown)
         # Other kinds of call are read from their JSON arguments, once those are whole.
         if item.shown["type"] in ("message", "reasoning", "function_call"):
             for delta in item.deltas[item.sent :]:
                 if piece := piece_of(delta):
-                    yield from self._say.grown(item.index, item.shown, piece, **self._unsent_logprobs(item.shown))
+                    yield from self._item_events.grown(
+                        item.index, item.shown, piece, **self._unsent_logprobs(item.shown)
+                    )
         item.sent = len(item.deltas)
 
     def _catch_up_on_hosted(self, item: _PendingItem) -> Iterator[JsonObject]:
         if item.shown is None and (shown := self._hosted(item)):
             item.index, item.shown = next(self._indexes), shown
-            yield from self._say.added(item.index, shown)
+            yield from self._item_events.added(item.index, shown)
         if item.shown and (step := self._step_id(item)):
             previews = list(enumerate(self._previews[step]))[item.sent :]
             item.sent += len(previews)
-            yield from self._say.numbered(
+            yield from self._item_events.numbered(
                 item.index, item.shown, (hosted_events.preview_event(*each) for each in previews)
             )
 
@@ -194,11 +199,11 @@ class EventEncoder:
         )
 
     def _about(self, name: str, status: str) -> JsonObject:
-        return self._say.event(name, response=empty_response(self._chat_id, self._reply, status))
+        return self._item_events.event(name, response=empty_response(self._chat_id, self._reply, status))
 
 
 def _as_requested(message: Message) -> Message:
-    """A replay begins where the live stream did."""
+    """Resets a reply to its state when requested, so that a replay begins where the live stream did."""
     assert message.reply is not None
     first = message.reply.completions[0].model_copy(update={"outcome": None})
     reply = message.reply.model_copy(update={"status": "active", "completions": (first,), "calls": ()})

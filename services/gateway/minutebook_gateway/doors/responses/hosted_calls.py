@@ -65,11 +65,11 @@ class HostedCall:
 
     @property
     def second_item(self) -> tuple[ItemPlace, JsonObject] | None:
-        """Only the shell has an item for its result."""
+        """The item for the call's result, which only the shell has."""
         if self.tool.id != "shell" or self.step is None or self.result is None:
             return None
         place = self.place._replace(part_index=self.step.added_parts[1] - 1)
-        unrun = [{"stdout": "", "stderr": self._told, "outcome": {"type": "exit", "exit_code": 1}}]
+        unrun = [{"stdout": "", "stderr": self._result_text, "outcome": {"type": "exit", "exit_code": 1}}]
         return place, {
             "type": "shell_call_output",
             "id": place.item_id("sho"),
@@ -84,7 +84,7 @@ class HostedCall:
         return json_object_in(self.asked.arguments) or {}
 
     @property
-    def _told(self) -> str:
+    def _result_text(self) -> str:
         return text_of(self.result.content) if self.result else ""
 
     @property
@@ -104,7 +104,7 @@ class HostedCall:
             "type": "image_generation_call",
             "id": self.place.item_id("ig"),
             "result": next((part.url for part in self.added if isinstance(part, Image)), None),
-            "error": {"type": "server_error", "message": self._told or "It was not made."} if failed else None,
+            "error": {"type": "server_error", "message": self._result_text or "It was not made."} if failed else None,
             "status": "failed" if failed else self.status,
             **(self.step.details if self.step else {}),
         }
@@ -122,13 +122,13 @@ class HostedCall:
         }
 
     def _mcp(self) -> JsonObject:
-        error = {"type": "mcp_tool_execution_error", "content": [{"type": "text", "text": self._told}]}
+        error = {"type": "mcp_tool_execution_error", "content": [{"type": "text", "text": self._result_text}]}
         return {
             "type": "mcp_call",
             "id": self.place.item_id("mcp"),
             **self._named,
             "approval_request_id": self.approval_id,
-            "output": self._told if self.status == "completed" else None,
+            "output": self._result_text if self.status == "completed" else None,
             "error": error if self.status == "failed" else None,
             "status": self.status,
         }

@@ -40,7 +40,7 @@ async def drafts_of(lookup: ResponseLookup, items: Sequence[Item], tool_mapping:
 
 
 async def _hosted(lookup: ResponseLookup, item: Hosted) -> list[MessageDraft]:
-    """The log has more of a call than its item does, such as what a search found."""
+    """Converts a hosted item to messages, preferring the log, which also has details such as a search's results."""
     if isinstance(item, ApprovalResponse) and not item.approve:
         return await _denial(lookup, item)
     if item.type in ("web_search_call", "image_generation_call") and (call := await lookup.hosted_call(item.id)):
@@ -78,9 +78,9 @@ async def _summary(lookup: ResponseLookup, pointer: str, awaited: set[str]) -> l
         if not is_deleted and (parts := message.parts[index or 0 :]) and isinstance(parts[0], Summary):
             covered = history(chat, message.parent_id, chat.revision, turn=message.id)
             calls = {p.id: p for m in covered for p in m.parts if isinstance(p, ToolCall) and p.id in awaited}
-            orders = map(draft_of, filter(is_instruction, covered))
+            instructions = map(draft_of, filter(is_instruction, covered))
             return [
-                *orders,
+                *instructions,
                 MessageDraft("assistant", parts[:1]),
                 *(MessageDraft("assistant", (call,)) for call in calls.values()),
             ]

@@ -25,7 +25,7 @@ from minutebook_gateway.doors.responses.hosted_calls import HostedCall, tool_lis
 from minutebook_gateway.doors.responses.ids import ItemPlace
 from minutebook_gateway.doors.responses.tools import ClientTool, ToolMapping
 
-_Said = Text | Reasoning | ToolCall | Summary
+_ModelPart = Text | Reasoning | ToolCall | Summary
 
 
 def toolbox_of(reply: Message) -> ToolMapping:
@@ -54,7 +54,9 @@ def _model_items(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, Js
     reply, tool_mapping, outcome = message.reply, toolbox_of(message), message.reply.outcome
     by_tools = reply.parts_by_tools
     model_parts = {
-        index: part for index, part in enumerate(message.parts) if index not in by_tools and isinstance(part, _Said)
+        index: part
+        for index, part in enumerate(message.parts)
+        if index not in by_tools and isinstance(part, _ModelPart)
     }
     latest = [index for index in model_parts if index >= reply.completions[-1].first_part]
     last_text = max((index for index in latest if isinstance(model_parts[index], Text)), default=None)
@@ -178,7 +180,7 @@ def _call(place: ItemPlace, call: ToolCall, callee: ClientTool) -> JsonObject:
 
 
 def _only_argument(arguments: str) -> Any:
-    """These tools were offered with one argument. Small models misname it, and add others."""
+    """Extracts the argument of a tool that takes only one. Small models misname it, and add others."""
     given = json_object_in(arguments) or {}
     named = (given[name] for name in ("input", "commands", "command", "cmd") if name in given)
     return next(named, next(iter(given.values())) if len(given) == 1 else None)

@@ -41,7 +41,7 @@ async def response_events(lookup: ResponseLookup, turn: Turn, *, at_once: bool) 
 async def write_events(
     request: GatewayRequest, turn: Turn, responder: Responder, *, at_once: bool, after: int = -1
 ) -> None:
-    last_words = []
+    error_frames = []
     try:
         async with aclosing(
             response_events(ResponseLookup(request.gateway, request.actor), turn, at_once=at_once)
@@ -52,5 +52,5 @@ async def write_events(
         if not responder.streaming:
             raise
         # It is this connection that failed, and not the response, which can be followed again.
-        last_words = [sse_frame({"type": "error"} | error_body(problem_of(request, error)), event="error")]
-    await responder.stream([*last_words, b"data: [DONE]\n\n"], last=True)
+        error_frames = [sse_frame({"type": "error"} | error_body(problem_of(request, error)), event="error")]
+    await responder.stream([*error_frames, b"data: [DONE]\n\n"], last=True)

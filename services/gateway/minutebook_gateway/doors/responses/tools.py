@@ -73,7 +73,7 @@ class ToolMapping:
 
 
 def hosted_kind(tool: Any) -> str | None:
-    """For a tool that the server runs: `mcp`, or the id of a built-in one."""
+    """Returns `mcp` or a built-in tool's id if the server runs this tool, and otherwise None."""
     match tool:
         case {"type": "mcp" | "image_generation"} | {"type": "shell", "environment": {"type": "container_auto"}}:
             return str(tool["type"])
@@ -120,7 +120,7 @@ def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[t
 
 
 def _refuse_unsupported_fields(tool: Any) -> None:
-    """Each of these would change what the tool does, or who may call it."""
+    """Refuses unsupported fields that would change what the tool does, or who may call it."""
     match tool:
         case {"allowed_callers": [*callers]} if callers and "direct" not in callers:
             raise _invalid("Only the model calls tools here, so `allowed_callers` must include `direct`", "tools")
@@ -134,7 +134,7 @@ def _refuse_unsupported_fields(tool: Any) -> None:
 
 
 def _may_be_left_out(tool: Any) -> bool:
-    """Codex sends these unasked."""
+    """Whether the tool may be dropped if this server lacks it. Codex sends these by default."""
     return isinstance(tool, dict) and str(tool.get("type")).startswith(("web_search", "tool_search"))
 
 

@@ -17,7 +17,7 @@ from minutebook_gateway.protocols.openwebui.values import role_of
 
 
 def client_messages_of(sent: dict[str, JsonObject], history: History) -> list[ClientMessage]:
-    changed = {name: sent[name] for name in _eldest_first(sent) if _differs(sent[name], history.messages.get(name))}
+    changed = {name: sent[name] for name in _in_sibling_order(sent) if _differs(sent[name], history.messages.get(name))}
     changed = _orphans_of(changed, history) | changed
     ids = {name: history.id(name) for name in changed}
     wanted = {ids[name]: _parent_id(message, history) for name, message in changed.items()}
@@ -41,7 +41,7 @@ def _differs(sent: JsonObject, stored: JsonObject | None) -> bool:
     return not is_behind and not json_equal(without(sent, "childrenIds"), without(stored, "childrenIds"))
 
 
-def _eldest_first(sent: dict[str, JsonObject]) -> list[str]:
+def _in_sibling_order(sent: dict[str, JsonObject]) -> list[str]:
     """Lists messages in the document's order, but with siblings in the order of their parent's `childrenIds`."""
     order, places = list(sent), {name: place for place, name in enumerate(sent)}
     for name, message in sent.items():
@@ -77,7 +77,7 @@ def _copy(name: str, sent: JsonObject, id: str, parent_id: str | None, history: 
     keys = ["content"] if stored and stored.reply else CONTENT_KEYS
     is_unchanged = stored and all(json_equal(sent.get(key), before.get(key)) for key in keys)
     text = text_of(stored.parts if stored and is_unchanged and not stored.reply else parts)
-    extras = _extras(name, sent, role, text, is_hung=parent_id is not None)
+    extras = _extras(name, sent, role, text, has_parent=parent_id is not None)
     if stored and stored.reply:
         extras = without(extras, ABSENT, *(FIELD + key for key in REPLY_KEYS))
     held = [ABSENT, *prefixed(fields_in(stored.extras))] if stored else []
@@ -103,11 +103,11 @@ def _parts(sent: JsonObject, role: Role, stored: Message | None) -> tuple[Part, 
     return *parts, *(part for part in stored.parts if isinstance(part, Image | File) and part.url.startswith(STORED))
 
 
-def _extras(name: str, sent: JsonObject, role: str, text: str, *, is_hung: bool) -> JsonObject:
+def _extras(name: str, sent: JsonObject, role: str, text: str, *, has_parent: bool) -> JsonObject:
     """Returns the fields that neither the message nor its place in the tree implies."""
     usual = implied_fields(name, role)
     known = [key for key in ("id", "parentId", "role") if sent.get(key) == usual[key]]
     known += ["content"] if sent.get("content") == text else []
-    fields = without(sent, "childrenIds", *known, *(["parentId"] if is_hung else []))
+    fields = without(sent, "childrenIds", *known, *(["parentId"] if has_parent else []))
     absent = [key for key in usual if key not in sent]
     return {NAME: name} | prefixed(fields) | ({ABSENT: absent} if absent else {})

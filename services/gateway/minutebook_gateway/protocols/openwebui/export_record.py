@@ -76,7 +76,7 @@ def _may_be_messages(value: Any) -> bool:
 
 
 def _may_hold_text(entry: Any) -> bool:
-    """Unlike a placeholder, whose `content` is there, and empty."""
+    """Whether an entry may hold text. A placeholder, whose `content` is present and empty, does not."""
     if not isinstance(entry, dict):
         return entry is not None
     return entry.get("content") != "" and bool(entry.get("content") or entry.keys() - _KEYS_OF_A_MESSAGE)
@@ -148,7 +148,7 @@ def _repaired(record: JsonObject) -> JsonObject:
 
 
 def _chained(entries: list[Any]) -> dict[str, JsonObject]:
-    """Chats from before there was a `history` have only the list."""
+    """Links a flat list into a tree, for old chats that have no `history`."""
     messages: dict[str, JsonObject] = {}
     parent = None
     for index, entry in enumerate(entries):
@@ -159,7 +159,10 @@ def _chained(entries: list[Any]) -> dict[str, JsonObject]:
 
 
 def _whole(name: str, message: JsonObject) -> JsonObject:
-    """A reply that has its text elsewhere gets it as `content` too, where every client looks."""
+    """Fills in missing fields.
+
+    A reply that has its text elsewhere gets it as `content` too, where every client looks.
+    """
     mended = {"id": message.get("id") or name, "role": message.get("role") or role_of(message)}
     text = "" if message.get("content") else text_of(parts_of(message, role_of(message)))
     return {"content": ""} | message | mended | ({"content": text} if text else {})

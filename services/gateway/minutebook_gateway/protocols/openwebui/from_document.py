@@ -45,7 +45,7 @@ def chat_after_merge(merge: MergeMessages, chat: Chat) -> Chat:
 
 
 def _title(document: JsonObject) -> list[ChatCommand]:
-    """Beside the messages, a title may be just what the chat was called when they were read."""
+    """Returns the title's command. A title sent with the messages may be stale, so it is merged and not set."""
     if "title" not in document:
         return []
     is_a_copy = "history" in document or "messages" in document
@@ -53,7 +53,7 @@ def _title(document: JsonObject) -> list[ChatCommand]:
 
 
 def _changes(document: JsonObject, history: History) -> tuple[MergeMessages, JsonObject]:
-    """For the messages, and for the chat's extras."""
+    """Returns the changes to the messages, and to the chat's extras."""
     tree = _tree(document)
     sent = without(document, *(["title"] if title_in(document.get("title")) else []), *(["history"] if tree else []))
     fields = changed_keys(document_of(history), sent)
@@ -86,7 +86,7 @@ def _tree(document: JsonObject) -> JsonObject | None:
 
 
 def _marked(merge: MergeMessages, marks: dict[str, JsonObject], chat: Chat) -> MergeMessages:
-    """Also notes which messages are in the flat list."""
+    """Adds to the merge which messages are in the flat list."""
     copies = [
         replace(copy, extras=copy.extras | {LISTED: marks[copy.id]})
         if copy.id in marks and copy.id not in chat.messages

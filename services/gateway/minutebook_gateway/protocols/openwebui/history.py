@@ -14,7 +14,7 @@ from minutebook_gateway.protocols.openwebui.values import seconds
 
 
 class History:
-    """A message's name is the id that this API knows it by: any string. Its id is ours."""
+    """A chat's messages. A message's `name` is the id that this API knows it by (any string), and its `id` is ours."""
 
     def __init__(self, chat: Chat) -> None:
         self.chat = chat

@@ -77,7 +77,7 @@ class ServerConnection(Protocol):
 
 
 def by_valid_name(named: Iterable[tuple[str, _T]]) -> dict[str, _T]:
-    """Model servers take only short, plain and distinct names for functions."""
+    """Keys the items by short, plain and distinct names, which is all that model servers accept for functions."""
     fitted: dict[str, _T] = {}
     for name, item in named:
         fit = stem = re.sub("[^A-Za-z0-9_-]+", "_", name)[:64] or "tool"

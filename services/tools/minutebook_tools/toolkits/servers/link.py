@@ -34,7 +34,7 @@ class ServerLink:
         self._connection: ServerConnection | None = None
         self._problem: str | None = "It has not answered yet."
         self._calls, self._pause = 0, _FIRST_PAUSE
-        self._doubted, self._tried = asyncio.Event(), asyncio.Event()
+        self._recheck, self._tried = asyncio.Event(), asyncio.Event()
         self._due = asyncio.get_running_loop().time() + _FIRST_CONTACT_WAIT
         self.toolkit = self._toolkit()
 
@@ -49,14 +49,14 @@ class ServerLink:
             except Exception as error:
                 self._connection = None
                 self._settle(self.config.secrets.redact(_cause(error)))
-            await wait_for_event(self._doubted, self._pause)
+            await wait_for_event(self._recheck, self._pause)
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     async def try_again(self) -> None:
         """Waits for an attempt to connect and to list the tools, which may be one that is under way."""
         if self._tried.is_set():
             self._tried.clear()
-            self._doubted.set()
+            self._recheck.set()
         await self._tried.wait()
 
     async def wait_for_first_contact(self) -> None:
@@ -75,7 +75,7 @@ class ServerLink:
                 limit.reschedule(None)
                 self._connection, self._pause = connection, _FIRST_PAUSE
                 self._settle(None)
-                while not await wait_for_event(self._doubted, _LIST_EVERY) and self._calls:
+                while not await wait_for_event(self._recheck, _LIST_EVERY) and self._calls:
                     pass  # A busy server may be slow to list, and must not be taken for dead.
                 limit.reschedule(now() + _CONNECT_TIMEOUT)
 
@@ -90,7 +90,7 @@ class ServerLink:
         if problem and problem != self._problem:
             logger.warning("The tool server %r is not available. %s", self._id, problem)
         self._problem = problem
-        self._doubted.clear()
+        self._recheck.clear()
         self._tried.set()
 
     def _toolkit(self) -> Toolkit:

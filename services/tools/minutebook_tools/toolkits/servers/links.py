@@ -35,7 +35,10 @@ class ServerLinks:
             await cancel_tasks(*links._keepers.values())
 
     async def toolkits(self) -> list[Toolkit]:
-        """Waits a moment for a new server, which another copy of the service may have announced already."""
+        """Returns the servers' toolkits.
+
+        It waits briefly for a new server, which another replica may have announced.
+        """
         await self._catch_up()
         for link in list(self._links.values()):
             await link.wait_for_first_contact()

@@ -89,7 +89,7 @@ class _McpConnection:
         return text_output(self._hide("\n".join(texts)), is_error=result.is_error)
 
     async def _check_alive(self) -> None:
-        """A call that fails on a dead connection may have been made. A ping that fails first proves it was not."""
+        """Pings the server before a call. A failed call may have run, but a failed ping proves that it did not."""
         try:
             await self._client.session.send_ping()
         except (ConnectionClosedError, SessionNotFoundError):

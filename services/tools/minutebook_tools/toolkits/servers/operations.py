@@ -22,7 +22,10 @@ _SEPARATORS = {"form": ",", "spaceDelimited": " ", "pipeDelimited": "|"}
 
 @dataclass
 class Operation:
-    """An argument that the path and the body both name goes to both. A model sets no header and no cookie."""
+    """One operation of the API.
+
+    An argument that the path and the body both name goes to both. A model sets no header and no cookie.
+    """
 
     method: str
     path: str

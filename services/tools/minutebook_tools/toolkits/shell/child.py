@@ -35,7 +35,7 @@ class SandboxProcess:
         return _KILLED if code < 0 else code
 
     def kill(self) -> None:
-        """The sandbox dies with its parent. One that is only starting has not yet arranged that."""
+        """Kills the whole process tree, since a sandbox that is still starting does not yet die with its parent."""
         for each in self.family():
             with suppress(psutil.Error):
                 each.kill()

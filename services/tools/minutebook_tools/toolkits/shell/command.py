@@ -16,7 +16,7 @@ from minutebook_tools.toolkits.shell import scratch
 from minutebook_tools.toolkits.shell.child import SandboxProcess
 
 _POLL_INTERVAL = 0.1
-_FLOOD = 64 * MIB
+_MOST_OUTPUT_BYTES = 64 * MIB
 
 
 class ShellCommand:
@@ -47,8 +47,8 @@ class ShellCommand:
         seen = 0
         while chunk := await stream.read(2**16):
             kept += chunk[: self._room + 1 - len(kept)]
-            if (seen := seen + len(chunk)) > _FLOOD:
-                self._stop(child, f"it wrote more than {_FLOOD // MIB} MiB")
+            if (seen := seen + len(chunk)) > _MOST_OUTPUT_BYTES:
+                self._stop(child, f"it wrote more than {_MOST_OUTPUT_BYTES // MIB} MiB")
 
     def _text(self, kept: bytearray) -> str:
         cut = "\n[The rest of the output was cut.]" if len(kept) > self._room else ""

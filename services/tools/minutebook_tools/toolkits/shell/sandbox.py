@@ -24,7 +24,10 @@ class Sandbox:
         self._shell = shutil.which("bash", path=_PATH) or "/bin/sh"
 
     def command_line(self, scratch: Path) -> list[str]:
-        """The script is read from the standard input, so that it never shows in the host's list of processes."""
+        """Builds the command line.
+
+        The script is read from the standard input, so that it never shows in the host's list of processes.
+        """
         # The kernel does not limit root's processes, so root first becomes nobody, who cannot enter the data folder.
         prefix, source = (self._as_nobody(scratch), "/tmp") if self._setpriv else ([], str(scratch))
         return [

@@ -52,7 +52,7 @@ async def remove(folder: Path) -> None:
 
 
 def is_larger(folder: Path, limit: int) -> bool:
-    """A folder that cannot be measured counts as too large."""
+    """Whether a folder exceeds the limit. One that cannot be measured counts as too large."""
     pending, size = [str(folder)], 0
     try:
         while pending and size <= limit:

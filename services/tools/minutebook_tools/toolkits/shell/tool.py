@@ -14,7 +14,7 @@ from minutebook_tools.toolkits.shell.sandbox import HOME, Sandbox
 from minutebook_tools.toolkits.shell.scratch import ScratchFolders
 
 _GRACE = 10.0
-_USE = f"Runs shell commands one after another, with no network. Files in {HOME} are kept for this chat."
+_DESCRIPTION = f"Runs shell commands one after another, with no network. Files in {HOME} are kept for this chat."
 _COMMANDS = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 64}
 _PARAMETERS = {"type": "object", "properties": {"commands": _COMMANDS}, "required": ["commands"]}
 
@@ -22,17 +22,20 @@ _PARAMETERS = {"type": "object", "properties": {"commands": _COMMANDS}, "require
 async def shell_toolkit(settings: Settings) -> Toolkit:
     shell = Shell(settings)
     await shell.check()
-    tool = ServerTool("shell", _USE, _PARAMETERS, shell.run, timeout=2 * settings.shell.timeout + _GRACE)
+    tool = ServerTool("shell", _DESCRIPTION, _PARAMETERS, shell.run, timeout=2 * settings.shell.timeout + _GRACE)
     return built_in_toolkit(tool, "Shell", needs_approval=settings.shell.needs_approval)
 
 
 class Shell:
     def __init__(self, settings: Settings) -> None:
         self._limits, self._sandbox, self._scratch = settings.shell, Sandbox(settings), ScratchFolders(settings.data)
-        self._places = asyncio.Semaphore(settings.shell.slots)
+        self._slots = asyncio.Semaphore(settings.shell.slots)
 
     async def check(self) -> None:
-        """bubblewrap may be installed and still not work, as in a container that forbids user namespaces."""
+        """Tries the sandbox.
+
+        bubblewrap may be installed and not work, as in a container that forbids user namespaces.
+        """
         (tried,) = await self._outputs("trial", ["true"], 60)
         if tried["outcome"].get("exit_code") != 0:
             raise ConfigError(f"The shell is enabled, but bubblewrap cannot make a sandbox here. {tried['stderr']}")
@@ -40,24 +43,24 @@ class Shell:
     async def run(self, arguments: JsonObject, running: RunningCall) -> ToolOutput:
         if any("\0" in script for script in arguments["commands"]):
             raise ToolError("A command cannot hold a NUL character.")
-        async with self._place():
+        async with self._slot():
             outputs = await self._outputs(running.chat_id, arguments["commands"], self._limits.timeout)
         return text_output(json.dumps(outputs, ensure_ascii=False), output=outputs)
 
     @asynccontextmanager
-    async def _place(self) -> AsyncIterator[None]:
+    async def _slot(self) -> AsyncIterator[None]:
         """Waits for a free slot. Each sandbox may take `memory_mb`, so their number is limited too."""
         try:
-            await asyncio.wait_for(self._places.acquire(), self._limits.timeout)
+            await asyncio.wait_for(self._slots.acquire(), self._limits.timeout)
         except TimeoutError:
             raise ToolError("The shell is busy with other calls, so nothing was run.") from None
         try:
             yield
         finally:
-            self._places.release()
+            self._slots.release()
 
     async def _outputs(self, chat_id: str, scripts: Sequence[str], seconds: float) -> list[JsonObject]:
-        """The commands share the time, and the room for output."""
+        """Runs the commands in order, under one shared time limit and one shared limit on output."""
         deadline, room = asyncio.get_running_loop().time() + seconds, self._limits.max_output_kb * 1024
         outputs: list[JsonObject] = []
         for script in scripts:

@@ -66,5 +66,5 @@ def _checksum_path(path: Path) -> Path:
 
 
 def _matches_checksum(path: Path) -> bool:
-    """Loading a damaged library would crash us, at every start."""
+    """Checks the library's checksum, since loading a damaged one would crash the engine at every start."""
     return _checksum_path(path).exists() and _checksum_path(path).read_bytes() == sha256(path.read_bytes()).digest()

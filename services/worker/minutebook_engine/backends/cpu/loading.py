@@ -25,7 +25,10 @@ def load_int8(checkpoint: Checkpoint, options: EngineOptions, notices: list[str]
 
 
 def default_threads() -> int:
-    """A large machine spares a core for the rest of the stack. A small one cannot, and relies on `c/pool.c`."""
+    """Chooses the thread count.
+
+    A large machine spares a core for the rest of the stack. A small one cannot, and relies on `c/pool.c`.
+    """
     cores = usable_cores()
     return cores if cores <= 4 else min(cores - 1, _MAX_THREADS)
 

@@ -50,7 +50,10 @@ class TritonBackend(Backend):
         torch.mm(hidden, self.model.head.T, out=self._logits[: len(hidden)])
 
     def _record_graphs(self) -> dict[Bucket, torch.cuda.CUDAGraph]:
-        """The largest goes first, so that the rest fit into its memory. The inputs are still all padding."""
+        """Records a graph for each bucket.
+
+        The largest goes first, so that the rest fit into its memory. The inputs are still all padding.
+        """
         gc.collect()  # Freeing another back end's graphs in mid-recording would spoil it.
         graphs, memory = {}, torch.cuda.graph_pool_handle()
         torch.cuda.synchronize()

@@ -24,7 +24,7 @@ class Bucket(NamedTuple):
 
 @dataclass(frozen=True)
 class StepInputs:
-    """A tile is a row like a span's: first token, size, start of its page table."""
+    """One step's input tensors. A tile is a row like a span's: first token, size, start of its page table."""
 
     tokens: Tensor
     positions: Tensor

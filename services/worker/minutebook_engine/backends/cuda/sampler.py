@@ -65,7 +65,10 @@ class DeviceSampler:
             self._masks.send((max(grammars) + 1) * masks.shape[1])
 
     def _stage_history(self, sequence: Sequence) -> None:
-        """The kernels keep a slot's history up to date, for as long as the same sequence stays in it."""
+        """Uploads a sequence's token history if needed.
+
+        The kernels then update it while the sequence keeps its slot.
+        """
         slot, request, length = sequence.slot, sequence.request, len(sequence.tokens)
         if self._history_ends.get(slot) != (sequence.id, length):
             history, biases = np.zeros(self._vocabulary, np.int32), np.zeros(self._vocabulary, np.float32)

@@ -73,7 +73,7 @@ def find_checkpoint(model: LocalModel) -> CheckpointFiles:
 
 
 def _cached(name: str, repository: HubRepository) -> CheckpointFiles | None:
-    """The weights are fetched last, so where they are whole, the rest is too."""
+    """Returns the cached checkpoint if it is complete. The weights are fetched last, so they are the test of that."""
     if (folder := repository.cached_folder()) is None:
         return None
     checkpoint = CheckpointFiles(name, folder, revision=folder.name)
@@ -103,7 +103,7 @@ def _downloaded(name: str, repository: HubRepository) -> CheckpointFiles:
 
 
 def _one_of_several(sources: JsonObject) -> object:
-    """Some checkpoints keep a second template for chats that have tools."""
+    """Combines a checkpoint's templates into one. Some keep a second template for chats that have tools."""
     if "default" in sources and "tool_use" in sources:
         return f"{{% if tools %}}{sources['tool_use']}{{% else %}}{sources['default']}{{% endif %}}"
     return sources.get("default") or sources.get("tool_use")

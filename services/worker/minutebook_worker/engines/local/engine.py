@@ -26,7 +26,7 @@ from minutebook_worker.engines.local.text_model import EncodedPrompt, TextModel
 from minutebook_worker.engines.local.threads import in_daemon_thread
 from minutebook_worker.engines.local.token_decoder import TokenDecoder
 
-_BYTES_PER_TOKEN = 1000  # Taking a stored token in again is about as much work as reading this many bytes.
+_BYTES_PER_TOKEN = 1000  # Replaying a stored token is about as much work as reading this many bytes.
 
 
 class LocalEngine:
@@ -64,17 +64,17 @@ class LocalEngine:
 
     async def generate(self, task: CompletionTask) -> AsyncGenerator[Sequence[Progress]]:
         prompt, request = await self._prepare(task)
-        transcript = await in_thread_if_large(
+        decoder = await in_thread_if_large(
             _BYTES_PER_TOKEN * len(request.generated), TokenDecoder, self._text, prompt, task.options, task.so_far
         )
         if len(request.generated) >= request.max_tokens:
-            yield transcript.close("length")
+            yield decoder.close("length")
             return
         try:
             async with aclosing(self._process.generate(request)) as batches:
                 async for tokens in batches:
-                    events = transcript.add(tokens)
-                    if transcript.closed:
+                    events = decoder.add(tokens)
+                    if decoder.closed:
                         break
                     yield events
         except RequestError as error:
@@ -104,7 +104,7 @@ class LocalEngine:
         )
 
     async def _load(self, checkpoint: CheckpointFiles) -> None:
-        """The tokenizer loads while the weights do."""
+        """Loads the weights and the tokenizer at the same time."""
         settings = self._model.model_dump(
             include={"quantize", "device", "context_length", "slots", "threads", "cache_mb", "step_timeout"}
         )

@@ -19,7 +19,7 @@ _AT_ONCE = 4
 class GrammarProcessPool:
     def __init__(self, family: str | None, control_tokens: Mapping[str, int]) -> None:
         self._model = {"family": family, "tokens": dict(control_tokens)}
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_AT_ONCE)
         self._idle: list[Process] = []
 
     async def write(
@@ -30,7 +30,7 @@ class GrammarProcessPool:
             return None
         start = {"in_reasoning": in_reasoning, "may_open_reasoning": may_open_reasoning}
         try:
-            async with self._turns:
+            async with self._slots:
                 answer = await self._ask({"seconds": SECONDS, "options": options, **self._model, **start})
         except EOFError:
             message = f"The schema cannot be enforced: it takes over {SECONDS:g} s, or too much memory, to compile."

@@ -62,7 +62,10 @@ class TextModel:
             logger.warning("%s has no known `format`, so its output is passed on as plain text.", checkpoint.name)
 
     def encode(self, messages: Sequence[Message], options: Options, context_length: int) -> EncodedPrompt:
-        """Refuses a prompt that leaves no room for a reply, after reading no more of it than is needed."""
+        """Encodes a prompt.
+
+        One that leaves no room for a reply is refused, without reading more of it than is needed.
+        """
         contents = "".join(text_of(contents_of(message)) for message in messages)
         if len(contents) > _HUGE:
             _refuse_if_far_too_long(contents, self.vocabulary.encode, context_length)
@@ -76,7 +79,7 @@ class TextModel:
         return EncodedPrompt(ids, prompt.in_reasoning, prompt.may_open_reasoning)
 
     def count(self, messages: Sequence[Message], options: Options) -> int:
-        """Exact up to a million characters. Beyond that it is counted in slices, which bounds the memory."""
+        """Counts tokens, exactly up to a million characters. Longer text is counted in slices, to bound the memory."""
         prompt, encode = self._prompt(messages, options), self._encoder(options)
         return sum(len(encode(piece)) for piece in _slices(prompt.escaped, _HUGE))
 

@@ -72,16 +72,16 @@ class TokenDecoder:
         if not text and not tokens:
             return []
         logprobs = tuple(
-            self._with_rivals(token, token.logprob)
+            self._with_alternatives(token, token.logprob)
             for token in tokens
             if token.logprob is not None and token.finish != "stop"
         )
         ids = tuple(token.id for token in tokens)
         return [TokensGenerated(ids=ids, text=text, logprobs=logprobs), *self._parser.feed(text)]
 
-    def _with_rivals(self, token: Token, logprob: float) -> TokenLogprob:
-        rivals = tuple(self._logprob(*rival) for rival in token.top_logprobs)
-        return TokenLogprob(**dict(self._logprob(token.id, logprob)), top_logprobs=rivals)
+    def _with_alternatives(self, token: Token, logprob: float) -> TokenLogprob:
+        alternatives = tuple(self._logprob(*alternative) for alternative in token.top_logprobs)
+        return TokenLogprob(**dict(self._logprob(token.id, logprob)), top_logprobs=alternatives)
 
     def _logprob(self, id: int, logprob: float) -> Logprob:
         data = self._model.vocabulary.bytes_of(id)
