@@ -7,7 +7,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.waiting import PATIENCE
 
-_INSTALLED = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The headless shell opens a page in under half of the processor time.
+_INSTALLED = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
 
 @contextmanager
