@@ -13,6 +13,7 @@ LONGEST_PACKAGES = ("cli", "page", "gateway", "faults", "audit", "local_engine",
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=20)
 settings.load_profile("seeded")
 
 
@@ -24,6 +25,8 @@ def upstream():
 
 def pytest_configure(config):
     config.option.loadscopereorder = False
+    if config.option.quick:
+        settings.load_profile("quick")
 
 
 def pytest_collection():

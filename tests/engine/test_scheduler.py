@@ -108,7 +108,7 @@ class Traffic(RuleBasedStateMachine):
             assert self.outputs[id] == (expected[: len(self.outputs[id])] if id in self.aborted else expected)
 
 
-TestAnyTrafficKeepsThePagesStraight = Traffic.TestCase
+TestAnyTrafficKeepsThePagesStraight = pytest.mark.slow(Traffic.TestCase)
 TestAnyTrafficKeepsThePagesStraight.settings = settings(
     max_examples=120, stateful_step_count=25, deadline=None, derandomize=True
 )

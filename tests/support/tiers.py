@@ -2,6 +2,7 @@
 
 A test is slow if it uses a fixture that is shared between tests, which is done with whatever is costly to make, or one
 of `SLOW_FIXTURES`. One that starts a server by itself says so with `@pytest.mark.slow`, and fails if it does not.
+`--quick` also leaves out the files that import a slow library, and tries fewer examples of most properties.
 """
 
 import re
@@ -10,7 +11,7 @@ import pytest
 
 SLOW_FIXTURES = {"deploy", "servers", "stack"}
 CHEAP_SHARED_FIXTURES = {"engine_cache", "upstream"}
-_IMPORTS_TORCH = re.compile(r"^(import|from) (torch|transformers)\b", re.MULTILINE)
+_SLOW_IMPORT = re.compile(r"^(import|from) (anthropic|torch|transformers)\b", re.MULTILINE)
 
 _in_quick_test = False
 
@@ -34,9 +35,9 @@ def pytest_configure(config):
 
 
 def pytest_ignore_collect(collection_path, config):
-    """Importing torch alone would take a good part of the quick tests' time."""
+    """These imports alone would take a good part of the quick tests' time."""
     if config.option.quick and collection_path.match("test_*.py"):
-        return bool(_IMPORTS_TORCH.search(collection_path.read_text())) or None
+        return bool(_SLOW_IMPORT.search(collection_path.read_text())) or None
     return None
 
 
