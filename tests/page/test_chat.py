@@ -78,6 +78,20 @@ def test_regenerating_and_editing_make_branches_that_can_be_moved_between(visit,
     expect(said(page)).to_have_text(GREETING)
 
 
+def test_a_model_that_is_picked_while_a_new_chat_loads_stays_picked(visit):
+    page, held = visit(), []
+    page.route("**/minutebook/chats/*", lambda route: held.append(route), times=1)
+    send(page, "Hello")
+    chat_id_of(page)
+    choose(page, page.get_by_role("button", name="Model:"), "priced")
+
+    [loading] = held
+    loading.continue_()
+
+    expect(said(page)).to_have_text(GREETING)
+    expect(page.get_by_role("button", name="Model:")).to_have_text("Model: priced")
+
+
 def test_an_attached_picture_reaches_the_model_and_a_refused_message_comes_back(visit, upstream):
     prompt, page = script(fail=[{"status": 400}]), visit()
     page.locator("input[type=file]").set_input_files({"name": "dot.png", "mimeType": "image/png", "buffer": PIXEL})

@@ -14,6 +14,7 @@ export class Choices {
     offered.models.map((each) => this.#modelItem(each)),
   );
   toolsButton = withMenu(h("button.chip", { type: "button" }), () => offered.tools.map((each) => this.#toolItem(each)));
+  #picked;
   #wanted = [recall("model")];
   #toolIds = new Set(recall("tools") ?? []);
 
@@ -31,6 +32,7 @@ export class Choices {
     return Promise.allSettled(Object.keys(offered).map(read));
   }
 
+  /** A chat's own model, which gives way to one that was picked while the chat loaded. */
   prefer(model) {
     this.#wanted.unshift(model);
     this.#draw();
@@ -38,7 +40,7 @@ export class Choices {
 
   get asked() {
     const ids = offered.models.map(({ id }) => id);
-    const model = this.#wanted.find((id) => ids.includes(id)) ?? ids[0];
+    const model = [this.#picked, ...this.#wanted].find((id) => ids.includes(id)) ?? ids[0];
     return { model, tool_ids: offered.tools.map(({ id }) => id).filter((id) => this.#toolIds.has(id)) };
   }
 
@@ -46,7 +48,8 @@ export class Choices {
     const hint = ready ? length && `${compact(length)} tokens of context` : "No worker is ready";
     const action = () => {
       remember("model", id);
-      this.prefer(id);
+      this.#picked = id;
+      this.#draw();
     };
     return { label: id, hint, checked: id === this.asked.model, action };
   }
