@@ -15,6 +15,8 @@ from minutebook_engine.loading import load_engine
 from minutebook_engine.messages import EngineError, EngineOptions
 from tests.engine.support import TINY, greedy, prompt, run_ids, write_checkpoint
 
+pytestmark = pytest.mark.slow  # Loading compiles the C step.
+
 
 def load(folder, **options):
     return load_engine(EngineOptions(str(folder), **{"device": "cpu"} | options))
