@@ -16,7 +16,7 @@ def replica():
 
 @pytest.fixture(scope="package")
 def deployment(tmp_path_factory, upstream, replica):
-    served = {"upstream": upstream.url}
+    served = {"upstream": upstream.url, "send_template_arguments": True}
     models = {
         "plain": {**served, "upstream_model": "org/plain", "aliases": ["gpt-4o"], "retries": 2},
         "llama3.1:latest/x y*": {**served, "context_length": 131_072, "report_cached_tokens": False},

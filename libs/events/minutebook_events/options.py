@@ -68,6 +68,9 @@ class Options(Sampling):
     extra_body: JsonObject = Field(
         default_factory=dict, description="Other servers' well-known fields, for an upstream."
     )
+    adaptable: bool = Field(
+        False, exclude_if=not_, description="The settings are preferences: a model does without those that it refuses."
+    )
     api_extras: ApiExtras | None = Field(None, exclude_if=not_)
 
     @property

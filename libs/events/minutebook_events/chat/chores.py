@@ -37,7 +37,7 @@ def chore_requests(chat: Chat, reply_id: str, reply: Reply) -> Iterator[Completi
 def chore_options(chore: Chore) -> Options:
     schema = {"type": "object", "properties": {chore: _SHAPES[chore]}, "required": [chore]}
     shape = OutputFormat(name=chore, json_schema=schema | {"additionalProperties": False})
-    return Options(max_tokens=512, thinking=False, output_format=shape)
+    return Options(max_tokens=512, thinking=False, output_format=shape, adaptable=True)
 
 
 def chore_prompt(chore: Chore, history: Sequence[Message]) -> str:

@@ -10,6 +10,7 @@ YES_OR_NO = Options(
     max_tokens=512,
     temperature=0,
     thinking=False,
+    adaptable=True,
     output_format=OutputFormat(name="verdict", json_schema=_ANSWER | {"additionalProperties": False}),
 )
 

@@ -17,7 +17,16 @@ Words: TypeAlias = Passage | File
 
 _NOT_WORDS = {"type", "id", "call_id"}
 _NOT_IN_THE_PROMPT = {*SAMPLING_FIELDS, "stop", "logprobs", "tool_choice", "allowed_tools", "reasoning_effort"}
-_NOT_READ = {"bad_words", "stop_regex", "stop_token_ids", "allowed_token_ids"}
+_NOT_READ = {
+    "bad_words",
+    "stop_regex",
+    "stop_token_ids",
+    "allowed_token_ids",
+    "safety_identifier",
+    "prompt_cache_key",
+    "session_id",
+    "metadata",
+}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -56,6 +65,8 @@ def of_options(options: Options) -> Iterator[Passage]:
     Instructions count as a message.
     """
     given = options.model_dump(exclude={*_NOT_IN_THE_PROMPT, "instructions", "extra_body"}, exclude_none=True)
+    for name in _NOT_READ:
+        given.get("api_extras", {}).get("fields", {}).pop(name, None)
     foreign = [value for name, value in options.extra_body.items() if name not in _NOT_READ]
     return _each_apart([*given.values(), *foreign])
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, takewhile
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import json_object_in
@@ -66,7 +66,16 @@ def candidate_orderings(turns: Sequence[JsonObject]) -> Iterator[Sequence[JsonOb
 
 def with_alternating_roles(turns: Sequence[JsonObject]) -> list[JsonObject]:
     """One system message, first, and no two turns in a row from one side."""
-    return _merged(sorted(turns, key=lambda turn: turn["role"] != "system"))
+    return _merged(with_late_instructions_as_users(turns))
+
+
+def with_late_instructions_as_users(turns: Sequence[JsonObject]) -> list[JsonObject]:
+    """Each keeps its place. At the top it would mean something else, and would change the prefix of every prompt."""
+    leading = sum(1 for _ in takewhile(lambda turn: turn["role"] == "system", turns))
+    return [
+        *turns[:leading],
+        *(turn | {"role": "user"} if turn["role"] == "system" else turn for turn in turns[leading:]),
+    ]
 
 
 def joined_content(first: str | list[JsonObject], second: str | list[JsonObject]) -> str | list[JsonObject]:

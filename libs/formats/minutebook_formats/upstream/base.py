@@ -8,6 +8,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import Purpose
 from minutebook_events.chat.state import Message
 from minutebook_events.completion_run import CompletionRun
+from minutebook_events.errors import Problem
 from minutebook_events.opaque import Opaque
 from minutebook_events.options import Options
 from minutebook_events.outcome import FinishReason, Usage
@@ -30,6 +31,14 @@ class UpstreamRequest:
     path: str
     body: JsonObject
     headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RefusedField:
+    """A name for a target's `refused`. If it is `lasting`, later requests do without it too."""
+
+    name: str
+    lasting: bool
 
 
 class AnswerReader(ABC):
@@ -71,6 +80,10 @@ class UpstreamApi(ABC):
     def can_continue(self, target: Target, run: CompletionRun, options: Options) -> bool:
         """Whether a new request could go on from this output, which is not empty."""
         return False
+
+    def refused_field(self, target: Target, prompt: Prompt, body: JsonObject, problem: Problem) -> RefusedField | None:
+        """What the server refused, if the request can be made again without it."""
+        return None
 
     def coalesce(self, chunks: Iterable[JsonObject]) -> Iterable[JsonObject]:
         """The chunks of one read, with neighbours joined where that saves work."""

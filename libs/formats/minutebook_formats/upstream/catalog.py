@@ -45,7 +45,7 @@ def price_of(name: str, model: Model, options: Options | None = None) -> Price |
         return Price(**dict(model.price)) if model.price else None
     if (listed := _listed(provider_of(model) or "generic", model.upstream_model or name)) is None:
         return None
-    fields = model.extra_body | (options.api_extras.fields if options and options.api_extras else {})
+    fields = (options.api_extras.fields if options and options.api_extras else {}) | model.extra_body
     terms: Any = {each: fields[each] for each in _PRICE_DECIDING_FIELDS if isinstance(fields.get(each), str)}
     return _price(listed.get_prices(datetime.now(UTC), terms))
 
@@ -58,8 +58,12 @@ def output_limit_of(provider: str, model: str) -> int | None:
     """A server of one's own may run anything under any name."""
     if PROVIDERS[provider].listed_as is None:
         return None
-    bare = re.sub(r"^(.*/)?(\w+\.)*(?=[a-z])", "", model.lower())
-    return next((limit for pattern, limit in _OUTPUT_LIMITS.items() if re.match(pattern, bare)), None)
+    return next((limit for pattern, limit in _OUTPUT_LIMITS.items() if re.match(pattern, bare_name(model))), None)
+
+
+def bare_name(model: str) -> str:
+    """Without the maker or the region that a reseller puts in front."""
+    return re.sub(r"^(.*/)?([a-z-]+\.)*", "", model.lower())
 
 
 @lru_cache(maxsize=1024)

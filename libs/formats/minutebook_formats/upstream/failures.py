@@ -8,13 +8,20 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from minutebook_events.errors import Code, Refusal
+from minutebook_events.errors import Refusal
 from minutebook_events.json_text import parse_json
 from minutebook_events.plain_text import decode_text
 
 _TRANSIENT_STATUSES = {408, 409, 425, 429}
 _CLIENTS_FAULT = {400, 413, 422}
-_TOO_LONG = re.compile(r"context[_ ](length|size|window)|maximum model length|prompt is too long", re.IGNORECASE)
+_TOO_LONG = re.compile(
+    r"context[_ ](length|size|window|limit)|max(imum)? (model|prompt|allowed|(allowed )?input) length"
+    r"|(prompt|input) is too long|input token count.*exceeds|tokens exceed the configured limit"
+    r"|reduce the length of the messages|exceeded model token limit|exceeds? the maximum number of tokens"
+    r"|`inputs` tokens \+|model_max_prompt_tokens_exceeded",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"API key (not valid|expired)|(incorrect|invalid|pass a valid) API key", re.IGNORECASE)
 _LONGEST_MESSAGE = 2000
 
 
@@ -55,16 +62,24 @@ def from_frame(frame: dict[str, Any]) -> Refusal:
 def _classify(status: int, body: Any, retry_after: float | None) -> Refusal:
     error = _unwrapped(body)
     fields = error if isinstance(error, dict) else {}
-    message = str(fields.get("message") or fields.get("detail") or error or "no reason given")[:_LONGEST_MESSAGE]
+    message = str(fields.get("message") or fields.get("detail") or error or "no reason given")
+    if isinstance(metadata := fields.get("metadata"), dict) and metadata.get("raw"):  # A router's own provider said it.
+        message = f"{message}: {metadata['raw']}"
+    message = message[:_LONGEST_MESSAGE]
     said = f"The model's server answered {status}: {message}"
+    if status in (*_CLIENTS_FAULT, 500) and _TOO_LONG.search(f"{fields.get('code')} {message}"):
+        return Refusal("context_length_exceeded", message, param=_param(fields))
     if status in _TRANSIENT_STATUSES or status >= 500:
         return TransientFailure(
             "rate_limit_exceeded" if status == 429 else "upstream_error", said, retry_after=retry_after
         )
-    if status not in _CLIENTS_FAULT:
+    if status not in _CLIENTS_FAULT or _BAD_KEY.search(message):  # Gemini and xAI answer 400 to a bad key.
         return Refusal("upstream_refused", said)
-    code: Code = "context_length_exceeded" if _TOO_LONG.search(f"{fields.get('code')} {message}") else "invalid_request"
-    return Refusal(code, message, param=fields["param"] if isinstance(fields.get("param"), str) else None)
+    return Refusal("invalid_request", message, param=_param(fields))
+
+
+def _param(error: dict[str, Any]) -> str | None:
+    return error["param"] if isinstance(error.get("param"), str) else None
 
 
 def _unwrapped(body: Any) -> Any:

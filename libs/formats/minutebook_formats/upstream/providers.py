@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from minutebook_formats.upstream.chat import dialects
 from minutebook_settings import UpstreamModel
 
 
@@ -14,6 +15,7 @@ class Provider:
     listed_as: str | None = None
     """Its id in `genai-prices`."""
     api: str = "chat"
+    chat: dialects.ChatDialect = dialects.GENERIC
     credentials: str = "key"
     """How a request is signed when the model names no key."""
     key_header: str | None = None
@@ -26,31 +28,47 @@ class Provider:
 _WITH_FILES = ("images", "files")
 
 PROVIDERS: dict[str, Provider] = {
-    "openai": Provider(r"(.+\.)?api\.openai\.com", listed_as="openai", reads=_WITH_FILES),
+    "openai": Provider(r"(.+\.)?api\.openai\.com", chat=dialects.OPENAI, listed_as="openai", reads=_WITH_FILES),
     "azure": Provider(
         r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)",
+        chat=dialects.OPENAI,
         listed_as="azure",
         key_header="api-key",
         reads=_WITH_FILES,
     ),
-    "anthropic": Provider(r"api\.anthropic\.com", listed_as="anthropic"),
-    "bedrock": Provider(r"(.+\.)?bedrock-(runtime|mantle)(-fips)?\..+\.(amazonaws\.com|api\.aws)", listed_as="aws"),
-    "vertex": Provider(r"(.+-)?aiplatform(\..+)?\.googleapis\.com", listed_as="google"),
-    "gemini": Provider(r"generativelanguage\.googleapis\.com", listed_as="google"),
-    "openrouter": Provider(r"(.+\.)?openrouter\.ai", listed_as="openrouter", reads=_WITH_FILES),
-    "mistral": Provider(r"(api|codestral)\.mistral\.ai", listed_as="mistral"),
-    "groq": Provider(r"api\.groq\.com", listed_as="groq"),
-    "cerebras": Provider(r"api\.cerebras\.ai", listed_as="cerebras"),
-    "deepseek": Provider(r"api\.deepseek\.com", listed_as="deepseek"),
-    "together": Provider(r"api\.together\.(xyz|ai)", listed_as="together"),
-    "xai": Provider(r"(.+\.)?api\.x\.ai", listed_as="x-ai"),
-    "vllm": Provider(can_continue=True, takes_template_arguments=True),
-    "sglang": Provider(can_continue=True, takes_template_arguments=True),
-    "llama.cpp": Provider(takes_template_arguments=True),
-    "ollama": Provider(r"ollama\.com"),
-    "lmstudio": Provider(),
-    "generic": Provider(takes_template_arguments=True),
+    "anthropic": Provider(r"api\.anthropic\.com", chat=dialects.ANTHROPIC, listed_as="anthropic"),
+    "bedrock": Provider(
+        r"(.+\.)?bedrock-(runtime|mantle)(-fips)?\..+\.(amazonaws\.com|api\.aws)",
+        chat=dialects.BEDROCK,
+        listed_as="aws",
+    ),
+    "vertex": Provider(r"(.+-)?aiplatform(\..+)?\.googleapis\.com", chat=dialects.VERTEX, listed_as="google"),
+    "gemini": Provider(
+        r"generativelanguage\.googleapis\.com", chat=dialects.GEMINI, reads=_WITH_FILES, listed_as="google"
+    ),
+    "openrouter": Provider(
+        r"(.+\.)?openrouter\.ai", chat=dialects.OPENROUTER, listed_as="openrouter", reads=_WITH_FILES
+    ),
+    "mistral": Provider(
+        r"(api|codestral)\.mistral\.ai",
+        chat=dialects.MISTRAL,
+        reads=_WITH_FILES,
+        can_continue=True,
+        listed_as="mistral",
+    ),
+    "groq": Provider(r"api\.groq\.com", chat=dialects.GROQ, listed_as="groq"),
+    "cerebras": Provider(r"api\.cerebras\.ai", chat=dialects.CEREBRAS, listed_as="cerebras"),
+    "deepseek": Provider(r"api\.deepseek\.com", chat=dialects.DEEPSEEK, can_continue=True, listed_as="deepseek"),
+    "together": Provider(r"api\.together\.(xyz|ai)", chat=dialects.TOGETHER, listed_as="together"),
+    "xai": Provider(r"(.+\.)?api\.x\.ai", chat=dialects.XAI, listed_as="x-ai"),
+    "vllm": Provider(chat=dialects.VLLM, can_continue=True, takes_template_arguments=True),
+    "sglang": Provider(chat=dialects.SGLANG, can_continue=True, takes_template_arguments=True),
+    "llama.cpp": Provider(chat=dialects.LLAMA_CPP, takes_template_arguments=True),
+    "ollama": Provider(r"ollama\.com", chat=dialects.OLLAMA),
+    "lmstudio": Provider(chat=dialects.LM_STUDIO),
+    "generic": Provider(),
 }
+CHAT_HINTS = frozenset(name for row in PROVIDERS.values() for name in row.chat.hints)
 
 
 def provider_at(url: str) -> str | None:

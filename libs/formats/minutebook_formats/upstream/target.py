@@ -34,6 +34,7 @@ class Target(Value):
     can_continue: bool = False
     send_template_arguments: bool = False
     extra_body: JsonObject = Field(default_factory=dict)
+    refused: tuple[str, ...] = Field((), description="The fields that its server has been seen to refuse.")
 
     @property
     def row(self) -> Provider:
@@ -50,7 +51,7 @@ def target_of(name: str, model: UpstreamModel, **found: Any) -> Target:
         "max_output_tokens": output_limit_of(provider, served_as),
         "reads": row.reads,
         "can_continue": row.can_continue,
-        "send_template_arguments": row.takes_template_arguments,
+        "send_template_arguments": row.takes_template_arguments or model.format is not None,
     }
     chosen = without_nulls(**{field: value for field, value in model if field in Target.model_fields})
     named = {"provider": provider, "model": served_as}

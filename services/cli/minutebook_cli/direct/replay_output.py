@@ -9,7 +9,7 @@ from minutebook_cli.terminal import harmless
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.chat.state import Chat
 from minutebook_events.outcome import Claim
-from minutebook_events.progress import CompletionClaimed, ReasoningDelta, ToolCallDelta
+from minutebook_events.progress import CompletionClaimed, OpaqueBlockAdded, ReasoningDelta, ToolCallDelta
 
 _MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
@@ -64,6 +64,8 @@ async def _play(timeline: ChatTimeline, ended: CompletionEnded, speed: float) ->
                     ("\n" if kind else "") + as_text.describe_takeover(Claim(worker=event.worker, at=event.at))
                 )
                 kind = None
+            continue
+        if isinstance(event, OpaqueBlockAdded):
             continue
         label = "[reasoning] " if isinstance(event, ReasoningDelta) else ""
         name, text = (event.name, event.arguments) if isinstance(event, ToolCallDelta) else (None, event.text)

@@ -2,73 +2,105 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import repair_surrogates
-from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob, Usage
-from minutebook_events.progress import Progress, ReasoningDelta, TokensGenerated
+from minutebook_events.opaque import Opaque
+from minutebook_events.outcome import FinishReason, Logprob, TokenLogprob
+from minutebook_events.progress import OpaqueBlockAdded, Progress, ReasoningDelta, TokensGenerated
 from minutebook_formats.effort import starts_in_reasoning
 from minutebook_formats.parser.deltas import OutputParser
 from minutebook_formats.upstream.annotations import CitationReader
 from minutebook_formats.upstream.base import AnswerReader, Prompt
 from minutebook_formats.upstream.chat.calls import ToolCallAssembler
-from minutebook_formats.upstream.chat.request import arguments_for_template
-from minutebook_formats.upstream.failures import connection_failure, from_frame
+from minutebook_formats.upstream.chat.endings import finish_reason_of
+from minutebook_formats.upstream.chat.message_fields import MessageFields
+from minutebook_formats.upstream.chat.reasoning import arguments_for_template
+from minutebook_formats.upstream.chat.request import begun_text
+from minutebook_formats.upstream.chat.usage import usage_in
+from minutebook_formats.upstream.failures import from_frame
 from minutebook_formats.upstream.surrogates import SurrogateJoiner
 from minutebook_formats.upstream.target import Target
 
-_REASONS: dict[str, FinishReason] = {"length": "length", "max_tokens": "length", "content_filter": "content_filter"}
 _IMPOSSIBLE = -9999.0
 
 
 class ChatReader(AnswerReader):
     def __init__(self, target: Target, prompt: Prompt) -> None:
-        self._parser, self._calls = _parser(target, prompt), ToolCallAssembler(prompt.options.may_call)
-        self._annotations = CitationReader()
-        self._content, self._reasoning = SurrogateJoiner(), SurrogateJoiner()
+        options, dialect = prompt.options, target.row.chat
+        self._provider, self._needs_reasoning_back = target.provider, dialect.needs_reasoning_back
+        self._parser, self._annotations = _parser(target, prompt), CitationReader()
+        self._calls = ToolCallAssembler(options.may_call, self._opaque, only_one=options.parallel_tool_calls is False)
+        self._content, self._reasoning, self._fields = SurrogateJoiner(), SurrogateJoiner(), MessageFields()
+        self._prefix, self._held = begun_text(prompt) if dialect.repeats_prefix and not options.raw else "", ""
+        self._has_refused = self._has_reasoned = False
 
     def feed(self, chunk: JsonObject) -> list[Progress]:
         if chunk.get("error") or chunk.get("object") == "error":
             raise from_frame(chunk)
-        self.usage = _usage(chunk.get("usage")) or self.usage
+        choice, groq = (chunk.get("choices") or [{}])[0], chunk.get("x_groq") or {}
+        if error := choice.get("error") or groq.get("error"):
+            raise from_frame({"error": error})
+        self.usage = usage_in(chunk.get("usage") or choice.get("usage") or groq.get("usage")) or self.usage
         self.revision = self.revision or chunk.get("system_fingerprint")
         self.model, self.response_id = self.model or chunk.get("model"), self.response_id or chunk.get("id")
-        if not chunk.get("choices"):
-            return []
-        choice = chunk["choices"][0]
         self._note_ending(choice)
         delta = choice.get("delta") or choice.get("message") or {"content": choice.get("text")}
         return self._output(delta, _logprobs(choice.get("logprobs")))
 
     def finish(self) -> tuple[list[Progress], FinishReason]:
-        reason = self.reason or "stop"
+        reason = "refusal" if self._has_refused else self.reason or "stop"
         events = self._text(self._reasoning.finish(), self._content.finish(), ())
         events += self._calls.finish(cut=reason != "stop")
         deltas, reason = self._parser.finish(reason)
-        return [*events, *deltas], "tool_calls" if reason == "stop" and self._calls else reason
+        events += deltas
+        # Even with no fields, the block has the turn's reasoning put back if a client drops it.
+        if (fields := self._fields.whole()) or (self._has_reasoned and self._needs_reasoning_back):
+            events.append(OpaqueBlockAdded(opaque=self._opaque(fields)))
+        return events, "tool_calls" if reason == "stop" and self._calls else reason
+
+    def _opaque(self, fields: JsonObject) -> tuple[Opaque, ...]:
+        return (Opaque(api="chat", provider=self._provider, fields=fields),)
 
     def _note_ending(self, choice: JsonObject) -> None:
-        if not (reason := choice.get("finish_reason")):
+        if not (said := choice.get("finish_reason")):
             return
-        if reason in ("error", "abort"):
-            raise connection_failure(f"ended the reply with {reason!r}")
-        self.reason = _REASONS.get(reason, "stop")
+        reason = finish_reason_of(said)
+        self.reason = reason if self.reason in (None, "stop") else self.reason
         matched = choice.get("stop_reason") or choice.get("matched_stop")
         self.stop_string = repair_surrogates(matched) if isinstance(matched, str) else None
 
     def _output(self, delta: JsonObject, logprobs: tuple[TokenLogprob, ...]) -> list[Progress]:
         reasoning = delta.get("reasoning_content") or delta.get("reasoning") or delta.get("thinking")
-        content = delta.get("content") or delta.get("refusal")
+        if not (content := delta.get("content")) and (content := delta.get("refusal")):
+            self._has_refused = True
         if isinstance(content, list):
-            content = "".join(part.get("text") or "" for part in content)
-        events = self._text(self._reasoning.feed(reasoning), self._content.feed(content), logprobs)
+            thought, content = _split_content(content)
+            reasoning = reasoning or thought
+        content = self._content.feed(content)
+        events = self._text(self._reasoning.feed(reasoning), self._unrepeated(content), logprobs)
+        if len(delta) == 1 and "content" in delta:
+            return events
+        self._fields.feed(delta)
         for fragment in delta.get("tool_calls") or ():
             events += self._calls.feed(fragment)
         return [*events, *self._annotations.feed(delta.get("annotations"))]
 
+    def _unrepeated(self, content: str) -> str:
+        """Without the text that the model was to go on from, if the answer begins with that."""
+        if not self._prefix:
+            return content
+        self._held += content
+        if len(self._held) < len(self._prefix) and self._prefix.startswith(self._held):
+            return ""
+        content, self._prefix = self._held.removeprefix(self._prefix), ""
+        return content
+
     def _text(self, reasoning: str, content: str, logprobs: tuple[TokenLogprob, ...]) -> list[Progress]:
-        events: list[Progress] = [ReasoningDelta(text=reasoning)] if reasoning else []
+        events: list[Progress] = []
+        if reasoning:
+            self._has_reasoned = True
+            events.append(ReasoningDelta(text=reasoning))
         if content or logprobs:
             events += [TokensGenerated(text=content, logprobs=logprobs), *self._parser.feed(content)]
         return events
@@ -89,15 +121,11 @@ def _parser(target: Target, prompt: Prompt) -> OutputParser:
     return OutputParser(family, options, in_reasoning=in_reasoning, so_far=prompt.so_far)
 
 
-def _usage(usage: Any) -> Usage | None:
-    if not isinstance(usage, dict) or not (usage.get("prompt_tokens") or usage.get("completion_tokens")):
-        return None
-    return Usage(
-        input_tokens=usage.get("prompt_tokens") or 0,
-        output_tokens=usage.get("completion_tokens") or 0,
-        cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
-        reasoning_tokens=(usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0,
-    )
+def _split_content(pieces: list[JsonObject]) -> tuple[str, str]:
+    """Its reasoning and its text. Mistral's `thinking` holds a list of pieces in turn."""
+    thoughts = (piece["thinking"] for piece in pieces if piece.get("type") == "thinking")
+    reasoning = "".join(each if isinstance(each, str) else _split_content(each)[1] for each in thoughts)
+    return reasoning, "".join(piece.get("text") or "" for piece in pieces)
 
 
 def _logprobs(given: JsonObject | None) -> tuple[TokenLogprob, ...]:

@@ -34,7 +34,7 @@ def _plain_text(chunk: JsonObject) -> str | None:
         text = (delta := choice["delta"])["content"]
     except (LookupError, TypeError, ValueError):
         return None
-    if type(text) is not str or choice.get("finish_reason") or choice.get("logprobs"):
+    if type(text) is not str or choice.get("finish_reason") or choice.get("logprobs") or choice.get("usage"):
         return None
     has_more = len(delta) > 1 and any(value for name, value in delta.items() if name != "content")
-    return None if has_more or chunk.get("usage") or chunk.get("error") else text
+    return None if has_more or chunk.get("usage") or chunk.get("error") or "x_groq" in chunk else text

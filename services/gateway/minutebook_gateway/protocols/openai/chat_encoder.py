@@ -1,12 +1,13 @@
 """Encodes a reply as a chat completion, whole or in chunks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
+from minutebook_events.opaque import Opaque
 from minutebook_events.outcome import TokenLogprob
-from minutebook_events.parts import Citation, ToolCall, reasoning_of, text_of
-from minutebook_events.progress import ReasoningDelta, TextDelta, ToolCallDelta
+from minutebook_events.parts import Citation, OpaqueBlock, ToolCall, reasoning_of, text_of
+from minutebook_events.progress import OpaqueBlockAdded, ReasoningDelta, TextDelta, ToolCallDelta
 from minutebook_gateway.core.outputs import ReplyOutput
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.protocols.openai.chat_request import ChatRequest
@@ -26,8 +27,12 @@ class ChatEncoder(ChoicesEncoder):
         message: JsonObject = {"role": "assistant", "content": text_of(parts)}
         if self._shows_reasoning and (reasoning := reasoning_of(parts)):
             message["reasoning_content"] = reasoning
-        if calls := [_call(part.id, part.name, part.arguments) for part in parts if isinstance(part, ToolCall)]:
+        if calls := [_call(part) for part in parts if isinstance(part, ToolCall)]:
             message["tool_calls"] = calls
+        if ended.reason == "refusal":
+            message["refusal"] = message["content"]
+        if self._shows_reasoning:
+            message |= _own_fields(each for part in parts if isinstance(part, OpaqueBlock) for each in part.opaque)
         return {
             "message": message | _annotations(ended),
             "logprobs": _logprobs(list(ended.logprobs)),
@@ -38,7 +43,7 @@ class ChatEncoder(ChoicesEncoder):
         if index not in self._begun:
             self._begun.add(index)
             yield {"delta": {"role": "assistant", "content": ""}}
-        is_shown = self._shows_reasoning or not isinstance(output, ReasoningDelta)
+        is_shown = self._shows_reasoning or not isinstance(output, ReasoningDelta | OpaqueBlockAdded)
         if is_shown and (delta := _delta(output)) is not None:
             ending = {"finish_reason": finish_reason(output)} if isinstance(output, CompletionEnded) else {}
             yield {"delta": delta, "logprobs": _logprobs(self._unsent_logprobs(index)), **ending}
@@ -46,21 +51,32 @@ class ChatEncoder(ChoicesEncoder):
 
 def _delta(output: ReplyOutput) -> JsonObject | None:
     match output:
+        case TextDelta(text="") | ReasoningDelta(text=""):  # It only carries another API's opaque data.
+            return None
         case TextDelta():
             return {"content": output.text}
         case ReasoningDelta():
             return {"reasoning_content": output.text}
         case ToolCallDelta(id=None):
-            return {"tool_calls": [{"index": output.index, "function": {"arguments": output.arguments}}]}
+            more = {"index": output.index, "function": {"arguments": output.arguments}}
+            return {"tool_calls": [more | _own_fields(output.opaque)]}
         case ToolCallDelta():
-            return {"tool_calls": [{"index": output.index} | _call(output.id, output.name, output.arguments)]}
+            return {"tool_calls": [{"index": output.index} | _call(output)]}
+        case OpaqueBlockAdded():
+            return _own_fields(output.opaque) or None
         case CompletionEnded():
             return _annotations(output)
     return None
 
 
-def _call(id: str | None, name: str | None, arguments: str) -> JsonObject:
-    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+def _call(call: ToolCall | ToolCallDelta) -> JsonObject:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function} | _own_fields(call.opaque)
+
+
+def _own_fields(opaque: Iterable[Opaque]) -> JsonObject:
+    """What a Chat Completions provider attached, for the client to send back."""
+    return {name: value for each in opaque if each.api == "chat" for name, value in each.fields.items()}
 
 
 def _annotations(ended: CompletionEnded) -> JsonObject:

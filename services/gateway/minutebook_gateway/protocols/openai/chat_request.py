@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from minutebook_events.base import JsonObject
+from minutebook_events.opaque import ApiExtras
 from minutebook_events.options import NamedTool, OutputFormat
+from minutebook_formats.upstream.providers import CHAT_HINTS
 from minutebook_gateway.core.agendas import MOST_TOOL_IDS
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.turn_request import TurnRequest
@@ -102,6 +104,7 @@ class ChatRequest(GenerationRequest):
             ids,
             [message.draft() for message in self.messages],
             **self._tool_options(),
+            api_extras=self._api_extras(),
             parallel_tool_calls=self.parallel_tool_calls,
             output_format=self.response_format.to_output_format() if self.response_format else None,
             logprobs=self.top_logprobs if self.logprobs else None,
@@ -109,6 +112,12 @@ class ChatRequest(GenerationRequest):
             thinking=self.reasoning.enabled,
             continue_last=self.continue_final_message or any(last.is_a_prefix for last in self.messages[-1:]),
         )
+
+    def _api_extras(self) -> ApiExtras | None:
+        marked = [tool for tool in self.tools if tool.extras("cache_control")]
+        tools = tuple({"name": tool.function.get("name")} | tool.extras("cache_control") for tool in marked)
+        fields = self.extras(*CHAT_HINTS)
+        return ApiExtras(api="chat", fields=fields, tools=tools) if fields or tools else None
 
     def _tool_options(self) -> dict[str, Any]:
         tools, choice = [tool.function for tool in self.tools], self.tool_choice

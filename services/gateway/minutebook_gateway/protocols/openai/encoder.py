@@ -89,6 +89,9 @@ class ChoicesEncoder(ABC):
         }
         if self._report_cached and (cached := min(each.cached_tokens for each in usages)):
             usage["prompt_tokens_details"] = {"cached_tokens": cached}
+        if self._report_cached and prompt.cache_write_tokens:
+            details = usage.setdefault("prompt_tokens_details", {"cached_tokens": 0})
+            details["cache_write_tokens"] = prompt.cache_write_tokens
         if total.reasoning_tokens:
             usage["completion_tokens_details"] = {"reasoning_tokens": total.reasoning_tokens}
         return usage

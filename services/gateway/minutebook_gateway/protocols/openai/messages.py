@@ -6,8 +6,16 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
 
 from minutebook_events.chat.commands import MessageDraft
-from minutebook_events.parts import File, Image, Part, Reasoning, Role, Text, ToolCall, ToolResult
+from minutebook_events.opaque import Opaque
+from minutebook_events.parts import File, Image, OpaqueBlock, Part, Reasoning, Role, Text, ToolCall, ToolResult
 from minutebook_gateway.web.fields import LenientModel, text_as_list
+
+_CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
+
+
+def _opaque(sent: LenientModel, *names: str) -> tuple[Opaque, ...]:
+    fields = sent.extras(*names) if sent.model_extra else None
+    return (Opaque(api="chat", fields=fields),) if fields else ()
 
 
 class TextPiece(LenientModel):
@@ -15,7 +23,7 @@ class TextPiece(LenientModel):
     text: str = Field(validation_alias=AliasChoices("text", "refusal"))
 
     def part(self) -> Text:
-        return Text(text=self.text)
+        return Text(text=self.text, opaque=_opaque(self, *_CACHE_MARKS))
 
 
 class ImageUrl(LenientModel):
@@ -28,7 +36,7 @@ class ImagePiece(LenientModel):
     image_url: Annotated[ImageUrl, BeforeValidator(lambda value: {"url": value} if isinstance(value, str) else value)]
 
     def part(self) -> Image:
-        return Image(url=self.image_url.url, detail=self.image_url.detail)
+        return Image(url=self.image_url.url, detail=self.image_url.detail, opaque=_opaque(self, *_CACHE_MARKS))
 
 
 class FileData(LenientModel):
@@ -41,7 +49,7 @@ class FilePiece(LenientModel):
     file: FileData
 
     def part(self) -> File:
-        return File(url=self.file.file_data, name=self.file.filename)
+        return File(url=self.file.file_data, name=self.file.filename, opaque=_opaque(self, *_CACHE_MARKS))
 
 
 Piece: TypeAlias = Annotated[TextPiece | ImagePiece | FilePiece, Field(discriminator="type")]
@@ -60,6 +68,10 @@ class FunctionCall(LenientModel):
 class MessageToolCall(LenientModel):
     id: str = ""
     function: FunctionCall
+
+    def part(self) -> ToolCall:
+        name, arguments = self.function.name, self.function.arguments
+        return ToolCall(id=self.id, name=name, arguments=arguments, opaque=_opaque(self, "extra_content"))
 
 
 class ChatMessage(LenientModel):
@@ -94,11 +106,13 @@ class ChatMessage(LenientModel):
     def draft(self) -> MessageDraft:
         content = tuple(piece.part() for piece in self.content or ())
         content = content or ((Text(text=self.refusal),) if self.refusal else ())
+        if content and (marks := _opaque(self, *_CACHE_MARKS)):  # Some clients mark the message, and mean its end.
+            content = (*content[:-1], content[-1].model_copy(update={"opaque": marks}))
         if self.role == "tool":
             return MessageDraft("tool", (ToolResult(call_id=self.tool_call_id or "", content=content),), self.name)
         thought = self.reasoning_content or self.reasoning or self.thinking
         reasoning: tuple[Part, ...] = (Reasoning(text=thought),) if thought else ()
-        calls = (
-            ToolCall(id=call.id, name=call.function.name, arguments=call.function.arguments) for call in self.tool_calls
-        )
-        return MessageDraft(self.role, (*reasoning, *content, *calls), self.name)
+        calls = (call.part() for call in self.tool_calls)
+        signed = _opaque(self, "reasoning_details", "extra_content") if self.role == "assistant" else ()
+        blocks = [OpaqueBlock(opaque=signed)] if signed else []
+        return MessageDraft(self.role, (*reasoning, *content, *calls, *blocks), self.name)

@@ -4,16 +4,17 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import UTC, datetime
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.provider_data import refuse_other_apis
 from minutebook_events.completion_run import CompletionRun
+from minutebook_events.errors import Problem
 from minutebook_events.json_text import repair_surrogates
 from minutebook_events.outcome import Provenance, SentRequest, Usage
 from minutebook_events.progress import CompletionAccepted, CompletionClosed, Progress, PromptRead, RequestFailed
 from minutebook_formats.upstream.apis import APIS
-from minutebook_formats.upstream.base import Prompt
+from minutebook_formats.upstream.base import Prompt, RefusedField
 from minutebook_formats.upstream.estimate import estimate_prompt
 from minutebook_formats.upstream.failures import TransientFailure, connection_failure
 from minutebook_formats.upstream.target import Target, record_of
@@ -67,6 +68,11 @@ class UpstreamCall:
         if self._sent is None or self._is_read:
             return None
         return RequestFailed(provenance=self._provenance(), sent=self._sent)
+
+    def refused_field(self, problem: Problem) -> RefusedField | None:
+        if self._sent is None or problem.upstream_status is None:
+            return None
+        return self._api.refused_field(self._target, self._prompt, from_json(self._exchange.body), problem)
 
     def _write(self, address: str) -> tuple[Exchange, SentRequest]:
         refuse_other_apis(self._prompt.messages, self._prompt.options, self._target.api)
