@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from itertools import chain, count
+from operator import not_
 from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
 
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.errors import Refusal
+from minutebook_events.outcome import Price
 from minutebook_events.parts import Part, ToolCall
 
 Chore: TypeAlias = Literal["title", "tags", "follow_ups"]
@@ -35,6 +37,14 @@ class OfferedTool(Value):
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
 
 
+class Fallback(Value):
+    """A model that may stand in for the reply's own, on the terms that held when the reply began."""
+
+    model: str
+    price: Price | None = None
+    max_queue: int
+
+
 class Agenda(Value):
     tools: tuple[OfferedTool, ...] = ()
     max_rounds: int = Field(1, ge=1, description="After this many rounds of calls, the model must answer without.")
@@ -46,6 +56,7 @@ class Agenda(Value):
     defers_approvals: bool = Field(False, description="A call that needs approval ends the reply, and does not wait.")
     approved_calls: tuple[ToolCall, ...] = Field((), description="Calls that an earlier reply deferred, now approved.")
     is_metered: bool = Field(False, description="Each completion must first fit under a limit on tokens or cost.")
+    fallbacks: tuple[Fallback, ...] = Field((), exclude_if=not_, description="Only those that the caller may use.")
 
     def tool(self, name: str) -> OfferedTool | None:
         return next((tool for tool in self.tools if tool.name == name), None)

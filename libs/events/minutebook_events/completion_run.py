@@ -12,6 +12,7 @@ from minutebook_events.progress import (
     CitationAdded,
     CompletionClaimed,
     CompletionClosed,
+    CompletionPassedOn,
     CompletionReleased,
     Delta,
     OpaqueBlockAdded,
@@ -40,6 +41,9 @@ class CompletionRun:
     def all(self, kind: type[_E]) -> list[_E]:
         return [event for event in self.events if isinstance(event, kind)]
 
+    def passed_on_by(self, model: str) -> CompletionPassedOn | None:
+        return next((event for event in self.all(CompletionPassedOn) if event.from_model == model), None)
+
     @property
     def closed(self) -> CompletionClosed | None:
         return self.events[-1] if self.events and isinstance(self.events[-1], CompletionClosed) else None
@@ -51,11 +55,11 @@ class CompletionRun:
     @property
     def request(self) -> PromptRead | RequestFailed | None:
         """What is known of the request that the model took, or else of the last that failed."""
-        return self.prompt or next(reversed(self.all(RequestFailed)), None)
+        return self.prompt or next(reversed(self._under_the_last_model(RequestFailed)), None)
 
     @property
     def claims(self) -> tuple[Claim, ...]:
-        return tuple(Claim(worker=claim.worker, at=claim.at) for claim in self.all(CompletionClaimed))
+        return tuple(Claim(worker=claim.worker, at=claim.at) for claim in self._under_the_last_model(CompletionClaimed))
 
     @property
     def holder(self) -> str | None:
@@ -63,7 +67,7 @@ class CompletionRun:
         for event in reversed(self.events):
             if isinstance(event, CompletionClaimed):
                 return event.worker
-            if isinstance(event, CompletionReleased | CompletionClosed):
+            if isinstance(event, CompletionReleased | CompletionPassedOn | CompletionClosed):
                 break
         return None
 
@@ -76,7 +80,7 @@ class CompletionRun:
                 count += 1
             elif isinstance(event, CompletionReleased):
                 count = max(count - 1, 0)
-            elif isinstance(event, TokensGenerated | Delta):
+            elif isinstance(event, TokensGenerated | Delta | CompletionPassedOn):
                 count = 0
         return count
 
@@ -113,6 +117,15 @@ class CompletionRun:
             reasoning_ended_at=next((event.at for event in self.all(ReasoningEnded)), None),
             closed_at=closed.at,
         )
+
+    def _under_the_last_model(self, kind: type[_E]) -> list[_E]:
+        found: list[_E] = []
+        for event in self.events:
+            if isinstance(event, kind):
+                found.append(event)
+            elif isinstance(event, CompletionPassedOn):
+                found = []
+        return found
 
 
 def parts_of(deltas: Iterable[Delta]) -> tuple[Part, ...]:

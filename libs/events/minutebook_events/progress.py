@@ -27,6 +27,15 @@ class CompletionReleased(Value):
     type: Literal["CompletionReleased"] = "CompletionReleased"
 
 
+class CompletionPassedOn(Value):
+    """`from_model` could not answer, so the completion goes to `model`. No worker of the first may write again."""
+
+    type: Literal["CompletionPassedOn"] = "CompletionPassedOn"
+    from_model: str
+    model: str
+    problem: Problem
+
+
 class CompletionAccepted(Value):
     """An upstream has taken the request. Its first output may be a while yet."""
 
@@ -126,6 +135,7 @@ Closed: TypeAlias = CompletionClosed | ToolClosed
 Progress: TypeAlias = Annotated[
     CompletionClaimed
     | CompletionReleased
+    | CompletionPassedOn
     | CompletionAccepted
     | PromptRead
     | RequestFailed

@@ -14,6 +14,7 @@ from minutebook_log.discovery.roster import Roster
 from minutebook_log.discovery.tool_catalog import ToolCatalog
 from minutebook_log.jobs.queue import JobQueue
 from minutebook_log.jobs.step_ender import StepEnder
+from minutebook_log.jobs.step_mover import StepMover
 from minutebook_log.live.cursor import FeedCursor
 from minutebook_log.live.deltas import DeltaStore
 from minutebook_log.live.feed import ChatFeed
@@ -50,6 +51,7 @@ class Log:
         self.looks = Repository(self.record, "audit", looks.decide, looks.evolve)
         self.erasures = ErasureListener(bus, self.record)
         self.roster = Roster(bus)
+        self.step_mover = StepMover(self.chats, self.deltas, self.jobs, self.roster)
         self.catalog = ToolCatalog(Stream(bus, "config"))
 
     @classmethod

@@ -93,6 +93,9 @@ class _Model(Table):
     model's is detected from its chat template. Leave it unset for an upstream that does its own parsing."""
     report_cached_tokens: bool = True
     """Whether the usage in OpenAI and Anthropic responses reports cached prompt tokens."""
+    fallbacks: Strings = ()
+    """Other models that take a request, in this order, when this one is [down, limited or too
+    small](../guides/staying-up.md#fallbacks)."""
     price: Prices | None = None
     max_queue: int = Field(1024, ge=0)
     """How many completions may wait for a slot before new requests get 429. Accounts that have little in the queue are

@@ -5,10 +5,11 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from minutebook_settings.accounts import AccountsSettings, OidcSettings
 from minutebook_settings.chatkit import AttachmentSettings, ChatKitSettings, TranscriptionSettings
+from minutebook_settings.fallbacks import with_sound_fallbacks
 from minutebook_settings.fields import AbsolutePath, CommaSeparated, Secret, Strings, Table, matching
 from minutebook_settings.models import Models
 from minutebook_settings.monitoring import MonitoringSettings
@@ -151,7 +152,7 @@ class Settings(Table):
     web_search: SearchSettings = SearchSettings()
     image_generation: ImagesSettings = ImagesSettings()
     tool_servers: ToolServers = Field(default_factory=dict)
-    models: Models = Field(default_factory=dict)
+    models: Annotated[Models, AfterValidator(with_sound_fallbacks)] = Field(default_factory=dict)
     plugins: Strings = ()
     """The [plug-ins](plugins.md) to load, as Python files or module names."""
     tools: Tools = Field(default_factory=dict)

@@ -16,6 +16,7 @@ from minutebook_views.queries import Views
 _SWEEPER = Actor(kind="service", id="sweeper")
 _JOBS = TypeAdapter(list[Job])
 _GATEWAY_GRACE = timedelta(seconds=1)
+_ROSTER_IS_WHOLE_AFTER = 2.0
 
 
 class Sweeper:
@@ -39,11 +40,26 @@ class Sweeper:
         for job, started_at in jobs:
             if job.doomed:
                 await self._end(job, None)
+            elif await self._fall_back(job):
+                continue
             elif self._is_orphaned(model):
                 message = f"No worker is left for the model {model!r}." if model else "No tools service is running."
                 await self._end(job, Problem(code="no_worker", message=message))
             elif job.step_id not in queued and datetime.now(UTC) - started_at > _GATEWAY_GRACE:
                 await self._log.jobs.publish(job, "ready")
+
+    async def _fall_back(self, job: Job) -> bool:
+        """Moves a completion whose model has no worker that takes work. Says whether it has moved."""
+        is_unserved = not self._log.roster.workers(job.model) and self._log.bus.connected_for > _ROSTER_IS_WHOLE_AFTER
+        if not (job.has_fallback and is_unserved):
+            return False
+        problem = Problem(code="no_worker", message=f"No worker is ready for the model {job.model!r}.")
+        try:
+            return await self._log.step_mover.move_from_outside(job, problem, _SWEEPER)
+        except Refusal as refusal:
+            if refusal.problem.code != "not_found":
+                raise
+            return True
 
     async def _end(self, job: Job, problem: Problem | None) -> None:
         try:

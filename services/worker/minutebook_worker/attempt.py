@@ -69,8 +69,13 @@ class CompletionAttempt:
         self._options = Options()
         self._output: list[Progress] = []
         self._allowance: QuotaAllowance | None = None
+        self._movable_failure: Problem | None = None
         self._stopped = asyncio.Event()
         self._leaving = self._has_claimed = False
+
+    @property
+    def _actor(self) -> Actor:
+        return Actor(kind="service", id=self._dependencies.id)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -96,10 +101,13 @@ class CompletionAttempt:
     async def _run(self, *, is_untouched: bool) -> None:
         log, job = self._dependencies.log, self._job
         chat = (await log.chats.load_unseen(job.chat_id)).state
-        if chat is None or (step := step_of(chat, job)) is None:
+        if chat is None or (step := step_of(chat, job)) is None or step.model != job.model:
             return await self.delivery.ack(self._bus)
         run_log = await log.deltas.of(job.chat_id, job.step_id)
         run = run_log.run if is_untouched else await run_log.catch_up()
+        if job.model and not run.closed and run.passed_on_by(job.model):
+            await log.step_mover.record(job, run_log, self._actor)
+            return await self.delivery.ack(self._bus)
         if not (run.closed or step.doomed) and chat.reply(job.reply_id).given_calls(job.step_id):
             await run_log.append(CompletionClosed(at=datetime.now(UTC), reason="tool_calls"))
         elif not run.closed:
@@ -108,9 +116,13 @@ class CompletionAttempt:
                 if step.doomed
                 else self._take(run_log, chat, await self._task(chat, run))
             )
+        if problem := self._movable_failure:
+            if await log.step_mover.move(job, chat.reply(job.reply_id), run_log, problem, self._actor):
+                return await self.delivery.ack(self._bus)
+            await run_log.append(closing_event(problem))
         if not run_log.run.closed:
             return await self.delivery.nak(self._bus, 0 if self._leaving else _REDELIVERY_DELAY)
-        await log.step_ender.record(job, run_log.events, Actor(kind="service", id=self._dependencies.id))
+        await log.step_ender.record(job, run_log.events, self._actor)
         return await self.delivery.ack(self._bus)
 
     async def _task(self, chat: Chat, so_far: CompletionRun) -> CompletionTask:
@@ -125,7 +137,9 @@ class CompletionAttempt:
         )
         messages = await AttachmentInliner(log.files, chat.id, self._dependencies.engine.reads).put_into(messages)
         return CompletionTask(
-            completion.id, chat.owner, messages, options, completion.seed, so_far, is_watched(completion.purpose)
+            *(completion.id, chat.owner, messages, options, completion.seed, so_far),
+            is_watched=is_watched(completion.purpose),
+            has_fallback=self._job.has_fallback and log.step_mover.has_served_fallback(chat.reply(reply_id), self._job),
         )
 
     async def _take(self, run_log: StepLog, chat: Chat, task: CompletionTask) -> None:
@@ -181,7 +195,8 @@ class CompletionAttempt:
             await run_unless_interrupted(self._stopped.wait, self._pump(appender, task))
             ending: Progress | None = CompletionReleased() if self._leaving else None
         except Refusal as refusal:
-            ending = closing_event(refusal.problem)
+            self._movable_failure = refusal.problem if task.has_fallback else None
+            ending = None if task.has_fallback else closing_event(refusal.problem)
         except EngineDied:
             ending = None
         except Exception as error:

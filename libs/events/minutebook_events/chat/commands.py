@@ -13,6 +13,7 @@ from minutebook_events.chat.events import CancelReason, Origin, Purpose, Thread
 from minutebook_events.chat.message_edits import EditingCommand
 from minutebook_events.chat.metadata import FilingCommand
 from minutebook_events.completion_run import CompletionRun
+from minutebook_events.errors import Problem
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import Part, Role
@@ -94,6 +95,7 @@ class RequestReply:
     thread: Thread | None = None
     person: str | None = None
     asked_model: str | None = None
+    passed_over: Sequence[Problem] = ()  # Why the model, and then each fallback, cannot take it now.
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,13 @@ class CancelReply:
 
 @dataclass(frozen=True)
 class EndCompletion:
+    reply_id: str
+    completion_id: str
+    run: CompletionRun
+
+
+@dataclass(frozen=True)
+class MoveCompletion:
     reply_id: str
     completion_id: str
     run: CompletionRun
@@ -159,7 +168,7 @@ class RequestAside:
     price: Price | None = None
 
 
-StepCommand: TypeAlias = CancelReply | EndCompletion | EndCall | EndCheck | GiveInput | RequestAside
+StepCommand: TypeAlias = CancelReply | EndCompletion | MoveCompletion | EndCall | EndCheck | GiveInput | RequestAside
 ChatCommand: TypeAlias = (
     CreateChat
     | AnnotateChat

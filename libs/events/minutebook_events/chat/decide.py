@@ -32,6 +32,7 @@ from minutebook_events.chat.events import (
     ReplyHidden,
     ReplyStarted,
 )
+from minutebook_events.chat.fallbacks import moves_at_the_start
 from minutebook_events.chat.state import Chat
 from minutebook_events.chat.step_events import ActionRequested, CheckRequested
 from minutebook_events.chat.turn_order import require_no_running_reply
@@ -128,7 +129,11 @@ def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Even
     if command.agenda and command.agenda.input_guardrails:
         # Not named after the reply, whose id a client may also use in another chat.
         events.append(CheckRequested(step_id=f"{command.completion_id}_input", stage="input", **fields))
-    return [*events, CompletionRequested(**fields)]
+    events.append(CompletionRequested(**fields))
+    if command.agenda:
+        place = command.reply_id, command.completion_id
+        events += moves_at_the_start(*place, command.model, command.agenda, command.passed_over)
+    return events
 
 
 def _cancel_waiting_replies(chat: Chat, reply_ids: Iterable[str]) -> list[Event]:

@@ -10,10 +10,12 @@ from minutebook_events.chat.commands import (
     EndCheck,
     EndCompletion,
     GiveInput,
+    MoveCompletion,
     RequestAside,
     StepCommand,
 )
 from minutebook_events.chat.events import ASIDES, CancelRequested, CompletionEnded, CompletionRequested
+from minutebook_events.chat.fallbacks import move_after
 from minutebook_events.chat.next_steps import StepPlanner
 from minutebook_events.chat.reply import Completion, ToolStep, output_check_id
 from minutebook_events.chat.state import Chat
@@ -45,6 +47,9 @@ def decide_step(command: StepCommand, chat: Chat) -> list[Event]:
             planner.add(CancelRequested, reason=command.reason)
         case EndCompletion() if planner.reply.step(command.completion_id) and command.run.closed:
             return _end_completion(command, command.run.closed, chat, planner)
+        case MoveCompletion():
+            moved = move_after(planner.reply, command.reply_id, command.completion_id, command.run)
+            return [moved] if moved else []
         case EndCall() if planner.reply.step(command.step_id):
             _end_call(command, planner)
         case EndCheck() if planner.reply.step(command.step_id):
@@ -84,6 +89,9 @@ def _end_aside(ended: CompletionEnded, chat: Chat, planner: StepPlanner) -> list
 
 def _outcome(reply_id: str, completion: Completion, run: CompletionRun, closed: CompletionClosed) -> CompletionEnded:
     parts, request = run.parts, run.request
+    provenance = request.provenance if request else None
+    if provenance and completion.fallback_from:
+        provenance = provenance.model_copy(update={"fallback_from": completion.fallback_from})
     if completion.purpose in ("summary", "summary_then_answer"):
         summary = "" if closed.reason in _UNFINISHED else text_of(parts).strip()
         parts = (Summary(text=summary),) if summary else ()
@@ -99,7 +107,7 @@ def _outcome(reply_id: str, completion: Completion, run: CompletionRun, closed: 
         cost=completion.price.of(run.usage) if completion.price else None,
         timings=run.timings(closed),
         claims=run.claims,
-        provenance=request.provenance if request else None,
+        provenance=provenance,
         sent=request.sent if request else None,
         opaque=closed.opaque,
         parts=parts,

@@ -115,9 +115,25 @@ class CompletionRequested(Event):
     purpose: Clear[Purpose] = "answer"
     price: Clear[Price | None] = None
     for_step_id: Clear[str | None] = None
+    fallback_from: Clear[str | None] = None
     question: str | None = None
     options: Options
     seed: int
+
+
+class CompletionMoved(Event):
+    """`from_model` was down, limited or too small, and gave no output. The completion is now for `model` to run."""
+
+    reply_id: Clear[str]
+    completion_id: Clear[str]
+    from_model: Clear[str]
+    model: Clear[str]
+    price: Clear[Price | None] = None
+    cause: Clear[str]
+    claims: Clear[tuple[Claim, ...]] = ()
+    provenance: Clear[Provenance | None] = None
+    problem: Problem
+    sent: SentRequest | None = None
 
 
 class CancelRequested(Event):
@@ -163,7 +179,9 @@ class ReplyHidden(Event):
     reply_id: Clear[str]
 
 
-ReplyEvent: TypeAlias = CompletionRequested | CancelRequested | CompletionEnded | ReplyEnded | ReplyHidden | StepEvent
+ReplyEvent: TypeAlias = (
+    CompletionRequested | CompletionMoved | CancelRequested | CompletionEnded | ReplyEnded | ReplyHidden | StepEvent
+)
 ChatEvent: TypeAlias = (
     ChatCreated | ChatAnnotated | ChatHidden | MessageAdded | MessageOmitted | ReplyStarted | ReplyEvent
 )

@@ -6,6 +6,7 @@ from minutebook_events.chat.events import (
     ASIDES,
     CancelRequested,
     CompletionEnded,
+    CompletionMoved,
     CompletionRequested,
     ReplyEnded,
     ReplyEvent,
@@ -53,6 +54,12 @@ def _changes(reply: Reply, event: ReplyEvent, revision: int, parts: int) -> dict
             completion = Completion(id=event.completion_id, revision=revision, first_part=parts, **vars(event))
             kind = "asides" if event.purpose in ASIDES else "completions"
             return {kind: (*getattr(reply, kind), completion)}
+        case CompletionMoved():
+            moved = {"model": event.model, "price": event.price, "fallback_from": reply.model}
+            return {
+                "completions": _with(reply.completions, event.completion_id, **moved),
+                "asides": _with(reply.asides, event.completion_id, **moved),
+            }
         case CompletionEnded() if event.purpose in ASIDES:
             outcome, text = CompletionOutcome(**vars(event)), text_of(event.parts)
             ended = reply.model_copy(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from minutebook_events.base import Value
-from minutebook_events.chat.events import ASIDES, CompletionEnded, CompletionRequested
+from minutebook_events.chat.events import ASIDES, CompletionEnded, CompletionMoved, CompletionRequested
 from minutebook_events.chat.reply import output_check_id
 from minutebook_events.chat.state import Chat
 from minutebook_events.chat.step_events import CheckRequested, InputRequested, ReplyRetracted, ToolCallEnded
@@ -32,7 +32,7 @@ class Redaction:
 
     def of(self, event: _V) -> _V:
         blanks = self._blanks(event)
-        if isinstance(event, CompletionEnded | PromptRead | RequestFailed) and event.sent:
+        if isinstance(event, CompletionEnded | CompletionMoved | PromptRead | RequestFailed) and event.sent:
             blanks["sent"] = event.sent.model_copy(update={"target": {}})  # The operator's settings.
         return event.model_copy(update=blanks) if blanks else event
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from minutebook_events.agenda import Action, Agenda, Stage
+from minutebook_events.agenda import Action, Agenda, Fallback, Stage
 from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.events import EndStatus, Purpose, Thread
 from minutebook_events.chat.step_events import Awaited
@@ -39,6 +39,7 @@ class Completion(Value):
     seed: int
     purpose: Purpose
     price: Price | None = None
+    fallback_from: str | None = Field(None, description="The model that `model` stands in for.")
     revision: int
     first_part: int = Field(description="How many parts its reply had before it.")
     for_step_id: str | None = None
@@ -97,6 +98,7 @@ class ActiveStep(Value):
     id: str
     model: str | None = Field(None, description="None: it is the tools service's.")
     doomed: bool = False
+    has_fallback: bool = False
 
 
 class Reply(Value):
@@ -157,7 +159,7 @@ class Reply(Value):
         for aside in self.asides:
             if aside.outcome is None:
                 doomed = aside.for_step_id not in askers or (aside.for_step_id is None and self.cancel_requested)
-                steps.append(ActiveStep(kind="completion", id=aside.id, model=aside.model, doomed=doomed))
+                steps.append(self._step_of(aside, doomed=doomed))
         return steps
 
     @property
@@ -220,11 +222,24 @@ class Reply(Value):
         functions = self.completions[0].options.tools if self.completions else ()
         return bool(self.agenda.tools) and all(function.get("name") != name for function in functions)
 
+    def fallbacks_of(self, completion: Completion) -> tuple[Fallback, ...]:
+        """Those that are left to try. An aside that named a model of its own has none."""
+        if completion.fallback_from is None:
+            return self.agenda.fallbacks if completion.model == self.model else ()
+        names = [each.model for each in self.agenda.fallbacks]
+        return self.agenda.fallbacks[names.index(completion.model) + 1 :] if completion.model in names else ()
+
+    def _step_of(self, completion: Completion, *, doomed: bool) -> ActiveStep:
+        has_fallback = bool(self.fallbacks_of(completion))
+        return ActiveStep(
+            kind="completion", id=completion.id, model=completion.model, doomed=doomed, has_fallback=has_fallback
+        )
+
     def _own_steps(self) -> Iterator[ActiveStep]:
         if check := next((check for check in self.checks if check.verdict is None), None):
             yield ActiveStep(kind="check", id=check.id, doomed=self.is_called_off)
         elif completion := self.running:
-            yield ActiveStep(kind="completion", id=completion.id, model=completion.model, doomed=self.cancel_requested)
+            yield self._step_of(completion, doomed=self.cancel_requested)
         for call in self.calls:
             if call.status == "running":
                 yield ActiveStep(kind="call", id=call.id, doomed=self.cancel_requested)

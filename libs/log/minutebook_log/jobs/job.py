@@ -15,6 +15,7 @@ class Job(Value):
     reply_id: str
     step_id: str
     doomed: bool = False
+    has_fallback: bool = False
     prefer: str | None = None
     queued_at: float | None = None
     request_id: str | None = None

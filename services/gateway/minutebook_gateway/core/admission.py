@@ -17,7 +17,7 @@ class QueueAdmission:
     """Admission control for one model's queue."""
 
     def __init__(self, log: Log, model: str, max_queue: int) -> None:
-        self._log, self._model, self._max_queue = log, model, max_queue
+        self._log, self._model, self.max_queue = log, model, max_queue
         self._entries: dict[str, QueueEntry] = {}
         self._queued_at: dict[str, float] = {}
         self._counted_at = -math.inf
@@ -46,7 +46,7 @@ class QueueAdmission:
 
     def _admit(self, owner: str, count: int) -> list[Lane]:
         slots = self._log.roster.slots(self._model)
-        return admit(self._entries.values(), owner, count, slots=slots, max_queue=self._max_queue)
+        return admit(self._entries.values(), owner, count, slots=slots, max_queue=self.max_queue)
 
     async def _count(self, *, since: float) -> None:
         async with self._counting:

@@ -4,10 +4,16 @@ import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 
-from minutebook_events.chat.events import ASIDES, CompletionEnded, ReplyEnded
+from minutebook_events.chat.events import ASIDES, CompletionEnded, CompletionMoved, ReplyEnded
 from minutebook_events.chat.step_events import ReplyRetracted
 from minutebook_events.completion_run import deltas_of
-from minutebook_events.progress import CompletionAccepted, CompletionClaimed, CompletionClosed, PromptRead
+from minutebook_events.progress import (
+    CompletionAccepted,
+    CompletionClaimed,
+    CompletionClosed,
+    CompletionPassedOn,
+    PromptRead,
+)
 from minutebook_gateway.core.chats.access import GATEWAY
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.outputs import (
@@ -19,7 +25,8 @@ from minutebook_gateway.core.outputs import (
     Recorded,
     ReplyOutput,
 )
-from minutebook_gateway.core.turns import Turn, no_worker
+from minutebook_gateway.core.routing import no_worker
+from minutebook_gateway.core.turns import Turn
 from minutebook_log.jobs.step_ender import jobs_of
 from minutebook_log.live.cursor import FeedItem, step_opened_by
 
@@ -37,6 +44,9 @@ class TurnFollower:
         self._begun: set[str] = set()
         self._started_at = self._served_at = time.monotonic()
         self._claimed = False
+        reply = turn.first_reply.reply
+        self._model = reply.running.model if reply and reply.running else turn.model
+        self._may_move = bool(reply and reply.agenda.fallbacks)
 
     async def batches(self) -> AsyncGenerator[OutputBatch]:
         """Yields output until every reply's end is in the record. An empty batch marks a second with no output."""
@@ -69,6 +79,10 @@ class TurnFollower:
     def _progress(self, step_id: str, event: object) -> Iterator[ReplyOutput]:
         if isinstance(event, CompletionClaimed):
             self._claimed = True
+        elif isinstance(event, CompletionPassedOn):
+            self._turn.note_answering(event.model)
+        elif isinstance(event, CompletionAccepted) and self._may_move:
+            return  # The stream stays shut until there is output, so that its headers can say whose that is.
         elif isinstance(event, PromptRead):
             self._begun.add(step_id)
         # Deltas without their beginning have aged out, and the outcome will stand in for them.
@@ -80,6 +94,9 @@ class TurnFollower:
     def _recorded(self, index: int, item: FeedItem) -> Iterator[ReplyOutput]:
         if step_id := step_opened_by(event := item.event):
             self._steps[step_id] = index
+        if isinstance(event, CompletionMoved) and event.completion_id in self._steps:
+            self._model = event.model
+            self._turn.note_answering(event.model)
         if not isinstance(event, Recorded) or getattr(event, "purpose", None) in ASIDES:
             return
         if isinstance(event, CompletionEnded):
@@ -93,12 +110,12 @@ class TurnFollower:
 
         A stream waits for the model to accept the prompt, but not through a long queue or a long prefill.
         """
-        model, now = self._turn.model, time.monotonic()
+        model, now = self._model, time.monotonic()
         if self._log.roster.workers(model, ready=False):
             self._served_at = now
             # An idle worker that takes nothing has probably died, and that should end in a 503.
             is_queued = all(worker.running >= worker.slots for worker in self._log.roster.workers(model))
-            wait = _QUEUED_WAIT if is_queued and not self._claimed else _CLAIMED_WAIT
+            wait = _QUEUED_WAIT if is_queued and not (self._claimed or self._may_move) else _CLAIMED_WAIT
             return [(0, CompletionAccepted())] if not self._begun and now - self._started_at > wait else []
         settings = self._gateway.settings
         timeout = settings.worker.orphan_timeout if self._begun else settings.gateway.worker_wait

@@ -16,6 +16,7 @@ from minutebook_events.chat.commands import (
     RequestReply,
 )
 from minutebook_events.chat.events import Purpose, Thread
+from minutebook_events.errors import Problem
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import ToolCall, length_of
@@ -79,7 +80,7 @@ class TurnRequest:
             *replies,
         ]
         return TurnPlan(
-            model,
+            [model, *(each.model for each in (agenda.fallbacks if agenda else ()))],
             commands,
             list(drafts),
             [reply.reply_id for reply in replies],
@@ -114,8 +115,18 @@ class TurnRequest:
 
 @dataclass(frozen=True)
 class TurnPlan:
-    model: str
+    """`models` has the reply's own model, and then its fallbacks."""
+
+    models: list[str]
     commands: list[ChatCommand]
     message_ids: list[str]
     reply_ids: list[str]
     completion_ids: list[str]
+
+    def passing_over(self, problems: Sequence[Problem]) -> list[ChatCommand]:
+        """The commands, when the first models cannot take the replies for these reasons."""
+        if not problems:
+            return self.commands
+        return [
+            replace(each, passed_over=problems) if isinstance(each, RequestReply) else each for each in self.commands
+        ]

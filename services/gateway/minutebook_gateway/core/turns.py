@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
+from urllib.parse import quote
 
-from minutebook_events.agenda import Agenda
+from minutebook_events.agenda import Agenda, Fallback
 from minutebook_events.base import Event
 from minutebook_events.chat.access import require_allowed
-from minutebook_events.chat.commands import CancelReply, GiveInput, MessageDraft
+from minutebook_events.chat.commands import CancelReply, ChatCommand, GiveInput, MessageDraft
 from minutebook_events.chat.decide import check_options
 from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
@@ -18,10 +19,9 @@ from minutebook_events.chat.turn_order import require_no_running_reply, running_
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
 from minutebook_events.options import Options
-from minutebook_events.outcome import Price
 from minutebook_events.parts import Part
 from minutebook_events.queueing import Lane
-from minutebook_gateway.core.admission import QueueAdmission
+from minutebook_formats.upstream.catalog import price_of
 from minutebook_gateway.core.affinity import preferred_worker
 from minutebook_gateway.core.agendas import AgendaBuilder
 from minutebook_gateway.core.chats.access import ChatAccess
@@ -29,6 +29,7 @@ from minutebook_gateway.core.chats.live import cursor_after
 from minutebook_gateway.core.folder_prompts import with_folder_prompt
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
+from minutebook_gateway.core.routing import ModelRouter
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_gateway.core.turn_request import TurnPlan, TurnRequest
 from minutebook_log import Log
@@ -37,6 +38,7 @@ from minutebook_log.live.cursor import FeedCursor, StreamPosition
 from minutebook_log.rpc import prompts
 from minutebook_log.rpc.hooks import HookClient
 from minutebook_settings import Settings, find_model
+from minutebook_settings.fallbacks import fallbacks_of
 
 _TRANSIENT: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
 _STOP_WAIT, _POLL_INTERVAL = 3.0, 0.05
@@ -53,6 +55,13 @@ class Turn:
     cursor: FeedCursor
     first_reply: Message
     reports_cached_tokens: bool
+    headers: dict[str, str] = field(default_factory=dict)
+    """What an HTTP answer says of the turn. It may grow until the first output."""
+
+    def note_answering(self, model: str) -> None:
+        if model != self.model:
+            names = {"x-fallback-from": self.model, "x-fallback-model": model}
+            self.headers.update({header: quote(name, safe="/:@") for header, name in names.items()})
 
 
 class TurnStarter:
@@ -61,8 +70,12 @@ class TurnStarter:
     ) -> None:
         self._log, self._settings, self._storage, self._quotas = log, settings, storage, quotas
         self._chats = chats
-        self._admissions = {name: QueueAdmission(log, name, model.max_queue) for name, model in settings.models.items()}
+        self._router = ModelRouter(log, settings)
         self.agendas = AgendaBuilder(log, settings)
+
+    def reconfigure(self, settings: Settings) -> None:
+        self._settings, self.agendas = settings, AgendaBuilder(self._log, settings)
+        self._router.reconfigure(settings)
 
     def model(self, asked: str | None) -> str:
         if (name := find_model(self._settings.models, asked)) is None:
@@ -71,11 +84,21 @@ class TurnStarter:
             raise Refusal("model_not_found", message, param="model")
         return name
 
+    def models_for(self, actor: Actor, asked: str | None, person: str | None) -> list[str]:
+        """The model that a request asks for, and then those of its fallbacks that the caller may use."""
+        model = self.model(asked or self._quotas.default_model(actor, person))
+        self._quotas.check_model(actor, model, person)
+        if not self._settings.models[model].fallbacks:
+            return [model]
+        allowed = self._quotas.models_for(actor, person)
+        return [model, *(name for name in fallbacks_of(self._settings.models, model) if name in allowed)]
+
     async def served_model(self, asked: str | None) -> str:
-        model = self.model(asked)
-        if not await self._log.roster.wait_for_worker(model, self._settings.gateway.worker_wait):
-            raise no_worker(model)
-        return model
+        return await self._router.first_served([self.model(asked)])
+
+    async def served_model_for(self, actor: Actor, asked: str | None, person: str | None) -> str:
+        """The first of `models_for` that has a worker."""
+        return await self._router.first_served(self.models_for(actor, asked, person))
 
     async def start(
         self, actor: Actor, turn_request: TurnRequest, ids: RequestIds, beside: Sequence[TurnRequest] = ()
@@ -95,22 +118,25 @@ class TurnStarter:
         own_ids = accumulate(beside, lambda before, _: before.for_retry(), initial=ids)
         plans = [await self._plan(actor, *each) for each in zip((turn_request, *beside), own_ids, strict=True)]
         reply_ids, message_ids = [id for plan in plans for id in plan.reply_ids], plans[0].message_ids
-        commands = (command for plan in plans for command in plan.commands)
-        append = partial(self._chats.execute, turn_request.chat_id, actor, *commands, size=turn_request.size)
+        append = partial(self._chats.execute, turn_request.chat_id, actor, size=turn_request.size)
         turn: Turn | None = None
         if await self._is_retry(actor, turn_request, ids):
-            chat, _ = await append()  # Stores nothing, but refuses a different request under the same key.
+            # Stores nothing, but refuses a different request under the same key.
+            chat, _ = await append(*(command for plan in plans for command in plan.commands))
         else:
             self._storage.check()
             for plan in plans:
-                await self.served_model(plan.model)
+                await self._router.first_served(plan.models)
             async with (
                 self._quotas.reserve(actor, turn_request.person, turn_request.chat_id, reply_ids),
                 AsyncExitStack() as held,
             ):
-                reservations = (self._admissions[plan.model].reserve(actor.id, plan.completion_ids) for plan in plans)
-                lanes = [lane for each in reservations for lane in await held.enter_async_context(each)]
-                chat, sequence = await append()
+                commands, lanes = list[ChatCommand](), list[Lane]()
+                for plan in plans:
+                    placement = await self._router.place(held, plan.models, actor.id, plan.completion_ids)
+                    commands += plan.passing_over(placement.passed_over)
+                    lanes += placement.lanes
+                chat, sequence = await append(*commands)
                 if not ids.fingerprint:  # Otherwise the entry may be from an earlier request with the same key.
                     turn = self._turn(chat, reply_ids, message_ids, sequence)
                     self._log.feeds.expect_reader(chat.id, turn.cursor)
@@ -200,12 +226,17 @@ class TurnStarter:
     async def _plan(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> TurnPlan:
         turn_request = await with_folder_prompt(self._log, self._chats, actor, turn_request)
         check_options(turn_request.options, agenda := await self.agendas.of(turn_request))
-        model = self.model(turn_request.model or self._quotas.default_model(actor, turn_request.person))
-        self._quotas.check_model(actor, model, turn_request.person)
+        model, *others = self.models_for(actor, turn_request.model, turn_request.person)
+        options = turn_request.options
+        if fallbacks := tuple(self._fallback(name, options) for name in others):
+            agenda = (agenda or Agenda()).model_copy(update={"fallbacks": fallbacks})
         if self._quotas.is_metered(actor, turn_request.person):
             agenda = (agenda or Agenda()).model_copy(update={"is_metered": True})
-        price = self._settings.models[model].price
-        return turn_request.plan(ids, model, Price(**dict(price)) if price else None, agenda)
+        return turn_request.plan(ids, model, price_of(model, self._settings.models[model], options), agenda)
+
+    def _fallback(self, name: str, options: Options) -> Fallback:
+        model = self._settings.models[name]
+        return Fallback(model=name, price=price_of(name, model, options), max_queue=model.max_queue)
 
     def _turn(self, chat: Chat, reply_ids: Sequence[str], message_ids: Sequence[str], entry: int) -> Turn:
         replies, first = [chat.reply(id) for id in reply_ids], chat.messages[reply_ids[0]]
@@ -213,7 +244,10 @@ class TurnStarter:
             FeedCursor(StreamPosition(entry + 1), {reply.first_step: StreamPosition() for reply in replies}),
             replies[0].model,
         )
-        return Turn(chat.id, model, message_ids, reply_ids, cursor, first, self.reports_cached_tokens(model))
+        turn = Turn(chat.id, model, message_ids, reply_ids, cursor, first, self.reports_cached_tokens(model))
+        if replies[0].completions:
+            turn.note_answering(replies[0].completions[-1].model)
+        return turn
 
     async def _is_retry(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> bool:
         """Whether the request repeats an earlier one. Also refuses a missing chat, before any wait for a worker."""
@@ -240,10 +274,6 @@ class TurnStarter:
                 return stored.sequence, events
             stored = await self._log.record.previous(stored)
         raise LookupError(reply_ids)
-
-
-def no_worker(model: str) -> Refusal:
-    return Refusal("no_worker", f"No worker is ready for the model {model!r}.", retry_after=5)
 
 
 def _is_retryable(message: Message | None, ids: RequestIds) -> bool:

@@ -78,7 +78,8 @@ def while_connected(
 
     A caller with an idempotency key can come back for the rest. A gateway that stops never cancels a reply.
     """
-    request.state.headers = {"x-chat-id": turn.chat_id, "x-reply-id": turn.reply_ids[0]}
+    turn.headers.update({"x-chat-id": turn.chat_id, "x-reply-id": turn.reply_ids[0]})
+    request.state.headers = turn.headers
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:
         responder = Responder(receive, send, request.state.headers)

@@ -22,6 +22,7 @@ class CompletionTask:
     seed: int
     so_far: CompletionRun
     is_watched: bool = True
+    has_fallback: bool = False  # Another model can take over until there is output, so do not wait to retry.
 
 
 @dataclass(frozen=True)

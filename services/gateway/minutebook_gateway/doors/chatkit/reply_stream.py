@@ -11,6 +11,7 @@ from litestar.types import ASGIApp
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.metadata import ChatTitled
 from minutebook_events.chat.state import Chat
+from minutebook_gateway.core.turn_follower import TurnFollower
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.doors.chatkit.item import ThreadItems
 from minutebook_gateway.doors.chatkit.signed_urls import with_urls
@@ -22,6 +23,7 @@ from minutebook_gateway.web.responder import Responder, sse_frame
 from minutebook_gateway.web.turn_response import while_connected
 from minutebook_log.live import cursor
 
+_FALLBACK_WAIT = 2.0
 _THOUGHT_INTERVAL = 1.0
 _TITLE_WAIT = 10.0
 
@@ -60,6 +62,7 @@ class ReplyStream:
     async def _write(self, responder: Responder) -> None:
         error_frames = []
         try:
+            await self._wait_for_the_model()
             async with aclosing(self.events()) as batches:
                 async for events in batches:
                     await responder.stream(
@@ -70,6 +73,17 @@ class ReplyStream:
                 raise
             error_frames = [sse_frame(error_event(problem_of(self.request, error), allow_retry=True))]
         await responder.stream(error_frames, last=True)
+
+    async def _wait_for_the_model(self) -> None:
+        """If the reply may move to a fallback, waits briefly for its first output, so that the headers can say so."""
+        reply = self.turn.first_reply.reply
+        if reply and reply.agenda.fallbacks and reply.running:
+            with suppress(TimeoutError):
+                following = TurnFollower(self.request.gateway, self.turn).batches()
+                async with asyncio.timeout(_FALLBACK_WAIT), aclosing(following) as batches:
+                    async for batch in batches:
+                        if batch:
+                            return
 
     async def _title_to_come(self, feed: AsyncGenerator[list[cursor.FeedItem]]) -> list[JsonObject]:
         """Waits briefly for the title. One that takes longer appears on reload."""

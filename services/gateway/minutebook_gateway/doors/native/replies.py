@@ -161,7 +161,7 @@ async def start_turn(
         turn = await turns.start(request.actor, turn_request, ids)
     message_id = ids.make("msg") if drafts else None
     accepted = Accepted(chat_id=chat_id, message_id=message_id, reply_id=turn.reply_ids[0], cursor=str(turn.cursor))
-    return Response(accepted, headers={"x-chat-id": chat_id})
+    return Response(accepted, headers={"x-chat-id": chat_id} | turn.headers)
 
 
 _ROUTES = [send_message, start_reply, cancel_reply, give_input, list_active_replies, list_tools]

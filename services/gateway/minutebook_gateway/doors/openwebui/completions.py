@@ -178,7 +178,7 @@ def _task_handles(body: CompletionRequest, turn: Turn) -> ASGIApp:
     handle: JsonObject = {"status": True, "task_id": tasks[0]}
     if body.session_id or body.message_ids:
         handle |= {"task_ids": tasks, "chat_id": body.chat_id or chat_id}
-    return lambda _, receive, send: Responder(receive, send, {"x-chat-id": chat_id}).whole(handle)
+    return lambda _, receive, send: Responder(receive, send, {"x-chat-id": chat_id} | turn.headers).whole(handle)
 
 
 router = Router("/", route_handlers=[complete, acknowledge])

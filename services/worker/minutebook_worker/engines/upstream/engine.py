@@ -87,6 +87,7 @@ class UpstreamEngine:
                 replica.cool_down(max(asked_pause, _REPLICA_REST))
                 hopeless = failures > self._model.retries or not self.can_resume(CompletionRun(events), task.options)
                 hopeless |= isinstance(failure, Stalled)
+                hopeless |= task.has_fallback and not (CompletionRun(events).prompt or self._replicas.any_rested)
                 if hopeless or (asked_pause > _LONGEST_PAUSE and not self._replicas.any_rested):
                     final: Refusal = failure
                     break

@@ -30,9 +30,16 @@ const OF_A_CHAT = {
 };
 
 const OF_A_REPLY = {
-  CompletionRequested({ reply, parts }, { completion_id: id, purpose }) {
+  CompletionRequested({ reply, parts }, { completion_id: id, purpose, model, fallback_from }) {
     if (purpose !== "answer") return false;
-    reply.completions.push({ id, purpose, first_part: parts.length });
+    reply.completions.push({ id, purpose, model, fallback_from, first_part: parts.length });
+  },
+
+  CompletionMoved(message, event) {
+    const completion = answering(message, event);
+    if (!completion) return false;
+    completion.model = event.model;
+    completion.fallback_from = message.reply.model;
   },
 
   CompletionEnded(message, event) {

@@ -20,6 +20,7 @@ const GISTS = {
   MessageEdited: ({ text }) => text,
   ReplyStarted: ({ model }) => model,
   CompletionRequested: ({ model, purpose }) => `${model}, for ${purpose === "answer" ? "an answer" : purpose}`,
+  CompletionMoved: ({ from_model: from, model, cause }) => `${from} to ${model}, ${cause.replaceAll("_", " ")}`,
   CompletionEnded: ({ reason, usage }) => `${counted(usage.output_tokens, "token")}, ${reason.replace("_", " ")}`,
   CancelRequested: ({ reason }) => reason.replace("_", " "),
   ReplyEnded: ({ status }) => status,

@@ -123,7 +123,9 @@ function bubble(text, role) {
 
 function factsOf({ reply, edited }) {
   const tokens = reply?.completions.reduce((sum, { outcome }) => sum + (outcome?.usage.output_tokens ?? 0), 0);
-  return [reply?.model, tokens && counted(tokens, "token"), edited && "edited"].filter(Boolean).join(" · ");
+  const last = reply?.completions.at(-1);
+  const model = last?.fallback_from ? `${last.model}, in place of ${last.fallback_from}` : reply?.model;
+  return [model, tokens && counted(tokens, "token"), edited && "edited"].filter(Boolean).join(" · ");
 }
 
 function endingOf(reply) {
