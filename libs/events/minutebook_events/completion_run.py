@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain, count, groupby
 from typing import TypeVar
 
+from minutebook_events.encoding import InputsEncoded
 from minutebook_events.outcome import Claim, Timings, TokenLogprob, Usage, estimate_tokens
 from minutebook_events.parts import OpaqueBlock, Part, Reasoning, Text, ToolCall, length_of
 from minutebook_events.progress import (
@@ -80,7 +81,7 @@ class CompletionRun:
                 count += 1
             elif isinstance(event, CompletionReleased):
                 count = max(count - 1, 0)
-            elif isinstance(event, TokensGenerated | Delta | CompletionPassedOn):
+            elif isinstance(event, TokensGenerated | Delta | InputsEncoded | CompletionPassedOn):
                 count = 0
         return count
 
@@ -107,6 +108,7 @@ class CompletionRun:
         if self.closed and self.closed.usage:
             return self.closed.usage
         read = self.prompt.usage if self.prompt else Usage()
+        read = sum((piece.usage for piece in self.all(InputsEncoded)), read)
         if self.token_ids or not self.parts:
             return read + Usage(output_tokens=len(self.token_ids))
         return read + Usage(output_tokens=estimate_tokens(sum(map(length_of, self.parts))), estimated=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import ConfigDict, Field
 
 from minutebook_events.base import JsonObject, Value
+from minutebook_events.encoding import Encoding
 from minutebook_events.opaque import ApiExtras
 
 DEFAULT_MAX_TOKENS = 32_768
@@ -71,6 +72,7 @@ class Options(Sampling):
     adaptable: bool = Field(
         False, exclude_if=not_, description="The settings are preferences: a model does without those that it refuses."
     )
+    encoding: Encoding | None = Field(None, exclude_if=not_, description="Of an embeddings or rerank call.")
     api_extras: ApiExtras | None = Field(None, exclude_if=not_)
 
     @property

@@ -11,6 +11,8 @@ def fallbacks_of(models: Models, name: str) -> list[str]:
         for wanted in models[path[-1]].fallbacks:
             if (found := _named(models, wanted)) is None:
                 raise ValueError(f"{path[-1]!r} falls back to {wanted!r}, which is not a configured model")
+            if models[found].task != "chat":
+                raise ValueError(f"{path[-1]!r} falls back to {wanted!r}, which is not a chat model")
             if found in path:
                 raise ValueError(f"fallbacks go in a circle: {', '.join((*path[path.index(found) :], found))}")
             if found not in order:

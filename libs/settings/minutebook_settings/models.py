@@ -1,8 +1,8 @@
 """The `[models.NAME]` tables."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from minutebook_settings.fields import (
     ANY_CASE,
@@ -17,6 +17,9 @@ from minutebook_settings.fields import (
 )
 
 DEFAULT_CHECKPOINT = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+_ONLY_FOR_CHAT = ("format", "quantize", "cache_mb", "api", "thinking", "max_output_tokens", "fallbacks")
+_NOT_FOR_CHAT = ("truncate", "batch_size")
 
 Family: TypeAlias = Annotated[
     Literal[
@@ -36,6 +39,7 @@ Family: TypeAlias = Annotated[
     ],
     ANY_CASE,
 ]
+Task: TypeAlias = Literal["chat", "embed", "rerank"]
 ProviderName: TypeAlias = Literal[
     "openai",
     "azure",
@@ -66,7 +70,7 @@ class Prices(Table):
     input: float = Field(ge=0)
     """The price of a million prompt tokens."""
     output: float = Field(ge=0)
-    """The price of a million generated tokens."""
+    """The price of a million generated tokens. Only a chat model needs it."""
     cached_input: float | None = Field(None, ge=0)
     """The price of a million cached prompt tokens. If it is not set, they cost the same as `input`."""
     cache_write: float | None = Field(None, ge=0)
@@ -83,6 +87,9 @@ class _Model(Table):
     A name that contains `.`, `:` or `/` needs quotes. Give every gateway the same tables, because a worker that has
     none of its own uses the ones that gateways publish."""
 
+    task: Annotated[Task, ANY_CASE] = "chat"
+    """What the model is for: chats, or [embeddings or reranking](embeddings.md). Each task has its own default model,
+    which is its first, and its own `"*"` alias."""
     aliases: Strings = ()
     """Other names that requests may use for this model. `"*"` matches every name that no other model has."""
     context_length: int | None = Field(None, ge=1)
@@ -100,6 +107,23 @@ class _Model(Table):
     max_queue: int = Field(1024, ge=0)
     """How many completions may wait for a slot before new requests get 429. Accounts that have little in the queue are
     still admitted, up to twice this number."""
+    truncate: bool = False
+    """Whether an embedding model or a reranker cuts an input that is too long, when the request does not say."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_free_output(cls, table: Any) -> Any:
+        match table:
+            case {"task": str(task), "price": dict(price)} if task.lower() != "chat":
+                return table | {"price": {"output": 0} | price}
+        return table
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        unused = _NOT_FOR_CHAT if self.task == "chat" else _ONLY_FOR_CHAT
+        if name := next((name for name in unused if getattr(self, name, None)), None):
+            raise ValueError(f'`{name}` does not apply to a model whose task is "{self.task}"')
+        return self
 
 
 class LocalModel(_Model):
@@ -165,6 +189,9 @@ class UpstreamModel(_Model):
     reads: Annotated[tuple[Annotated[Literal["images", "files"], ANY_CASE], ...], ONE_OR_MORE] | None = None
     """The kinds of [attachment](attachments.md#what-the-model-reads) that the model can read. Text files are always
     sent as text. Unless it is set, the model reads images, and also files if its provider takes them."""
+    batch_size: int | None = Field(None, ge=1)
+    """The most inputs in one request to an embedding model or a reranker. A larger call is sent in several. Unless it
+    is set, that depends on the provider."""
     extra_body: dict[str, Any] = Field(default_factory=dict)
     """Fields to add to every request. A request's own fields override them."""
     slots: int = Field(256, ge=1)
@@ -196,10 +223,13 @@ Model: TypeAlias = Annotated[
 Models: TypeAlias = dict[Annotated[str, Field(min_length=1, max_length=256)], Model]
 
 
-def find_model(models: Models, asked: str | None) -> str | None:
+def find_model(models: Models, asked: str | None, task: Task = "chat") -> str | None:
     """The configured name that answers to `asked`: its own name first, then an alias, then the alias `*`."""
     if asked is None:
-        return next(iter(models), None)
+        return next((name for name, model in models.items() if model.task == task), None)
     if asked in models:
         return asked
-    return next((name for alias in (asked, "*") for name, model in models.items() if alias in model.aliases), None)
+    named = (name for name, model in models.items() if asked in model.aliases and asked != "*")
+    wild = (name for name, model in models.items() if "*" in model.aliases and model.task == task)
+    # A model of another task is found by its name, so that the caller can be told what it is for.
+    return next(named, None) or next(wild, None)

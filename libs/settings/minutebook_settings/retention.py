@@ -8,7 +8,19 @@ from minutebook_settings.fields import ANY_CASE, Table
 
 Days: TypeAlias = Annotated[float, Field(gt=0, le=36_500)]
 Door: TypeAlias = Annotated[
-    Literal["native", "openai", "anthropic", "responses", "chatkit", "openwebui", "openwebui_local", "rerun"], ANY_CASE
+    Literal[
+        "native",
+        "openai",
+        "anthropic",
+        "responses",
+        "chatkit",
+        "openwebui",
+        "openwebui_local",
+        "embeddings",
+        "rerank",
+        "rerun",
+    ],
+    ANY_CASE,
 ]
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from minutebook_events.chat.metadata import tag_id
+from minutebook_events.encoding import ENCODING_DOORS
 from minutebook_views.parameters import SqlParameters
 from minutebook_views.search_index import fold_case, without_nul
 
@@ -66,13 +67,14 @@ class ChatSql:
         Each door is read separately, so that a busy one does not slow the others.
         """
         names = f"unnest({self.given(self._doors)}::text[])" if self._doors else _EVERY_DOOR.format(owner=self.owner)
-        where, limit = " and ".join(["c.door = d.name", *self._filters(), *also]), f"limit {self.given(count)}"
+        listed = "true" if self._doors else self._is_a_conversation("d.name")
+        where, limit = " and ".join(["c.door = d.name", listed, *self._filters(), *also]), f"limit {self.given(count)}"
         of_one_door = f"select * from chats c where {where} {self.order} {limit}"
         return f"select c.* from {names} d(name), lateral ({of_one_door}) c {self.order} {limit}"
 
     def where(self, *also: str) -> str:
-        doors = [f"c.door = any({self.given(self._doors)})"] if self._doors else []
-        return "where " + " and ".join([*doors, *self._filters(), *also])
+        doors = f"c.door = any({self.given(self._doors)})" if self._doors else self._is_a_conversation("c.door")
+        return "where " + " and ".join([doors, *self._filters(), *also])
 
     def holds(self, word: str) -> str:
         """A condition that the chat's text contains the word.
@@ -81,6 +83,10 @@ class ChatSql:
         """
         found = f"strpos(t.words, {self.given(fold_case(word))}) > 0"
         return f"exists(select from texts t where t.chat_id = c.id and {found} offset 0)"
+
+    def _is_a_conversation(self, door: str) -> str:
+        """Embeddings and rerank calls are listed only when their door is named."""
+        return f"{door} <> all({self.given(list(ENCODING_DOORS.values()))}::text[])"
 
     def _filters(self) -> list[str]:
         query = self._query

@@ -25,7 +25,7 @@ class AsideRunner:
     def __init__(self, log: Log, models: Models, actor: Actor) -> None:
         self._log, self._models, self._actor = log, models, actor
 
-    async def ask(self, job: Job, model: str, question: str, options: Options) -> AsyncGenerator[str]:
+    async def ask(self, job: Job, model: str | None, question: str, options: Options) -> AsyncGenerator[str]:
         """Yields the answer's text as it arrives. Raises ToolError if the model fails."""
         completion_id = await self._request(job, model, question, options)
         async with aclosing(_follow(await self._log.deltas.of(job.chat_id, completion_id))) as events:
@@ -37,10 +37,10 @@ class AsideRunner:
                         raise ToolError(event.problem.message if event.problem else "The model was stopped.")
                     return
 
-    async def _request(self, job: Job, asked: str, question: str, options: Options) -> str:
+    async def _request(self, job: Job, asked: str | None, question: str, options: Options) -> str:
         models = self._models or await self._log.published_models()
-        if (model := find_model(models, asked)) is None:
-            raise ToolError(f"There is no model {asked!r}.")
+        if (model := find_model(models, asked)) is None or models[model].task != "chat":
+            raise ToolError(f"There is no chat model {asked!r}." if asked else "There is no chat model.")
         completion_id = f"cmpl_{secrets.token_hex(12)}"
         price, seed = price_of(model, models[model], options), secrets.randbits(48)
         request = RequestAside(job.reply_id, job.step_id, completion_id, model, question, options, seed, price)

@@ -38,7 +38,7 @@ class GuardrailInput:
 
     job: Job
     readings: Sequence[str]
-    model: str
+    model: str | None
 
 
 Judge: TypeAlias = Callable[[GuardrailInput, asyncio.Timeout], Awaitable[str | None]]
@@ -62,7 +62,9 @@ class GuardrailRunner:
 
     async def judge(self, job: Job, reply: Reply, stage: Stage, passages: Sequence[Passage]) -> tuple[str, str] | None:
         size = sum(len(piece) for passage in passages for piece in passage)
-        submitted = GuardrailInput(job, await in_thread_if_large(size, guardrail_texts, passages), reply.model)
+        # An embedding model or a reranker cannot answer a question, so the default chat model does.
+        model = None if any(each.options.encoding for each in reply.completions) else reply.model
+        submitted = GuardrailInput(job, await in_thread_if_large(size, guardrail_texts, passages), model)
         tasks = [asyncio.create_task(self._verdict(name, submitted)) for name in reply.agenda.guardrails(stage)]
         try:
             for verdict in asyncio.as_completed(tasks):
@@ -92,8 +94,11 @@ class GuardrailRunner:
             except regex.error as error:
                 raise ConfigError(f"guardrails.{name}.pattern is not a regular expression: {error}.") from None
         if terms.question:
-            if terms.model and self._settings.models and not find_model(self._settings.models, terms.model):
-                raise ConfigError(f"guardrails.{name}.model: there is no model {terms.model!r}.")
+            if terms.model and (models := self._settings.models):
+                if (found := find_model(models, terms.model)) is None:
+                    raise ConfigError(f"guardrails.{name}.model: there is no model {terms.model!r}.")
+                if models[found].task != "chat":
+                    raise ConfigError(f"guardrails.{name}.model: {terms.model!r} is not a chat model.")
             return partial(self._ask, terms.question, terms.model)
         if terms.plugin is None or terms.plugin not in self._plugins.guardrails:
             raise ConfigError(f"guardrails.{name}.plugin: no plug-in has a @guardrail function {terms.plugin!r}.")

@@ -8,20 +8,23 @@ import signal
 import sys
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
-from typing import NoReturn, Self
+from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from minutebook_engine import pipe
 from minutebook_engine.messages import (
+    Encoded,
+    EncodeRequest,
     EngineError,
     EngineInfo,
     EngineOptions,
     EngineRequest,
-    RequestError,
     RequestHung,
     Token,
 )
 
 logger = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
 
 MISSED_PULSES = 20
 _TUNING = {
@@ -32,29 +35,29 @@ _TUNING = {
 }
 
 
-class _Inbox:
+class _Inbox(Generic[_T]):
     """What has arrived for one request and has not been read yet."""
 
     def __init__(self) -> None:
-        self._tokens: list[Token] = []
+        self._items: list[_T] = []
         self._error: Exception | None = None
         self._arrived = asyncio.Event()
 
-    def put(self, item: Token | Exception) -> None:
-        if isinstance(item, Token):
-            self._tokens.append(item)
+    def put(self, item: _T | Exception) -> None:
+        if not isinstance(item, Exception):
+            self._items.append(item)
         elif self._error is None:
             self._error = item
         self._arrived.set()
 
-    async def take(self) -> list[Token]:
-        while not self._tokens:
+    async def take(self) -> list[_T]:
+        while not self._items:
             if self._error:
                 raise self._error
             self._arrived.clear()
             await self._arrived.wait()
-        tokens, self._tokens = self._tokens, []
-        return tokens
+        items, self._items = self._items, []
+        return items
 
 
 class EngineProcess:
@@ -65,7 +68,7 @@ class EngineProcess:
         self.has_hung = False
         self._process = process
         self._ids = itertools.count()
-        self._inboxes: dict[int, _Inbox] = {}
+        self._inboxes: dict[int, _Inbox[Any]] = {}
         self._listener = asyncio.create_task(self._listen())
 
     @classmethod
@@ -87,7 +90,7 @@ class EngineProcess:
         if self._listener.done():
             raise EngineError(self._listener.result())
         id, finished = next(self._ids), False
-        inbox = self._inboxes[id] = _Inbox()
+        inbox = self._inboxes[id] = _Inbox[Token]()
         try:
             _send(self._process, pipe.Start(id, request))
             while not finished:
@@ -98,6 +101,17 @@ class EngineProcess:
             del self._inboxes[id]
             if not finished:
                 _send(self._process, pipe.Abort(id))
+
+    async def encode(self, request: EncodeRequest) -> Encoded:
+        if self._listener.done():
+            raise EngineError(self._listener.result())
+        id = next(self._ids)
+        inbox = self._inboxes[id] = _Inbox[Encoded]()
+        try:
+            _send(self._process, pipe.Encode(id, request))
+            return (await inbox.take())[0]
+        finally:
+            del self._inboxes[id]
 
     def forget(self, owners: frozenset[str]) -> None:
         _send(self._process, pipe.Forget(owners))
@@ -130,7 +144,7 @@ class EngineProcess:
             self._inboxes[id].put(RequestHung(hung.message))
         raise EngineError(hung.message)
 
-    def _deliver(self, updates: list[tuple[int, Token | RequestError]]) -> None:
+    def _deliver(self, updates: list[pipe.Update]) -> None:
         if updates and self.on_step:
             self.on_step(len(updates))
         for id, item in updates:

@@ -1,7 +1,11 @@
 """What crosses the boundary of the engine's process. Importing this does not import torch."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class EngineError(Exception):
@@ -28,6 +32,7 @@ class EngineOptions:
     threads: int | None = None
     cache_mb: int | None = None
     step_timeout: float = 120
+    task: Literal["chat", "embed", "rerank"] = "chat"
 
 
 @dataclass(frozen=True)
@@ -79,3 +84,19 @@ class Token:
     cached_tokens: int = 0
     logprob: float | None = None
     top_logprobs: tuple[tuple[int, float], ...] = ()
+
+
+@dataclass(frozen=True)
+class EncodeRequest:
+    """One step of an encoder. Each input has a row of token ids, and a row of their types."""
+
+    ids: list[list[int]]
+    types: list[list[int]]
+    dimensions: int | None = None
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A row for each input: its vector, or its one score."""
+
+    values: "NDArray[np.float32]"

@@ -10,18 +10,26 @@ import struct
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Protocol, TypeAlias
 
-from minutebook_engine.messages import EngineRequest, RequestError, Token
+from minutebook_engine.messages import Encoded, EncodeRequest, EngineRequest, RequestError, Token
 
 PULSE = 1.0
 _LENGTH = struct.Struct("<Q")
 
-Update: TypeAlias = tuple[int, Token | RequestError]
+Update: TypeAlias = tuple[int, Token | Encoded | RequestError]
 
 
 @dataclass(frozen=True)
 class Start:
     id: int
     request: EngineRequest
+
+
+@dataclass(frozen=True)
+class Encode:
+    """The only order that an encoder takes. It answers with one `Update`."""
+
+    id: int
+    request: EncodeRequest
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from minutebook_engine.client import EngineProcess
-from minutebook_engine.messages import EngineError, EngineOptions, EngineRequest, Token
+from minutebook_engine.messages import Encoded, EncodeRequest, EngineError, EngineOptions, EngineRequest, Token
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +29,15 @@ class RestartingProcess:
                         generated += (token.id for token in tokens)
                         yield tokens
                 return
+            except EngineError:
+                if not process.has_hung:
+                    raise
+
+    async def encode(self, request: EncodeRequest) -> Encoded:
+        while True:
+            process = await self._working()
+            try:
+                return await process.encode(request)
             except EngineError:
                 if not process.has_hung:
                     raise

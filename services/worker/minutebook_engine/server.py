@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NoReturn
 from minutebook_engine import pipe
 from minutebook_engine.engine import Engine
 from minutebook_engine.loading import load_engine
-from minutebook_engine.messages import EngineError, EngineOptions, EngineRequest, RequestError
+from minutebook_engine.messages import EngineError, EngineInfo, EngineOptions, EngineRequest, RequestError
 from minutebook_engine.sampling.grammar import STACK_BYTES
 from minutebook_engine.scheduling.sequence import Sequence
 from minutebook_engine.watchdog import Watchdog
@@ -54,14 +54,30 @@ class EngineServer:
     def _work(self) -> NoReturn:
         try:
             self._options = self._messages.get()
+            if self._options.task != "chat":
+                self._serve_encoder()
             engine = load_engine(self._options)
-            self._send(engine.loaded)
-            Thread(target=self._send_pulses, daemon=True).start()
+            self._announce(engine.loaded)
             self._serve(engine)
         except BaseException as error:  # A panic in a Rust library is no `Exception`.
             self._send(_explain(error))
         finally:
             os._exit(1)
+
+    def _announce(self, loaded: EngineInfo) -> None:
+        self._send(loaded)
+        Thread(target=self._send_pulses, daemon=True).start()
+
+    def _serve_encoder(self) -> NoReturn:
+        from minutebook_engine.encoder.model import load_encoder
+
+        encoder = load_encoder(self._options)
+        self._announce(encoder.loaded)
+        while True:
+            order: pipe.Encode = self._messages.get()
+            with self._watchdog.over("A step of the model", self._options.step_timeout, [order.id].copy):
+                encoded = encoder.encode(order.request)
+            self._send([(order.id, encoded)])
 
     def _send_pulses(self) -> NoReturn:
         while True:

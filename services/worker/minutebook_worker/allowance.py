@@ -22,7 +22,8 @@ class QuotaAllowance:
     def __init__(self, bus: Bus, job: Job, reply: Reply, task: CompletionTask, context_length: int | None) -> None:
         completion = reply.completion(job.step_id)
         assert completion is not None
-        self._bus, self._job, self._task, self._context_length = bus, job, task, context_length
+        self._bus, self._job, self._task = bus, job, task
+        self._context_length = None if task.options.encoding else context_length  # It limits each input, not their sum.
         self._person, self._price, self._asked_at = reply.person, completion.price, datetime.now(UTC)
         self._prompt, self._output = longest_prompt(task.messages, task.options), longest_output(task.options)
 

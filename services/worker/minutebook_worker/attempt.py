@@ -32,6 +32,7 @@ from minutebook_runtime.concurrency import (
     run_unless_interrupted,
 )
 from minutebook_worker.allowance import QuotaAllowance
+from minutebook_worker.encoding import encode_all
 from minutebook_worker.engines.annotator import OutputAnnotator
 from minutebook_worker.engines.base import CompletionEngine, CompletionTask, EngineDied
 from minutebook_worker.truncation import generate_truncated
@@ -208,7 +209,12 @@ class CompletionAttempt:
 
     async def _pump(self, appender: ProgressAppender, task: CompletionTask) -> None:
         engine, context_length = self._dependencies.engine, self._dependencies.context_length
-        batches = generate_truncated(engine, task, context_length) if task.options.truncate else engine.generate(task)
+        if task.options.encoding:
+            batches = encode_all(engine, task)
+        elif task.options.truncate:
+            batches = generate_truncated(engine, task, context_length)
+        else:
+            batches = engine.generate(task)
         batches = self._allowance.kept_to(batches) if self._allowance else batches
         marks = OutputAnnotator(self._dependencies.log, self._job.chat_id, task)
         async with aclosing(batches):

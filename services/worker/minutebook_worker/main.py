@@ -64,6 +64,10 @@ def _chosen(models: Models, names: Sequence[str]) -> Models:
 
 def _engine(name: str, model: Model, device: str | None) -> CompletionEngine:
     # Each engine's libraries are loaded only by the workers that use it.
+    if isinstance(model, LocalModel) and model.task != "chat":
+        from minutebook_worker.engines.local.encoder import LocalEncoder
+
+        return LocalEncoder(name, model.model_copy(update={"device": device or model.device}))
     if isinstance(model, LocalModel):
         from minutebook_worker.engines.local import LocalEngine
 

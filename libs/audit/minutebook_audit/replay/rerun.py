@@ -15,6 +15,7 @@ from minutebook_events.base import Value
 from minutebook_events.chat.commands import AddMessages, CreateChat, HideChat, MessageDraft, RequestReply
 from minutebook_events.chat.events import CompletionEnded, Origin
 from minutebook_events.chat.state import Chat, Message
+from minutebook_events.encoding import task_of, wrong_task
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import Part, Summary, Text, ToolCall
@@ -24,6 +25,7 @@ from minutebook_log.jobs.step_ender import jobs_of
 from minutebook_log.live.cursor import FeedCursor
 from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_settings import Model, find_model
+from minutebook_settings.models import Task
 
 _RERUNS = Actor(kind="service", id="rerun")
 _WORKER_WAIT = 15.0
@@ -51,7 +53,7 @@ async def rerun(
     """Reruns a completion with the same prompt, settings and seed. Tools are offered as they were, but none is run."""
     log, (reply_id, completion) = timeline.log, await completion_in(timeline, wanted, until)
     original = _comparable_text((await _outcome(timeline, completion.id)).parts)
-    name, model = await _served(log, asked_model or completion.model)
+    name, model = await _served(log, asked_model or completion.model, task_of(completion.options.encoding))
     messages, options = await model_input(timeline, reply_id, completion, model)
     options = options.model_copy(update={"instructions": None})  # They are among the messages by now.
     request = RequestReply(f"reply_{token_hex(12)}", f"cmpl_{token_hex(12)}", name, options, completion.seed)
@@ -87,11 +89,13 @@ async def _outcome(timeline: ChatTimeline, completion_id: str) -> CompletionEnde
     raise Refusal("conflict", "That completion has not ended yet.")
 
 
-async def _served(log: Log, asked_model: str) -> tuple[str, Model]:
+async def _served(log: Log, asked_model: str, task: Task) -> tuple[str, Model]:
     models = await log.published_models()
-    if (model := find_model(models, asked_model)) is None:
+    if (model := find_model(models, asked_model, task)) is None:
         message = f"There is no model {asked_model[:100]!r}. This server has: {', '.join(models)}."
         raise Refusal("model_not_found", message, param="model")
+    if models[model].task != task:
+        raise wrong_task(model, models[model].task)
     await log.roster.listen()
     if not await log.roster.wait_for_worker(model, _WORKER_WAIT):
         raise Refusal("no_worker", f"No worker is ready for the model {model!r}.", retry_after=5)

@@ -16,7 +16,15 @@ Words: TypeAlias = Passage | File
 """A file stands for its text, which only a service can read."""
 
 _NOT_WORDS = {"type", "id", "call_id"}
-_NOT_IN_THE_PROMPT = {*SAMPLING_FIELDS, "stop", "logprobs", "tool_choice", "allowed_tools", "reasoning_effort"}
+_NOT_IN_THE_PROMPT = {
+    *SAMPLING_FIELDS,
+    "encoding",
+    "stop",
+    "logprobs",
+    "tool_choice",
+    "allowed_tools",
+    "reasoning_effort",
+}
 _NOT_READ = {
     "bad_words",
     "stop_regex",

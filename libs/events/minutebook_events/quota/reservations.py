@@ -84,11 +84,15 @@ def worst_case(prompt: int, output: int, context_length: int | None, price: Pric
 def longest_prompt(messages: Sequence[Message], options: Options) -> int:
     """In tokens, each of which is a byte at least."""
     said = sum(_TOKENS_PER_MESSAGE + len(to_json(each.name)) + sum(map(_longest, each.parts)) for each in messages)
+    if options.encoding and len(messages) > 1:  # A reranker reads the query with each document.
+        said += sum(map(_longest, messages[0].parts)) * (len(messages[-1].parts) - 1)
     return _TEMPLATE_TOKENS + said + len(options.model_dump_json(exclude_defaults=True).encode())
 
 
 def longest_output(options: Options) -> int:
     """Some servers put a field of their own ahead of `max_tokens`."""
+    if options.encoding:
+        return 0
     others = (options.extra_body[name] for name in _OTHER_LIMITS if name in options.extra_body)
     limits = [min(each, _NO_LIMIT) if isinstance(each, int) and each >= 0 else _NO_LIMIT for each in others]
     return max([options.max_tokens or DEFAULT_MAX_TOKENS, *limits])

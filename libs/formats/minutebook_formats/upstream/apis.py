@@ -2,7 +2,10 @@
 
 from minutebook_formats.upstream.base import UpstreamApi
 from minutebook_formats.upstream.chat.api import ChatApi
+from minutebook_formats.upstream.encoding.api import EncodingApi
 
 APIS: dict[str, UpstreamApi] = {
     "chat": ChatApi(),
+    "embed": EncodingApi("embed"),
+    "rerank": EncodingApi("rerank"),
 }

@@ -5,6 +5,16 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from minutebook_formats.upstream.chat import dialects
+from minutebook_formats.upstream.encoding.dialect import (
+    GEMINI_ENCODING,
+    MISTRAL_ENCODING,
+    OLLAMA_ENCODING,
+    OPENAI_ENCODING,
+    PLAIN_ENCODING,
+    UNKNOWN_ENCODING,
+    VLLM_ENCODING,
+    EncodingDialect,
+)
 from minutebook_settings import UpstreamModel
 
 
@@ -21,6 +31,7 @@ class Provider:
     key_header: str | None = None
     """Where its key goes, if not where the API has it."""
     reads: tuple[str, ...] = ("images",)
+    encoding: EncodingDialect = UNKNOWN_ENCODING
     can_continue: bool = False
     takes_template_arguments: bool = False
 
@@ -28,9 +39,16 @@ class Provider:
 _WITH_FILES = ("images", "files")
 
 PROVIDERS: dict[str, Provider] = {
-    "openai": Provider(r"(.+\.)?api\.openai\.com", chat=dialects.OPENAI, listed_as="openai", reads=_WITH_FILES),
+    "openai": Provider(
+        r"(.+\.)?api\.openai\.com",
+        encoding=OPENAI_ENCODING,
+        chat=dialects.OPENAI,
+        listed_as="openai",
+        reads=_WITH_FILES,
+    ),
     "azure": Provider(
         r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)",
+        encoding=OPENAI_ENCODING,
         chat=dialects.OPENAI,
         listed_as="azure",
         key_header="api-key",
@@ -44,13 +62,18 @@ PROVIDERS: dict[str, Provider] = {
     ),
     "vertex": Provider(r"(.+-)?aiplatform(\..+)?\.googleapis\.com", chat=dialects.VERTEX, listed_as="google"),
     "gemini": Provider(
-        r"generativelanguage\.googleapis\.com", chat=dialects.GEMINI, reads=_WITH_FILES, listed_as="google"
+        r"generativelanguage\.googleapis\.com",
+        encoding=GEMINI_ENCODING,
+        chat=dialects.GEMINI,
+        reads=_WITH_FILES,
+        listed_as="google",
     ),
     "openrouter": Provider(
         r"(.+\.)?openrouter\.ai", chat=dialects.OPENROUTER, listed_as="openrouter", reads=_WITH_FILES
     ),
     "mistral": Provider(
         r"(api|codestral)\.mistral\.ai",
+        encoding=MISTRAL_ENCODING,
         chat=dialects.MISTRAL,
         reads=_WITH_FILES,
         can_continue=True,
@@ -61,10 +84,10 @@ PROVIDERS: dict[str, Provider] = {
     "deepseek": Provider(r"api\.deepseek\.com", chat=dialects.DEEPSEEK, can_continue=True, listed_as="deepseek"),
     "together": Provider(r"api\.together\.(xyz|ai)", chat=dialects.TOGETHER, listed_as="together"),
     "xai": Provider(r"(.+\.)?api\.x\.ai", chat=dialects.XAI, listed_as="x-ai"),
-    "vllm": Provider(chat=dialects.VLLM, can_continue=True, takes_template_arguments=True),
-    "sglang": Provider(chat=dialects.SGLANG, can_continue=True, takes_template_arguments=True),
-    "llama.cpp": Provider(chat=dialects.LLAMA_CPP, takes_template_arguments=True),
-    "ollama": Provider(r"ollama\.com", chat=dialects.OLLAMA),
+    "vllm": Provider(encoding=VLLM_ENCODING, chat=dialects.VLLM, can_continue=True, takes_template_arguments=True),
+    "sglang": Provider(encoding=PLAIN_ENCODING, chat=dialects.SGLANG, can_continue=True, takes_template_arguments=True),
+    "llama.cpp": Provider(encoding=PLAIN_ENCODING, chat=dialects.LLAMA_CPP, takes_template_arguments=True),
+    "ollama": Provider(r"ollama\.com", encoding=OLLAMA_ENCODING, chat=dialects.OLLAMA),
     "lmstudio": Provider(chat=dialects.LM_STUDIO),
     "generic": Provider(),
 }

@@ -33,6 +33,7 @@ class Target(Value):
     strict_roles: bool = False
     can_continue: bool = False
     send_template_arguments: bool = False
+    batch_size: int | None = None
     extra_body: JsonObject = Field(default_factory=dict)
     refused: tuple[str, ...] = Field((), description="The fields that its server has been seen to refuse.")
 
@@ -54,7 +55,7 @@ def target_of(name: str, model: UpstreamModel, **found: Any) -> Target:
         "send_template_arguments": row.takes_template_arguments or model.format is not None,
     }
     chosen = without_nulls(**{field: value for field, value in model if field in Target.model_fields})
-    named = {"provider": provider, "model": served_as}
+    named = {"provider": provider, "model": served_as} | ({} if model.task == "chat" else {"api": model.task})
     return Target.model_validate(usual | without_nulls(**found) | chosen | named)
 
 

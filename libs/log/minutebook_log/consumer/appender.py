@@ -70,5 +70,9 @@ class ProgressAppender:
         while self._waiting and size < _LARGEST_MERGE:
             batch = self._waiting.popleft()
             events += batch
-            size += sum(len(getattr(event, "text", "")) + 16 for event in batch)
+            size += sum(map(_size_of, batch))
         return events
+
+
+def _size_of(event: Progress) -> int:
+    return len(getattr(event, "text", "")) + sum(map(len, getattr(event, "vectors", ()))) + 16

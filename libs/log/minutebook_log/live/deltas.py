@@ -65,3 +65,9 @@ class DeltaStore:
     async def of(self, chat_id: str, step_id: str) -> StepLog:
         key = await self._keys.require(f"chat.{chat_id}")
         return StepLog(self.stream, self.subject(chat_id, step_id), key)
+
+    async def discard(self, chat_id: str, step_id: str) -> None:
+        """Deletes an ended step's progress, oldest first, as if it had expired."""
+        batches = self.stream.read(self.subject(chat_id, step_id))
+        for sequence in [stored.sequence async for batch in batches for stored in batch]:
+            await self.stream.delete(sequence)

@@ -29,7 +29,12 @@ def _check_device(name: str, model: LocalModel, gpus: int) -> Finding | None:
     if not (model.device or gpus) and has_gpu_driver():
         return warning("device", f"There is a GPU driver, but {name} will run on the CPU.", remedy)
     compiler = shlex.split(os.environ.get("CC") or "cc")[0]
-    if (model.device == "cpu" or not gpus) and model.quantize != "none" and not shutil.which(compiler):
+    if (
+        (model.device == "cpu" or not gpus)
+        and model.task == "chat"
+        and model.quantize != "none"
+        and not shutil.which(compiler)
+    ):
         detail = f"There is no C compiler ({compiler}), so {name} may run several times slower."
         return warning("device", detail, "Install gcc or clang, or name one in CC.")
     return None
@@ -37,6 +42,8 @@ def _check_device(name: str, model: LocalModel, gpus: int) -> Finding | None:
 
 def check_checkpoint(name: str, model: LocalModel) -> Finding:
     from minutebook_engine.checkpoint.folder import Checkpoint as Weights
+    from minutebook_engine.encoder.config import read_encoder_config
+    from minutebook_engine.encoder.weights import find_encoder_weights
     from minutebook_engine.messages import EngineError
     from minutebook_worker.engines.local.checkpoint import CheckpointFiles
     from minutebook_worker.engines.local.hub import HubRepository
@@ -48,8 +55,11 @@ def check_checkpoint(name: str, model: LocalModel) -> Finding:
         ) is None:
             advice = "A worker will fetch it from the hub. If it is gated or private, set HF_TOKEN."
             return warning(check, f"{model.checkpoint} is neither a folder nor in the hub's cache.", advice)
-        CheckpointFiles(model.checkpoint, folder).check_all_but_weights()
-        Weights.open(folder)
+        CheckpointFiles(model.checkpoint, folder, task=model.task).check_all_but_weights()
+        if model.task == "chat":
+            Weights.open(folder)
+        else:
+            find_encoder_weights(folder, read_encoder_config(folder, model.task))
     except (ConfigError, EngineError, OSError) as error:
         return fault(check, str(error), "Correct the model's checkpoint, fetch it again, or use an upstream.")
     return ok(check, f"The checkpoint in {folder} is whole.")

@@ -9,9 +9,14 @@ from urllib.parse import quote
 from minutebook_cli.admin_key import key_file
 from minutebook_cli.client.api import gateway_url
 from minutebook_cli.terminal import harmless
-from minutebook_settings import Settings
+from minutebook_settings import Settings, find_model
 
 _MODELS_SHOWN = 8
+_EXAMPLES: dict[str, tuple[str, dict[str, object]]] = {
+    "chat": ("chat/completions", {"messages": [{"role": "user", "content": "Hello!"}]}),
+    "embed": ("embeddings", {"input": "Hello!"}),
+    "rerank": ("rerank", {"query": "A greeting", "documents": ["Goodbye!", "Hello!"]}),
+}
 
 
 def ready_banner(settings: Settings, *, key_is_given: bool, key_is_new: bool) -> str:
@@ -20,7 +25,9 @@ def ready_banner(settings: Settings, *, key_is_given: bool, key_is_new: bool) ->
     is_shown = key_is_new or sys.stdout.isatty()
     linked = quote(settings.admin_key or "", safe="") if is_shown else key
     more = f" and {len(names) - _MODELS_SHOWN} more" if len(names) > _MODELS_SHOWN else ""
-    body = json.dumps({"model": names[0], "messages": [{"role": "user", "content": "Hello!"}]})
+    model = find_model(settings.models, None) or names[0]
+    route, fields = _EXAMPLES[settings.models[model].task]
+    body = json.dumps({"model": model, **fields})
     return harmless(f"""
 minutebook is ready.
 
@@ -32,7 +39,7 @@ minutebook is ready.
 
 Try it:
 
-  curl {url}/v1/chat/completions \\
+  curl {url}/v1/{route} \\
     -H "Authorization: Bearer {key}" \\
     -H "Content-Type: application/json" \\
     -d {shlex.quote(body)}

@@ -25,7 +25,9 @@ def _place(workers: list[tuple[str, LocalModel]], gpus: int, cores: int) -> list
 
     def flags(model: LocalModel) -> tuple[str, ...]:
         if model in on_cpu:
-            return () if model.threads or len(on_cpu) == 1 else (f"--threads={max(1, cores // len(on_cpu))}",)
+            # An embedding model or a reranker works in short bursts, so it takes no cores from the chat models.
+            sharing = sum(each.task == "chat" or model.task != "chat" for each in on_cpu)
+            return () if model.threads or sharing == 1 else (f"--threads={max(1, cores // sharing)}",)
         if model.device in pinned or gpus < 2:
             return ()
         device = min(load, key=load.__getitem__)

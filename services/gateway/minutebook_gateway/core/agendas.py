@@ -43,17 +43,23 @@ class AgendaBuilder:
             if turn_request.tool_ids
             else turn_request.tools
         )
-        if not (tools or turn_request.chores or self._settings.guardrails):
+        on_input, on_output = self._guardrails("input"), self._guardrails("output")
+        if encoding := turn_request.options.encoding:
+            on_output = ()
+            if encoding.token_ids and on_input:
+                message = "This server's guardrails cannot read token ids. Send text."
+                raise Refusal("invalid_request", message, param="input")
+        if not (tools or turn_request.chores or on_input or on_output):
             return None
-        if self._settings.guardrails:
+        if on_input or on_output:
             await self._need_a_service()
         return Agenda(
             tools=with_distinct_names(tools),
             max_rounds=self._settings.tool_limits.rounds,
             max_calls=turn_request.max_calls,
             result_characters=self._settings.tool_limits.result_characters,
-            input_guardrails=self._guardrails("input"),
-            output_guardrails=self._guardrails("output"),
+            input_guardrails=on_input,
+            output_guardrails=on_output,
             chores=tuple(turn_request.chores),
             defers_approvals=turn_request.defers_approvals,
             approved_calls=tuple(turn_request.approved_calls),

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 from minutebook_events.chat.events import CompletionEnded, CompletionRequested, ReplyEnded
 from minutebook_events.chat.reply import Retraction
 from minutebook_events.chat.step_events import InputRequested, ReplyRetracted, ToolCallEnded, ToolCallRequested
+from minutebook_events.encoding import InputsEncoded
 from minutebook_events.progress import CompletionAccepted, Delta, PromptRead, TokensGenerated
 from minutebook_events.tool_progress import PartShown, ToolClaimed, ToolProgressed, WidgetTextDelta
 
@@ -17,7 +18,7 @@ class CallProgress(NamedTuple):
     event: CallUpdate
 
 
-Generated: TypeAlias = CompletionAccepted | PromptRead | TokensGenerated | Delta
+Generated: TypeAlias = CompletionAccepted | PromptRead | TokensGenerated | Delta | InputsEncoded
 Recorded: TypeAlias = (
     CompletionRequested | CompletionEnded | ToolCallRequested | InputRequested | ToolCallEnded | ReplyEnded
 )

@@ -21,6 +21,7 @@ from minutebook_events.options import Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import ToolCall, length_of
 from minutebook_gateway.core.ids import RequestIds
+from minutebook_settings.models import Task
 
 _BYTES_PER_PART = 500
 
@@ -55,6 +56,7 @@ class TurnRequest:
     fill_in: Callable[[str], str] = str  # Puts the door's variables into the folder's prompt.
     thread: Thread | None = None
     person: str | None = None
+    task: Task = "chat"
 
     @property
     def chat_id(self) -> str:

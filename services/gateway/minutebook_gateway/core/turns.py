@@ -16,6 +16,7 @@ from minutebook_events.chat.decide import check_options
 from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.turn_order import require_no_running_reply, running_replies_on_path
+from minutebook_events.encoding import task_of, wrong_task
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
 from minutebook_events.options import Options
@@ -39,6 +40,7 @@ from minutebook_log.rpc import prompts
 from minutebook_log.rpc.hooks import HookClient
 from minutebook_settings import Settings, find_model
 from minutebook_settings.fallbacks import fallbacks_of
+from minutebook_settings.models import Task
 
 _TRANSIENT: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
 _STOP_WAIT, _POLL_INTERVAL = 3.0, 0.05
@@ -77,16 +79,20 @@ class TurnStarter:
         self._settings, self.agendas = settings, AgendaBuilder(self._log, settings)
         self._router.reconfigure(settings)
 
-    def model(self, asked: str | None) -> str:
-        if (name := find_model(self._settings.models, asked)) is None:
-            served = ", ".join(list(self._settings.models)[:20])
-            message = f"There is no model {(asked or '')[:100]!r}. This server has: {served}."
-            raise Refusal("model_not_found", message, param="model")
+    def model(self, asked: str | None, task: Task | None = "chat") -> str:
+        """Returns the configured name of a model for that task, or for any task if it is None."""
+        models = self._settings.models
+        if (name := find_model(models, asked, task or "chat")) is None:
+            served = ", ".join([name for name, model in models.items() if task in (None, model.task)][:20])
+            others = f"This server has: {served}." if served else f'None of this server\'s has task = "{task}".'
+            raise Refusal("model_not_found", f"There is no model {(asked or '')[:100]!r}. {others}", param="model")
+        if task not in (None, models[name].task):
+            raise wrong_task(name, models[name].task)
         return name
 
-    def models_for(self, actor: Actor, asked: str | None, person: str | None) -> list[str]:
+    def models_for(self, actor: Actor, asked: str | None, person: str | None, task: Task = "chat") -> list[str]:
         """The model that a request asks for, and then those of its fallbacks that the caller may use."""
-        model = self.model(asked or self._quotas.default_model(actor, person))
+        model = self.model(asked or self._quotas.default_model(actor, person, task), task)
         self._quotas.check_model(actor, model, person)
         if not self._settings.models[model].fallbacks:
             return [model]
@@ -226,7 +232,10 @@ class TurnStarter:
     async def _plan(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> TurnPlan:
         turn_request = await with_folder_prompt(self._log, self._chats, actor, turn_request)
         check_options(turn_request.options, agenda := await self.agendas.of(turn_request))
-        model, *others = self.models_for(actor, turn_request.model, turn_request.person)
+        if turn_request.task != task_of(turn_request.options.encoding):
+            message = "Only /v1/embeddings and /v1/rerank take this option."
+            raise Refusal("invalid_request", message, param="options.encoding")
+        model, *others = self.models_for(actor, turn_request.model, turn_request.person, turn_request.task)
         options = turn_request.options
         if fallbacks := tuple(self._fallback(name, options) for name in others):
             agenda = (agenda or Agenda()).model_copy(update={"fallbacks": fallbacks})

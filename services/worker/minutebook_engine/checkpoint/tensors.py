@@ -48,6 +48,10 @@ def find_tensors(folder: Path, parts: dict[str, WeightSpec]) -> dict[str, list[S
     }
 
 
+def tensor_names(folder: Path) -> list[str]:
+    return [name for path in _shards(folder) for name in _read_header(path)]
+
+
 def _shards(folder: Path) -> list[Path]:
     if (folder / "model.safetensors").exists():
         return [folder / "model.safetensors"]

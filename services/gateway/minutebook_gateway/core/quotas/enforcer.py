@@ -30,6 +30,7 @@ from minutebook_log.nats.key_value import KeyValueBucket
 from minutebook_log.rpc.reservations import ReservationRequest, serve_reservations
 from minutebook_runtime.concurrency import race
 from minutebook_settings import Settings
+from minutebook_settings.models import Task
 
 _PERMITS_TTL = 120
 
@@ -38,7 +39,7 @@ class QuotaEnforcer:
     def __init__(
         self, log: Log, chats: ChatAccess, settings: Settings, directory: AccountDirectory, secret: bytes
     ) -> None:
-        self._log, self._models, self._policy = log, list(settings.models), QuotaPolicy(settings, directory, secret)
+        self._log, self._models, self._policy = log, settings.models, QuotaPolicy(settings, directory, secret)
         self._chats = chats
         self._tallies = UsageStore(log.bus, settings.nats.replicas)
         self._meter = UsageMeter(log, directory, self._tallies)
@@ -55,17 +56,19 @@ class QuotaEnforcer:
     def is_metered(self, actor: Actor, person: str | None) -> bool:
         return self._policy.counts and any(quota.limits_spending for quota in self._policy.quotas_of(actor, person))
 
-    def models_for(self, actor: Actor, person: str | None = None) -> list[str]:
+    def models_for(self, actor: Actor, person: str | None = None, task: Task | None = "chat") -> list[str]:
+        """Returns the caller's models for that task, or for every task if it is None."""
+        served = [name for name, model in self._models.items() if task in (None, model.task)]
         if self._policy.is_empty:
-            return self._models
+            return served
         allowed = [quota.models for quota in self._policy.quotas_of(actor, person) if quota.models is not None]
-        return [name for name in self._models if all(name in names for names in allowed)]
+        return [name for name in served if all(name in names for names in allowed)]
 
-    def default_model(self, actor: Actor, person: str | None = None) -> str | None:
-        return next(iter(self.models_for(actor, person)), None)
+    def default_model(self, actor: Actor, person: str | None = None, task: Task = "chat") -> str | None:
+        return next(iter(self.models_for(actor, person, task)), None)
 
     def check_model(self, actor: Actor, model: str, person: str | None = None) -> None:
-        if model not in (allowed := self.models_for(actor, person)):
+        if model not in (allowed := self.models_for(actor, person, None)):
             message = f"You are not allowed the model {model!r}. You may use: {', '.join(allowed[:20]) or 'none'}."
             raise Refusal("model_not_found", message, param="model")
 

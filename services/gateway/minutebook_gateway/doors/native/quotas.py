@@ -25,4 +25,4 @@ class QuotaList(BaseModel):
 async def read_quotas(request: GatewayRequest) -> QuotaList:
     quotas = request.gateway.quotas
     cards = [QuotaInfo(of=holder.kind, **use._asdict()) for holder, use in await quotas.uses_of(request.actor)]
-    return QuotaList(data=cards, models=quotas.models_for(request.actor))
+    return QuotaList(data=cards, models=quotas.models_for(request.actor, task=None))

@@ -10,7 +10,10 @@ from minutebook_gateway.web.request import GatewayRequest
 
 @get("/models")
 async def list_models(request: GatewayRequest) -> JsonObject:
-    names = request.gateway.quotas.models_for(request.actor)
+    quotas = request.gateway.quotas
+    names = quotas.models_for(request.actor)  # These come first, since many clients chat with the first.
+    if "anthropic-version" not in request.headers:
+        names = list(dict.fromkeys((*names, *quotas.models_for(request.actor, task=None))))
     first, last = (names[0], names[-1]) if names else (None, None)
     cards = [model_card(request.gateway, name) for name in names]
     return {"object": "list", "data": cards, "has_more": False, "first_id": first, "last_id": last}
@@ -18,6 +21,6 @@ async def list_models(request: GatewayRequest) -> JsonObject:
 
 @get("/models/{name:path}")
 async def read_model(request: GatewayRequest, name: FromPath[str]) -> JsonObject:
-    model = request.gateway.turns.model(name.removeprefix("/"))
+    model = request.gateway.turns.model(name.removeprefix("/"), task=None)
     request.gateway.quotas.check_model(request.actor, model)
     return model_card(request.gateway, model)

@@ -1,0 +1,1 @@
+"""The embeddings and rerank APIs."""
