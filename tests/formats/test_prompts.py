@@ -94,10 +94,10 @@ def test_turns_are_merged_only_for_a_template_that_demands_alternation():
     assert text(chatml(turn=strict), messages) == "<|start|>user:S\n\nA\n\nB<|end|><|start|>assistant:"
 
 
-def test_system_messages_move_to_the_top_for_a_template_that_wants_them_there():
+def test_a_late_system_message_becomes_the_users_for_a_template_that_wants_one_at_the_top():
     strict = "{% if message.role == 'system' and not loop.first %}{{ raise_exception('First') }}{% endif %}"
     messages = [said("system", "S"), said("user", "A"), said("developer", "T")]
-    assert text(chatml(turn=strict), messages).startswith("<|start|>system:S\n\nT<|end|><|start|>user:A")
+    assert text(chatml(turn=strict), messages).startswith("<|start|>system:S<|end|><|start|>user:A\n\nT")
 
 
 @pytest.mark.parametrize("arguments", ["call.function.arguments | tojson", "'' + call.function.arguments"])

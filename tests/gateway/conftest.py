@@ -19,7 +19,12 @@ def deployment(tmp_path_factory, upstream, replica):
     served = {"upstream": upstream.url, "send_template_arguments": True}
     models = {
         "plain": {**served, "upstream_model": "org/plain", "aliases": ["gpt-4o"], "retries": 2},
-        "llama3.1:latest/x y*": {**served, "context_length": 131_072, "report_cached_tokens": False},
+        "llama3.1:latest/x y*": {
+            **served,
+            "provider": "vllm",
+            "context_length": 131_072,
+            "report_cached_tokens": False,
+        },
         "priced": {**served, "price": {"input": 1000, "output": 2000, "cached_input": 100}},
         "strict": {**served, "strict_roles": True},
         "small": {**served, "context_length": 400},

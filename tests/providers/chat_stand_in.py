@@ -43,6 +43,7 @@ class ChatStandIn(StandIn):
     output_limit = 32_768
     reasoning_field = "reasoning_content"
     reads_files = reasons_unasked = False
+    needs_properties = True
     refusal_reason, length_reason = "content_filter", "length"
     too_long = {"error": {"message": "This model's maximum context length is 8192 tokens."}}  # noqa: RUF012
 
@@ -89,6 +90,7 @@ class ChatStandIn(StandIn):
         require(body.get("stream") or "stream_options" not in body, "stream_options needs a stream.")
         if self.fields is not None:
             self.check_messages(body["messages"])
+        if self.fields is not None and self.needs_properties:
             schemas = (tool["function"].get("parameters", {"properties": {}}) for tool in body.get("tools", ()))
             require(all("properties" in schema for schema in schemas), "An object schema is missing properties.")
 

@@ -237,4 +237,4 @@ class Generic(ChatStandIn):
 
     fields = names("max_tokens stream_options reasoning_effort parallel_tool_calls")
     roles, message_fields = OpenAI.roles, names("reasoning_content")
-    piece_types, reads_files = OpenAI.piece_types, True
+    piece_types, reads_files, needs_properties = OpenAI.piece_types, True, False

@@ -22,7 +22,8 @@ _OF_A_DAY = """
     ) as person from (
         select day, account_id, person_id, model, count(*) as completions, sum(input_tokens) as input_tokens,
             sum(output_tokens) as output_tokens, sum(cached_tokens) as cached_tokens,
-            sum(reasoning_tokens) as reasoning_tokens, bool_or(estimated) as estimated, sum(cost::numeric) as cost
+            sum(reasoning_tokens) as reasoning_tokens, bool_or(estimated) as estimated, sum(cost::numeric) as cost,
+            sum(cache_write_tokens) as cache_write_tokens, count(*) - count(cost) as unpriced
         from completions c join chat_facts f using (chat_id) left join chat_people p using (chat_id, reply_id)
         where {condition} group by day, account_id, person_id, model
     ) totals order by account_id, person_id nulls first, model
@@ -50,7 +51,9 @@ class UsageRow(Value):
     cached_tokens: int
     reasoning_tokens: int
     estimated: bool = Field(description="Some count comes from the length of a text.")
-    cost: float | None
+    cost: float | None = Field(description="Of the completions that had a price. None if none had.")
+    cache_write_tokens: int
+    unpriced: int = Field(description="How many of the completions had no price.")
 
 
 async def usage(audit: AuditContext, request: UsageQuery) -> AsyncIterator[UsageRow]:

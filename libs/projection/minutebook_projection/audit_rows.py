@@ -19,7 +19,7 @@ from minutebook_views.latency import durations
 from minutebook_views.purge import schedule_purge
 from minutebook_views.search_index import without_nul
 
-_COUNTED = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+_COUNTED = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 _MOST_TOKENS = 2**40  # An upstream may claim any count, and a column takes only so much.
 _TOUCH = """
     update chat_facts f set changed_at = t.time, hidden = f.hidden or t.id = any($3)

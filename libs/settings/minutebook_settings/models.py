@@ -64,8 +64,8 @@ ProviderName: TypeAlias = Literal[
 
 
 class Prices(Table):
-    """What a million tokens cost, in any one currency. With a price, each completion's cost is recorded with its
-    usage."""
+    """What a million tokens cost, in any one currency. Unless it is set, a vendor's model has its
+    [list price](providers.md#prices-and-limits) in US dollars, and any other model is unpriced."""
 
     input: float = Field(ge=0)
     """The price of a million prompt tokens."""
@@ -94,7 +94,8 @@ class _Model(Table):
     """Other names that requests may use for this model. `"*"` matches every name that no other model has."""
     context_length: int | None = Field(None, ge=1)
     """The most tokens in a prompt and its reply together. A local model takes it from its checkpoint unless it is set,
-    and refuses a longer prompt. For an upstream it is shown in `/v1/models`, and refusing is left to the upstream."""
+    and refuses a longer prompt. An upstream's comes by itself where it is known. It is shown in `/v1/models`, and
+    refusing is left to the upstream."""
     format: Family | None = None
     """The [model family](model-formats.md#families) whose syntax for reasoning and tool calls is to be parsed. A local
     model's is detected from its chat template. Leave it unset for an upstream that does its own parsing."""
@@ -172,7 +173,8 @@ class UpstreamModel(_Model):
     headers_env: dict[HeaderName, Variable] = Field(default_factory=dict)
     """Headers whose values are secret. Each names the variable, in the worker's environment, that holds its value."""
     max_output_tokens: int | None = Field(None, ge=1)
-    """The most tokens that the model can write in one reply."""
+    """The most tokens that the model can write in one reply. A request's higher limit is lowered to it. It is known
+    for the best-known vendors' models."""
     can_continue: bool | None = None
     """Whether the server can continue a trailing assistant message, as vLLM's `continue_final_message` does. If it can,
     a reply that has already begun survives a failure of the upstream or the worker. Unless it is set, that depends on
@@ -184,8 +186,8 @@ class UpstreamModel(_Model):
     """Whether to send a request's reasoning effort in `chat_template_kwargs` too, and earlier reasoning as `thinking`
     too. Unless it is set, that depends on the provider."""
     strict_roles: bool = False
-    """Whether to send `developer` messages as `system`, and merge neighbouring messages of one role. Turn it on for a
-    chat template that demands one system message and alternating turns."""
+    """Whether to send `developer` messages as `system`, later system messages as the user's, and neighbouring messages
+    of one role as one. Turn it on for a chat template that demands one system message and alternating turns."""
     reads: Annotated[tuple[Annotated[Literal["images", "files"], ANY_CASE], ...], ONE_OR_MORE] | None = None
     """The kinds of [attachment](attachments.md#what-the-model-reads) that the model can read. Text files are always
     sent as text. Unless it is set, the model reads images, and also files if its provider takes them."""

@@ -19,7 +19,7 @@ class Limits(Table):
     tokens_per_month: int | None = Field(None, ge=0)
     """The input and output tokens allowed in a month."""
     cost_per_day: float | None = Field(None, ge=0)
-    """The cost allowed in a day, at each model's `price`. A model with no price is free."""
+    """The cost allowed in a day, at each model's `price`. An unpriced model counts nothing towards it."""
     cost_per_month: float | None = Field(None, ge=0)
     """The cost allowed in a month."""
     models: Strings | None = None

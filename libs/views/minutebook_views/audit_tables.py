@@ -66,6 +66,7 @@ class CompletionRow(SQLModel, table=True):
     cost: float | None = Field(None, sa_type=Double)
     first_output_seconds: float | None = Field(None, sa_type=Double)
     seconds: float | None = Field(None, sa_type=Double)
+    cache_write_tokens: int = Field(sa_type=BigInteger)
 
 
 class RetractionRow(SQLModel, table=True):

@@ -34,6 +34,7 @@ class RecordedPrompt(Value):
     completion_id: str
     reply_id: str
     model: str
+    asked_model: str | None = Field(description="The name that the client gave.")
     provenance: Provenance | None
     seed: int | None = Field(description="The one that the model was given. An upstream gets only a caller's own.")
     options: Options
@@ -59,7 +60,8 @@ async def prompt_of(timeline: ChatTimeline, wanted: str | None, until: TimelineP
     reply_id, completion = await completion_in(timeline, wanted, until)
     model, provenance = (await timeline.log.published_models()).get(completion.model), _provenance(completion)
     # The settings are kept from an owner's timeline, and are needed here.
-    _, unredacted = await completion_in(replace(timeline, redaction=None), completion.id, until)
+    chat = await chat_as_of(replace(timeline, redaction=None), until)
+    _, unredacted = _find_completion(chat, completion.id)
     sent = unredacted.outcome.sent if unredacted.outcome else None
     target = Target.model_validate(sent.target) if sent else None
     messages, options = await model_input(timeline, reply_id, completion, model, target)
@@ -68,6 +70,7 @@ async def prompt_of(timeline: ChatTimeline, wanted: str | None, until: TimelineP
         completion_id=completion.id,
         reply_id=reply_id,
         model=completion.model,
+        asked_model=chat.reply(reply_id).asked_model,
         provenance=provenance,
         seed=completion.seed if is_local else options.seed,
         options=options,

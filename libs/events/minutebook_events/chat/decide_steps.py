@@ -93,7 +93,7 @@ def _outcome(reply_id: str, completion: Completion, run: CompletionRun, closed: 
     if provenance and completion.fallback_from:
         provenance = provenance.model_copy(update={"fallback_from": completion.fallback_from})
     if completion.purpose in ("summary", "summary_then_answer"):
-        summary = "" if closed.reason in _UNFINISHED else text_of(parts).strip()
+        summary = "" if closed.reason in (*_UNFINISHED, "refusal", "content_filter") else text_of(parts).strip()
         parts = (Summary(text=summary),) if summary else ()
         if not summary and closed.reason not in _UNFINISHED:
             closed = closed.model_copy(update={"reason": "error", "problem": _NO_SUMMARY})

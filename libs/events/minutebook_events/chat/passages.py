@@ -8,7 +8,7 @@ from minutebook_events.base import Value
 from minutebook_events.chat.guardrail_texts import Passage
 from minutebook_events.chat.state import Message
 from minutebook_events.json_text import json_object_in
-from minutebook_events.opaque import readable_fields
+from minutebook_events.opaque import Opaque, readable_fields
 from minutebook_events.options import SAMPLING_FIELDS, Options
 from minutebook_events.parts import Carrier, File, Image, OpaqueBlock, Part, Reasoning, Text, ToolCall, ToolResult
 
@@ -45,6 +45,10 @@ def of_turn(messages: Sequence[Message]) -> Iterator[Words]:
         # A caller chooses these ids, and some templates show them. A UUID's digits could pass for a card's.
         ids = [] if message.reply else [_UUID.sub("", _call_id(part)) for part in message.parts]
         yield from _each_apart([message.name, *ids])
+        # It can also claim that a provider made a block, so none of its fields passes for ciphertext.
+        yield from _each_apart(
+            [] if message.reply else [each.fields for each in _carried(message.parts) if each.provider]
+        )
 
 
 def of_parts(parts: Sequence[Part]) -> Iterator[Words]:
@@ -62,9 +66,7 @@ def of_parts(parts: Sequence[Part]) -> Iterator[Words]:
             yield from _each_apart([part.name, part.arguments, *_values(json_object_in(part.arguments))])
         elif not isinstance(part, Text | Reasoning | OpaqueBlock):
             yield from _each_apart(list(_values(part)))
-    results = (part for part in parts if isinstance(part, ToolResult))
-    carried = (each for part in (*flat, *results) if isinstance(part, Carrier) for each in part.opaque)
-    yield from _each_apart(list(_values(readable_fields(carried))))
+    yield from _each_apart(list(_values(readable_fields(_carried(parts)))))
 
 
 def of_options(options: Options) -> Iterator[Passage]:
@@ -81,6 +83,12 @@ def of_options(options: Options) -> Iterator[Passage]:
 
 def of_payload(payload: Any) -> Iterator[Passage]:
     return _each_apart(list(_values(payload)))
+
+
+def _carried(parts: Sequence[Part]) -> Iterator[Opaque]:
+    for part in parts:
+        yield from part.opaque if isinstance(part, Carrier) else ()
+        yield from _carried(part.content) if isinstance(part, ToolResult) else ()
 
 
 def _call_id(part: Part) -> str:

@@ -10,6 +10,14 @@ from minutebook_cli.terminal import harmless, note
 
 _DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
 
+_CUT_SHORT = {
+    "length": "The reply reached the model's limit on length.",
+    "context_full": "The reply filled the model's context.",
+    "content_filter": "The model's own filter ended the reply.",
+    "refusal": "The model refused to answer.",
+    "paused": "The model paused before it had finished.",
+}
+
 
 def show_reply(reply: RemoteReply) -> None:
     """Prints a reply as it streams. Raises CommandError unless it finishes."""
@@ -23,8 +31,8 @@ def show_reply(reply: RemoteReply) -> None:
                     lines.write(sys.stderr, text, dim=sys.stderr.isatty() and not os.environ.get("NO_COLOR"))
                 case {"type": "CompletionEnded", "problem": {"message": message}}:
                     remark = message
-                case {"type": "CompletionEnded", "reason": "length"}:
-                    remark = "The reply reached the model's limit on length."
+                case {"type": "CompletionEnded", "reason": reason} if reason in _CUT_SHORT:
+                    remark = _CUT_SHORT[reason]
                 case {"type": "ReplyEnded", "status": "failed" | "cancelled" as status}:
                     raise CommandError(remark or f"The reply ended as {status}.")
     finally:

@@ -50,13 +50,19 @@ def usage(
 
 async def _tabulate(rows: AsyncIterator[spending.UsageRow]) -> None:
     table: list[tuple[object, ...]] = []
-    totals: list[float] = [0, 0, 0, 0]
+    totals: list[float] = [0, 0, 0, 0, 0]
     async for row in rows:
         counts = row.completions, row.input_tokens, row.output_tokens
-        totals = [total + count for total, count in zip(totals, (*counts, row.cost or 0), strict=True)]
+        totals = [total + count for total, count in zip(totals, (*counts, row.cost or 0, row.unpriced), strict=True)]
         whose = row.account or row.account_id, row.person or row.person_id
-        table.append((row.day, *whose, row.model, *counts, None if row.cost is None else f"{row.cost:.4f}"))
+        table.append((row.day, *whose, row.model, *counts, _cost(row.cost or 0, row.unpriced, row.completions)))
         if len(table) == _ROWS_AT_ONCE:
             print_table(_HEADINGS, table)
             table = []
-    print_table(_HEADINGS, [*table, ("total", "", "", "", *totals[:3], f"{totals[3]:.4f}")])
+    print_table(_HEADINGS, [*table, ("total", "", "", "", *totals[:3], _cost(totals[3], totals[4], totals[0]))])
+
+
+def _cost(known: float, unpriced: float, completions: float) -> str:
+    if not unpriced:
+        return f"{known:.4f}"
+    return "unpriced" if unpriced == completions else f"{known:.4f} + {unpriced:,} unpriced"

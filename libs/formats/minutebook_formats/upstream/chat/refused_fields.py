@@ -38,8 +38,8 @@ def _dispensable(target: Target, options: Options, body: JsonObject, said: str) 
     if effort := body.get("reasoning_effort"):
         is_the_level = re.search(rf"\b{effort}\b|one of|should be", said)
         name = f"reasoning_effort={effort}" if is_the_level else "reasoning_effort"
-        if ours or "tools" not in said:  # To lose the reasoning for the sake of tools is the client's to decide.
-            yield "reasoning_effort", RefusedField(name, lasting=ours)
+        if "tools" not in said:  # To lose the reasoning for the sake of tools is the client's to decide.
+            yield "reasoning_effort", RefusedField(name, lasting=ours and "tools" not in body)
     own = [name for name in ("stream_options", "max_completion_tokens") if name in body]
     own += [name for name in ("reasoning_content", "reasoning", "thinking") if any(name in turn for turn in turns)]
     own += ["developer"] * any(turn["role"] == "developer" for turn in turns)

@@ -43,11 +43,18 @@ async function usage(days, model, signal) {
 
 const sum = (rows, name) => rows.reduce((total, row) => total + (row[name] ?? 0), 0);
 
+function costOf(rows) {
+  const unpriced = sum(rows, "unpriced");
+  if (unpriced === sum(rows, "completions")) return "Unpriced";
+  return money(sum(rows, "cost")) + (unpriced ? ` + ${whole(unpriced)} unpriced` : "");
+}
+
 function spendingCharts(days, rows) {
   const byDay = Map.groupBy(rows, (row) => row.day);
   const series = (label, name) => ({ label, values: days.map((date) => sum(byDay.get(date) ?? [], name)) });
   const tokens = sum(rows, "input_tokens") + sum(rows, "output_tokens");
-  const cost = rows.some((row) => row.cost !== null) ? money(sum(rows, "cost")) : "No prices are set";
+  const isUnpriced = (date) => byDay.get(date)?.every((row) => row.cost === null);
+  const costs = days.map((date) => (isUnpriced(date) ? null : sum(byDay.get(date) ?? [], "cost")));
   return [
     chart(
       "Tokens",
@@ -57,7 +64,7 @@ function spendingCharts(days, rows) {
       compact,
       "bars",
     ),
-    chart("Cost", cost, days, [series("Cost", "cost")], money, "bars"),
+    chart("Cost", costOf(rows), days, [{ label: "Cost", values: costs }], money, "bars"),
   ];
 }
 
@@ -83,14 +90,9 @@ function spenders(rows) {
     who: [own[0].account ?? own[0].account_id, own[0].person ?? own[0].person_id].filter(Boolean).join(" · "),
     completions: sum(own, "completions"),
     tokens: sum(own, "input_tokens") + sum(own, "output_tokens"),
-    cost: sum(own, "cost"),
+    cost: costOf(own),
   }));
   const most = totals.sort((one, other) => other.tokens - one.tokens).slice(0, MOST_SPENDERS);
-  const row = ({ who, completions, tokens, cost }) => [
-    h("span.grow", who),
-    whole(completions),
-    whole(tokens),
-    money(cost),
-  ];
+  const row = ({ who, completions, tokens, cost }) => [h("span.grow", who), whole(completions), whole(tokens), cost];
   return table("Who uses most", ["Who uses most", "Completions", "Tokens", "Cost"], most.map(row));
 }

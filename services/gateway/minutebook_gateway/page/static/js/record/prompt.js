@@ -19,8 +19,9 @@ export function showPrompt(chatId, completionId) {
 
 function shown({ model, seed, provenance, options, messages, text, request, exact }) {
   const json = (value) => data(JSON.stringify(value, (name, each) => each ?? undefined, 2));
+  const origin = ["provider", "reported_model", "revision", "request_id"].map((name) => provenance?.[name]);
   return [
-    h("p.aside", [model, provenance?.revision, seed === null ? "no seed" : `seed ${seed}`].filter(Boolean).join(" · ")),
+    h("p.aside", [model, ...origin, seed === null ? "no seed" : `seed ${seed}`].filter(Boolean).join(" · ")),
     exact ? null : h("p.aside", "This may differ from what was sent: the record cannot confirm the model's settings."),
     messages.map(({ role, name, parts }) => turn(name ? `${role} · ${name}` : role, parts.map(worded).join("\n"))),
     text && folded("As the chat template wrote it", data(text)),

@@ -128,13 +128,20 @@ function factsOf({ reply, edited }) {
   return [model, tokens && counted(tokens, "token"), edited && "edited"].filter(Boolean).join(" · ");
 }
 
+const CUT_SHORT = {
+  length: "The reply reached its limit of length.",
+  context_full: "The reply filled the model's context.",
+  content_filter: "The model's own filter ended this reply.",
+  refusal: "The model refused to answer.",
+  paused: "The model paused before it had finished.",
+};
+
 function endingOf(reply) {
   const outcome = reply?.completions.at(-1)?.outcome;
   if (reply?.retraction) return ["bad", `The guardrail “${reply.retraction.guardrail}” withdrew this reply.`];
   if (reply?.status === "failed") return ["bad", outcome?.problem?.message ?? failureOf(reply)];
   if (reply?.status === "cancelled") return ["mild", "Stopped before the end."];
-  if (outcome?.reason === "length") return ["mild", "The reply reached its limit of length."];
-  return outcome?.reason === "content_filter" ? ["mild", "The model's own filter ended this reply."] : null;
+  return outcome?.reason in CUT_SHORT ? ["mild", CUT_SHORT[outcome.reason]] : null;
 }
 
 function failureOf({ calls }) {
