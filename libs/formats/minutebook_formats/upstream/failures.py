@@ -18,7 +18,7 @@ _TOO_LONG = re.compile(
     r"context[_ ](length|size|window|limit)|max(imum)? (model|prompt|allowed|(allowed )?input) length"
     r"|(prompt|input) is too long|input token count.*exceeds|tokens exceed the configured limit"
     r"|reduce the length of the messages|exceeded model token limit|exceeds? the maximum number of tokens"
-    r"|`inputs` tokens \+|model_max_prompt_tokens_exceeded",
+    r"|`inputs` tokens \+|model_max_prompt_tokens_exceeded|is too large to process",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"API key (not valid|expired)|(incorrect|invalid|pass a valid) API key", re.IGNORECASE)
