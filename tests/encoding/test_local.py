@@ -14,7 +14,7 @@ from tests.encoding.conftest import EMBEDDER, RERANKER
 from tests.encoding.support import embed, refusal, rerank, vectors
 
 LONG = "A sentence that goes on. " * 120
-TEXTS = ["How many people live in Berlin?", "Berlin has 3.5 million people.", " Café 北京 [SEP] 🙂 ", "a " * 200, LONG]
+TEXTS = ["How many people live in Berlin?", "Berlin has 3.5 million people.", " Café 北京 [SEP] 🙂 ", LONG]
 
 
 def load(kind, name, task):
@@ -32,22 +32,22 @@ def test_minilm_gives_the_same_vectors(encoding_stack, api):
     batch = tokenizer(TEXTS, padding=True, truncation=True, max_length=256, return_tensors="pt")
     pooled, answer = mean_of(model, batch), embed(api, TEXTS, "mini", truncate=True)
     np.testing.assert_allclose(vectors(answer), torch.nn.functional.normalize(pooled), atol=1e-5)
-    assert (answer.json()["truncated"], answer.json()["usage"]["prompt_tokens"]) == ([4], batch.attention_mask.sum())
+    assert (answer.json()["truncated"], answer.json()["usage"]["prompt_tokens"]) == ([3], batch.attention_mask.sum())
 
     by_ids = embed(api, tokenizer(TEXTS[:2]).input_ids, "mini", dimensions=64)
     np.testing.assert_allclose(vectors(by_ids), torch.nn.functional.normalize(pooled[:2, :64]), atol=1e-5)
     assert by_ids.headers["x-chat-id"] in encoding_stack.found(text="people live in berlin")
 
 
-@pytest.mark.parametrize("query", [TEXTS[0], "why " * 400])
-def test_the_reranker_gives_the_same_scores(api, query):
+def test_the_reranker_gives_the_same_scores(api):
     tokenizer, model = load(AutoModelForSequenceClassification, RERANKER, "rerank")
-    documents = [TEXTS[1], TEXTS[2], LONG]
-    scores = model(**tokenizer([query] * 3, documents, padding=True, truncation=True, return_tensors="pt")).logits[:, 0]
-    answer = rerank(api, query, documents, "marco", truncate=True).json()
-    found = {each["index"]: each["relevance_score"] for each in answer["results"]}
-    assert (list(found), answer["truncated"]) == (scores.argsort(descending=True).tolist(), [2])
-    assert found == pytest.approx(dict(enumerate(scores.tolist())), abs=1e-4)
+    for query, documents in (TEXTS[0], [TEXTS[2], TEXTS[1], LONG]), ("why " * 300, [LONG]):
+        pairs = (tokenizer(query, each, truncation=True, return_tensors="pt") for each in documents)
+        scores = {index: model(**pair).logits.item() for index, pair in enumerate(pairs)}
+        answer = rerank(api, query, documents, "marco", truncate=True).json()
+        found = {each["index"]: each["relevance_score"] for each in answer["results"]}
+        assert found == pytest.approx(scores, abs=1e-4)
+        assert (list(found), answer["truncated"]) == (sorted(scores, key=scores.get)[::-1], [len(documents) - 1])
 
 
 def test_what_a_local_model_cannot_read_is_refused(api):

@@ -75,6 +75,7 @@ async def prompt_of(timeline: ChatTimeline, wanted: str | None, until: TimelineP
         seed=completion.seed if is_local else options.seed,
         options=options,
         messages=tuple(message.model_copy(update={"reply": None}) for message in messages),
+        exact=bool(is_local and provenance and options.encoding),  # An encoder has no template.
     )
     if target is None and not is_local and isinstance(model, UpstreamModel):
         target = target_of(completion.model, model)

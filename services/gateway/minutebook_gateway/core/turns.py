@@ -84,8 +84,10 @@ class TurnStarter:
         models = self._settings.models
         if (name := find_model(models, asked, task or "chat")) is None:
             served = ", ".join([name for name, model in models.items() if task in (None, model.task)][:20])
-            others = f"This server has: {served}." if served else f'None of this server\'s has task = "{task}".'
-            raise Refusal("model_not_found", f"There is no model {(asked or '')[:100]!r}. {others}", param="model")
+            message = f"There is no model {(asked or '')[:100]!r}. This server has: {served}."
+            if not served:
+                message = f'This server has no model with task = "{task}".'
+            raise Refusal("model_not_found", message, param="model")
         if task not in (None, models[name].task):
             raise wrong_task(name, models[name].task)
         return name

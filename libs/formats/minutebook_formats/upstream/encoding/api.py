@@ -68,8 +68,8 @@ def _refuse_unsupported(target: Target, encoding: Encoding, inputs: EncodingInpu
     if encoding.truncate and dialect.to_cut is None:
         message = "This model's server cannot cut an input. Leave out `truncate`, and shorten any that it refuses."
         raise Refusal("invalid_request", message, param="truncate")
-    if dialect.cuts_unasked and not encoding.truncate and target.context_length:
+    if dialect.cuts_unasked and not encoding.truncate and (limit := target.context_length or dialect.context_length):
         for index, text in enumerate(inputs.texts):
             tokens = estimate_input(text, encoding) + estimate_tokens(len(inputs.query or ""))
-            if tokens > target.context_length:
-                raise input_too_long(encoding.task, index, f"about {tokens}", target.context_length)
+            if tokens > limit:
+                raise input_too_long(encoding.task, index, f"about {tokens}", limit)

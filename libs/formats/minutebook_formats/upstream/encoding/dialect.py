@@ -15,6 +15,8 @@ class EncodingDialect:
     dimensions_field: str = "dimensions"
     cuts_unasked: bool = False
     """Whether the server may cut a long input, and say nothing."""
+    context_length: int | None = None
+    """Where such a server is assumed to cut, if the model's own length is not known."""
     to_cut: JsonObject | None = None
     """The fields that ask it to cut long inputs, if it can."""
     not_to_cut: JsonObject = field(default_factory=dict)
@@ -22,7 +24,9 @@ class EncodingDialect:
 
 UNKNOWN_ENCODING = EncodingDialect(cuts_unasked=True, to_cut={"truncate": True})
 OPENAI_ENCODING = EncodingDialect(takes_base64=True)
-GEMINI_ENCODING = EncodingDialect(batch_size=100, takes_token_ids=False, cuts_unasked=True, to_cut={})
+GEMINI_ENCODING = EncodingDialect(
+    batch_size=100, takes_token_ids=False, cuts_unasked=True, context_length=2048, to_cut={}
+)
 MISTRAL_ENCODING = EncodingDialect(batch_size=128, takes_token_ids=False, dimensions_field="output_dimension")
 VLLM_ENCODING = EncodingDialect(takes_base64=True, to_cut={"truncate_prompt_tokens": -1})
 PLAIN_ENCODING = EncodingDialect()
