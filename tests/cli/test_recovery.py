@@ -78,7 +78,7 @@ def test_a_signal_during_start_up_leaves_nothing(stack, upstream):
     up = stack.start("up", "--port", stack.port, "--upstream", upstream.url)
     up.wait_until(lambda: stack.pids("worker"))
     family = up.family()
-    assert up.stop(signal.SIGHUP) == 0
+    assert up.stop() == 0
     assert survivors([*family, *stack.processes()]) == []
     assert "Traceback" not in up.output
 

@@ -10,11 +10,20 @@ from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat.events import ChatEvent
 from minutebook_events.chat.message_edits import EditingEvent
 from minutebook_events.chat.metadata import FilingEvent
+from minutebook_events.config_reloads import ConfigReloaded
 from minutebook_events.folders import FolderEvent
 from minutebook_events.tool_servers import ToolServerEvent
 
 _FAMILIES = (
-    ChatEvent | AuditEvent | FilingEvent | AttachmentEvent | FolderEvent | EditingEvent | ToolServerEvent | AccountEvent
+    ChatEvent
+    | AuditEvent
+    | FilingEvent
+    | AttachmentEvent
+    | FolderEvent
+    | EditingEvent
+    | ToolServerEvent
+    | AccountEvent
+    | ConfigReloaded
 )
 
 EVENTS: dict[str, type[Event]] = {event.__name__: event for event in get_args(_FAMILIES)}

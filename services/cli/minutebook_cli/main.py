@@ -16,6 +16,7 @@ _COMMANDS = {
         "up": ("up:up", "Run NATS, Postgres and every service, in the foreground."),
         "status": ("status:status", "Show what is running, and each model's queue."),
         "doctor": ("doctor:doctor", "Check the config, NATS, Postgres, this host and each upstream."),
+        "reload": ("reload:reload", "Apply the config's models, quotas and guardrails, without a restart."),
         "chat": ("chat:chat", "Talk to a model."),
         "users": ("users:app", "Add, list, change and remove users."),
         "keys": ("keys:app", "Make, list and revoke API keys."),

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from minutebook_gateway.doors.chatkit import with_cors
 from minutebook_gateway.web.body_budget import with_bounded_bodies
 from minutebook_gateway.web.connection import HttpServer, LimitedHttpProtocol
 from minutebook_gateway.web.telemetry import with_telemetry
+from minutebook_log.reload.participant import ReloadParticipant
 from minutebook_runtime.concurrency import cancel_tasks, race
 from minutebook_runtime.shutdown import Shutdown
 from minutebook_settings import ConfigError, Settings
@@ -26,7 +28,7 @@ _DRAIN_TIMEOUT = 30
 _KEEP_ALIVE = 75  # Longer than clients and proxies keep a connection, so that they are the ones to close it.
 
 
-async def serve(settings: Settings, listener: socket.socket) -> None:
+async def serve(settings: Settings, read_settings: Callable[[], Settings], listener: socket.socket) -> None:
     """Serves on a bound socket, which begins to listen once the gateway can answer."""
     if not settings.models:
         raise ConfigError("No models are configured. Add a [models.NAME] table, or join a running stack.")
@@ -34,12 +36,14 @@ async def serve(settings: Settings, listener: socket.socket) -> None:
     sys.setswitchinterval(0.001)
     with listener:
         try:
-            await Shutdown.run(partial(_serve, settings, listener))
+            await Shutdown.run(partial(_serve, settings, read_settings, listener))
         except Refusal as refusal:
             raise ConfigError(str(refusal)) from None
 
 
-async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown) -> None:
+async def _serve(
+    settings: Settings, read_settings: Callable[[], Settings], listener: socket.socket, shutdown: Shutdown
+) -> None:
     async with Gateway.open(settings) as gateway:
         connection: Any = partial(LimitedHttpProtocol, timeout=settings.gateway.request_timeout, wording=error_body)
         config = uvicorn.Config(
@@ -63,8 +67,9 @@ async def _serve(settings: Settings, listener: socket.socket, shutdown: Shutdown
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         serving = asyncio.create_task(server.serve([listener]))
         logger.info("Listening on %s port %d.", *listener.getsockname()[:2])
+        reloads = ReloadParticipant(gateway.log.bus, "gateway", settings, read_settings, gateway.prepare_reload)
         try:
-            await race(shutdown.requested(), asyncio.wait([serving]), server.enforce_timeouts())
+            await race(reloads.serve(shutdown), asyncio.wait([serving]), server.enforce_timeouts())
             gateway.stopping.set()
             server.should_exit = True
             await serving

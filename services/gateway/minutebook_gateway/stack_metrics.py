@@ -36,7 +36,7 @@ _GAUGES = {
 
 class StackMetrics:
     def __init__(self, gateway: Gateway) -> None:
-        self._settings, self._log, self._views = gateway.settings, gateway.log, gateway.views
+        self._gateway, self._log, self._views = gateway, gateway.log, gateway.views
         self._me = new_presence("gateway")
         self._scraping: asyncio.Task[bytes] | None = None
         self._gauges: dict[str, Metric] = {}
@@ -57,7 +57,7 @@ class StackMetrics:
         self._set("store_up", postgres, store="postgres")
         self._read_roster(present, answered)
         with suppress(OSError):
-            self._set("disk_free_bytes", shutil.disk_usage(self._settings.data).free)
+            self._set("disk_free_bytes", shutil.disk_usage(self._gateway.settings.data).free)
         everything: Any = SimpleNamespace(collect=lambda: [*self._gauges.values(), *families])
         return await asyncio.to_thread(generate_latest, everything)
 
@@ -89,7 +89,7 @@ class StackMetrics:
             self._set("running", sum(each.running for each in roster.workers(model, ready=False)), queue=queue)
 
     def _queues(self) -> Iterator[tuple[str | None, str]]:
-        yield from ((model, model) for model in self._settings.models)
+        yield from ((model, model) for model in self._gateway.settings.models)
         yield None, TOOLS_QUEUE
 
     def _set(self, name: str, value: float, **labels: str) -> None:

@@ -24,6 +24,11 @@ _QUIET = 1.0
 class AsideRunner:
     def __init__(self, log: Log, models: Models, actor: Actor) -> None:
         self._log, self._models, self._actor = log, models, actor
+        self._former: Models = {}
+
+    async def reconfigure(self, models: Models) -> None:
+        self._former |= self._models or await self._log.published_models()
+        self._models = models
 
     async def ask(self, job: Job, model: str | None, question: str, options: Options) -> AsyncGenerator[str]:
         """Yields the answer's text as it arrives. Raises ToolError if the model fails."""
@@ -39,6 +44,8 @@ class AsideRunner:
 
     async def _request(self, job: Job, asked: str | None, question: str, options: Options) -> str:
         models = self._models or await self._log.published_models()
+        if asked and asked not in models and asked in self._former and self._log.roster.workers(asked):
+            models = self._former  # A reload has removed it, and it is finishing its replies.
         if (model := find_model(models, asked)) is None or models[model].task != "chat":
             raise ToolError(f"There is no chat model {asked!r}." if asked else "There is no chat model.")
         completion_id = f"cmpl_{secrets.token_hex(12)}"

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import regex
 
@@ -19,7 +19,7 @@ from minutebook_events.json_text import repair_surrogates
 from minutebook_log import Log
 from minutebook_log.jobs.job import Job
 from minutebook_runtime.concurrency import cancel_tasks, in_thread_if_large
-from minutebook_settings import ConfigError, Settings, find_model
+from minutebook_settings import ConfigError, Models, Settings, find_model
 from minutebook_settings.tools import GuardrailSettings
 from minutebook_tools.asides import AsideRunner
 from minutebook_tools.attachment_text import with_files_read
@@ -45,10 +45,26 @@ Judge: TypeAlias = Callable[[GuardrailInput, asyncio.Timeout], Awaitable[str | N
 """Gives the reason, if it trips."""
 
 
+class Guardrail(NamedTuple):
+    judge: Judge
+    timeout: float
+
+
 class GuardrailRunner:
     def __init__(self, settings: Settings, plugins: Plugins, asides: AsideRunner, log: Log) -> None:
-        self._settings, self._plugins, self._asides, self._log = settings, plugins, asides, log
-        self._judges = {name: self._judge(name, terms) for name, terms in settings.guardrails.items()}
+        self._plugins, self._asides, self._log = plugins, asides, log
+        self._guardrails = self.compile(settings)
+
+    def compile(self, settings: Settings) -> dict[str, Guardrail]:
+        """Raises ConfigError for one that cannot run."""
+        return {
+            name: Guardrail(self._judge(name, terms, settings.models), terms.timeout)
+            for name, terms in settings.guardrails.items()
+        }
+
+    def adopt(self, compiled: dict[str, Guardrail]) -> None:
+        """Those that were removed are kept, for the replies that began under them."""
+        self._guardrails |= compiled
 
     async def check(self, job: Job, chat: Chat, check: CheckStep) -> tuple[str, str] | None:
         """The name of a guardrail that tripped, and its reason."""
@@ -75,11 +91,11 @@ class GuardrailRunner:
             await cancel_tasks(*tasks)
 
     async def _verdict(self, name: str, submitted: GuardrailInput) -> tuple[str, str] | None:
-        if name not in self._judges:
+        if (guardrail := self._guardrails.get(name)) is None:
             return name, "The tools service has no such guardrail in its config."
         try:
-            async with asyncio.timeout(self._settings.guardrails[name].timeout) as limit:
-                reason = await self._judges[name](submitted, limit)
+            async with asyncio.timeout(guardrail.timeout) as limit:
+                reason = await guardrail.judge(submitted, limit)
         except TimeoutError:
             reason = "It gave no verdict in time."
         except Exception as error:
@@ -87,14 +103,14 @@ class GuardrailRunner:
             reason = f"It failed with {type_of(error)}."
         return (name, repair_surrogates(reason[:_LONGEST_REASON])) if reason else None
 
-    def _judge(self, name: str, terms: GuardrailSettings) -> Judge:
+    def _judge(self, name: str, terms: GuardrailSettings, models: Models) -> Judge:
         if terms.pattern:
             try:
                 return partial(_search, regex.compile(terms.pattern), terms.timeout)
             except regex.error as error:
                 raise ConfigError(f"guardrails.{name}.pattern is not a regular expression: {error}.") from None
         if terms.question:
-            if terms.model and (models := self._settings.models):
+            if terms.model and models:
                 if (found := find_model(models, terms.model)) is None:
                     raise ConfigError(f"guardrails.{name}.model: there is no model {terms.model!r}.")
                 if models[found].task != "chat":

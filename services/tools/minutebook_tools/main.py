@@ -2,15 +2,17 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 
 from minutebook_events.envelope import Actor
 from minutebook_log import Log
 from minutebook_log.consumer.job_consumer import JobConsumer
+from minutebook_log.reload.participant import Apply, ReloadParticipant
 from minutebook_runtime.concurrency import in_background, race, repeat
 from minutebook_runtime.shutdown import Shutdown
-from minutebook_settings import Settings
+from minutebook_settings import Models, Settings
 from minutebook_tools.asides import AsideRunner
 from minutebook_tools.attempt import ToolAttempt, ToolDependencies
 from minutebook_tools.calls import CallExecutor
@@ -26,12 +28,16 @@ logger = logging.getLogger(__name__)
 _PUBLISH_INTERVAL = 1.0
 
 
-async def serve(settings: Settings, on_draining: Callable[[], None] = lambda: None) -> None:
+async def serve(
+    settings: Settings, read_settings: Callable[[], Settings], on_draining: Callable[[], None] = lambda: None
+) -> None:
     """Runs the service. `on_draining` is called if it is told to stop while calls are still running."""
-    await Shutdown.run(partial(_serve, settings, on_draining))
+    await Shutdown.run(partial(_serve, settings, read_settings, on_draining))
 
 
-async def _serve(settings: Settings, on_draining: Callable[[], None], shutdown: Shutdown) -> None:
+async def _serve(
+    settings: Settings, read_settings: Callable[[], Settings], on_draining: Callable[[], None], shutdown: Shutdown
+) -> None:
     async with Log.open(settings.nats, patience=math.inf) as log:
         await log.prepare()
         consumer = JobConsumer(log, None, lambda delivery: ToolAttempt(dependencies, delivery))
@@ -40,7 +46,12 @@ async def _serve(settings: Settings, on_draining: Callable[[], None], shutdown: 
             dependencies: ToolDependencies = _dependencies(settings, log, consumer, registry, plugins)
             await registry.check()
             await registry.publish()
-            async with dependencies.hooks.serving(), in_background(_keep_catalog_current(log, registry, shutdown)):
+            prepare = partial(_prepare_reload, dependencies)
+            reloads = ReloadParticipant(log.bus, "tools", settings, read_settings, prepare)
+            async with (
+                dependencies.hooks.serving(),
+                in_background(_keep_catalog_current(log, registry, shutdown), reloads.serve(shutdown)),
+            ):
                 await consumer.open(settings.tool_limits.slots)
                 logger.info("Serving tools, with %d from plug-ins.", len(plugins.toolkits))
                 await consumer.serve(shutdown, settings.worker.drain_timeout, on_draining)
@@ -50,6 +61,16 @@ async def _keep_catalog_current(log: Log, registry: ToolRegistry, shutdown: Shut
     """Republishes the catalog, except while the service drains, since its successor may have another config."""
     async with log.catalog.refreshing(partial(registry.publish, even_if_unchanged=True)):
         await race(shutdown.requested(), repeat(registry.publish, _PUBLISH_INTERVAL))
+
+
+@asynccontextmanager
+async def _prepare_reload(dependencies: ToolDependencies, settings: Settings, _: Models) -> AsyncIterator[Apply]:
+    async def apply() -> None:
+        await dependencies.asides.reconfigure(settings.models)
+        dependencies.guardrails.adopt(guardrails)
+
+    guardrails = dependencies.guardrails.compile(settings)
+    yield apply
 
 
 def _dependencies(

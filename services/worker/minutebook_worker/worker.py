@@ -1,16 +1,18 @@
 """Serves one model: starts its engine, and takes the model's jobs for as long as the engine lives."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from typing import NoReturn
 
+from minutebook_events.audit.custody import ErasureFinished
 from minutebook_log import Log
 from minutebook_log.consumer.job_consumer import JobConsumer
 from minutebook_log.rpc import prompts
 from minutebook_runtime.concurrency import in_background
 from minutebook_runtime.shutdown import Shutdown
 from minutebook_worker.attempt import CompletionAttempt, WorkerDependencies
-from minutebook_worker.engines.base import CompletionEngine, EngineDied
+from minutebook_worker.engines.base import CompletionEngine, EngineCapacity, EngineDied
 
 logger = logging.getLogger(__name__)
 
@@ -24,13 +26,25 @@ class Worker:
         self._dependencies = WorkerDependencies(
             self._consumer.id, log, engine, self._consumer.slots, self._consumer.peers
         )
+        self._capacity: EngineCapacity | None = None
+        self.is_ready = asyncio.Event()
+
+    async def prepare(self) -> None:
+        """Starts the engine ahead of `run`. Either `run` or `discard` must follow, even if this fails."""
+        self._capacity = await self._dependencies.engine.start()
+
+    async def discard(self) -> None:
+        await self._dependencies.engine.stop()
+
+    def retire(self) -> None:
+        self._consumer.retire()
 
     async def run(self, shutdown: Shutdown, on_draining: Callable[[], None]) -> None:
         engine = self._dependencies.engine
-        self._log.erasures.on(lambda finished: engine.forget(finished.owners))
+        self._log.erasures.on(self._forget)
         async with self._consumer.present():
             try:
-                capacity = await engine.start()
+                capacity = self._capacity or await engine.start()
                 self._dependencies.context_length = capacity.context_length
                 await self._consumer.open(**vars(capacity))
                 logger.info("Serving %s on %s, with %d slots.", self._model, capacity.device, capacity.slots)
@@ -38,10 +52,15 @@ class Worker:
                     in_background(self._watch_engine()),
                     prompts.serve_prompts(self._log.bus, self._model, engine),
                 ):
+                    self.is_ready.set()
                     await self._consumer.serve(shutdown, self._drain_timeout, on_draining)
             finally:
+                self._log.erasures.off(self._forget)
                 await self._consumer.drop_all()
                 await engine.stop()
+
+    def _forget(self, finished: ErasureFinished) -> None:
+        self._dependencies.engine.forget(finished.owners)
 
     async def _watch_engine(self) -> NoReturn:
         reason = await self._dependencies.engine.wait_until_dead()

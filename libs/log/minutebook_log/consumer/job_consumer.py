@@ -53,7 +53,7 @@ class JobConsumer:
         self.id, self.slots, self.peers = self._presence.id, Slots(), Peers(log)
         self._held: dict[str, JobAttempt] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._one_ended = asyncio.Event()
+        self._one_ended, self._retired = asyncio.Event(), asyncio.Event()
 
     @asynccontextmanager
     async def present(self) -> AsyncIterator[None]:
@@ -72,14 +72,26 @@ class JobConsumer:
         async with in_background(repeat(self._heartbeat, ACK_WAIT / 3)):
             try:
                 repairing = repeat(partial(self._log.jobs.repair_consumer, self._model), 1)
-                await race(shutdown.requested(), self._fetch(), repeat(self._promote, 0.5, self._one_ended), repairing)
+                promoting = repeat(self._promote, 0.5, self._one_ended)
+                await race(shutdown.requested(), self._retired.wait(), self._fetch(), promoting, repairing)
+                if self._retired.is_set():
+                    await race(shutdown.requested(), self._finish_held())
                 await self._drain(drain_timeout, on_draining)
             finally:
                 await self._hand_over(_FINAL_HANDOVER_WAIT, even_if_lost=True)
 
+    def retire(self) -> None:
+        """Makes `serve` take no more jobs, and return when those that it holds have ended. None is handed over."""
+        self._retired.set()
+
     async def drop_all(self) -> None:
         """Cancels every job with no handover. This counts as a crash against the steps that were running."""
         await cancel_tasks(*self._tasks)
+
+    async def _finish_held(self) -> None:
+        await self._update_presence(state="draining")
+        if self._tasks:
+            await asyncio.wait(self._tasks)
 
     async def _drain(self, timeout: float, on_draining: Callable[[], None]) -> None:
         self.slots.size = 0
@@ -123,7 +135,7 @@ class JobConsumer:
         if work := self._held.get(delivery.job.step_id):
             work.delivery = delivery
             return True
-        if not self.slots.take():
+        if self._retired.is_set() or not self.slots.take():
             return False
         work = self._held[delivery.job.step_id] = self._work_for(delivery)
         task = asyncio.create_task(self._run_attempt(work))

@@ -33,6 +33,9 @@ class ErasureListener:
     def on(self, listener: Callable[[ErasureFinished], None]) -> None:
         self._listeners.append(listener)
 
+    def off(self, listener: Callable[[ErasureFinished], None]) -> None:
+        self._listeners.remove(listener)
+
     async def listen(self) -> None:
         if not self._following:
             await self._bus.listen(live_subject("record", self._subject), self._on_republished)

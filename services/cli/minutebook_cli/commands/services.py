@@ -37,16 +37,23 @@ def gateway(
     else:
         reserved = reserve(settings.host, settings.port, "Choose another with --port.")
     _require(settings, "nats", "postgres")
-    # There is no default model here: a gateway publishes its models to every worker, so a guess would spread.
-    if not (settings.models or model or upstream):
-        raise ConfigError("No models are named. Give --config, --model or --upstream.")
-    settings, key_is_new = with_admin_key(with_models(settings, model, upstream, api_key_env))
+
+    def with_named_models(loaded: Settings) -> Settings:
+        # There is no default model here: a gateway publishes its models to every worker, so a guess would spread.
+        if not (loaded.models or model or upstream):
+            raise ConfigError("No models are named. Give --config, --model or --upstream.")
+        return with_models(loaded, model, upstream, api_key_env)
+
+    def read_again() -> Settings:
+        return with_admin_key(with_named_models(load(config=config, data=data, host=host, port=port)))[0]
+
+    settings, key_is_new = with_admin_key(with_named_models(settings))
     if key_is_new:
         print(f"The admin key is {settings.admin_key} (kept in {key_file(settings.data)}).", flush=True)
 
     from minutebook_gateway.main import serve
 
-    _run("gateway", settings, serve(settings, reserved))
+    _run("gateway", settings, serve(settings, read_again, reserved))
 
 
 def worker(
@@ -65,13 +72,16 @@ def worker(
         device: Where local models run: cpu, cuda or cuda:N.
         nats: The address of a stack on another host. Its credential goes in MINUTEBOOK_JOIN.
     """
-    settings = load(config=config, data=data, nats=_join_settings(nats, load(join=False, config=config, data=data)))
-    _require(settings, "nats")
+
+    def read() -> Settings:
+        loaded = load(config=config, data=data, nats=_join_settings(nats, load(join=False, config=config, data=data)))
+        return _with_threads(loaded, threads) if threads else loaded
+
+    _require(settings := read(), "nats")
 
     from minutebook_worker.main import serve
 
-    settings = _with_threads(settings, threads) if threads else settings
-    _run("worker", settings, serve(settings, model, device, partial(drain_notice.announce, settings.data)))
+    _run("worker", settings, serve(settings, read, model, device, partial(drain_notice.announce, settings.data)))
 
 
 def projector(*, config: Config = None, data: Data = None) -> None:
@@ -86,12 +96,12 @@ def projector(*, config: Config = None, data: Data = None) -> None:
 
 def tools(*, config: Config = None, data: Data = None) -> None:
     """Run one tools service, which runs tools and guardrails."""
-    settings = load(config=config, data=data)
-    _require(settings, "nats")
+    read = partial(load, config=config, data=data)
+    _require(settings := read(), "nats")
 
     from minutebook_tools.main import serve
 
-    _run("tools", settings, serve(settings, partial(drain_notice.announce, settings.data)))
+    _run("tools", settings, serve(settings, read, partial(drain_notice.announce, settings.data)))
 
 
 def migrate(*, config: Config = None, data: Data = None) -> None:

@@ -1,7 +1,7 @@
 """`minutebook up`."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Annotated
 
@@ -15,17 +15,16 @@ from minutebook_cli.private_files import write_private
 from minutebook_cli.servers.ports import free_port, require_free, reserve
 from minutebook_cli.stack.banner import ready_banner
 from minutebook_cli.stack.embedded import prepare_servers
-from minutebook_cli.stack.gpus import count_gpus
 from minutebook_cli.stack.lock import locked
-from minutebook_cli.stack.plan import plan_workers
+from minutebook_cli.stack.plan import workers_on_this_host
 from minutebook_cli.stack.process_file import ProcessFile
 from minutebook_cli.stack.quiet_start import quiet_start
 from minutebook_cli.stack.readiness import Readiness
+from minutebook_cli.stack.reloader import StackReloader, write_stack_file
 from minutebook_cli.stack.service import ServiceProgram
 from minutebook_cli.stack.signals import interrupt, on_stop_signal
 from minutebook_cli.stack.supervisor import Supervisor, stop_members
 from minutebook_cli.terminal import note
-from minutebook_engine.host import usable_cores
 from minutebook_settings import ConfigError, LocalModel, Settings, load
 from minutebook_settings.stack_files import identity_of, origin_file, stack_file
 
@@ -47,13 +46,20 @@ def up(
         workers: How many workers to run for each model.
     """
     on_stop_signal(interrupt)
-    settings = load(join=False, config=config, data=data, host=host, port=port)
+    settings = loaded = load(join=False, config=config, data=data, host=host, port=port)
+
+    def read_again() -> Settings:
+        fresh = load(join=False, config=config, data=data, host=host, port=port)
+        if loaded.models and not (fresh.models or model or upstream):
+            raise ConfigError("The config no longer names any model.")
+        return with_models(fresh, model, upstream, api_key_env)
+
     with suppress(KeyboardInterrupt), locked(settings.data):
         _stop_orphans(settings)
         settings = _with_free_ports(_with_tools_required(settings))
         # Held from here on: if another program took it meanwhile, only the gateway would find out, and late.
         with reserve(settings.host, settings.port, "Choose another with --port.") as reserved:
-            _run(with_models(settings, model, upstream, api_key_env), workers, reserved)
+            _run(with_models(settings, model, upstream, api_key_env), workers, reserved, loaded, read_again)
 
 
 def _with_tools_required(settings: Settings) -> Settings:
@@ -79,7 +85,9 @@ def _with_free_ports(settings: Settings) -> Settings:
     return settings.model_copy(update={"port": port})
 
 
-def _run(wanted: Settings, workers: int, reserved: socket.socket) -> None:
+def _run(
+    wanted: Settings, workers: int, reserved: socket.socket, loaded: Settings, read_again: Callable[[], Settings]
+) -> None:
     note(f"Starting minutebook in {wanted.data}")
     embedded = prepare_servers(wanted)
     settings, key_is_new = with_admin_key(embedded.settings)
@@ -93,24 +101,23 @@ def _run(wanted: Settings, workers: int, reserved: socket.socket) -> None:
             banner = ready_banner(settings, key_is_given=bool(wanted.admin_key), key_is_new=key_is_new)
             # In one write, so that no service's log line can come between its lines.
             print(f"{banner}\n{embedded.invitation}Ctrl-C stops everything.\n", end="", flush=True)
-        supervisor.serve()
+        supervisor.serve(StackReloader(supervisor, read_again, loaded, settings, workers).reload_if_asked)
 
 
 def _services(settings: Settings, workers: int, reserved: socket.socket) -> list[ServiceProgram]:
     local = [name for name, model in settings.models.items() if isinstance(model, LocalModel) and workers]
     if local:
         note(f"Loading {', '.join(local)}")
-    planned = plan_workers(settings, workers, gpus=count_gpus() if local else 0, cores=usable_cores())
+    planned = workers_on_this_host(settings, workers)
     gateway = ServiceProgram("gateway", settings.data, reserved=reserved)
     return [*planned, ServiceProgram("tools", settings.data), gateway, ServiceProgram("projector", settings.data)]
 
 
 @contextmanager
 def _publish_settings(settings: Settings) -> Iterator[None]:
-    path = stack_file(settings.data)
-    write_private(path, settings.model_dump_json(indent=2, exclude_none=True))
+    write_stack_file(settings)
     write_private(origin_file(settings.data), identity_of(settings.data))
     try:
         yield
     finally:
-        path.unlink(missing_ok=True)
+        stack_file(settings.data).unlink(missing_ok=True)

@@ -1,10 +1,17 @@
 """Which workers to run, and on what."""
 
+from minutebook_cli.stack.gpus import count_gpus
 from minutebook_cli.stack.service import ServiceProgram
+from minutebook_engine.host import usable_cores
 from minutebook_settings import LocalModel, Settings
 
 _UPSTREAM_PROCESSES = 3
 """Upstream workers are mostly idle, so a server that lists fifty models does not get fifty processes."""
+
+
+def workers_on_this_host(settings: Settings, copies: int) -> list[ServiceProgram]:
+    has_local = copies and any(isinstance(model, LocalModel) for model in settings.models.values())
+    return plan_workers(settings, copies, gpus=count_gpus() if has_local else 0, cores=usable_cores())
 
 
 def plan_workers(settings: Settings, copies: int, *, gpus: int, cores: int) -> list[ServiceProgram]:

@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from minutebook_cli.errors import MISCONFIGURED, CommandError
@@ -12,7 +12,7 @@ from minutebook_cli.servers.base import EmbeddedServer
 from minutebook_cli.stack.child import SupervisedProcess
 from minutebook_cli.stack.process_file import ProcessEntry, ProcessFile
 from minutebook_cli.stack.service import ServiceProgram
-from minutebook_cli.stack.signals import on_stop_signal
+from minutebook_cli.stack.signals import HangUps, on_stop_signal
 from minutebook_cli.terminal import note
 from minutebook_settings import ConfigError
 
@@ -32,11 +32,14 @@ class Supervisor:
         self._serving = False
         self._asked_to_stop = False
         self._next_scan = 0.0
+        self._hang_ups = HangUps()
+        self._on_trial: list[SupervisedProcess] = []
 
     @contextmanager
     def in_charge(self) -> Iterator["Supervisor"]:
         # A signal only sets a flag: an exception could be raised between starting a child and recording it.
         on_stop_signal(self._ask_to_stop)
+        self._hang_ups.listen()
         try:
             yield self
         finally:
@@ -51,23 +54,69 @@ class Supervisor:
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         """Supervises the children until the condition holds. Raises KeyboardInterrupt when asked to stop."""
-        while not self._asked_to_stop:
-            self._check_children()
+        while not self.is_asked_to_stop:
+            self.check_children()
             if condition():
                 return
             time.sleep(_TICK)
         note("Stopping.")
         raise KeyboardInterrupt
 
-    def serve(self) -> None:
+    @property
+    def is_asked_to_stop(self) -> bool:
+        return self._asked_to_stop or self._hang_ups.terminal_has_closed
+
+    def take_hang_up(self) -> bool:
+        """Whether a SIGHUP has asked for a reload since the last call."""
+        if not self._hang_ups.is_pending or self.is_asked_to_stop:
+            return False
+        self._hang_ups.is_pending = False
+        return True
+
+    @contextmanager
+    def on_trial(self, workers: Iterable[ServiceProgram]) -> Iterator[dict[int, tuple[str, ...]]]:
+        """Starts workers that are kept only if the block succeeds, and gives their models by pid.
+
+        If one exits meanwhile, `check_children` raises ConfigError.
+        """
+        try:
+            for program in workers:
+                self.start([program])
+                self._on_trial.append(self._children[-1])
+            yield {child.member.pid: child.member.models for child in self._on_trial}
+        except BaseException:
+            stop_members([child.member for child in self._on_trial])
+            for child in self._on_trial:
+                child.collect()
+                self._children.remove(child)
+            self._write_process_file()
+            raise
+        finally:
+            self._on_trial = []
+
+    def keep_only_workers_of(self, models: Collection[str]) -> None:
+        """A worker that is left with no model exits by itself after its last reply, and is not restarted."""
+        for child in self._children:
+            if isinstance(child.program, ServiceProgram) and child.program.models:
+                child.program.models = tuple(name for name in child.program.models if name in models)
+                child.member.models = child.program.models
+                child.is_replaced |= not child.program.models
+        self._write_process_file()
+
+    def serve(self, each_tick: Callable[[], None] = lambda: None) -> None:
         """Supervises the running stack.
 
         From here on no failure ends it, since the remaining services may still be of use.
         """
         self._serving = True
-        self.wait_until(lambda: False)
 
-    def _check_children(self) -> None:
+        def go_on() -> bool:
+            each_tick()
+            return False
+
+        self.wait_until(go_on)
+
+    def check_children(self) -> None:
         if time.monotonic() >= self._next_scan:
             self._next_scan = time.monotonic() + 1
             for child in self._children:
@@ -90,6 +139,8 @@ class Supervisor:
             self._write_process_file()
 
     def _handle_exit(self, child: SupervisedProcess, status: int) -> None:
+        if child in self._on_trial:
+            raise ConfigError(child.program.failure() or f"A new {child.describe_exit(status)}.")
         if not self._serving and status == MISCONFIGURED:
             raise ConfigError(child.program.failure())
         if not self._serving and child.deaths_in_a_row >= _TRIES_AT_START:

@@ -16,6 +16,7 @@ from minutebook_gateway.core.chats.library import ChatLibrary
 from minutebook_gateway.core.chats.live import LiveReplies
 from minutebook_gateway.core.chats.maker_looks import MakerLooks
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
+from minutebook_gateway.core.quotas.policy import check_allowed_models
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_gateway.core.threads import ThreadMatcher
 from minutebook_gateway.core.tool_servers import ToolServerAdmin
@@ -25,8 +26,9 @@ from minutebook_integrity.mirror_fallback import REVIEW_EVERY, MirrorFallback
 from minutebook_integrity.stores import Stores
 from minutebook_log import Log
 from minutebook_log.discovery.roster import new_presence
+from minutebook_log.reload.participant import Apply
 from minutebook_runtime.concurrency import in_background, repeat
-from minutebook_settings import Settings
+from minutebook_settings import Models, Settings
 from minutebook_views.database import Database
 from minutebook_views.queries import Views
 
@@ -81,6 +83,17 @@ class Gateway:
                 # Otherwise a revoked key would work until its revocation had been read.
                 await gateway.access.catch_up()
                 yield gateway
+
+    @asynccontextmanager
+    async def prepare_reload(self, settings: Settings, _: Models) -> AsyncIterator[Apply]:
+        async def apply() -> None:
+            await self.log.publish_models(settings.models)
+            self.settings = settings
+            self.quotas.reconfigure(settings)
+            self.turns.reconfigure(settings)
+
+        check_allowed_models(settings)
+        yield apply
 
     def is_ready(self, model: str) -> bool:
         return bool(self.log.roster.workers(model))

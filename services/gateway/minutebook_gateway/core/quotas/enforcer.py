@@ -40,7 +40,8 @@ class QuotaEnforcer:
         self, log: Log, chats: ChatAccess, settings: Settings, directory: AccountDirectory, secret: bytes
     ) -> None:
         self._log, self._models, self._policy = log, settings.models, QuotaPolicy(settings, directory, secret)
-        self._chats = chats
+        self._chats, self._directory, self._secret = chats, directory, secret
+        self._counting_switched = asyncio.Event()
         self._tallies = UsageStore(log.bus, settings.nats.replicas)
         self._meter = UsageMeter(log, directory, self._tallies)
         self._permit_bucket = KeyValueBucket(
@@ -49,9 +50,16 @@ class QuotaEnforcer:
         self._reserver = QuotaReserver(log.bus, settings.nats.replicas, self._meter, self._tallies)
         self._locks: WeakValueDictionary[QuotaHolder, asyncio.Lock] = WeakValueDictionary()
 
+    def reconfigure(self, settings: Settings) -> None:
+        policy = QuotaPolicy(settings, self._directory, self._secret)
+        if policy.counts != self._policy.counts:
+            self._counting_switched.set()
+        self._models, self._policy = settings.models, policy
+
     async def follow(self) -> None:
+        self._counting_switched.clear()
         answering = serve_reservations(self._log.bus, self._verdict_on)
-        await (race(self._meter.follow(), answering) if self._policy.counts else answering)
+        await race(answering, self._counting_switched.wait(), *([self._meter.follow()] if self._policy.counts else []))
 
     def is_metered(self, actor: Actor, person: str | None) -> bool:
         return self._policy.counts and any(quota.limits_spending for quota in self._policy.quotas_of(actor, person))

@@ -1,0 +1,119 @@
+"""A service's part in a reload. It reads its own config, so that a reload gives what a restart would."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from typing import TypeAlias
+
+from minutebook_events.config_reloads import ConfigReloaded, TableChanges
+from minutebook_events.errors import Refusal
+from minutebook_log.discovery.roster import new_presence
+from minutebook_log.nats.bus import Bus
+from minutebook_log.reload.messages import LEASE, ROLL_CALL, Participant, ReloadAnswer, ReloadRequest, encode
+from minutebook_runtime.concurrency import cancel_tasks, describe_without_message, race, wait_for_event
+from minutebook_runtime.presence import ServiceRole
+from minutebook_runtime.shutdown import Shutdown
+from minutebook_settings import ConfigError, Models, Settings
+from minutebook_settings.reloading import needing_restart, with_reloaded
+
+logger = logging.getLogger(__name__)
+
+Apply: TypeAlias = Callable[[], Awaitable[None]]
+Prepare: TypeAlias = Callable[[Settings, Models], AbstractAsyncContextManager[Apply]]
+"""Takes the new settings, and the gateways' models. It raises ConfigError, or changes nothing until it is applied."""
+
+_ANSWER_WITHIN = 0.5
+
+
+class ReloadParticipant:
+    def __init__(
+        self, bus: Bus, role: ServiceRole, settings: Settings, read: Callable[[], Settings], prepare: Prepare
+    ) -> None:
+        self._bus, self._settings, self._read, self._prepare = bus, settings, read, prepare
+        self._me = Participant(**dict(new_presence(role)))
+        self._reload_id, self._answer = "", ReloadAnswer(state="preparing")
+        self._task: asyncio.Task[int] | None = None
+        self._heard, self._answered, self._agreed = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def serve(self, shutdown: Shutdown) -> None:
+        """Takes part until the service is told to stop."""
+        async with self._bus.serve(self._me.subject, self._on_request), self._bus.serve(ROLL_CALL, self._on_roll_call):
+            try:
+                await shutdown.requested()
+            finally:
+                await self._discard()
+
+    async def _on_roll_call(self, _: bytes) -> bytes:
+        return self._me.model_dump_json().encode()
+
+    async def _on_request(self, data: bytes) -> bytes:
+        request = ReloadRequest.model_validate_json(data)
+        if request.reload_id != self._reload_id:
+            if request.step != "prepare" or (self._task and not self._task.done()):
+                return encode(ReloadAnswer(state="failed", problem="Another reload is under way."))
+            self._begin(request)
+        self._heard.set()
+        if request.step == "discard":
+            await self._discard()
+        elif request.step == "apply" and self._task:
+            self._agreed.set()
+            await asyncio.wait([self._task])
+        elif self._answer.state == "preparing":
+            await wait_for_event(self._answered, _ANSWER_WITHIN)
+        return encode(self._answer)
+
+    def _begin(self, request: ReloadRequest) -> None:
+        self._reload_id, self._answer = request.reload_id, ReloadAnswer(state="preparing")
+        self._agreed.clear()
+        self._answered.clear()
+        self._task = asyncio.create_task(race(self._try_to_reload(request.models), self._until_abandoned()))
+
+    async def _try_to_reload(self, gateways_models: Models) -> None:
+        try:
+            await self._reload(gateways_models)
+        except (ConfigError, Refusal) as error:
+            self._say(ReloadAnswer(state="failed", problem=str(error)))
+        except Exception as error:
+            logger.error("The reload failed with %s", describe_without_message(error))
+            self._say(ReloadAnswer(state="failed", problem=f"It failed with {type(error).__name__}."))
+
+    async def _reload(self, gateways_models: Models) -> None:
+        fresh = await asyncio.to_thread(self._read)
+        settings = with_reloaded(self._settings, fresh)
+        async with self._prepare(settings, gateways_models) as apply:
+            self._say(_prepared(self._settings, fresh))
+            await self._agreed.wait()
+            await apply()
+            self._settings = settings
+            self._say(ReloadAnswer(state="applied"))
+
+    async def _until_abandoned(self) -> None:
+        while await wait_for_event(self._heard, LEASE) or self._agreed.is_set():
+            pass
+        self._say(ReloadAnswer(state="failed", problem="It gave up waiting for the other services."))
+
+    def _say(self, answer: ReloadAnswer) -> None:
+        self._answer = answer
+        self._answered.set()
+
+    async def _discard(self) -> None:
+        if self._task:
+            await cancel_tasks(self._task)
+
+
+def _prepared(old: Settings, new: Settings) -> ReloadAnswer:
+    old_default, default = (next(iter(each.models), None) for each in (old, new))
+    changes = ConfigReloaded(
+        models=TableChanges.between(old.models, new.models),
+        default_model=None if default == old_default else default,
+        quotas_changed=old.quotas != new.quotas,
+        guardrails=TableChanges.between(old.guardrails, new.guardrails),
+    )
+    return ReloadAnswer(
+        state="prepared",
+        changes=changes,
+        needs_restart=tuple(needing_restart(old, new)),
+        models=new.models,
+        guardrails=tuple(new.guardrails),
+    )
