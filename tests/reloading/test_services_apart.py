@@ -51,7 +51,7 @@ def test_models_change_under_replies_that_cannot_be_continued(stack):
     upstream.release(*prompts.values())
     assert [text_of(api.finished(each)) for each in (*running, queued)] == [text(3), text(3), GREETING]
     assert [len(upstream.asked(prompt)) for prompt in prompts.values()] == [1, 1]
-    entry = api.get("/trail", event="ConfigReloaded")["data"][0]
+    entry = api.get("/audit/trail", event="ConfigReloaded")["data"][0]
     assert entry["events"][0]["models"] == {"added": ["new"], "changed": ["kept"], "removed": ["gone"]}
     assert entry["events"][0]["guardrails"]["removed"] == ["old"]
     assert "a-secret-value" not in json.dumps(entry)
@@ -74,8 +74,8 @@ def test_quotas_and_guardrails_apply_to_the_next_request(stack):
     ],
 )
 def test_a_config_that_any_service_refuses_changes_nothing(stack, tables, reason):
-    before = listed(stack.api), stack.api.get("/trail", event="ConfigReloaded")
+    before = listed(stack.api), stack.api.get("/audit/trail", event="ConfigReloaded")
     result = reload(stack, **{"models": {"late": stack.model}} | tables)
     assert (result.status, reason in result.errors) == (78, True), result.errors
-    assert (listed(stack.api), stack.api.get("/trail", event="ConfigReloaded")) == before
+    assert (listed(stack.api), stack.api.get("/audit/trail", event="ConfigReloaded")) == before
     assert stack.api.complete("Hello").status_code == 200
