@@ -1,8 +1,9 @@
 """How long erased text and keys stay in the servers' files, and what other people notice meanwhile.
 
 It erases one chat, and then an account whose chats are spread over the whole store. A chat has ten messages.
+With `--copied`, a tenth of the chats go through the log, and the rest are copies of their rows in Postgres.
 
-python -m benchmarks.audit.erasure [--chats 100000]
+python -m benchmarks.audit.erasure [--chats 100000] [--copied]
 """
 
 import argparse
@@ -18,8 +19,7 @@ from pathlib import Path
 import asyncpg
 
 from benchmarks.library.corpus import WORDS, wait_for_the_projector
-from benchmarks.library.reads import load
-from minutebook_views.partitions import all_partitions
+from benchmarks.library.reads import grow
 from tests.support.api import Api
 from tests.support.deployment import Deployment
 from tests.support.servers import Nats, Postgres, Servers
@@ -37,11 +37,9 @@ def files_holding(folder: Path, needles: list[bytes]) -> list[Path]:
     return found
 
 
-async def wait_until_settled(url: str, *, split: bool) -> None:
+async def wait_until_purged(url: str) -> None:
     connection = await asyncpg.connect(url)
-    while await connection.fetchval("select count(*) from owed_purges") or (  # noqa: ASYNC110
-        split and any(each.pieces > 1 for each in await all_partitions(connection))
-    ):
+    while await connection.fetchval("select count(*) from owed_purges"):  # noqa: ASYNC110
         await asyncio.sleep(0.5)
     await connection.close()
 
@@ -72,7 +70,7 @@ def measure(deployment: Deployment, label: str, chats: int) -> None:
     began, waits = time.perf_counter(), []
     wait_for_the_projector(deployment)
     with ThreadPoolExecutor(1) as thread:
-        purged = thread.submit(asyncio.run, wait_until_settled(deployment.servers.postgres_url, split=False))
+        purged = thread.submit(asyncio.run, wait_until_purged(deployment.servers.postgres_url))
         while not purged.done():
             waits.append(work(admin))
             time.sleep(0.2)
@@ -81,7 +79,7 @@ def measure(deployment: Deployment, label: str, chats: int) -> None:
     print(f"  Others waited {max(waits):.2f} s at most in {len(waits)} rounds, against {usual:.2f} s before.")
 
 
-def main(chats: int) -> None:
+def main(chats: int, copied: bool) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         Upstream() as upstream,
@@ -89,11 +87,9 @@ def main(chats: int) -> None:
         Postgres(Path(folder, "postgres")) as postgres,
         Deployment(Servers(nats.settings, postgres.url), folder, {"m": {"upstream": upstream.url}}) as deployment,
     ):
-        began, owners = time.perf_counter(), {"large": "acct_admin", "small": "acct_admin"}
-        deployment.start().on_log(partial(load, numbers=range(chats), owners=owners))
-        wait_for_the_projector(deployment)
-        asyncio.run(wait_until_settled(postgres.url, split=True))
-        print(f"{chats:,} chats were loaded in {time.perf_counter() - began:.0f} s.", flush=True)
+        owners = {"large": "acct_admin", "small": "acct_admin"}
+        grow(deployment.start(), range(chats // 10), owners, copied=False)
+        grow(deployment, range(chats // 10, chats), owners, copied=copied)
         for word in (WORDS[5], WORDS[3000], WORDS[60_000]):
             began = time.perf_counter()
             found = deployment.api.post("/searches", text=word)["data"]
@@ -105,4 +101,5 @@ def main(chats: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chats", type=int, default=100_000)
+    parser.add_argument("--copied", action="store_true")
     main(**vars(parser.parse_args()))

@@ -15,7 +15,7 @@ from functools import partial
 
 import asyncpg
 
-from benchmarks.library.copies import multiply
+from benchmarks.library.copies import multiply, wait_for_maintenance
 from benchmarks.library.corpus import WORDS, sentence, stack, wait_for_the_projector
 from minutebook_events.chat.commands import AddMessages, CreateChat, MessageDraft
 from minutebook_events.envelope import Actor
@@ -78,6 +78,7 @@ def grow(deployment: Deployment, numbers: range, owners: dict[str, str], *, copi
     else:
         deployment.on_log(partial(load, numbers=numbers, owners=owners))
     wait_for_the_projector(deployment)
+    asyncio.run(wait_for_maintenance(deployment.servers.postgres_url))
     asyncio.run(analyze(deployment.servers.postgres_url))
     print(f"{numbers.stop:,} chats after {time.perf_counter() - began:.0f} s", flush=True)
 

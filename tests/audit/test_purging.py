@@ -17,7 +17,7 @@ from minutebook_views import partitions
 from minutebook_views.chat_query import ChatQuery
 from minutebook_views.database import Database
 from minutebook_views.migrations import upgrade
-from minutebook_views.partitions import all_partitions, split_the_largest
+from minutebook_views.partitions import all_partitions, maintain_one_partition
 from minutebook_views.purge import purge
 from minutebook_views.queries import Views
 from tests.integrity.support import found, project, sql, stores_on
@@ -103,7 +103,7 @@ async def test_partitions_split_while_chats_are_written_and_read(stores, monkeyp
             assert {len(chat.messages) for chat, _ in chats} == {len(rounds) + 1}
 
     async with in_background(write_and_read()):
-        while await split_the_largest(stores.database):
+        while await maintain_one_partition(stores.database):
             pass
 
     await project(stores)
@@ -134,6 +134,24 @@ async def test_what_is_written_between_the_copy_and_the_switch_is_kept(stores, m
 
     assert [tuple(row) for row in await sql(stores, "select subject from owed_purges")] == [("chat.late",)]
     assert await found(stores, views=True) == []
+
+
+async def test_a_large_purge_indexes_words_afterwards_and_search_works_meanwhile(stores, monkeypatch):
+    await asyncio.gather(start(stores, "gone", "needle"), start(stores, "kept", "needle"))
+    await project(stores)
+    await erase(stores, "gone")
+    await project(stores)
+    monkeypatch.setattr("minutebook_views.purge._LARGE_PURGE", 0)
+    indexes = "select from pg_indexes where schemaname = 'public' and indexdef like '%gin_trgm_ops%'"
+    assert len(await sql(stores, indexes)) == 2
+
+    await purge(stores.database)
+
+    assert await sql(stores, indexes) == []
+    async with Views(stores.database).listing(OWNER.id, as_of=0) as listing:
+        assert [each.chat.id for each in await listing.find(ChatQuery(words=("needle",)))] == ["kept"]
+    assert [await maintain_one_partition(stores.database) for _ in range(3)] == [True, True, False]
+    assert len(await sql(stores, indexes)) == 2
 
 
 @asynccontextmanager

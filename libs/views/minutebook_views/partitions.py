@@ -22,6 +22,8 @@ PARTITIONED_BY = {
     "unshown_texts": "chat_id",
     "texts": "chat_id",
 }
+_WITH_WORD_INDEX = ("texts", "unshown_texts")
+"""Each partition has its own trigram index of `words`, and its table none, so that one can do without for a while."""
 LARGEST, MOST_PARTITIONS = 32 * 2**20, 256
 
 _LOCK = 0x72657772697465  # "rewrite"
@@ -33,15 +35,11 @@ _SESSION = """
     set maintenance_work_mem = '128MB'; set jit = off
 """
 _PARTITIONS = """
-    select oid::regclass::text, pg_get_expr(relpartbound, oid), pg_total_relation_size(oid)
+    select oid::regclass::text, pg_get_expr(relpartbound, oid), pg_total_relation_size(oid),
+        to_regclass(oid::regclass::text || '_by_word')::text
     from pg_inherits join pg_class on oid = inhrelid where inhparent = to_regclass($1)
 """
 _UNSAMPLED = "select attname from pg_attribute where attrelid = $1::text::regclass and attnum > 0 and attstattarget = 0"
-_GIN_INDEXES = """
-    select indexrelid::regclass::text, replace(pg_get_indexdef(indexrelid), ' ON ONLY ', ' ON ')
-    from pg_index join pg_class on pg_class.oid = indexrelid join pg_am on pg_am.oid = relam
-    where indrelid = any($1::text[]::regclass[]) and amname = 'gin'
-"""
 _CHANGED_SINCE = """
     select subject from entries where sequence > $1 and sequence <= (select sequence from position)
     union select 'system'
@@ -54,11 +52,16 @@ class Partition(NamedTuple):
     modulus: int
     remainder: int
     size: int
+    word_index: str | None
 
     @property
     def pieces(self) -> int:
         """How many partitions should take its place: a power of two, as Postgres requires of them all."""
         return min(1 << (max(self.size - 1, 0) // LARGEST).bit_length(), MOST_PARTITIONS // self.modulus)
+
+    @property
+    def needs_rewrite(self) -> bool:
+        return self.pieces > 1 or (self.table in _WITH_WORD_INDEX and not self.word_index)
 
     async def holds_any(self, connection: Connection, subjects: Collection[str]) -> bool:
         fits = f"satisfies_hash_partition('{self.table}'::regclass, {self.modulus}, {self.remainder}, key)"
@@ -69,8 +72,12 @@ class Partition(NamedTuple):
 async def partitions_of(connection: Connection, table: str, schema: str | None = None) -> list[Partition]:
     """Lists a table's partitions. One that is being dropped has no bound, and is left out."""
     rows = await connection.fetch(_PARTITIONS, f"{schema}.{table}" if schema else table)
-    bounds = ((name, list(map(int, re.findall(r"\d+", bound))), size or 0) for name, bound, size in rows if bound)
-    return [Partition(table, name, modulus, remainder, size) for name, (modulus, remainder), size in bounds]
+    return [_partition(table, *row) for row in rows if row[1]]
+
+
+def _partition(table: str, name: str, bound: str, size: int | None, word_index: str | None) -> Partition:
+    modulus, remainder = map(int, re.findall(r"\d+", bound))
+    return Partition(table, name, modulus, remainder, size or 0, word_index)
 
 
 async def all_partitions(connection: Connection) -> list[Partition]:
@@ -87,16 +94,16 @@ async def rewriting(database: Database) -> AsyncIterator[Connection]:
         yield connection
 
 
-async def split_the_largest(database: Database) -> bool:
-    """Splits the largest partition that has outgrown its size. Returns whether there was one."""
+async def maintain_one_partition(database: Database) -> bool:
+    """Rewrites one partition that is too large, or lacks its index of words. Returns whether there was one."""
     async with database.asyncpg_connection() as connection:
-        large = [each for each in await all_partitions(connection) if each.pieces > 1]
-    if large:
+        due = [each for each in await all_partitions(connection) if each.needs_rewrite]
+    if due:
         async with rewriting(database) as connection:
-            name = max(large, key=lambda each: each.size).name
+            name = max(due, key=lambda each: each.size).name
             for partition in (each for each in await all_partitions(connection) if each.name == name):
                 await rewrite(connection, partition, partition.pieces)
-    return bool(large)
+    return bool(due)
 
 
 async def merge_pending_words(database: Database) -> None:
@@ -105,11 +112,11 @@ async def merge_pending_words(database: Database) -> None:
     Every search reads all those lists, so they are kept short.
     """
     async with database.asyncpg_connection() as connection:
-        for name, _ in await connection.fetch(_GIN_INDEXES, [each.name for each in await all_partitions(connection)]):
+        for name in filter(None, [each.word_index for each in await all_partitions(connection)]):
             await connection.execute("select gin_clean_pending_list(to_regclass($1))", name)
 
 
-async def rewrite(connection: Connection, old: Partition, pieces: int) -> None:
+async def rewrite(connection: Connection, old: Partition, pieces: int, *, with_word_index: bool = True) -> None:
     """Copies a partition's live rows to new files, and drops the old.
 
     Readers and the projector wait only for the switch.
@@ -118,7 +125,9 @@ async def rewrite(connection: Connection, old: Partition, pieces: int) -> None:
     """
     bounds = await _create_draft(connection, old, pieces)
     copied = await connection.fetchval("select sequence from position")
-    await _copy(connection, old)
+    await connection.execute(f"insert into {_DRAFT} select * from {old.name}")
+    for name in bounds if with_word_index and old.table in _WITH_WORD_INDEX else ():
+        await connection.execute(f"create index {name}_by_word on {name} using gin (words public.gin_trgm_ops)")
     await connection.execute(f"analyze {', '.join(bounds)}")
     for seconds in _LOCK_WAITS:
         copied = await _catch_up(connection, old, copied)
@@ -151,16 +160,6 @@ async def _create_draft(connection: Connection, old: Partition, pieces: int) -> 
     ]
     await connection.execute("; ".join(statements))
     return bounds
-
-
-async def _copy(connection: Connection, old: Partition) -> None:
-    """Copies the rows, then builds the GIN indexes, which in that order take a fraction of the time and space."""
-    indexes = await connection.fetch(_GIN_INDEXES, [_DRAFT])
-    for name, _ in indexes:
-        await connection.execute(f"drop index {name}")
-    await connection.execute(f"insert into {_DRAFT} select * from {old.name}")
-    for _, definition in indexes:
-        await connection.execute(definition)
 
 
 async def _catch_up(connection: Connection, old: Partition, copied: int) -> int:

@@ -12,6 +12,8 @@ from minutebook_views.partitions import all_partitions, rewrite, rewriting
 DROPPED_TABLES = ""
 """In place of a subject: whole tables were dropped, and the planner's statistics and the WAL may still quote them."""
 
+# Indexing words is most of a purge's work, so one of this many bytes leaves it for afterwards.
+_LARGE_PURGE = 256 * 2**20
 _LAST_WAL_FILE = "select max(name) from pg_ls_waldir() where name ~ '^[0-9A-F]{24}$'"
 _DONE = "delete from owed_purges where (subject, since) in (select * from unnest($1::text[], $2::timestamptz[]))"
 _WAL_FILE = "select pg_walfile_name(pg_current_wal_insert_lsn())"
@@ -42,9 +44,10 @@ async def purge(database: Database) -> int:
 
 async def _rewrite_tables(connection: Connection, subjects: Collection[str]) -> None:
     erased = [subject for subject in subjects if subject != DROPPED_TABLES]
-    for partition in await all_partitions(connection):
-        if await partition.holds_any(connection, erased):
-            await rewrite(connection, partition, partition.pieces)
+    affected = [each for each in await all_partitions(connection) if await each.holds_any(connection, erased)]
+    is_small = sum(each.size for each in affected) < _LARGE_PURGE
+    for partition in affected:
+        await rewrite(connection, partition, partition.pieces, with_word_index=is_small)
     if DROPPED_TABLES in subjects:
         await connection.execute("vacuum full pg_statistic")
 

@@ -113,9 +113,6 @@ class TextRow(SQLModel, table=True):
     """What a search looks at: the present text of a message or, with an empty `message_id`, the title."""
 
     __tablename__ = "texts"
-    __table_args__ = (
-        Index("texts_by_word", "words", postgresql_using="gin", postgresql_ops={"words": "gin_trgm_ops"}),
-    )
 
     chat_id: str = Field(primary_key=True, sa_type=Text)
     message_id: str = Field(primary_key=True, sa_type=Text)
@@ -128,9 +125,6 @@ class UnshownTextRow(SQLModel, table=True):
     """What an auditor's search looks at too: reasoning, instructions, tool calls, and edited or deleted text."""
 
     __tablename__ = "unshown_texts"
-    __table_args__ = (
-        Index("unshown_texts_by_word", "words", postgresql_using="gin", postgresql_ops={"words": "gin_trgm_ops"}),
-    )
 
     chat_id: str = Field(primary_key=True, sa_type=Text)
     message_id: str = Field(primary_key=True, sa_type=Text)

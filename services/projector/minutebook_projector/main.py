@@ -21,7 +21,7 @@ from minutebook_runtime.presence import Presence
 from minutebook_runtime.shutdown import Shutdown
 from minutebook_settings import Settings
 from minutebook_views.database import Database
-from minutebook_views.partitions import merge_pending_words, split_the_largest
+from minutebook_views.partitions import maintain_one_partition, merge_pending_words
 from minutebook_views.purge import purge
 from minutebook_views.queries import Views, ViewsBehind
 
@@ -56,10 +56,10 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
                 with suppress(ViewsBehind):  # This very process is catching up.
                     await sweeper.sweep()
 
-        async def purge_and_split() -> None:
-            """Runs purges before each split, so that an erasure waits for one split at most."""
+        async def purge_and_maintain() -> None:
+            """Runs purges before each split, so that an erasure waits for one partition's maintenance at most."""
             if projector.has_migrated:
-                while await purge(database) or await split_the_largest(database):
+                while await purge(database) or await maintain_one_partition(database):
                     pass
 
         async def merge_words() -> None:
@@ -80,7 +80,7 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
                 repeat(sweep, every=1),
                 repeat(seal, every=settings.seals.interval),
                 repeat(partial(drop_abandoned, database), every=5),
-                repeat(purge_and_split, every=_PURGE_EVERY),
+                repeat(purge_and_maintain, every=_PURGE_EVERY),
                 repeat(merge_words, every=_MERGE_EVERY),
                 retention_worker.run(),
                 database.listen(),

@@ -30,6 +30,7 @@ _DEFINITIONS = """
 def upgrade() -> None:
     _position()
     _new_tables()
+    op.execute("drop index texts_by_word")
     for table, (key, unsampled) in _PARTITIONED.items():
         _partition(table, key, unsampled)
     op.execute("create index threaded_messages_by_id on messages (id) where thread is not null")
@@ -51,7 +52,6 @@ def _new_tables() -> None:
             words text not null, text text not null, primary key (chat_id, message_id, digest)
         )
     """)
-    op.execute("create index unshown_texts_by_word on unshown_texts using gin (words public.gin_trgm_ops)")
     op.execute("create table retractions (chat_id text, reply_id text, primary key (chat_id, reply_id))")
     op.execute("create table owed_purges (subject text primary key, since timestamptz not null)")
 
@@ -61,7 +61,10 @@ def _partition(table: str, key: str, unsampled: list[str]) -> None:
     indexes = op.get_bind().exec_driver_sql(_DEFINITIONS.format(table)).scalars().all()
     op.execute(f"alter table {table} rename to unpartitioned")
     op.execute(f"create table {table} (like unpartitioned) partition by hash ({key})")
-    op.execute(f"create table {table}_{token_hex(4)} partition of {table} for values with (modulus 1, remainder 0)")
+    first = f"{table}_{token_hex(4)}"
+    op.execute(f"create table {first} partition of {table} for values with (modulus 1, remainder 0)")
+    if "words" in unsampled:
+        op.execute(f"create index {first}_by_word on {first} using gin (words public.gin_trgm_ops)")
     if table == "content_keys":
         op.execute(f"insert into {table} select * from unpartitioned")
     op.execute("drop table unpartitioned")
