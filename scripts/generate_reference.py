@@ -108,6 +108,7 @@ EVENT_SECTIONS = {
     "audit.custody": "Legal holds and erasure orders, on `audit.custody`",
     "audit.erasure": "The last event of an erased subject",
     "tool_servers": "Tool servers, on `system.tool_servers`",
+    "config_reloads": "Reloads of the config, on `system.config`",
 }
 """Headings, by the module of `minutebook_events` that defines the events."""
 
