@@ -179,11 +179,15 @@ def _merge_output(events: list[Progress]) -> list[Progress]:
     result: list[Progress] = [_join_tokens(tokens)] if tokens else []
     for kind, group in groupby((event for event in events if isinstance(event, Delta)), type):
         deltas = list(group)
-        if kind is ToolCallDelta or len(deltas) == 1 or any(delta.opaque for delta in deltas):
+        if kind is ToolCallDelta or len(deltas) == 1 or any(map(_carries_data, deltas)):
             result += deltas
         else:
             result.append(deltas[0].model_copy(update={"text": "".join(map(piece_of, deltas))}))
     return result
+
+
+def _carries_data(delta: Delta) -> bool:
+    return bool(delta.opaque or (isinstance(delta, TextDelta | ReasoningDelta) and delta.opening))
 
 
 def _join_tokens(tokens: list[TokensGenerated]) -> TokensGenerated:

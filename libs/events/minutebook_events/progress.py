@@ -76,6 +76,7 @@ class TextDelta(Value):
     type: Literal["TextDelta"] = "TextDelta"
     text: str
     opaque: Opaques = ()
+    opening: Opaques = Field((), description="How the provider began this piece. It is for streams, and not kept.")
 
 
 class ReasoningDelta(Value):
@@ -84,6 +85,7 @@ class ReasoningDelta(Value):
     type: Literal["ReasoningDelta"] = "ReasoningDelta"
     text: str
     opaque: Opaques = ()
+    opening: Opaques = Field((), description="How the provider began this piece. It is for streams, and not kept.")
 
 
 class ToolCallDelta(Value):

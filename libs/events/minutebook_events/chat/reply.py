@@ -10,6 +10,7 @@ from minutebook_events.base import JsonObject, Value
 from minutebook_events.chat.events import EndStatus, Purpose, Thread
 from minutebook_events.chat.step_events import Awaited
 from minutebook_events.errors import Problem
+from minutebook_events.opaque import Opaques
 from minutebook_events.options import Options
 from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, SentRequest, Timings, TokenLogprob, Usage
 from minutebook_events.parts import ToolCall
@@ -27,6 +28,7 @@ class CompletionOutcome(Value):
     logprobs: tuple[TokenLogprob, ...] = ()
     stop_string: str | None = None
     problem: Problem | None = None
+    opaque: Opaques = ()
     sent: SentRequest | None = Field(None, exclude=True, description="It holds settings, which are not for the owner.")
 
 

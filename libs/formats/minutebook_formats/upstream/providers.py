@@ -25,6 +25,8 @@ class Provider:
     listed_as: str | None = None
     """Its id in `genai-prices`."""
     api: str = "chat"
+    also_speaks_responses: bool = False
+    """Whether Responses is used in place of `api`, for a request that loses less by it."""
     chat: dialects.ChatDialect = dialects.GENERIC
     credentials: str = "key"
     """How a request is signed when the model names no key."""

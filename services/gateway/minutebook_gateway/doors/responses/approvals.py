@@ -12,7 +12,7 @@ from minutebook_gateway.doors.responses.lookup import ResponseLookup
 
 
 async def approved_calls(
-    lookup: ResponseLookup, items: Sequence[Item], used: set[str], hosted: Sequence[OfferedTool]
+    lookup: ResponseLookup, items: Sequence[Item], used: set[str], hosted: Sequence[OfferedTool], *, relayed: bool
 ) -> dict[str, ToolCall]:
     """Returns the approved calls by approval request id.
 
@@ -23,7 +23,7 @@ async def approved_calls(
     return {
         id: _as_offered_now(await lookup.proposal(id), hosted)
         for id, approve in verdicts.items()
-        if approve and id not in made
+        if approve and id not in made and (not relayed or await lookup.has_chat_of(id))
     }
 
 

@@ -11,18 +11,20 @@ from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal, too_long
 from minutebook_events.options import Options
 from minutebook_events.parts import Summary, ToolCall, ToolResult
+from minutebook_formats.upstream.responses.choice import takes_responses
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_gateway.doors.responses.approvals import approved_calls
 from minutebook_gateway.doors.responses.chains import chain_to, previous_response
 from minutebook_gateway.doors.responses.history import drafts_for_copy, is_conversation
 from minutebook_gateway.doors.responses.hosted_items import ToolList
-from minutebook_gateway.doors.responses.hosted_tools import hosted_tools
+from minutebook_gateway.doors.responses.hosted_tools import hosted_tools, run_by_minutebook
 from minutebook_gateway.doors.responses.item_resolver import drafts_of
 from minutebook_gateway.doors.responses.lookup import DOOR, ResponseLookup
+from minutebook_gateway.doors.responses.relayed_options import relayed_options
 from minutebook_gateway.doors.responses.request import CreateResponseRequest
 from minutebook_gateway.doors.responses.response import outcomes_of
-from minutebook_gateway.doors.responses.tools import echoed, hosted_kind
+from minutebook_gateway.doors.responses.tools import echoed, hosted_kind, refuse_unsupported
 from minutebook_settings import LocalModel
 
 _COMPACT_AT = 0.8  # Of the context, when the request names no threshold.
@@ -38,14 +40,27 @@ class RequestContext:
     parent: Parent = ParentPlace.HEAD
     hosted: Sequence[OfferedTool] = ()
     approved: dict[str, ToolCall] = field(default_factory=dict)
+    relayed: Sequence[JsonObject] | None = None
+    """The tools that go to the model as they are. None unless its server speaks this API."""
 
     @classmethod
     async def of(
         cls, lookup: ResponseLookup, request: CreateResponseRequest, *, remembered: str | None = None
     ) -> "RequestContext":
         """`remembered` is a response that may be a parent although it was not stored."""
-        lookup.gateway.turns.model(request.model)
-        context = cls(lookup, request, await drafts_of(lookup, request.input, request.tool_mapping), [])
+        gateway, tools = lookup.gateway, request.tools + request.more_tools
+        model = gateway.turns.model(request.model)
+        is_relayed = takes_responses(model, gateway.settings.models[model], request.options)
+        ours = await run_by_minutebook(gateway, tools) if is_relayed else tools
+        refuse_unsupported(ours)
+        for name in () if is_relayed else request.for_the_vendor_alone:
+            raise Refusal("invalid_request", f"`{name}` is not supported for this model.", param=name)
+        as_sent = request.input_as_sent if is_relayed else ()
+        context = cls(lookup, request, await drafts_of(lookup, request.input, request.tool_mapping, as_sent), [])
+        if is_relayed:
+            context = replace(
+                context, relayed=[tool for tool in request.tools if not (hosted_kind(tool) and tool in ours)]
+            )
         if request.conversation is not None:
             chat = await lookup.conversation(request.conversation)
             context = replace(context, chat=chat, earlier=history(chat, chat.head, chat.revision))
@@ -56,14 +71,16 @@ class RequestContext:
             raise Refusal("invalid_request", "input: there is nothing to respond to.", param="input")
         check_results(context.earlier, context.drafts)
         own_names = {function["name"] for function in request.tool_mapping.functions}
-        hosted = await hosted_tools(lookup.gateway, request.tools + request.more_tools, own_names)
-        approved = await approved_calls(lookup, request.input, context._noted("approved"), hosted)
+        hosted = await hosted_tools(gateway, ours, own_names)
+        approved = await approved_calls(lookup, request.input, context._noted("approved"), hosted, relayed=is_relayed)
         if approved and request.tool_choice == "none":
             raise Refusal("invalid_request", "A call is approved, but tool_choice allows none.", param="tool_choice")
         return replace(context, hosted=hosted, approved=approved)
 
     @property
     def options(self) -> Options:
+        if self.relayed is not None:
+            return relayed_options(self.request, self.relayed, self.hosted)
         return self.request.options(**self.request.tool_mapping.options(self.request.tool_choice, self.hosted))
 
     async def turn_request(self, ids: RequestIds) -> TurnRequest:
@@ -84,7 +101,7 @@ class RequestContext:
 
     async def count_tokens(self) -> int:
         gateway, drafts = self.lookup.gateway, [*drafts_for_copy(self.earlier), *self.drafts]
-        model = await gateway.turns.served_model(self.request.model)
+        model = await gateway.turns.served_model_for(self.lookup.actor, self.request.model, self.request.person)
         options = self.options
         offered = options.tools + tuple(tool.function for tool in self.hosted)
         return await gateway.turns.count_tokens(model, drafts, options.model_copy(update={"tools": offered}))
@@ -95,7 +112,9 @@ class RequestContext:
         Only a local model's count is exact.
         """
         gateway, request = self.lookup.gateway, self.request
-        model = await gateway.turns.served_model(request.model)
+        if len(gateway.turns.models_for(self.lookup.actor, request.model, request.person)) > 1:
+            return  # A fallback may have room.
+        model = await gateway.turns.served_model_for(self.lookup.actor, request.model, request.person)
         may_shrink = request.truncation == "auto" or request.context_management
         if isinstance(gateway.settings.models[model], LocalModel) and (length := gateway.context_length(model)):
             tokens = await self.count_tokens()
@@ -141,11 +160,12 @@ class RequestContext:
         """Returns the MCP servers whose tools are not yet listed. They are listed once in a chain."""
         listed = self._noted("listed")
         listed |= {item.server_label for item in self.request.input if isinstance(item, ToolList)}
-        labels = (tool["server_label"] for tool in self.request.tools if hosted_kind(tool) == "mcp")
+        ours = (tool for tool in self.request.tools if hosted_kind(tool) == "mcp")
+        labels = (tool["server_label"] for tool in ours if tool not in (self.relayed or ()))
         return [label for label in labels if label not in listed]
 
     async def _needs_compacting(self) -> bool:
-        if not self.request.context_management or self.approved:
+        if not self.request.context_management or self.approved or self.relayed is not None:
             return False
         gateway = self.lookup.gateway
         length = gateway.context_length(gateway.turns.model(self.request.model))

@@ -1,14 +1,17 @@
 """Conversations, and their items."""
 
+from typing import Any
+
 from litestar import delete, get, post
 from litestar.params import FromPath
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import AddMessages, AnnotateChat, ChatCommand, CreateChat, OmitMessage
 from minutebook_events.chat.prompt import history
 from minutebook_events.chat.state import Chat
 from minutebook_events.errors import not_found
+from minutebook_formats.upstream.responses.choice import takes_responses
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.doors.responses.context import check_results
 from minutebook_gateway.doors.responses.history import conversation_items
@@ -31,11 +34,16 @@ class WithMetadata(LenientModel):
     metadata: Metadata = Field(default_factory=dict)
 
 
-class NewConversation(WithMetadata):
+class WithItems(LenientModel):
     items: list[Item] = Field(default_factory=list, max_length=_MOST_ITEMS)
+    items_as_sent: Any = Field((), validation_alias=AliasChoices("items"))
 
 
-class NewItems(LenientModel):
+class NewConversation(WithItems, WithMetadata):
+    pass
+
+
+class NewItems(WithItems):
     items: list[Item] = Field(min_length=1, max_length=_MOST_ITEMS)
 
 
@@ -44,7 +52,7 @@ async def create_conversation(request: GatewayRequest) -> JsonObject:
     body = await request.parsed(NewConversation) if await request.body() else NewConversation()
     ids = await request.ids()
     create = CreateChat(ids.make("chat"), DOOR, extras={"metadata": body.metadata})
-    return _conversation(await _write(request, create.chat_id, create, await _adding(request, None, body.items, ids)))
+    return _conversation(await _write(request, create.chat_id, create, await _adding(request, None, body, ids)))
 
 
 @get("/conversations/{id:str}")
@@ -75,7 +83,7 @@ async def list_items(request: GatewayRequest, id: FromPath[str]) -> JsonObject:
 @post("/conversations/{id:str}/items", status_code=200)
 async def add_items(request: GatewayRequest, id: FromPath[str]) -> JsonObject:
     chat, body = await _find(request, id), await request.parsed(NewItems)
-    adding = await _adding(request, chat, body.items, await request.ids())
+    adding = await _adding(request, chat, body, await request.ids())
     chat = await _write(request, chat.id, adding)
     return list_object(
         [item for message_id in adding.drafts for _, item in items_of(chat.id, chat.messages[message_id])]
@@ -99,8 +107,11 @@ async def _find(request: GatewayRequest, id: str) -> Chat:
     return await ResponseLookup(request.gateway, request.actor).conversation(id)
 
 
-async def _adding(request: GatewayRequest, chat: Chat | None, items: list[Item], ids: RequestIds) -> AddMessages:
-    drafts = await drafts_of(ResponseLookup(request.gateway, request.actor), items, ToolMapping([]))
+async def _adding(request: GatewayRequest, chat: Chat | None, body: WithItems, ids: RequestIds) -> AddMessages:
+    """A conversation has no model of its own, so its items are kept whole if any model could take them so."""
+    is_relayed = any(takes_responses(name, model) for name, model in request.gateway.settings.models.items())
+    lookup, as_sent = ResponseLookup(request.gateway, request.actor), body.items_as_sent if is_relayed else ()
+    drafts = await drafts_of(lookup, body.items, ToolMapping([]), as_sent)
     check_results(history(chat, chat.head, chat.revision) if chat else [], drafts)
     return AddMessages({ids.make("msg", index): draft for index, draft in enumerate(drafts)})
 

@@ -12,15 +12,24 @@ from minutebook_events.chat.state import Message
 from minutebook_events.chat.step_events import ToolCallEnded, ToolCallRequested
 from minutebook_events.completion_run import continues_part, parts_of, piece_of
 from minutebook_events.outcome import TokenLogprob
-from minutebook_events.parts import Image, Part, Summary, ToolCall, has_valid_arguments
-from minutebook_events.progress import Delta, OpaqueBlockAdded, TokensGenerated, ToolCallDelta
+from minutebook_events.parts import Image, OpaqueBlock, Part, Summary, ToolCall, has_valid_arguments
+from minutebook_events.progress import (
+    Delta,
+    OpaqueBlockAdded,
+    ReasoningDelta,
+    TextDelta,
+    TokensGenerated,
+    ToolCallDelta,
+)
 from minutebook_events.tool_progress import PartShown
+from minutebook_formats.upstream.responses.items import own_fields
 from minutebook_gateway.core.outputs import CallProgress, ReplyOutput
 from minutebook_gateway.doors.responses import hosted_events
 from minutebook_gateway.doors.responses.hosted_calls import HostedCall, tool_lists
 from minutebook_gateway.doors.responses.ids import ItemPlace
 from minutebook_gateway.doors.responses.item_events import ItemEvents
-from minutebook_gateway.doors.responses.items import logprobs_of, output_item, toolbox_of, wants_summaries
+from minutebook_gateway.doors.responses.items import is_relayed, logprobs_of, output_item, toolbox_of, wants_summaries
+from minutebook_gateway.doors.responses.relayed_events import PiecewiseItem
 from minutebook_gateway.doors.responses.response import empty_response
 
 _Step = CompletionRequested | CompletionEnded | ToolCallRequested | ToolCallEnded
@@ -38,10 +47,16 @@ class _PendingItem:
     sent: int = 0
     checked: int = 0
     shown: JsonObject | None = None
+    pieces: PiecewiseItem | None = None
 
     @property
     def part(self) -> Part:
         return parts_of(self.deltas)[0]
+
+    @property
+    def is_ended(self) -> bool:
+        """Whether an upstream that speaks this API has ended it. A call waits, since the reply may yet be cut off."""
+        return not isinstance(last := self.deltas[-1], ToolCallDelta) and "item" in own_fields(last.opaque)
 
     def is_whole(self) -> bool:
         """Parses a call only when it has grown since it was last found to be unfinished."""
@@ -91,7 +106,7 @@ class EventEncoder:
         for item in self._waiting:
             yield from self._catch_up(item, closing=True)
             if item.shown:
-                yield from self._item_events.done(item.index, response["output"][item.index])
+                yield from self._done(item, response["output"][item.index])
         # No event is named for a cancel.
         yield self._item_events.event(response["status"].replace("cancelled", "incomplete"), response=response)
 
@@ -106,7 +121,7 @@ class EventEncoder:
             self._waiting.append(_PendingItem(len(self._reply.parts) - 1, is_hosted=True, result_of=call.part_index))
 
     def _place(self, delta: Delta) -> None:
-        if isinstance(delta, OpaqueBlockAdded):
+        if isinstance(delta, OpaqueBlockAdded) and not is_relayed(OpaqueBlock(opaque=delta.opaque)):
             self._last = None
             next(self._parts)
             return
@@ -131,20 +146,46 @@ class EventEncoder:
                 done = self._hosted(item) if item.shown else None
                 if not self._has_begun(item) or (done and done.get("status") == "in_progress"):
                     return
-            elif len(self._waiting) == 1 or not item.is_whole():
+            elif not item.is_ended and (len(self._waiting) == 1 or not item.is_whole()):
                 return
             else:
                 done = self._render(item.part_index, item.part, "completed")
-            yield from self._item_events.done(item.index, done) if done else ()
+            yield from self._done(item, done) if done else ()
             self._waiting.popleft()
 
+    def _done(self, item: _PendingItem, done: JsonObject) -> Iterator[JsonObject]:
+        if item.deltas and isinstance(item.deltas[0], OpaqueBlockAdded):
+            return self._item_events.vendors_own(item.index, done)
+        return item.pieces.done(done) if item.pieces else self._item_events.done(item.index, done)
+
     def _catch_up(self, item: _PendingItem, *, closing: bool = False) -> Iterator[JsonObject]:
-        if not item.is_hosted:
+        if item.deltas and _is_in_pieces(item.deltas[0]):
+            yield from self._catch_up_on_pieces(item)
+        elif not item.is_hosted:
             yield from self._catch_up_on_deltas(item)
         elif closing or self._has_begun(item):
             yield from self._catch_up_on_hosted(item)
 
+    def _catch_up_on_pieces(self, item: _PendingItem) -> Iterator[JsonObject]:
+        if item.pieces is None:
+            first = item.deltas[0]
+            assert isinstance(first, TextDelta | ReasoningDelta)
+            empty = parts_of([first.model_copy(update={"text": "", "opaque": first.opening or first.opaque})])[0]
+            item.index, item.shown = next(self._indexes), self._render(item.part_index, empty, "in_progress")
+            item.pieces = PiecewiseItem(self._item_events, item.index, item.shown)
+            yield item.pieces.added()
+        for delta in item.deltas[item.sent :]:
+            if isinstance(delta, TextDelta | ReasoningDelta) and delta.opening:
+                yield from item.pieces.next_piece(own_fields(delta.opening)["piece"])
+            else:
+                logprobs = self._unsent_logprobs({"type": "message"})["logprobs"]
+                yield from item.pieces.grown(piece_of(delta), logprobs)
+        item.sent = len(item.deltas)
+
     def _catch_up_on_deltas(self, item: _PendingItem) -> Iterator[JsonObject]:
+        if isinstance(item.deltas[0], OpaqueBlockAdded):
+            item.index = next(self._indexes)
+            return
         if item.shown is None:
             empty = item.deltas[0].model_copy(update={"text": "", "arguments": ""})
             item.index = next(self._indexes)
@@ -200,6 +241,10 @@ class EventEncoder:
 
     def _about(self, name: str, status: str) -> JsonObject:
         return self._item_events.event(name, response=empty_response(self._chat_id, self._reply, status))
+
+
+def _is_in_pieces(first: Delta) -> bool:
+    return isinstance(first, TextDelta | ReasoningDelta) and "item" in own_fields(first.opening or first.opaque)
 
 
 def _as_requested(message: Message) -> Message:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from minutebook_events.base import JsonObject
+from minutebook_formats.upstream.responses.items import runs_at_the_vendor
 
 Unnumbered: TypeAlias = tuple[str, JsonObject]
 
@@ -15,8 +16,12 @@ def as_begun(item: JsonObject) -> JsonObject:
     begun = {key: value for key, value in item.items() if key not in _OUTCOME}
     begun |= {"status": "in_progress"} if "status" in item else {}
     match item["type"]:
-        case "web_search_call":
+        case "web_search_call" if "sources" in (item.get("action") or ()):
             return begun | {"action": item["action"] | {"sources": []}}
+        case "code_interpreter_call":
+            return begun | {"code": "", "outputs": None}
+        case "custom_tool_call":
+            return begun | {"input": ""}
         case "shell_call" if _is_hosted(item):
             return begun | {"action": item["action"] | {"commands": []}}
         case "shell_call_output":
@@ -30,6 +35,11 @@ def as_begun(item: JsonObject) -> JsonObject:
 
 def opening_events(item: JsonObject) -> Iterator[Unnumbered]:
     match kind := item["type"]:
+        case "code_interpreter_call":
+            yield f"{kind}.in_progress", {}
+            yield f"{kind}_code.delta", {"delta": item.get("code") or ""}
+            yield f"{kind}_code.done", {"code": item.get("code") or ""}
+            yield f"{kind}.interpreting", {}
         case "web_search_call":
             yield from ((f"{kind}.in_progress", {}), (f"{kind}.searching", {}))
         case "image_generation_call":
@@ -48,7 +58,7 @@ def opening_events(item: JsonObject) -> Iterator[Unnumbered]:
 
 
 def _is_hosted(shell_call: JsonObject) -> bool:
-    return bool(shell_call["environment"]["type"] != "local")
+    return runs_at_the_vendor(shell_call)
 
 
 def preview_event(index: int, url: str) -> Unnumbered:
@@ -57,10 +67,13 @@ def preview_event(index: int, url: str) -> Unnumbered:
 
 def closing_events(item: JsonObject) -> Iterator[Unnumbered]:
     match kind := item["type"]:
-        case "web_search_call" | "image_generation_call" if item["status"] == "completed":
+        case "web_search_call" | "image_generation_call" | "code_interpreter_call" if item.get("status") == "completed":
             yield f"{kind}.completed", {}
         case "mcp_list_tools" | "mcp_call":
-            yield f"{kind}.failed" if item["error"] or item.get("status") == "incomplete" else f"{kind}.completed", {}
+            yield (
+                f"{kind}.failed" if item.get("error") or item.get("status") == "incomplete" else f"{kind}.completed",
+                {},
+            )
         case "shell_call_output":
             for index, output in enumerate(item["output"]):
                 streams = {name: output[name] for name in ("stdout", "stderr")}

@@ -11,7 +11,7 @@ from minutebook_events.errors import Refusal
 from minutebook_events.tool_servers import PREFIX
 from minutebook_events.toolset import Toolset
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.doors.responses.tools import hosted_kind
+from minutebook_gateway.doors.responses.tools import hosted_kind, refuse_credentials
 from minutebook_gateway.web.fields import LenientModel
 from minutebook_gateway.web.validation import validated
 
@@ -109,6 +109,21 @@ async def hosted_tools(gateway: Gateway, tools: Sequence[JsonObject], taken: Col
     for mcp in (validated(_McpTool, tool) for kind, tool in asked if kind == "mcp"):
         offered += mcp.offered(await _server(gateway, mcp, known))
     return list(with_distinct_names([_renamed(tool) if tool.name in taken else tool for tool in offered]))
+
+
+async def run_by_minutebook(gateway: Gateway, tools: Sequence[JsonObject]) -> list[JsonObject]:
+    """Those that the operator has set up here. An upstream that speaks this API is left the rest."""
+    known = await gateway.turns.agendas.toolsets() if any(map(hosted_kind, tools)) else {}
+    ours = []
+    for tool in tools:
+        refuse_credentials(tool)
+        if hosted_kind(tool) == "mcp":
+            url = tool.get("server_url")
+            is_ours = not isinstance(url, str) or bool(await gateway.tool_servers.at(url))
+        else:
+            is_ours = hosted_kind(tool) in known
+        ours += [tool] if is_ours else []
+    return ours
 
 
 def _built_in(kind: str, tool: JsonObject, known: dict[str, Toolset]) -> Iterator[OfferedTool]:

@@ -1,23 +1,17 @@
 """The items that clients send, each as one message. What only this door knows of an item is kept in its extras."""
 
 import json
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
-from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import AliasChoices, BeforeValidator, Discriminator, Field, GetPydanticSchema, Tag, model_validator
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import MessageDraft
-from minutebook_events.parts import File, Image, Reasoning, Text, ToolCall, ToolResult
+from minutebook_events.parts import File, Image, OpaqueBlock, Reasoning, Text, ToolCall, ToolResult
+from minutebook_formats.upstream.responses.items import CALL_KINDS, arguments_of, opaque_of
 from minutebook_gateway.doors.responses.hosted_items import Hosted
-from minutebook_gateway.doors.responses.tools import ClientTool, ToolKind, ToolMapping
+from minutebook_gateway.doors.responses.tools import ClientTool, ToolMapping
 from minutebook_gateway.web.fields import LenientModel, text_as_list
-
-KINDS: dict[str, ToolKind] = {
-    "function_call": "function",
-    "custom_tool_call": "custom",
-    "shell_call": "shell",
-    "local_shell_call": "local_shell",
-}
 
 
 class TextPart(LenientModel):
@@ -46,9 +40,31 @@ class FilePart(LenientModel):
         return File(url=self.file_data, name=self.filename)
 
 
-Content: TypeAlias = Annotated[
-    list[Annotated[TextPart | ImagePart | FilePart, Field(discriminator="type")]], BeforeValidator(text_as_list)
-]
+class UnknownPart(LenientModel):
+    """Only an upstream that speaks this API can take it."""
+
+    type: str
+
+    def part(self) -> OpaqueBlock:
+        return OpaqueBlock(opaque=opaque_of({"piece": self.model_dump()}))
+
+
+def _known_or(unknown: Any, known: Any) -> GetPydanticSchema:
+    """The union of the `known` models by their types, and of `unknown` for any other type."""
+    types = {name for model in get_args(known) for name in get_args(model.model_fields["type"].annotation)}
+
+    def tag(given: Any) -> str:
+        kind = given.get("type") if isinstance(given, dict) else getattr(given, "type", None)
+        return "[unknown]" if isinstance(kind, str) and kind not in types else "[known]"
+
+    by_type = Annotated[known, Field(discriminator="type"), Tag("[known]")]
+    either = Annotated[by_type | Annotated[unknown, Tag("[unknown]")], Discriminator(tag)]
+    return GetPydanticSchema(lambda _, schemas: schemas.generate_schema(either))
+
+
+Piece: TypeAlias = TextPart | ImagePart | FilePart | UnknownPart
+_Piece: TypeAlias = Annotated[Piece, _known_or(UnknownPart, TextPart | ImagePart | FilePart)]
+Content: TypeAlias = Annotated[list[_Piece], BeforeValidator(text_as_list)]
 
 
 class MessageItem(LenientModel):
@@ -89,10 +105,8 @@ class CallItem(LenientModel):
         return self
 
     def draft(self, tool_mapping: ToolMapping) -> MessageDraft:
-        callee = ClientTool(kind := KINDS[self.type], kind if "shell" in kind else self.name, self.namespace)
-        given = {"input": self.input} if kind == "custom" else {k: v for k, v in self.action.items() if "command" in k}
-        arguments = self.arguments if kind == "function" else json.dumps(given, ensure_ascii=False)
-        call = ToolCall(id=self.call_id, name=tool_mapping.name_of(callee), arguments=arguments)
+        callee = ClientTool(kind := CALL_KINDS[self.type], kind if "shell" in kind else self.name, self.namespace)
+        call = ToolCall(id=self.call_id, name=tool_mapping.name_of(callee), arguments=arguments_of(vars(self)))
         return MessageDraft(
             "assistant",
             (call,),
@@ -141,6 +155,16 @@ class ForeignToolItem(LenientModel):
     type: Literal["tool_search_call"]
 
 
+class UnknownItem(LenientModel):
+    """Only an upstream that speaks this API can take it."""
+
+    type: str
+
+
+def as_items(given: Any) -> Any:
+    return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+
 def _typed(item: Any) -> Any:
     if not isinstance(item, dict) or item.get("type"):
         return item
@@ -148,14 +172,6 @@ def _typed(item: Any) -> Any:
 
 
 ModelItem: TypeAlias = MessageItem | ReasoningItem | CallItem | OutputItem | ShellOutputItem
-Item: TypeAlias = Annotated[
-    Annotated[
-        ModelItem | Hosted | ItemReference | Compaction | AdditionalTools | ForeignToolItem, Field(discriminator="type")
-    ],
-    BeforeValidator(_typed),
-]
-Items: TypeAlias = Annotated[
-    list[Item],
-    Field(max_length=20_000),
-    BeforeValidator(lambda given: [{"role": "user", "content": given}] if isinstance(given, str) else given),
-]
+_KnownItem: TypeAlias = ModelItem | Hosted | ItemReference | Compaction | AdditionalTools | ForeignToolItem
+Item: TypeAlias = Annotated[_KnownItem | UnknownItem, _known_or(UnknownItem, _KnownItem), BeforeValidator(_typed)]
+Items: TypeAlias = Annotated[list[Item], Field(max_length=20_000), BeforeValidator(as_items)]

@@ -23,6 +23,14 @@ class ItemEvents:
         yield from self.added(index, item)
         yield from self.done(index, item)
 
+    def vendors_own(self, index: int, item: JsonObject) -> Iterator[JsonObject]:
+        """Nothing is assumed of its fields, but for the tools whose events are known."""
+        yield self.event("output_item.added", output_index=index, item=hosted_events.as_begun(item))
+        yield from self.numbered(
+            index, item, (*hosted_events.opening_events(item), *hosted_events.closing_events(item))
+        )
+        yield self.event("output_item.done", output_index=index, item=item)
+
     def added(self, index: int, item: JsonObject) -> Iterator[JsonObject]:
         begun = item | {"content": []} if "content" in item else hosted_events.as_begun(item)
         emptied: JsonObject = {"summary": []} if "summary" in item else {}

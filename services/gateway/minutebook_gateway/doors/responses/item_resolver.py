@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.chat.decide_steps import DENIED
 from minutebook_events.chat.prompt import history, is_instruction
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal
-from minutebook_events.parts import Reasoning, Summary, Text, ToolCall, ToolResult
+from minutebook_events.opaque import needs_api
+from minutebook_events.parts import OpaqueBlock, Reasoning, Summary, Text, ToolCall, ToolResult
+from minutebook_formats.upstream.responses.items import API
 from minutebook_gateway.doors.responses.history import draft_of, is_conversation
 from minutebook_gateway.doors.responses.hosted_calls import HostedCall
 from minutebook_gateway.doors.responses.hosted_items import ApprovalResponse, Hosted, call_drafts
@@ -16,19 +19,32 @@ from minutebook_gateway.doors.responses.input_items import (
     Compaction,
     Item,
     ItemReference,
+    MessageItem,
     ModelItem,
     OutputItem,
     ShellOutputItem,
+    UnknownItem,
+    UnknownPart,
 )
 from minutebook_gateway.doors.responses.items import toolbox_of
 from minutebook_gateway.doors.responses.lookup import ResponseLookup
+from minutebook_gateway.doors.responses.relayed_input import RelayedInput
 from minutebook_gateway.doors.responses.tools import ToolMapping
 
 
-async def drafts_of(lookup: ResponseLookup, items: Sequence[Item], tool_mapping: ToolMapping) -> list[MessageDraft]:
-    drafts = []
-    for item in items:
-        if isinstance(item, ModelItem):
+async def drafts_of(
+    lookup: ResponseLookup, items: Sequence[Item], tool_mapping: ToolMapping, as_sent: Sequence[JsonObject] = ()
+) -> list[MessageDraft]:
+    """With the items `as_sent`, nothing of them is lost to an upstream that speaks this API."""
+    drafts, relayed = [], RelayedInput(lookup)
+    await relayed.recall(as_sent)
+    for index, item in enumerate(items):
+        if as_sent and (draft := await relayed.draft(item, as_sent[index], tool_mapping)):
+            drafts.append(draft)
+        elif unknown := _unknown_type(item):
+            where = f"input.{index}"
+            raise Refusal("invalid_request", f"{where}: {needs_api(unknown, API)}", param=where)
+        elif isinstance(item, ModelItem):
             drafts.append(item.draft(tool_mapping))
         elif isinstance(item, Hosted):
             drafts += await _hosted(lookup, item)
@@ -37,6 +53,11 @@ async def drafts_of(lookup: ResponseLookup, items: Sequence[Item], tool_mapping:
         elif isinstance(item, Compaction):
             drafts += await _summary(lookup, item.encrypted_content, _awaited_calls(items))
     return drafts
+
+
+def _unknown_type(item: Item) -> str | None:
+    pieces = item.content if isinstance(item, MessageItem) else item.output if isinstance(item, OutputItem) else ()
+    return next((each.type for each in (item, *pieces) if isinstance(each, UnknownItem | UnknownPart)), None)
 
 
 async def _hosted(lookup: ResponseLookup, item: Hosted) -> list[MessageDraft]:
@@ -64,7 +85,7 @@ async def _resolve_reference(lookup: ResponseLookup, id: str) -> list[MessageDra
         return [draft_of(message)]
     if call := HostedCall.of(chat.id, message, index):
         return call_drafts(call.asked, call.result, call.item | {"result": None}) if call.result else []
-    if not isinstance(part := message.parts[index], Text | Reasoning | ToolCall | Summary):
+    if not isinstance(part := message.parts[index], Text | Reasoning | ToolCall | Summary | OpaqueBlock):
         return []  # A hosted call brings its own result.
     extras = {"callee": toolbox_of(message).callee(part.name)._asdict()} if isinstance(part, ToolCall) else {}
     return [MessageDraft("assistant", (part,), extras=extras)]

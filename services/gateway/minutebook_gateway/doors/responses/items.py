@@ -9,9 +9,12 @@ from minutebook_events.chat.state import Message
 from minutebook_events.json_text import json_object_in
 from minutebook_events.outcome import Logprob, TokenLogprob
 from minutebook_events.parts import (
+    Carrier,
     Citation,
+    Content,
     File,
     Image,
+    OpaqueBlock,
     Part,
     Reasoning,
     Summary,
@@ -21,11 +24,14 @@ from minutebook_events.parts import (
     has_valid_arguments,
     text_of,
 )
+from minutebook_formats.upstream.responses.items import own_fields, with_text
 from minutebook_gateway.doors.responses.hosted_calls import HostedCall, tool_lists
 from minutebook_gateway.doors.responses.ids import ItemPlace
 from minutebook_gateway.doors.responses.tools import ClientTool, ToolMapping
 
 _ModelPart = Text | Reasoning | ToolCall | Summary
+_ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
+_ID_PREFIXES |= {"shell_call": "sh", "local_shell_call": "lsh"}
 
 
 def toolbox_of(reply: Message) -> ToolMapping:
@@ -56,7 +62,7 @@ def _model_items(chat_id: str, message: Message) -> Iterator[tuple[ItemPlace, Js
     model_parts = {
         index: part
         for index, part in enumerate(message.parts)
-        if index not in by_tools and isinstance(part, _ModelPart)
+        if index not in by_tools and (isinstance(part, _ModelPart) or is_relayed(part))
     }
     latest = [index for index in model_parts if index >= reply.completions[-1].first_part]
     last_text = max((index for index in latest if isinstance(model_parts[index], Text)), default=None)
@@ -88,6 +94,8 @@ def output_item(
     summarised: bool = False,
 ) -> JsonObject:
     """A text is annotated with the citations among `sources`. Reasoning is its own summary: no model writes another."""
+    if item := relayed_item(place, part):
+        return item | ({"status": status} if isinstance(part, ToolCall) and status != "completed" else {})
     if isinstance(part, ToolCall):
         item = _call(place, part, tool_mapping.callee(part.name))
         has_no_command = "action" in item and not (item["action"].get("commands") or item["action"].get("command"))
@@ -107,6 +115,28 @@ def output_item(
         "content": [text_part],
         "status": status,
     }
+
+
+def is_relayed(part: Part) -> bool:
+    """Whether it is a whole item of this API, as an upstream or a client wrote it."""
+    return isinstance(part, Carrier) and "type" in own_fields(part.opaque).get("item", ())
+
+
+def relayed_item(place: ItemPlace, part: Part) -> JsonObject | None:
+    """The item as it was written. It has our id, unless it is of a vendor's tool, which other items may name."""
+    if not (isinstance(part, Text | Reasoning | ToolCall | OpaqueBlock) and is_relayed(part)):
+        return None
+    fields = own_fields(part.opaque)
+    item: JsonObject = fields["item"]
+    if isinstance(part, OpaqueBlock):
+        return item | {"id": item.get("id") or place.item_id("item")}
+    if isinstance(part, ToolCall):
+        arguments = {"arguments": part.arguments} if item["type"] == "function_call" else {}
+        item = {"status": "completed"} | item | {"call_id": part.id} | arguments
+    else:
+        usual: JsonObject = {"summary": []} if isinstance(part, Reasoning) else {"status": "completed"}
+        item = usual | with_text(fields, part.text)
+    return item | {"id": place.item_id(_ID_PREFIXES.get(item["type"], "item"))}
 
 
 def logprobs_of(tokens: Sequence[TokenLogprob]) -> list[JsonObject]:
@@ -136,6 +166,8 @@ def _input_item(place: ItemPlace, message: Message) -> JsonObject | None:
         sent: JsonObject | None = message.extras["item"]
         return sent and sent | {"id": place.item_id("item")}
     match message.parts:
+        case (only,) if item := relayed_item(place, only):
+            return item
         case (ToolCall() as call,):
             callee = ClientTool(**message.extras.get("callee", {"kind": "function", "name": call.name}))
             return {**_call(place, call, callee), "status": "completed", **message.extras.get("as_sent", {})}
@@ -146,7 +178,9 @@ def _input_item(place: ItemPlace, message: Message) -> JsonObject | None:
             return output_item(place, part, ToolMapping([]), "completed") | {"summary": summary}
         case (Summary() as part,):
             return output_item(place, part, ToolMapping([]), "completed")
-    content = [_content(part, message.role) for part in message.parts if isinstance(part, Text | Image | File)]
+    content = [
+        _content(part, message.role) for part in message.parts if isinstance(part, Text | Image | File | OpaqueBlock)
+    ]
     phase = {"phase": message.extras["phase"]} if "phase" in message.extras else {}
     return {
         "type": "message",
@@ -201,7 +235,14 @@ def _result(place: ItemPlace, result: ToolResult, type: str) -> JsonObject:
     }
 
 
-def _content(part: Text | Image | File, role: str) -> JsonObject:
+def _content(part: Content, role: str) -> JsonObject:
+    piece: JsonObject = own_fields(part.opaque).get("piece", {})
+    if isinstance(part, OpaqueBlock):
+        return piece
+    return piece | _modelled_content(part, role)
+
+
+def _modelled_content(part: Text | Image | File, role: str) -> JsonObject:
     if isinstance(part, Text):
         return _output_text(part.text, ()) if role == "assistant" else {"type": "input_text", "text": part.text}
     if isinstance(part, Image):

@@ -1,9 +1,13 @@
 """Finds one caller's responses, conversations and items, in the log itself, so that none of it waits for a view."""
 
+from collections.abc import Iterable
+
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal, not_found
+from minutebook_events.parts import Carrier, OpaqueBlock, Part
+from minutebook_formats.upstream.responses.items import own_fields
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.doors.responses import ids
 from minutebook_gateway.doors.responses.history import is_conversation
@@ -71,6 +75,30 @@ class ResponseLookup:
             return None
         return (chat, message, place.part_index) if place.part_index in (None, *range(len(message.parts))) else None
 
+    async def has_chat_of(self, item_id: str) -> bool:
+        place = ids.place_of(item_id)
+        return place is not None and await self._chat(place.chat_id) is not None
+
+    async def parts_by_vendors(self, item_ids: Iterable[str]) -> dict[str, Part]:
+        """Those of these items that an upstream wrote in this API, by id, and its own tools' items in their replies."""
+        places = {id: place for id in item_ids if (place := ids.place_of(id)) and place.part_index is not None}
+        chats = {chat_id: await self._chat(chat_id) for chat_id in {place.chat_id for place in places.values()}}
+        named_replies = {(place.chat_id, place.message_id) for place in places.values()}
+        replies = {(chat_id, id): _vendors_parts(chats[chat_id], id) for chat_id, id in named_replies}
+        named = ((id, replies[place[:2]].get(place.part_index)) for id, place in places.items())
+        blocks = (part for parts in replies.values() for part in parts.values() if isinstance(part, OpaqueBlock))
+        by_their_ids = {id: block for block in blocks if (id := own_fields(block.opaque)["item"].get("id"))}
+        return {id: part for id, part in named if part} | by_their_ids
+
     async def _chat(self, chat_id: str | None) -> Chat | None:
         chat = await self.gateway.chats.find(chat_id, self.actor, even_deleted=True)
         return chat if chat and chat.door == DOOR else None
+
+
+def _vendors_parts(chat: Chat | None, reply_id: str) -> dict[int | None, Part]:
+    message = chat.messages.get(reply_id) if chat and not chat.hidden else None
+    if not (chat and message and message.reply) or message.reply.hidden or message.reply.is_unchecked:
+        return {}
+    omitted = message.omitted(chat.revision)
+    kept = ((index, part) for index, part in enumerate(message.parts) if not omitted & {None, index})
+    return {index: part for index, part in kept if isinstance(part, Carrier) and "item" in own_fields(part.opaque)}

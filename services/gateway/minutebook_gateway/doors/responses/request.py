@@ -8,8 +8,10 @@ from pydantic import AliasChoices, BeforeValidator, Field, StringConstraints, mo
 from minutebook_events.base import JsonObject
 from minutebook_events.foreign_options import foreign_options
 from minutebook_events.json_values import without_nulls
+from minutebook_events.opaque import ApiExtras
 from minutebook_events.options import Options, OutputFormat
-from minutebook_gateway.doors.responses.input_items import AdditionalTools, Items, MessageItem
+from minutebook_formats.upstream.responses.items import API
+from minutebook_gateway.doors.responses.input_items import AdditionalTools, Items, MessageItem, as_items
 from minutebook_gateway.doors.responses.tools import ToolMapping, echoed
 from minutebook_gateway.web.fields import AnyCaseEffort, LenientModel, SamplingRequest
 
@@ -55,7 +57,7 @@ class ReasoningOptions(LenientModel):
         None, validation_alias=AliasChoices("summary", "generate_summary")
     )
     context: Literal["auto", "current_turn", "all_turns"] = "auto"
-    mode: Literal["standard"] = "standard"
+    mode: str = "standard"
 
 
 class ContextRule(LenientModel):
@@ -63,9 +65,8 @@ class ContextRule(LenientModel):
     compact_threshold: int | None = Field(None, ge=1)
 
 
+_HINTS = {"prompt_cache_key", "prompt_cache_retention", "safety_identifier", "service_tier"}
 _UNSUPPORTED = (
-    ("reasoning", "experimental"),
-    ("prompt_cache_options", "prewarm"),
     ("prompt_cache_options", "comparison_response_id"),
     ("background_options", "continuation_id"),
 )
@@ -74,6 +75,7 @@ _UNSUPPORTED = (
 class CreateResponseRequest(SamplingRequest):
     model: str | None = None
     input: Items = Field(default_factory=list)
+    input_as_sent: Annotated[Any, BeforeValidator(as_items)] = Field((), validation_alias=AliasChoices("input"))
     instructions: str | None = None
     previous_response_id: str | None = None
     conversation: Annotated[str | None, BeforeValidator(lambda c: c.get("id", c) if isinstance(c, dict) else c)] = None
@@ -116,9 +118,19 @@ class CreateResponseRequest(SamplingRequest):
             raise ValueError("a stored `prompt` is not supported")
         if self.extras("generate").get("generate") is False:
             raise ValueError("`generate: false` is not supported")
-        if "web_search_call.results" in self.include:
-            raise ValueError("`web_search_call.results` is not supported: a search's pages are in `action.sources`")
         return self
+
+    @property
+    def for_the_vendor_alone(self) -> list[str]:
+        """The names of what it asks for that only an upstream which speaks this API can do."""
+        cache = self.extras("prompt_cache_options").get("prompt_cache_options")
+        asked = {
+            "reasoning.experimental": self.reasoning.extras("experimental").get("experimental"),
+            "reasoning.mode": self.reasoning.mode != "standard",
+            "prompt_cache_options.prewarm": isinstance(cache, dict) and cache.get("prewarm"),
+            "web_search_call.results": "web_search_call.results" in self.include,
+        }
+        return [name for name, value in asked.items() if value]
 
     @property
     def more_tools(self) -> list[JsonObject]:
@@ -134,6 +146,7 @@ class CreateResponseRequest(SamplingRequest):
 
     def options(self, **tools: Any) -> Options:
         wants_logprobs = self.top_logprobs or "message.output_text.logprobs" in self.include
+        hints = self.model_dump(include=_HINTS, exclude_none=True)
         return self.to_options(
             max_tokens=self.max_output_tokens,
             instructions=self.instructions,
@@ -144,7 +157,7 @@ class CreateResponseRequest(SamplingRequest):
             forget_reasoning=self.reasoning.context == "current_turn" and self._begins_a_turn,
             extra_body=foreign_options((self.model_extra or {}) | without_nulls(verbosity=self.text.verbosity)),
             logprobs=self.top_logprobs if wants_logprobs else None,
-            **tools,
+            **{"api_extras": ApiExtras(api=API, fields=hints) if hints else None} | tools,
         )
 
     def echo(self) -> JsonObject:

@@ -7,6 +7,7 @@ from minutebook_events.chat.reply import CompletionOutcome
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Code
 from minutebook_events.outcome import Usage
+from minutebook_formats.upstream.responses.items import own_fields
 from minutebook_gateway.doors.responses.ids import response_id
 from minutebook_gateway.doors.responses.items import items_of
 
@@ -17,7 +18,7 @@ _CUT_SHORT = {
 # The SDK admits only a few codes here, so ours goes in `type`.
 _CODES: dict[Code, str] = {
     "invalid_request": "invalid_prompt",
-    "context_length_exceeded": "invalid_prompt",
+    "context_length_exceeded": "context_length_exceeded",  # Not the SDK's, but what OpenAI sends and Codex knows.
     "guardrail_tripped": "invalid_prompt",
     "rate_limit_exceeded": "rate_limit_exceeded",
 }
@@ -52,12 +53,17 @@ def response_of(chat_id: str, message: Message, *, report_cached: bool) -> JsonO
     outcomes = outcomes_of(message)
     response["usage"], last = usage_of(outcomes, report_cached=report_cached), outcomes[-1]
     if problem := message.reply.problem:
-        error = {"code": _CODES.get(problem.code, "server_error"), "message": problem.message, "type": problem.code}
+        is_polled = response["background"] and problem.code == "context_length_exceeded"
+        code = "invalid_prompt" if is_polled else _CODES.get(problem.code, "server_error")
+        error = {"code": code, "message": problem.message, "type": problem.code}
         return response | {"status": "failed", "error": error}
     if message.reply.status == "cancelled":
         return response | {"status": "cancelled"}
+    vendors = own_fields(last.opaque)
+    response |= vendors | {"reasoning": response["reasoning"] | vendors.get("reasoning", {})}
     if last.reason in _CUT_SHORT:
-        return response | {"status": "incomplete", "incomplete_details": {"reason": _CUT_SHORT[last.reason]}}
+        details = response["incomplete_details"] or {"reason": _CUT_SHORT[last.reason]}
+        return response | {"status": "incomplete", "incomplete_details": details}
     return response | {"status": "completed", "completed_at": int(last.timings.closed_at.timestamp())}
 
 
@@ -71,7 +77,10 @@ def usage_of(outcomes: Sequence[CompletionOutcome], *, report_cached: bool) -> J
     costs = [outcome.cost for outcome in outcomes if outcome.cost is not None]
     return {
         "input_tokens": total.input_tokens,
-        "input_tokens_details": {"cached_tokens": total.cached_tokens if report_cached else 0, "cache_write_tokens": 0},
+        "input_tokens_details": {
+            "cached_tokens": total.cached_tokens if report_cached else 0,
+            "cache_write_tokens": total.cache_write_tokens if report_cached else 0,
+        },
         "output_tokens": total.output_tokens,
         "output_tokens_details": {"reasoning_tokens": total.reasoning_tokens},
         "total_tokens": total.input_tokens + total.output_tokens,

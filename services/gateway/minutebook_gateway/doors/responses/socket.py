@@ -84,7 +84,7 @@ class _SocketSession:
             body = json_object(data)
             self._starting = asyncio.create_task(self._start(body))
             turn = await asyncio.shield(self._starting)
-            async with aclosing(response_events(self._lookup, turn, at_once=False)) as batches:
+            async with aclosing(response_events(self._lookup, turn, self._socket.headers, at_once=False)) as batches:
                 async for events in batches:
                     for ending in events:
                         await self._send(ending, body)

@@ -1,11 +1,11 @@
 """A response's events, from its start, live or replayed, for any transport."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import CompletionEnded
-from minutebook_events.errors import Refusal
+from minutebook_events.errors import Problem, Refusal
 from minutebook_gateway.core.turn_follower import TurnFollower
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.doors.responses.event_encoder import EventEncoder
@@ -17,7 +17,9 @@ from minutebook_gateway.web.request import GatewayRequest
 from minutebook_gateway.web.responder import Responder, sse_frame
 
 
-async def response_events(lookup: ResponseLookup, turn: Turn, *, at_once: bool) -> AsyncGenerator[list[JsonObject]]:
+async def response_events(
+    lookup: ResponseLookup, turn: Turn, headers: Mapping[str, str], *, at_once: bool
+) -> AsyncGenerator[list[JsonObject]]:
     """Unless `at_once`, nothing is sent before the model has the request, and its refusal is raised."""
     events, opened = EventEncoder(turn.chat_id, turn.first_reply), at_once
     if opened:
@@ -26,7 +28,7 @@ async def response_events(lookup: ResponseLookup, turn: Turn, *, at_once: bool) 
         async for batch in batches:
             if batch and not opened:
                 if isinstance(first := batch[0][1], CompletionEnded) and first.problem:
-                    raise Refusal.of(first.problem)
+                    _refuse(first.problem, headers)
                 opened = True
                 yield list(events.opening())
             if opened:
@@ -38,13 +40,24 @@ async def response_events(lookup: ResponseLookup, turn: Turn, *, at_once: bool) 
     yield encoded
 
 
+def _refuse(problem: Problem, headers: Mapping[str, str]) -> None:
+    """Raises Refusal, unless the stream must tell of it.
+
+    Codex knows a prompt that is too long only from `response.failed`, and gives up at a 400.
+    """
+    names = (headers.get("originator", ""), headers.get("user-agent", ""), *headers)
+    is_codex = any(name.lower().startswith(("codex", "x-codex-")) for name in names)
+    if not (is_codex and problem.code == "context_length_exceeded"):
+        raise Refusal.of(problem)
+
+
 async def write_events(
     request: GatewayRequest, turn: Turn, responder: Responder, *, at_once: bool, after: int = -1
 ) -> None:
     error_frames = []
     try:
         async with aclosing(
-            response_events(ResponseLookup(request.gateway, request.actor), turn, at_once=at_once)
+            response_events(ResponseLookup(request.gateway, request.actor), turn, request.headers, at_once=at_once)
         ) as batches:
             async for events in batches:
                 await responder.stream(sse_frame(e, event=e["type"]) for e in events if e["sequence_number"] > after)

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from minutebook_events.agenda import OfferedTool
 from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_events.options import NamedTool
-
-ToolKind: TypeAlias = Literal["function", "custom", "shell", "local_shell"]
+from minutebook_formats.upstream.responses.items import qualified_name, runs_at_the_vendor
 
 _CREDENTIALS = ("authorization", "headers")
 _UNSUPPORTED = {"mcp": ("connector_id", "tunnel_id"), "image_generation": ("input_image_mask", "svg", "frame_count")}
@@ -19,7 +18,7 @@ _STRINGS = {"type": "array", "items": {"type": "string"}}
 class ClientTool(NamedTuple):
     """A tool as the client knows it."""
 
-    kind: ToolKind
+    kind: str
     name: str
     namespace: str | None = None
 
@@ -50,7 +49,7 @@ class ToolMapping:
             return {"tools": self.functions, "tool_choice": NamedTool(name=names[0])}
         if not isinstance(listed := choice.get("tools"), list):
             raise _invalid("allowed_tools needs a list of `tools`", "tool_choice")
-        present = [tool for tool in listed if not _may_be_left_out(tool) or _chosen_hosted(hosted, tool)]
+        present = [tool for tool in listed if not may_be_left_out(tool) or _chosen_hosted(hosted, tool)]
         allowed = [name for tool in present for name in self._chosen(tool, hosted)]
         return {"tools": self.functions, "allowed_tools": allowed, "tool_choice": choice.get("mode") or "auto"}
 
@@ -89,12 +88,40 @@ def echoed(tool: JsonObject) -> JsonObject:
     return {"description": None, "parameters": None, "strict": None} | tool if tool.get("type") == "function" else tool
 
 
-def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[tuple[ClientTool, JsonObject]]:
+def is_for_the_client(tool: Any) -> bool:
+    """Whether the client runs it, and any model can be offered it as a function."""
+    kind = tool.get("type") if isinstance(tool, dict) else None
+    if kind == "namespace":
+        return isinstance(tool.get("tools"), list)
+    return kind in ("function", "custom", "local_shell") or (kind == "shell" and not runs_at_the_vendor(tool))
+
+
+def refuse_unsupported(tools: Iterable[Any], *, in_namespace: bool = False) -> None:
+    """For tools that minutebook must run or imitate itself."""
     for tool in tools:
         kind = tool.get("type") if isinstance(tool, dict) else None
         _refuse_unsupported_fields(tool)
-        if kind == "namespace" and namespace is None and isinstance(tool.get("tools"), list):
-            yield from _flattened(tool["tools"], _name(tool))
+        if kind == "namespace" and is_for_the_client(tool) and not in_namespace:
+            refuse_unsupported(tool["tools"], in_namespace=True)
+        elif kind == "shell" and not (is_for_the_client(tool) or hosted_kind(tool)):
+            raise _invalid("That shell environment is not supported. Use `local` or `container_auto`", "tools")
+        elif kind == "namespace" or not (
+            is_for_the_client(tool) or may_be_left_out(tool) or (hosted_kind(tool) and not in_namespace)
+        ):
+            raise _invalid(f"The tool type {str(kind)[:100]!r} is not supported", "tools")
+
+
+def refuse_credentials(tool: Any) -> None:
+    """They would be kept in the record for ever."""
+    if hosted_kind(tool) == "mcp" and (field := next(filter(tool.get, _CREDENTIALS), None)):
+        raise _invalid(f"An MCP tool's `{field}` is not supported: a server is registered with its own", "tools")
+
+
+def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[tuple[ClientTool, JsonObject]]:
+    for tool in filter(is_for_the_client, tools):
+        kind = tool["type"]
+        if kind == "namespace":
+            yield from _described(_flattened(tool["tools"], _name(tool)), tool) if namespace is None else ()
         elif kind == "function":
             given = {key: tool[key] for key in ("description", "parameters", "strict") if tool.get(key) is not None}
             yield ClientTool("function", _name(tool), namespace), given
@@ -103,7 +130,7 @@ def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[t
                 ClientTool("custom", _name(tool), namespace),
                 _single_argument_function("input", {"type": "string"}, _custom_use(tool)),
             )
-        elif kind == "shell" and _is_local(tool):
+        elif kind == "shell":
             yield (
                 ClientTool("shell", "shell"),
                 _single_argument_function("commands", _STRINGS, "Runs shell commands, one after another."),
@@ -113,27 +140,34 @@ def _flattened(tools: Iterable[Any], namespace: str | None = None) -> Iterator[t
                 ClientTool("local_shell", "local_shell"),
                 _single_argument_function("command", _STRINGS, "Runs a program with its arguments."),
             )
-        elif kind == "shell" and not hosted_kind(tool):
-            raise _invalid("That shell environment is not supported. Use `local` or `container_auto`", "tools")
-        elif not (_may_be_left_out(tool) or (hosted_kind(tool) and namespace is None)):
-            raise _invalid(f"The tool type {str(kind)[:100]!r} is not supported", "tools")
+
+
+def _described(
+    members: Iterable[tuple[ClientTool, JsonObject]], namespace: JsonObject
+) -> Iterator[tuple[ClientTool, JsonObject]]:
+    """A namespace's description may be long, so only its first tool has it, with the names of the rest."""
+    found = list(members)
+    if found and (about := namespace.get("description")):
+        (first, function), names = found[0], ", ".join(callee.name for callee, _ in found)
+        described = f"{function.get('description', '')}\n\nAbout the tools of {namespace['name']} ({names}): {about}"
+        found[0] = first, function | {"description": described.lstrip()}
+    return iter(found)
 
 
 def _refuse_unsupported_fields(tool: Any) -> None:
     """Refuses unsupported fields that would change what the tool does, or who may call it."""
+    refuse_credentials(tool)
     match tool:
         case {"allowed_callers": [*callers]} if callers and "direct" not in callers:
             raise _invalid("Only the model calls tools here, so `allowed_callers` must include `direct`", "tools")
         case {"environment": {"network_policy": {"type": policy}}} if policy != "disabled":
             raise _invalid("A shell's `network_policy` is not supported: it never has a network", "tools")
-        case {"type": "mcp"} if field := next(filter(tool.get, _CREDENTIALS), None):
-            raise _invalid(f"An MCP tool's `{field}` is not supported: a server is registered with its own", "tools")
         case {"type": str(kind)}:
             for field in filter(tool.get, _UNSUPPORTED.get(kind, ())):
                 raise _invalid(f"`{field}` is not supported on a tool of the type {kind}", "tools")
 
 
-def _may_be_left_out(tool: Any) -> bool:
+def may_be_left_out(tool: Any) -> bool:
     """Whether the tool may be dropped if this server lacks it. Codex sends these by default."""
     return isinstance(tool, dict) and str(tool.get("type")).startswith(("web_search", "tool_search"))
 
@@ -145,11 +179,6 @@ def _chosen_hosted(hosted: Sequence[OfferedTool], choice: JsonObject) -> list[st
     return [tool.name for tool in served if choice.get("name") in (None, tool.own_name)]
 
 
-def _is_local(shell: JsonObject) -> bool:
-    environment = shell.get("environment")
-    return environment is None or (isinstance(environment, dict) and environment.get("type") == "local")
-
-
 def _name(tool: JsonObject) -> str:
     if not (isinstance(name := tool.get("name"), str) and name):
         raise _invalid(f"A {tool['type']} tool needs a `name` beside its `type`", "tools")
@@ -157,8 +186,7 @@ def _name(tool: JsonObject) -> str:
 
 
 def _qualified(callee: ClientTool) -> str:
-    prefix = callee.namespace or (None if callee.kind == "function" else callee.kind)
-    return f"{prefix}__{callee.name}" if prefix else callee.name
+    return qualified_name(*callee)
 
 
 def _single_argument_function(argument: str, schema: JsonObject, description: str) -> JsonObject:
