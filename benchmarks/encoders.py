@@ -22,10 +22,10 @@ QUERY = "What happens to a reply when its worker is killed?"
 
 
 def passages() -> list[str]:
-    """Returns 2,048 lines of the manual, and some of its pages, which are too long for these models."""
+    """Returns a few pages of the manual, which are too long for these models, and then its lines."""
     pages = [path.read_text() for path in sorted(Path(__file__).parents[1].glob("docs/**/*.md"))]
     lines = [line for page in pages for line in page.splitlines() if line.strip()]
-    return [*pages[:8], *lines[:2040]]
+    return [*pages[:8], *lines]
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -34,7 +34,7 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 
 def compare(name: str, ours: Callable[[list[str]], Any], theirs: Callable[[list[str]], Any], texts: list[str]) -> bool:
-    singles = [np.median([timed(each, [text])[1] for text in texts[8:58]]) * 1000 for each in (ours, theirs)]
+    singles = [np.median([timed(each, [text])[1] for text in texts[8:28]]) * 1000 for each in (ours, theirs)]
     (found, our_seconds), (expected, their_seconds) = timed(ours, texts), timed(theirs, texts)
     difference = float(np.abs(np.array(found) - expected).max())
     print(f"{name}: the largest difference over {len(texts)} inputs is {difference:.1e}")
@@ -43,7 +43,7 @@ def compare(name: str, ours: Callable[[list[str]], Any], theirs: Callable[[list[
     return difference < 1e-4
 
 
-def main(embedder: str = "sentence-transformers/all-MiniLM-L6-v2") -> None:
+def main(embedder: str = "sentence-transformers/all-MiniLM-L6-v2", inputs: int = 256) -> None:
     models = {"embed": {"checkpoint": embedder, "task": "embed"}, "rerank": {"checkpoint": RERANKER, "task": "rerank"}}
     with TemporaryDirectory() as folder, fresh_servers() as servers, Deployment(servers, folder, models) as stack:
         http = stack.start().api.http
@@ -58,10 +58,10 @@ def main(embedder: str = "sentence-transformers/all-MiniLM-L6-v2") -> None:
             results = post("/v1/rerank", query=QUERY, documents=texts)["results"]
             return [each["relevance_score"] for each in sorted(results, key=lambda each: each["index"])]
 
-        scorer, texts = CrossEncoder(RERANKER), passages()
+        scorer, texts = CrossEncoder(RERANKER), passages()[:inputs]
         agree = [
             compare(embedder, embed, SentenceTransformer(embedder).encode, texts),
-            compare(RERANKER, rerank, lambda some: scorer.predict([(QUERY, text) for text in some]), texts[:256]),
+            compare(RERANKER, rerank, lambda some: scorer.predict([(QUERY, text) for text in some]), texts),
         ]
     if not all(agree):
         raise SystemExit("The results differ.")

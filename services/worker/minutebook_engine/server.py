@@ -69,6 +69,8 @@ class EngineServer:
         Thread(target=self._send_pulses, daemon=True).start()
 
     def _serve_encoder(self) -> NoReturn:
+        # It shares its cores with other models. Threads that spin while they wait are then several times slower.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         from minutebook_engine.encoder.model import load_encoder
 
         encoder = load_encoder(self._options)
