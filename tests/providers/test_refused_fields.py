@@ -47,3 +47,11 @@ async def test_an_effort_that_the_model_lacks_becomes_the_nearest_for_that_reque
     for _ in range(2):
         assert (await unknown.ask(Options(reasoning_effort="xhigh")), len(unknown.complaints)) == ("stop", 1)
         assert unknown.requests[-1]["reasoning_effort"] == "high"
+
+
+async def test_a_limit_above_the_models_own_is_left_to_the_server(unknown):
+    assert await unknown.ask(Options(max_tokens=200_000)) == "stop"
+    assert not {"max_tokens", "max_completion_tokens"} & set(unknown.requests[-1])
+
+    await unknown.ask(Options(max_tokens=100))
+    assert unknown.requests[-1]["max_completion_tokens"] == 100

@@ -17,9 +17,12 @@ _NOT_TAKEN = re.compile(
     r"|extra_forbidden|must be one of|input should be|mandatory|invalid reasoning",
     re.IGNORECASE,
 )
+_LIMIT_TOO_HIGH = re.compile(r"max_(completion_)?tokens\W+(is too large|must be less than|is \[1, \d)")
 
 
 def refused_field(target: Target, options: Options, body: JsonObject, problem: Problem) -> RefusedField | None:
+    if _LIMIT_TOO_HIGH.search(problem.message) and (body.get("max_tokens") or body.get("max_completion_tokens")):
+        return RefusedField("limit", lasting=False)  # The model's own is lower, so it keeps to the client's anyway.
     if problem.code != "invalid_request" or not _NOT_TAKEN.search(problem.message):
         return None
     said = f"{problem.param} {problem.message}"
@@ -40,12 +43,12 @@ def _dispensable(target: Target, options: Options, body: JsonObject, said: str) 
         name = f"reasoning_effort={effort}" if is_the_level else "reasoning_effort"
         if "tools" not in said:  # To lose the reasoning for the sake of tools is the client's to decide.
             yield "reasoning_effort", RefusedField(name, lasting=ours and "tools" not in body)
-    own = [name for name in ("stream_options", "max_completion_tokens") if name in body]
+    own: list[str] = [name for name in ("stream_options", "max_completion_tokens") if name in body]
     own += [name for name in ("reasoning_content", "reasoning", "thinking") if any(name in turn for turn in turns)]
     own += ["developer"] * any(turn["role"] == "developer" for turn in turns)
     own += ["temperature"] * (ours and "temperature" in body)
     yield from ((name, RefusedField(name, lasting=True)) for name in own)
-    chosen = [name for name in ("reasoning", "thinking", "parallel_tool_calls") if name in body]
+    chosen: list[str] = [name for name in ("reasoning", "thinking", "parallel_tool_calls") if name in body]
     if target.row.chat.fields is None:
         chosen += [*sorted(target.row.chat.hints.intersection(body)), *sorted(target.row.chat.carried)]
     yield from ((name, RefusedField(name, lasting=False)) for name in chosen)

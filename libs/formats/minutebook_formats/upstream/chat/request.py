@@ -138,7 +138,7 @@ def _with_limit(target: Target, prompt: Prompt, body: JsonObject, asked: int | N
         name = "max_tokens"
     limit = asked or next(filter(None, map(body.get, _LIMITS)), None) or _default_limit(target, body)
     body = {field: value for field, value in body.items() if field not in _LIMITS}
-    if limit is None:  # Left out of a text completion, the limit would be 16.
+    if limit is None or "limit" in target.refused:  # Left out of a text completion, the limit would be 16.
         return body | {name: None} if prompt.options.raw else body
     if prompt.so_far.raw_text:
         limit = max(limit - prompt.so_far.usage.output_tokens, 1)

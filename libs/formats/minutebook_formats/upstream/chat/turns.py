@@ -36,7 +36,7 @@ def upstream_turns(target: Target, messages: Sequence[Message], *, continues: bo
 
 def _carried(target: Target, opaque: Sequence[Opaque]) -> JsonObject:
     """What the provider made itself, and those of a client's fields that it takes."""
-    names, fields = target.row.chat.carried, {}
+    names, fields = target.row.chat.carried, JsonObject()
     for each in opaque:
         if each.provider:
             fields |= each.fields if (each.api, each.provider) == ("chat", target.provider) else {}
