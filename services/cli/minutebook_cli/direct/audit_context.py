@@ -25,7 +25,7 @@ from minutebook_views.purge import purge
 from minutebook_views.queries import Views
 
 _T = TypeVar("_T")
-_Request = TypeVar("_Asked", bound=BaseModel)
+_Request = TypeVar("_Request", bound=BaseModel)
 
 
 def run_with_audit_context(
