@@ -60,11 +60,12 @@ def needs_api(name: str, api: str) -> Refusal:
 
 
 def readable_fields(opaque: Iterable[Opaque]) -> list[Any]:
-    """Returns the fields for searches and guardrails. Ciphertext is left out only if a provider made it."""
+    """Returns the fields for searches and guardrails. Ciphertext and images are left out if a provider made them."""
     return [_without_ciphertext(each.fields) if each.provider else each.fields for each in opaque]
 
 
 def _without_ciphertext(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _without_ciphertext(item) for name, item in value.items() if name not in _CIPHERTEXT}
+        unread = {"result"} if value.get("type") == "image_generation_call" else _CIPHERTEXT
+        return {name: _without_ciphertext(item) for name, item in value.items() if name not in unread}
     return list(map(_without_ciphertext, value)) if isinstance(value, list) else value

@@ -18,6 +18,15 @@ def refuse_other_apis(messages: Sequence[Message], options: Options, api: str | 
                     raise needs_api(str(each.fields.get("type")), each.api)
 
 
+def as_from_a_client(part: Part) -> Part:
+    """What a provider made is trusted, so a client cannot say of its own data that one did."""
+    if isinstance(part, ToolResult):
+        part = part.model_copy(update={"content": tuple(map(as_from_a_client, part.content))})
+    if not (isinstance(part, Carrier) and part.opaque):
+        return part
+    return part.model_copy(update={"opaque": tuple(Opaque(api=each.api, fields=each.fields) for each in part.opaque)})
+
+
 def with_provider_data(recorded: Sequence[Message], resent: list[Message]) -> list[Message]:
     """Puts what a provider attached to its answer into a client's wording of that answer, which often lacks it.
 

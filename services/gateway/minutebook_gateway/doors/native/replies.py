@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from minutebook_events.agenda import Action, Chore
 from minutebook_events.chat.commands import AddMessages, GiveInput, MessageDraft, Parent, ParentPlace
+from minutebook_events.chat.provider_data import as_from_a_client
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
@@ -51,7 +52,7 @@ class NewMessage(NewReply):
 
     @property
     def draft(self) -> MessageDraft:
-        return MessageDraft(self.role, tuple(self.content))
+        return MessageDraft(self.role, tuple(map(as_from_a_client, self.content)))
 
 
 def _as_text(result: object) -> object:
