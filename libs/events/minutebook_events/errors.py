@@ -34,7 +34,10 @@ Code: TypeAlias = Literal[
 
 
 class Problem(Value):
-    """It is stored, and a later version may have more codes, so any string is read as one."""
+    """An error, as it is stored and as doors report it.
+
+    Any string is read as a `code`, because a later version may have stored one that this version does not know.
+    """
 
     code: Annotated[Code, GetPydanticSchema(lambda _, schema_of: schema_of(str))]
     message: str

@@ -20,7 +20,7 @@ _COMMANDS = {
         "chat": ("chat:chat", "Talk to a model."),
         "users": ("users:app", "Add, list, change and remove users."),
         "keys": ("keys:app", "Make, list and revoke API keys."),
-        "import": ("importing:import_chats", "Import chats that Open WebUI, or minutebook, exported."),
+        "import": ("importing:import_chats", "Import chats from Open WebUI, ChatGPT, Claude, LibreChat or minutebook."),
     },
     "Audit": {
         "replay": ("replay:replay", "Print a chat's history from the event log."),

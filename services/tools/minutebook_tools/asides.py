@@ -13,7 +13,6 @@ from minutebook_formats.upstream.catalog import price_of
 from minutebook_log import Log
 from minutebook_log.jobs.job import Job
 from minutebook_log.live.deltas import StepLog
-from minutebook_log.live.tail import SubjectTail
 from minutebook_runtime.concurrency import wait_for_event
 from minutebook_settings import Models, find_model
 from minutebook_tools.base import ToolError
@@ -57,7 +56,7 @@ class AsideRunner:
 
 async def _follow(run_log: StepLog) -> AsyncGenerator[Progress]:
     wake = asyncio.Event()
-    tail = SubjectTail(run_log.stream, run_log.subject, after=0, wake=wake)
+    tail = run_log.tail(wake)
     try:
         while True:
             for stored in (batch := await tail.take()):

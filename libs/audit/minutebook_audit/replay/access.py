@@ -6,6 +6,7 @@ from typing import Literal
 from minutebook_audit.looks import PendingLooks, record_look
 from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint, apply_event, timeline_events
 from minutebook_events.audit.looks import Principal
+from minutebook_events.chat.access import may
 from minutebook_events.chat.events import ChatCreated
 from minutebook_events.chat.redaction import Redaction
 from minutebook_events.chat.state import Chat
@@ -30,7 +31,7 @@ async def open_chat(
         case _:
             raise Refusal("not_found", "There is no such chat.")
     chat = (await log.chats.load(chat_id)).state if principal.actor.kind == "account" else None
-    if chat and chat.owner == principal.actor.id:
+    if chat and may(principal.actor, "read", chat):
         return ChatTimeline(log, chat_id, Redaction.for_chat(chat), may_see_settings=principal.has("auditor", "admin"))
     return ChatTimeline(log, chat_id)
 

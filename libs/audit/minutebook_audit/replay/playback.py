@@ -32,12 +32,9 @@ async def timed_events(timeline: ChatTimeline, ended: CompletionEnded) -> AsyncG
         for timed in _evenly_spaced(ended):
             yield timed
         return
-    async for batch in run_log.stream.read(run_log.subject):
-        for stored in batch:
-            at = await run_log.stream.time_of(stored.sequence) or ended.timings.closed_at
-            for event in run_log.decode(stored):
-                if isinstance(event, Delta | CompletionClaimed):
-                    yield at, event
+    async for at, event in run_log.timed_events():
+        if isinstance(event, Delta | CompletionClaimed):
+            yield at or ended.timings.closed_at, event
 
 
 def _evenly_spaced(ended: CompletionEnded) -> list[TimedEvent]:

@@ -18,7 +18,10 @@ ORDERS_BETWEEN_SUMS = 20
 
 
 class Scope(Value):
-    """One chat, with its owner and people; or all that an account has, or a person, or a person within an account."""
+    """What a hold or an erasure covers: one chat, an account, a person, or a person within one account.
+
+    A chat's scope also names its owner and its people, so that holds on them can be matched to it.
+    """
 
     chat_id: str | None = None
     account_id: str | None = None

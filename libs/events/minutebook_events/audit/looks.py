@@ -49,7 +49,10 @@ class ChatsSeen(Event):
 
 
 class ChatsSought(Event):
-    """What was asked for. A person is named by pseudonym, so that erasing them leaves no name here."""
+    """The filter that an audit's search or export used, which their events share.
+
+    A person is named by pseudonym, so that erasing them leaves no name here.
+    """
 
     chat_id: Clear[str | None] = None
     account_id: Clear[str | None] = None

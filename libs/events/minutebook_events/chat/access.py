@@ -1,4 +1,4 @@
-"""Who may do what to a chat. Every such decision is made by `may`."""
+"""Who may do what to a chat. `may` decides it for any one chat."""
 
 from typing import Literal, TypeAlias, TypeVar
 
@@ -13,7 +13,14 @@ _C = TypeVar("_C", bound=ChatSummary)
 
 
 def may(actor: Actor, action: ChatAction, chat: ChatSummary, *, is_admin: bool = False) -> bool:
-    """Our own services and the host may do anything. An account has its own chats, and an admin can stop any."""
+    """Our own services and the host may do anything. An account has its own chats, and an admin can stop any.
+
+    Three places rely on an account reading only its own chats, and must change if that does:
+
+    - Lists and searches filter by owner in SQL (`minutebook_views.chat_query`).
+    - `authorise_look` takes any other read for an auditor's look.
+    - The gateway's `maker_looks` ignores other owners' chats, so reading one would leave no look by a key's maker.
+    """
     return actor.kind != "account" or actor.id == chat.owner or (is_admin and action == "stop")
 
 

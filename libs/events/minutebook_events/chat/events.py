@@ -38,7 +38,11 @@ class Wording(Value):
 
 
 class Thread(Value):
-    """Of a request that carried its whole history. `reworded` has the turns that it put in new words, by their ids."""
+    """Lets a later stateless request, which resends the whole history, be matched to this reply's chat.
+
+    `mark` is a digest of the history that this request sent. `reworded` has the turns that it sent in other words than
+    the stored ones, by message id.
+    """
 
     mark: str
     reworded: dict[str, tuple[Wording, ...]] = Field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""How a chat is filed: its title, folder, pin, archive, tags and share. None of it counts as an update."""
+"""A chat's title, folder, pin, archive flag, tags, share and dates. Changing them does not advance `updated_at`."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -51,7 +51,10 @@ class Completion(Value):
 
 
 class ToolStep(Value):
-    """One call of a tool that minutebook sees through, or a widget's action. A caller's own functions have none."""
+    """The state of a tool call that minutebook runs or waits for, or of a widget's action.
+
+    A call to one of the client's own functions only ends the reply, so it has no step.
+    """
 
     id: str
     status: Literal["waiting", "running"] | ToolEnding
@@ -82,7 +85,7 @@ def output_check_id(step_id: str) -> str:
 
 
 class Retraction(Value):
-    """The reason is in the record alone, since it may quote what was retracted."""
+    """Notes that a guardrail stopped a request or a reply. Its reason is left out, since it may quote the text."""
 
     stage: Stage
     guardrail: str

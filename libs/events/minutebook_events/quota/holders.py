@@ -9,7 +9,7 @@ ADMIN_KEY_ID = "key_admin"
 
 
 class QuotaHolder(NamedTuple):
-    """A `person` is named by a key, and an `account` is a person who has one of their own."""
+    """Whoever a quota is counted for: an account, an API key, or a person whom an application names."""
 
     kind: Literal["account", "person", "key"]
     id: str

@@ -1,7 +1,7 @@
-"""Keeps a holder within one completion of a limit on tokens or cost.
+"""Stops completions that run at once from overspending a limit on tokens or cost.
 
-Each completion reserves the most that it can take. It starts only if the limit would not be reached even were all the
-others to take their most. So whichever starts last finds all the rest, together, under the limit.
+Before it starts, a completion reserves the most that it could use. It may start only while what is spent, plus what the
+others have reserved, is under the limit. So a holder passes a limit by one completion at most.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,14 @@ from minutebook_events.errors import Problem
 from minutebook_events.options import DEFAULT_MAX_TOKENS, Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import Image, Part, ToolResult
-from minutebook_events.quota.rules import ON_SPENDING, RequestPermit, RequestPermits, limit_usages, quota_refusal
+from minutebook_events.quota.rules import (
+    ON_SPENDING,
+    SPENDING_MEASURES,
+    RequestPermit,
+    RequestPermits,
+    limit_usages,
+    quota_refusal,
+)
 from minutebook_events.quota.usage import HolderUsage
 
 ReservationVerdict: TypeAlias = Literal["start", "wait"] | Problem
@@ -36,11 +43,11 @@ class Reservation(Value):
     cost: float = 0
 
     def under(self, limit: str) -> float:
-        return self.tokens if limit.startswith("tokens") else self.cost
+        return {"tokens": self.tokens, "cost": self.cost}[SPENDING_MEASURES[limit]]
 
 
 class Reservations(Value):
-    """One holder's, by completion. One counts until the entry that ends its completion, and brings its real usage."""
+    """One holder's reservations, by completion id. Each lasts until the record shows its completion's real usage."""
 
     held: dict[str, Reservation] = Field(default_factory=dict)
 
@@ -82,7 +89,7 @@ def worst_case(prompt: int, output: int, context_length: int | None, price: Pric
 
 
 def longest_prompt(messages: Sequence[Message], options: Options) -> int:
-    """In tokens, each of which is a byte at least."""
+    """An upper bound on the prompt's tokens. It counts bytes, since no token is shorter than one."""
     said = sum(_TOKENS_PER_MESSAGE + len(to_json(each.name)) + sum(map(_longest, each.parts)) for each in messages)
     if options.encoding and len(messages) > 1:  # A reranker reads the query with each document.
         said += sum(map(_longest, messages[0].parts)) * (len(messages[-1].parts) - 1)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -19,12 +19,23 @@ _LIMIT_DESCRIPTIONS = {
     "cost_per_day": "a cost of {} a day",
     "cost_per_month": "a cost of {} a month",
 }
+SPENDING_MEASURES: dict[str, Literal["tokens", "cost"]] = {
+    "tokens_per_day": "tokens",
+    "tokens_per_month": "tokens",
+    "cost_per_day": "cost",
+    "cost_per_month": "cost",
+}
 AT_THE_GATE = frozenset({"requests_per_minute", "concurrent_replies"})
-ON_SPENDING = frozenset(_LIMIT_DESCRIPTIONS) - AT_THE_GATE
+"""The limits for which a gateway takes a permit before it records a request."""
+ON_SPENDING = frozenset(SPENDING_MEASURES)
+"""The limits against which each completion reserves the most that it can take."""
 
 
 class RequestPermit(Value):
-    """For a request or, if it `resumes` a waiting reply, for an input."""
+    """Counts a request against the limits from when a gateway admits it until the record shows it.
+
+    An input to a waiting reply, such as an approval, takes one too. `resumes` is then that reply's id.
+    """
 
     at: datetime
     replies: int = 1
@@ -103,6 +114,6 @@ def _describe_wait(use: LimitUsage, permit: RequestPermit, wait: int) -> str:
 
 def _is_reached(use: LimitUsage, permit: RequestPermit) -> bool:
     """Whether the request would pass the limit. Each reply counts as one concurrent reply, and at least one token."""
-    if use.name == "concurrent_replies" or use.name.startswith("tokens"):
+    if use.name == "concurrent_replies" or SPENDING_MEASURES.get(use.name) == "tokens":
         return use.used + permit.replies > use.limit
     return use.used >= use.limit

@@ -28,10 +28,11 @@ class PeriodSpend(Value):
 
 
 class HolderUsage(BaseModel):
-    """`through` is the last entry that is counted.
+    """What one holder has spent and has in progress, up to the entry with the sequence `through`.
 
-    `running` has replies, `awaited` the calls for which others wait, and `completions` those that have not ended.
-    `requests` and `inputs` are not saved: the record's last minute gives them.
+    `running` has the ids of running replies, and `completions` those of completions that have not ended. `awaited` maps
+    each paused reply to the tool calls that it waits for. `requests` and `inputs` have the times of recent ones. They
+    are not saved, because a gateway reads them again from the record's last minute.
     """
 
     through: int = 0

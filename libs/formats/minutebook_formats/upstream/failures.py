@@ -1,4 +1,4 @@
-"""Sorts an upstream's failures into those that may pass and those that never will."""
+"""Sorts an upstream's failures into temporary ones, which are worth a retry, and permanent ones."""
 
 import math
 import re

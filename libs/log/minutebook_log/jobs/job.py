@@ -9,7 +9,7 @@ from minutebook_events.base import Value
 
 class Job(Value):
     kind: Literal["completion", "call", "check"] = "completion"
-    model: str | None = Field(description="None, here and below, stands for the tools service.")
+    model: str | None = Field(description="The model whose queue it is in, or None for the tools service's queue.")
     owner: str
     chat_id: str
     reply_id: str

@@ -1,10 +1,13 @@
 """The progress of running steps: one subject each, where the last conditional append decides who may write."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from minutebook_events.completion_run import CompletionRun
 from minutebook_events.progress import Closed, Progress
+from minutebook_log.live.tail import SubjectTail
 from minutebook_log.nats.messages import StoredMessage
 from minutebook_log.nats.stream import Stream
 from minutebook_log.record.codec import decode_progress, encode_progress
@@ -15,7 +18,7 @@ from minutebook_log.record.keys import ContentKey, KeyStore
 class StepLog:
     """One step's subject, as far as this process has read or written it."""
 
-    stream: Stream
+    _stream: Stream
     subject: str
     key: ContentKey
     events: list[Progress] = field(default_factory=list)
@@ -34,21 +37,33 @@ class StepLog:
         return decode_progress(self.subject, stored.data, self.key)
 
     async def catch_up(self) -> CompletionRun:
-        async for batch in self.stream.read(self.subject, after=self.sequence):
+        async for batch in self._stream.read(self.subject, after=self.sequence):
             for stored in batch:
                 self.events += self.decode(stored)
                 self.sequence = stored.sequence
         return self.run
 
+    async def timed_events(self) -> AsyncGenerator[tuple[datetime | None, Progress]]:
+        """Yields the events from the start, each with the time at which it was stored, if that is still known."""
+        async for batch in self._stream.read(self.subject):
+            for stored in batch:
+                at = await self._stream.time_of(stored.sequence)
+                for event in self.decode(stored):
+                    yield at, event
+
+    def tail(self, wake: asyncio.Event) -> SubjectTail:
+        """Follows the step live, from its start. The caller must close the tail."""
+        return SubjectTail(self._stream, self.subject, after=0, wake=wake)
+
     async def is_begun(self) -> bool:
         """Whether its first message is there: it has been claimed or closed, and none of it has aged out."""
-        first = await self.stream.first(self.subject)
+        first = await self._stream.first(self.subject)
         return first is not None and first.after == 0
 
     async def append(self, *events: Progress) -> None:
         """Raises AppendConflict if anyone else has written since: a successor's claim, or a close."""
         data = encode_progress(self.subject, list(events), self.key)
-        self.sequence = await self.stream.append(self.subject, data, after=self.sequence)
+        self.sequence = await self._stream.append(self.subject, data, after=self.sequence)
         self.events += events
         if self.on_stored:
             self.on_stored(events)

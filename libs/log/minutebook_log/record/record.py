@@ -1,6 +1,6 @@
-"""The record's entries. It is used through four calls: `head`, `read`, `follow` and `append`.
+"""Reads and appends the record's entries.
 
-The stream is private, so that this module alone knows where entries are kept.
+Other code goes through `Record`, except the live feeds and `minutebook_integrity`, which use the stream themselves.
 """
 
 from collections.abc import AsyncGenerator
@@ -26,6 +26,8 @@ class SubjectCache(Protocol):
 
 
 class Record:
+    """The permanent, ordered entries of every subject, and the keys that decrypt them."""
+
     def __init__(self, stream: Stream, keys: KeyStore) -> None:
         self._stream, self.keys = stream, keys
         self.repositories: WeakSet[SubjectCache] = WeakSet()
@@ -37,7 +39,10 @@ class Record:
         return await self._stream.last_sequence(pattern)
 
     def read(self, subject: str, *, after: int = 0, was_there: bool = False) -> AsyncGenerator[list[StoredMessage]]:
-        """One subject's entries, up to the present. Raises Truncated if one `was_there` at `after`, and is gone."""
+        """Yields one subject's entries after the sequence `after`, in batches, up to the present.
+
+        Set `was_there` if you have read the entry at `after`. This then raises Truncated if that entry is gone.
+        """
         return self._stream.read(subject, after=after, was_there=was_there)
 
     def follow(self, pattern: str, *, after: int = 0) -> AsyncGenerator[list[StoredMessage]]:

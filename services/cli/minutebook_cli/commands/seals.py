@@ -5,7 +5,7 @@ from cyclopts import App
 from minutebook_cli.commands.flags import Config, Data, Json
 from minutebook_cli.direct.stores import run_with_stores
 from minutebook_cli.errors import CommandError
-from minutebook_cli.terminal import print_result
+from minutebook_cli.terminal import note, print_result
 from minutebook_events.errors import Refusal
 from minutebook_integrity import sealer
 from minutebook_integrity.seal import stored_seals
@@ -25,12 +25,16 @@ def list_seals(*, after: int = 0, as_json: Json = False, config: Config = None, 
         after: Only those with a higher number.
     """
 
-    async def show(stores: Stores, _: ProgressCallback) -> None:
+    async def show(stores: Stores, _: ProgressCallback) -> int:
+        count = 0
         async for stored in stored_seals(stores.bus):
             if stored.seal and stored.seal.number > after:
                 print(stored.seal.line.decode())
+                count += 1
+        return count
 
-    run_with_stores(load(config=config, data=data), show, "Listing")
+    if not run_with_stores(load(config=config, data=data), show, "Listing") and not after:
+        note("There are no seals yet. `minutebook seals now` makes one.")
 
 
 @app.command(name="now")

@@ -24,14 +24,13 @@ from minutebook_gateway.core.accounts.tokens import (
     invalid_credential_error,
 )
 from minutebook_gateway.core.accounts.writer import AccountWriter
+from minutebook_gateway.core.actor import GATEWAY
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_log import Log
 from minutebook_log.account_directory import AccountDirectory
 from minutebook_runtime.concurrency import race
 from minutebook_settings.accounts import OidcSettings
-
-GATEWAY = Actor(kind="service", id="gateway")
 
 _LONGEST_CREDENTIAL = 32 * 1024
 

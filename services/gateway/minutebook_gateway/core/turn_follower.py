@@ -14,7 +14,7 @@ from minutebook_events.progress import (
     CompletionPassedOn,
     PromptRead,
 )
-from minutebook_gateway.core.chats.access import GATEWAY
+from minutebook_gateway.core.actor import GATEWAY
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.outputs import (
     CallProgress,

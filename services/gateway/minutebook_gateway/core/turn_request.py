@@ -28,10 +28,11 @@ _BYTES_PER_PART = 500
 
 @dataclass(frozen=True)
 class TurnRequest:
-    """Messages, and `count` sibling replies to them, in a new chat or one that exists.
+    """What a door asks for: add the messages in `drafts` to a chat, and start `count` sibling replies to them.
 
-    The last `pending` of the messages stand or fall with the reply. The commands in `first` go into the same
-    entry, ahead of the messages. `tools` are offered as they are, beside those that `tool_ids` name.
+    `chat` is a command that creates the chat, or the id of one that exists. The last `pending` of the drafts are left
+    out of later prompts if the reply fails. The commands in `first` go into the same entry, ahead of the messages.
+    `tool_ids` name tools that minutebook looks up, and `tools` are complete definitions, which are offered as well.
     """
 
     chat: CreateChat | str

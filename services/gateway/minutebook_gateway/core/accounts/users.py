@@ -14,7 +14,7 @@ from minutebook_events.errors import Refusal
 from minutebook_gateway.core.accounts.caller import Caller
 from minutebook_gateway.core.accounts.passwords import Passwords
 from minutebook_gateway.core.accounts.writer import AccountWriter
-from minutebook_gateway.core.authenticator import GATEWAY
+from minutebook_gateway.core.actor import GATEWAY
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_settings.accounts import AccountsSettings
 

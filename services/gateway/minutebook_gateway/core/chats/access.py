@@ -16,6 +16,7 @@ from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem
 from minutebook_gateway.core.accounts.caller import Caller
+from minutebook_gateway.core.actor import GATEWAY
 from minutebook_gateway.core.chats.live import LiveReplies
 from minutebook_gateway.core.chats.maker_looks import note_listed, note_opened
 from minutebook_gateway.core.chats.projected import ProjectedChats
@@ -28,8 +29,6 @@ from minutebook_log.record.repository import LoadedState
 from minutebook_views.chat_list import ChatListEntry, ChatLister
 from minutebook_views.queries import Views
 from minutebook_views.tables import ActiveReplyRow
-
-GATEWAY = Actor(kind="service", id="gateway")
 
 _T = TypeVar("_T")
 

@@ -12,7 +12,8 @@ from minutebook_events.audit.erasure import erased_error
 from minutebook_events.audit.looks import Principal
 from minutebook_events.chat.state import Chat
 from minutebook_gateway.core.accounts.caller import Caller
-from minutebook_gateway.core.chats.access import GATEWAY, ChatAccess
+from minutebook_gateway.core.actor import GATEWAY
+from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.chats.maker_looks import note_listed
 from minutebook_log import Log
 from minutebook_log.live.cursor import FeedCursor

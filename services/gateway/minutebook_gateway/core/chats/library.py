@@ -16,7 +16,8 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.folders import DeleteFolder, FolderCommand, Folders
 from minutebook_events.search_text import SearchText
-from minutebook_gateway.core.chats.access import GATEWAY, ChatAccess
+from minutebook_gateway.core.actor import GATEWAY
+from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.chats.copies import copy_commands
 from minutebook_gateway.core.chats.live import cursor_after
 from minutebook_gateway.core.chats.shares import shared_snapshot

@@ -1,7 +1,10 @@
-"""Records what is read with a key or a password that someone else made, as looks by its maker.
+"""Records looks by the maker of someone else's key or password.
 
-`ChatAccess` notes every chat that it hands out or lists, before the request has it. A chat is named once a day.
-Most such keys belong to applications that read back what they began, so those reads are gathered.
+An admin who makes a credential for another account could read that account's chats with it. So each chat that such a
+credential opens or lists is recorded as a look by its maker, once a day. `ChatAccess` reports each before returning it.
+
+Most such keys belong to applications that read back chats which they began. To spare the record, those looks are
+gathered in memory for up to an hour, and are lost if the gateway is killed.
 """
 
 import time
@@ -166,7 +169,7 @@ class _RequestObserver:
     """Notes the chats that one request reads.
 
     Chats that the request itself creates are not looks, and another owner's chat is either refused or recorded as an
-    auditor's look.
+    auditor's look: see `may`.
     """
 
     def __init__(self, looks: MakerLooks, actor: Actor, grant: CredentialGrant) -> None:

@@ -7,7 +7,8 @@ from minutebook_events.chat.shared_view import shared_view
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.chats.access import GATEWAY, ChatAccess
+from minutebook_gateway.core.actor import GATEWAY
+from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_log import Log
 from minutebook_views.queries import Views
 

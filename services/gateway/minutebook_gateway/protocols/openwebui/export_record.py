@@ -86,9 +86,8 @@ def _with_files(copy: ClientMessage, keep: KeepFile) -> ClientMessage:
     missing: list[str] = []
     files = [part for file in files_of(fields_in(copy.extras)) for part in file_parts(file, keep, missing)]
     extras = copy.extras | ({MISSING_FILES: missing} if missing else {})
-    return (
-        replace(copy, parts=(*(copy.parts or ()), *parts_for_role(copy.role, files)), extras=extras) if files else copy
-    )
+    parts = (*(copy.parts or ()), *parts_for_role(copy.role, files)) if files else copy.parts
+    return replace(copy, parts=parts, extras=extras)
 
 
 def commands_of(record: Any, chat_id: str, folders: Folders) -> list[ChatCommand]:
