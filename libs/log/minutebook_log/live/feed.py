@@ -143,7 +143,7 @@ class ChatFeed:
     async def _open_steps(self) -> None:
         for step_id, start in list(self._to_open.items()):
             log = await self._deltas.of(self._chat_id, step_id)
-            self._open[step_id] = _OpenStep(log, self._tail(log.stream, log.subject, start), start)
+            self._open[step_id] = _OpenStep(log, self._tail(self._deltas.stream, log.subject, start), start)
             del self._to_open[step_id]
 
     async def _rest_of(self, step_id: str) -> list[FeedItem]:
