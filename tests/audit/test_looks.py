@@ -114,6 +114,10 @@ def test_while_the_log_is_damaged_the_host_still_looks_and_is_recorded_afterward
     chat_id = say(audit_stack.user(), secret, user=person)
     audit_stack.admin.get("/chats")
     audit_stack.deployment.projector.pause()
+    audit_stack.sql(  # It may have been paused in a transaction, and would keep its locks.
+        "select pg_terminate_backend(pid) from pg_stat_activity"
+        " where datname = current_database() and xact_start is not null and pid <> pg_backend_pid()"
+    )
     (sound,) = audit_stack.sql("select mirrored_hash from position")[0]
     audit_stack.sql("update position set mirrored_hash = 'another'")
     try:

@@ -73,6 +73,7 @@ def _run(program, arguments, environment, *logs):
     for descriptor, log in enumerate(logs, 1):
         with Path(log).open("ab") as file:
             os.dup2(file.fileno(), descriptor)
+    sys.modules.pop("pytest", None)  # Cyclopts writes a warning if it finds that imported.
     os.environ.clear()
     os.environ.update(environment)
     gc.freeze()  # Or each collection would copy the pages that are shared with the parent.

@@ -58,7 +58,7 @@ def test_on_the_service_s_own_loop_a_command_has_its_streams_and_no_other_open_f
 
 async def test_a_call_that_finds_no_sandbox_free_in_time_is_not_run(tmp_path, bubblewrap):
     shell = Shell(Settings(data=tmp_path, shell={"slots": 1, "timeout": 0.05}))
-    async with shell._place():
+    async with shell._slot():
         with pytest.raises(ToolError, match="busy"):
             await shell.run({"commands": ["true"]}, FakeRunningCall())
     assert not (tmp_path / "scratch").exists()
