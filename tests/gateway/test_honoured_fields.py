@@ -6,6 +6,7 @@ from minutebook_events.errors import Refusal
 from minutebook_events.parts import ToolCall, ToolResult, reasoning_of, text_of
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.doors.anthropic.request import PromptRequest
+from minutebook_gateway.doors.anthropic.translation import imitated
 from minutebook_gateway.protocols.openai.chat_request import ChatRequest
 from minutebook_gateway.web.validation import validated
 from tests.support.upstream import script
@@ -21,7 +22,7 @@ def chat(*messages, **fields):
 
 
 def prompt(*messages, **fields):
-    return validated(PromptRequest, {"messages": messages or [HI], **fields})
+    return imitated(validated(PromptRequest, {"messages": messages or [HI], **fields}))
 
 
 def round_of(id, name="look"):
@@ -32,7 +33,7 @@ def round_of(id, name="look"):
 
 def edited(edit):
     messages = HI, *round_of("a"), {"role": "assistant", "content": "So."}, HI, *round_of("b", "keep"), *round_of("c")
-    return [part for draft in prompt(*messages, context_management={"edits": [edit]}).drafts() for part in draft.parts]
+    return [part for draft in prompt(*messages, context_management={"edits": [edit]}).drafts for part in draft.parts]
 
 
 @pytest.mark.parametrize(
@@ -90,9 +91,9 @@ def test_a_documents_context_a_tools_examples_and_a_turns_own_settings_reach_the
     document = {"role": "user", "content": [DOCUMENT | {"context": "Old."}]}
     asked = prompt(HI, passing, document, passing, tools=[{"name": "f", "input_examples": [{"a": 1}]}])
 
-    assert [text_of(draft.parts).split() for draft in asked.drafts()] == [["Hi"], ["Old.", "Text"], ["Once."]]
-    assert asked.options().tools == ({"name": "f", "description": 'Example input: {"a": 1}'},)
-    assert asked.options().reasoning_effort == "max"
+    assert [text_of(draft.parts).split() for draft in asked.drafts] == [["Hi"], ["Old.", "Text"], ["Once."]]
+    assert asked.options.tools == ({"name": "f", "description": 'Example input: {"a": 1}'},)
+    assert asked.options.reasoning_effort == "max"
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,8 @@ class MessagesDoor(Door):
         request = {"model": self.model, "max_tokens": 20_000, "system": "Be brief.", "messages": self.history}
         request |= {"tools": [{"name": "weather", "input_schema": WEATHER}]} if tools else {}
         request |= {"output_config": {"format": {"type": "json_schema", "schema": SCHEMA}}} if schema else {}
-        request |= {"thinking": {"type": "enabled", "budget_tokens": 17_000}} if reasons else {}
+        thinking = {"type": "adaptive"} if "recent" in self.model else {"type": "enabled", "budget_tokens": 17_000}
+        request |= {"thinking": thinking} if reasons else {}
         if stream:
             with self.clients["anthropic"].messages.stream(**request) as events:
                 answer = events.get_final_message()

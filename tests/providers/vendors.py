@@ -3,11 +3,15 @@
 To add one, write a subclass of `StandIn` for its API, and give it a line here.
 """
 
-from tests.providers import chat_vendors
+from tests.providers import chat_vendors, messages_stand_in
 
 VENDORS = {
     "openai-chat": chat_vendors.OpenAI("openai", "gpt-5", api="chat"),
     "azure-chat": chat_vendors.Azure("azure", "gpt-5", api="chat"),
+    "anthropic": messages_stand_in.Anthropic("anthropic", "claude-haiku-4-5"),
+    "anthropic-recent": messages_stand_in.RecentAnthropic("anthropic", "claude-opus-5-5"),
+    "bedrock": messages_stand_in.Bedrock("bedrock", "us.anthropic.claude-haiku-4-5-20251001-v1:0"),
+    "vertex": messages_stand_in.Vertex("vertex", "claude-haiku-4-5@20251001"),
     "gemini": chat_vendors.Gemini("gemini", "gemini-3.5-flash"),
     "openrouter": chat_vendors.OpenRouter("openrouter", "anthropic/claude-sonnet-4.5"),
     "mistral": chat_vendors.Mistral("mistral", "mistral-small-latest"),

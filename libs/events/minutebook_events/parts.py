@@ -175,10 +175,12 @@ Carrier: TypeAlias = Text | Reasoning | Image | File | ToolCall | ToolResult | O
 
 
 def without_opaque(part: Part) -> Part:
-    """Returns the part without its opaque data. An OpaqueBlock, which has nothing else, is unchanged."""
+    """Returns the part without its opaque data. An OpaqueBlock keeps its first, which is the block itself."""
+    if isinstance(part, OpaqueBlock):
+        return part.model_copy(update={"opaque": part.opaque[:1]})
     if isinstance(part, ToolResult):
         return part.model_copy(update={"opaque": (), "content": tuple(map(without_opaque, part.content))})
-    if isinstance(part, Carrier) and part.opaque and not isinstance(part, OpaqueBlock):
+    if isinstance(part, Carrier) and part.opaque:
         return part.model_copy(update={"opaque": ()})
     return part
 

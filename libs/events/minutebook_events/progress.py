@@ -51,6 +51,7 @@ class PromptRead(Value):
     provenance: Provenance
     usage: Usage
     sent: SentRequest | None = None
+    opaque: Opaques = ()
 
 
 class RequestFailed(Value):

@@ -75,7 +75,8 @@ def of_options(options: Options) -> Iterator[Passage]:
     Instructions count as a message.
     """
     given = options.model_dump(exclude={*_NOT_IN_THE_PROMPT, "instructions", "extra_body"}, exclude_none=True)
-    for name in _NOT_READ:
+    given.get("api_extras", {}).pop("headers", None)
+    for name in (*_NOT_READ, "metadata"):
         given.get("api_extras", {}).get("fields", {}).pop(name, None)
     foreign = [value for name, value in options.extra_body.items() if name not in _NOT_READ]
     return _each_apart([*given.values(), *foreign])

@@ -85,6 +85,13 @@ class UpstreamApi(ABC):
         """What the server refused, if the request can be made again without it."""
         return None
 
+    def count_request(self, target: Target, prompt: Prompt) -> UpstreamRequest | None:
+        """A request for the prompt's length in tokens, if the API has one."""
+        return None
+
+    def count_in(self, answer: JsonObject) -> int:
+        return int(answer["input_tokens"])
+
     def coalesce(self, chunks: Iterable[JsonObject]) -> Iterable[JsonObject]:
         """The chunks of one read, with neighbours joined where that saves work."""
         return chunks

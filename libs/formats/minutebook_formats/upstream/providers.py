@@ -27,6 +27,10 @@ class Provider:
     api: str = "chat"
     also_speaks_responses: bool = False
     """Whether Responses is used in place of `api`, for a request that loses less by it."""
+    chat_paths: str | None = None
+    """A pattern for the whole path of those of its addresses that serve Chat Completions instead."""
+    envelope: str = "plain"
+    """How a Messages request is wrapped and addressed."""
     chat: dialects.ChatDialect = dialects.GENERIC
     credentials: str = "key"
     """How a request is signed when the model names no key."""
@@ -39,6 +43,8 @@ class Provider:
 
 
 _WITH_FILES = ("images", "files")
+_PLAIN_MESSAGES = re.compile(r"(?<!/publishers)/anthropic(/v1)?$")
+"""Many servers serve Anthropic's API, just as it is, under this path."""
 
 PROVIDERS: dict[str, Provider] = {
     "openai": Provider(
@@ -56,13 +62,27 @@ PROVIDERS: dict[str, Provider] = {
         key_header="api-key",
         reads=_WITH_FILES,
     ),
-    "anthropic": Provider(r"api\.anthropic\.com", chat=dialects.ANTHROPIC, listed_as="anthropic"),
+    "anthropic": Provider(r"api\.anthropic\.com", api="messages", chat=dialects.ANTHROPIC, listed_as="anthropic"),
     "bedrock": Provider(
         r"(.+\.)?bedrock-(runtime|mantle)(-fips)?\..+\.(amazonaws\.com|api\.aws)",
+        api="messages",
+        chat_paths=r".*/v1",
+        envelope="bedrock",
+        credentials="aws",
+        key_header="Authorization",
         chat=dialects.BEDROCK,
         listed_as="aws",
     ),
-    "vertex": Provider(r"(.+-)?aiplatform(\..+)?\.googleapis\.com", chat=dialects.VERTEX, listed_as="google"),
+    "vertex": Provider(
+        r"(.+-)?aiplatform(\..+)?\.googleapis\.com",
+        api="messages",
+        chat_paths=r".*/endpoints/.+|.*/openapi",
+        envelope="vertex",
+        credentials="google",
+        key_header="Authorization",
+        chat=dialects.VERTEX,
+        listed_as="google",
+    ),
     "gemini": Provider(
         r"generativelanguage\.googleapis\.com",
         encoding=GEMINI_ENCODING,
@@ -104,3 +124,17 @@ def provider_at(url: str) -> str | None:
 def provider_of(model: UpstreamModel) -> str | None:
     """As far as can be told without asking the server."""
     return model.provider or provider_at(model.upstream[0])
+
+
+def api_of(model: UpstreamModel, provider: str | None = None) -> str:
+    """The operator's choice, or else the one that the address names, or else the provider's own."""
+    row, path = PROVIDERS[provider or provider_of(model) or "generic"], urlsplit(model.upstream[0]).path
+    if model.api or _PLAIN_MESSAGES.search(path):
+        return model.api or "messages"
+    return "chat" if row.chat_paths and re.fullmatch(row.chat_paths, path) else row.api
+
+
+def messages_defaults(model: UpstreamModel, row: Provider) -> dict[str, object]:
+    """PDFs and prefills are part of that API, whoever serves it."""
+    is_plain = _PLAIN_MESSAGES.search(urlsplit(model.upstream[0]).path)
+    return {"reads": _WITH_FILES, "can_continue": True, "envelope": "plain" if is_plain else row.envelope}

@@ -11,7 +11,7 @@ from minutebook_events.base import JsonObject, Value
 from minutebook_events.json_values import without_nulls
 from minutebook_events.outcome import SentRequest
 from minutebook_formats.upstream.catalog import context_length_of, output_limit_of
-from minutebook_formats.upstream.providers import PROVIDERS, Provider, provider_of
+from minutebook_formats.upstream.providers import PROVIDERS, Provider, api_of, messages_defaults, provider_of
 from minutebook_settings import UpstreamModel
 
 WITHHELD = "[set by the operator]"
@@ -25,6 +25,7 @@ class Target(Value):
     provider: str
     api: str
     model: str
+    envelope: str = "plain"
     context_length: int | None = None
     max_output_tokens: int | None = None
     format: str | None = None
@@ -47,13 +48,14 @@ def target_of(name: str, model: UpstreamModel, **found: Any) -> Target:
     provider = provider_of(model) or found.get("provider") or "generic"
     row, served_as = PROVIDERS[provider], model.upstream_model or name
     usual = {
-        "api": row.api,
+        "api": api_of(model, provider),
         "context_length": context_length_of(provider, served_as),
         "max_output_tokens": output_limit_of(provider, served_as),
         "reads": row.reads,
         "can_continue": row.can_continue,
         "send_template_arguments": row.takes_template_arguments or model.format is not None,
     }
+    usual |= messages_defaults(model, row) if usual["api"] == "messages" else {}
     chosen = without_nulls(**{field: value for field, value in model if field in Target.model_fields})
     named = {"provider": provider, "model": served_as} | ({} if model.task == "chat" else {"api": model.task})
     return Target.model_validate(usual | without_nulls(**found) | chosen | named)

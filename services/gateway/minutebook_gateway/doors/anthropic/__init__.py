@@ -2,7 +2,7 @@
 
 from litestar import Router
 
-from minutebook_gateway.doors.anthropic.encoder import error_body
+from minutebook_gateway.doors.anthropic.errors import error_body
 from minutebook_gateway.doors.anthropic.routes import count_tokens, create_message
 
 __all__ = ["error_body", "router"]

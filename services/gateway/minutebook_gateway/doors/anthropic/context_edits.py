@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.outcome import estimate_tokens
@@ -75,11 +75,32 @@ class ClearToolUses(LenientModel):
         return self.clear_tool_inputs if isinstance(self.clear_tool_inputs, bool) else tool in self.clear_tool_inputs
 
 
-Edit: TypeAlias = Annotated[ClearThinking | ClearToolUses, Field(discriminator="type")]
+class OtherEdit(LenientModel):
+    """An edit that only a server of the same API can make, such as a compaction."""
+
+    type: str
+
+
+def _tag(edit: Any) -> str:
+    kind = edit.get("type") if isinstance(edit, dict) else getattr(edit, "type", None)
+    return str(kind) if kind in ("clear_thinking_20251015", "clear_tool_uses_20250919") else "other"
+
+
+Edit: TypeAlias = Annotated[
+    Annotated[ClearThinking, Tag("clear_thinking_20251015")]
+    | Annotated[ClearToolUses, Tag("clear_tool_uses_20250919")]
+    | Annotated[OtherEdit, Tag("other")],
+    Discriminator(_tag),
+]
 
 
 class ContextManagement(LenientModel):
     edits: list[Edit] = Field(default_factory=list, max_length=8)
+
+    def applied(self, drafts: Sequence[MessageDraft]) -> Sequence[MessageDraft]:
+        for edit in self.edits:
+            drafts = drafts if isinstance(edit, OtherEdit) else edit.applied(drafts)
+        return drafts
 
 
 def _changed(drafts: Sequence[MessageDraft], change: Callable[[Part], Part | None]) -> list[MessageDraft]:

@@ -93,7 +93,13 @@ class UpstreamCall:
             usage = reported.model_copy(update={"output_tokens": 0, "reasoning_tokens": 0})
         else:
             usage = Usage(input_tokens=estimate_prompt(self._prompt.messages, self._prompt.options), estimated=True)
-        return PromptRead(at=datetime.now(UTC), provenance=self._provenance(), usage=usage, sent=self._sent)
+        return PromptRead(
+            at=datetime.now(UTC),
+            provenance=self._provenance(),
+            usage=usage,
+            sent=self._sent,
+            opaque=self._reader.opaque,
+        )
 
     def _provenance(self) -> Provenance:
         return Provenance(

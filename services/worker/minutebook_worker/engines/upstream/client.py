@@ -14,6 +14,7 @@ from minutebook_events.base import JsonObject
 from minutebook_formats.upstream.base import UpstreamApi
 from minutebook_formats.upstream.failures import Stalled, connection_failure, from_response
 from minutebook_runtime.telemetry import tracing
+from minutebook_worker.engines.upstream.aws_events import AwsEventReader
 from minutebook_worker.engines.upstream.sse import SseReader
 
 ACCEPTED: JsonObject = {"accepted": True}
@@ -36,6 +37,7 @@ class FrameReader(Protocol):
 
 _FRAME_READERS: dict[str, Callable[[], FrameReader]] = {
     "text/event-stream": SseReader,
+    "application/vnd.amazon.eventstream": AwsEventReader,
 }
 """By content type. One that is not here is taken for server-sent events."""
 

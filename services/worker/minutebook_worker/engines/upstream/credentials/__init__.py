@@ -4,14 +4,19 @@ from collections.abc import Callable
 
 from minutebook_formats.upstream.target import Target
 from minutebook_settings import UpstreamModel
+from minutebook_worker.engines.upstream.credentials.aws import AwsCredentials
 from minutebook_worker.engines.upstream.credentials.base import Credentials
+from minutebook_worker.engines.upstream.credentials.google import GoogleCredentials
 
 _KINDS: dict[str, Callable[[str, UpstreamModel], Credentials]] = {
     "key": Credentials,
+    "aws": AwsCredentials,
+    "google": GoogleCredentials,
 }
 """By the name in a provider's row. A vendor's library is imported only when its kind is made."""
 
 
 def credentials_for(name: str, model: UpstreamModel, target: Target) -> Credentials:
     """Raises ConfigError for what the operator must set or install."""
-    return _KINDS["key" if model.api_key_env else target.row.credentials](name, model)
+    has_a_key = model.api_key_env or "authorization" in map(str.lower, model.headers | model.headers_env)
+    return _KINDS["key" if has_a_key else target.row.credentials](name, model)

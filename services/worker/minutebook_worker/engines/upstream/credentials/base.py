@@ -6,6 +6,9 @@ from minutebook_formats.upstream.apis import APIS
 from minutebook_formats.upstream.target import Target
 from minutebook_settings import ConfigError, UpstreamModel
 
+_LISTS = {"anthropic-beta"}
+"""The operator's values for these headers are added to the request's own."""
+
 
 class Credentials:
     def __init__(self, name: str, model: UpstreamModel) -> None:
@@ -17,10 +20,13 @@ class Credentials:
 
     async def headers(self, target: Target, url: str, body: bytes, given: dict[str, str]) -> dict[str, str]:
         """All of one request's headers, with names in lower case. May raise Refusal, or TransientFailure."""
+        own = self._own | {
+            name: f"{given[name]},{self._own[name]}" for name in _LISTS & given.keys() & self._own.keys()
+        }
         if self._key is None:
-            return given | self._own
+            return given | own
         header = (target.row.key_header or APIS[target.api].key_header).lower()
-        return given | {header: f"Bearer {self._key}" if header == "authorization" else self._key} | self._own
+        return given | {header: f"Bearer {self._key}" if header == "authorization" else self._key} | own
 
 
 def _secret(model: str, what: str, variable: str) -> str:

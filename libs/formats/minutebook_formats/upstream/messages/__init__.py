@@ -1,0 +1,1 @@
+"""Anthropic's Messages, as Anthropic, Bedrock, Vertex and other servers speak it."""

@@ -1,0 +1,53 @@
+"""Where a request goes. Bedrock and Vertex take the model in the path, and the version in the body."""
+
+from base64 import b64encode
+from urllib.parse import quote
+
+from pydantic_core import to_json
+
+from minutebook_events.base import JsonObject
+from minutebook_events.json_values import without_nulls
+from minutebook_formats.upstream.base import UpstreamRequest
+from minutebook_formats.upstream.target import Target
+
+VERTEX_MODELS = "/publishers/anthropic/models"
+
+_VERSION, _BEDROCK_VERSION, _VERTEX_VERSION = "2023-06-01", "bedrock-2023-05-31", "vertex-2023-10-16"
+_COUNTED = (
+    *("model", "system", "messages", "tools", "tool_choice", "thinking", "output_config", "output_format"),
+    *("mcp_servers", "context_management", "cache_control"),
+)
+
+
+def message_request(target: Target, body: JsonObject, betas: list[str]) -> UpstreamRequest:
+    model = quote(target.model, safe=":@")
+    if target.envelope == "bedrock":
+        action = "invoke-with-response-stream" if body["stream"] else "invoke"
+        return UpstreamRequest(f"/model/{model}/{action}", _for_bedrock(body, betas))
+    if target.envelope == "vertex":
+        action = "streamRawPredict" if body["stream"] else "rawPredict"
+        body = {"anthropic_version": _VERTEX_VERSION} | {name: body[name] for name in body if name != "model"}
+        return UpstreamRequest(f"{VERTEX_MODELS}/{model}:{action}", body, _beta_header(betas))
+    return UpstreamRequest("/messages", body, {"anthropic-version": _VERSION} | _beta_header(betas))
+
+
+def count_request(target: Target, body: JsonObject, betas: list[str]) -> UpstreamRequest:
+    counted = {name: body[name] for name in _COUNTED if name in body}
+    if target.envelope == "bedrock":
+        inner = b64encode(to_json(_for_bedrock(counted | {"max_tokens": body["max_tokens"]}, betas))).decode()
+        path = f"/model/{quote(target.model, safe=':@')}/count-tokens"
+        return UpstreamRequest(path, {"input": {"invokeModel": {"body": inner}}})
+    if target.envelope == "vertex":
+        counted["anthropic_version"] = _VERTEX_VERSION
+        return UpstreamRequest(f"{VERTEX_MODELS}/count-tokens:rawPredict", counted, _beta_header(betas))
+    return UpstreamRequest("/messages/count_tokens", counted, {"anthropic-version": _VERSION} | _beta_header(betas))
+
+
+def _for_bedrock(body: JsonObject, betas: list[str]) -> JsonObject:
+    rest = {name: value for name, value in body.items() if name not in ("model", "stream")}
+    all_betas = list(dict.fromkeys([*body.get("anthropic_beta", ()), *betas]))
+    return {"anthropic_version": _BEDROCK_VERSION} | rest | without_nulls(anthropic_beta=all_betas or None)
+
+
+def _beta_header(betas: list[str]) -> dict[str, str]:
+    return {"anthropic-beta": ",".join(betas)} if betas else {}
