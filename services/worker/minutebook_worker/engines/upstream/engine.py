@@ -37,6 +37,7 @@ class UpstreamEngine:
     def __init__(self, name: str, model: UpstreamModel) -> None:
         self._name, self._model, self._finder = name, model, TargetFinder(name, model)
         self._replicas = ReplicaPool(model.upstream)
+        self._refused: tuple[str, ...] = ()
         self.reads: Collection[str] = self._finder.target.reads
 
     async def start(self) -> EngineCapacity:
@@ -78,7 +79,7 @@ class UpstreamEngine:
         target = await self._target()
         if task.options.continue_last and not target.can_continue:
             raise Refusal("invalid_request", "This model cannot go on from a last message of the assistant's.")
-        events, failures = list(task.so_far.events), 0
+        events, failures, learnt = list(task.so_far.events), 0, list[str]()
         while True:
             before = CompletionRun(tuple(events))
             call = UpstreamCall(target, Prompt(task.messages, task.options, before, task.is_watched))
@@ -88,6 +89,8 @@ class UpstreamEngine:
                         async for batch in batches:
                             events += batch
                             yield batch
+                if learnt:  # Only success shows that these were the trouble.
+                    self._refused = tuple(sorted({*self._refused, *learnt}))
                 return
             except TransientFailure as failure:
                 failures = 1 if CompletionRun(events).raw_text != before.raw_text else failures + 1
@@ -100,6 +103,10 @@ class UpstreamEngine:
                     final: Refusal = failure
                     break
             except Refusal as refusal:
+                if field := call.refused_field(refusal.problem):
+                    target = target.model_copy(update={"refused": (*target.refused, field.name)})
+                    learnt += [field.name] if field.lasting else []
+                    continue
                 final = refusal
                 break
             if not self._replicas.any_rested:
@@ -112,7 +119,7 @@ class UpstreamEngine:
     async def _target(self) -> Target:
         target = await self._finder.find(self._credentials)
         self.reads = target.reads
-        return target
+        return target.model_copy(update={"refused": self._refused}) if self._refused else target
 
     def _fit_to_show(self, refusal: Refusal) -> Refusal:
         """Some servers quote the key that they were sent."""
