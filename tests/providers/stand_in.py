@@ -65,6 +65,7 @@ class StandIn(LoopbackServer):
 
     prefix = "/v1"
     reads_images = reads_files = takes_strict_schemas = shows_reasoning = can_reason = reports_cache = True
+    signals_refusals = gives_request_ids = True
 
     def __init__(self, provider, model, **settings):
         self.provider, self.model, self._settings = provider, model, settings

@@ -58,13 +58,13 @@ def test_a_strict_schema_is_kept_to_or_refused(door, vendor):
         vendor.complaints.clear()
 
 
-def test_a_refusal_and_a_cut_off_are_not_taken_for_finished_answers(door):
+def test_a_refusal_and_a_cut_off_are_not_taken_for_finished_answers(door, vendor):
     door.say(FORBIDDEN)
     refused = door.ask(stream=True)
     door.history.clear()
     door.say(ENDLESS)
 
-    assert (refused.ending, door.ask().ending) == ("refusal", "length")
+    assert (refused.ending, door.ask().ending) == ("refusal" if vendor.signals_refusals else "stop", "length")
 
 
 def test_a_prompt_that_is_too_long_gets_the_error_on_which_agents_compact(door):

@@ -22,7 +22,10 @@ def test_the_record_has_the_body_that_was_sent_and_who_answered_it(api, model, v
     assert (shown["request"], shown["exact"], shown["asked_model"]) == (vendor.requests[-1], True, model)
     assert (provenance["provider"], provenance["model"]) == (vendor.provider, vendor.model)
     if question != TOO_LONG:
-        assert (provenance["reported_model"], bool(provenance["request_id"])) == (vendor.reported_model, True)
+        assert (provenance["reported_model"], bool(provenance["request_id"])) == (
+            vendor.reported_model,
+            vendor.gives_request_ids,
+        )
     assert KEY not in str(api.get(f"/chats/{sent['chat_id']}/replay"))
 
 

@@ -3,7 +3,7 @@
 To add one, write a subclass of `StandIn` for its API, and give it a line here.
 """
 
-from tests.providers import chat_vendors, messages_stand_in
+from tests.providers import chat_vendors, messages_stand_in, own_servers
 
 VENDORS = {
     "openai-chat": chat_vendors.OpenAI("openai", "gpt-5", api="chat"),
@@ -22,5 +22,8 @@ VENDORS = {
     "xai": chat_vendors.Xai("xai", "grok-4.3"),
     "vllm": chat_vendors.Vllm("vllm", "Qwen/Qwen3-32B"),
     "sglang": chat_vendors.Sglang("sglang", "Qwen/Qwen3-32B"),
+    "llama.cpp": own_servers.LlamaCpp("llama.cpp", "qwen3.gguf"),
+    "lmstudio": own_servers.LmStudio("lmstudio", "qwen/qwen3-8b"),
+    "ollama": own_servers.Ollama("ollama", "qwen3:8b"),
     "generic": chat_vendors.Generic("generic", "anything"),
 }

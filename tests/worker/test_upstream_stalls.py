@@ -37,7 +37,8 @@ async def ask():
         await (runner := web.ServerRunner(web.Server(answer), shutdown_timeout=0.1)).setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
-        engine = UpstreamEngine("m", UpstreamModel(upstream=url, silence_timeout=0.3, **settings))
+        known = {"provider": "generic", "context_length": 4096}  # So that the server is asked for nothing else.
+        engine = UpstreamEngine("m", UpstreamModel(upstream=url, silence_timeout=0.3, **known, **settings))
         await engine.start()
         try:
             return await run(engine, "Hi")

@@ -144,6 +144,8 @@ class CompletionAttempt:
         )
 
     async def _take(self, run_log: StepLog, chat: Chat, task: CompletionTask) -> None:
+        if task.so_far.raw_text:
+            await self._dependencies.engine.prepare(task.so_far)
         holder, resumable = task.so_far.holder, self._dependencies.engine.can_resume(task.so_far, task.options)
         # A claimant is given longer to answer when the only alternative is to fail its reply.
         if (

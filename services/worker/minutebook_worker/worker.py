@@ -6,15 +6,18 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from minutebook_events.audit.custody import ErasureFinished
+from minutebook_events.completion_run import CompletionRun
 from minutebook_log import Log
 from minutebook_log.consumer.job_consumer import JobConsumer
 from minutebook_log.rpc import prompts
-from minutebook_runtime.concurrency import in_background
+from minutebook_runtime.concurrency import in_background, repeat
 from minutebook_runtime.shutdown import Shutdown
 from minutebook_worker.attempt import CompletionAttempt, WorkerDependencies
 from minutebook_worker.engines.base import CompletionEngine, EngineCapacity, EngineDied
 
 logger = logging.getLogger(__name__)
+
+_ASK_AGAIN_EVERY = 5.0
 
 
 class Worker:
@@ -50,6 +53,7 @@ class Worker:
                 logger.info("Serving %s on %s, with %d slots.", self._model, capacity.device, capacity.slots)
                 async with (
                     in_background(self._watch_engine()),
+                    in_background(repeat(self._follow_context_length, _ASK_AGAIN_EVERY)),
                     prompts.serve_prompts(self._log.bus, self._model, engine),
                 ):
                     self.is_ready.set()
@@ -61,6 +65,14 @@ class Worker:
 
     def _forget(self, finished: ErasureFinished) -> None:
         self._dependencies.engine.forget(finished.owners)
+
+    async def _follow_context_length(self) -> None:
+        """An upstream may have been down at the start, or may have come back with another length."""
+        engine = self._dependencies.engine
+        await engine.prepare(CompletionRun())
+        if engine.context_length != self._dependencies.context_length:
+            await self._consumer.update_presence(context_length=engine.context_length)
+            self._dependencies.context_length = engine.context_length
 
     async def _watch_engine(self) -> NoReturn:
         reason = await self._dependencies.engine.wait_until_dead()

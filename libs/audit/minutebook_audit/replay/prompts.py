@@ -18,7 +18,7 @@ from minutebook_events.errors import Refusal, not_found
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance
 from minutebook_events.truncation import truncated
-from minutebook_formats.upstream.apis import APIS
+from minutebook_formats.upstream.apis import request_for
 from minutebook_formats.upstream.base import Prompt, is_watched
 from minutebook_formats.upstream.target import WITHHELD, Target, target_of
 from minutebook_log import Log
@@ -126,7 +126,7 @@ async def model_input(
 
 
 def _written(target: Target, asked: Prompt) -> tuple[JsonObject, str]:
-    body = APIS[target.api].request(target, asked).body
+    body = request_for(target, asked).body
     return body, sha256(to_json(body)).hexdigest()
 
 

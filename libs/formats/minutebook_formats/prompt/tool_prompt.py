@@ -1,7 +1,7 @@
 """Tools, calls and results as ordinary turns, for a template that ignores them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from minutebook_events.base import JsonObject
@@ -31,8 +31,18 @@ _AFTER_RESULTS = "Use this to answer my last message in plain words."
 _EXAMPLE = ParsedCall("function_name", {"argument_name": "value"})
 
 
+def tool_instructions(tools: Sequence[JsonObject], family: Family) -> str:
+    return _INSTRUCTIONS.format(tools=json.dumps(tools, ensure_ascii=False), example=write_calls(family, [_EXAMPLE]))
+
+
+def results_as_text(results: Iterable[tuple[str, str]]) -> str:
+    """Takes the name of each function, with what it returned."""
+    lines = [_RESULT.format(name=name, content=content) for name, content in results]
+    return "\n".join(lines) + f"\n\n{_AFTER_RESULTS}"
+
+
 def with_tool_prompt(turns: Sequence[JsonObject], tools: Sequence[JsonObject], family: Family) -> list[JsonObject]:
-    prompt = _INSTRUCTIONS.format(tools=json.dumps(tools, ensure_ascii=False), example=write_calls(family, [_EXAMPLE]))
+    prompt = tool_instructions(tools, family)
     if turns and turns[0]["role"] == "system":
         return [turns[0] | {"content": f"{turns[0]['content']}\n\n{prompt}"}, *turns[1:]]
     return [{"role": "system", "content": prompt}, *turns]
@@ -57,7 +67,5 @@ def _calls(turn: JsonObject, family: Family) -> JsonObject:
 
 
 def _results(turns: Sequence[JsonObject], names: dict[str, str]) -> JsonObject:
-    lines = [
-        _RESULT.format(name=names.get(turn.get("tool_call_id", ""), "call"), content=turn["content"]) for turn in turns
-    ]
-    return {"role": "user", "content": "\n".join(lines) + f"\n\n{_AFTER_RESULTS}"}
+    results = ((names.get(turn.get("tool_call_id", ""), "call"), turn["content"]) for turn in turns)
+    return {"role": "user", "content": results_as_text(results)}

@@ -1,15 +1,44 @@
 """The APIs that an upstream may speak, by the names that settings and the record use."""
 
-from minutebook_formats.upstream.base import UpstreamApi
+from minutebook_events.errors import too_long
+from minutebook_formats.upstream.base import AnswerReader, Prompt, UpstreamApi, UpstreamRequest
 from minutebook_formats.upstream.chat.api import ChatApi
 from minutebook_formats.upstream.encoding.api import EncodingApi
+from minutebook_formats.upstream.estimate import high_estimate
 from minutebook_formats.upstream.messages.api import MessagesApi
+from minutebook_formats.upstream.ollama.api import OllamaApi
+from minutebook_formats.upstream.prompted_tools import PromptedCallReader, needs_prompted_tools, with_prompted_tools
 from minutebook_formats.upstream.responses.api import ResponsesApi
+from minutebook_formats.upstream.target import Target
 
 APIS: dict[str, UpstreamApi] = {
     "chat": ChatApi(),
+    "ollama": OllamaApi(),
     "responses": ResponsesApi(),
     "messages": MessagesApi(),
     "embed": EncodingApi("embed"),
     "rerank": EncodingApi("rerank"),
 }
+
+
+def request_for(target: Target, prompt: Prompt) -> UpstreamRequest:
+    """The API's request, with what the server would silently drop made up for, or refused."""
+    if needs_prompted_tools(target, prompt.options):
+        prompt = with_prompted_tools(target, prompt)
+    limit = None if prompt.options.encoding else target.cuts_prompts_at
+    if limit and (length := high_estimate(prompt.messages, prompt.options)) >= limit:
+        raise too_long(f"up to {length}", limit)
+    return APIS[target.api].request(target, prompt)
+
+
+def prelude_for(target: Target, prompt: Prompt) -> UpstreamRequest | None:
+    if needs_prompted_tools(target, prompt.options):
+        prompt = with_prompted_tools(target, prompt)
+    return APIS[target.api].prelude(target, prompt)
+
+
+def reader_for(target: Target, prompt: Prompt) -> AnswerReader:
+    if not needs_prompted_tools(target, prompt.options):
+        return APIS[target.api].reader(target, prompt)
+    inner = APIS[target.api].reader(target.model_copy(update={"format": None}), with_prompted_tools(target, prompt))
+    return PromptedCallReader(inner, target, prompt)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.events import Purpose
@@ -24,6 +25,8 @@ class Prompt:
     options: Options
     so_far: CompletionRun = field(default_factory=CompletionRun)
     streamed: bool = True
+    prelude: Any = None
+    """The server's answer to the API's `prelude`."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,14 @@ class UpstreamApi(ABC):
     def count_in(self, answer: JsonObject) -> int:
         return int(answer["input_tokens"])
 
+    def prelude(self, target: Target, prompt: Prompt) -> UpstreamRequest | None:
+        """What the server must be asked before it can go on from the output so far."""
+        return None
+
+    def with_more_context(self, target: Target, prompt: Prompt) -> Target | None:
+        """After a refusal for length: a target that gives the prompt more room, if the server can be asked for it."""
+        return None
+
     def coalesce(self, chunks: Iterable[JsonObject]) -> Iterable[JsonObject]:
         """The chunks of one read, with neighbours joined where that saves work."""
         return chunks
@@ -105,6 +116,12 @@ def url_under(address: str, path: str) -> str:
     (base, _, query), (path, _, own_query) = address.partition("?"), path.partition("?")
     queries = "&".join(filter(None, (query, own_query)))
     return base + path + (f"?{queries}" if queries else "")
+
+
+def server_root(address: str) -> str:
+    """The address without its `/v1`, under which a server keeps its own routes."""
+    base, mark, query = address.partition("?")
+    return base.removesuffix("/v1") + mark + query
 
 
 def is_watched(purpose: Purpose) -> bool:

@@ -1,19 +1,39 @@
 """The length of a prompt whose tokenizer is out of reach."""
 
 import json
+import string
 from collections.abc import Sequence
 
 from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
 from minutebook_events.outcome import estimate_tokens
-from minutebook_events.parts import File, Image, ToolResult, length_of
+from minutebook_events.parts import File, Image, Part, Reasoning, Text, ToolCall, ToolResult, length_of
 
 _TOKENS_PER_ATTACHMENT = 1000
+_WORD_BYTES, _ASCII = (string.ascii_letters + " ").encode(), bytes(range(128))
+_TOKENS_PER_TURN, _TOKENS_OF_TEMPLATE = 8, 128
 
 
 def estimate_prompt(messages: Sequence[Message], options: Options) -> int:
-    parts = [part for message in messages for part in message.parts]
-    parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.content]
+    parts = _all_parts(messages)
     characters = sum(map(length_of, parts)) + (len(json.dumps(options.offered_tools)) if options.offered_tools else 0)
     attachments = sum(isinstance(part, Image | File) for part in parts)
     return estimate_tokens(characters) + 4 * len(messages) + _TOKENS_PER_ATTACHMENT * attachments
+
+
+def high_estimate(messages: Sequence[Message], options: Options) -> int:
+    """For where too low a guess does harm. It counts a token for each digit and each mark of punctuation."""
+    parts = _all_parts(messages)
+    texts = [part.text for part in parts if isinstance(part, Text | Reasoning)]
+    texts += [part.name + part.arguments for part in parts if isinstance(part, ToolCall)]
+    text = "".join([*texts, *map(json.dumps, options.offered_tools)]).encode(errors="replace")
+    in_words = len(text) - len(text.translate(None, _WORD_BYTES))
+    beyond_ascii = len(text.translate(None, _ASCII))
+    tokens = in_words // 4 + beyond_ascii // 2 + (len(text) - in_words - beyond_ascii)
+    attachments = sum(isinstance(part, Image | File) for part in parts)
+    return tokens + _TOKENS_OF_TEMPLATE + _TOKENS_PER_TURN * len(messages) + _TOKENS_PER_ATTACHMENT * attachments
+
+
+def _all_parts(messages: Sequence[Message]) -> list[Part]:
+    parts = [part for message in messages for part in message.parts]
+    return [*parts, *(inner for part in parts if isinstance(part, ToolResult) for inner in part.content)]

@@ -40,6 +40,13 @@ class Provider:
     encoding: EncodingDialect = UNKNOWN_ENCODING
     can_continue: bool = False
     takes_template_arguments: bool = False
+    enforces_tool_choice: bool = True
+    """Whether it can be made to call a tool."""
+    owned_by: str | None = None
+    """The owner that a server of this kind gives its models, by which it is recognised."""
+    models_path: str | None = None
+    """Where it lists its models, if that list gives their limits."""
+    listing_headers: tuple[tuple[str, str], ...] = ()
 
 
 _WITH_FILES = ("images", "files")
@@ -62,7 +69,14 @@ PROVIDERS: dict[str, Provider] = {
         key_header="api-key",
         reads=_WITH_FILES,
     ),
-    "anthropic": Provider(r"api\.anthropic\.com", api="messages", chat=dialects.ANTHROPIC, listed_as="anthropic"),
+    "anthropic": Provider(
+        r"api\.anthropic\.com",
+        api="messages",
+        chat=dialects.ANTHROPIC,
+        listed_as="anthropic",
+        models_path="/models?limit=1000",
+        listing_headers=(("anthropic-version", "2023-06-01"),),
+    ),
     "bedrock": Provider(
         r"(.+\.)?bedrock-(runtime|mantle)(-fips)?\..+\.(amazonaws\.com|api\.aws)",
         api="messages",
@@ -91,7 +105,11 @@ PROVIDERS: dict[str, Provider] = {
         listed_as="google",
     ),
     "openrouter": Provider(
-        r"(.+\.)?openrouter\.ai", chat=dialects.OPENROUTER, listed_as="openrouter", reads=_WITH_FILES
+        r"(.+\.)?openrouter\.ai",
+        chat=dialects.OPENROUTER,
+        listed_as="openrouter",
+        models_path="/models",
+        reads=_WITH_FILES,
     ),
     "mistral": Provider(
         r"(api|codestral)\.mistral\.ai",
@@ -100,18 +118,43 @@ PROVIDERS: dict[str, Provider] = {
         reads=_WITH_FILES,
         can_continue=True,
         listed_as="mistral",
+        models_path="/models",
     ),
-    "groq": Provider(r"api\.groq\.com", chat=dialects.GROQ, listed_as="groq"),
+    "groq": Provider(r"api\.groq\.com", chat=dialects.GROQ, listed_as="groq", models_path="/models"),
     "cerebras": Provider(r"api\.cerebras\.ai", chat=dialects.CEREBRAS, listed_as="cerebras"),
     "deepseek": Provider(r"api\.deepseek\.com", chat=dialects.DEEPSEEK, can_continue=True, listed_as="deepseek"),
-    "together": Provider(r"api\.together\.(xyz|ai)", chat=dialects.TOGETHER, listed_as="together"),
+    "together": Provider(
+        r"api\.together\.(xyz|ai)", chat=dialects.TOGETHER, listed_as="together", models_path="/models"
+    ),
     "xai": Provider(r"(.+\.)?api\.x\.ai", chat=dialects.XAI, listed_as="x-ai"),
-    "vllm": Provider(encoding=VLLM_ENCODING, chat=dialects.VLLM, can_continue=True, takes_template_arguments=True),
-    "sglang": Provider(encoding=PLAIN_ENCODING, chat=dialects.SGLANG, can_continue=True, takes_template_arguments=True),
-    "llama.cpp": Provider(encoding=PLAIN_ENCODING, chat=dialects.LLAMA_CPP, takes_template_arguments=True),
-    "ollama": Provider(r"ollama\.com", encoding=OLLAMA_ENCODING, chat=dialects.OLLAMA),
-    "lmstudio": Provider(chat=dialects.LM_STUDIO),
-    "generic": Provider(),
+    "vllm": Provider(
+        encoding=VLLM_ENCODING,
+        chat=dialects.VLLM,
+        owned_by="vllm",
+        models_path="/models",
+        can_continue=True,
+        takes_template_arguments=True,
+    ),
+    "sglang": Provider(
+        encoding=PLAIN_ENCODING,
+        chat=dialects.SGLANG,
+        owned_by="sglang",
+        models_path="/models",
+        can_continue=True,
+        takes_template_arguments=True,
+    ),
+    "llama.cpp": Provider(
+        encoding=PLAIN_ENCODING,
+        chat=dialects.LLAMA_CPP,
+        owned_by="llamacpp",
+        can_continue=True,
+        takes_template_arguments=True,
+    ),
+    "ollama": Provider(
+        r"ollama\.com", api="ollama", encoding=OLLAMA_ENCODING, chat=dialects.OLLAMA, enforces_tool_choice=False
+    ),
+    "lmstudio": Provider(chat=dialects.LM_STUDIO, owned_by="organization_owner"),
+    "generic": Provider(models_path="/models"),
 }
 CHAT_HINTS = frozenset(name for row in PROVIDERS.values() for name in row.chat.hints)
 

@@ -35,6 +35,12 @@ class Target(Value):
     can_continue: bool = False
     send_template_arguments: bool = False
     batch_size: int | None = None
+    takes_tools: bool = Field(True, description="False if the model's template would leave them out.")
+    can_think: bool = Field(False, description="Its server says that the model can.")
+    thinks_in_levels: bool = Field(False, description="It takes a level of effort, and cannot be told not to think.")
+    shows_prompts: bool = Field(False, description="Its server can apply the template, and give back the text.")
+    least_context: int | None = Field(None, description="Of a server that is told a size: the size that it has loaded.")
+    cuts_prompts_at: int | None = Field(None, description="Its server would cut a longer prompt, and not say so.")
     extra_body: JsonObject = Field(default_factory=dict)
     refused: tuple[str, ...] = Field((), description="The fields that its server has been seen to refuse.")
 

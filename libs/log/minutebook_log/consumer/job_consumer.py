@@ -66,7 +66,7 @@ class JobConsumer:
     async def open(self, slots: int, **presence: object) -> None:
         self.slots.size = slots
         await self._log.jobs.prepare(self._model)
-        await self._update_presence(state="ready", slots=slots, **presence)
+        await self.update_presence(state="ready", slots=slots, **presence)
 
     async def serve(self, shutdown: Shutdown, drain_timeout: float, on_draining: Callable[[], None]) -> None:
         async with in_background(repeat(self._heartbeat, ACK_WAIT / 3)):
@@ -95,7 +95,7 @@ class JobConsumer:
 
     async def _drain(self, timeout: float, on_draining: Callable[[], None]) -> None:
         self.slots.size = 0
-        await self._update_presence(state="draining")
+        await self.update_presence(state="draining")
         await self._hand_over(min(_HANDOVER_WAIT, timeout), even_if_lost=False)
         if self._held:
             on_draining()
@@ -176,7 +176,7 @@ class JobConsumer:
         if not await self._log.jobs.promote(self._model, slots):
             await asyncio.sleep(_IDLE_PROMOTE_PAUSE)  # Otherwise every step that ends would cost a query.
 
-    async def _update_presence(self, **changes: object) -> None:
+    async def update_presence(self, **changes: object) -> None:
         self._presence = self._presence.model_copy(update=changes)
         await self._log.roster.announce(self._describe())
 

@@ -4,6 +4,9 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from minutebook_cli.commands.flags import ApiKeyEnv, Checkpoint, Config, Data, Json, Port, Upstream
 from minutebook_cli.doctor.finding import Finding, fault, ok
@@ -24,9 +27,15 @@ def doctor(
     model: Checkpoint = None,
     upstream: Upstream = None,
     api_key_env: ApiKeyEnv = None,
+    tries_models: Annotated[bool, Parameter(name="--try", show_default=False)] = False,
     as_json: Json = False,
 ) -> None:
-    """Check the config, the stores, this host and each upstream, and say what to do. Exits with 1 on a fault."""
+    """Check the config, the stores, this host and each upstream, and say what to do. Exits with 1 on a fault.
+
+    Args:
+        tries_models: Also hold a short conversation with each model, with a tool call and a schema. A vendor charges
+            for it. If the stack is running, it goes through the gateway and is recorded.
+    """
     logging.disable()  # The findings already report everything that would be logged.
     try:
         settings, has_up = _settings(config, data, port)
@@ -36,7 +45,10 @@ def doctor(
         findings = [fault("config", str(error), "Correct that, and run this again for the other checks.")]
     else:
         source = f"{settings.config} is valid." if settings.config else "No file is named, and the settings are valid."
-        findings = [ok("config", source), *asyncio.run(run_all_checks(settings, has_up=has_up))]
+        findings = [
+            ok("config", source),
+            *asyncio.run(run_all_checks(settings, has_up=has_up, tries_models=tries_models)),
+        ]
     faults = [each.check for each in findings if each.status == "fault"]
     if as_json:
         print_json({"ok": not faults, "checks": findings})

@@ -14,6 +14,7 @@ from minutebook_cli.doctor.local_models import check_checkpoint, check_devices
 from minutebook_cli.doctor.machine import check_disk, check_port, check_signing_key
 from minutebook_cli.doctor.stores import check_nats, check_postgres
 from minutebook_cli.doctor.tools import check_plugins, check_shell, check_tool_servers
+from minutebook_cli.doctor.trial.conversation import try_models
 from minutebook_cli.doctor.upstreams import check_upstream
 from minutebook_cli.models import with_models
 from minutebook_events.errors import Refusal
@@ -24,7 +25,7 @@ from minutebook_runtime.presence import Presence
 from minutebook_settings import ConfigError, LocalModel, Settings, UpstreamModel
 
 
-async def run_all_checks(settings: Settings, *, has_up: bool) -> list[Finding]:
+async def run_all_checks(settings: Settings, *, has_up: bool, tries_models: bool) -> list[Finding]:
     async with AsyncExitStack() as stack:
         of_nats, log = await check_nats(settings, stack)
         of_postgres, database = await check_postgres(settings, stack)
@@ -44,7 +45,10 @@ async def run_all_checks(settings: Settings, *, has_up: bool) -> list[Finding]:
             check_tool_servers(settings, log),
             check_plugins(settings),
         )
-        return [*findings, *chain.from_iterable(of_others), *check_quotas(settings)]
+        findings += [*chain.from_iterable(of_others), *check_quotas(settings)]
+        if tries_models:
+            findings += await try_models(settings, is_running=any(each.role == "gateway" for each in present))
+        return findings
 
 
 def _check_host(settings: Settings, present: Sequence[Presence], key: str | None, *, has_up: bool) -> list[Finding]:

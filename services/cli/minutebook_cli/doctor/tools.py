@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from minutebook_cli.doctor.finding import Finding, fault, ok, warning
+from minutebook_cli.terminal import pluralise
 from minutebook_events.tool_servers import ToolServerStatus
 from minutebook_log import Log
 from minutebook_log.rpc.tool_servers import CONTACT_WAIT, ToolServerRegistry
@@ -34,7 +35,7 @@ async def check_plugins(settings: Settings) -> list[Finding]:
         return []
     try:
         async with Plugins.open(settings) as plugins:
-            return [ok("plug-ins", f"They load, with {len(plugins.toolkits)} tools.")]
+            return [ok("plug-ins", f"They load, with {pluralise(len(plugins.toolkits), 'tool')}.")]
     except ConfigError as error:
         return [fault("plug-ins", str(error), "Mend it, or take it out of plugins.")]
 
@@ -74,4 +75,4 @@ def _finding(id: str, contact: ToolServerStatus, *, is_configured: bool) -> Find
         return fault(check, contact.problem, f"Start it, or correct {where}.")
     if not contact.tools:
         return warning(check, "It offers no tools.", "Check that it is the server that you meant.")
-    return ok(check, f"It offers {len(contact.tools)} tools.")
+    return ok(check, f"It offers {pluralise(len(contact.tools), 'tool')}.")

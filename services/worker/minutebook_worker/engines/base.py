@@ -35,6 +35,8 @@ class EngineCapacity:
 class CompletionEngine(Protocol):
     reads: Collection[str]
     """Which of "images" and "files" its model takes as they are."""
+    context_length: int | None
+    """As far as it is known by now."""
 
     async def start(self) -> EngineCapacity:
         """Loads the model. Raises ConfigError for what the operator must fix."""
@@ -43,6 +45,9 @@ class CompletionEngine(Protocol):
 
     async def wait_until_dead(self) -> str:
         """Returns the reason if the engine ever breaks. The worker then exits, and others take its completions."""
+
+    async def prepare(self, run: CompletionRun) -> None:
+        """Learns what it has yet to know of its model, and what `can_resume` needs to judge this run."""
 
     def can_resume(self, run: CompletionRun, options: Options) -> bool:
         """Whether another worker could go on from here."""

@@ -1,7 +1,5 @@
 """Writes the request for the next batch of an embeddings or rerank call."""
 
-import re
-
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.encoding_inputs import EncodingInputs, token_ids_in
 from minutebook_events.encoding import (
@@ -14,7 +12,7 @@ from minutebook_events.encoding import (
 )
 from minutebook_events.errors import Refusal
 from minutebook_events.outcome import estimate_tokens
-from minutebook_formats.upstream.base import Prompt, UpstreamApi, UpstreamRequest, url_under
+from minutebook_formats.upstream.base import Prompt, UpstreamApi, UpstreamRequest, server_root, url_under
 from minutebook_formats.upstream.encoding.answer import EncodingReader, estimate_input
 from minutebook_formats.upstream.target import Target
 
@@ -45,7 +43,7 @@ class EncodingApi(UpstreamApi):
         return True
 
     def url(self, address: str, path: str) -> str:
-        return url_under(re.sub(r"/v1(?=$|\?)", "", address) if path.startswith("/api/") else address, path)
+        return url_under(server_root(address) if path.startswith("/api/") else address, path)
 
     def _encoding(self, target: Target, prompt: Prompt) -> Encoding:
         if (encoding := prompt.options.encoding) is None or encoding.task != self._task:

@@ -10,9 +10,9 @@ from urllib.parse import quote, unquote, urlencode
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_values import as_text
+from minutebook_formats.schema_resolver import SchemaResolver
 from minutebook_tools.base import ToolError
 from minutebook_tools.toolkits.servers.base import by_valid_name
-from minutebook_tools.toolkits.servers.schemas import SchemaResolver
 
 _METHODS = ("get", "put", "post", "delete", "patch", "head")
 _FORM = "application/x-www-form-urlencoded"

@@ -32,6 +32,7 @@ _TOKENS_PER_STEP = 1024  # A call has one step in the engine at a time, so a sho
 
 class LocalEncoder:
     reads: Collection[str] = ()
+    context_length: int | None = None
     _process: RestartingProcess | None = None
 
     def __init__(self, name: str, model: LocalModel) -> None:
@@ -51,6 +52,7 @@ class LocalEncoder:
         loaded = self._process.loaded
         self._text = await asyncio.to_thread(EncoderText, checkpoint.folder, self._config, loaded.context_length)
         self._provenance = Provenance(engine="local", model=checkpoint.name, revision=checkpoint.revision)
+        self.context_length = loaded.context_length
         return EngineCapacity(loaded.device, loaded.slots, loaded.context_length)
 
     async def stop(self) -> None:
@@ -60,6 +62,9 @@ class LocalEncoder:
     async def wait_until_dead(self) -> str:
         assert self._process
         return await self._process.wait_until_dead()
+
+    async def prepare(self, run: CompletionRun) -> None:
+        """All was learnt when the model was loaded."""
 
     def can_resume(self, run: CompletionRun, options: Options) -> bool:
         return True

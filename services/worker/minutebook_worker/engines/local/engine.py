@@ -31,6 +31,7 @@ _BYTES_PER_TOKEN = 1000  # Replaying a stored token is about as much work as rea
 
 class LocalEngine:
     reads: Collection[str] = ()
+    context_length: int | None = None
     _text: TextModel
     _process: RestartingProcess
     _grammars: GrammarProcessPool | None = None
@@ -48,6 +49,7 @@ class LocalEngine:
         shaping = {"format": self._text.family, "context": loaded.context_length, **self._text.generation_config}
         settled = {"quantize": loaded.quantize, "settings_digest": digest_of(shaping)}
         self._text.provenance = self._text.provenance.model_copy(update=settled)
+        self.context_length = loaded.context_length
         return EngineCapacity(loaded.device, loaded.slots, loaded.context_length)
 
     async def stop(self) -> None:
@@ -58,6 +60,9 @@ class LocalEngine:
 
     async def wait_until_dead(self) -> str:
         return await self._process.wait_until_dead()
+
+    async def prepare(self, run: CompletionRun) -> None:
+        """All was learnt when the model was loaded."""
 
     def can_resume(self, run: CompletionRun, options: Options) -> bool:
         return bool(run.token_ids) or not (run.raw_text or run.parts)

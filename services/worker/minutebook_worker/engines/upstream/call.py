@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from pydantic_core import from_json, to_json
@@ -13,7 +14,7 @@ from minutebook_events.errors import Problem
 from minutebook_events.json_text import repair_surrogates
 from minutebook_events.outcome import Provenance, SentRequest, Usage
 from minutebook_events.progress import CompletionAccepted, CompletionClosed, Progress, PromptRead, RequestFailed
-from minutebook_formats.upstream.apis import APIS
+from minutebook_formats.upstream.apis import APIS, prelude_for, reader_for, request_for
 from minutebook_formats.upstream.base import Prompt, RefusedField
 from minutebook_formats.upstream.estimate import estimate_prompt
 from minutebook_formats.upstream.failures import TransientFailure, connection_failure
@@ -24,12 +25,13 @@ from minutebook_worker.engines.upstream.credentials.base import Credentials
 
 _BYTES_PER_PART = 100
 _LONGEST_LABEL = 256
+_PRELUDE_PATIENCE = 120
 
 
 class UpstreamCall:
     def __init__(self, target: Target, prompt: Prompt) -> None:
         self._target, self._prompt, self._api = target, prompt, APIS[target.api]
-        self._reader = self._api.reader(target, prompt)
+        self._reader = reader_for(target, prompt)
         self._is_read = prompt.so_far.prompt is not None
         self._sent: SentRequest | None = None
 
@@ -37,6 +39,8 @@ class UpstreamCall:
         self, client: UpstreamClient, credentials: Credentials, address: str
     ) -> AsyncGenerator[list[Progress]]:
         reader, so_far, done = self._reader, self._prompt.so_far, False
+        if so_far.raw_text:
+            await self._ask_prelude(client, credentials, address)
         size = _BYTES_PER_PART * sum(len(message.parts) for message in self._prompt.messages)
         exchange, sent = await in_thread_if_large(size, self._write, address)
         exchange.headers = await credentials.headers(self._target, exchange.url, exchange.body, exchange.headers)
@@ -74,9 +78,20 @@ class UpstreamCall:
             return None
         return self._api.refused_field(self._target, self._prompt, from_json(self._exchange.body), problem)
 
+    def with_more_context(self, problem: Problem) -> Target | None:
+        if problem.code != "context_length_exceeded" or self._sent is None:
+            return None
+        return self._api.with_more_context(self._target, self._prompt)
+
+    async def _ask_prelude(self, client: UpstreamClient, credentials: Credentials, address: str) -> None:
+        if request := prelude_for(self._target, self._prompt):
+            url, body = self._api.url(address, request.path), to_json(request.body)
+            headers = await credentials.headers(self._target, url, body, {"content-type": "application/json"})
+            self._prompt = replace(self._prompt, prelude=await client.fetch(url, body, headers, _PRELUDE_PATIENCE))
+
     def _write(self, address: str) -> tuple[Exchange, SentRequest]:
         refuse_other_apis(self._prompt.messages, self._prompt.options, self._target.api)
-        request = self._api.request(self._target, self._prompt)
+        request = request_for(self._target, self._prompt)
         headers = {"content-type": "application/json"} | {name.lower(): each for name, each in request.headers.items()}
         exchange = Exchange(self._api.url(address, request.path), to_json(request.body), headers)
         return exchange, record_of(self._target, request.body, exchange.body)

@@ -15,6 +15,7 @@ from minutebook_formats.upstream.base import UpstreamApi
 from minutebook_formats.upstream.failures import Stalled, connection_failure, from_response
 from minutebook_runtime.telemetry import tracing
 from minutebook_worker.engines.upstream.aws_events import AwsEventReader
+from minutebook_worker.engines.upstream.ndjson import NdjsonReader
 from minutebook_worker.engines.upstream.sse import SseReader
 
 ACCEPTED: JsonObject = {"accepted": True}
@@ -22,7 +23,7 @@ DONE: JsonObject = {"done": True}
 
 _REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id", "mistral-correlation-id")
 _CONNECT_TIMEOUT = 10
-_LONGEST_ERROR = 2**16
+_LONGEST_ERROR, _LONGEST_FETCH = 2**16, 2**24
 _EAGER_READS = 3
 _REST_PER_STREAM, _SHORTEST_REST, _LONGEST_REST = 0.001, 0.04, 0.1
 
@@ -38,6 +39,7 @@ class FrameReader(Protocol):
 _FRAME_READERS: dict[str, Callable[[], FrameReader]] = {
     "text/event-stream": SseReader,
     "application/vnd.amazon.eventstream": AwsEventReader,
+    "application/x-ndjson": NdjsonReader,
 }
 """By content type. One that is not here is taken for server-sent events."""
 
@@ -80,7 +82,7 @@ class UpstreamClient:
                 exchange.request_id = next(filter(None, map(response.headers.get, _REQUEST_IDS)), None)
                 if response.status != 200:
                     async with asyncio.timeout(self._silence_timeout):
-                        raise from_response(response.status, response.headers, await _error_body(response))
+                        raise from_response(response.status, response.headers, await _body(response, _LONGEST_ERROR))
                 if response.content_type == "application/json":
                     yield _chunk(await self._whole(response))
                     yield DONE
@@ -106,6 +108,25 @@ class UpstreamClient:
             raise connection_failure(f"broke the connection ({type(error).__name__})") from None
         finally:
             self._open -= 1
+
+    async def fetch(self, url: str, body: bytes, headers: dict[str, str], patience: float) -> Any:
+        """A short exchange, which is a GET if there is no body. Returns None for an answer that is not JSON."""
+        method = "POST" if body else "GET"
+        try:
+            async with (
+                asyncio.timeout(patience),
+                self._session.request(
+                    method, url, data=body or None, headers=headers, allow_redirects=False
+                ) as response,
+            ):
+                answer = await _body(response, _LONGEST_FETCH)
+        except TimeoutError:
+            raise connection_failure(f"did not answer within {patience:g} s") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise connection_failure(f"cannot be reached ({type(error.__cause__ or error).__name__})") from None
+        if response.status != 200:
+            raise from_response(response.status, response.headers, answer)
+        return _parse_leniently(answer)
 
     async def _whole(self, response: aiohttp.ClientResponse) -> bytes:
         """Some servers keep an answer that is not streamed alive with blank lines."""
@@ -155,8 +176,8 @@ def _parse_leniently(data: bytes) -> Any:
         return None
 
 
-async def _error_body(response: aiohttp.ClientResponse) -> bytes:
-    body = b""
-    while len(body) < _LONGEST_ERROR and (more := await response.content.read(_LONGEST_ERROR)):
+async def _body(response: aiohttp.ClientResponse, most: int) -> bytes:
+    body = bytearray()
+    while len(body) < most and (more := await response.content.read(most)):
         body += more
-    return body
+    return bytes(body)

@@ -33,6 +33,7 @@ _REPLICA_REST = 5.0
 
 class UpstreamEngine:
     _client: UpstreamClient | None = None
+    context_length: int | None = None
 
     def __init__(self, name: str, model: UpstreamModel) -> None:
         self._name, self._model, self._finder = name, model, TargetFinder(name, model)
@@ -70,13 +71,17 @@ class UpstreamEngine:
     async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
         return None
 
+    async def prepare(self, run: CompletionRun) -> None:
+        if run.raw_text or not self._finder.is_known:
+            await self._target()
+
     def can_resume(self, run: CompletionRun, options: Options) -> bool:
         target = self._finder.target
         return not (run.parts or run.raw_text) or APIS[target.api].can_continue(target, run, options)
 
     async def generate(self, task: CompletionTask) -> AsyncGenerator[Sequence[Progress]]:
         assert self._client is not None
-        target = await self._target()
+        target = await self._target(may_load=task.options.continue_last)
         if task.options.continue_last and not target.can_continue:
             raise Refusal("invalid_request", "This model cannot go on from a last message of the assistant's.")
         events, failures, learnt = list(task.so_far.events), 0, list[str]()
@@ -95,6 +100,8 @@ class UpstreamEngine:
             except TransientFailure as failure:
                 failures = 1 if CompletionRun(events).raw_text != before.raw_text else failures + 1
                 asked_pause = failure.problem.retry_after or 0
+                if failure.problem.upstream_status in (None, 502, 503):
+                    self._finder.doubt()
                 replica.cool_down(max(asked_pause, _REPLICA_REST))
                 hopeless = failures > self._model.retries or not self.can_resume(CompletionRun(events), task.options)
                 hopeless |= isinstance(failure, Stalled)
@@ -107,18 +114,24 @@ class UpstreamEngine:
                     target = target.model_copy(update={"refused": (*target.refused, field.name)})
                     learnt += [field.name] if field.lasting else []
                     continue
+                if larger := call.with_more_context(refusal.problem):
+                    target = larger
+                    continue
                 final = refusal
                 break
             if not self._replicas.any_rested:
                 pause = min(_FIRST_PAUSE * 2 ** (failures - 1) * random.uniform(1, 1.5), _LONGEST_PAUSE)
                 await asyncio.sleep(max(pause, asked_pause))
+            if not (self._finder.is_known or CompletionRun(events).prompt):
+                target = await self._target()
         if failed := call.failure():
             yield [failed]
         raise self._fit_to_show(final)
 
-    async def _target(self) -> Target:
-        target = await self._finder.find(self._credentials)
-        self.reads = target.reads
+    async def _target(self, *, may_load: bool = False) -> Target:
+        assert self._client is not None
+        target = await self._finder.find(self._client, self._credentials, may_load=may_load)
+        self.reads, self.context_length = target.reads, target.context_length
         return target.model_copy(update={"refused": self._refused}) if self._refused else target
 
     def _fit_to_show(self, refusal: Refusal) -> Refusal:

@@ -1,4 +1,4 @@
-"""An OpenAPI document's schemas, as plain JSON Schema that needs no document beside it."""
+"""The schemas in an OpenAPI document or a tool's definition, as plain JSON Schema that needs no document beside it."""
 
 from typing import Any
 from urllib.parse import unquote
@@ -6,19 +6,18 @@ from urllib.parse import unquote
 from minutebook_events.base import JsonObject
 
 _DEEPEST = 32
-_MOST_REFERENCES = 500
 _NOISE = ("example", "xml", "externalDocs", "discriminator", "nullable", "$id", "$schema")
 _DATA = ("enum", "const", "default", "examples", "required")
 
 
 class SchemaResolver:
-    """Resolves the references of one operation.
+    """Resolves the references of one operation or tool.
 
     A reference that loops, is one too many, or leads to another file allows anything.
     """
 
-    def __init__(self, document: JsonObject) -> None:
-        self._document, self._left = document, _MOST_REFERENCES
+    def __init__(self, document: JsonObject, most_references: int = 500) -> None:
+        self._document, self._left = document, most_references
 
     def followed(self, node: Any) -> JsonObject:
         """Resolves a parameter, a body or a path, which may itself be a reference."""

@@ -1,0 +1,1 @@
+"""`doctor --try`: a small real conversation with each model."""
