@@ -3,11 +3,13 @@
 To add one, write a subclass of `StandIn` for its API, and give it a line here.
 """
 
-from tests.providers import chat_vendors, messages_stand_in, own_servers
+from tests.providers import chat_vendors, messages_stand_in, own_servers, responses_stand_in
 
 VENDORS = {
     "openai-chat": chat_vendors.OpenAI("openai", "gpt-5", api="chat"),
     "azure-chat": chat_vendors.Azure("azure", "gpt-5", api="chat"),
+    "openai-responses": responses_stand_in.ResponsesStandIn("openai", "gpt-5", api="responses"),
+    "azure-responses": responses_stand_in.AzureResponses("azure", "gpt-5-codex"),
     "anthropic": messages_stand_in.Anthropic("anthropic", "claude-haiku-4-5"),
     "anthropic-recent": messages_stand_in.RecentAnthropic("anthropic", "claude-opus-5-5"),
     "bedrock": messages_stand_in.Bedrock("bedrock", "us.anthropic.claude-haiku-4-5-20251001-v1:0"),

@@ -59,6 +59,7 @@ PROVIDERS: dict[str, Provider] = {
         encoding=OPENAI_ENCODING,
         chat=dialects.OPENAI,
         listed_as="openai",
+        also_speaks_responses=True,
         reads=_WITH_FILES,
     ),
     "azure": Provider(
@@ -66,6 +67,8 @@ PROVIDERS: dict[str, Provider] = {
         encoding=OPENAI_ENCODING,
         chat=dialects.OPENAI,
         listed_as="azure",
+        also_speaks_responses=True,
+        credentials="entra",
         key_header="api-key",
         reads=_WITH_FILES,
     ),

@@ -15,6 +15,7 @@ from minutebook_formats.upstream.apis import APIS
 from minutebook_formats.upstream.base import Prompt
 from minutebook_formats.upstream.estimate import estimate_prompt
 from minutebook_formats.upstream.failures import Stalled, TransientFailure
+from minutebook_formats.upstream.responses.choice import with_best_api
 from minutebook_formats.upstream.target import Target
 from minutebook_log.rpc.prompts import LocalPrompt
 from minutebook_settings import ConfigError, UpstreamModel
@@ -82,6 +83,7 @@ class UpstreamEngine:
     async def generate(self, task: CompletionTask) -> AsyncGenerator[Sequence[Progress]]:
         assert self._client is not None
         target = await self._target(may_load=task.options.continue_last)
+        target = with_best_api(self._model, target, task.messages, task.options)
         if task.options.continue_last and not target.can_continue:
             raise Refusal("invalid_request", "This model cannot go on from a last message of the assistant's.")
         events, failures, learnt = list(task.so_far.events), 0, list[str]()

@@ -6,12 +6,14 @@ from minutebook_formats.upstream.target import Target
 from minutebook_settings import UpstreamModel
 from minutebook_worker.engines.upstream.credentials.aws import AwsCredentials
 from minutebook_worker.engines.upstream.credentials.base import Credentials
+from minutebook_worker.engines.upstream.credentials.entra import EntraCredentials
 from minutebook_worker.engines.upstream.credentials.google import GoogleCredentials
 
 _KINDS: dict[str, Callable[[str, UpstreamModel], Credentials]] = {
     "key": Credentials,
     "aws": AwsCredentials,
     "google": GoogleCredentials,
+    "entra": EntraCredentials,
 }
 """By the name in a provider's row. A vendor's library is imported only when its kind is made."""
 
