@@ -79,7 +79,9 @@ class Anthropic(StandIn):
         """The body and the betas as Anthropic itself would get them."""
         key = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
         require(key == KEY, "invalid x-api-key")
-        require(request.headers.get("anthropic-version") == "2023-06-01", "anthropic-version: header is required")
+        self.version = request.headers.get("anthropic-version")
+        require(self.version in ("2023-06-01", "2026-10-21"), "anthropic-version: header is required")
+        require(self.version == "2023-06-01" or not {"temperature", "top_p", "top_k"} & body.keys(), "no sampling")
         require(body.get("model") == self.model, "model: not found")
         return body, request.headers.get("anthropic-beta", "").split(",")
 

@@ -115,6 +115,7 @@ def test_a_request_its_answer_and_the_next_turn_pass_unchanged(clients, model, v
     answer = ask(clients["anthropic"], model, stream=stream, messages=messages, api_base="http://a.example", **fields)
 
     assert (vendor.requests[-1], vendor.betas) == (unchanged | {"messages": messages}, BETAS)
+    assert vendor.version == clients["anthropic"].default_headers["anthropic-version"]
     assert [{name: each[name] for name in each if name != "signature"} for each in answer["content"]] == RICH_ANSWER
     assert answer.items() >= {"id": "msg_theirs", "stop_reason": "tool_use", **applied}.items()
 

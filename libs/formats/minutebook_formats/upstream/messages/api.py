@@ -8,7 +8,7 @@ from minutebook_events.options import Options
 from minutebook_events.parts import Reasoning, Text
 from minutebook_formats.upstream.base import Prompt, UpstreamApi, UpstreamRequest, url_under
 from minutebook_formats.upstream.messages.answer import MessagesReader
-from minutebook_formats.upstream.messages.hosts import VERTEX_MODELS, count_request, message_request
+from minutebook_formats.upstream.messages.hosts import VERTEX_MODELS, count_request, message_request, version_for
 from minutebook_formats.upstream.messages.models import traits_of
 from minutebook_formats.upstream.messages.request import body_and_betas
 from minutebook_formats.upstream.target import Target
@@ -18,7 +18,7 @@ class MessagesApi(UpstreamApi):
     key_header = "x-api-key"
 
     def request(self, target: Target, prompt: Prompt) -> UpstreamRequest:
-        return message_request(target, *body_and_betas(target, prompt))
+        return message_request(target, version_for(target, prompt.options), *body_and_betas(target, prompt))
 
     def reader(self, target: Target, prompt: Prompt) -> MessagesReader:
         return MessagesReader(target, prompt)
@@ -37,7 +37,7 @@ class MessagesApi(UpstreamApi):
         return is_plain and not (constrained or needs_thinking)
 
     def count_request(self, target: Target, prompt: Prompt) -> UpstreamRequest:
-        return count_request(target, *body_and_betas(target, prompt))
+        return count_request(target, version_for(target, prompt.options), *body_and_betas(target, prompt))
 
     def count_in(self, answer: JsonObject) -> int:
         return int(answer["inputTokens"]) if "inputTokens" in answer else super().count_in(answer)

@@ -1,5 +1,6 @@
 """Where a request goes. Bedrock and Vertex take the model in the path, and the version in the body."""
 
+import re
 from base64 import b64encode
 from urllib.parse import quote
 
@@ -7,6 +8,7 @@ from pydantic_core import to_json
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_values import without_nulls
+from minutebook_events.options import Options
 from minutebook_formats.upstream.base import UpstreamRequest
 from minutebook_formats.upstream.target import Target
 
@@ -19,7 +21,14 @@ _COUNTED = (
 )
 
 
-def message_request(target: Target, body: JsonObject, betas: list[str]) -> UpstreamRequest:
+def version_for(target: Target, options: Options) -> str:
+    """The client's own, except on a cloud that has versions of its own. Later ones only take fields away."""
+    asked = options.api_extras.headers.get("anthropic-version", "") if options.api_extras else ""
+    is_usable = target.row.envelope == "plain" and re.fullmatch(r"\d{4}-\d\d-\d\d", asked, re.ASCII)
+    return max(asked, _VERSION) if is_usable else _VERSION
+
+
+def message_request(target: Target, version: str, body: JsonObject, betas: list[str]) -> UpstreamRequest:
     model = quote(target.model, safe=":@")
     if target.envelope == "bedrock":
         action = "invoke-with-response-stream" if body["stream"] else "invoke"
@@ -28,10 +37,10 @@ def message_request(target: Target, body: JsonObject, betas: list[str]) -> Upstr
         action = "streamRawPredict" if body["stream"] else "rawPredict"
         body = {"anthropic_version": _VERTEX_VERSION} | {name: body[name] for name in body if name != "model"}
         return UpstreamRequest(f"{VERTEX_MODELS}/{model}:{action}", body, _beta_header(betas))
-    return UpstreamRequest("/messages", body, {"anthropic-version": _VERSION} | _beta_header(betas))
+    return UpstreamRequest("/messages", body, {"anthropic-version": version} | _beta_header(betas))
 
 
-def count_request(target: Target, body: JsonObject, betas: list[str]) -> UpstreamRequest:
+def count_request(target: Target, version: str, body: JsonObject, betas: list[str]) -> UpstreamRequest:
     counted = {name: body[name] for name in _COUNTED if name in body}
     if target.envelope == "bedrock":
         inner = b64encode(to_json(_for_bedrock(counted | {"max_tokens": body["max_tokens"]}, betas))).decode()
@@ -40,7 +49,7 @@ def count_request(target: Target, body: JsonObject, betas: list[str]) -> Upstrea
     if target.envelope == "vertex":
         counted["anthropic_version"] = _VERTEX_VERSION
         return UpstreamRequest(f"{VERTEX_MODELS}/count-tokens:rawPredict", counted, _beta_header(betas))
-    return UpstreamRequest("/messages/count_tokens", counted, {"anthropic-version": _VERSION} | _beta_header(betas))
+    return UpstreamRequest("/messages/count_tokens", counted, {"anthropic-version": version} | _beta_header(betas))
 
 
 def _for_bedrock(body: JsonObject, betas: list[str]) -> JsonObject:

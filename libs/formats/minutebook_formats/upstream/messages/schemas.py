@@ -17,7 +17,7 @@ def enforceable(schema: Any) -> Any:
         return list(map(enforceable, schema))
     if not isinstance(schema, dict):
         return schema
-    kept, described = {}, {}
+    kept, described = dict[str, Any](), dict[str, Any]()
     for name, value in schema.items():
         if _is_only_described(name, value):
             described[name] = value

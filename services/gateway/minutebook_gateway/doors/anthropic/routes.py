@@ -18,6 +18,8 @@ from minutebook_gateway.web.request import GatewayRequest
 from minutebook_gateway.web.turn_response import respond_to_turn
 from minutebook_settings import UpstreamModel, find_model
 
+_PASSED_ON = ("anthropic-beta", "anthropic-version")
+
 
 @post()
 async def create_message(request: GatewayRequest) -> ASGIApp:
@@ -47,7 +49,8 @@ async def _translated(request: GatewayRequest, body: PromptRequest) -> Translati
     if not isinstance(model := models.get(name or ""), UpstreamModel):
         return await request.in_thread_if_large(imitated, body)
     if api_of(model, provider := provider_of(model) or "generic") == API:
-        return await request.in_thread_if_large(passed_on, body, ",".join(request.headers.getall("anthropic-beta", [])))
+        headers = {name: ",".join(request.headers.getall(name)) for name in _PASSED_ON if name in request.headers}
+        return await request.in_thread_if_large(passed_on, body, headers)
     dialect = PROVIDERS[provider].chat
     keeps_marks = "cache_control" in dialect.carried and dialect.fields is not None
     return await request.in_thread_if_large(imitated, body, keeps_marks)

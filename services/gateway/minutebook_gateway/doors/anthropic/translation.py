@@ -52,13 +52,13 @@ def imitated(request: PromptRequest, keeps_marks: bool = False) -> Translation:
     return Translation(request.context_management.applied(drafts), options)
 
 
-def passed_on(request: PromptRequest, betas: str) -> Translation:
+def passed_on(request: PromptRequest, headers: dict[str, str]) -> Translation:
     drafts = _drafts(request, request.messages, passed_on=True)
     only_warms_the_cache = isinstance(request, MessageRequest) and request.max_tokens == 0
     extras = ApiExtras(
         api=API,
         fields=_other_fields(request) | ({"max_tokens": 0} if only_warms_the_cache else {}),
-        headers={"anthropic-beta": betas} if betas else {},
+        headers=headers,
         tools=tuple(tool.rest() for tool in request.tools),
         # A fallback that speaks another API would get neither these nor the door's imitation of them.
         essential=tuple(dict.fromkeys((*_beyond_other_apis(request), *_imitable(request, drafts)))),
