@@ -206,3 +206,13 @@ def test_the_other_doors_and_the_records_readers_pass_over_the_vendors_items(api
     assert api.openai.chat.completions.create(model=model, messages=messages).choices[0].message.content == "One.Two."
     api.finished(sent := api.send("Search.", model=model))
     assert "open_page" in str(api.get(f"/chats/{sent['chat_id']}/replay"))
+
+
+def test_the_vendors_compaction_stands_for_the_history_with_any_provider(client, vendor, model):
+    compaction = {"type": "compaction", "id": new_id("cmp"), "encrypted_content": "gAAAA-sealed"}
+    vendor.scripted.append({"output": [compaction, message("Yes.")]})
+    rest = client.responses.create(model=model, input=[question()]).to_dict()["output"]
+
+    for name in (model, "azure-responses"):
+        client.responses.create(model=name, input=[*rest, question()])
+        assert VENDORS[name].requests[-1]["input"][0] == compaction

@@ -49,6 +49,7 @@ class RelayedInput:
         self._recorded: dict[str, Part] = {}
         self._vendors_calls: set[Any] = set()
         self._our_calls: set[Any] = set()
+        self._has_history = False
 
     async def recall(self, sent: Sequence[JsonObject]) -> None:
         self._recorded = await self._lookup.parts_by_vendors([str(item.get("id")) for item in sent])
@@ -56,6 +57,8 @@ class RelayedInput:
     async def draft(self, item: Item, sent: JsonObject, tool_mapping: ToolMapping) -> MessageDraft | None:
         """None for an item that is minutebook's own to resolve."""
         recorded = self._recorded.get(str(sent.get("id")))
+        follows_history = self._has_history
+        self._has_history |= sent.get("role") not in ("system", "developer")
         if isinstance(item, ItemReference):
             return _block(recorded, "assistant") if isinstance(recorded, OpaqueBlock) else None
         if not isinstance(recorded, OpaqueBlock) and await self._is_ours(item, sent):
@@ -69,7 +72,9 @@ class RelayedInput:
                 parts = (recorded,)
             return replace(draft, parts=parts)
         is_the_clients = item.type.endswith(_FROM_THE_CLIENT) and not self._is_run_by_the_vendor(sent)
-        if isinstance(recorded, OpaqueBlock):
+        if isinstance(item, Compaction) and not (recorded and follows_history):
+            is_the_clients = True  # It is all that is left of the history, so no model may go without it.
+        elif isinstance(recorded, OpaqueBlock):
             return _block(recorded, "assistant")
         return _block(OpaqueBlock(opaque=wire.opaque_of({"item": sent})), "user" if is_the_clients else "assistant")
 
