@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from minutebook_formats.upstream.chat import dialects
@@ -180,7 +181,7 @@ def api_of(model: UpstreamModel, provider: str | None = None) -> str:
     return "chat" if row.chat_paths and re.fullmatch(row.chat_paths, path) else row.api
 
 
-def messages_defaults(model: UpstreamModel, row: Provider) -> dict[str, object]:
+def messages_defaults(model: UpstreamModel, row: Provider) -> dict[str, Any]:
     """PDFs and prefills are part of that API, whoever serves it."""
     is_plain = _PLAIN_MESSAGES.search(urlsplit(model.upstream[0]).path)
     return {"reads": _WITH_FILES, "can_continue": True, "envelope": "plain" if is_plain else row.envelope}
