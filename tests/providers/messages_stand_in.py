@@ -98,8 +98,8 @@ class Anthropic(StandIn):
 
     async def answer(self, request):
         try:
+            self.requests.append(await request.json())
             body, self.betas = self.unwrapped(request, await request.json())
-            self.requests.append(body)
             messages_rules.check(body, self.betas, is_recent=self.is_recent, output_limit=self.output_limit)
             self._check_signatures(body)
         except Complaint as complaint:
