@@ -2,6 +2,8 @@
 
 import pytest
 
+from minutebook_cli.doctor.trial.encoding import try_encoding
+from minutebook_settings import Settings
 from tests.encoding.server import MOST_WORDS, vector_of
 from tests.encoding.support import embed, refusal, rerank, vectors
 
@@ -84,6 +86,17 @@ def test_each_task_has_its_own_default_and_its_own_catch_all(api):
     assert api.complete("Hi").json()["model"] == "chat"
     assert refusal(api.complete("Hi", model="gpt-5"))[:2] == (404, "model_not_found")
     assert {embed(api, "a", name).json()["model"] for name in (None, "text-embedding-3-small")} == {"openai"}
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+async def test_the_doctor_tries_each_model(encoding_stack, server, is_running):
+    tasks = {"openai": "embed", "ranker": "rerank", "chat": "embed"}
+    addresses = {"chat": f"{server.url}/nowhere"}
+    models = {name: {"upstream": addresses.get(name, server.url), "task": task} for name, task in tasks.items()}
+    deployment = encoding_stack.deployment
+    settings = Settings(models=models, port=deployment.gateway.port, admin_key=deployment.api.key)
+    findings = [await try_encoding(name, settings, is_running=is_running) for name in tasks]
+    assert [each.status for each in findings] == ["ok", "ok", "fault"]
 
 
 def test_menus_have_only_chat_models(api):
