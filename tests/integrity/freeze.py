@@ -17,13 +17,14 @@ from minutebook_integrity.backup import backup
 from minutebook_integrity.sealer import Sealer
 from minutebook_log.record.files import StoredFile
 from minutebook_runtime.progress import ignore_progress
-from tests.integrity.samples import sample, schemas
+from tests.integrity.samples import progress_samples, sample, schemas
 from tests.integrity.support import project, stores_on
 from tests.support.seeded_records import RecordSeeder, chat_entries
 from tests.support.servers import fresh_servers, pytest_unconfigure
 
 FROZEN = Path(__file__).parent / "frozen"
 SCHEMAS = FROZEN / "schemas.json"
+PROGRESS = FROZEN / "progress.jsonl"
 
 
 async def write_record(servers, folder, path):
@@ -46,6 +47,8 @@ def main():
     for path in FROZEN.glob("*") if "--anew" in sys.argv else ():
         path.unlink()
     FROZEN.mkdir(exist_ok=True)
+    lines = set(PROGRESS.read_text().splitlines() if PROGRESS.exists() else ()) | progress_samples()
+    PROGRESS.write_text("".join(f"{line}\n" for line in sorted(lines)))
     stored = json.loads(SCHEMAS.read_text()) if SCHEMAS.exists() else {}
     if set(schemas()) <= set(stored):
         sys.exit("No event is new. One whose schema has changed needs a new version.")

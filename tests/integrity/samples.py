@@ -22,7 +22,7 @@ def schemas():
         f"{name} {event.version}": [_bare(event.model_json_schema()), sorted(event.clear_fields())]
         for name, event in EVENTS.items()
     }
-    for name, kind in {"envelope": Envelope, "progress": Progress, "seal": Seal}.items():
+    for name, kind in {"envelope": Envelope, "seal": Seal}.items():
         shapes[f"{name} {FORMAT}"] = _bare(TypeAdapter(kind).json_schema())
     return {name: sha256(json.dumps(shape, sort_keys=True).encode()).hexdigest()[:16] for name, shape in shapes.items()}
 
@@ -35,6 +35,12 @@ def _bare(schema, are_names=False):
         return schema
     kept = {key: value for key, value in schema.items() if are_names or key not in ("title", "description")}
     return {key: _bare(value, key == "properties" and not are_names) for key, value in kept.items()}
+
+
+def progress_samples():
+    """A line of JSON for each kind. Progress has no versions: it may gain kinds and optional fields, and no more."""
+    schema = TypeAdapter(Progress).json_schema()
+    return {json.dumps(_value(kind, schema["$defs"], 0), sort_keys=True) for kind in _choices(schema)}
 
 
 def sample(event):

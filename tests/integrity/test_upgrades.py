@@ -2,17 +2,19 @@ import json
 from typing import ClassVar
 
 import pytest
+from pydantic import TypeAdapter
 
 from minutebook_events.base import Event
 from minutebook_events.catalog import EVENTS, UPGRADES, TooNew, read_event
 from minutebook_events.envelope import Unreadable
+from minutebook_events.progress import Progress
 from minutebook_integrity.backup_file import read_frames, require_complete
 from minutebook_integrity.restore import restore_files, restore_log, secret_files
 from minutebook_integrity.verify import verify
 from minutebook_runtime.progress import ignore_progress
 from minutebook_views.queries import Views
-from tests.integrity.freeze import FROZEN, SCHEMAS
-from tests.integrity.samples import schemas
+from tests.integrity.freeze import FROZEN, PROGRESS, SCHEMAS
+from tests.integrity.samples import progress_samples, schemas
 from tests.integrity.support import project, read, stores_on
 
 RECORDS = sorted(FROZEN.glob("*.backup"))
@@ -24,6 +26,14 @@ def test_no_schema_changes_without_a_new_version():
     changed = [name for name in present if stored.get(name, present[name]) != present[name]]
     assert not changed, "Raise the version, add a step to UPGRADES, and run python -m tests.integrity.freeze."
     assert not set(present) - set(stored), "Run python -m tests.integrity.freeze."
+
+
+def test_progress_of_every_shape_that_was_ever_stored_is_read_whole():
+    lines, adapter = PROGRESS.read_text().splitlines(), TypeAdapter(Progress)
+
+    assert progress_samples() <= set(lines), "Run python -m tests.integrity.freeze."
+    for line in lines:
+        assert json.loads(adapter.validate_json(line).model_dump_json(exclude_unset=True)) == json.loads(line)
 
 
 def test_every_event_is_in_a_stored_record_and_every_old_version_has_its_step():

@@ -89,7 +89,7 @@ class JobConsumer:
         await cancel_tasks(*self._tasks)
 
     async def _finish_held(self) -> None:
-        await self._update_presence(state="draining")
+        await self.update_presence(state="draining")
         if self._tasks:
             await asyncio.wait(self._tasks)
 
