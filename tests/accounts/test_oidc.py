@@ -102,3 +102,20 @@ async def test_the_doctor_finds_a_provider_that_is_sound(provider):
 def test_an_issuer_needs_an_audience_and_tls(table):
     with pytest.raises(ValueError, match=r"audience|https"):
         OidcSettings(**table)
+
+
+def test_entra_ids_applications_share_one_account_and_an_older_account_is_kept(api, provider):
+    entra, old_sub = {"tid": "tenant", "oid": unique()}, unique()
+    first, second = (call(api, provider.token(unique(), **entra)).json()["id"] for _ in range(2))
+    old = call(api, provider.token(old_sub)).json()["id"]
+    assert first == second
+    assert call(api, provider.token(old_sub, tid="tenant", oid=unique())).json()["id"] == old
+
+
+@pytest.mark.parametrize("overage", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_a_token_that_leaves_its_groups_out_neither_demotes_an_admin_nor_acts_as_one(api, provider, overage):
+    admin = provider.token(sub := unique(), groups=["ops"], iat=int(time.time()) - 100)
+    assert status(api, admin, "GET", "/minutebook/users") == 200
+    refused = call(api, provider.token(sub, groups=None, **overage))
+    assert (refused.status_code, "so many groups" in refused.text) == (403, True)
+    assert status(api, admin, "GET", "/minutebook/users") == 200

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from minutebook_settings.fields import ANY_CASE, Address, Strings, Table, Variable
+from minutebook_settings.fields import ANY_CASE, Address, HeaderName, HeaderValue, Strings, Table, Variable
 
 Words: TypeAlias = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
@@ -44,6 +44,10 @@ class SearchSettings(Table):
     """The search server's address. SearXNG requires it, and Brave's own is used for `brave` unless it is set."""
     api_key_env: Variable | None = None
     """The environment variable that holds Brave's token, or a bearer token for SearXNG."""
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
+    """Headers to add to every request."""
+    headers_env: dict[HeaderName, Variable] = Field(default_factory=dict)
+    """Headers whose values are secret. Each names the environment variable that holds its value."""
     results: int = Field(5, ge=1, le=20)
     """How many results the model is given."""
     needs_approval: bool = False
@@ -69,6 +73,10 @@ class ImagesSettings(Table):
     """The model to ask that server for."""
     api_key_env: Variable | None = None
     """The environment variable that holds that server's key."""
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
+    """Headers to add to every request."""
+    headers_env: dict[HeaderName, Variable] = Field(default_factory=dict)
+    """Headers whose values are secret. Each names the environment variable that holds its value."""
     partial_images: int = Field(2, ge=0, le=3)
     """How many previews to ask for. Use 0 for a server that refuses `stream`."""
     timeout: float = Field(300, gt=0)
@@ -94,10 +102,13 @@ class ToolServerSettings(Table):
     """The OpenAPI 3 document, in JSON or YAML. It is a path under `url`, or a full address."""
     api_key_env: Variable | None = None
     """The environment variable that holds a bearer token for the server."""
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
+    """Headers to add to every request."""
     headers_env: dict[str, Variable] = Field(default_factory=dict)
     """Headers to send, each with the variable that holds its value, such as `{ X-Api-Key = "SHOP_KEY" }`."""
     env: dict[str, str] = Field(default_factory=dict, repr=False)
-    """Environment variables for `command`. It also inherits `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and `USER`."""
+    """Environment variables for `command`. It also inherits `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and `USER`,
+    the proxy variables and `SSL_CERT_FILE`."""
     pass_env: Strings = ()
     """The names of further variables that `command` inherits, such as those that hold secrets."""
     description: str = ""

@@ -1,9 +1,10 @@
 """Connections to Postgres. When it is unreachable, callers get one refusal that says so."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import asyncpg
 from sqlalchemy import text
@@ -13,13 +14,15 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 
 from minutebook_events.errors import Refusal
 from minutebook_settings import ConfigError
+from minutebook_views.poolers import check_sessions
+from minutebook_views.postgres_url import PostgresAddress
 
 MOVED = "minutebook_position"
 """The channel on which the projector says that it has committed."""
 WANTED = "minutebook_wanted"
 """The channel on which a reader says that it is waiting for the projector."""
 
-_CONNECT_TIMEOUT = 3
+_SET = "select set_config(name, value, false) from unnest($1::text[], $2::text[]) as each(name, value)"
 _FAILURES = (OSError, SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
 
@@ -27,10 +30,11 @@ class Database:
     def __init__(self, url: str | None, server_settings: dict[str, str] | None = None) -> None:
         if not url:
             raise ConfigError("No stack is running in the data folder, and postgres.url is not set.")
-        self._url = url.replace("+asyncpg://", "://", 1)
-        self._server_settings = server_settings
+        self._url, self._address = url, PostgresAddress.parse(url)
+        self._settings = self._address.settings | (server_settings or {})
+        self._is_checked = False
         self.moved, self.wanted = asyncio.Event(), asyncio.Event()
-        # asyncpg reads the URL itself, so libpq's options such as `sslmode` work. Errors never quote parameters.
+        # Errors never quote parameters.
         self.engine: AsyncEngine = create_async_engine(
             "postgresql+asyncpg://", async_creator=self.connect, pool_pre_ping=True, hide_parameters=True
         )
@@ -54,8 +58,24 @@ class Database:
             await database.engine.dispose()
 
     async def connect(self) -> "asyncpg.Connection[asyncpg.Record]":
+        if not self._is_checked:
+            await check_sessions(self._log_in)
+            self._is_checked = True
+        connection = await self._log_in()
+        if self._settings:
+            try:
+                await connection.execute(_SET, list(self._settings), list(self._settings.values()))
+            except BaseException:
+                connection.terminate()
+                raise
+        return connection
+
+    async def _log_in(self, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
         try:
-            return await asyncpg.connect(self._url, timeout=_CONNECT_TIMEOUT, server_settings=self._server_settings)
+            connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(**self._address.arguments, **options)
+            return connection
+        except ssl.SSLError:  # One that fails verification is a ValueError too.
+            raise
         except (ValueError, asyncpg.ClientConfigurationError):
             raise ConfigError("postgres.url is not a valid address. Escape any of @ : / ? # in its password.") from None
 
@@ -123,9 +143,9 @@ class Database:
 
 async def backend_pid(session: AsyncSession) -> int:
     """The process id of the session's server."""
-    connection = (await (await session.connection()).get_raw_connection()).driver_connection
-    assert isinstance(connection, asyncpg.Connection)
-    return connection.get_server_pid()
+    connection = await session.connection()
+    pid: int = (await connection.execute(text("select pg_backend_pid()"))).scalar_one()  # A pooler's own is made up.
+    return pid
 
 
 def unavailable_error(error: Exception) -> Refusal:

@@ -9,6 +9,7 @@ import httpx2
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_text import parse_json
+from minutebook_runtime.http_client import ProxyingTransport
 from minutebook_tools.base import ToolError
 
 MAX_BYTES = 32 * 2**20
@@ -19,10 +20,10 @@ _MOST_REDIRECTS = 3
 def new_client(headers: Mapping[str, str]) -> httpx2.AsyncClient:
     """Makes a client that keeps no cookies, since every user's calls share it. The time limit is the call's own."""
     return httpx2.AsyncClient(
-        headers={"User-Agent": "minutebook", **headers},
+        headers={"user-agent": "minutebook"} | {name.lower(): value for name, value in headers.items()},
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         timeout=httpx2.Timeout(None, connect=10),
-        limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
+        transport=ProxyingTransport(),
         trust_env=False,
     )
 
@@ -53,12 +54,21 @@ async def open_response(
             yield response
         finally:
             await response.aclose()
-    except (httpx2.ConnectError, httpx2.ConnectTimeout):
-        raise ToolError("The server cannot be reached.") from None
+    except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+        raise ToolError(f"The server cannot be reached.{why_unreachable(error)}") from None
     except httpx2.InvalidURL:
         raise ToolError("The arguments do not fit in an address.") from None
     except httpx2.HTTPError as error:
         raise ToolError(f"The server's answer broke off ({type(error).__name__}). It may have acted.") from None
+
+
+def why_unreachable(error: BaseException) -> str:
+    """A further sentence, where there is more to say than that nothing answered."""
+    if isinstance(error, httpx2.ProxyError):
+        return " The proxy refused the connection, or is not an HTTP proxy."
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return " Its certificate is not trusted. SSL_CERT_FILE can name its authority."
+    return ""
 
 
 async def body_of(response: httpx2.Response) -> bytes:

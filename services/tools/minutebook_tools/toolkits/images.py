@@ -11,7 +11,7 @@ from minutebook_settings.toolkits import ImagesSettings
 from minutebook_tools.base import RunningCall, ServerTool, ToolError, Toolkit, ToolOutput
 from minutebook_tools.toolkits import http_client, image_data
 from minutebook_tools.toolkits.common import built_in_toolkit, string_parameter, text_output
-from minutebook_tools.toolkits.secrets import SecretRedactor, bearer, env_header
+from minutebook_tools.toolkits.secrets import SecretRedactor, bearer, env_header, env_headers
 
 _CHOICES = ("size", "quality", "background", "output_format", "output_compression")
 _MOST_PREVIEWS = 3
@@ -20,9 +20,10 @@ _MOST_PREVIEWS = 3
 @asynccontextmanager
 async def open_images(settings: ImagesSettings) -> AsyncIterator[Toolkit]:
     key = env_header(settings.api_key_env, "image_generation.api_key_env")
-    async with http_client.new_client(bearer(key)) as client:
+    secret = env_headers(settings.headers_env, "image_generation")
+    async with http_client.new_client(bearer(key) | settings.headers | secret) as client:
         generator, prompt = (
-            _ImageGenerator(settings, client, SecretRedactor([key])),
+            _ImageGenerator(settings, client, SecretRedactor([key, *secret.values()])),
             string_parameter("prompt", "The image, in detail."),
         )
         use = "Makes an image from a description, and shows it to the user."

@@ -16,7 +16,7 @@ from minutebook_settings.toolkits import SearchSettings
 from minutebook_tools.base import RunningCall, ServerTool, ToolError, Toolkit, ToolOutput
 from minutebook_tools.toolkits import http_client
 from minutebook_tools.toolkits.common import built_in_toolkit, string_parameter, text_output
-from minutebook_tools.toolkits.secrets import SecretRedactor, bearer, env_header
+from minutebook_tools.toolkits.secrets import SecretRedactor, bearer, env_header, env_headers
 
 _BRAVE = "https://api.search.brave.com"
 _BRAVE_PATH = "/res/v1/web/search"
@@ -29,8 +29,9 @@ _EMPHASIS = re.compile(r"</?(strong|b|em|i|span)\b[^<>]*>", re.IGNORECASE)
 async def open_search(settings: SearchSettings) -> AsyncIterator[Toolkit]:
     key = env_header(settings.api_key_env, "web_search.api_key_env")
     headers = {"X-Subscription-Token": key or ""} if settings.provider == "brave" else bearer(key)
-    async with http_client.new_client({"Accept": "application/json", **headers}) as client:
-        search = _WebSearch(settings, client, SecretRedactor([key]))
+    secret = env_headers(settings.headers_env, "web_search")
+    async with http_client.new_client({"Accept": "application/json"} | headers | settings.headers | secret) as client:
+        search = _WebSearch(settings, client, SecretRedactor([key, *secret.values()]))
         query = string_parameter("query", "What to search for.")
         tool = ServerTool("web_search", "Searches the web for pages about a query.", query, search.run, repeatable=True)
         yield built_in_toolkit(tool, "Web search", needs_approval=settings.needs_approval)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
 from minutebook_settings import ConfigError
@@ -23,6 +23,10 @@ def env_header(name: str | None, setting: str) -> str | None:
     if not re.fullmatch("[ -~]+", value := env_secret(name, setting)):
         raise ConfigError(f"{setting} names the variable {name}, which must be one line of ASCII.")
     return value
+
+
+def env_headers(variables: Mapping[str, str], table: str) -> dict[str, str]:
+    return {name: env_header(variable, f"{table}.headers_env") or "" for name, variable in variables.items()}
 
 
 def bearer(key: str | None) -> dict[str, str]:

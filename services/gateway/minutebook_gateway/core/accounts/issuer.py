@@ -12,7 +12,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.errors import Refusal
 from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.accounts.tokens import expired_credential_error
-from minutebook_runtime.http_client import HTTP_ERRORS, async_client, proxy_for
+from minutebook_runtime.http_client import HTTP_ERRORS, async_client
 from minutebook_settings.accounts import OidcSettings, is_private_channel
 
 logger = logging.getLogger(__name__)
@@ -107,8 +107,8 @@ class OidcIssuer:
 
 
 async def _document(url: str) -> JsonObject:
-    body, proxy = b"", proxy_for(url) if url.startswith("https:") else None  # A proxy could alter plain HTTP.
-    async with asyncio.timeout(_FETCH_TIMEOUT), async_client(proxy=proxy) as http, http.stream("GET", url) as response:
+    body = b""
+    async with asyncio.timeout(_FETCH_TIMEOUT), async_client() as http, http.stream("GET", url) as response:
         if response.status_code != 200:
             raise ValueError(f"{url} answered {response.status_code}")
         async for chunk in response.aiter_bytes():

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from cachetools import LRUCache
 
 from minutebook_events.account import Account, AccountRole, ChangeRole, EnsureAccount
-from minutebook_events.account.identity import Identity, identity_of
+from minutebook_events.account.identity import Identity, check_groups_are_known, identity_of
 from minutebook_events.base import JsonObject
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
@@ -68,11 +68,14 @@ class OidcAuthenticator:
         take that over.
         """
         await self._registry.directory.catch_up()
-        for account in self._registry.directory.with_identity(identity.id):
+        ids = filter(None, (identity.former_id, identity.id))
+        for account in (account for id in ids for account in self._registry.directory.with_identity(id)):
             if account.removed_at is None:
+                check_groups_are_known(identity, account.role)
                 return account
             if identity.issued_at <= account.removed_at:
                 raise invalid_credential_error()
+        check_groups_are_known(identity, None)
         account_id = await self._registry.reserve(_PROVIDER, "identity", identity.id)
         ensure = EnsureAccount(account_id, identity.name, email=identity.email, identity=identity.id)
         return await self._registry.change(account_id, _PROVIDER, ensure, ChangeRole(identity.role, identity.issued_at))

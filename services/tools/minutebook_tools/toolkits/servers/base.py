@@ -12,7 +12,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.tool_servers import ToolServer
 from minutebook_settings.toolkits import ToolServerSettings
 from minutebook_tools.base import RunningCall, ToolOutput
-from minutebook_tools.toolkits.secrets import SecretRedactor, bearer, env_header, env_secret
+from minutebook_tools.toolkits.secrets import SecretRedactor, bearer, env_header, env_headers, env_secret
 
 MAX_TOOLS = 1000
 
@@ -34,6 +34,7 @@ class ServerConfig:
     passed_env: dict[str, str] = field(default_factory=dict, repr=False)
     folder: Path | None = None
     timeout: float | None = None
+    plain_headers: tuple[str, ...] = ()
 
     @classmethod
     def registered(cls, server: ToolServer) -> "ServerConfig":
@@ -43,18 +44,19 @@ class ServerConfig:
     @classmethod
     def configured(cls, id: str, table: ToolServerSettings, folder: Path | None) -> "ServerConfig":
         where = f"tool_servers.{id}"
-        named = {name: env_header(env, f"{where}.headers_env") or "" for name, env in table.headers_env.items()}
-        headers = named | bearer(env_header(table.api_key_env, f"{where}.api_key_env"))
+        secret = env_headers(table.headers_env, where) | bearer(env_header(table.api_key_env, f"{where}.api_key_env"))
+        headers, plain = table.headers | secret, tuple(table.headers.keys() - secret.keys())
         passed = {name: env_secret(name, f"{where}.pass_env") for name in table.pass_env}
         return cls(
             *(table.kind, id, table.description, table.needs_approval, table.spec, table.url or "", headers),
-            *(table.command, table.env, passed, folder, table.timeout),
+            *(table.command, table.env, passed, folder, table.timeout, plain),
         )
 
     @cached_property
     def secrets(self) -> SecretRedactor:
         in_url = (value for _, value in parse_qsl(urlsplit(self.url).query) if len(value) >= 8)
-        in_headers = (value for name, value in self.headers.items() if name.lower() not in _PUBLIC_HEADERS)
+        private = (name for name in self.headers if name.lower() not in _PUBLIC_HEADERS)
+        in_headers = (self.headers[name] for name in private if name not in self.plain_headers)
         return SecretRedactor([*in_headers, *self.passed_env.values(), *in_url])
 
 

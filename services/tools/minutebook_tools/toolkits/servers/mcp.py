@@ -1,25 +1,22 @@
-"""An MCP server, over stdio or streamable HTTP."""
+"""An MCP server, and its tools."""
 
 import json
 import logging
-import subprocess
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TextIO, cast
+from contextlib import asynccontextmanager, suppress
+from typing import Any
 
-from mcp import Client, StdioServerParameters, types
-from mcp.client import stdio
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from minutebook_events.base import JsonObject
-from minutebook_events.json_text import storable_json
+from minutebook_events.json_text import parse_json, storable_json
 from minutebook_events.tool_progress import PartShown, ToolProgressed
 from minutebook_tools.base import RunningCall, ToolError, ToolOutput
 from minutebook_tools.toolkits import http_client, image_data
 from minutebook_tools.toolkits.common import text_output
-from minutebook_tools.toolkits.servers import mcp_stdio_patch
 from minutebook_tools.toolkits.servers.base import MAX_TOOLS, ConnectionLost, DeclaredTool, ServerConfig, by_valid_name
+from minutebook_tools.toolkits.servers.mcp_transports import McpDialer
 
 # The SDK logs the messages that it cannot read, and those hold content.
 for _logger in ("mcp", "client"):
@@ -28,42 +25,29 @@ for _logger in ("mcp", "client"):
 
 @asynccontextmanager
 async def connect(config: ServerConfig) -> AsyncIterator["_McpConnection"]:
-    async with AsyncExitStack() as stack:
-        if config.command:
-            program, *arguments = config.command
-            environment = config.env | config.passed_env
-            process = StdioServerParameters(command=program, args=arguments, env=environment, cwd=config.folder)
-            mcp_stdio_patch.install()
-            transport = stdio.stdio_client(process, errlog=cast(TextIO, subprocess.DEVNULL))
-        else:
-            http = await stack.enter_async_context(http_client.new_client(config.headers))
-            http.event_hooks["response"].append(http_client.bound_body)
-            transport = streamable_http_client(
-                config.url, http_client=http, max_sse_event_size=http_client.MAX_BYTES, keep_open_on_network_error=True
-            )
-        try:
-            client = await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
-            yield _McpConnection(client, config)
-        except* ConnectionClosedError:
-            raise ToolError("Its command has ended." if config.command else "It cannot be reached.") from None
+    dialer = McpDialer(config)
+    try:
+        async with dialer.client() as client:
+            yield _McpConnection(client, dialer, config, answers_pings=await _answers_pings(client))
+    except* ConnectionClosedError as errors:
+        why = http_client.why_unreachable(_root_cause(errors))
+        raise ToolError("Its command has ended." if config.command else f"It cannot be reached.{why}") from None
 
 
 class _McpConnection:
-    def __init__(self, client: Client, config: ServerConfig) -> None:
-        self._client, self._hide = client, config.secrets.redact
+    def __init__(self, client: Client, dialer: McpDialer, config: ServerConfig, *, answers_pings: bool) -> None:
+        self._client, self._dialer, self._hide = client, dialer, config.secrets.redact
+        self._answers_pings = answers_pings
         self._tools: dict[str, types.Tool] = {}
 
     async def tools(self) -> list[DeclaredTool]:
-        page = await self._client.list_tools()
-        tools = list(page.tools)
-        while page.next_cursor and page.tools and len(tools) <= MAX_TOOLS:
-            page = await self._client.list_tools(cursor=page.next_cursor)
-            tools += page.tools
+        try:
+            tools = await self._listed()
+        except MCPError as error:
+            raise self._dialer.denial or error from None
         self._tools = by_valid_name((tool.name, tool) for tool in tools)
         return [
-            DeclaredTool(
-                name, self._hide(tool.description or ""), storable_json(tool.input_schema), _is_repeatable(tool)
-            )
+            DeclaredTool(name, self._hide(tool.description or ""), _parameters(tool), _is_repeatable(tool))
             for name, tool in self._tools.items()
         ]
 
@@ -82,20 +66,76 @@ class _McpConnection:
         except ConnectionClosedError:
             raise ToolError("The server went away during the call, so its outcome is unknown.") from None
         except MCPError as error:
-            raise ToolError(f"The server refused the call: {self._hide(error.message)}") from None
+            raise self._dialer.denial or ToolError(
+                f"The server refused the call: {self._hide(error.message)}"
+            ) from None
         texts = [await _result_text(block, number, running) for number, block in enumerate(result.content)]
-        if not texts and result.structured_content is not None:
-            texts = [json.dumps(result.structured_content, ensure_ascii=False)]
+        if result.structured_content is not None and not _is_told(result.structured_content, texts):
+            texts.append(json.dumps(result.structured_content, ensure_ascii=False))
         return text_output(self._hide("\n".join(texts)), is_error=result.is_error)
+
+    async def _listed(self) -> list[types.Tool]:
+        """A page may be empty and yet have a next one."""
+        page = await self._client.list_tools()
+        tools, cursors = list(page.tools), set[str]()
+        while page.next_cursor and page.next_cursor not in cursors and len(tools) <= MAX_TOOLS:
+            if len(cursors) > MAX_TOOLS:
+                raise ToolError(f"Its list of tools has more than {MAX_TOOLS:,} pages.")
+            cursors.add(page.next_cursor)
+            page = await self._client.list_tools(cursor=page.next_cursor)
+            tools += page.tools
+        return tools
 
     async def _check_alive(self) -> None:
         """Pings the server before a call. A failed call may have run, but a failed ping proves that it did not."""
         try:
-            await self._client.session.send_ping()
+            if self._dialer.has_session and not self._answers_pings:
+                await self._client.list_tools()
+            else:
+                await self._client.session.send_ping()
         except (ConnectionClosedError, SessionNotFoundError):
             raise ConnectionLost from None
         except MCPError:
-            pass  # Newer servers have no ping, and saying so shows that they are there.
+            # Some servers answer a stale session with 400. Newer ones have no session, and say that they have no ping.
+            if self._answers_pings or self._dialer.has_session:
+                raise ConnectionLost from None
+
+
+async def _answers_pings(client: Client) -> bool:
+    with suppress(MCPError):
+        await client.session.send_ping()
+        return True
+    return False
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error.__cause__ or error
+
+
+def _parameters(tool: types.Tool) -> JsonObject:
+    """Some model servers refuse a schema that has no `properties`."""
+    schema: JsonObject = storable_json(tool.input_schema)
+    return {"type": "object", **schema, "properties": schema.get("properties") or {}}
+
+
+def _is_told(structured: Any, texts: list[str]) -> bool:
+    """Whether the text already has it. SDKs wrap a bare value as `result`, and send each item of a list as a text."""
+    told = list(map(_parsed, texts))
+    if structured in told:
+        return True
+    if not (isinstance(structured, dict) and structured.keys() == {"result"}):
+        return False
+    value = structured["result"]
+    return value in (*texts, *told) or (bool(texts) and value in (texts, told))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError:
+        return text
 
 
 def _is_repeatable(tool: types.Tool) -> bool:

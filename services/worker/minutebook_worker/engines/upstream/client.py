@@ -13,9 +13,11 @@ from pydantic_core import from_json
 from minutebook_events.base import JsonObject
 from minutebook_formats.upstream.base import UpstreamApi
 from minutebook_formats.upstream.failures import Stalled, connection_failure, from_response
+from minutebook_runtime.http_client import tls_context
 from minutebook_runtime.telemetry import tracing
 from minutebook_worker.engines.upstream.aws_events import AwsEventReader
 from minutebook_worker.engines.upstream.ndjson import NdjsonReader
+from minutebook_worker.engines.upstream.proxying import proxy_middlewares
 from minutebook_worker.engines.upstream.sse import SseReader
 
 ACCEPTED: JsonObject = {"accepted": True}
@@ -61,7 +63,8 @@ class UpstreamClient:
         self._session = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=silence_timeout),
             # Shorter than uvicorn's five seconds, so that we never write to a connection as it is being closed.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=tls_context()),
+            middlewares=proxy_middlewares(),
             cookie_jar=aiohttp.DummyCookieJar(),
             trust_env=False,
         )
@@ -100,6 +103,10 @@ class UpstreamClient:
                         await self._rest(response)
                 for event in events.finish():
                     yield _chunk(event)
+        except aiohttp.ClientHttpProxyError as error:
+            raise connection_failure(f"cannot be reached (the proxy answered {error.status})") from None
+        except aiohttp.ClientProxyConnectionError:
+            raise connection_failure("cannot be reached (the proxy does not answer)") from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise connection_failure(f"cannot be reached ({type(error.__cause__ or error).__name__})") from None
         except TimeoutError:
