@@ -132,6 +132,9 @@ def test_a_caller_is_kept_to_the_models_that_they_may_use(stack, upstream):
     confined = stack.api.as_user("confined")
     answer = confined.complete(prompt := script(fail=[TOO_LONG]), model="first")
     assert (answer.status_code, [body["model"] for body in upstream.asked(prompt)]) == (400, ["first"])
+    for model, status in (("first", 200), ("spare", 404)):
+        counted = confined.http.post("/v1/responses/input_tokens", json={"model": model, "input": "Hello"})
+        assert counted.status_code == status
 
 
 def configured(**fallbacks):

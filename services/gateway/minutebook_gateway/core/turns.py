@@ -101,9 +101,6 @@ class TurnStarter:
         allowed = self._quotas.models_for(actor, person)
         return [model, *(name for name in fallbacks_of(self._settings.models, model) if name in allowed)]
 
-    async def served_model(self, asked: str | None) -> str:
-        return await self._router.first_served([self.model(asked)])
-
     async def served_model_for(self, actor: Actor, asked: str | None, person: str | None) -> str:
         """The first of `models_for` that has a worker."""
         return await self._router.first_served(self.models_for(actor, asked, person))
