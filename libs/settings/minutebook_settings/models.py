@@ -160,7 +160,7 @@ class UpstreamModel(_Model):
     least busy replica that has not just failed."""
     provider: Annotated[ProviderName, ANY_CASE] | None = None
     """Whose server it is, which decides the fields that it is sent. Unless it is set, the provider is recognised from
-    the address, and a server that is not recognised is `generic`."""
+    the address or from what the server says of itself. A server that is not recognised is `generic`."""
     api: Annotated[Literal["chat", "responses", "messages"], ANY_CASE] | None = None
     """The API to speak to it: Chat Completions, OpenAI's Responses or Anthropic's Messages. Unless it is set, that is
     the provider's own."""

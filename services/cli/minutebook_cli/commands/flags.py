@@ -10,7 +10,7 @@ Data: TypeAlias = Annotated[Path | None, Parameter(help="The stack's data folder
 Host: TypeAlias = Annotated[str | None, Parameter(help="The address to listen on; 127.0.0.1 unless set.")]
 Port: TypeAlias = Annotated[int | None, Parameter(help="The gateway's port; 8600 unless set. Also MINUTEBOOK_PORT.")]
 Checkpoint: TypeAlias = Annotated[str | None, Parameter(help="A checkpoint to serve: a Hugging Face name or a folder.")]
-Upstream: TypeAlias = Annotated[str | None, Parameter(help="An OpenAI-compatible server. All its models are served.")]
+Upstream: TypeAlias = Annotated[str | None, Parameter(help="A model server or a vendor. All its models are served.")]
 ApiKeyEnv: TypeAlias = Annotated[str | None, Parameter(help="The environment variable that holds the upstream's key.")]
 Url: TypeAlias = Annotated[str | None, Parameter(help="A gateway on another host, such as https://chat.example.org.")]
 Json: TypeAlias = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
