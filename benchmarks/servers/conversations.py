@@ -61,8 +61,17 @@ def tool_round_trip(stack: Deployment) -> str:
     (call,) = first.message.tool_calls
     assert call.function.name == "weather" and "city" in json.loads(call.function.arguments), call
     result = {"role": "tool", "tool_call_id": call.id, "content": "Sunny, 23 degrees."}
+    unpenalised = {"repetition_penalty": 1}  # Ollama's usual penalty keeps so small a model from repeating the result.
     (second,) = ask(
-        stack, rule, question, first.message, result, tools=[WEATHER], tool_choice="none", max_tokens=20
+        stack,
+        rule,
+        question,
+        first.message,
+        result,
+        tools=[WEATHER],
+        tool_choice="none",
+        max_tokens=20,
+        extra_body=unpenalised,
     ).choices
     assert "sunny" in second.message.content.lower(), second
     return f"weather({call.function.arguments}), then {second.message.content!r}"

@@ -15,7 +15,7 @@ from minutebook_cli.models import with_models
 from minutebook_cli.servers.ports import free_port
 from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Refusal
-from minutebook_events.options import NamedTool, Options
+from minutebook_events.options import NamedTool, Options, OutputFormat
 from minutebook_events.parts import Image, Text, ToolCall, ToolResult, text_of
 from minutebook_formats.upstream.model_list import listed_models
 from minutebook_settings import Settings, UpstreamModel
@@ -221,6 +221,14 @@ async def test_what_ollama_would_ignore_is_refused_by_name(serve, part, options,
 
     with pytest.raises(Refusal, match=named):
         await ask(engine, message("user", part), **options)
+
+
+@pytest.mark.parametrize("api", ["messages", "responses"])
+async def test_a_schema_is_refused_in_the_apis_in_which_llama_cpp_ignores_it(serve, api):
+    _, engine = await serve(LlamaCpp, {"api": api})
+
+    with pytest.raises(Refusal, match="cannot enforce response_format"):
+        await ask(engine, "Hello.", output_format=OutputFormat(json_schema=WEATHER))
 
 
 def test_up_makes_a_chat_model_the_default_and_serves_a_name_without_its_tag():

@@ -1,6 +1,6 @@
 """The APIs that an upstream may speak, by the names that settings and the record use."""
 
-from minutebook_events.errors import too_long
+from minutebook_events.errors import Refusal, too_long
 from minutebook_formats.upstream.base import AnswerReader, Prompt, UpstreamApi, UpstreamRequest
 from minutebook_formats.upstream.chat.api import ChatApi
 from minutebook_formats.upstream.encoding.api import EncodingApi
@@ -23,8 +23,13 @@ APIS: dict[str, UpstreamApi] = {
 
 def request_for(target: Target, prompt: Prompt) -> UpstreamRequest:
     """The API's request, with what the server would silently drop made up for, or refused."""
-    if needs_prompted_tools(target, prompt.options):
+    asked = prompt.options
+    if needs_prompted_tools(target, asked):
         prompt = with_prompted_tools(target, prompt)
+    if prompt.options.output_format and not asked.adaptable and target.api in target.row.ignores_schemas_in:
+        name = "response_format" if asked.output_format else "tool_choice"
+        message = f'This model\'s server cannot enforce {name} in its {target.api} API. It can with api = "chat".'
+        raise Refusal("invalid_request", message, param=name)
     limit = None if prompt.options.encoding else target.cuts_prompts_at
     if limit and (length := high_estimate(prompt.messages, prompt.options)) >= limit:
         raise too_long(f"up to {length}", limit)

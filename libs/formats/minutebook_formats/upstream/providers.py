@@ -43,6 +43,8 @@ class Provider:
     takes_template_arguments: bool = False
     enforces_tool_choice: bool = True
     """Whether it can be made to call a tool."""
+    ignores_schemas_in: tuple[str, ...] = ()
+    """The APIs in which it takes a schema for the output, and does nothing with it."""
     owned_by: str | None = None
     """The owner that a server of this kind gives its models, by which it is recognised."""
     models_path: str | None = None
@@ -151,6 +153,7 @@ PROVIDERS: dict[str, Provider] = {
         encoding=PLAIN_ENCODING,
         chat=dialects.LLAMA_CPP,
         owned_by="llamacpp",
+        ignores_schemas_in=("messages", "responses"),
         can_continue=True,
         takes_template_arguments=True,
     ),
