@@ -10,14 +10,15 @@ from minutebook_formats.upstream.target import Target
 
 
 def ollama_turns(target: Target, prompt: Prompt) -> list[JsonObject]:
-    turns = [
+    turns: list[JsonObject] = [
         turn | {"role": "system"} if turn["role"] == "developer" else turn for turn in chat_messages(prompt.messages)
     ]
     turns = with_alternating_roles(turns) if target.strict_roles else turns
     names: dict[str, str] = {}
-    written = []
+    written: list[JsonObject] = []
     for turn in turns:
-        names |= {call["id"]: call["function"]["name"] for call in turn.get("tool_calls", ())}
+        calls: list[JsonObject] = turn.get("tool_calls", [])
+        names |= {call["id"]: call["function"]["name"] for call in calls}
         written.append(_turn(target, turn, names))
     if text := prompt.so_far.raw_text:
         begun = written.pop() if prompt.options.continue_last else {"role": "assistant", "content": ""}
