@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 
 from minutebook_cli.doctor.finding import Finding, fault, ok, warning
+from minutebook_cli.doctor.trial.encoding import try_encoding
 from minutebook_cli.doctor.trial.routes import Ask, message, straight_to, through_stack
 from minutebook_events.chat.state import Message
 from minutebook_events.errors import Refusal
@@ -33,9 +34,9 @@ async def try_models(settings: Settings, *, is_running: bool) -> list[Finding]:
     """One model at a time, since a server may have room to load only one."""
     findings = []
     for name, model in settings.models.items():
-        if model.task != "chat":
-            continue
-        if is_running:
+        if model.task != "chat" and (is_running or isinstance(model, UpstreamModel)):
+            findings.append(await try_encoding(name, settings, is_running=is_running))
+        elif is_running:
             findings += await _try(f"try {name}", through_stack(name, settings))
         elif isinstance(model, UpstreamModel):
             findings += await _try(f"try {name}", straight_to(name, model))
