@@ -4,7 +4,7 @@ import hmac
 import json
 import struct
 import zlib
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from uuid import uuid4
 
 from aiohttp import web
@@ -73,7 +73,7 @@ class Anthropic(StandIn):
         self.cache, self.scripts, self.betas = PromptCache(), {}, []
 
     def routes(self):
-        return [web.post("/v1/messages", self.answer), web.post("/v1/messages/count_tokens", self.count)]
+        return [web.post("/v1/messages", self.answer), web.post("/v1/messages/count_tokens", self.answer)]
 
     def unwrapped(self, request, body):
         """The body and the betas as Anthropic itself would get them."""
@@ -90,11 +90,6 @@ class Anthropic(StandIn):
 
     def refusal(self, status, type, message):
         return web.json_response(error(type, message), status=status, headers={"retry-after": "0"})
-
-    async def count(self, request):
-        body, _ = self.unwrapped(request, await request.json())
-        require(not {"max_tokens", "stream", "metadata"} & body.keys(), "Extra inputs are not permitted")
-        return web.json_response({"input_tokens": messages_rules.tokens_in(body)})
 
     async def answer(self, request):
         try:
@@ -187,7 +182,7 @@ class Bedrock(Anthropic):
     prefix, content_type = "", "application/vnd.amazon.eventstream"
 
     def routes(self):
-        return [web.post("/model/{model}/count-tokens", self.count), web.post("/model/{model}/{action}", self.answer)]
+        return [web.post("/model/{model}/{action}", self.answer)]
 
     def unwrapped(self, request, body):
         require(request.headers.get("authorization") == f"Bearer {KEY}", "Authorization header is missing")
@@ -196,11 +191,6 @@ class Bedrock(Anthropic):
         require(not {"model", "stream"} & body.keys(), "extraneous key is not permitted")
         betas = body.pop("anthropic_beta", [])
         return body | {"stream": request.match_info.get("action") == "invoke-with-response-stream"}, betas
-
-    async def count(self, request):
-        wrapped = (await request.json())["input"]["invokeModel"]["body"]
-        body, _ = self.unwrapped(request, json.loads(b64decode(wrapped)))
-        return web.json_response({"inputTokens": messages_rules.tokens_in(body)})
 
     def frame(self, event):
         headers = {":event-type": "chunk", ":content-type": "application/json", ":message-type": "event"}
@@ -226,12 +216,12 @@ class Vertex(Anthropic):
 
     def routes(self):
         models = f"{self.prefix}/publishers/anthropic/models"
-        return [web.post(f"{models}/count-tokens:rawPredict", self.count), web.post(models + "/{call}", self.answer)]
+        return [web.post(models + "/{call}", self.answer)]
 
     def unwrapped(self, request, body):
         require(request.headers.get("authorization") == f"Bearer {KEY}", "Request had invalid credentials.")
         require(body.pop("anthropic_version", None) == "vertex-2023-10-16", "anthropic_version: Field required")
-        if call := request.match_info.get("call"):
-            action = "streamRawPredict" if body.get("stream") else "rawPredict"
-            require(call == f"{self.model}:{action}" and "model" not in body, "Publisher model was not found.")
+        action = "streamRawPredict" if body.get("stream") else "rawPredict"
+        is_found = request.match_info["call"] == f"{self.model}:{action}"
+        require(is_found and "model" not in body, "Publisher model was not found.")
         return body, request.headers.get("anthropic-beta", "").split(",")

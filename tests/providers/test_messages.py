@@ -8,7 +8,7 @@ import openai
 import pytest
 
 from tests.providers.doors import PDF, WEATHER, MessagesDoor
-from tests.providers.messages_rules import PromptCache, tokens_in
+from tests.providers.messages_rules import PromptCache
 from tests.providers.stand_in import GREETING, KEY, THOUGHT
 from tests.support.api import Api
 
@@ -252,11 +252,12 @@ def test_a_model_that_takes_no_prefill_fails_as_overloaded_once_it_has_begun(cli
         ask(clients["anthropic"], model, stream=True, messages=[user(question)])
 
 
-@everywhere
-def test_tokens_are_counted_by_the_upstream(clients, model, vendor):
-    prompt = {"messages": [user("Hello.", MessagesDoor.IMAGE)], "tools": [{"name": "weather", "input_schema": WEATHER}]}
+@older
+def test_a_prompt_that_is_only_counted_is_not_sent_to_the_upstream(clients, model, vendor):
+    messages = [user(secret := str(uuid4()), MessagesDoor.IMAGE)]
 
-    assert clients["anthropic"].messages.count_tokens(model=model, **prompt).input_tokens == tokens_in(prompt)
+    assert clients["anthropic"].messages.count_tokens(model=model, messages=messages).input_tokens > 1000
+    assert secret not in str(vendor.requests)
 
 
 @pytest.mark.parametrize("model", ["generic"])

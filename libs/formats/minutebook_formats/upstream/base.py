@@ -88,13 +88,6 @@ class UpstreamApi(ABC):
         """What the server refused, if the request can be made again without it."""
         return None
 
-    def count_request(self, target: Target, prompt: Prompt) -> UpstreamRequest | None:
-        """A request for the prompt's length in tokens, if the API has one."""
-        return None
-
-    def count_in(self, answer: JsonObject) -> int:
-        return int(answer["input_tokens"])
-
     def prelude(self, target: Target, prompt: Prompt) -> UpstreamRequest | None:
         """What the server must be asked before it can go on from the output so far."""
         return None

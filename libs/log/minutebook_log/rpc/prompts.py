@@ -47,13 +47,12 @@ class _PromptResponse(Value):
 
 
 async def count_tokens(bus: Bus, model: str, drafts: Sequence[MessageDraft], options: Options) -> int:
-    """Pictures and files go along only where an upstream may count them, and only if they fit."""
     messages = tuple(
-        Message(id="", role=d.role, name=d.name, parts=d.parts, created_at=datetime.now(UTC)) for d in drafts
+        Message(
+            id="", role=d.role, name=d.name, parts=tuple(map(_without_bytes, d.parts)), created_at=datetime.now(UTC)
+        )
+        for d in drafts
     )
-    question = _PromptRequest(messages=messages, options=options)
-    if not options.api_extras or len(question.model_dump_json()) > bus.largest_request:
-        messages = tuple(m.model_copy(update={"parts": tuple(map(_without_bytes, m.parts))}) for m in messages)
     return (await _request(bus, model, _PromptRequest(messages=messages, options=options))).tokens
 
 

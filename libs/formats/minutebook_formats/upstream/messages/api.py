@@ -8,7 +8,7 @@ from minutebook_events.options import Options
 from minutebook_events.parts import Reasoning, Text
 from minutebook_formats.upstream.base import Prompt, UpstreamApi, UpstreamRequest, url_under
 from minutebook_formats.upstream.messages.answer import MessagesReader
-from minutebook_formats.upstream.messages.hosts import VERTEX_MODELS, count_request, message_request, version_for
+from minutebook_formats.upstream.messages.hosts import VERTEX_MODELS, message_request, version_for
 from minutebook_formats.upstream.messages.models import traits_of
 from minutebook_formats.upstream.messages.request import body_and_betas
 from minutebook_formats.upstream.target import Target
@@ -35,12 +35,6 @@ class MessagesApi(UpstreamApi):
         constrained = options.output_format or options.tool_choice not in (None, "auto", "none")
         is_plain = all(isinstance(part, Text | Reasoning) for part in run.parts) and isinstance(run.parts[-1], Text)
         return is_plain and not (constrained or needs_thinking)
-
-    def count_request(self, target: Target, prompt: Prompt) -> UpstreamRequest:
-        return count_request(target, version_for(target, prompt.options), *body_and_betas(target, prompt))
-
-    def count_in(self, answer: JsonObject) -> int:
-        return int(answer["inputTokens"]) if "inputTokens" in answer else super().count_in(answer)
 
     def url(self, address: str, path: str) -> str:
         """Anthropic's own clients are given the address without `/v1`, so both forms are about."""

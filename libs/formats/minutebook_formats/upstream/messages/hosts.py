@@ -1,10 +1,7 @@
 """Where a request goes. Bedrock and Vertex take the model in the path, and the version in the body."""
 
 import re
-from base64 import b64encode
 from urllib.parse import quote
-
-from pydantic_core import to_json
 
 from minutebook_events.base import JsonObject
 from minutebook_events.json_values import without_nulls
@@ -15,10 +12,6 @@ from minutebook_formats.upstream.target import Target
 VERTEX_MODELS = "/publishers/anthropic/models"
 
 _VERSION, _BEDROCK_VERSION, _VERTEX_VERSION = "2023-06-01", "bedrock-2023-05-31", "vertex-2023-10-16"
-_COUNTED = (
-    *("model", "system", "messages", "tools", "tool_choice", "thinking", "output_config", "output_format"),
-    *("mcp_servers", "context_management", "cache_control"),
-)
 
 
 def version_for(target: Target, options: Options) -> str:
@@ -38,18 +31,6 @@ def message_request(target: Target, version: str, body: JsonObject, betas: list[
         body = {"anthropic_version": _VERTEX_VERSION} | {name: body[name] for name in body if name != "model"}
         return UpstreamRequest(f"{VERTEX_MODELS}/{model}:{action}", body, _beta_header(betas))
     return UpstreamRequest("/messages", body, {"anthropic-version": version} | _beta_header(betas))
-
-
-def count_request(target: Target, version: str, body: JsonObject, betas: list[str]) -> UpstreamRequest:
-    counted = {name: body[name] for name in _COUNTED if name in body}
-    if target.envelope == "bedrock":
-        inner = b64encode(to_json(_for_bedrock(counted | {"max_tokens": body["max_tokens"]}, betas))).decode()
-        path = f"/model/{quote(target.model, safe=':@')}/count-tokens"
-        return UpstreamRequest(path, {"input": {"invokeModel": {"body": inner}}})
-    if target.envelope == "vertex":
-        counted["anthropic_version"] = _VERTEX_VERSION
-        return UpstreamRequest(f"{VERTEX_MODELS}/count-tokens:rawPredict", counted, _beta_header(betas))
-    return UpstreamRequest("/messages/count_tokens", counted, {"anthropic-version": version} | _beta_header(betas))
 
 
 def _for_bedrock(body: JsonObject, betas: list[str]) -> JsonObject:

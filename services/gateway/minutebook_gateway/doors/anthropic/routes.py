@@ -37,9 +37,6 @@ async def count_tokens(request: GatewayRequest) -> JsonObject:
     drafts, options = await _translated(request, body)
     check_options(options)
     model = await request.gateway.turns.served_model_for(request.actor, body.model, body.person)
-    if request.gateway.settings.guardrails:
-        # Only a request with extras is counted by the upstream, which must not see a prompt that nothing has checked.
-        options = options.model_copy(update={"api_extras": None})
     return {"input_tokens": await request.gateway.turns.count_tokens(model, drafts, options)}
 
 

@@ -22,7 +22,6 @@ from minutebook_settings import ConfigError, UpstreamModel
 from minutebook_worker.engines.base import CompletionTask, EngineCapacity
 from minutebook_worker.engines.upstream.call import UpstreamCall
 from minutebook_worker.engines.upstream.client import UpstreamClient
-from minutebook_worker.engines.upstream.counting import count_upstream
 from minutebook_worker.engines.upstream.credentials import credentials_for
 from minutebook_worker.engines.upstream.recognition import TargetFinder
 from minutebook_worker.engines.upstream.replicas import ReplicaPool
@@ -60,13 +59,7 @@ class UpstreamEngine:
         """An upstream's cache is out of our reach."""
 
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
-        """The server is asked only for a client that speaks its API, and would otherwise have asked it directly."""
-        target, prompt = self._finder.target, Prompt(messages, options)
-        if self._client and options.api_extras and options.api_extras.api == target.api:
-            with self._replicas.one() as replica:
-                counted = await count_upstream(self._client, self._credentials, replica.url, target, prompt)
-            if counted is not None:
-                return counted
+        """The server is not asked, because no prompt may leave without being recorded."""
         return estimate_prompt(messages, options)
 
     async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
