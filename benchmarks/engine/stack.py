@@ -73,9 +73,9 @@ async def running_stack(checkpoint: Path, threads: int, cache_mb: int) -> AsyncI
             env=os.environ | {"MINUTEBOOK_ADMIN_KEY": key},
             stdout=asyncio.subprocess.DEVNULL,
         )
-        headers, patience = {"Authorization": f"Bearer {key}"}, aiohttp.ClientTimeout(total=3600)
+        headers, max_wait = {"Authorization": f"Bearer {key}"}, aiohttp.ClientTimeout(total=3600)
         try:
-            async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers, timeout=patience) as session:
+            async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers, timeout=max_wait) as session:
                 await _until_ready(session, process)
                 yield Stack(process.pid, session)
         finally:

@@ -9,7 +9,7 @@ from minutebook_log.account_directory import AccountDirectory
 from tests.accounts.support import at_once, bearer, call, new_user, sign_in, status, token_of, unique
 from tests.support.api import Api
 from tests.support.upstream import script
-from tests.support.waiting import PATIENCE, wait_until
+from tests.support.waiting import WAIT_TIMEOUT, wait_until
 
 
 def test_two_gateways_cannot_give_one_email_twice(api, other):
@@ -108,7 +108,7 @@ def test_revoking_a_key_ends_its_streams_and_sockets_on_another_gateway(api, oth
         assert waiting.status_code == 401
         assert "[DONE]" not in stream.read().decode()
         with pytest.raises(ConnectionClosed, match="1008"):
-            socket.recv(PATIENCE)
+            socket.recv(WAIT_TIMEOUT)
     upstream.release(held, blocked)
 
 

@@ -192,7 +192,7 @@ def test_a_process_drops_an_erased_key_even_from_the_hands_of_a_reader(audit_sta
 
     assert (finished.chat_ids, finished.owners, key.secret) == ({chat_id}, {user.account_id}, b"")
     with pytest.raises(Refusal, match="erased"):
-        key.seal(b"more", b"")
+        key.encrypt(b"more", b"")
 
 
 def test_copies_are_listed_through_erased_ones_and_can_go_too(audit_stack):

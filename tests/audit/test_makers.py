@@ -156,7 +156,9 @@ def test_an_application_that_reads_back_what_it_began_leaves_few_entries_which_n
 
 def test_a_look_that_waited_for_the_log_is_recorded_by_the_gateway(audit_stack):
     look = ChatSeen(chat_id=(chat_id := unique("chat_")), owner="acct_any", how="read")
-    (pending_looks := PendingLooks(audit_stack.deployment.folder)).leave(Actor(kind="account", id=FIRST_ADMIN), look)
+    (pending_looks := PendingLooks(audit_stack.deployment.folder)).save_for_later(
+        Actor(kind="account", id=FIRST_ADMIN), look
+    )
 
     assert (looks(audit_stack, chat=chat_id), pending_looks.waiting()) == ([(FIRST_ADMIN, "ChatSeen")], [])
 

@@ -24,7 +24,7 @@ MINUTEBOOK = Path(sys.executable).with_name("minutebook")
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 # A first start may have programs and a model to fetch.
-until = partial(wait_until, patience=240)
+until = partial(wait_until, max_wait=240)
 
 
 def environment(**variables):

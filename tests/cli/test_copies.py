@@ -10,7 +10,7 @@ import pytest
 from minutebook_cli.servers.credentials import load_credentials
 from minutebook_cli.servers.ports import LOOPBACK, free_port, require_free, reserve
 from minutebook_settings import ConfigError, load
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_TIMEOUT
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_reserved_port_refuses_callers_and_other_servers():
 def test_up_holds_its_port_before_it_starts_anything(stack):
     with socket.create_server((LOOPBACK, 0)) as upstream:
         up = stack.start("up", "--port", stack.port, "--upstream", f"http://{LOOPBACK}:{upstream.getsockname()[1]}")
-        upstream.settimeout(PATIENCE)
+        upstream.settimeout(WAIT_TIMEOUT)
         with upstream.accept()[0], pytest.raises(ConfigError, match="already in use"):
             require_free(LOOPBACK, stack.port, "")
     assert up.process.wait() == os.EX_CONFIG

@@ -34,7 +34,7 @@ class Script(ServiceProgram):
 @pytest.fixture
 def supervisor(tmp_path):
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-    with Supervisor(ProcessFile(tmp_path)).in_charge() as supervisor:
+    with Supervisor(ProcessFile(tmp_path)).supervising() as supervisor:
         yield supervisor
     for number, handler in handlers.items():
         signal.signal(number, handler)

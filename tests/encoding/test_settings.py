@@ -2,7 +2,7 @@ import pytest
 
 from minutebook_cli.stack.plan import plan_workers
 from minutebook_events.chat.encoding_inputs import EncodingInputs
-from minutebook_events.encoding import Encoding
+from minutebook_events.embed_and_rerank import Encoding
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
 from minutebook_events.quota.reservations import longest_output, longest_prompt

@@ -10,7 +10,7 @@ from minutebook_events.chat.commands import AddMessages, CancelReply, MessageDra
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
 from minutebook_events.parts import Text
-from minutebook_log.jobs.step_ender import closing_event
+from minutebook_log.jobs.step_coordinator import closing_event
 from tests.gateway.responses.scripts import opened, replayed
 from tests.support.api import Api, ended, frames, said, take_until, text_of
 from tests.support.upstream import GREETING, script, text

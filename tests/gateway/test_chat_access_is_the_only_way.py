@@ -9,7 +9,9 @@ import pytest
 import minutebook_gateway
 
 ROOT = Path(minutebook_gateway.__file__).parent
-CHATS = re.compile(r"log\.chats(?!\.subject)\b|\.step_ender\b|log\.files\.get\b|views\.(chat|listing|active_replies)\b")
+CHATS = re.compile(
+    r"log\.chats(?!\.subject)\b|\.step_coordinator\b|log\.files\.get\b|views\.(chat|listing|active_replies)\b"
+)
 STORES = re.compile(r"gateway\.(log|views)\b")
 
 THE_HOME = {"core/chats/access.py", "core/chats/projected.py"}
@@ -47,7 +49,7 @@ def test_no_door_reaches_the_log_or_the_views_but_for_an_operator():
     [
         ("await request.gateway.log.chats.load(id)", True),
         ("chats = self._log.chats", True),
-        ("await log.step_ender.cancel(id, reply_id, actor)", True),
+        ("await log.step_coordinator.cancel(id, reply_id, actor)", True),
         ("await self._views.chat(id, as_of=0)", True),
         ("self._log.chats.subject(id)", False),
         ("await request.gateway.chats.load(id, actor)", False),

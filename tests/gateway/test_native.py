@@ -112,11 +112,11 @@ def test_a_cancel_that_races_the_last_token_ends_the_reply_once(api, upstream):
 
     with ThreadPoolExecutor(4) as threads:
         for reply, history in threads.map(race, range(24)):
-            step_ender = [
+            step_coordinator = [
                 frame for frame in history if frame.event in ("CompletionClosed", "CompletionEnded", "ReplyEnded")
             ]
-            assert len(step_ender) == 3
-            assert step_ender[-1].data["status"] == reply["reply"]["status"]
+            assert len(step_coordinator) == 3
+            assert step_coordinator[-1].data["status"] == reply["reply"]["status"]
             assert said(history) == text_of(reply)
 
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from minutebook_events.chat.message_edits import EditMessage
 from minutebook_events.chat.prompt import history, with_instructions_and_summary
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.conversation import EmptyChat, UnreadableChat, commands_of
-from minutebook_events.exports.detect import conversation_in, parse_record
-from minutebook_events.exports.pieces import NO_RESULT
-from minutebook_events.exports.update import update_commands
 from minutebook_events.folders import Folders
+from minutebook_events.foreign_exports.conversation import EmptyChat, UnreadableChat, commands_of
+from minutebook_events.foreign_exports.detect import conversation_in, parse_record
+from minutebook_events.foreign_exports.pieces import NO_RESULT
+from minutebook_events.foreign_exports.update import update_commands
 from minutebook_events.options import Options
 from minutebook_events.parts import reasoning_of, text_of
 from minutebook_formats.conversation import chat_messages

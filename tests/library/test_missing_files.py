@@ -1,6 +1,6 @@
 from minutebook_events.chat.client_merge import MergeMessages
-from minutebook_events.exports.conversation import MISSING_FILES
 from minutebook_events.folders import Folders
+from minutebook_events.foreign_exports.conversation import MISSING_FILES
 from minutebook_gateway.protocols.openwebui.export_record import checked_commands
 
 

@@ -169,7 +169,7 @@ async def test_what_a_replay_is_told_is_what_the_engine_was_sent(engine, monkeyp
     options = {"tools": [WEATHER], "tool_choice": "required", "max_tokens": 1, "top_k": 4}
     result = await run(engine, COUNT, **options)
 
-    written = await engine.written([message("user", COUNT)], Options(**options), 7)
+    written = await engine.local_prompt([message("user", COUNT)], Options(**options), 7)
 
     assert EngineRequest(owner="ada", **written.request) == sent[0]
     assert (written.provenance, COUNT in written.text) == (result.prompt.provenance, True)

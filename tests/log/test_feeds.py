@@ -48,7 +48,7 @@ async def test_a_feed_that_listened_ahead_gives_everything_once(log, monkeypatch
     log.feeds.expect_reader(job.chat_id, cursor)
     feed = log.feed(job.chat_id, cursor)
 
-    await log.step_ender.cancel(job.chat_id, job.reply_id, OWNER)
+    await log.step_coordinator.cancel(job.chat_id, job.reply_id, OWNER)
 
     assert await names_to_the_end(feed) == A_CANCEL
     assert subscriptions(log, job.chat_id) == 0
@@ -59,7 +59,7 @@ async def test_what_was_stored_just_before_the_listening_began_is_read_too(log, 
     monkeypatch.setattr(feeds, "_EXPECTED_FOR", 600)
     monkeypatch.setattr("minutebook_log.live.feed._IDLE_WAIT", 0.01)
     job, cursor = await requested(log)
-    await rival.step_ender.cancel(job.chat_id, job.reply_id, OWNER)
+    await rival.step_coordinator.cancel(job.chat_id, job.reply_id, OWNER)
 
     log.feeds.expect_reader(job.chat_id, cursor)
 

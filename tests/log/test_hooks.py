@@ -10,9 +10,9 @@ from minutebook_log.rpc.hooks import LARGEST_HOOK_REQUEST, HookClient, HookRespo
 TAG = Mention(id="1", text="Ada")
 
 
-async def hooks(log, *names, patience=0):
+async def hooks(log, *names, max_wait=0):
     await log.catalog.publish(CatalogContents(hooks=names))
-    return HookClient(log, "chat", "owner", None, patience)
+    return HookClient(log, "chat", "owner", None, max_wait)
 
 
 async def test_a_part_that_no_plug_in_has_a_hook_for_stays_as_it_is(log):
@@ -39,7 +39,7 @@ async def test_a_service_that_comes_back_in_time_is_asked_again(log, rival, monk
         await question.respond(HookResponse(part=resolved).model_dump_json().encode())
 
     monkeypatch.setattr(log.bus, "request", noting_a_miss)
-    applied = asyncio.create_task((await hooks(log, "resolve_tag", patience=60)).apply([TAG, TAG]))
+    applied = asyncio.create_task((await hooks(log, "resolve_tag", max_wait=60)).apply([TAG, TAG]))
     await missed.wait()
     await rival.bus.client.subscribe(hook_subject("resolve_tag"), cb=answer)
 

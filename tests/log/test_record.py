@@ -12,7 +12,7 @@ from minutebook_events.envelope import Actor, Unreadable, hash_of
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.parts import Text
 from minutebook_gateway.web.errors import status_of
-from minutebook_log.jobs.step_ender import closing_event
+from minutebook_log.jobs.step_coordinator import closing_event
 from minutebook_log.record.codec import decode_entry, decode_progress, encode_progress
 from minutebook_log.record.keys import ContentKey
 

@@ -6,7 +6,7 @@ from minutebook_events.chat.commands import AddMessages, CreateChat, MessageDraf
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
 from minutebook_events.parts import Text
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from minutebook_log.live.cursor import FeedCursor, StreamPosition
 
 OWNER = Actor(kind="account", id="owner")

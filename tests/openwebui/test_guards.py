@@ -18,7 +18,7 @@ from minutebook_gateway.app import create_app
 from minutebook_settings import Settings
 from tests.openwebui.support import chain, document
 from tests.support.upstream import script
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_TIMEOUT
 
 PUBLIC = re.compile(
     r"GET /(health|ready|metrics|api/version|minutebook/docs.*)"
@@ -177,7 +177,7 @@ def belongings(api):
 def test_no_route_gives_nobody_or_a_second_user_anything_of_the_first_users(app, first, deployment):
     before, routes = belongings(first.api), over_http(app)
 
-    with httpx.Client(base_url=first.api.url, timeout=PATIENCE, trust_env=False) as nobody:
+    with httpx.Client(base_url=first.api.url, timeout=WAIT_TIMEOUT, trust_env=False) as nobody:
         faults = list(faults_as_nobody(nobody, routes, first.ids))
     second = deployment.api.as_user("second")
     for route in routes:

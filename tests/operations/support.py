@@ -9,7 +9,7 @@ import httpx
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_TIMEOUT
 
 
 class Span(NamedTuple):
@@ -68,7 +68,7 @@ class Scrape:
     """Made with no key."""
 
     def __init__(self, api):
-        self.text = httpx.get(f"{api.url}/metrics", timeout=PATIENCE, trust_env=False).raise_for_status().text
+        self.text = httpx.get(f"{api.url}/metrics", timeout=WAIT_TIMEOUT, trust_env=False).raise_for_status().text
         self.families = list(text_string_to_metric_families(self.text))
         self.samples = [sample for family in self.families for sample in family.samples]
 

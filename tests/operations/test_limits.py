@@ -18,7 +18,7 @@ from minutebook_events.json_text import parse_json
 from minutebook_gateway.web.body_budget import BodyBudget
 from tests.operations.support import entries
 from tests.support.upstream import script, text
-from tests.support.waiting import PATIENCE, wait_until
+from tests.support.waiting import WAIT_TIMEOUT, wait_until
 
 DOORS = {
     "/v1/chat/completions": lambda body: body["error"]["type"] and body["error"]["message"],
@@ -33,7 +33,7 @@ DOORS = {
 
 class RawConnection:
     def __init__(self, gateway):
-        self._key, self.socket = gateway.api.key, socket.create_connection(("127.0.0.1", gateway.port), PATIENCE)
+        self._key, self.socket = gateway.api.key, socket.create_connection(("127.0.0.1", gateway.port), WAIT_TIMEOUT)
         self.close = self.socket.close
 
     def begin(self, path, rest):
@@ -140,7 +140,7 @@ def test_an_account_s_large_bodies_wait_for_each_other_and_keep_nobody_else_out(
 
 
 async def test_a_body_that_waits_for_room_gets_it_when_it_is_given_back():
-    room = BodyBudget(4, PATIENCE)
+    room = BodyBudget(4, WAIT_TIMEOUT)
     await room.take("ada", 2)
     await room.take("bob", 2)
     waiting = asyncio.create_task(room.take("eve", 1))

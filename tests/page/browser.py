@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_TIMEOUT
 
 # The headless shell opens a page in under half of the processor time.
 _INSTALLED = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
@@ -14,7 +14,7 @@ _INSTALLED = ("chromium-headless-shell", "chromium", "chromium-browser", "google
 @contextmanager
 def chromium():
     """An installed one, or else the one that `playwright install chromium` fetched."""
-    expect.set_options(timeout=PATIENCE * 1000)
+    expect.set_options(timeout=WAIT_TIMEOUT * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, _INSTALLED)), None))
         yield browser

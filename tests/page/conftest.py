@@ -6,7 +6,7 @@ import pytest
 from tests.page.browser import chromium
 from tests.support.deployment import Deployment
 from tests.support.servers import fresh_servers
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_TIMEOUT
 
 PLUGIN = str(Path(__file__).with_name("plugin.py"))
 TABLES = {
@@ -41,7 +41,7 @@ def context(browser):
     """Every test also fails on a script's error, a breach of the policy, or a request to another host."""
     faults = []
     context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce")
-    context.set_default_timeout(PATIENCE * 1000)
+    context.set_default_timeout(WAIT_TIMEOUT * 1000)
     context.on("weberror", lambda error: faults.append(error.error.stack))
     context.on("console", lambda line: REFUSED_REQUEST in line.text or line.type != "error" or faults.append(line.text))
     context.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))

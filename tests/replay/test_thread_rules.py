@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.chat.events import ChatCreated, MessageAdded, ReplyEnded, ReplyStarted, Thread
 from minutebook_events.chat.evolve import evolve
-from minutebook_events.chat.threads import ResentHistory, as_sent, thread_mark_of
+from minutebook_events.chat.resend_matching import ResentHistory, as_sent, thread_mark_of
 from minutebook_events.parts import Reasoning, Text, ToolCall
 
 NOW = datetime(2030, 1, 31, tzinfo=UTC)

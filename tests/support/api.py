@@ -8,7 +8,7 @@ from functools import partial
 
 import httpx
 
-from tests.support.waiting import PATIENCE, wait_until
+from tests.support.waiting import WAIT_TIMEOUT, wait_until
 
 # Given none, each client would read all of the system's certificates, which takes longer than most requests.
 _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -61,7 +61,7 @@ class Api:
         self.http = httpx.Client(
             base_url=url,
             headers={"authorization": f"Bearer {key}"},
-            timeout=PATIENCE,
+            timeout=WAIT_TIMEOUT,
             limits=httpx.Limits(max_connections=None),
             trust_env=False,
             verify=_TLS,

@@ -106,7 +106,7 @@ class Deployment:
 
     def on_log(self, action):
         async def run():
-            async with Log.open(self.servers.nats, patience=60) as log:
+            async with Log.open(self.servers.nats, max_wait=60) as log:
                 return await action(log)
 
         return asyncio.run(run())

@@ -3,15 +3,15 @@
 import asyncio
 import time
 
-PATIENCE = 90
+WAIT_TIMEOUT = 90
 
 
-def wait_until(condition, explain=None, patience=PATIENCE):
+def wait_until(condition, explain=None, max_wait=WAIT_TIMEOUT):
     """Gives the condition's first true value. `explain` is called for the failure's message."""
     began = time.monotonic()
     while not (value := condition()):
         waited = time.monotonic() - began
-        assert waited < patience, explain() if explain else f"never happened: {condition.__code__}"
+        assert waited < max_wait, explain() if explain else f"never happened: {condition.__code__}"
         time.sleep(_pause_after(waited))
     return value
 
@@ -21,7 +21,7 @@ async def poll_until(look, condition):
     began = time.monotonic()
     while not condition(seen := await look()):
         waited = time.monotonic() - began
-        assert waited < PATIENCE, seen
+        assert waited < WAIT_TIMEOUT, seen
         await asyncio.sleep(_pause_after(waited))
     return seen
 

@@ -2,7 +2,7 @@ from minutebook_events.agenda import Action
 from minutebook_events.chat.commands import RequestReply
 from minutebook_events.envelope import Actor
 from minutebook_events.options import Options
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from tests.support.api import text_of
 from tests.support.upstream import script
 from tests.tools.scripts import call, send_calls

@@ -2,7 +2,7 @@
 
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Problem
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from tests.support.api import text_of
 from tests.support.waiting import wait_until
 from tests.tools.scripts import ANSWER, Gate, call, endings_of, give, results_of, send_calls, waiting_call
@@ -35,7 +35,9 @@ def test_a_call_that_is_given_up_for_want_of_a_service_is_unknown_only_if_it_was
     async def give_up(log):
         for sent in (begun, queued):
             (job,) = jobs_of((await log.chats.load(sent["chat_id"])).state, sent["reply_id"])
-            await log.step_ender.end(job, Problem(code="no_worker", message="None."), Actor(kind="service", id="test"))
+            await log.step_coordinator.end(
+                job, Problem(code="no_worker", message="None."), Actor(kind="service", id="test")
+            )
 
     deployment.on_log(give_up)
     deployment.tools_service = deployment.spawn_tools()

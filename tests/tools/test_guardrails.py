@@ -5,7 +5,7 @@ import pytest
 
 from minutebook_events.agenda import Agenda
 from minutebook_events.chat.step_events import ReplyRetracted
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from minutebook_settings import Settings
 from minutebook_tools.guardrails import GuardrailRunner
 from tests.events.test_chat_rules import after, request, say

@@ -58,7 +58,7 @@ def settings_for(tmp_path, source=SOURCE, **more):
 
 async def run(plugins, name, text="", seconds=60):
     async with asyncio.timeout(seconds) as limit:
-        return await plugins.consult(FunctionName("guardrail", name), limit, CallScope(), text)
+        return await plugins.run_guardrail_or_hook(FunctionName("guardrail", name), limit, CallScope(), text)
 
 
 async def gone(pid):
@@ -68,7 +68,7 @@ async def gone(pid):
 @pytest.mark.slow
 async def test_a_function_that_never_returns_is_killed_with_its_process_and_the_next_call_runs(tmp_path):
     async def outlast(name):
-        async with Plugins.open(settings, patience=0.3) as plugins:
+        async with Plugins.open(settings, max_wait=0.3) as plugins:
             before = await run(plugins, "pid")
             with pytest.raises(TimeoutError):
                 await run(plugins, name, str(tmp_path / "shut"), seconds=0.05)
@@ -82,7 +82,7 @@ async def test_a_function_that_never_returns_is_killed_with_its_process_and_the_
 
 @pytest.mark.slow
 async def test_a_blocked_loop_holds_up_no_other_function_and_keeps_its_state_if_it_recovers(tmp_path, gate):
-    async with Plugins.open(settings_for(tmp_path), patience=0.5) as plugins:
+    async with Plugins.open(settings_for(tmp_path), max_wait=0.5) as plugins:
         main = await run(plugins, "pid")
         with pytest.raises(TimeoutError):
             await run(plugins, "polite", seconds=0.01)

@@ -71,17 +71,17 @@ class AuditContext:
             namesakes=namesakes,
         )
 
-    async def selection_filter(self, selection: ChatSelection, *, everyones_for: tuple[str, ...]) -> AuditFilter:
+    async def selection_filter(self, selection: ChatSelection, *, roles_that_see_all: tuple[str, ...]) -> AuditFilter:
         """Builds the filter for a selection.
 
-        A caller with none of the roles `everyones_for` gets only their own chats, and cannot learn who else has an
+        A caller with none of the roles `roles_that_see_all` gets only their own chats, and cannot learn who else has an
         account.
         """
         own = self.principal.actor.id
-        if not self.principal.has(*everyones_for):
+        if not self.principal.has(*roles_that_see_all):
             named = self.directory.matching(selection.account or own)
             if own not in (account.id for account in named):
-                self.principal.require(*everyones_for)
+                self.principal.require(*roles_that_see_all)
             selection = selection.model_copy(update={"account": own})
         chats = await self.owner_filter(selection)
         if selection.chat and not is_id(selection.chat):
@@ -95,7 +95,7 @@ class AuditContext:
             words=tuple(selection.text.split()) if selection.text else (),
         )
 
-    async def mistyped(self, chats: AuditFilter) -> Refusal | None:
+    async def unknown_name_error(self, chats: AuditFilter) -> Refusal | None:
         """Returns an error if no chat, even an erased one, has that person or model.
 
         An unknown account is refused earlier.
@@ -108,10 +108,10 @@ class AuditContext:
             return Refusal("not_found", "No chat has a completion of that model.", param="model")
         return None
 
-    async def why_none(self, selection: ChatSelection) -> str | None:
+    async def explain_no_results(self, selection: ChatSelection) -> str | None:
         """Explains why a search found nothing, if the cause is an unknown person or model."""
-        mistake = await self.mistyped(
-            self.restricted_if_own(await self.selection_filter(selection, everyones_for=("auditor",)))
+        mistake = await self.unknown_name_error(
+            self.restricted_if_own(await self.selection_filter(selection, roles_that_see_all=("auditor",)))
         )
         return str(mistake) if mistake else None
 

@@ -35,7 +35,7 @@ class PendingLooks:
     def waiting(self) -> list[Path]:
         return sorted(self._folder.glob("*.json"))
 
-    def leave(self, actor: Actor, event: RequestedLook) -> None:
+    def save_for_later(self, actor: Actor, event: RequestedLook) -> None:
         now = datetime.now(UTC)
         reason = f"{event.reason} [Looked at {now:%Y-%m-%dT%H:%M:%SZ}, while the log took no writes.]".lstrip()
         fields = event.model_dump(mode="json") | {"reason": reason}
@@ -77,17 +77,19 @@ async def record_look_event(
     log: Log, principal: Principal, event: RequestedLook, pending_looks: PendingLooks | None = None
 ) -> None:
     for allowed in authorise_look(principal, event):
-        await append_or_leave(log, principal.actor, allowed, pending_looks)
+        await append_or_save_for_later(log, principal.actor, allowed, pending_looks)
 
 
-async def append_or_leave(log: Log, actor: Actor, event: RequestedLook, pending_looks: PendingLooks | None) -> None:
+async def append_or_save_for_later(
+    log: Log, actor: Actor, event: RequestedLook, pending_looks: PendingLooks | None
+) -> None:
     try:
         await append_look(log, actor, event)
     except Refusal as refusal:
         if pending_looks is None:
             raise
         try:
-            await asyncio.to_thread(pending_looks.leave, actor, event)
+            await asyncio.to_thread(pending_looks.save_for_later, actor, event)
         except OSError:
             raise refusal from None
 

@@ -50,7 +50,7 @@ async def search_own(audit: AuditContext, request: SearchRequest) -> SearchResul
 
 
 async def _search(audit: AuditContext, request: SearchRequest) -> SearchResults:
-    chats = audit.restricted_if_own(await audit.selection_filter(request, everyones_for=("auditor",)))
+    chats = audit.restricted_if_own(await audit.selection_filter(request, roles_that_see_all=("auditor",)))
     authorise_look(
         audit.principal, ChatsSearched(reason=request.reason, **search_event_fields(request, chats))
     )  # Before any long work.

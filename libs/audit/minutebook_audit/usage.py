@@ -62,7 +62,7 @@ async def usage(audit: AuditContext, request: UsageQuery) -> AsyncIterator[Usage
     Any refusal precedes the first row.
     """
     whose = ChatSelection(account=request.account, person=request.person)
-    chats = await audit.selection_filter(whose, everyones_for=("admin", "auditor"))
+    chats = await audit.selection_filter(whose, roles_that_see_all=("admin", "auditor"))
     await audit.queries.catch_up()
     return _day_by_day(audit, request, chats)
 

@@ -9,7 +9,7 @@ from minutebook_events.audit.events import AuditEvent
 from minutebook_events.base import Event, JsonObject
 from minutebook_events.chat.events import ChatEvent
 from minutebook_events.chat.message_edits import EditingEvent
-from minutebook_events.chat.metadata import FilingEvent
+from minutebook_events.chat.metadata import MetadataEvent
 from minutebook_events.config_reloads import ConfigReloaded
 from minutebook_events.folders import FolderEvent
 from minutebook_events.tool_servers import ToolServerEvent
@@ -17,7 +17,7 @@ from minutebook_events.tool_servers import ToolServerEvent
 _FAMILIES = (
     ChatEvent
     | AuditEvent
-    | FilingEvent
+    | MetadataEvent
     | AttachmentEvent
     | FolderEvent
     | EditingEvent

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, count, groupby
 from typing import TypeVar
 
-from minutebook_events.encoding import InputsEncoded
+from minutebook_events.embed_and_rerank import InputsEncoded
 from minutebook_events.outcome import Claim, Timings, TokenLogprob, Usage, estimate_tokens
 from minutebook_events.parts import OpaqueBlock, Part, Reasoning, Text, ToolCall, length_of
 from minutebook_events.progress import (

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import ConfigDict, Field
 
 from minutebook_events.base import JsonObject, Value
-from minutebook_events.encoding import Encoding
+from minutebook_events.embed_and_rerank import Encoding
 from minutebook_events.opaque import ApiExtras
 
 DEFAULT_MAX_TOKENS = 32_768

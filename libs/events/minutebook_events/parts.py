@@ -94,7 +94,7 @@ class ToolResult(Value):
 
 
 class Widget(Value):
-    """One whose `id` came earlier on the path takes that one's place."""
+    """A piece of interface that a tool shows. It replaces any earlier widget on the path with the same `id`."""
 
     type: Literal["widget"] = "widget"
     id: str

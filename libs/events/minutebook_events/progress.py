@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from minutebook_events.base import Value
-from minutebook_events.encoding import InputsEncoded
+from minutebook_events.embed_and_rerank import InputsEncoded
 from minutebook_events.errors import Problem
 from minutebook_events.opaque import Opaques
 from minutebook_events.outcome import FinishReason, Provenance, SentRequest, TokenLogprob, Usage

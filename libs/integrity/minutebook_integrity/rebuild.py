@@ -12,7 +12,7 @@ from minutebook_integrity.scratch_views import ScratchViews
 from minutebook_integrity.stores import Stores
 from minutebook_runtime.progress import ProgressCallback
 from minutebook_views.bulk import Connection
-from minutebook_views.database import MOVED
+from minutebook_views.database import COMMITTED_CHANNEL
 from minutebook_views.migrations import upgrade
 from minutebook_views.purge import DROPPED_TABLES, schedule_purge
 
@@ -79,4 +79,4 @@ async def _swap(connection: Connection, scratch: ScratchViews) -> None:
     for table in (*tables, *await scratch.partitions(connection)):
         await connection.execute(f"alter table {scratch.schema}.{table} set schema {scratch.live}")
     await schedule_purge(connection, [DROPPED_TABLES])
-    await connection.execute("select pg_notify($1, '')", MOVED)
+    await connection.execute("select pg_notify($1, '')", COMMITTED_CHANNEL)

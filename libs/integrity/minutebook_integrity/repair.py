@@ -17,7 +17,7 @@ from minutebook_integrity.seal_check import SealCheck
 from minutebook_integrity.seal_copies import SealCopies
 from minutebook_integrity.sealer import Sealer
 from minutebook_integrity.signing import SigningKeyFile
-from minutebook_integrity.stores import LOOK_AGAIN, Stores
+from minutebook_integrity.stores import RECHECK_SUBJECT, Stores
 from minutebook_integrity.stream_rewriter import StreamRewriter
 from minutebook_integrity.subject_index import SubjectIndex
 from minutebook_integrity.unmirrored import UnmirroredEntries
@@ -55,7 +55,7 @@ async def repair(stores: Stores, progress: ProgressCallback, *, accept_loss: boo
             await _repair_record(stores, progress, done, accept_loss=accept_loss)
         if report.first("log") or (accept_loss and report.first("seals")):
             await _seal(stores, restarts=accept_loss)
-    await stores.bus.publish(LOOK_AGAIN)
+    await stores.bus.publish(RECHECK_SUBJECT)
     done.report = await verify(stores, progress, views=False)
     if (done.keys or report.first("log")) and not done.report.first("log", "keys"):
         await _wait_until_writable(stores)
@@ -121,7 +121,7 @@ async def _repair_record(stores: Stores, progress: ProgressCallback, done: Repai
     with closing(SubjectIndex()) as subjects:
         checked = await _check_mirror(stores, subjects, progress, accept_loss=accept_loss)
         await rewriter.fence()
-        await stores.bus.publish(LOOK_AGAIN)
+        await stores.bus.publish(RECHECK_SUBJECT)
         await subjects.read_keys(stores.keys)
         unmirrored = UnmirroredEntries(stores, subjects, checked)
         await unmirrored.gather()
@@ -170,4 +170,4 @@ async def _check_mirror(
 async def _seal(stores: Stores, *, restarts: bool) -> None:
     """Seals the repaired record. A host without the signing key leaves that to the projector."""
     if restarts or SigningKeyFile(stores.settings).public_key:
-        await Sealer(stores).seal_as_it_is(restarts=restarts)
+        await Sealer(stores).seal_unchecked(restarts=restarts)

@@ -36,7 +36,7 @@ class Sealer:
             return True
         return False
 
-    async def seal_as_it_is(self, *, restarts: bool) -> None:
+    async def seal_unchecked(self, *, restarts: bool) -> None:
         """Seals without comparing with the mirror. A repair has checked the log itself, and may have left gaps."""
         with suppress(AppendConflict):
             place, previous = await self._previous(strictly=not restarts)
@@ -44,7 +44,7 @@ class Sealer:
             end = await self._stores.record.end()
             await self._extend(SealBuilder(previous, restarts=restarts), place, signer, end, strictly=False)
             return
-        await self.seal_as_it_is(restarts=restarts)
+        await self.seal_unchecked(restarts=restarts)
 
     async def _previous(self, *, strictly: bool = True) -> tuple[int, Seal | None]:
         """The newest seal in NATS or, if NATS has lost it, the one that this host remembers."""

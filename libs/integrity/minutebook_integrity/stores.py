@@ -10,7 +10,7 @@ from minutebook_log.nats.raw_reader import RawMessage, RawReader
 from minutebook_settings import Settings
 from minutebook_views.database import Database
 
-LOOK_AGAIN = f"{ROOT}.look-again"
+RECHECK_SUBJECT = f"{ROOT}.look-again"
 """The subject that asks projectors to check the log again, after it was found damaged or was repaired."""
 
 DIVERGED = "The log is damaged: it is shorter than its mirror in Postgres, or differs from it."

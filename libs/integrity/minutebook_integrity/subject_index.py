@@ -49,7 +49,7 @@ class SubjectIndex:
             "insert into subjects (subject, secret, destroyed) values (?, ?, ?) on conflict do update"
             " set secret = coalesce(excluded.secret, secret), destroyed = max(destroyed, excluded.destroyed)",
             (
-                (subject, self._wrapping_key.seal(secret, b"") if secret else None, not secret)
+                (subject, self._wrapping_key.encrypt(secret, b"") if secret else None, not secret)
                 for subject, secret in keys
             ),
         )
@@ -76,4 +76,4 @@ class SubjectIndex:
 
     def _select(self, condition: str, *values: str) -> Iterator[SubjectState]:
         for subject, wrapped, *rest in self.sql.execute(f"select * from subjects {condition}", values):
-            yield SubjectState(subject, wrapped and self._wrapping_key.open(wrapped, b""), *rest)
+            yield SubjectState(subject, wrapped and self._wrapping_key.decrypt(wrapped, b""), *rest)

@@ -7,7 +7,7 @@ from minutebook_integrity.report import IntegrityFinding, IntegrityReport
 from minutebook_integrity.scratch_views import ScratchViews
 from minutebook_integrity.seal import Seal
 from minutebook_integrity.signing import SigningKeyFile
-from minutebook_integrity.stores import LOOK_AGAIN, Stores
+from minutebook_integrity.stores import RECHECK_SUBJECT, Stores
 from minutebook_integrity.view_check import ViewCheck
 from minutebook_runtime.progress import ProgressCallback
 
@@ -40,7 +40,7 @@ async def verify(
     if report.seals and not (keys or SigningKeyFile(stores.settings).trusted):
         report.notes.append("This host has no signing key, so any signer was accepted. Give --public-key.")
     if scan.is_repairable:
-        await stores.bus.publish(LOOK_AGAIN)
+        await stores.bus.publish(RECHECK_SUBJECT)
     return report
 
 

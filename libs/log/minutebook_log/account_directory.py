@@ -44,7 +44,7 @@ class AccountDirectory:
     def get(self, account_id: str) -> Account | None:
         return self._accounts.get(account_id)
 
-    def living(self, account_id: str) -> Account | None:
+    def get_unless_removed(self, account_id: str) -> Account | None:
         return account if (account := self.get(account_id)) and not account.removed_at else None
 
     def all(self) -> list[Account]:
@@ -99,11 +99,11 @@ class AccountDirectory:
         while True:
             if not self._is_current:
                 await self._reload()
-            await race(self._follow_from_position(), self._continuity.until_past(self._breaks))
+            await race(self._follow_from_position(), self._continuity.wait_for_break(self._breaks))
 
     async def catch_up(self) -> None:
         """Waits until every stored account is read, for as long as the reading makes progress."""
-        await self._continuity.assure()
+        await self._continuity.check_for_break()
         last, before = await self._log.record.head(_ACCOUNTS), -1
         while before != (before := self._position):
             with suppress(TimeoutError):

@@ -13,7 +13,7 @@ from minutebook_events.errors import Refusal
 from minutebook_log.discovery.roster import Roster
 from minutebook_log.discovery.tool_catalog import ToolCatalog
 from minutebook_log.jobs.queue import JobQueue
-from minutebook_log.jobs.step_ender import StepEnder
+from minutebook_log.jobs.step_coordinator import StepCoordinator
 from minutebook_log.jobs.step_mover import StepMover
 from minutebook_log.live.cursor import FeedCursor
 from minutebook_log.live.deltas import DeltaStore
@@ -47,7 +47,7 @@ class Log:
         self.feeds = ChatFeeds(self.record, self._record_stream, self.deltas)
         self.files = FileStore(ObjectStore(bus), self.keys)
         self.jobs = JobQueue(Stream(bus, "jobs"))
-        self.step_ender = StepEnder(bus, self.chats, self.deltas, self.jobs)
+        self.step_coordinator = StepCoordinator(bus, self.chats, self.deltas, self.jobs)
         self.looks = Repository(self.record, "audit", looks.decide, looks.evolve)
         self.erasures = ErasureListener(bus, self.record)
         self.roster = Roster(bus)
@@ -56,9 +56,9 @@ class Log:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, settings: NatsSettings, *, patience: float = 15) -> AsyncIterator["Log"]:
-        """`patience` is how many seconds a call waits for NATS to come back before it is refused."""
-        async with Bus.open(settings, patience) as bus:
+    async def open(cls, settings: NatsSettings, *, max_wait: float = 15) -> AsyncIterator["Log"]:
+        """`max_wait` is how many seconds a call waits for NATS to come back before it is refused."""
+        async with Bus.open(settings, max_wait) as bus:
             log = cls(bus, settings)
             try:
                 yield log

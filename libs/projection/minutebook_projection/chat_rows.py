@@ -8,11 +8,11 @@ from pydantic_core import to_json
 from sqlmodel import SQLModel
 
 from minutebook_events.chat.metadata import tag_id
+from minutebook_events.chat.resend_matching import thread_mark_of
 from minutebook_events.chat.searchable import WHOLE_CHAT, SearchableText, shown_text
 from minutebook_events.chat.state import Chat, Message
-from minutebook_events.chat.threads import thread_mark_of
 from minutebook_events.search_text import LOOSE_TEXT
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from minutebook_views.bulk import Connection, Row, delete, insert_new, upsert
 from minutebook_views.search_index import fold_case, index_text, without_nul
 from minutebook_views.tables import ActiveReplyRow, ChatRow, ExtraRow, MessageRow, TextRow, UnshownTextRow, index_key

@@ -58,8 +58,8 @@ class ChatLister:
             rows = await self._connection.fetch(statement, ids)
         else:
             sql = new_sql()
-            statement = f"select c.summary from ({sql.first(count)}) c {sql.order} offset {sql.given(offset)}"
-            rows = await self._connection.fetch(statement, *sql.given)
+            statement = f"select c.summary from ({sql.first(count)}) c {sql.order} offset {sql.bind(offset)}"
+            rows = await self._connection.fetch(statement, *sql.bind)
         chats = await _summaries([row[0] for row in rows])
         untitled = [chat.id for chat in chats if query.with_openings and not chat.title]
         opened = await fetch_opening_words(self._connection.fetch, untitled)
@@ -68,8 +68,8 @@ class ChatLister:
     async def count(self, query: ChatQuery) -> int:
         """Counts the matching chats on all pages."""
         sql = ChatSql(self._owner, query)
-        statement = f"select count(*) from chats c {sql.where(*map(sql.holds, query.words))}"
-        return int(await self._connection.fetchval(statement, *sql.given))
+        statement = f"select count(*) from chats c {sql.where(*map(sql.contains_word, query.words))}"
+        return int(await self._connection.fetchval(statement, *sql.bind))
 
     async def tags(self, doors: Sequence[str]) -> list[Tag]:
         """Lists the owner's tags, each spelt as on the oldest chat that has it."""
@@ -78,7 +78,7 @@ class ChatLister:
             select (array_agg(tag.value order by c.created_at, c.id))[1], count(*)
             from chats c, jsonb_each_text(c.tags) tag {sql.where()} group by tag.key order by tag.key
         """
-        rows = await self._connection.fetch(statement, *sql.given)
+        rows = await self._connection.fetch(statement, *sql.bind)
         return [Tag(id=tag_id(name), name=name, chats=chats) for name, chats in rows]
 
     async def _position_after(self, query: ChatQuery) -> tuple[Any, str] | None:

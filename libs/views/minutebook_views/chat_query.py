@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from minutebook_events.chat.metadata import tag_id
-from minutebook_events.encoding import ENCODING_DOORS
+from minutebook_events.embed_and_rerank import ENCODING_DOORS
 from minutebook_views.parameters import SqlParameters
 from minutebook_views.search_index import fold_case, without_nul
 
@@ -52,11 +52,11 @@ class ChatQuery:
 
 
 class ChatSql:
-    """Writes the parts of one statement about `chats c`. Every value is a parameter, kept in `given`."""
+    """Writes the parts of one statement about `chats c`. Every value is a parameter, kept in `bind`."""
 
     def __init__(self, owner: str, query: ChatQuery, past: tuple[Any, str] | None = None) -> None:
-        self.given = SqlParameters()
-        self._query, self._past, self.owner = query, past, self.given(owner)
+        self.bind = SqlParameters()
+        self._query, self._past, self.owner = query, past, self.bind(owner)
         self._doors = list(dict.fromkeys(map(without_nul, query.doors)))
         direction = "desc" if query.descending else "asc"
         self.order = f"order by c.{ORDER_COLUMNS[query.order]} {direction}, c.id {direction}"
@@ -66,27 +66,27 @@ class ChatSql:
 
         Each door is read separately, so that a busy one does not slow the others.
         """
-        names = f"unnest({self.given(self._doors)}::text[])" if self._doors else _EVERY_DOOR.format(owner=self.owner)
+        names = f"unnest({self.bind(self._doors)}::text[])" if self._doors else _EVERY_DOOR.format(owner=self.owner)
         listed = "true" if self._doors else self._is_a_conversation("d.name")
-        where, limit = " and ".join(["c.door = d.name", listed, *self._filters(), *also]), f"limit {self.given(count)}"
+        where, limit = " and ".join(["c.door = d.name", listed, *self._filters(), *also]), f"limit {self.bind(count)}"
         of_one_door = f"select * from chats c where {where} {self.order} {limit}"
         return f"select c.* from {names} d(name), lateral ({of_one_door}) c {self.order} {limit}"
 
     def where(self, *also: str) -> str:
-        doors = f"c.door = any({self.given(self._doors)})" if self._doors else self._is_a_conversation("c.door")
+        doors = f"c.door = any({self.bind(self._doors)})" if self._doors else self._is_a_conversation("c.door")
         return "where " + " and ".join([doors, *self._filters(), *also])
 
-    def holds(self, word: str) -> str:
+    def contains_word(self, word: str) -> str:
         """A condition that the chat's text contains the word.
 
         `offset` keeps the planner from reading every chat's text.
         """
-        found = f"strpos(t.words, {self.given(fold_case(word))}) > 0"
+        found = f"strpos(t.words, {self.bind(fold_case(word))}) > 0"
         return f"exists(select from texts t where t.chat_id = c.id and {found} offset 0)"
 
     def _is_a_conversation(self, door: str) -> str:
         """Embeddings and rerank calls are listed only when their door is named."""
-        return f"{door} <> all({self.given(list(ENCODING_DOORS.values()))}::text[])"
+        return f"{door} <> all({self.bind(list(ENCODING_DOORS.values()))}::text[])"
 
     def _filters(self) -> list[str]:
         query = self._query
@@ -101,12 +101,12 @@ class ChatSql:
         filters = [f"c.owner = {self.owner}", "not c.hidden"]
         filters += [test if wanted else f"not ({test})" for test, wanted in switches.items() if wanted is not None]
         if query.folder_ids is not None:
-            filters.append(f"c.folder_id = any({self.given(list(map(without_nul, query.folder_ids)))})")
+            filters.append(f"c.folder_id = any({self.bind(list(map(without_nul, query.folder_ids)))})")
         if query.tags:
-            filters.append(f"c.tags ?& {self.given([fold_case(tag_id(tag)) for tag in query.tags])}")
+            filters.append(f"c.tags ?& {self.bind([fold_case(tag_id(tag)) for tag in query.tags])}")
         if query.title:
-            filters.append(f"strpos(c.title_key, {self.given(fold_case(query.title))}) > 0")
+            filters.append(f"strpos(c.title_key, {self.bind(fold_case(query.title))}) > 0")
         if self._past:
-            key, beyond = ", ".join(map(self.given, self._past)), "<" if query.descending else ">"
+            key, beyond = ", ".join(map(self.bind, self._past)), "<" if query.descending else ">"
             filters.append(f"(c.{ORDER_COLUMNS[query.order]}, c.id) {beyond} ({key})")
         return filters

@@ -17,9 +17,9 @@ from minutebook_settings import ConfigError
 from minutebook_views.poolers import check_sessions
 from minutebook_views.postgres_url import PostgresAddress
 
-MOVED = "minutebook_position"
+COMMITTED_CHANNEL = "minutebook_position"
 """The channel on which the projector says that it has committed."""
-WANTED = "minutebook_wanted"
+READER_WAITING_CHANNEL = "minutebook_wanted"
 """The channel on which a reader says that it is waiting for the projector."""
 
 _SET = "select set_config(name, value, false) from unnest($1::text[], $2::text[]) as each(name, value)"
@@ -130,8 +130,8 @@ class Database:
         connection, lost = await self.connect(), asyncio.Event()
         try:
             connection.add_termination_listener(lambda _: lost.set())
-            await connection.add_listener(MOVED, self._on_moved)
-            await connection.add_listener(WANTED, lambda *_: self.wanted.set())
+            await connection.add_listener(COMMITTED_CHANNEL, self._on_moved)
+            await connection.add_listener(READER_WAITING_CHANNEL, lambda *_: self.wanted.set())
             await lost.wait()
         finally:
             connection.terminate()

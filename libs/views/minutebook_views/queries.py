@@ -17,7 +17,7 @@ from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal
 from minutebook_views.bulk import Connection, asyncpg_connection, disable_plan_cache
 from minutebook_views.chat_list import ChatLister
-from minutebook_views.database import WANTED, Database
+from minutebook_views.database import READER_WAITING_CHANNEL, Database
 from minutebook_views.search_index import without_nul
 from minutebook_views.tables import ActiveReplyRow, PositionRow
 
@@ -57,12 +57,12 @@ class ViewsBehind(Refusal):
 
 
 class Views:
-    """`patience` is how many seconds a read waits for the projector."""
+    """`max_wait` is how many seconds a read waits for the projector."""
 
-    def __init__(self, database: Database, patience: float = 10.0) -> None:
-        self._database, self._patience = database, patience
+    def __init__(self, database: Database, max_wait: float = 10.0) -> None:
+        self._database, self._max_wait = database, max_wait
 
-    def with_patience(self, seconds: float) -> "Views":
+    def with_max_wait(self, seconds: float) -> "Views":
         return Views(self._database, seconds)
 
     async def position(self) -> int:
@@ -115,7 +115,7 @@ class Views:
 
     @asynccontextmanager
     async def _caught_up(self, sequence: int) -> AsyncIterator[AsyncSession]:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._max_wait
         while True:
             moved = self._database.moved
             async with self._database.transaction(snapshot=True, timeout=_QUERY_TIMEOUT) as session:
@@ -123,7 +123,7 @@ class Views:
                 if (position := await _position(session)) >= sequence:
                     yield session
                     return
-                await session.exec(select(func.pg_notify(WANTED, "")))
+                await session.exec(select(func.pg_notify(READER_WAITING_CHANNEL, "")))
             if (left := deadline - time.monotonic()) <= 0:
                 raise ViewsBehind(position)
             with suppress(TimeoutError):

@@ -57,28 +57,30 @@ class WordSearch:
 
     async def _sample(self) -> dict[str, list[bool]]:
         sql = self._new_sql()
-        statement = f"select c.id, array[{', '.join(map(sql.holds, self._words))}] from ({sql.first(_SAMPLE)}) c"
-        return {row[0]: row[1] for row in await self._connection.fetch(f"{statement} {sql.order}", *sql.given)}
+        statement = (
+            f"select c.id, array[{', '.join(map(sql.contains_word, self._words))}] from ({sql.first(_SAMPLE)}) c"
+        )
+        return {row[0]: row[1] for row in await self._connection.fetch(f"{statement} {sql.order}", *sql.bind)}
 
     async def _by_reading(self, count: int | None, *, among: int | None) -> list[str]:
         sql = self._new_sql()
-        holds = " and ".join(map(sql.holds, self._words))
+        holds = " and ".join(map(sql.contains_word, self._words))
         if among is None:
             return await self._ids(sql, f"select c.id from ({sql.first(count, holds)}) c {sql.order}")
         chats = f"({sql.first(among)}) c"
-        return await self._ids(sql, f"select c.id from {chats} where {holds} {sql.order} limit {sql.given(count)}")
+        return await self._ids(sql, f"select c.id from {chats} where {holds} {sql.order} limit {sql.bind(count)}")
 
     async def _by_the_index(self, count: int | None, rarest: str) -> list[str]:
         sql = self._new_sql()
-        like = " and ".join(f"words like {sql.given(pattern)}" for pattern in like_patterns(rarest))
+        like = " and ".join(f"words like {sql.bind(pattern)}" for pattern in like_patterns(rarest))
         hits = (
             f"select distinct chat_id from (select chat_id from texts where owner = {sql.owner} and {like} offset 0) t"
         )
         chats = f"({hits}) h, lateral (select * from chats where id = h.chat_id offset 0) c"
-        others = " and ".join(sql.holds(word) for word in self._words if word != rarest) or "true"
+        others = " and ".join(sql.contains_word(word) for word in self._words if word != rarest) or "true"
         in_order = f"(select c.* from {chats} {sql.where()} {sql.order} offset 0) c"
         await self._connection.execute("set local enable_seqscan = off")
-        return await self._ids(sql, f"select c.id from {in_order} where {others} {sql.order} limit {sql.given(count)}")
+        return await self._ids(sql, f"select c.id from {in_order} where {others} {sql.order} limit {sql.bind(count)}")
 
     async def _ids(self, sql: ChatSql, statement: str) -> list[str]:
-        return [row[0] for row in await self._connection.fetch(statement, *sql.given)]
+        return [row[0] for row in await self._connection.fetch(statement, *sql.bind)]

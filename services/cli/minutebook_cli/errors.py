@@ -5,7 +5,7 @@ MISCONFIGURED = 78
 """EX_CONFIG: running the command again is no use until the operator has acted."""
 INTERRUPTED = 130
 
-COMPLAINT_VARIABLE = "MINUTEBOOK_COMPLAINT_FD"
+ERROR_FD_VARIABLE = "MINUTEBOOK_COMPLAINT_FD"
 """A child of `up` writes its fatal error to this descriptor, so that ten workers with one fault make one message."""
 
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from cyclopts import App, Group, Parameter
 
-from minutebook_cli.errors import COMPLAINT_VARIABLE, FAILED, INTERRUPTED, MISCONFIGURED, CommandError
+from minutebook_cli.errors import ERROR_FD_VARIABLE, FAILED, INTERRUPTED, MISCONFIGURED, CommandError
 from minutebook_cli.terminal import note
 from minutebook_settings import ConfigError
 
@@ -84,7 +84,7 @@ def main() -> None:
 def _fail(message: str, status: int) -> NoReturn:
     line = " ".join(message.splitlines())
     try:
-        os.write(int(os.environ[COMPLAINT_VARIABLE]), line.encode(errors="replace")[:4096])
+        os.write(int(os.environ[ERROR_FD_VARIABLE]), line.encode(errors="replace")[:4096])
     except (KeyError, OSError):  # No `up` is listening.
         note(f"minutebook: {line}")
     sys.exit(status)

@@ -70,7 +70,7 @@ async def _ask_nats(settings: Settings) -> tuple[list[Presence], list[QueueStatu
     async with AsyncExitStack() as stack:
         try:
             async with asyncio.timeout(_NATS_TIMEOUT):
-                log = await stack.enter_async_context(Log.open(settings.nats, patience=_NATS_TIMEOUT))
+                log = await stack.enter_async_context(Log.open(settings.nats, max_wait=_NATS_TIMEOUT))
         except TimeoutError:
             raise ConfigError("NATS is not answering.") from None
         present = await log.roster.roll_call()

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from minutebook_audit.escaping import escape_controls
 
-harmless = escape_controls
+terminal_safe = escape_controls
 """Shows control characters as symbols, so that text from a model or a server cannot command the terminal."""
 
 
@@ -20,7 +20,7 @@ def escape_controls_in_json(text: str) -> str:
 def note(text: str) -> None:
     """A remark beside a command's output. A terminal that has been closed must not stop a shutdown."""
     with suppress(OSError):
-        print(harmless(text), file=sys.stderr, flush=True)
+        print(terminal_safe(text), file=sys.stderr, flush=True)
 
 
 def pluralise(count: int, thing: str, things: str = "") -> str:
@@ -35,7 +35,7 @@ def print_result(value: object, sentence: str, *, as_json: bool) -> None:
     if as_json:
         print_json(value)
     else:
-        print(harmless(sentence), flush=True)
+        print(terminal_safe(sentence), flush=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -47,4 +47,4 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def _cell(value: object) -> str:
-    return "-" if value is None else " ".join(harmless(str(value)).split())
+    return "-" if value is None else " ".join(terminal_safe(str(value)).split())

@@ -14,7 +14,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.errors import Problem
 from minutebook_gateway import health
 from minutebook_gateway.core.gateway import Gateway
-from minutebook_gateway.doors import anthropic, chatkit, encoding, native, openai, openwebui, responses
+from minutebook_gateway.doors import anthropic, chatkit, embed_and_rerank, native, openai, openwebui, responses
 from minutebook_gateway.doors.native.openapi_page import OpenApiPage
 from minutebook_gateway.page import routes as page
 from minutebook_gateway.protocols.openai.errors import error_body as openai_error_body
@@ -35,7 +35,7 @@ def create_app(gateway: Gateway) -> Litestar:
             Router("/", route_handlers=[native.router], guards=[no_unknown_fields]),
             page.router,
             openai.router,
-            encoding.router,
+            embed_and_rerank.router,
             responses.router,
             anthropic.router,
             chatkit.router,

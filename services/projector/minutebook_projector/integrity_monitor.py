@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from minutebook_events.catalog import TooNew
 from minutebook_integrity.record_scan import RecordScan
-from minutebook_integrity.stores import ADVICE, DIVERGED, LOOK_AGAIN, Stores
+from minutebook_integrity.stores import ADVICE, DIVERGED, RECHECK_SUBJECT, Stores
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class IntegrityMonitor:
             self._hints += 1
             self.wake.set()
 
-        await self._stores.bus.listen(LOOK_AGAIN, on_hint)
+        await self._stores.bus.listen(RECHECK_SUBJECT, on_hint)
 
     async def check(self) -> None:
         if (state := await self._state()) == self._seen:

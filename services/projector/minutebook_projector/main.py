@@ -36,7 +36,7 @@ async def serve(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings, shutdown: Shutdown) -> None:
-    async with Database.open(settings.postgres.url) as database, Log.open(settings.nats, patience=math.inf) as log:
+    async with Database.open(settings.postgres.url) as database, Log.open(settings.nats, max_wait=math.inf) as log:
         await log.prepare()
         stores, me = Stores(log, database, settings), new_presence("projector")
         monitor, sealer = IntegrityMonitor(stores), Sealer(stores)

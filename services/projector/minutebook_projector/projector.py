@@ -23,7 +23,7 @@ from minutebook_runtime.concurrency import cancel_tasks, in_thread_if_large, wai
 from minutebook_runtime.telemetry import metrics
 from minutebook_settings import ConfigError
 from minutebook_views.bulk import asyncpg_connection, disable_plan_cache
-from minutebook_views.database import MOVED, backend_pid
+from minutebook_views.database import COMMITTED_CHANNEL, backend_pid
 from minutebook_views.migrations import upgrade
 from minutebook_views.tables import PositionRow
 
@@ -127,7 +127,7 @@ class Projector:
                 await batches.project_batch(session, fresh, self._system_key)
                 metrics.PROJECTOR_BATCH.observe(len(fresh))
                 position.move_to(fresh[-1].stored.sequence, fresh[-1].entry.hash)
-                await session.exec(select(func.pg_notify(MOVED, "")))
+                await session.exec(select(func.pg_notify(COMMITTED_CHANNEL, "")))
         return True
 
     async def _locked_position(self, session: AsyncSession, batch: Sequence[StoredMessage]) -> PositionRow:
@@ -136,16 +136,16 @@ class Projector:
         Another projector that was paused, or whose host vanished, would keep the lock for ever, so its transaction is
         ended after a wait.
         """
-        patience = self._lock_wait + _SECONDS_PER_BYTE * sum(len(stored.data) for stored in batch)
-        evicting = asyncio.create_task(self._evict_lock_holder(await backend_pid(session), patience))
+        max_wait = self._lock_wait + _SECONDS_PER_BYTE * sum(len(stored.data) for stored in batch)
+        evicting = asyncio.create_task(self._evict_lock_holder(await backend_pid(session), max_wait))
         try:
             return await session.get_one(PositionRow, 1, with_for_update=True)
         finally:
             await cancel_tasks(evicting)
 
-    async def _evict_lock_holder(self, backend: int, patience: float) -> None:
-        await asyncio.sleep(patience)
-        logger.warning("Another projector has held the position for %.0f s. Ending its transaction.", patience)
+    async def _evict_lock_holder(self, backend: int, max_wait: float) -> None:
+        await asyncio.sleep(max_wait)
+        logger.warning("Another projector has held the position for %.0f s. Ending its transaction.", max_wait)
         self._lock_wait = min(2 * self._lock_wait, _LONGEST_LOCK_WAIT)  # It may only be slow.
         await self._database.end_blockers_of(backend)
 

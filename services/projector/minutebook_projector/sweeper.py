@@ -63,7 +63,7 @@ class Sweeper:
 
     async def _end(self, job: Job, problem: Problem | None) -> None:
         try:
-            await self._log.step_ender.end(job, problem, _SWEEPER)
+            await self._log.step_coordinator.end(job, problem, _SWEEPER)
         except Refusal as refusal:
             if refusal.problem.code != "not_found":  # The chat has just been erased, or the reply deleted.
                 raise

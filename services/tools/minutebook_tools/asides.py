@@ -50,7 +50,7 @@ class AsideRunner:
         completion_id = f"cmpl_{secrets.token_hex(12)}"
         price, seed = price_of(model, models[model], options), secrets.randbits(48)
         request = RequestAside(job.reply_id, job.step_id, completion_id, model, question, options, seed, price)
-        await self._log.step_ender.execute(job.chat_id, self._actor, request)
+        await self._log.step_coordinator.execute(job.chat_id, self._actor, request)
         return completion_id
 
 

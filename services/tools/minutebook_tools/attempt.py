@@ -15,7 +15,7 @@ from minutebook_log.consumer.appender import ProgressAppender
 from minutebook_log.consumer.delivery import Delivery
 from minutebook_log.consumer.peers import Peers
 from minutebook_log.jobs.job_telemetry import trace_tool_call
-from minutebook_log.jobs.step_ender import STOP, step_of
+from minutebook_log.jobs.step_coordinator import STOP, step_of
 from minutebook_log.live.deltas import StepLog
 from minutebook_runtime.concurrency import in_background, race
 from minutebook_tools.asides import AsideRunner
@@ -81,7 +81,7 @@ class ToolAttempt:
         if chat is None or (step := step_of(chat, job)) is None:
             return True
         if step.doomed:
-            await self._log.step_ender.end(job, None, self._dependencies.actor)
+            await self._log.step_coordinator.end(job, None, self._dependencies.actor)
             return True
         reply = chat.reply(job.reply_id)
         if call := reply.call(job.step_id):
@@ -92,7 +92,7 @@ class ToolAttempt:
     async def _check(self, chat: Chat, check: CheckStep) -> None:
         tripped = await self._dependencies.guardrails.check(self._job, chat, check)
         verdict = EndCheck(self._job.reply_id, check.id, datetime.now(UTC), *tripped or ())
-        await self._log.step_ender.execute(chat.id, self._dependencies.actor, verdict)
+        await self._log.step_coordinator.execute(chat.id, self._dependencies.actor, verdict)
 
     async def _call(self, chat: Chat, call: ToolStep) -> bool:
         run_log = await self._log.deltas.of(chat.id, call.id)
@@ -102,7 +102,7 @@ class ToolAttempt:
                 chat, await self._dependencies.calls.runnable(chat.messages[self._job.reply_id], call), run_log
             )
         if run_log.is_closed:
-            await self._log.step_ender.record(self._job, run_log.events, self._dependencies.actor)
+            await self._log.step_coordinator.record(self._job, run_log.events, self._dependencies.actor)
         return run_log.is_closed
 
     async def _take(self, chat: Chat, runnable: Runnable, run_log: StepLog) -> None:

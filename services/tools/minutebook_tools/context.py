@@ -22,8 +22,8 @@ class Context:
 
     def __init__(self, call: PluginCall) -> None:
         self._call, self._numbers = call, count()
-        self.chat_id, self.owner, self.person = call.scene.chat_id, call.scene.owner, call.scene.person
-        self.sender = WidgetHandle(call, call.scene.sender) if call.scene.sender else None
+        self.chat_id, self.owner, self.person = call.call_scope.chat_id, call.call_scope.owner, call.call_scope.person
+        self.sender = WidgetHandle(call, call.call_scope.sender) if call.call_scope.sender else None
 
     @property
     def stopped(self) -> bool:
@@ -88,4 +88,4 @@ class Context:
         self._call.then_answer = True
 
     def _new_id(self) -> str:
-        return f"{self._call.scene.step_id}_w{next(self._numbers)}"
+        return f"{self._call.call_scope.step_id}_w{next(self._numbers)}"

@@ -122,7 +122,7 @@ class GuardrailRunner:
 
     async def _call(self, name: FunctionName, submitted: GuardrailInput, limit: asyncio.Timeout) -> str | None:
         for text in submitted.readings:
-            if reason := await self._plugins.consult(name, limit, CallScope(), text):
+            if reason := await self._plugins.run_guardrail_or_hook(name, limit, CallScope(), text):
                 return str(reason)
         return None
 

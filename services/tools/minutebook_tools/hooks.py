@@ -64,10 +64,10 @@ class HookRunner:
         name = _IMAGES if isinstance(question.part, Image) else HOOK_OF.get(type(question.part), "")
         if name not in self._plugins.hooks:
             return question.part
-        scene = CallScope(question.chat_id, question.owner, question.person)
+        call_scope = CallScope(question.chat_id, question.owner, question.person)
         try:
             async with asyncio.timeout(HOOK_TIMEOUT) as limit:
-                call = partial(self._plugins.consult, FunctionName("hook", name), limit, scene)
+                call = partial(self._plugins.run_guardrail_or_hook, FunctionName("hook", name), limit, call_scope)
                 return await self._changed(question, call, partial_index)
         except Exception as error:
             logger.warning("The hook %s failed: %s", name, trace_of(error))

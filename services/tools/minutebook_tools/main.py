@@ -38,7 +38,7 @@ async def serve(
 async def _serve(
     settings: Settings, read_settings: Callable[[], Settings], on_draining: Callable[[], None], shutdown: Shutdown
 ) -> None:
-    async with Log.open(settings.nats, patience=math.inf) as log:
+    async with Log.open(settings.nats, max_wait=math.inf) as log:
         await log.prepare()
         consumer = JobConsumer(log, None, lambda delivery: ToolAttempt(dependencies, delivery))
         async with consumer.present(), Plugins.open(settings) as plugins, open_toolkits(settings, log) as toolkits:

@@ -19,8 +19,8 @@ _TRIES = 4
 
 
 class PluginPool:
-    def __init__(self, settings: Settings, patience: float) -> None:
-        self._settings, self._grace_period = settings, patience
+    def __init__(self, settings: Settings, max_wait: float) -> None:
+        self._settings, self._grace_period = settings, max_wait
         self._all: list[PluginProcess] = []
         self._serving: dict[FunctionName | None, PluginProcess] = {}
 
@@ -46,8 +46,8 @@ class PluginPool:
 
     async def close(self) -> None:
         for process in self._all:
-            process.leave()
-        await asyncio.gather(*(process.life for process in self._all))
+            process.exit_when_idle()
+        await asyncio.gather(*(process.lifetime_task for process in self._all))
 
     def _process(self, name: FunctionName | None) -> PluginProcess:
         if name not in self._serving or self._serving[name].is_retired:
@@ -56,10 +56,10 @@ class PluginPool:
         return self._serving[name]
 
     def _tidy(self) -> None:
-        self._all = [process for process in self._all if not process.life.done()]
+        self._all = [process for process in self._all if not process.lifetime_task.done()]
         for process in [each for each in self._all if each.is_retired][:-_MOST_RETIRED]:
-            process.leave()
+            process.exit_when_idle()
         main = self._serving[None]
         if main.is_retired or not any(main.is_blocked.values()):
             for name in [name for name, process in self._serving.items() if name and process.is_idle]:
-                self._serving.pop(name).leave()
+                self._serving.pop(name).exit_when_idle()

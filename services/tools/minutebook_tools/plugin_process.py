@@ -51,7 +51,7 @@ class Invocation:
     name: FunctionName
     is_async: bool
     arguments: tuple[Any, ...]
-    scene: CallScope
+    call_scope: CallScope
     limit: asyncio.Timeout
     seconds: float
     listener: Callable[[CallEmitted | ServiceRequest, "PluginProcess"], None]
@@ -68,19 +68,19 @@ class _InFlightCall:
 class PluginProcess:
     """A process that runs plug-ins.
 
-    If a function exceeds its time limit by `patience` seconds, the process is retired, and killed once its other calls
+    If a function exceeds its time limit by `max_wait` seconds, the process is retired, and killed once its other calls
     have ended.
     """
 
-    def __init__(self, settings: Settings, patience: float, on_change: Callable[[], None]) -> None:
-        self._settings, self._grace_period, self._on_change = settings, patience, on_change
+    def __init__(self, settings: Settings, max_wait: float, on_change: Callable[[], None]) -> None:
+        self._settings, self._grace_period, self._on_change = settings, max_wait, on_change
         self._calls: dict[int, _InFlightCall] = {}
         self._ids, self._loading, self._leave = count(), "", asyncio.Event()
         self._loaded = asyncio.Future[PluginsLoaded]()
         self.is_retired = False
         self.is_blocked = {True: False, False: False}
         """Whether it has failed to begin an async call, or a plain one, and has not caught up since."""
-        self.life = asyncio.create_task(self._live())
+        self.lifetime_task = asyncio.create_task(self._live())
 
     @property
     def is_idle(self) -> bool:
@@ -96,7 +96,7 @@ class PluginProcess:
         if not self._writer.is_closing():
             self._writer.write(plugin_protocol.framed(message))
 
-    def leave(self) -> None:
+    def exit_when_idle(self) -> None:
         self.is_retired = True
         self._leave.set()
 
@@ -106,7 +106,7 @@ class PluginProcess:
         id, now = next(self._ids), asyncio.get_running_loop().time
         call = self._calls[id] = _InFlightCall(invocation)
         deadline = now() + invocation.seconds
-        self.send(Invoke(id, invocation.name, invocation.is_async, invocation.arguments, invocation.scene))
+        self.send(Invoke(id, invocation.name, invocation.is_async, invocation.arguments, invocation.call_scope))
         try:
             if may_withdraw:
                 await self._await_beginning(id, call)
@@ -156,7 +156,7 @@ class PluginProcess:
         if id is not None:
             self._calls.pop(id, None)
         if self.is_retired and all(call.is_overdue for call in self._calls.values()):
-            self.leave()
+            self.exit_when_idle()
         self._on_change()
 
     async def _live(self) -> None:

@@ -66,7 +66,7 @@ class Invoke:
     name: FunctionName
     is_async: bool
     arguments: tuple[Any, ...]
-    scene: CallScope
+    call_scope: CallScope
 
 
 @dataclass(frozen=True)
@@ -127,13 +127,14 @@ class ServiceResponse:
 class CallEnded:
     """A call's result.
 
-    Nothing of the call is running any more. `told` is a ToolError's message, and `error` any other's type.
+    Nothing of the call is running any more.
+    `tool_error_message` is a ToolError's message, and `error` any other's type.
     """
 
     id: int
     json: str = "null"
     then_answer: bool = False
-    told: str | None = None
+    tool_error_message: str | None = None
     error: str | None = None
     stack: str = ""
 

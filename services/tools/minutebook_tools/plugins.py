@@ -59,26 +59,31 @@ class Plugins:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, settings: Settings, patience: float = _GRACE_PERIOD) -> AsyncIterator[Self]:
+    async def open(cls, settings: Settings, max_wait: float = _GRACE_PERIOD) -> AsyncIterator[Self]:
         """Loads the plug-ins. Raises ConfigError if one does not load."""
-        processes = PluginPool(settings, patience)
+        processes = PluginPool(settings, max_wait)
         try:
             yield cls(processes, await processes.main.functions() if settings.plugins else {})
         finally:
             await processes.close()
 
-    async def consult(self, name: FunctionName, limit: asyncio.Timeout, scene: CallScope, *arguments: Any) -> Any:
+    async def run_guardrail_or_hook(
+        self, name: FunctionName, limit: asyncio.Timeout, call_scope: CallScope, *arguments: Any
+    ) -> Any:
         """Runs a guardrail or a hook. It changes nothing, so it is run again if another function ends its process."""
-        invocation = self._invocation(name, arguments, scene, limit, lambda *_: None)
+        invocation = self._invocation(name, arguments, call_scope, limit, lambda *_: None)
         with suppress(ProcessLost):
             return _value(await self._processes.run(invocation))
         return _value(await self._processes.run(invocation))
 
     async def run(self, name: FunctionName, argument: Any, call: LiveCall, sender: Widget | None = None) -> Any:
         """Runs a tool or an action's handler."""
-        support, scene = _CallSupport(call), CallScope(call.chat_id, call.owner, call.chat.person, call.step_id, sender)
+        support, call_scope = (
+            _CallSupport(call),
+            CallScope(call.chat_id, call.owner, call.chat.person, call.step_id, sender),
+        )
         try:
-            ended = await self._processes.run(self._invocation(name, (argument,), scene, call.limit, support.take))
+            ended = await self._processes.run(self._invocation(name, (argument,), call_scope, call.limit, support.take))
         finally:
             await support.close()
         call.then_answer = ended.then_answer
@@ -88,12 +93,12 @@ class Plugins:
         self,
         name: FunctionName,
         arguments: tuple[Any, ...],
-        scene: CallScope,
+        call_scope: CallScope,
         limit: asyncio.Timeout,
         listener: Callable[[CallEmitted | ServiceRequest, PluginProcess], None],
     ) -> Invocation:
         seconds = (limit.when() or 0) - asyncio.get_running_loop().time()
-        return Invocation(name, self._functions[name].is_async, arguments, scene, limit, seconds, listener)
+        return Invocation(name, self._functions[name].is_async, arguments, call_scope, limit, seconds, listener)
 
     def _toolkit(self, name: FunctionName, mark: ToolMark) -> Toolkit:
         async def run(arguments: JsonObject, call: RunningCall) -> ToolOutput:
@@ -143,8 +148,8 @@ class _CallSupport:
 
 
 def _value(ended: CallEnded) -> Any:
-    if ended.told is not None:
-        raise ToolError(ended.told)
+    if ended.tool_error_message is not None:
+        raise ToolError(ended.tool_error_message)
     if ended.error:
         raise PluginFailed(ended.error, ended.stack)
     return json.loads(ended.json)

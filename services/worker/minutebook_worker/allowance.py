@@ -33,13 +33,13 @@ class QuotaAllowance:
         Raises Refusal if they leave nothing.
         """
         if (verdict := await self._ask()) in ("wait", None):
-            async with slots.stepping_aside():
+            async with slots.released():
                 while (verdict := await self._ask(_VERDICT_WAIT)) in ("wait", None):
                     pass
         if isinstance(verdict, Problem):
             raise Refusal.of(verdict)
 
-    async def kept_to(self, batches: AsyncGenerator[Sequence[Progress]]) -> AsyncGenerator[Sequence[Progress]]:
+    async def limit_output(self, batches: AsyncGenerator[Sequence[Progress]]) -> AsyncGenerator[Sequence[Progress]]:
         """Keeps the output within quota.
 
         An upstream that was sent no `max_tokens` may exceed the default while quota remains.

@@ -20,7 +20,7 @@ from minutebook_log.consumer.delivery import Delivery
 from minutebook_log.consumer.peers import Peers
 from minutebook_log.consumer.slots import Slots
 from minutebook_log.jobs.job_telemetry import trace_generation
-from minutebook_log.jobs.step_ender import closing_event, step_of
+from minutebook_log.jobs.step_coordinator import closing_event, step_of
 from minutebook_log.live.deltas import StepLog
 from minutebook_log.nats.messages import AppendConflict
 from minutebook_log.record.attachment_inliner import AttachmentInliner
@@ -32,7 +32,7 @@ from minutebook_runtime.concurrency import (
     run_unless_interrupted,
 )
 from minutebook_worker.allowance import QuotaAllowance
-from minutebook_worker.encoding import encode_all
+from minutebook_worker.embed_and_rerank import encode_all
 from minutebook_worker.engines.annotator import OutputAnnotator
 from minutebook_worker.engines.base import CompletionEngine, CompletionTask, EngineDied
 from minutebook_worker.truncation import generate_truncated
@@ -123,7 +123,7 @@ class CompletionAttempt:
             await run_log.append(closing_event(problem))
         if not run_log.run.closed:
             return await self.delivery.nak(self._bus, 0 if self._leaving else _REDELIVERY_DELAY)
-        await log.step_ender.record(job, run_log.events, self._actor)
+        await log.step_coordinator.record(job, run_log.events, self._actor)
         return await self.delivery.ack(self._bus)
 
     async def _task(self, chat: Chat, so_far: CompletionRun) -> CompletionTask:
@@ -176,7 +176,7 @@ class CompletionAttempt:
     async def _claim_and_generate(self, run_log: StepLog, task: CompletionTask) -> None:
         async with AsyncExitStack() as stack:
             if task.so_far.deaths >= DEATHS_BEFORE_RUNNING_ALONE:
-                await race(stack.enter_async_context(self._dependencies.slots.alone()), self._stopped.wait())
+                await race(stack.enter_async_context(self._dependencies.slots.exclusively()), self._stopped.wait())
             if not self._stopped.is_set():
                 await run_log.append(CompletionClaimed(worker=self._dependencies.id, at=datetime.now(UTC)))
                 self._has_claimed = True
@@ -217,7 +217,7 @@ class CompletionAttempt:
             batches = generate_truncated(engine, task, context_length)
         else:
             batches = engine.generate(task)
-        batches = self._allowance.kept_to(batches) if self._allowance else batches
+        batches = self._allowance.limit_output(batches) if self._allowance else batches
         marks = OutputAnnotator(self._dependencies.log, self._job.chat_id, task)
         async with aclosing(batches):
             async for raw_batch in batches:

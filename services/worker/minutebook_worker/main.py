@@ -39,7 +39,7 @@ async def _serve(
     on_draining: Callable[[], None],
     shutdown: Shutdown,
 ) -> None:
-    async with Log.open(settings.nats, patience=math.inf) as log:
+    async with Log.open(settings.nats, max_wait=math.inf) as log:
         await log.prepare()
         pool = WorkerPool(log, device, settings.worker.drain_timeout, shutdown, on_draining)
         pool.start(_chosen(settings.models or await _published_models(log), names), names)

@@ -16,7 +16,7 @@ from minutebook_worker.engines.base import CompletionEngine
 from minutebook_worker.worker import Worker
 
 _GATEWAYS_OWN = {"aliases", "fallbacks", "max_queue", "price", "report_cached_tokens"}
-_QUIET_TIME, _LOOK_AGAIN = 3.0, 0.25
+_QUIET_TIME, _RECHECK_SUBJECT = 3.0, 0.25
 
 
 class WorkerPool:
@@ -85,7 +85,7 @@ class WorkerPool:
         """A removed model still answers what is queued for it, and what a running tool or check may yet ask of it."""
         removed_at = busy_at = tools_busy_at = time.monotonic()
         while True:
-            await asyncio.sleep(_LOOK_AGAIN)
+            await asyncio.sleep(_RECHECK_SUBJECT)
             now = time.monotonic()
             busy_at = now if await self._log.jobs.entries(name) else busy_at
             tools_busy_at = now if await self._log.jobs.entries(None) else tools_busy_at

@@ -42,7 +42,7 @@ async def _reply_faults(log, witness, tally):
         if status == "finished"
         else witness.expected.startswith(stored),
         "its client was shown other text": stored == witness.shown
-        if witness.saw_the_end
+        if witness.shows_reply_ended
         else stored.startswith(witness.shown),
         "its deltas differ from its outcome": text_of(run.parts) == stored,
         "it was not closed exactly once": len(run.all(CompletionClosed)) == 1 and run.closed,

@@ -15,13 +15,13 @@ LOST_CONNECTION = (aiohttp.ClientError, TimeoutError)
 
 @dataclass
 class ObservedReply:
-    """`saw_the_end` is false for a stateless call that lost its gateway: it was shown only a beginning."""
+    """`shows_reply_ended` is false for a stateless call that lost its gateway: it was shown only a beginning."""
 
     expected: str
     chat_id: str | None = None
     reply_id: str | None = None
     shown: str = ""
-    saw_the_end: bool = False
+    shows_reply_ended: bool = False
     may_be_cancelled: bool = False
 
 
@@ -44,15 +44,15 @@ class ChaosClient:
         sent = await self._post(f"/chats/{self._chat_id}/messages", content=prompt)
         witness.chat_id, witness.reply_id, cursor = self._chat_id, sent["reply_id"], sent["cursor"]
         cancel_at = self._random.randrange(len(witness.expected)) if self._random.random() < 0.1 else None
-        while not witness.saw_the_end:
+        while not witness.shows_reply_ended:
             with suppress(*LOST_CONNECTION):
                 events = self._url(f"/minutebook/chats/{self._chat_id}/events")
                 async with self._session.get(events, headers={"last-event-id": cursor}) as response:
                     async for id, event in _events(response):
                         cursor = id or cursor
                         witness.shown += event["text"] if event.get("type") == "TextDelta" else ""
-                        witness.saw_the_end = event.get("type") == "ReplyEnded"
-                        if witness.saw_the_end or self._random.random() < 0.01:
+                        witness.shows_reply_ended = event.get("type") == "ReplyEnded"
+                        if witness.shows_reply_ended or self._random.random() < 0.01:
                             break
                         if cancel_at is not None and len(witness.shown) >= cancel_at:
                             cancel_at, witness.may_be_cancelled = None, True
@@ -70,7 +70,7 @@ class ChaosClient:
                 async for _, chunk in _events(response):
                     for choice in chunk.get("choices", ()):
                         witness.shown += choice["delta"].get("content", "")
-                        witness.saw_the_end = bool(choice["finish_reason"])
+                        witness.shows_reply_ended = bool(choice["finish_reason"])
 
     async def _post(self, path, **body):
         headers = {"idempotency-key": uuid4().hex}

@@ -13,7 +13,7 @@ from tests.support.chaos.clients import ChaosClient
 from tests.support.chaos.faults import KINDS, Faults
 from tests.support.deployment import ADMIN_KEY, Deployment
 from tests.support.servers import Nats, Postgres, Servers
-from tests.support.waiting import PATIENCE, wait_until
+from tests.support.waiting import WAIT_TIMEOUT, wait_until
 
 
 @dataclass
@@ -40,13 +40,13 @@ def run_chaos(folder, upstream, *, seed, faults, replies=0, streams=50, kinds=KI
             for kind in plan:
                 time.sleep(random.uniform(0.2, 1))
                 getattr(breaker, kind)()
-            wait_until(lambda: sum(witness.saw_the_end for witness in witnesses) >= replies)
+            wait_until(lambda: sum(witness.shows_reply_ended for witness in witnesses) >= replies)
 
         urls = [gateway.api.url for gateway in breaker.gateways]
         stuck = asyncio.run(
             _under_load(inject, urls, [Random(f"{seed} {i}") for i in range(streams)], words, witnesses)
         )
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_TIMEOUT
         while breaker.gateways[0].api.get("/replies")["data"] and time.monotonic() < deadline:
             time.sleep(0.1)
         found, tally = stack.on_log(lambda log: check(log, postgres.url, witnesses))
@@ -60,7 +60,7 @@ async def _under_load(inject, urls, randoms, words, witnesses):
         clients = [ChaosClient(session, urls, random, words).converse(witnesses, injecting.done) for random in randoms]
         tasks = list(map(asyncio.create_task, clients))
         await injecting
-        finished, stuck = await asyncio.wait(tasks, timeout=PATIENCE)
+        finished, stuck = await asyncio.wait(tasks, timeout=WAIT_TIMEOUT)
         for task in finished:
             task.result()
         return ["stuck: a client never saw its reply end" for task in stuck if task.cancel()]

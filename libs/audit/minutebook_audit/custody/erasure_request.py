@@ -68,7 +68,7 @@ async def _resolve_target(audit: AuditContext, request: ErasureRequest) -> tuple
     if chats.namesakes:
         message = "An account has that name. Give it as the account or, for a person behind a key, give the key's too."
         raise Refusal("invalid_request", message, param="person")
-    if mistake := await audit.mistyped(chats):
+    if mistake := await audit.unknown_name_error(chats):
         raise mistake
     people = [Scope(account_id=chats.account_id, person_ids=(each,)) for each in chats.person_ids]
     return chats, people or [Scope(account_id=chats.account_id)]

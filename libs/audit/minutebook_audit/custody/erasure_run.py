@@ -13,7 +13,7 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import File, Image
 from minutebook_log import Log
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from minutebook_log.nats.layout import is_id
 from minutebook_log.nats.messages import AppendConflict
 from minutebook_log.record.codec import decode_entry
@@ -107,7 +107,7 @@ class ErasureRun:
         """Stops and records the chat's running steps, so that their usage counts. Returns whether there were any."""
         jobs = [job for reply_id in chat.active for job in jobs_of(chat, reply_id)]
         for job in jobs:
-            await self._log.step_ender.end(job, erased_error("chat").problem, _ERASER)
+            await self._log.step_coordinator.end(job, erased_error("chat").problem, _ERASER)
         return bool(jobs)
 
     async def _erase_uploads_of(self, chat: Chat) -> None:

@@ -29,7 +29,7 @@ async def export(audit: AuditContext, request: ExportRequest, settings: Settings
 
     Any refusal comes before the first byte, unless the log turns out to be damaged.
     """
-    chats = audit.restricted_if_own(await audit.selection_filter(request, everyones_for=("auditor",)))
+    chats = audit.restricted_if_own(await audit.selection_filter(request, roles_that_see_all=("auditor",)))
     writer, total = await _writer(audit, request.format, settings), await audit.queries.count(chats)
     await looks.record_look_event(
         audit.log,
@@ -39,7 +39,7 @@ async def export(audit: AuditContext, request: ExportRequest, settings: Settings
     )
     if request.chat and not total:
         raise not_found("chat", request.chat)
-    if not total and (mistake := await audit.mistyped(chats)):
+    if not total and (mistake := await audit.unknown_name_error(chats)):
         raise mistake
     await _record_for_the_maker(audit, request, chats, looks.PendingLooks(settings.data))
     about = {
@@ -62,7 +62,7 @@ async def _record_for_the_maker(
         return
     if not grant.taken_over or await audit.queries.count(replace(chats, until=grant.since)):
         exported = ChatsExported(reason=grant.reason, **search_event_fields(request, chats) | {"text": None})
-        await looks.append_or_leave(audit.log, grant.looker(actor), exported, pending_looks)
+        await looks.append_or_save_for_later(audit.log, grant.maker_actor(actor), exported, pending_looks)
 
 
 async def _writer(audit: AuditContext, format: ExportFormat, settings: Settings) -> ExportWriter:

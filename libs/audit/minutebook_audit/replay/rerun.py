@@ -15,13 +15,13 @@ from minutebook_events.base import Value
 from minutebook_events.chat.commands import AddMessages, CreateChat, HideChat, MessageDraft, RequestReply
 from minutebook_events.chat.events import CompletionEnded, Origin
 from minutebook_events.chat.state import Chat, Message
-from minutebook_events.encoding import task_of, wrong_task
+from minutebook_events.embed_and_rerank import task_of, wrong_task
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.parts import Part, Summary, Text, ToolCall
 from minutebook_formats.upstream.catalog import price_of
 from minutebook_log import Log
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from minutebook_log.live.cursor import FeedCursor
 from minutebook_runtime.concurrency import in_thread_if_large
 from minutebook_settings import Model, find_model

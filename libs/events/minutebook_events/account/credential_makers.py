@@ -30,7 +30,7 @@ class CredentialGrant:
             return "Through a password that they set, and that they or its owner then changed."
         return "Through a key or a password that they made."
 
-    def looker(self, through: Actor) -> Actor:
+    def maker_actor(self, through: Actor) -> Actor:
         return Actor(kind="account", id=self.maker, key_id=through.key_id)
 
 

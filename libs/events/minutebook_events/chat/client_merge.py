@@ -20,7 +20,7 @@ _TITLES_REMEMBERED = 20
 class ClientMessage:
     """A message as a client holds it. With no `parts`, those that are stored stay.
 
-    It changes a reply only if it `saw_the_end` of it, and so is no placeholder, nor was read half-way.
+    It changes a reply only if it `shows_reply_ended` of it, and so is no placeholder, nor was read half-way.
     """
 
     id: str
@@ -30,7 +30,7 @@ class ClientMessage:
     extras: JsonObject = field(default_factory=dict)
     dropped: tuple[str, ...] = ()
     written_at: datetime | None = None
-    saw_the_end: bool = False
+    shows_reply_ended: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _should_merge(copy: ClientMessage, chat: Chat, *, only_new: bool) -> bool:
         deleted = None if only_new else chat.deleted_messages.get(copy.id)
         # With different text, the id of a deleted message is being reused.
         return not deleted or bool(deleted.digest and copy.parts and deleted.digest != _digest(copy.parts))
-    return not only_new and (stored.reply is None or (copy.saw_the_end and stored.reply.status != "active"))
+    return not only_new and (stored.reply is None or (copy.shows_reply_ended and stored.reply.status != "active"))
 
 
 def _digest(parts: tuple[Part, ...]) -> str:

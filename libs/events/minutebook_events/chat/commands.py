@@ -11,7 +11,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.client_merge import MergingCommand
 from minutebook_events.chat.events import CancelReason, Origin, Purpose, Thread
 from minutebook_events.chat.message_edits import EditingCommand
-from minutebook_events.chat.metadata import FilingCommand
+from minutebook_events.chat.metadata import MetadataCommand
 from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Problem
 from minutebook_events.options import Options
@@ -91,7 +91,7 @@ class RequestReply:
     extras: JsonObject = field(default_factory=dict)
     agenda: Agenda | None = None
     action: Action | None = None
-    only_at_rest: bool = False  # Refused while a reply on its path is being written.
+    require_idle: bool = False  # Refused while a reply on its path is being written.
     thread: Thread | None = None
     person: str | None = None
     asked_model: str | None = None
@@ -178,7 +178,7 @@ ChatCommand: TypeAlias = (
     | RequestReply
     | HideReply
     | StepCommand
-    | FilingCommand
+    | MetadataCommand
     | EditingCommand
     | MergingCommand
 )

@@ -51,7 +51,7 @@ def decide(command: ChatCommand, chat: Chat | None, actor: Actor) -> list[Event]
         raise deleted_chat_error()
     if isinstance(command, StepCommand):
         return decide_step(command, chat)
-    if isinstance(command, metadata.FilingCommand):
+    if isinstance(command, metadata.MetadataCommand):
         return metadata.decide(command, chat)
     if isinstance(command, message_edits.EditingCommand):
         return message_edits.decide(command, chat)
@@ -116,7 +116,7 @@ def _request_reply(command: RequestReply, chat: Chat, actor: Actor) -> list[Even
     path = {message.id for message in chat.path(parent_id)} if stored or chat.active else set()
     if stored and (stored.role != "assistant" or stored.id in path):
         raise Refusal("conflict", "A reply can take the place only of an assistant's message, below its question.")
-    if command.only_at_rest:
+    if command.require_idle:
         require_no_running_reply(chat, parent_id)
     check_options(command.options, command.agenda)
     seed = command.seed if command.options.seed is None else command.options.seed

@@ -138,7 +138,7 @@ def _end_call(command: EndCall, planner: StepPlanner) -> None:
 def _end_check(command: EndCheck, chat: Chat, planner: StepPlanner) -> None:
     check = next(check for check in planner.reply.checks if check.id == command.step_id)
     chore = planner.reply.chore_under(check)
-    verdict = "tripped" if command.tripped else "cancelled" if planner.reply.is_called_off else "passed"
+    verdict = "tripped" if command.tripped else "cancelled" if planner.reply.is_check_cancelled else "passed"
     planner.add(CheckEnded, step_id=check.id, verdict=verdict)
     if chore:
         answer = "" if command.tripped else chore.text or ""

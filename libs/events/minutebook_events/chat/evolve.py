@@ -29,7 +29,7 @@ def evolve(chat: Chat | None, events: Iterable[Event], at: datetime) -> Chat | N
             fields = dict(vars(chat))
         if fields:  # Otherwise its key is gone, and the chat never began.
             fields["revision"] += 1
-            if not isinstance(event, metadata.FilingEvent):
+            if not isinstance(event, metadata.MetadataEvent):
                 fields["updated_at"] = at
             _apply(fields, event, at)
     return chat and chat.model_copy(update=fields)
@@ -59,7 +59,7 @@ def _apply(chat: dict[str, Any], event: Event, at: datetime) -> None:
         chat["extras"] = chat["extras"] | event.extras
     elif isinstance(event, ChatHidden):
         chat["hidden"] = True
-    elif isinstance(event, metadata.FilingEvent):
+    elif isinstance(event, metadata.MetadataEvent):
         client_merge.remember_title(chat, event)
         chat |= metadata.changes(event, chat["revision"])
     elif isinstance(event, message_edits.EditingEvent):

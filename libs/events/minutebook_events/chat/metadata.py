@@ -56,7 +56,7 @@ class ChatDated(Event):
     updated_at: datetime
 
 
-FilingEvent: TypeAlias = ChatTitled | ChatFiled | ChatPinned | ChatArchived | ChatTagged | ChatShared | ChatDated
+MetadataEvent: TypeAlias = ChatTitled | ChatFiled | ChatPinned | ChatArchived | ChatTagged | ChatShared | ChatDated
 
 
 @dataclass(frozen=True)
@@ -102,10 +102,10 @@ class DateChat:
     updated_at: datetime
 
 
-FilingCommand: TypeAlias = TitleChat | FileChat | PinChat | ArchiveChat | TagChat | ShareChat | DateChat
+MetadataCommand: TypeAlias = TitleChat | FileChat | PinChat | ArchiveChat | TagChat | ShareChat | DateChat
 
 
-def decide(command: FilingCommand, chat: ChatSummary) -> list[Event]:
+def decide(command: MetadataCommand, chat: ChatSummary) -> list[Event]:
     match command:
         case TitleChat() if command.title != chat.title and (may_generate_title(chat) or not command.generated):
             check_title(command.title)
@@ -127,7 +127,7 @@ def decide(command: FilingCommand, chat: ChatSummary) -> list[Event]:
     return []
 
 
-def changes(event: FilingEvent, revision: int) -> dict[str, Any]:
+def changes(event: MetadataEvent, revision: int) -> dict[str, Any]:
     if isinstance(event, ChatTitled):
         return {"title": event.title, "title_generated": event.generated}
     if isinstance(event, ChatShared):

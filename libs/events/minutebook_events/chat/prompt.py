@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from minutebook_events.chat import chores, threads
+from minutebook_events.chat import chores, resend_matching
 from minutebook_events.chat.copies import split_tool_results
 from minutebook_events.chat.parts_as_text import with_parts_as_text
 from minutebook_events.chat.reply import CheckStep, Completion, Reply
@@ -33,7 +33,7 @@ def prompt(
             [_synthetic_message(reply, "user", completion.question or "")], completion.options
         ), completion.options
     if chat.reply(reply_id).thread:
-        messages = threads.as_sent(chat, reply_id)
+        messages = resend_matching.as_sent(chat, reply_id)
     else:
         messages = history(chat, reply.parent_id, completion.revision, turn=reply_id)
     if completion.options.forget_reasoning:

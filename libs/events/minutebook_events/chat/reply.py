@@ -190,7 +190,7 @@ class Reply(Value):
         return self.status == "active" or has_open_chore or any(check.verdict is None for check in self.checks)
 
     @property
-    def is_called_off(self) -> bool:
+    def is_check_cancelled(self) -> bool:
         """Whether a cancel ends the open check: only if a completion waits for it.
 
         Otherwise a cancel could keep output that the check would retract.
@@ -242,7 +242,7 @@ class Reply(Value):
 
     def _own_steps(self) -> Iterator[ActiveStep]:
         if check := next((check for check in self.checks if check.verdict is None), None):
-            yield ActiveStep(kind="check", id=check.id, doomed=self.is_called_off)
+            yield ActiveStep(kind="check", id=check.id, doomed=self.is_check_cancelled)
         elif completion := self.running:
             yield self._step_of(completion, doomed=self.cancel_requested)
         for call in self.calls:

@@ -18,7 +18,7 @@ from minutebook_events.options import DEFAULT_MAX_TOKENS, Options
 from minutebook_events.outcome import Price
 from minutebook_events.parts import Image, Part, ToolResult
 from minutebook_events.quota.rules import (
-    ON_SPENDING,
+    SPENDING_LIMITS,
     SPENDING_MEASURES,
     RequestPermit,
     RequestPermits,
@@ -55,21 +55,21 @@ class Reservations(Value):
 def reserve(
     whose: str,
     limits: Mapping[str, float],
-    tally: HolderUsage,
+    usage: HolderUsage,
     before: Reservations,
     wanted: Mapping[str, Reservation],
     now: datetime,
 ) -> tuple[Reservations, dict[str, ReservationVerdict]]:
     """Takes the `wanted` in their order. Only what is really spent refuses one; what is reserved makes it wait."""
-    held = {id: each for id, each in before.held.items() if id in tally.completions and each.at > now - _LIFE}
-    limits = {name: limit for name, limit in limits.items() if name in ON_SPENDING}
-    left = {use.name: use.limit - use.used for use in limit_usages(limits, tally, RequestPermits(), now)}
+    held = {id: each for id, each in before.held.items() if id in usage.completions and each.at > now - _LIFE}
+    limits = {name: limit for name, limit in limits.items() if name in SPENDING_LIMITS}
+    left = {use.name: use.limit - use.used for use in limit_usages(limits, usage, RequestPermits(), now)}
     reserved = {name: sum(each.under(name) for each in held.values()) for name in limits}
     verdicts = dict[str, ReservationVerdict]()
     for id, most in wanted.items():
         own = held.get(id, Reservation(at=now, tokens=0))
         more = {name: limit for name, limit in limits.items() if most.under(name) > own.under(name)}
-        if refused := quota_refusal(whose, more, tally, RequestPermits(), RequestPermit(at=now)):
+        if refused := quota_refusal(whose, more, usage, RequestPermits(), RequestPermit(at=now)):
             verdicts[id] = refused.problem
         elif any(reserved[name] - own.under(name) >= left[name] for name in more):
             verdicts[id] = "wait"

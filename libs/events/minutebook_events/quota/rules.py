@@ -25,9 +25,9 @@ SPENDING_MEASURES: dict[str, Literal["tokens", "cost"]] = {
     "cost_per_day": "cost",
     "cost_per_month": "cost",
 }
-AT_THE_GATE = frozenset({"requests_per_minute", "concurrent_replies"})
+ADMISSION_LIMITS = frozenset({"requests_per_minute", "concurrent_replies"})
 """The limits for which a gateway takes a permit before it records a request."""
-ON_SPENDING = frozenset(SPENDING_MEASURES)
+SPENDING_LIMITS = frozenset(SPENDING_MEASURES)
 """The limits against which each completion reserves the most that it can take."""
 
 
@@ -47,12 +47,12 @@ class RequestPermits(Value):
 
     tickets: dict[str, RequestPermit] = Field(default_factory=dict)
 
-    def ahead_of(self, tally: HolderUsage, now: datetime) -> "RequestPermits":
+    def unrecorded(self, usage: HolderUsage, now: datetime) -> "RequestPermits":
         """Returns the permits that the record does not show yet.
 
         One that a dead gateway never used lapses in a minute.
         """
-        unused = (id for id in self.tickets if id not in tally.requests and id not in tally.inputs)
+        unused = (id for id in self.tickets if id not in usage.requests and id not in usage.inputs)
         return RequestPermits(tickets={id: self.tickets[id] for id in unused if self.tickets[id].at > now - MINUTE})
 
     def without(self, id: str) -> "RequestPermits":
@@ -69,33 +69,33 @@ class LimitUsage(NamedTuple):
 
 
 def limit_usages(
-    limits: Mapping[str, float], tally: HolderUsage, permits: RequestPermits, now: datetime
+    limits: Mapping[str, float], usage: HolderUsage, permits: RequestPermits, now: datetime
 ) -> Iterator[LimitUsage]:
-    ahead = permits.ahead_of(tally, now).tickets.values()
-    tickets = [each for each in ahead if not each.resumes]
+    ahead = permits.unrecorded(usage, now).tickets.values()
+    requests = [each for each in ahead if not each.resumes]
     if limit := limits.get("requests_per_minute"):
-        times = sorted(at for at in (*tally.requests.values(), *(each.at for each in tickets)) if at > now - MINUTE)
+        times = sorted(at for at in (*usage.requests.values(), *(each.at for each in requests)) if at > now - MINUTE)
         lifts_at = times[max(len(times) - int(limit), 0)] + MINUTE if times else None
         yield LimitUsage("requests_per_minute", limit, len(times), lifts_at)
     if limit := limits.get("concurrent_replies"):
-        running = tally.running | {each.resumes for each in ahead if each.resumes}
-        yield LimitUsage("concurrent_replies", limit, len(running) + sum(each.replies for each in tickets), None)
+        running = usage.running | {each.resumes for each in ahead if each.resumes}
+        yield LimitUsage("concurrent_replies", limit, len(running) + sum(each.replies for each in requests), None)
     for period in ("day", "month"):
-        spent = tally.spent_in(period, now)
+        spent = usage.spent_in(period, now)
         for name, used in ((f"tokens_per_{period}", spent.tokens), (f"cost_per_{period}", round(spent.cost, 9))):
             if name in limits:
                 yield LimitUsage(name, limits[name], used, end_of(period, now))
 
 
 def quota_refusal(
-    whose: str, limits: Mapping[str, float], tally: HolderUsage, permits: RequestPermits, permit: RequestPermit
+    whose: str, limits: Mapping[str, float], usage: HolderUsage, permits: RequestPermits, permit: RequestPermit
 ) -> Refusal | None:
     """Returns a refusal if a limit is reached. Of several, it names the one that lifts last."""
     if permit.resumes:  # This is not a new request, and a reply counts only once.
-        resuming = (each.resumes for each in permits.ahead_of(tally, permit.at).tickets.values())
-        spared = AT_THE_GATE if permit.resumes in (*tally.running, *resuming) else {"requests_per_minute"}
+        resuming = (each.resumes for each in permits.unrecorded(usage, permit.at).tickets.values())
+        spared = ADMISSION_LIMITS if permit.resumes in (*usage.running, *resuming) else {"requests_per_minute"}
         limits = {name: limit for name, limit in limits.items() if name not in spared}
-    reached = [use for use in limit_usages(limits, tally, permits, permit.at) if _is_reached(use, permit)]
+    reached = [use for use in limit_usages(limits, usage, permits, permit.at) if _is_reached(use, permit)]
     if not reached:
         return None
     use = max(reached, key=lambda use: use.lifts_at or permit.at)

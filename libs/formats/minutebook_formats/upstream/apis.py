@@ -3,7 +3,7 @@
 from minutebook_events.errors import Refusal, too_long
 from minutebook_formats.upstream.base import AnswerReader, Prompt, UpstreamApi, UpstreamRequest
 from minutebook_formats.upstream.chat.api import ChatApi
-from minutebook_formats.upstream.encoding.api import EncodingApi
+from minutebook_formats.upstream.embed_and_rerank.api import EncodingApi
 from minutebook_formats.upstream.estimate import high_estimate
 from minutebook_formats.upstream.messages.api import MessagesApi
 from minutebook_formats.upstream.ollama.api import OllamaApi

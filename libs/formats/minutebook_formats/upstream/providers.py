@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from minutebook_formats.upstream.chat import dialects
-from minutebook_formats.upstream.encoding.dialect import (
+from minutebook_formats.upstream.embed_and_rerank.dialect import (
     GEMINI_ENCODING,
     MISTRAL_ENCODING,
     OLLAMA_ENCODING,

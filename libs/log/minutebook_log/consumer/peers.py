@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from minutebook_log import Log
 from minutebook_log.consumer.delivery import Delivery
-from minutebook_log.jobs.step_ender import STOP
+from minutebook_log.jobs.step_coordinator import STOP
 from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import ROOT
 

@@ -31,7 +31,7 @@ class Slots:
             await self._changed.wait()
 
     @asynccontextmanager
-    async def stepping_aside(self) -> AsyncIterator[None]:
+    async def released(self) -> AsyncIterator[None]:
         """Frees the caller's slot during the block, and then waits to take one again."""
         self.give_back()
         try:
@@ -41,7 +41,7 @@ class Slots:
             self.taken += 1
 
     @asynccontextmanager
-    async def alone(self) -> AsyncIterator[None]:
+    async def exclusively(self) -> AsyncIterator[None]:
         """Runs the block exclusively: stops taking new work, and waits until only the caller's slot is in use."""
         self._exclusive_requests += 1
         self._notify()

@@ -40,8 +40,8 @@ class Bus:
     client: Client
     fast_path: FastPath
 
-    def __init__(self, settings: NatsSettings, patience: float) -> None:
-        self._retry_seconds = patience
+    def __init__(self, settings: NatsSettings, max_wait: float) -> None:
+        self._retry_seconds = max_wait
         self._address = ", ".join(urlsplit(url).netloc.rpartition("@")[2] or url for url in settings.url)
         self._connected_at: float | None = None
         self.reconnections = 0
@@ -65,11 +65,11 @@ class Bus:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, settings: NatsSettings, patience: float) -> AsyncIterator["Bus"]:
+    async def open(cls, settings: NatsSettings, max_wait: float) -> AsyncIterator["Bus"]:
         if not settings.url:
             raise ConfigError("No stack is running in the data folder, and nats.url is not set.")
         transport_patch.install()
-        bus = cls(settings, patience)
+        bus = cls(settings, max_wait)
         await bus._connect()
         try:
             async with bus._listeners:
@@ -84,7 +84,7 @@ class Bus:
         return time.monotonic() - self._connected_at if self._connected_at and self.client.is_connected else 0
 
     async def with_retries(self, operation: Callable[[], Awaitable[_T]]) -> _T:
-        """Retries the operation through restarts and leader elections, for up to `patience` seconds."""
+        """Retries the operation through restarts and leader elections, for up to `max_wait` seconds."""
         deadline = time.monotonic() + self._retry_seconds
         while True:
             try:

@@ -20,7 +20,7 @@ _FORMAT_BYTE = bytes([FORMAT])
 def encode_entry(envelope: Envelope, events: Sequence[Event], key: ContentKey) -> bytes:
     clear, secret = zip(*map(_split, events), strict=True)
     header = to_json(envelope.model_dump(mode="json", exclude_none=True) | {"events": clear})
-    return header + b"\n" + key.seal(to_json(secret), header)
+    return header + b"\n" + key.encrypt(to_json(secret), header)
 
 
 def decode_entry(subject: str, stored: bytes, key: ContentKey | None) -> Entry:
@@ -33,7 +33,7 @@ def decode_entry(subject: str, stored: bytes, key: ContentKey | None) -> Entry:
         if key is None:
             events: list[Event] = [Unreadable(name=clear["type"], clear=clear) for clear in fields["events"]]
         else:
-            both = zip(fields["events"], from_json(key.open(sealed, header)), strict=True)
+            both = zip(fields["events"], from_json(key.decrypt(sealed, header)), strict=True)
             events = [read_event(clear["type"], clear["version"], clear | secret) for clear, secret in both]
     except (InvalidTag, KeyError, TypeError, ValueError):
         raise damaged_error(subject) from None
@@ -43,7 +43,7 @@ def decode_entry(subject: str, stored: bytes, key: ContentKey | None) -> Entry:
 
 
 def encode_progress(subject: str, events: list[Progress], key: ContentKey) -> bytes:
-    return _FORMAT_BYTE + key.seal(_PROGRESS.dump_json(events, exclude_none=True), subject.encode())
+    return _FORMAT_BYTE + key.encrypt(_PROGRESS.dump_json(events, exclude_none=True), subject.encode())
 
 
 def decode_progress(subject: str, stored: bytes, key: ContentKey) -> list[Progress]:
@@ -54,7 +54,7 @@ def decode_progress(subject: str, stored: bytes, key: ContentKey) -> list[Progre
 
 
 def encode_file(subject: str, media_type: str, data: bytes, key: ContentKey) -> bytes:
-    return _FORMAT_BYTE + key.seal(to_json(media_type) + b"\n" + data, subject.encode())
+    return _FORMAT_BYTE + key.encrypt(to_json(media_type) + b"\n" + data, subject.encode())
 
 
 def decode_file(subject: str, stored: bytes, key: ContentKey) -> tuple[str, bytes]:
@@ -66,7 +66,7 @@ def _decrypted(subject: str, stored: bytes, key: ContentKey) -> bytes:
     if stored[:1] > _FORMAT_BYTE:
         raise TooNew(f"format {stored[0]}")
     try:
-        return key.open(stored[1:], subject.encode())
+        return key.decrypt(stored[1:], subject.encode())
     except (InvalidTag, ValueError):
         raise damaged_error(subject) from None
 

@@ -40,12 +40,12 @@ class ContinuityMonitor:
     async def close(self) -> None:
         await cancel_tasks(*self._watching)
 
-    async def assure(self) -> None:
+    async def check_for_break(self) -> None:
         """Checks for a break. Call it before using cached state; it costs a read only after a reconnection."""
         if self._reconnections != self._stream.bus.reconnections:
             await self._check()
 
-    async def until_past(self, breaks: int) -> None:
+    async def wait_for_break(self, breaks: int) -> None:
         while self.breaks == breaks:
             await self._broken.wait()
 

@@ -22,7 +22,7 @@ _POLL_EVERY = 5.0
 
 class ErasureListener:
     def __init__(self, bus: Bus, record: Record) -> None:
-        self.custody = Repository(record, "audit", custody.decide, custody.evolve, summed_by=custody.CustodySummed)
+        self.custody = Repository(record, "audit", custody.decide, custody.evolve, snapshot_event=custody.CustodySummed)
         self._bus, self._record, self._subject = bus, record, self.custody.subject(CUSTODY)
         self._listeners: list[Callable[[ErasureFinished], None]] = [self._forget]
         self._position = 0

@@ -27,12 +27,12 @@ class ContentKey:
     def random(cls) -> "ContentKey":
         return cls(os.urandom(32))
 
-    def seal(self, content: bytes, context: bytes) -> bytes:
+    def encrypt(self, content: bytes, context: bytes) -> bytes:
         """Encrypts `content`. The result decrypts only with the same `context`, so it cannot be moved elsewhere."""
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._usable().encrypt(nonce, content, context)
 
-    def open(self, sealed: bytes, context: bytes) -> bytes:
+    def decrypt(self, sealed: bytes, context: bytes) -> bytes:
         return self._usable().decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], context)
 
     def withdraw(self, subject: str) -> None:

@@ -55,10 +55,10 @@ class Repository(Generic[State, Command]):
         kind: str,
         decide: Callable[[Command, State | None, Actor], list[Event]],
         evolve: Callable[[State | None, Iterable[Event], datetime], State | None],
-        summed_by: type[Event] | None = None,
+        snapshot_event: type[Event] | None = None,
     ) -> None:
-        """`summed_by` is a snapshot event: loading starts at the last entry that ends in one."""
-        self._summed_by = summed_by
+        """`snapshot_event` is a snapshot event: loading starts at the last entry that ends in one."""
+        self._snapshot_event = snapshot_event
         self._record, self._kind, self._decide, self._evolve = record, kind, decide, evolve
         self._recent: LRUCache[str, LoadedState[State]] = LRUCache(
             _CACHE_BYTES, lambda loaded: _cache_weight(loaded.size)
@@ -109,7 +109,7 @@ class Repository(Generic[State, Command]):
         """Appends the commands' events as one entry, or nothing at all. `size` is about how many bytes they hold."""
         subject = self.subject(id)
         async with self._locks.setdefault(subject, asyncio.Lock()):
-            await self._record.continuity.assure()
+            await self._record.continuity.check_for_break()
             # The append itself proves that the remembered state was current, which saves a read.
             try:
                 if appended := await self._try_append(
@@ -169,7 +169,7 @@ class Repository(Generic[State, Command]):
         return state, events
 
     async def _caught_up(self, subject: str) -> LoadedState[State]:
-        await self._record.continuity.assure()
+        await self._record.continuity.check_for_break()
         if remembered := self._recent.get(subject):
             with suppress(Truncated):
                 if loaded := await self._fold_newer(subject, remembered, was_there=True):
@@ -209,10 +209,10 @@ class Repository(Generic[State, Command]):
         return loaded
 
     async def _beginning(self, subject: str) -> LoadedState[State]:
-        stored = await self._record.last(subject) if self._summed_by else None
+        stored = await self._record.last(subject) if self._snapshot_event else None
         while stored and stored.after:
             entry = await self._record.entry(stored)
-            if type(entry.events[-1]) is self._summed_by:
+            if type(entry.events[-1]) is self._snapshot_event:
                 return LoadedState(None, stored.after, entry.envelope.number - 1, entry.envelope.previous)
             stored = await self._record.previous(stored)
         return LoadedState()

@@ -41,13 +41,13 @@ def hook_subject(name: str) -> str:
 
 @dataclass(frozen=True)
 class HookClient:
-    """Runs hooks for one chat. `patience` is how many seconds to wait for a tools service that is down."""
+    """Runs hooks for one chat. `max_wait` is how many seconds to wait for a tools service that is down."""
 
     log: Log
     chat_id: str
     owner: str
     person: str | None
-    patience: float
+    max_wait: float
 
     async def apply(self, parts: Sequence[Part]) -> list[Part]:
         """Runs the hooks, once for identical parts. A hook is never skipped: with no answer, this raises Refusal."""
@@ -61,7 +61,7 @@ class HookClient:
 
     async def _ask(self, part: Part) -> Part | None:
         question = HookRequest(chat_id=self.chat_id, owner=self.owner, person=self.person, part=part)
-        name, data, deadline = HOOK_OF[type(part)], question.model_dump_json().encode(), monotonic() + self.patience
+        name, data, deadline = HOOK_OF[type(part)], question.model_dump_json().encode(), monotonic() + self.max_wait
         if len(data) > LARGEST_HOOK_REQUEST:
             raise Refusal("request_too_large", f"The hook {name} takes {LARGEST_HOOK_REQUEST // 1024} KiB at most.")
         while (answer := await self.log.bus.request(hook_subject(name), data, HOOK_TIMEOUT + 1)) is None:

@@ -31,7 +31,7 @@ class LocalPrompt(Value):
 class PromptService(Protocol):
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int: ...
 
-    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None: ...
+    async def local_prompt(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None: ...
 
 
 class _PromptRequest(Value):
@@ -85,7 +85,7 @@ async def serve_prompts(bus: Bus, model: str, writer: PromptService) -> AsyncIte
         messages, options = question.messages, question.options
         try:
             if question.seed is not None:
-                return _PromptResponse(written=await writer.written(messages, options, question.seed))
+                return _PromptResponse(written=await writer.local_prompt(messages, options, question.seed))
             return _PromptResponse(
                 tokens=await writer.count_tokens(with_instructions_and_summary(messages, options), options)
             )

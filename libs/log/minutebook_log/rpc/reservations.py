@@ -1,4 +1,4 @@
-"""A worker asks whether a completion fits under its quotas. Any gateway answers, since each has the tallies."""
+"""A worker asks whether a completion fits under its quotas. Any gateway answers, since each has the totals."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

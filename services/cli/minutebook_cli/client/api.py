@@ -43,9 +43,9 @@ class ApiClient:
     def upload(self, path: str, chunks: Iterable[bytes], **query: str | None) -> Any:
         """Posts a body of any size, for however long the gateway takes over it."""
         given = {name: value for name, value in query.items() if value is not None}
-        patience = httpx2.Timeout(None, connect=60)
+        max_wait = httpx2.Timeout(None, connect=60)
         with self._connection():
-            response = self._client.post(self._at(path), content=chunks, params=given, timeout=patience)
+            response = self._client.post(self._at(path), content=chunks, params=given, timeout=max_wait)
         return self._answer(response)
 
     def _answer(self, response: httpx2.Response) -> Any:

@@ -6,7 +6,7 @@ from typing import TextIO
 
 from minutebook_cli.client.conversation import RemoteReply
 from minutebook_cli.errors import CommandError
-from minutebook_cli.terminal import harmless, note
+from minutebook_cli.terminal import note, terminal_safe
 
 _DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
 
@@ -51,7 +51,7 @@ class _StreamWriter:
         if stream is not self._unfinished:
             self.finish()
         self._unfinished = None if text.endswith("\n") else stream
-        print(f"{_DIM}{harmless(text)}{_PLAIN}" if dim else harmless(text), end="", file=stream, flush=True)
+        print(f"{_DIM}{terminal_safe(text)}{_PLAIN}" if dim else terminal_safe(text), end="", file=stream, flush=True)
 
     def finish(self) -> None:
         if self._unfinished:

@@ -54,7 +54,7 @@ def search(
 
 async def _find(query: searching.SearchRequest, audit: AuditContext) -> searching.SearchResults:
     finds = await searching.search(audit, query)
-    if not finds.data and (why := await audit.why_none(query)):
+    if not finds.data and (why := await audit.explain_no_results(query)):
         note(why)
     return finds
 

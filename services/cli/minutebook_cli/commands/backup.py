@@ -92,7 +92,7 @@ async def _require_empty_database(settings: Settings) -> None:
 
 
 async def _restore_log(settings: Settings, source: BinaryIO) -> BackupContents:
-    async with Bus.open(settings.nats, patience=30) as bus:
+    async with Bus.open(settings.nats, max_wait=30) as bus:
         with show_progress("Restoring") as progress:
             return await restore_log(bus, settings, source, progress)
 

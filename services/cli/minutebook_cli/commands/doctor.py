@@ -14,7 +14,7 @@ from minutebook_cli.doctor.run_checks import run_all_checks
 from minutebook_cli.errors import CommandError
 from minutebook_cli.models import with_models
 from minutebook_cli.stack.process_file import ProcessFile
-from minutebook_cli.terminal import harmless, print_json
+from minutebook_cli.terminal import print_json, terminal_safe
 from minutebook_runtime.telemetry import tracing
 from minutebook_settings import ConfigError, Settings, load
 
@@ -74,4 +74,4 @@ def _table(findings: Sequence[Finding]) -> str:
         lines.append(f"{each.status:<7}  {each.check:<{width}}  {' '.join(each.detail.split())}")
         if each.advice:
             lines.append(f"{'':<7}  {'':<{width}}  → {each.advice}")
-    return harmless("\n".join(lines))
+    return terminal_safe("\n".join(lines))

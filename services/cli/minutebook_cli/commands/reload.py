@@ -10,7 +10,7 @@ from minutebook_cli.errors import MISCONFIGURED
 from minutebook_cli.reloading import ReloadOutcome, reload_as
 from minutebook_cli.stack.process_file import ProcessFile
 from minutebook_cli.stack.reload_requests import ReloadRequest, ask_up
-from minutebook_cli.terminal import harmless, note
+from minutebook_cli.terminal import note, terminal_safe
 from minutebook_events.errors import Refusal
 from minutebook_settings import ConfigError, load
 
@@ -32,5 +32,5 @@ def reload(*, config: Config = None, data: Data = None) -> None:
     except (ConfigError, Refusal) as error:
         outcome = ReloadOutcome.of_failure(error)
     for line in outcome.lines:
-        (note if outcome.status else print)(harmless(line))
+        (note if outcome.status else print)(terminal_safe(line))
     sys.exit(outcome.status)

@@ -91,7 +91,7 @@ def _run(
     note(f"Starting minutebook in {wanted.data}")
     embedded = prepare_servers(wanted)
     settings, key_is_new = with_admin_key(embedded.settings)
-    with _publish_settings(settings), Supervisor(ProcessFile(settings.data)).in_charge() as supervisor:
+    with _publish_settings(settings), Supervisor(ProcessFile(settings.data)).supervising() as supervisor:
         supervisor.start(embedded.servers)
         supervisor.wait_until(embedded.answer)
         with quiet_start(settings.data):
@@ -100,7 +100,7 @@ def _run(
             supervisor.wait_until(Readiness(f"{gateway_url(settings)}/{'ready' if workers else 'health'}"))
             banner = ready_banner(settings, key_is_given=bool(wanted.admin_key), key_is_new=key_is_new)
             # In one write, so that no service's log line can come between its lines.
-            print(f"{banner}\n{embedded.invitation}Ctrl-C stops everything.\n", end="", flush=True)
+            print(f"{banner}\n{embedded.banner_lines}Ctrl-C stops everything.\n", end="", flush=True)
         supervisor.serve(StackReloader(supervisor, read_again, loaded, settings, workers).reload_if_asked)
 
 

@@ -5,7 +5,7 @@ from minutebook_audit.replay.playback import play_at_pace
 from minutebook_audit.replay.prompts import RecordedPrompt
 from minutebook_audit.replay.rerun import RerunResult
 from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint, apply_event, timeline_events
-from minutebook_cli.terminal import harmless
+from minutebook_cli.terminal import terminal_safe
 from minutebook_events.chat.events import CompletionEnded
 from minutebook_events.chat.state import Chat
 from minutebook_events.outcome import Claim
@@ -71,7 +71,7 @@ async def _play(timeline: ChatTimeline, ended: CompletionEnded, speed: float) ->
         name, text = (event.name, event.arguments) if isinstance(event, ToolCallDelta) else (None, event.text)
         opening = ("\n" if kind else "") + as_text.quoted(f"[call] {name} " if name else label)
         print(
-            harmless((opening if name or type(event) is not kind else "") + as_text.indent_lines(text)),
+            terminal_safe((opening if name or type(event) is not kind else "") + as_text.indent_lines(text)),
             end="",
             flush=True,
         )
@@ -81,4 +81,4 @@ async def _play(timeline: ChatTimeline, ended: CompletionEnded, speed: float) ->
 
 
 def _print_lines(*lines: str) -> None:
-    print(harmless("\n".join(lines)), flush=True)
+    print(terminal_safe("\n".join(lines)), flush=True)

@@ -10,7 +10,7 @@ from minutebook_cli.direct.host import open_host_session
 from minutebook_cli.direct.progress import show_progress
 from minutebook_cli.errors import CommandError
 from minutebook_cli.stack.stopped import with_servers
-from minutebook_cli.terminal import harmless, note, print_json
+from minutebook_cli.terminal import note, print_json, terminal_safe
 from minutebook_integrity.report import IntegrityReport
 from minutebook_integrity.stores import Stores
 from minutebook_runtime.progress import ProgressCallback
@@ -45,7 +45,7 @@ def print_report(report: IntegrityReport, summary: str, *, as_json: bool) -> Non
         print_json(report)
         return
     for finding in report.findings:
-        print(harmless(f"{finding.kind.replace('_', ' ')} ({finding.store}): {finding}"))
+        print(terminal_safe(f"{finding.kind.replace('_', ' ')} ({finding.store}): {finding}"))
     if report.intact:
         print(summary)
     for remark in report.notes:

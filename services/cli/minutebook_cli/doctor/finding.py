@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-PATIENCE = 8.0
+CHECK_TIMEOUT = 8.0
 
 
 class Finding(BaseModel):

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import asyncpg
 import nats.errors
 
-from minutebook_cli.doctor.finding import PATIENCE, Finding, fault, ok, warning
+from minutebook_cli.doctor.finding import CHECK_TIMEOUT, Finding, fault, ok, warning
 from minutebook_cli.programs.cache import cache_folder
 from minutebook_cli.programs.installed import installed, version_of
 from minutebook_log import Log
@@ -30,8 +30,8 @@ async def check_nats(settings: Settings, stack: AsyncExitStack) -> tuple[list[Fi
         return [await asyncio.to_thread(_program, "nats", "nats-server", _OLDEST_NATS, "nats")], None
     where = ", ".join(urlsplit(url).netloc.rpartition("@")[2] for url in settings.nats.url)
     try:
-        async with asyncio.timeout(PATIENCE / 2):
-            log = await stack.enter_async_context(Log.open(settings.nats, patience=PATIENCE / 2))
+        async with asyncio.timeout(CHECK_TIMEOUT / 2):
+            log = await stack.enter_async_context(Log.open(settings.nats, max_wait=CHECK_TIMEOUT / 2))
     except ConfigError as error:
         return [fault("nats", str(error), "Check the credentials and the TLS files in [nats].")], None
     except TimeoutError:
@@ -60,7 +60,7 @@ async def check_postgres(settings: Settings, stack: AsyncExitStack) -> tuple[lis
         return [await asyncio.to_thread(_program, "postgres", "postgres", _OLDEST_POSTGRES, "postgres-*")], None
     database = await stack.enter_async_context(Database.open(settings.postgres.url))
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(CHECK_TIMEOUT):
             connection = await database.connect()
             stack.callback(connection.terminate)
             (about,) = await connection.fetch(_ABOUT_POSTGRES)

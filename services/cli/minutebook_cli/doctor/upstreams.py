@@ -2,7 +2,7 @@
 
 import ssl
 
-from minutebook_cli.doctor.finding import PATIENCE, Finding, fault, ok, warning
+from minutebook_cli.doctor.finding import CHECK_TIMEOUT, Finding, fault, ok, warning
 from minutebook_events.errors import Refusal
 from minutebook_formats.upstream.failures import TransientFailure
 from minutebook_formats.upstream.model_list import ListedModel, card_named
@@ -17,7 +17,7 @@ async def check_upstream(name: str, model: UpstreamModel, url: str, *, is_served
     """`is_served` says that a worker is ready, and so has a key, whatever this shell has."""
     check, replica = f"upstream {name}", model.model_copy(update={"upstream": (url,)})
     try:
-        async with server_at(name, replica, url, PATIENCE) as server:
+        async with server_at(name, replica, url, CHECK_TIMEOUT) as server:
             listed = await _listed(server)
             target = await TargetFinder(name, replica).find(server.client, server.credentials)
             return await _judge(check, server, target, listed)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from minutebook_cli.admin_key import key_file
 from minutebook_cli.client.api import gateway_url
-from minutebook_cli.terminal import harmless
+from minutebook_cli.terminal import terminal_safe
 from minutebook_settings import Settings, find_model
 
 _MODELS_SHOWN = 8
@@ -28,7 +28,7 @@ def ready_banner(settings: Settings, *, key_is_given: bool, key_is_new: bool) ->
     model = find_model(settings.models, None) or names[0]
     route, fields = _EXAMPLES[settings.models[model].task]
     body = json.dumps({"model": model, **fields})
-    return harmless(f"""
+    return terminal_safe(f"""
 minutebook is ready.
 
   Chat       {url}/#key={linked}

@@ -17,7 +17,7 @@ class EmbeddedServers:
     servers: list[EmbeddedServer]
     settings: Settings
     """The settings, with these servers' addresses and credentials filled in."""
-    invitation: str
+    banner_lines: str
 
     def answer(self) -> bool:
         return all(server.answers() for server in self.servers)

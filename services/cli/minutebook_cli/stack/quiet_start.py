@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from minutebook_cli.errors import COMPLAINT_VARIABLE
+from minutebook_cli.errors import ERROR_FD_VARIABLE
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def quiet_start(data: Path) -> Iterator[None]:
 
 
 def follow_quiet_start(data: Path) -> None:
-    if COMPLAINT_VARIABLE in os.environ:  # Only a child of `up` shares its output.
+    if ERROR_FD_VARIABLE in os.environ:  # Only a child of `up` shares its output.
         for handler in logging.root.handlers:
             handler.addFilter(lambda record: record.levelno > logging.INFO or not _mark(data).exists())
 

@@ -13,7 +13,7 @@ from minutebook_cli.stack.plan import workers_on_this_host
 from minutebook_cli.stack.reload_requests import ReloadRequest, take_requests
 from minutebook_cli.stack.service import ServiceProgram
 from minutebook_cli.stack.supervisor import Supervisor
-from minutebook_cli.terminal import harmless, note
+from minutebook_cli.terminal import note, terminal_safe
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_log import Log
@@ -51,7 +51,7 @@ class StackReloader:
             outcome = ReloadOutcome.of(self._reload(self._read(), request.user))
         except (ConfigError, CommandError, Refusal, OSError) as error:
             outcome = ReloadOutcome.of_failure(error)
-        note(harmless(" ".join(outcome.lines)))
+        note(terminal_safe(" ".join(outcome.lines)))
         return outcome
 
     def _check_same_file(self, named: Path | None) -> None:

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from minutebook_cli.errors import COMPLAINT_VARIABLE
+from minutebook_cli.errors import ERROR_FD_VARIABLE
 from minutebook_cli.servers.base import Process
 from minutebook_cli.servers.ports import RESERVED_VARIABLE
 from minutebook_settings import Settings
@@ -32,7 +32,7 @@ class ServiceProgram:
         command += [f"--model={name}" for name in self.models]
         _, error_fd = self._error_pipe = self._error_pipe or os.pipe()
         reserved, self.reserved = self.reserved, None
-        handed = {COMPLAINT_VARIABLE: error_fd} | ({RESERVED_VARIABLE: reserved.fileno()} if reserved else {})
+        handed = {ERROR_FD_VARIABLE: error_fd} | ({RESERVED_VARIABLE: reserved.fileno()} if reserved else {})
         environment = self._environment() | {name: str(descriptor) for name, descriptor in handed.items()}
         with reserved or nullcontext():
             return subprocess.Popen(

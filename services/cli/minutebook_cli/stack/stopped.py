@@ -50,7 +50,7 @@ def _started(joined: Settings) -> Iterator[Settings]:
 
     settings = load(join=False, config=joined.config, data=joined.data)
     embedded = prepare_servers(settings.model_copy(update={"nats": settings.nats.model_copy(update={"listen": None})}))
-    with Supervisor(ProcessFile(settings.data)).in_charge() as supervisor:
+    with Supervisor(ProcessFile(settings.data)).supervising() as supervisor:
         supervisor.start(embedded.servers)
         supervisor.wait_until(embedded.answer)
         yield embedded.settings

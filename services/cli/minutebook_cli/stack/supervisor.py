@@ -36,7 +36,7 @@ class Supervisor:
         self._on_trial: list[SupervisedProcess] = []
 
     @contextmanager
-    def in_charge(self) -> Iterator["Supervisor"]:
+    def supervising(self) -> Iterator["Supervisor"]:
         # A signal only sets a flag: an exception could be raised between starting a child and recording it.
         on_stop_signal(self._ask_to_stop)
         self._hang_ups.listen()

@@ -100,13 +100,13 @@ class Attachments:
 
     async def discard_unless_begun(self, chat_id: str, actor: Actor) -> None:
         """Discards the files copied for a new chat that was then refused, since no erasure would ever find them."""
-        if not (await self._chats.lookup(chat_id, actor)).number:
+        if not (await self._chats.id_status(chat_id, actor)).number:
             await self._log.keys.destroy(self._log.chats.subject(chat_id))
 
     async def was_discarded(self, chat_id: str, actor: Actor) -> bool:
         """Whether the chat id was discarded. Such an id can never be used, since its key is gone."""
         is_destroyed = await self._log.keys.is_destroyed(self._log.chats.subject(chat_id))
-        return is_destroyed and not (await self._chats.lookup(chat_id, actor)).number
+        return is_destroyed and not (await self._chats.id_status(chat_id, actor)).number
 
     async def _load(self, actor: Actor, id: str) -> rules.Attachment:
         return rules.require_owned((await self._repository.load(id)).state, actor)

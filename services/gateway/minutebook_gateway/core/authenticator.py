@@ -90,7 +90,7 @@ class Authenticator:
         """Whether a caller who was let in still has the rights that they came with."""
         if caller.account_id == FIRST_ADMIN and caller.basis == self._admin_digest:
             return True
-        account = self.directory.living(caller.account_id)
+        account = self.directory.get_unless_removed(caller.account_id)
         if account is None or account.role == "pending" != caller.role:
             return False
         if caller.role in ("admin", "auditor") and caller.role != account.role:
@@ -132,14 +132,14 @@ class Authenticator:
             return None
         claims, basis = read
         if claims.user is None:
-            account = self.directory.living(claims.sub)
+            account = self.directory.get_unless_removed(claims.sub)
             return Caller.of(account, "session", claims.sid or "", basis, claims.expires_at) if account else None
         guest = RequestIds.from_key(self._secret, "guest", claims.sub, claims.user).make("guest")
         actor = Actor(kind="account", id=guest_owner_id(claims.sub, guest), key_id=claims.sid, person=claims.user)
         return Caller(actor, "user", claims.user, None, "minted", basis, claims.expires_at, door="chatkit")
 
     def _basis_of(self, claims: TokenClaims) -> str | None:
-        account: Account | None = self.directory.living(claims.sub)
+        account: Account | None = self.directory.get_unless_removed(claims.sub)
         if claims.user is None:
             return account.argon2 if account else None
         if claims.sid is None:

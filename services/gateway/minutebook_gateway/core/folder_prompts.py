@@ -18,13 +18,13 @@ async def with_folder_prompt(log: Log, chats: ChatAccess, actor: Actor, turn_req
     if folder is None or not folder.system_prompt:
         return turn_request
     instructions = "\n".join(
-        filter(None, (turn_request.fill_in(folder.system_prompt), turn_request.options.instructions))
+        filter(None, (turn_request.expand_variables(folder.system_prompt), turn_request.options.instructions))
     )
     return replace(turn_request, options=turn_request.options.model_copy(update={"instructions": instructions}))
 
 
 async def _folder_id(chats: ChatAccess, actor: Actor, turn_request: TurnRequest) -> str | None:
-    if filings := [command for command in turn_request.first if isinstance(command, FileChat)]:
+    if filings := [command for command in turn_request.leading_commands if isinstance(command, FileChat)]:
         return filings[-1].folder_id
-    chat = (await chats.lookup(turn_request.chat, actor)).state if isinstance(turn_request.chat, str) else None
+    chat = (await chats.id_status(turn_request.chat, actor)).state if isinstance(turn_request.chat, str) else None
     return chat.folder_id if chat else None

@@ -14,7 +14,7 @@ from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.chats.audited import AuditedChats
 from minutebook_gateway.core.chats.library import ChatLibrary
 from minutebook_gateway.core.chats.live import LiveReplies
-from minutebook_gateway.core.chats.maker_looks import MakerLooks
+from minutebook_gateway.core.chats.maker_looks import CredentialMakerLooks
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
 from minutebook_gateway.core.quotas.policy import check_allowed_models
 from minutebook_gateway.core.storage import StorageGuard
@@ -39,16 +39,16 @@ class Gateway:
         self.views = Views(database)
         self.storage = StorageGuard(log, settings)
         admin_hashes = accepted_hashes(settings.data, settings.admin_key)
-        self.access = Authenticator(log, self.storage, secret, admin_hashes, settings.oidc)
+        self.authenticator = Authenticator(log, self.storage, secret, admin_hashes, settings.oidc)
         passwords = Passwords(log, settings, secret)
-        self.users = Users(self.access.registry, passwords, self.storage, settings.accounts)
-        self.sessions = Sessions(self.access.registry, passwords, self.access.tokens, settings.accounts)
+        self.users = Users(self.authenticator.registry, passwords, self.storage, settings.accounts)
+        self.sessions = Sessions(self.authenticator.registry, passwords, self.authenticator.tokens, settings.accounts)
         self.live = LiveReplies(log)
         self.chats = ChatAccess(log, self.views, self.live)
         self.audited = AuditedChats(log, self.views, self.chats)
-        self.quotas = QuotaEnforcer(log, self.chats, settings, self.access.directory, secret)
+        self.quotas = QuotaEnforcer(log, self.chats, settings, self.authenticator.directory, secret)
         self.turns = TurnStarter(log, self.chats, settings, self.storage, self.quotas)
-        self.maker_looks = MakerLooks(log, self.access.directory, settings.data)
+        self.maker_looks = CredentialMakerLooks(log, self.authenticator.directory, settings.data)
         self.threads = ThreadMatcher(log, self.views, self.chats, settings.nats.replicas)
         self.library = ChatLibrary(log, self.views, self.chats, self.storage)
         self.tool_servers = ToolServerAdmin(log, settings, self.storage)
@@ -65,14 +65,14 @@ class Gateway:
             system = await log.keys.system()
             gateway = cls(settings, log, database, system.secret)
             with suppress(Refusal):  # On a damaged log, reads are still served.
-                await gateway.access.make_first_admin()
+                await gateway.authenticator.make_first_admin()
             await gateway.storage.measure()
             me = new_presence("gateway").model_copy(update={"state": "ready"})
             async with (
                 log.roster.announcing(lambda: me),
                 gateway.maker_looks.running(),
                 in_background(
-                    repeat(gateway.access.follow, 0.5),
+                    repeat(gateway.authenticator.follow, 0.5),
                     repeat(gateway.quotas.follow, 0.1),
                     repeat(gateway.storage.measure, 1),
                     repeat(fallback.review, REVIEW_EVERY),
@@ -81,7 +81,7 @@ class Gateway:
                 ),
             ):
                 # Otherwise a revoked key would work until its revocation had been read.
-                await gateway.access.catch_up()
+                await gateway.authenticator.catch_up()
                 yield gateway
 
     @asynccontextmanager

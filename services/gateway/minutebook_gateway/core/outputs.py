@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from minutebook_events.chat.events import CompletionEnded, CompletionRequested, ReplyEnded
 from minutebook_events.chat.reply import Retraction
 from minutebook_events.chat.step_events import InputRequested, ReplyRetracted, ToolCallEnded, ToolCallRequested
-from minutebook_events.encoding import InputsEncoded
+from minutebook_events.embed_and_rerank import InputsEncoded
 from minutebook_events.progress import CompletionAccepted, Delta, PromptRead, TokensGenerated
 from minutebook_events.tool_progress import PartShown, ToolClaimed, ToolProgressed, WidgetTextDelta
 

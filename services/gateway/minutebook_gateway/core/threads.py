@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from minutebook_events.base import Value
 from minutebook_events.chat.commands import CreateChat
 from minutebook_events.chat.events import Thread
-from minutebook_events.chat.threads import ResentHistory, thread_mark_of
+from minutebook_events.chat.resend_matching import ResentHistory, thread_mark_of
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.chats.access import ChatAccess
@@ -59,9 +59,14 @@ class ThreadMatcher:
             joint, thread = chosen, chosen and await self._thread(actor, resent, chosen, turn_request.size)
         if joint:  # Without a thread, the key is another request's, and the chat will say so.
             drafts = turn_request.drafts[joint.through :] if thread else ()
-            extras, pending = chat.extras | turn_request.extras, min(turn_request.pending, len(drafts))
+            extras, pending = chat.extras | turn_request.extras, min(turn_request.provisional_count, len(drafts))
             turn_request = replace(
-                turn_request, chat=joint.chat_id, parent=joint.reply_id, drafts=drafts, extras=extras, pending=pending
+                turn_request,
+                chat=joint.chat_id,
+                parent=joint.reply_id,
+                drafts=drafts,
+                extras=extras,
+                provisional_count=pending,
             )
         self._asked_here[resent.mark] = turn_request.chat_id, turn_request.reply_id(ids)
         return replace(turn_request, thread=thread or Thread(mark=resent.mark))
@@ -98,7 +103,7 @@ class ThreadMatcher:
         return []
 
     async def _thread(self, actor: Actor, resent: ResentHistory, joint: _Match, size: int) -> Thread | None:
-        chat = await self._chats.find(joint.chat_id, actor, even_deleted=True)
+        chat = await self._chats.load_or_none(joint.chat_id, actor, even_deleted=True)
         if chat is None:
             return None
         return await in_thread_if_large(size, resent.continuing_from, chat, joint.reply_id, joint.through)
@@ -122,7 +127,7 @@ class ThreadMatcher:
         if await record.head(self._log.chats.subject(ids.make("chat"))):
             return _Choice(joint=None)
         chat_id = await self._chat_in_the_views(ids, as_of=await record.head())
-        chat = await self._chats.find(chat_id, actor, even_deleted=True)
+        chat = await self._chats.load_or_none(chat_id, actor, even_deleted=True)
         if chat is None or ids.make("reply") not in chat.messages:
             return None
         counts = {answer.mark: answer.through for answer in resent.answers}

@@ -27,7 +27,7 @@ from minutebook_gateway.core.outputs import (
 )
 from minutebook_gateway.core.routing import no_worker
 from minutebook_gateway.core.turns import Turn
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from minutebook_log.live.cursor import FeedItem, step_opened_by
 
 _QUEUED_WAIT = 1.5

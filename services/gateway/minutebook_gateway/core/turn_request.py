@@ -30,8 +30,9 @@ _BYTES_PER_PART = 500
 class TurnRequest:
     """What a door asks for: add the messages in `drafts` to a chat, and start `count` sibling replies to them.
 
-    `chat` is a command that creates the chat, or the id of one that exists. The last `pending` of the drafts are left
-    out of later prompts if the reply fails. The commands in `first` go into the same entry, ahead of the messages.
+    `chat` is a command that creates the chat, or the id of one that exists. The last `provisional_count` of the
+    drafts are left out of later prompts if the reply fails. The `leading_commands` go into the same entry,
+    ahead of the messages.
     `tool_ids` name tools that minutebook looks up, and `tools` are complete definitions, which are offered as well.
     """
 
@@ -43,8 +44,8 @@ class TurnRequest:
     parent: Parent = ParentPlace.HEAD
     purpose: Purpose = "answer"
     extras: JsonObject = field(default_factory=dict)
-    pending: int = 0
-    first: Sequence[ChatCommand] = ()
+    provisional_count: int = 0
+    leading_commands: Sequence[ChatCommand] = ()
     reply_ids: Sequence[str] = ()
     tool_ids: Sequence[str] = ()
     tools: Sequence[OfferedTool] = ()
@@ -53,8 +54,8 @@ class TurnRequest:
     approved_calls: Sequence[ToolCall] = ()  # Only ever read from the record, never from a request.
     chores: Sequence[Chore] = ()
     action: Action | None = None
-    only_at_rest: bool = False
-    fill_in: Callable[[str], str] = str  # Puts the door's variables into the folder's prompt.
+    require_idle: bool = False
+    expand_variables: Callable[[str], str] = str  # Puts the door's variables into the folder's prompt.
     thread: Thread | None = None
     person: str | None = None
     task: Task = "chat"
@@ -73,11 +74,11 @@ class TurnRequest:
     def plan(self, ids: RequestIds, model: str, price: Price | None, agenda: Agenda | None) -> "TurnPlan":
         replies = [self._reply(ids, index, model, price, agenda) for index in range(self.count)]
         drafts = {ids.make("msg", index): draft for index, draft in enumerate(self.drafts)}
-        settled = dict(islice(drafts.items(), len(drafts) - self.pending))
+        settled = dict(islice(drafts.items(), len(drafts) - self.provisional_count))
         pending = dict(islice(drafts.items(), len(settled), None))
         commands: list[ChatCommand] = [
             *([] if isinstance(self.chat, str) else [replace(self.chat, person=self.person or self.chat.person)]),
-            *self.first,
+            *self.leading_commands,
             AddMessages(settled, self.parent),
             AddMessages(pending, ParentPlace.HEAD if settled else self.parent, pending_on=replies[0].reply_id),
             *replies,
@@ -109,7 +110,7 @@ class TurnRequest:
             extras=self.extras,
             agenda=agenda,
             action=self.action,
-            only_at_rest=self.only_at_rest,
+            require_idle=self.require_idle,
             thread=self.thread,
             person=self.person,
             asked_model=self.model,

@@ -16,7 +16,7 @@ from minutebook_events.chat.decide import check_options
 from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.turn_order import require_no_running_reply, running_replies_on_path
-from minutebook_events.encoding import task_of, wrong_task
+from minutebook_events.embed_and_rerank import task_of, wrong_task
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
 from minutebook_events.options import Options
@@ -34,7 +34,7 @@ from minutebook_gateway.core.routing import ModelRouter
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_gateway.core.turn_request import TurnPlan, TurnRequest
 from minutebook_log import Log
-from minutebook_log.jobs.step_ender import jobs_of
+from minutebook_log.jobs.step_coordinator import jobs_of
 from minutebook_log.live.cursor import FeedCursor, StreamPosition
 from minutebook_log.rpc import prompts
 from minutebook_log.rpc.hooks import HookClient
@@ -133,7 +133,7 @@ class TurnStarter:
             for plan in plans:
                 await self._router.first_served(plan.models)
             async with (
-                self._quotas.reserve(actor, turn_request.person, turn_request.chat_id, reply_ids),
+                self._quotas.admit_request(actor, turn_request.person, turn_request.chat_id, reply_ids),
                 AsyncExitStack() as held,
             ):
                 commands, lanes = list[ChatCommand](), list[Lane]()
@@ -153,7 +153,7 @@ class TurnStarter:
 
         A keyed request that failed before any output runs again.
         """
-        chat = (await self._chats.lookup(turn_request.chat_id, actor)).state if ids.fingerprint else None
+        chat = (await self._chats.id_status(turn_request.chat_id, actor)).state if ids.fingerprint else None
         while chat and _is_retryable(chat.messages.get(ids.make("reply")), ids):
             ids, turn_request = (
                 ids.for_retry(),
@@ -163,7 +163,7 @@ class TurnStarter:
 
     async def earlier(self, actor: Actor, chat_id: str, ids: RequestIds, *, unless_failed: bool = False) -> Turn | None:
         """Returns the last attempt at this same request in that chat."""
-        chat = await self._chats.find(chat_id, actor) if ids.fingerprint else None
+        chat = await self._chats.load_or_none(chat_id, actor) if ids.fingerprint else None
         if chat is None:
             return None
         own = [each.id for each in chat.messages.values() if each.reply and each.reply.fingerprint == ids.fingerprint]
@@ -176,19 +176,19 @@ class TurnStarter:
         message_ids = [each.message_id for each in events if isinstance(each, MessageAdded)]
         return self._turn(chat, reply_ids, message_ids, sequence)
 
-    async def give(self, actor: Actor, chat_id: str, given: GiveInput) -> Chat:
+    async def give_input(self, actor: Actor, chat_id: str, given: GiveInput) -> Chat:
         """Gives a waiting reply what it waits for."""
         self._storage.check()
         async with self._quotas.room_to_resume(actor, chat_id, given.reply_id, given.step_id):
             return await self._chats.execute_step(chat_id, actor, given)
 
     async def resume(self, actor: Actor, chat: Chat, sequence: int, given: GiveInput) -> Turn:
-        """Like `give`, for a caller that then follows the reply.
+        """Like `give_input`, for a caller that then follows the reply.
 
         The chat is as it stood at `sequence`, before the input.
         """
         turn = await self.rejoin(chat, [given.reply_id])
-        await self.give(actor, chat.id, given)
+        await self.give_input(actor, chat.id, given)
         return replace(turn, cursor=cursor_after(chat, sequence, [given.reply_id]))
 
     async def idle_chat(self, actor: Actor, chat_id: str, *, may_be_stopped: bool) -> Chat:
@@ -201,7 +201,7 @@ class TurnStarter:
         require_no_running_reply(chat, chat.head)
         return chat
 
-    async def hasten(self, actor: Actor, chat_id: str, cancels: Sequence[CancelReply]) -> None:
+    async def stop_cancelled_steps(self, actor: Actor, chat_id: str, cancels: Sequence[CancelReply]) -> None:
         """Stops the steps of replies whose cancels are recorded. Only a shortcut: the sweeper would stop them too."""
         with suppress(Refusal):
             for cancel in cancels:
@@ -261,7 +261,7 @@ class TurnStarter:
         """Whether the request repeats an earlier one. Also refuses a missing chat, before any wait for a worker."""
         if not isinstance(turn_request.chat, str) and ids.fingerprint is None:
             return False
-        chat = (await self._chats.lookup(turn_request.chat_id, actor)).state
+        chat = (await self._chats.id_status(turn_request.chat_id, actor)).state
         if chat is None and not isinstance(turn_request.chat, str):
             return False
         stored = require_allowed(actor, "write", chat, even_deleted=True).messages.get(turn_request.reply_id(ids))

@@ -32,7 +32,7 @@ class AuthenticationMiddleware(AbstractAuthenticationMiddleware):
     async def authenticate_request(self, connection: ASGIConnection[Any, Any, Any, Any]) -> AuthenticationResult:
         scheme, _, token = connection.headers.get("authorization", "").partition(" ")
         key = _as_text(connection.headers.get("x-api-key") or (token if scheme.lower() == "bearer" else "")).strip()
-        caller = await _gateway(connection.scope).access.caller(key)
+        caller = await _gateway(connection.scope).authenticator.caller(key)
         if caller.door and connection.scope["path"].split("/")[1] != caller.door:
             raise Refusal("forbidden", f"This token works only on /{caller.door}.")
         if caller.role == "pending" and not OPEN_TO_PENDING.keys() <= connection.route_handler.opt.keys():
@@ -48,7 +48,7 @@ async def _answer_while_allowed(app: ASGIApp, scope: Scope, receive: Receive, se
     gateway, actor = _gateway(scope), caller.actor
     try:
         async with request:
-            with gateway.access.watch.over(caller, request), gateway.maker_looks.over_a_request_of(actor):
+            with gateway.authenticator.watch.over(caller, request), gateway.maker_looks.over_a_request_of(actor):
                 await app(scope, receive, answer.send)
     except TimeoutError:
         if not request.expired():

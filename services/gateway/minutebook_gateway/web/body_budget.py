@@ -35,8 +35,8 @@ class BodyBudget:
     One account may use half of it, so that its slow uploads keep nobody else out.
     """
 
-    def __init__(self, size: int, patience: float) -> None:
-        self._size, self._timeout = size, patience
+    def __init__(self, size: int, max_wait: float) -> None:
+        self._size, self._timeout = size, max_wait
         self._held: Counter[str] = Counter()
         self._freed = asyncio.Event()
 

@@ -24,7 +24,12 @@ class PluginCall:
     """One running call. A plug-in may use it from any thread or loop."""
 
     def __init__(self, invoke: Invoke, send: Callable[[FromHost], None]) -> None:
-        self.id, self.name, self.arguments, self.scene = invoke.id, invoke.name, invoke.arguments, invoke.scene
+        self.id, self.name, self.arguments, self.call_scope = (
+            invoke.id,
+            invoke.name,
+            invoke.arguments,
+            invoke.call_scope,
+        )
         self.then_answer = False
         self.task: asyncio.Task[Any] | None = None
         self.threads: set[Future[Any]] = set()
@@ -44,14 +49,14 @@ class PluginCall:
     async def ask(self, question: ModelQuestion, on_text: Callable[[str], None] | None) -> str:
         return await self._request(storable(question), on_text)
 
-    def hear(self, given: ServiceResponse) -> None:
+    def receive_response(self, given: ServiceResponse) -> None:
         with suppress(KeyError, RuntimeError):  # It has stopped waiting, or its loop has closed.
             self._listeners[given.number](given)
 
     def end(self) -> None:
         self._budget.has_ended = True
         for number in list(self._listeners):
-            self.hear(ServiceResponse(self.id, number, "The call has ended.", is_last=True, is_error=True))
+            self.receive_response(ServiceResponse(self.id, number, "The call has ended.", is_last=True, is_error=True))
 
     async def _request(self, what: ModelQuestion | FileToStore, on_text: Callable[[str], None] | None) -> str:
         responses, number, pieces = asyncio.Queue[ServiceResponse](), next(self._numbers), []

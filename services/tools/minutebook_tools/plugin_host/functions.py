@@ -74,7 +74,7 @@ def as_hook(function: Function) -> PluginFunction:
     wanted = {"chat_id", "owner", "person"} & inspect.signature(function).parameters.keys()
 
     def begin(call: PluginCall) -> Any:
-        return function(*call.arguments, **{name: getattr(call.scene, name) for name in wanted})
+        return function(*call.arguments, **{name: getattr(call.call_scope, name) for name in wanted})
 
     finish = _citation if function.__name__ == "map_citation" else _text
     return PluginFunction(DeclaredFunction(inspect.iscoroutinefunction(function)), begin, finish)

@@ -50,7 +50,7 @@ class CallRunner:
                 Thread(target=self._begin, args=(started, False), daemon=True).start()
         elif call := self._calls.get(message.id):
             if isinstance(message, ServiceResponse):
-                call.hear(message)
+                call.receive_response(message)
             else:
                 self._loop.call_soon_threadsafe(lambda: call.task and call.task.cancel())
                 call.end()
@@ -116,6 +116,6 @@ class _Threads(ThreadPoolExecutor):
 def _failure(call: PluginCall, error: BaseException) -> CallEnded:
     """Converts an exception to the call's result. Even `sys.exit` ends only that call."""
     if isinstance(error, ToolError):
-        return CallEnded(call.id, told=str(error))
+        return CallEnded(call.id, tool_error_message=str(error))
     kind = type(error).__name__ if isinstance(error, Exception) else "Exited"
     return CallEnded(call.id, error=kind, stack="".join(traceback.format_tb(error.__traceback__)))

@@ -15,7 +15,7 @@ Floats: TypeAlias = NDArray[np.float32]
 
 NOT_FINITE = "The model's output for this request is not a finite number."
 NOTHING_ALLOWED = "The grammar allows no token here."
-HOPELESS = -20.0
+SCORE_CUTOFF = -20.0
 """A score this far below the best cannot win: the noise spans less."""
 
 
@@ -70,7 +70,7 @@ def _sample(gaps: Floats, request: EngineRequest, position: int) -> int:
 
 def _cutoff(scaled: Floats, request: EngineRequest) -> float:
     """The lowest score that the filters keep. Tokens that tie with it are kept too."""
-    cutoff = HOPELESS
+    cutoff = SCORE_CUTOFF
     if 0 < request.top_k < len(scaled):
         cutoff = max(cutoff, float(np.partition(scaled, -request.top_k)[-request.top_k]))
     if request.top_p < 1:

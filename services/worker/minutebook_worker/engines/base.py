@@ -65,7 +65,7 @@ class CompletionEngine(Protocol):
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         """The length of this prompt, or an estimate where there is no tokenizer."""
 
-    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
+    async def local_prompt(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
         """What `generate` would hand to a model of our own. None for an upstream."""
 
 

@@ -6,13 +6,13 @@ from minutebook_cli.doctor.finding import Finding, fault, ok
 from minutebook_cli.doctor.trial.routes import message
 from minutebook_events.chat.encoding_inputs import EncodingInputs
 from minutebook_events.completion_run import CompletionRun
-from minutebook_events.encoding import ENCODING_DOORS, Encoding, EncodingTask
+from minutebook_events.embed_and_rerank import ENCODING_DOORS, Encoding, EncodingTask
 from minutebook_events.errors import Refusal
 from minutebook_events.json_text import json_object_in
 from minutebook_events.options import Options
 from minutebook_runtime.http_client import HTTP_ERRORS, async_client
 from minutebook_settings import ConfigError, Settings, UpstreamModel
-from minutebook_worker.encoding import encode_all
+from minutebook_worker.embed_and_rerank import encode_all
 from minutebook_worker.engines.base import CompletionTask
 from minutebook_worker.engines.upstream import UpstreamEngine
 

@@ -40,7 +40,7 @@ class OidcAuthenticator:
         session_id = f"session_{digest(token.rpartition('.')[0])[:24]}"
         await self._issuer.refresh_if_stale()
         if (seen := self._seen.get(digest(token))) and seen.checked_with is self._issuer.keys:
-            account = self._registry.directory.living(seen.caller.account_id)
+            account = self._registry.directory.get_unless_removed(seen.caller.account_id)
             if account is None or account.role == seen.caller.role:
                 return seen.caller
         identity = identity_of(await self._issuer.claims_of(token), self._claim, self._groups)

@@ -36,7 +36,7 @@ _T = TypeVar("_T")
 class ChatAccess:
     """Authorised reads and writes of chats.
 
-    Only `current` and the lists need Postgres. The rest reads the log, which has every acknowledged write.
+    Only `load_live` and the lists need Postgres. The rest reads the log, which has every acknowledged write.
     """
 
     def __init__(self, log: Log, views: Views, live: LiveReplies) -> None:
@@ -50,17 +50,17 @@ class ChatAccess:
         loaded = await self._load(chat_id)
         return require_allowed(actor, "read", loaded.state, even_deleted=even_deleted), loaded.sequence
 
-    async def find(self, chat_id: str | None, actor: Actor, *, even_deleted: bool = False) -> Chat | None:
+    async def load_or_none(self, chat_id: str | None, actor: Actor, *, even_deleted: bool = False) -> Chat | None:
         """Like `load`, but returns None instead of refusing."""
-        chat = (await self.lookup(chat_id, actor)).state if chat_id and is_id(chat_id) else None
+        chat = (await self.id_status(chat_id, actor)).state if chat_id and is_id(chat_id) else None
         return chat if chat and (even_deleted or not chat.hidden) else None
 
-    async def lookup(self, chat_id: str, actor: Actor) -> LoadedState[Chat]:
+    async def id_status(self, chat_id: str, actor: Actor) -> LoadedState[Chat]:
         """Tells whether an id is unused, taken or erased. The state is left out unless the actor may read it."""
         loaded = await self._load(chat_id)
         return loaded if loaded.state is None or may(actor, "read", loaded.state) else replace(loaded, state=None)
 
-    async def current(self, chat_id: str, actor: Actor, *, even_deleted: bool = False) -> tuple[Chat, FeedCursor]:
+    async def load_live(self, chat_id: str, actor: Actor, *, even_deleted: bool = False) -> tuple[Chat, FeedCursor]:
         """The chat, with the text so far of its running replies, and the cursor that goes on from there."""
         stored, sequence = await self._projected.chat(chat_id)
         await note_opened(stored)
@@ -114,19 +114,19 @@ class ChatAccess:
 
     async def execute_step(self, chat_id: str, actor: Actor, command: StepCommand) -> Chat:
         """Also queues or ends the steps that follow from the command."""
-        await note_opened(chat := await self._log.step_ender.execute(chat_id, actor, command))
+        await note_opened(chat := await self._log.step_coordinator.execute(chat_id, actor, command))
         return require_allowed(actor, "write", chat, even_deleted=True)
 
     async def cancel(self, chat_id: str, actor: Actor, reply_id: str, reason: CancelReason = "asked") -> None:
         """Returns once the reply has ended. It shows nothing of the chat."""
-        await self._log.step_ender.cancel(chat_id, reply_id, actor, reason)
+        await self._log.step_coordinator.cancel(chat_id, reply_id, actor, reason)
 
     async def fail_step(self, job: Job, problem: Problem) -> None:
-        await self._log.step_ender.end(job, problem, GATEWAY)
+        await self._log.step_coordinator.end(job, problem, GATEWAY)
 
     async def stoppable(self, chat_id: str, caller: Caller) -> Chat | None:
         """Loads a chat in order to stop it. The caller may be shown only which replies are running."""
-        chat = await self.find(chat_id, GATEWAY, even_deleted=True)
+        chat = await self.load_or_none(chat_id, GATEWAY, even_deleted=True)
         return chat if chat and may(caller.actor, "stop", chat, is_admin=caller.is_admin) else None
 
     async def stop(self, chat: Chat, actor: Actor, reply_ids: Iterable[str]) -> None:

@@ -25,18 +25,18 @@ class AuditedChats:
     def __init__(self, log: Log, views: Views, chats: ChatAccess) -> None:
         self._log, self._views, self._chats = log, views, chats
 
-    async def current(self, audit: AuditContext, chat_id: str, reason: str) -> tuple[Chat, FeedCursor]:
+    async def load_live(self, audit: AuditContext, chat_id: str, reason: str) -> tuple[Chat, FeedCursor]:
         facts = await audit.chat(chat_id)
         if facts.tombstone:
             raise erased_error("chat")
         await record_look(self._log, audit.principal, chat_id, facts.owner, how="read", reason=reason)
-        return await self._chats.current(chat_id, GATEWAY, even_deleted=True)
+        return await self._chats.load_live(chat_id, GATEWAY, even_deleted=True)
 
     async def timeline(
         self, chat_id: str, caller: Caller, how: Literal["replay", "rerun"], reason: str | None
     ) -> ChatTimeline:
         timeline = await open_chat(self._log, Principal(caller.actor, caller.role), chat_id, how, reason)
-        await self._chats.lookup(chat_id, caller.actor)  # An owner's replay may be a look by the credential's maker.
+        await self._chats.id_status(chat_id, caller.actor)  # An owner's replay may be a look by the credential's maker.
         return timeline
 
     async def search_own(self, audit: AuditContext, asked: search.SearchRequest) -> search.SearchResults:

@@ -65,7 +65,7 @@ class ChatLibrary:
         )
 
     async def chat(self, chat_id: str, actor: Actor) -> Chat:
-        return (await self._chats.current(chat_id, actor))[0]
+        return (await self._chats.load_live(chat_id, actor))[0]
 
     async def each(self, actor: Actor, query: ChatQuery) -> AsyncIterator[Chat]:
         async for chat_ids in self._pages(actor, query):
@@ -128,7 +128,7 @@ class ChatLibrary:
         extras: JsonObject | None = None,
         extras_of: ExtrasOf = with_its_model,
     ) -> Chat:
-        if await self._chats.find(new_id, actor, even_deleted=True):  # A retry, under an idempotency key.
+        if await self._chats.load_or_none(new_id, actor, even_deleted=True):  # A retry, under an idempotency key.
             return await self.chat(new_id, actor)
         chat = await self.chat(chat_id, actor)
         self._storage.check()

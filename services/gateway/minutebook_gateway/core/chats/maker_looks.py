@@ -18,7 +18,7 @@ from typing import NamedTuple, TypeAlias
 
 from cachetools import LRUCache
 
-from minutebook_audit.looks import PendingLooks, append_look, append_or_leave
+from minutebook_audit.looks import PendingLooks, append_look, append_or_save_for_later
 from minutebook_events.account import account_of
 from minutebook_events.account.credential_makers import CredentialGrant
 from minutebook_events.audit.looks import ChatSeen, ChatsSearched, ChatsSeen
@@ -54,12 +54,12 @@ class _LookKey(NamedTuple):
 
 @dataclass
 class _PendingBatch:
-    looker: Actor
+    maker_actor: Actor
     chat_ids: list[str] = field(default_factory=list)
     since: float = field(default_factory=time.monotonic)
 
 
-class MakerLooks:
+class CredentialMakerLooks:
     def __init__(self, log: Log, directory: AccountDirectory, data: Path) -> None:
         self._log, self._directory, self._pending_looks = log, directory, PendingLooks(data)
         self._starts: LRUCache[str, _ChatStart] = LRUCache(_REMEMBERED)
@@ -96,7 +96,7 @@ class MakerLooks:
         self._starts[chat.id] = _ChatStart(actor.key_id, chat.created_at)
 
     async def opened(self, chat_id: str, actor: Actor, grant: CredentialGrant) -> None:
-        reader, looker = _reader(actor, grant), grant.looker(actor)
+        reader, maker_actor = _reader(actor, grant), grant.maker_actor(actor)
         if (reader, ChatsSeen, chat_id) in self._named:
             return
         beginning = await self._beginning(chat_id)
@@ -106,36 +106,38 @@ class MakerLooks:
         if not is_its_own or self._may_write_at_once(reader, ChatsSeen):
             with suppress(Refusal) if is_its_own else nullcontext():
                 seen = ChatSeen(chat_id=chat_id, owner=actor.id, how="read", reason=grant.reason)
-                await append_or_leave(self._log, looker, seen, None if is_its_own else self._pending_looks)
+                await append_or_save_for_later(
+                    self._log, maker_actor, seen, None if is_its_own else self._pending_looks
+                )
                 self._named[reader, ChatsSeen, chat_id] = None
                 return
-        await self._gather(reader, ChatsSeen, looker, [chat_id])
+        await self._gather(reader, ChatsSeen, maker_actor, [chat_id])
 
     async def listed(self, created: Mapping[str, datetime], actor: Actor, grant: CredentialGrant) -> None:
-        reader, looker = _reader(actor, grant), grant.looker(actor)
+        reader, maker_actor = _reader(actor, grant), grant.maker_actor(actor)
         ids = [id for id, at in created.items() if grant.covers(at) and (reader, ChatsSearched, id) not in self._named]
         if grant.taken_over:  # An imported chat may be dated before it came here.
             ids = [id for id in ids if grant.covers((await self._beginning(id)).time)]
         if any(created[id] < grant.since for id in ids):
             searched = ChatsSearched(account_id=reader.account_id, chat_ids=tuple(ids), reason=grant.reason)
-            await append_or_leave(self._log, looker, searched, self._pending_looks)
+            await append_or_save_for_later(self._log, maker_actor, searched, self._pending_looks)
             self._named.update({(reader, ChatsSearched, id): None for id in ids})
         elif ids:
             at_once = self._may_write_at_once(reader, ChatsSearched)
-            await self._gather(reader, ChatsSearched, looker, ids, at_once=at_once)
+            await self._gather(reader, ChatsSearched, maker_actor, ids, at_once=at_once)
 
     def _may_write_at_once(self, reader: _LookKey, kind: _Kind) -> bool:
         self._written[reader, kind] = count = self._written.get((reader, kind), 0) + 1
         return count <= AT_ONCE_IN_A_DAY
 
     async def _gather(
-        self, reader: _LookKey, kind: _Kind, looker: Actor, ids: list[str], at_once: bool = False
+        self, reader: _LookKey, kind: _Kind, maker_actor: Actor, ids: list[str], at_once: bool = False
     ) -> None:
         """Adds a read to the next batch.
 
         This never refuses: an application must still read its own chats while the log takes no writes.
         """
-        gathered = self._gathered.setdefault((reader, kind), _PendingBatch(looker))
+        gathered = self._gathered.setdefault((reader, kind), _PendingBatch(maker_actor))
         gathered.chat_ids += ids
         self._named.update({(reader, kind, id): None for id in ids})
         if at_once or len(gathered.chat_ids) >= _MOST_IN_AN_ENTRY:
@@ -147,7 +149,7 @@ class MakerLooks:
             return
         try:
             while ids := tuple(gathered.chat_ids[:_MOST_IN_AN_ENTRY]):
-                await append_look(self._log, gathered.looker, kind(account_id=reader.account_id, chat_ids=ids))
+                await append_look(self._log, gathered.maker_actor, kind(account_id=reader.account_id, chat_ids=ids))
                 del gathered.chat_ids[: len(ids)]
         except BaseException:
             if meanwhile := self._gathered.get((reader, kind)):
@@ -172,7 +174,7 @@ class _RequestObserver:
     auditor's look: see `may`.
     """
 
-    def __init__(self, looks: MakerLooks, actor: Actor, grant: CredentialGrant) -> None:
+    def __init__(self, looks: CredentialMakerLooks, actor: Actor, grant: CredentialGrant) -> None:
         self._looks, self._actor, self._grant = looks, actor, grant
         self._started = datetime.now(UTC)
         self._made: set[str] = set()

@@ -22,7 +22,7 @@ class ProjectedChats:
 
     def __init__(self, log: Log, views: Views) -> None:
         self._log, self._views, self._record = log, views, log.record
-        self._short_wait_views, self._backlog = views.with_patience(_SHORT_WAIT), ProjectionBacklog(self._record)
+        self._short_wait_views, self._backlog = views.with_max_wait(_SHORT_WAIT), ProjectionBacklog(self._record)
 
     async def listed(self, owner: str, read: Callable[[ChatLister], Awaitable[_T]]) -> _T:
         async def read_from(views: Views, as_of: int) -> _T:

@@ -15,7 +15,7 @@ from minutebook_views.queries import Views
 
 async def shared_snapshot(log: Log, views: Views, chats: ChatAccess, share_id: str, actor: Actor) -> Chat:
     chat_id = await views.shared_chat_id(share_id, as_of=await log.record.head())
-    now = await chats.find(chat_id, GATEWAY)
+    now = await chats.load_or_none(chat_id, GATEWAY)
     then = await chats.as_of(now, now.share.revision) if now and now.share else None
     if now is None or then is None or then.share is None or then.share.id != share_id:
         raise _not_found()

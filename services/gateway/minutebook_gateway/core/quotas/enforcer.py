@@ -12,7 +12,7 @@ from minutebook_events.errors import Refusal
 from minutebook_events.quota.holders import QuotaHolder
 from minutebook_events.quota.reservations import ReservationVerdict
 from minutebook_events.quota.rules import (
-    AT_THE_GATE,
+    ADMISSION_LIMITS,
     LimitUsage,
     RequestPermit,
     RequestPermits,
@@ -42,27 +42,33 @@ class QuotaEnforcer:
         self._log, self._models, self._policy = log, settings.models, QuotaPolicy(settings, directory, secret)
         self._chats, self._directory, self._secret = chats, directory, secret
         self._counting_switched = asyncio.Event()
-        self._tallies = UsageStore(log.bus, settings.nats.replicas)
-        self._meter = UsageMeter(log, directory, self._tallies)
+        self._usage_store = UsageStore(log.bus, settings.nats.replicas)
+        self._meter = UsageMeter(log, directory, self._usage_store)
         self._permit_bucket = KeyValueBucket(
             log.bus, "gates", RequestPermits, life=_PERMITS_TTL, replicas=settings.nats.replicas
         )
-        self._reserver = QuotaReserver(log.bus, settings.nats.replicas, self._meter, self._tallies)
+        self._reserver = QuotaReserver(log.bus, settings.nats.replicas, self._meter, self._usage_store)
         self._locks: WeakValueDictionary[QuotaHolder, asyncio.Lock] = WeakValueDictionary()
 
     def reconfigure(self, settings: Settings) -> None:
         policy = QuotaPolicy(settings, self._directory, self._secret)
-        if policy.counts != self._policy.counts:
+        if policy.has_numeric_limits != self._policy.has_numeric_limits:
             self._counting_switched.set()
         self._models, self._policy = settings.models, policy
 
     async def follow(self) -> None:
         self._counting_switched.clear()
         answering = serve_reservations(self._log.bus, self._verdict_on)
-        await race(answering, self._counting_switched.wait(), *([self._meter.follow()] if self._policy.counts else []))
+        await race(
+            answering,
+            self._counting_switched.wait(),
+            *([self._meter.follow()] if self._policy.has_numeric_limits else []),
+        )
 
     def is_metered(self, actor: Actor, person: str | None) -> bool:
-        return self._policy.counts and any(quota.limits_spending for quota in self._policy.quotas_of(actor, person))
+        return self._policy.has_numeric_limits and any(
+            quota.limits_spending for quota in self._policy.quotas_of(actor, person)
+        )
 
     def models_for(self, actor: Actor, person: str | None = None, task: Task | None = "chat") -> list[str]:
         """Returns the caller's models for that task, or for every task if it is None."""
@@ -80,11 +86,11 @@ class QuotaEnforcer:
             message = f"You are not allowed the model {model!r}. You may use: {', '.join(allowed[:20]) or 'none'}."
             raise Refusal("model_not_found", message, param="model")
 
-    def reserve(
+    def admit_request(
         self, actor: Actor, person: str | None, chat_id: str, reply_ids: Sequence[str]
     ) -> AbstractAsyncContextManager[None]:
         """Reserves quota while the caller records the request, and releases it if that fails."""
-        if not self._policy.counts:
+        if not self._policy.has_numeric_limits:
             return nullcontext()
         quotas = [quota for quota in self._policy.quotas_of(actor, person) if quota.limits]
         request = key_of(self._log.chats.subject(chat_id), reply_ids[0])
@@ -94,7 +100,7 @@ class QuotaEnforcer:
     async def room_to_resume(self, actor: Actor, chat_id: str, reply_id: str, step_id: str) -> AsyncIterator[None]:
         """Reserves quota for an input that resumes a waiting reply, under the quotas of whoever started the reply."""
         subject, quotas = self._log.chats.subject(chat_id), []
-        if self._policy.counts:
+        if self._policy.has_numeric_limits:
             reply = (await self._chats.load(chat_id, actor, even_deleted=True)).reply(reply_id)
             if any(call.id == step_id for call in reply.waiting):
                 quotas = await self._quotas_of_reply(subject, reply_id, reply.person)
@@ -110,12 +116,12 @@ class QuotaEnforcer:
             (quota.holder, use)
             for quota in quotas
             for use in limit_usages(
-                quota.limits, await self._tallies.of(quota.holder), RequestPermits(), datetime.now(UTC)
+                quota.limits, await self._usage_store.of(quota.holder), RequestPermits(), datetime.now(UTC)
             )
         ]
 
     async def _quotas_of_reply(self, subject: str, reply_id: str, person: str | None) -> list[Quota]:
-        holders = await self._meter.holders_of(subject, reply_id) if self._policy.counts else ()
+        holders = await self._meter.holders_of(subject, reply_id) if self._policy.has_numeric_limits else ()
         return [quota for quota in self._policy.quotas_for(holders, person) if quota.limits]
 
     async def _verdict_on(self, asked: ReservationRequest) -> ReservationVerdict | None:
@@ -138,7 +144,7 @@ class QuotaEnforcer:
         entered: list[QuotaHolder] = []
         try:
             for quota in quotas:
-                if not AT_THE_GATE.isdisjoint(quota.limits):
+                if not ADMISSION_LIMITS.isdisjoint(quota.limits):
                     await self._take_permit(quota, request, permit)
                     entered.append(quota.holder)
             yield
@@ -150,7 +156,8 @@ class QuotaEnforcer:
     async def _check_recorded_usage(self, quotas: list[Quota], permit: RequestPermit) -> None:
         await self._meter.catch_up()
         verdicts = [
-            quota_refusal(q.whose, q.limits, await self._tallies.of(q.holder), RequestPermits(), permit) for q in quotas
+            quota_refusal(q.whose, q.limits, await self._usage_store.of(q.holder), RequestPermits(), permit)
+            for q in quotas
         ]
         if refusals := list(filter(None, verdicts)):
             raise max(refusals, key=lambda each: each.problem.retry_after or 0)
@@ -159,10 +166,10 @@ class QuotaEnforcer:
         async def with_permit(permits: RequestPermits | None) -> RequestPermits:
             # Must follow the read of the permits, so that the tally includes every permit already released.
             await self._meter.catch_up()
-            tally = await self._tallies.of(quota.holder)
+            usage = await self._usage_store.of(quota.holder)
             permit = wanted.model_copy(update={"at": datetime.now(UTC)})
-            others = (permits or RequestPermits()).without(request).ahead_of(tally, permit.at)
-            if refused := quota_refusal(quota.whose, quota.limits, tally, others, permit):
+            others = (permits or RequestPermits()).without(request).unrecorded(usage, permit.at)
+            if refused := quota_refusal(quota.whose, quota.limits, usage, others, permit):
                 raise refused
             return RequestPermits(tickets=others.tickets | {request: permit})
 

@@ -1,4 +1,4 @@
-"""Follows the record, and tallies what each holder uses. It reads only what is in clear, so it needs no chat's key."""
+"""Follows the record, and adds up what each holder uses. It reads only what is in clear, so it needs no chat's key."""
 
 import asyncio
 from collections.abc import Callable
@@ -25,22 +25,22 @@ _CATCH_UP_WAIT = 10.0
 
 
 class UsageMeter:
-    def __init__(self, log: Log, directory: AccountDirectory, tallies: UsageStore) -> None:
-        self._record, self._directory, self._tallies = log.record, directory, tallies
+    def __init__(self, log: Log, directory: AccountDirectory, usage_store: UsageStore) -> None:
+        self._record, self._directory, self._usage_store = log.record, directory, usage_store
         self._holders: LRUCache[str, tuple[QuotaHolder, ...]] = LRUCache(65_536)
         self._continuity, self._position = log.record.continuity, -1
         self._moved = asyncio.Condition()
         self.on_change: Callable[[QuotaHolder], None] = lambda _: None
 
     async def follow(self) -> None:
-        """Goes on from the saved tallies, or from the month's start. Returns if they are lost, or the log goes back."""
+        """Goes on from the saved totals, or from the month's start. Returns if they are lost, or the log goes back."""
         self._position, now, breaks = -1, datetime.now(UTC), self._continuity.breaks
         await self._directory.catch_up()
         last = await self._record.head()
-        saved = await self._tallies.open(self._record.head, await self._last_before(start_of("month", now), last))
+        saved = await self._usage_store.open(self._record.head, await self._last_before(start_of("month", now), last))
         start = min(saved, await self._last_before(now - MINUTE, last))
-        saving = self._tallies.keep_saving(lambda: self._position)
-        await race(self._follow_from(start), saving, self._continuity.until_past(breaks))
+        saving = self._usage_store.keep_saving(lambda: self._position)
+        await race(self._follow_from(start), saving, self._continuity.wait_for_break(breaks))
 
     async def catch_up(self) -> None:
         last = await self._record.head()
@@ -79,8 +79,8 @@ class UsageMeter:
                 for holder in await self._holders_of(stored, event.clear["reply_id"]):
                     by_holder.setdefault(holder, []).append(event)
         for holder, own in by_holder.items():
-            _apply(await self._tallies.of(holder), stored, own, envelope.time)
-            self._tallies.touch(holder)
+            _apply(await self._usage_store.of(holder), stored, own, envelope.time)
+            self._usage_store.touch(holder)
             self.on_change(holder)
 
     async def _holders_of(self, stored: StoredMessage, reply_id: str) -> tuple[QuotaHolder, ...]:
@@ -126,31 +126,31 @@ def _in_clear(stored: StoredMessage) -> tuple[Envelope, list[Unreadable]] | None
     return entry.envelope, [event for event in entry.events if isinstance(event, Unreadable)]
 
 
-def _apply(tally: HolderUsage, stored: StoredMessage, events: list[Unreadable], at: datetime) -> None:
+def _apply(usage: HolderUsage, stored: StoredMessage, events: list[Unreadable], at: datetime) -> None:
     if first := next((event for event in events if event.name == "ReplyStarted"), None):
-        tally.note_request(key_of(stored.subject, first.clear["reply_id"]), at)
+        usage.note_request(key_of(stored.subject, first.clear["reply_id"]), at)
     for given in (event for event in events if event.name == "InputGiven"):
-        tally.note_input(key_of(stored.subject, given.clear["step_id"]), at)
-    if stored.sequence <= tally.through:
+        usage.note_input(key_of(stored.subject, given.clear["step_id"]), at)
+    if stored.sequence <= usage.through:
         return
-    tally.through = stored.sequence
+    usage.through = stored.sequence
     for event in events:
         fields, reply = event.clear, key_of(stored.subject, event.clear["reply_id"])
         match event.name:
             case "ReplyStarted":
-                tally.running.add(reply)
+                usage.running.add(reply)
             case "CompletionRequested":
-                tally.completions.add(key_of(stored.subject, fields["completion_id"]))
+                usage.completions.add(key_of(stored.subject, fields["completion_id"]))
                 if fields.get("purpose") not in ASIDES:
-                    tally.running.add(reply)
+                    usage.running.add(reply)
             case "CompletionEnded":
-                tally.completions.discard(key_of(stored.subject, fields["completion_id"]))
-                tally.spend(
+                usage.completions.discard(key_of(stored.subject, fields["completion_id"]))
+                usage.spend(
                     fields["usage"]["input_tokens"] + fields["usage"]["output_tokens"], fields.get("cost", 0), at
                 )
             case "InputRequested":
-                tally.pause(reply, fields["step_id"])
+                usage.pause(reply, fields["step_id"])
             case "InputGiven":
-                tally.resume(reply, fields["step_id"])
+                usage.resume(reply, fields["step_id"])
             case "ReplyEnded":
-                tally.end(reply)
+                usage.end(reply)

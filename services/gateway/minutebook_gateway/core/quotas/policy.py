@@ -7,7 +7,7 @@ from minutebook_events.account import Account, account_of
 from minutebook_events.audit.people import pseudonym
 from minutebook_events.envelope import Actor
 from minutebook_events.quota.holders import QuotaHolder, holders_of
-from minutebook_events.quota.rules import ON_SPENDING
+from minutebook_events.quota.rules import SPENDING_LIMITS
 from minutebook_log.account_directory import AccountDirectory, normalise_name
 from minutebook_settings import ConfigError, Settings, find_model
 from minutebook_settings.quotas import Limits
@@ -20,7 +20,7 @@ class Quota(NamedTuple):
 
     @property
     def limits_spending(self) -> bool:
-        return not ON_SPENDING.isdisjoint(self.limits)
+        return not SPENDING_LIMITS.isdisjoint(self.limits)
 
     @property
     def whose(self) -> str:
@@ -34,7 +34,7 @@ class QuotaPolicy:
         self._directory, self._secret = directory, secret
         self._people = {normalise_name(name): table for name, table in self._settings.people.items()}
         self.is_empty = all(table == Limits() for table in self._settings.tables)
-        self.counts = any(_numbers(table) for table in self._settings.tables)
+        self.has_numeric_limits = any(_numbers(table) for table in self._settings.tables)
 
     def quotas_of(self, actor: Actor, person: str | None) -> list[Quota]:
         """Returns the quotas that apply to an actor. `person` is the one named in the request's body."""

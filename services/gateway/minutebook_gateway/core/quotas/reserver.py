@@ -35,8 +35,8 @@ class _HolderQueue:
 
 
 class QuotaReserver:
-    def __init__(self, bus: Bus, replicas: int, meter: UsageMeter, tallies: UsageStore) -> None:
-        self._meter, self._tallies = meter, tallies
+    def __init__(self, bus: Bus, replicas: int, meter: UsageMeter, usage_store: UsageStore) -> None:
+        self._meter, self._usage_store = meter, usage_store
         self._saved = KeyValueBucket(bus, "reservations", Reservations, life=_TTL, replicas=replicas)
         self._queues: dict[QuotaHolder, _HolderQueue] = {}
         meter.on_change = self._wake
@@ -78,8 +78,8 @@ class QuotaReserver:
             nonlocal verdicts
             # Must follow the read of the reservations, so that the tally knows each completion that has one.
             await self._meter.catch_up()
-            tally, now = await self._tallies.of(quota.holder), datetime.now(UTC)
-            after, verdicts = reserve(quota.whose, quota.limits, tally, before or Reservations(), wanted, now)
+            usage, now = await self._usage_store.of(quota.holder), datetime.now(UTC)
+            after, verdicts = reserve(quota.whose, quota.limits, usage, before or Reservations(), wanted, now)
             return after
 
         try:

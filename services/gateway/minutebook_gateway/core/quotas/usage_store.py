@@ -1,6 +1,6 @@
 """Each holder's tally: in memory, and saved now and then so that a gateway need not read a month to start.
 
-Every gateway folds the same record into the same tallies, so of two copies the one that is further on is right.
+Every gateway folds the same record into the same totals, so of two copies the one that is further on is right.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ _CHECKPOINT = "checkpoint"
 
 
 class UsageCheckpoint(Value):
-    """The saved tallies of this `epoch` hold every entry up to `sequence`."""
+    """The saved totals of this `epoch` hold every entry up to `sequence`."""
 
     epoch: str
     sequence: int
@@ -35,9 +35,9 @@ class UsageStore:
         self._unsaved: set[QuotaHolder] = set()
 
     async def open(self, last: Callable[[], Awaitable[int]], anew_from: int) -> int:
-        """Loads the saved tallies, and returns the sequence to resume from.
+        """Loads the saved totals, and returns the sequence to resume from.
 
-        Tallies ahead of the record came from another record.
+        Totals ahead of the record came from another record.
         """
 
         async def usable(saved: UsageCheckpoint | None) -> UsageCheckpoint:
@@ -51,16 +51,16 @@ class UsageStore:
         return checkpoint.sequence
 
     async def of(self, holder: QuotaHolder) -> HolderUsage:
-        if (tally := (held := self._held).get(holder)) is None:
+        if (usage := (held := self._held).get(holder)) is None:
             saved, _ = await self._saved.get(self._key(holder))
-            tally = held.setdefault(holder, saved or HolderUsage())
-        return tally
+            usage = held.setdefault(holder, saved or HolderUsage())
+        return usage
 
     def touch(self, holder: QuotaHolder) -> None:
         self._unsaved.add(holder)
 
     async def keep_saving(self, position: Callable[[], int]) -> None:
-        """Saves the tallies periodically. Returns if the bucket has been lost."""
+        """Saves the totals periodically. Returns if the bucket has been lost."""
         while (saved := (await self._checkpoints.get(_CHECKPOINT))[0]) and saved.epoch == self._epoch:
             reached, unsaved, self._unsaved = position(), self._unsaved, set()
             for holder in unsaved:

@@ -8,9 +8,9 @@ from io import BufferedReader
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.conversation import UnreadableChat
-from minutebook_events.exports.detect import READABLE
-from minutebook_events.exports.values import a_string, an_object
+from minutebook_events.foreign_exports.conversation import UnreadableChat
+from minutebook_events.foreign_exports.detect import READABLE
+from minutebook_events.foreign_exports.values import a_string, an_object
 from minutebook_events.json_text import parse_json
 
 CHUNK = 256 * 1024

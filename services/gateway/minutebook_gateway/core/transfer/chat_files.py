@@ -10,8 +10,8 @@ from minutebook_events.chat.client_merge import MergeMessages
 from minutebook_events.chat.commands import AddMessages, ChatCommand
 from minutebook_events.chat.copies import urls_in, with_urls_replaced
 from minutebook_events.errors import not_found
-from minutebook_events.exports.conversation import UnreadableChat
-from minutebook_events.exports.pieces import AttachedFile, ImportNote
+from minutebook_events.foreign_exports.conversation import UnreadableChat
+from minutebook_events.foreign_exports.pieces import AttachedFile, ImportNote
 from minutebook_events.parts import STORED, File, Image, Part
 from minutebook_gateway.core.attachments import PICTURES, Upload
 from minutebook_gateway.core.transfer.archive import ZipExport

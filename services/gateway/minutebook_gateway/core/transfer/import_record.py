@@ -14,11 +14,17 @@ from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.chat.state import Chat
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.conversation import ImportedConversation, KeepFile, UnreadableChat, commands_of, is_blank
-from minutebook_events.exports.detect import conversation_in, parse_record
-from minutebook_events.exports.pieces import ImportNote
-from minutebook_events.exports.update import update_commands
 from minutebook_events.folders import Folders
+from minutebook_events.foreign_exports.conversation import (
+    ImportedConversation,
+    KeepFile,
+    UnreadableChat,
+    commands_of,
+    is_blank,
+)
+from minutebook_events.foreign_exports.detect import conversation_in, parse_record
+from minutebook_events.foreign_exports.pieces import ImportNote
+from minutebook_events.foreign_exports.update import update_commands
 from minutebook_events.json_records import JsonRecord
 from minutebook_events.json_text import JsonLimitExceeded
 from minutebook_gateway.core.gateway import Gateway
@@ -143,14 +149,14 @@ class RecordImporter:
     async def _is_the_owners_own(self, import_record: ImportRecord) -> bool:
         if import_record.conversation or not isinstance(id := import_record.source_id, str):
             return False
-        chat = await self._gateway.chats.find(id, self._owner)
+        chat = await self._gateway.chats.load_or_none(id, self._owner)
         return chat is not None and chat.owner == self._owner.id
 
     async def _place_of(self, identity: str) -> tuple[str, Chat | None]:
         """Finds the chat to import into. A chat that its owner has since deleted is imported as a new one."""
         ids = RequestIds.from_key(self._gateway.secret, self._owner.id, "import", identity)
         chats = self._gateway.chats
-        while (found := await chats.lookup(id := ids.make("chat"), self._owner)).state and found.state.hidden:
+        while (found := await chats.id_status(id := ids.make("chat"), self._owner)).state and found.state.hidden:
             ids = ids.for_retry()
         if found.tombstone:
             raise Refusal("conflict", "It was imported before, and has been erased.")

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
-from minutebook_events.exports.conversation import EmptyChat
-from minutebook_events.exports.detect import READABLE, other_text
-from minutebook_events.exports.pieces import ImportNote
 from minutebook_events.folders import Folders
+from minutebook_events.foreign_exports.conversation import EmptyChat
+from minutebook_events.foreign_exports.detect import READABLE, other_text
+from minutebook_events.foreign_exports.pieces import ImportNote
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.transfer.import_record import ImportRecord, RecordImporter, Translate
 from minutebook_gateway.core.transfer.report import MOST_NAMED, ImportReport, SkippedRecord, count_into

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, Field
 
-from minutebook_events.exports.pieces import ImportNote
+from minutebook_events.foreign_exports.pieces import ImportNote
 
 MOST_NAMED, _MOST_EXAMPLES = 10_000, 20
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.conversation import UnreadableChat
-from minutebook_events.exports.detect import READABLE, never_json
+from minutebook_events.foreign_exports.conversation import UnreadableChat
+from minutebook_events.foreign_exports.detect import READABLE, never_json
 from minutebook_events.json_records import JsonRecord, JsonRecordSplitter
 from minutebook_gateway.core.transfer.archive import ArchiveTooLarge, ZipExport
 from minutebook_log.nats.bus import storage_full

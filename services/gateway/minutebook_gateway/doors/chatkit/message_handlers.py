@@ -36,7 +36,10 @@ async def _start_thread(request: GatewayRequest, params: requests.CreateThread, 
         first = [TitleChat(title, generated=True)] if title else []
         chores: list[Chore] = ["title"] if settings.titles == "model" else []
         return await start_reply_stream(
-            request, replace(turn_request, chat=CreateChat(chat_id, DOOR), first=first, chores=chores), ids, {}
+            request,
+            replace(turn_request, chat=CreateChat(chat_id, DOOR), leading_commands=first, chores=chores),
+            ids,
+            {},
         )
     except Refusal as refusal:
         if params.input.attachments and refusal.problem.code != "unavailable":
@@ -52,7 +55,7 @@ async def add_user_message(request: GatewayRequest, params: requests.AddUserMess
     chat = await request.gateway.turns.idle_chat(request.actor, params.thread_id, may_be_stopped=can_stop)
     turn_request = await _turn_request_with(request, chat.id, params.input)
     return (
-        await start_reply_stream(request, replace(turn_request, only_at_rest=True), ids, items_of(chat.path(chat.head)))
+        await start_reply_stream(request, replace(turn_request, require_idle=True), ids, items_of(chat.path(chat.head)))
     ).respond()
 
 
@@ -68,8 +71,10 @@ async def retry(request: GatewayRequest, params: requests.Retry) -> ASGIApp:
     )
     dropped = chat.path(chat.head)[len(chat.path(params.item_id)) :]
     cancels = [CancelReply(message.id, "superseded") for message in dropped if message.id in chat.active]
-    stream = await start_reply_stream(request, replace(turn_request, parent=params.item_id, first=cancels), ids, known)
-    await request.gateway.turns.hasten(request.actor, chat.id, cancels)
+    stream = await start_reply_stream(
+        request, replace(turn_request, parent=params.item_id, leading_commands=cancels), ids, known
+    )
+    await request.gateway.turns.stop_cancelled_steps(request.actor, chat.id, cancels)
     return stream.respond()
 
 

@@ -33,7 +33,7 @@ async def search_chats(request: GatewayRequest, data: search.SearchRequest) -> s
 async def read_any_chat(request: GatewayRequest, chat_id: FromPath[str], reason: FromQuery[str] = "") -> WholeChat:
     """For auditors, who give a `reason`. Anyone's chat as it stands."""
     audit = await audit_context_for(request)
-    return WholeChat.of(*await request.gateway.audited.current(audit, chat_id, reason))
+    return WholeChat.of(*await request.gateway.audited.load_live(audit, chat_id, reason))
 
 
 @get("/audit/trail", opt=query_of(trail.TrailQuery))

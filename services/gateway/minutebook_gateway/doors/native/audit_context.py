@@ -15,7 +15,7 @@ _Query = TypeVar("_Query", bound=BaseModel)
 
 
 async def audit_context_for(request: GatewayRequest, progress: ProgressCallback = ignore_progress) -> AuditContext:
-    gateway, directory = request.gateway, request.gateway.access.directory
+    gateway, directory = request.gateway, request.gateway.authenticator.directory
     await directory.catch_up()
     principal = Principal(request.actor, request.user.role)
     return AuditContext(gateway.log, AuditQueries(gateway.log, gateway.views), directory, principal, progress)

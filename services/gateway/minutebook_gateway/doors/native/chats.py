@@ -8,7 +8,7 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 from pydantic import BaseModel, Field
 
 from minutebook_events.chat.commands import CreateChat
-from minutebook_events.chat.metadata import ArchiveChat, FileChat, FilingCommand, PinChat, TagChat, TitleChat
+from minutebook_events.chat.metadata import ArchiveChat, FileChat, MetadataCommand, PinChat, TagChat, TitleChat
 from minutebook_events.chat.state import ChatSummary
 from minutebook_gateway.doors.native.chat_schemas import ChatPage, ListedChat, WholeChat, chat_response, page_response
 from minutebook_gateway.doors.native.filters import ChatFilter
@@ -34,7 +34,7 @@ class ChatChange(BaseModel):
     add_tags: tuple[str, ...] = ()
     remove_tags: tuple[str, ...] = ()
 
-    def commands(self) -> Iterator[FilingCommand]:
+    def commands(self) -> Iterator[MetadataCommand]:
         if "title" in self.model_fields_set:
             yield TitleChat(self.title)
         if "folder_id" in self.model_fields_set:
@@ -55,7 +55,7 @@ async def create_chat(request: GatewayRequest, data: NewChat | None = None) -> W
     filing = [FileChat(data.folder_id)] if data.folder_id else []
     chat, cursor = await gateway.library.append(command.chat_id, request.actor, command, *filing)
     if chat.messages:  # A late retry: the chat has moved on.
-        return WholeChat.of(*await gateway.chats.current(chat.id, request.actor, even_deleted=True))
+        return WholeChat.of(*await gateway.chats.load_live(chat.id, request.actor, even_deleted=True))
     return WholeChat.of(chat, cursor)
 
 
@@ -95,7 +95,7 @@ async def list_chats(
 @get("/{chat_id:str}")
 async def read_chat(request: GatewayRequest, chat_id: FromPath[str]) -> Response[WholeChat]:
     """A chat with its whole tree. One that was deleted can still be read here, and is marked `hidden`."""
-    chat, cursor = await request.gateway.chats.current(chat_id, request.actor, even_deleted=True)
+    chat, cursor = await request.gateway.chats.load_live(chat_id, request.actor, even_deleted=True)
     return await chat_response(WholeChat.of(chat, cursor))
 
 

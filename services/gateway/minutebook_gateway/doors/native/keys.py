@@ -44,7 +44,9 @@ class KeyInfo(BaseModel):
 
     @classmethod
     def of(cls, request: GatewayRequest, account: Account, key: ApiKey) -> "KeyInfo":
-        grant = request.gateway.access.directory.grant_behind(Actor(kind="account", id=account.id, key_id=key.id))
+        grant = request.gateway.authenticator.directory.grant_behind(
+            Actor(kind="account", id=account.id, key_id=key.id)
+        )
         maker = grant.maker if grant else None
         return cls(account=account.id, name=account.name, role=account.role, maker=maker, **dict(key))
 
@@ -60,7 +62,7 @@ class KeyList(BaseModel):
 @post()
 async def create_key(request: GatewayRequest, data: NewKey) -> IssuedKey:
     """Anyone who is signed in may make a key of their own. Only an admin may name a user, or trust a header."""
-    keys = request.gateway.access.keys
+    keys = request.gateway.authenticator.keys
     account, key, secret = await keys.issue(request.user, data.name, data.role, data.label, data.person_header)
     return IssuedKey(key=secret, **dict(KeyInfo.of(request, account, key)))
 
@@ -68,14 +70,14 @@ async def create_key(request: GatewayRequest, data: NewKey) -> IssuedKey:
 @get()
 async def list_keys(request: GatewayRequest) -> KeyList:
     """The caller's keys or, for an admin, everyone's."""
-    keys = await request.gateway.access.keys.visible_to(request.user)
+    keys = await request.gateway.authenticator.keys.visible_to(request.user)
     return KeyList(data=[KeyInfo.of(request, *held) for held in keys])
 
 
 @delete("/{key_id:str}", status_code=200)
 async def revoke_key(request: GatewayRequest, key_id: FromPath[str]) -> KeyInfo:
     """Revokes one of the caller's keys or, for an admin, anyone's."""
-    return KeyInfo.of(request, *await request.gateway.access.keys.revoke(request.user, key_id))
+    return KeyInfo.of(request, *await request.gateway.authenticator.keys.revoke(request.user, key_id))
 
 
 router = Router("/keys", route_handlers=[create_key, list_keys, revoke_key], tags=["Keys"])

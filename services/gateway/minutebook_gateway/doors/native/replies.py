@@ -124,7 +124,7 @@ async def give_input(
     request: GatewayRequest, chat_id: FromPath[str], reply_id: FromPath[str], step_id: FromPath[str], data: StepInput
 ) -> Message:
     """Gives a waiting call what it `awaits`: an approval, a client tool's result, or the answers to its questions."""
-    chat = await request.gateway.turns.give(request.actor, chat_id, GiveInput(reply_id, step_id, **dict(data)))
+    chat = await request.gateway.turns.give_input(request.actor, chat_id, GiveInput(reply_id, step_id, **dict(data)))
     return chat.messages[reply_id]
 
 

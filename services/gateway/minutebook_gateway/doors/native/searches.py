@@ -27,4 +27,4 @@ async def search_own_chats(request: GatewayRequest, data: search.SearchRequest) 
 async def search_response(
     audit: AuditContext, asked: search.SearchRequest, finds: search.SearchResults
 ) -> OwnSearchResults:
-    return OwnSearchResults(notice=None if finds.data else await audit.why_none(asked), **dict(finds))
+    return OwnSearchResults(notice=None if finds.data else await audit.explain_no_results(asked), **dict(finds))

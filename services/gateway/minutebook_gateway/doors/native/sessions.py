@@ -76,7 +76,7 @@ async def sign_out(request: GatewayRequest) -> None:
 @get("/me", opt=OPEN_TO_PENDING)
 async def who_am_i(request: GatewayRequest) -> Me:
     caller = request.user
-    card = UserInfo.of(await request.gateway.access.registry.find(caller.account_id))
+    card = UserInfo.of(await request.gateway.authenticator.registry.find(caller.account_id))
     return Me(via=caller.via, person=caller.person, expires_at=caller.expires_at, **dict(card))
 
 
@@ -91,7 +91,7 @@ async def change_password(request: GatewayRequest, data: PasswordChange) -> Sess
 @post("/tokens")
 async def mint_token(request: GatewayRequest, data: NewToken) -> MintedToken:
     """A token for a browser. It works only on `/chatkit`, sees only this user's threads, and dies with its key."""
-    token, expires_at = request.gateway.access.keys.mint(request.user, data.user, data.expires_in)
+    token, expires_at = request.gateway.authenticator.keys.mint(request.user, data.user, data.expires_in)
     return MintedToken(token=token, user=data.user, expires_at=expires_at)
 
 

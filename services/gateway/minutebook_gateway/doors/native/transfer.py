@@ -42,7 +42,7 @@ async def export_chats(request: GatewayRequest, door: FromQuery[list[str] | None
 async def _acting_for(request: GatewayRequest, owner: str) -> Actor:
     """The entries name the admin's own key, so the record shows who brought the chats in."""
     request.user.require("admin")
-    directory = request.gateway.access.directory
+    directory = request.gateway.authenticator.directory
     await directory.catch_up()
     if (account := directory.find(owner)) is None:
         raise not_found("account", owner)

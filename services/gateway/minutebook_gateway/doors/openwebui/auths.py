@@ -75,7 +75,7 @@ async def add_user(request: GatewayRequest) -> JsonObject:
 
 @get("/", opt=OPEN_TO_PENDING)
 async def read_session(request: GatewayRequest) -> JsonObject:
-    account = await request.gateway.access.registry.find(request.user.account_id)
+    account = await request.gateway.authenticator.registry.find(request.user.account_id)
     return _login(Session(account, request.auth, request.user.expires_at))
 
 
@@ -95,17 +95,17 @@ async def change_password(request: GatewayRequest) -> bool:
 
 @post("/api_key", status_code=200, guards=[no_unknown_fields])
 async def renew_key(request: GatewayRequest) -> JsonObject:
-    return {"api_key": await request.gateway.access.keys.renew_personal(request.user)}
+    return {"api_key": await request.gateway.authenticator.keys.renew_personal(request.user)}
 
 
 @get("/api_key")
 async def read_key(request: GatewayRequest) -> JsonObject:
-    return {"api_key": await request.gateway.access.keys.personal(request.user)}
+    return {"api_key": await request.gateway.authenticator.keys.personal(request.user)}
 
 
 @delete("/api_key", status_code=200, guards=[no_unknown_fields])
 async def revoke_key(request: GatewayRequest) -> bool:
-    await request.gateway.access.keys.revoke_personal(request.user)
+    await request.gateway.authenticator.keys.revoke_personal(request.user)
     return True
 
 

@@ -29,7 +29,7 @@ class ChatForm(LenientModel):
 async def create_chat(request: GatewayRequest) -> Json:
     body, ids = await parse_form(request, ChatForm), await request.ids()
     chat_id = ids.make("chat")
-    if ids.fingerprint and (await request.gateway.chats.lookup(chat_id, request.actor)).number:
+    if ids.fingerprint and (await request.gateway.chats.id_status(chat_id, request.actor)).number:
         return await records.chat_response(request, await records.load_chat(request, chat_id))
     commands = await request.in_thread_if_large(create_commands, chat_id, body.chat, body.chat_extras)
     chat = await records.write_large(request, chat_id, [*commands, FileChat(body.folder_id or None)])

@@ -12,7 +12,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat import chores
 from minutebook_events.chat.commands import CreateChat, MessageDraft
 from minutebook_events.chat.state import Message
-from minutebook_events.exports.open_webui import parts_of
+from minutebook_events.foreign_exports.open_webui import parts_of
 from minutebook_events.parts import Text
 from minutebook_gateway.core.turn_request import TurnRequest
 from minutebook_gateway.doors.openwebui.errors import parse_form

@@ -115,7 +115,7 @@ async def _stateless_turn_request(
     values = values_of(request.user, datetime.now(UTC).astimezone(), of_the_chat, body.variables)
     tool_ids, fill_in = await _tool_ids(request, body), partial(filled_in, values=values)
     turn_request, drafts = await request.in_thread_if_large(lambda: (body.to_turn_request(ids), body.drafts(values)))
-    return replace(turn_request, drafts=drafts, tool_ids=tool_ids, fill_in=fill_in)
+    return replace(turn_request, drafts=drafts, tool_ids=tool_ids, expand_variables=fill_in)
 
 
 async def _tool_ids(request: GatewayRequest, body: CompletionRequest) -> list[str]:
@@ -152,7 +152,7 @@ async def _with_a_new_chat(
     models = [request.gateway.turns.model(slot.model_id) for slot in body.slots]
     chat = CreateChat(turn_requests[0].chat_id, DOOR, extras=prefixed({"title": UNTITLED, "models": models}))
     eldest, *others = (
-        replace(turn_request, first=(FileChat(body.folder_id or None), *turn_request.first))
+        replace(turn_request, leading_commands=(FileChat(body.folder_id or None), *turn_request.leading_commands))
         for turn_request in turn_requests
     )
     return [replace(eldest, chat=chat), *others]

@@ -8,7 +8,7 @@ from litestar.params import FromPath
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.client_merge import MergeMessages
 from minutebook_events.chat.message_edits import AppendToExtras, DeleteMessage, EditMessage
-from minutebook_events.exports.open_webui import parts_of
+from minutebook_events.foreign_exports.open_webui import parts_of
 from minutebook_events.parts import text_of
 from minutebook_gateway.doors.openwebui import records
 from minutebook_gateway.doors.openwebui.errors import MISSING_IS_401, parse_form

@@ -48,7 +48,7 @@ def turn_requests_of(
             turn_request = with_search(turn_request, text_of(asked.parts), ids)
         if index == 0:
             turn_requests.append(
-                replace(turn_request, first=(merge, *_title(body, history, parent)), chores=body.chores)
+                replace(turn_request, leading_commands=(merge, *_title(body, history, parent)), chores=body.chores)
             )
         else:
             turn_requests.append(

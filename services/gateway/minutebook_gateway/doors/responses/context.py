@@ -130,7 +130,7 @@ class RequestContext:
             parent=self.parent,
             max_calls=self.request.max_tool_calls,
             defers_approvals=True,
-            pending=len(self.drafts),
+            provisional_count=len(self.drafts),
             person=self.request.person,
         )
 

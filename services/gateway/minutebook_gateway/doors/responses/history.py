@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.chat.prompt import counts_in_prompts
+from minutebook_events.chat.resend_matching import as_sent
 from minutebook_events.chat.state import Chat, Message
-from minutebook_events.chat.threads import as_sent
 from minutebook_gateway.doors.responses import ids
 from minutebook_gateway.doors.responses.items import items_of
 

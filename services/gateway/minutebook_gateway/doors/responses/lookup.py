@@ -91,7 +91,7 @@ class ResponseLookup:
         return {id: part for id, part in named if part} | by_their_ids
 
     async def _chat(self, chat_id: str | None) -> Chat | None:
-        chat = await self.gateway.chats.find(chat_id, self.actor, even_deleted=True)
+        chat = await self.gateway.chats.load_or_none(chat_id, self.actor, even_deleted=True)
         return chat if chat and chat.door == DOOR else None
 
 

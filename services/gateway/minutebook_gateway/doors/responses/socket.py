@@ -99,7 +99,7 @@ class _SocketSession:
             self._remembered = None
 
     async def _start(self, body: JsonObject) -> Turn:
-        await self._gateway.access.caller(self._socket.auth)  # The key may have been revoked since.
+        await self._gateway.authenticator.caller(self._socket.auth)  # The key may have been revoked since.
         if body.get("type") != "response.create":
             raise Refusal("invalid_request", "The only type of message is `response.create`.", param="type")
         request, ids = validated(CreateResponseRequest, body | {"background": None}), RequestIds()

@@ -6,13 +6,13 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.client_merge import ClientMessage
 from minutebook_events.chat.state import Message
 from minutebook_events.chat.trees import resolve_parents
-from minutebook_events.exports.open_webui import CONTENT_KEYS, parts_of
-from minutebook_events.exports.values import time_in
+from minutebook_events.foreign_exports.open_webui import CONTENT_KEYS, parts_of
+from minutebook_events.foreign_exports.values import time_in
 from minutebook_events.json_values import json_equal
 from minutebook_events.parts import STORED, File, Image, Part, Role, Text, text_of
 from minutebook_gateway.protocols.openwebui.extras_keys import ABSENT, FIELD, NAME, fields_in, prefixed, without
 from minutebook_gateway.protocols.openwebui.history import History, implied_fields, message_fields
-from minutebook_gateway.protocols.openwebui.replies import REPLY_KEYS, saw_the_end
+from minutebook_gateway.protocols.openwebui.replies import REPLY_KEYS, shows_reply_ended
 from minutebook_gateway.protocols.openwebui.values import role_of
 
 
@@ -89,7 +89,7 @@ def _copy(name: str, sent: JsonObject, id: str, parent_id: str | None, history: 
         extras=without(extras, NAME) if name == id else extras,
         dropped=tuple(key for key in held if key not in extras),
         written_at=time_in(sent.get("timestamp")),
-        saw_the_end=saw_the_end(sent, before),
+        shows_reply_ended=shows_reply_ended(sent, before),
     )
 
 

@@ -8,7 +8,8 @@ from minutebook_events.chat.client_merge import ClientMessage, MergeMessages
 from minutebook_events.chat.commands import ChatCommand
 from minutebook_events.chat.metadata import MOST_TAGS, ArchiveChat, DateChat, FileChat, PinChat, TagChat, can_be_a_tag
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.conversation import (
+from minutebook_events.folders import Folders
+from minutebook_events.foreign_exports.conversation import (
     MISSING_FILES,
     UNREAD,
     KeepFile,
@@ -18,11 +19,10 @@ from minutebook_events.exports.conversation import (
     parts_for_role,
     with_times,
 )
-from minutebook_events.exports.detect import described, known_as
-from minutebook_events.exports.open_webui import files_of, parts_of
-from minutebook_events.exports.pieces import ImportNote
-from minutebook_events.exports.values import a_list, an_object, objects_in, time_in
-from minutebook_events.folders import Folders
+from minutebook_events.foreign_exports.detect import described, known_as
+from minutebook_events.foreign_exports.open_webui import files_of, parts_of
+from minutebook_events.foreign_exports.pieces import ImportNote
+from minutebook_events.foreign_exports.values import a_list, an_object, objects_in, time_in
 from minutebook_events.parts import text_of
 from minutebook_gateway.protocols.openwebui.extras_keys import META, NAME, VARIABLES, fields_in, without
 from minutebook_gateway.protocols.openwebui.from_document import create_commands

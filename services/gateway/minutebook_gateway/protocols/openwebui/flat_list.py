@@ -7,7 +7,7 @@ from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
-from minutebook_events.exports.open_webui import parts_of
+from minutebook_events.foreign_exports.open_webui import parts_of
 from minutebook_events.json_values import changed_keys
 from minutebook_events.parts import text_of
 from minutebook_gateway.protocols.openwebui.extras_keys import LISTED

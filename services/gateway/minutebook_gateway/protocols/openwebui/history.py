@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Chat, Message
-from minutebook_events.exports.open_webui import parts_in, parts_of
+from minutebook_events.foreign_exports.open_webui import parts_in, parts_of
 from minutebook_events.parts import ToolResult, text_of
 from minutebook_gateway.protocols.openwebui.extras_keys import ABSENT, NAME, fields_in, without
 from minutebook_gateway.protocols.openwebui.replies import REPLY_KEYS, reply_fields

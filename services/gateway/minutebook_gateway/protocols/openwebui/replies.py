@@ -31,7 +31,7 @@ def reply_fields(message: Message, reply: Reply) -> JsonObject:
     return fields
 
 
-def saw_the_end(sent: JsonObject, stored: JsonObject) -> bool:
+def shows_reply_ended(sent: JsonObject, stored: JsonObject) -> bool:
     """Whether the client's copy shows the reply's end.
 
     A placeholder lacks the fields that a completion adds, whatever its text or `done`.

@@ -122,13 +122,13 @@ def _parameters(tool: types.Tool) -> JsonObject:
 
 def _is_told(structured: Any, texts: list[str]) -> bool:
     """Whether the text already has it. SDKs wrap a bare value as `result`, and send each item of a list as a text."""
-    told = list(map(_parsed, texts))
-    if structured in told:
+    tool_error_message = list(map(_parsed, texts))
+    if structured in tool_error_message:
         return True
     if not (isinstance(structured, dict) and structured.keys() == {"result"}):
         return False
     value = structured["result"]
-    return value in (*texts, *told) or (bool(texts) and value in (texts, told))
+    return value in (*texts, *tool_error_message) or (bool(texts) and value in (texts, tool_error_message))
 
 
 def _parsed(text: str) -> Any:

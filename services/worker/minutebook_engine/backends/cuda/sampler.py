@@ -13,7 +13,7 @@ from minutebook_engine.backends.cuda.kernels import sampling
 from minutebook_engine.backends.cuda.staging import UploadBuffer, download, record_event, upload
 from minutebook_engine.messages import EngineRequest, RequestError, Token
 from minutebook_engine.sampling.noise import noise_key
-from minutebook_engine.sampling.sampler import HOPELESS, NOT_FINITE, NOTHING_ALLOWED, inverse_temperature, is_greedy
+from minutebook_engine.sampling.sampler import NOT_FINITE, NOTHING_ALLOWED, SCORE_CUTOFF, inverse_temperature, is_greedy
 from minutebook_engine.scheduling.sequence import Sequence
 
 _BLOCK = 4096
@@ -107,7 +107,7 @@ def _record(row: int, sequence: Sequence) -> bytes:
         0 if greedy else min(max(request.top_k, 0), 2**31 - 1),
         *(_has_history(request), sequence.grammar is not None),
         *((0, 1) if greedy else (inverse_temperature(request), request.top_p)),
-        math.log(request.min_p) if request.min_p else HOPELESS,
+        math.log(request.min_p) if request.min_p else SCORE_CUTOFF,
         *(request.presence_penalty, request.frequency_penalty, request.repetition_penalty),
     )
 

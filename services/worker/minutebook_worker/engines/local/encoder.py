@@ -14,7 +14,7 @@ from minutebook_engine.restarting_process import RestartingProcess
 from minutebook_events.chat.encoding_inputs import EncodingInputs
 from minutebook_events.chat.state import Message
 from minutebook_events.completion_run import CompletionRun
-from minutebook_events.encoding import EncodingResult, InputsEncoded, vector_pieces, wrong_task
+from minutebook_events.embed_and_rerank import EncodingResult, InputsEncoded, vector_pieces, wrong_task
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options
 from minutebook_events.outcome import Provenance, Usage
@@ -75,7 +75,7 @@ class LocalEncoder:
     async def count_tokens(self, messages: Sequence[Message], options: Options) -> int:
         raise wrong_task(self._name, self._model.task)
 
-    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
+    async def local_prompt(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
         return None
 
     async def generate(self, task: CompletionTask) -> AsyncGenerator[Sequence[Progress]]:

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 
 from minutebook_engine.encoder.config import EncoderConfig
 from minutebook_events.chat.encoding_inputs import EncodingInputs, token_ids_in
-from minutebook_events.encoding import Encoding, input_too_long
+from minutebook_events.embed_and_rerank import Encoding, input_too_long
 from minutebook_events.errors import Refusal
 from minutebook_settings import ConfigError
 

@@ -100,7 +100,7 @@ class LocalEngine:
         await self._grammars.write(options)  # So that counting refuses whatever running would.
         return await asyncio.to_thread(self._text.count, messages, options)
 
-    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
+    async def local_prompt(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
         _, request = await self._prepare(CompletionTask("", "", messages, options, seed, CompletionRun()))
         return LocalPrompt(
             provenance=self._text.provenance,

@@ -116,19 +116,19 @@ class UpstreamClient:
         finally:
             self._open -= 1
 
-    async def fetch(self, url: str, body: bytes, headers: dict[str, str], patience: float) -> Any:
+    async def fetch(self, url: str, body: bytes, headers: dict[str, str], max_wait: float) -> Any:
         """A short exchange, which is a GET if there is no body. Returns None for an answer that is not JSON."""
         method = "POST" if body else "GET"
         try:
             async with (
-                asyncio.timeout(patience),
+                asyncio.timeout(max_wait),
                 self._session.request(
                     method, url, data=body or None, headers=headers, allow_redirects=False
                 ) as response,
             ):
                 answer = await _body(response, _LONGEST_FETCH)
         except TimeoutError:
-            raise connection_failure(f"did not answer within {patience:g} s") from None
+            raise connection_failure(f"did not answer within {max_wait:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
             raise connection_failure(f"cannot be reached ({type(error.__cause__ or error).__name__})") from None
         if response.status != 200:

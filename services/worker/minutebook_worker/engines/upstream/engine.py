@@ -62,7 +62,7 @@ class UpstreamEngine:
         """The server is not asked, because no prompt may leave without being recorded."""
         return estimate_prompt(messages, options)
 
-    async def written(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
+    async def local_prompt(self, messages: Sequence[Message], options: Options, seed: int) -> LocalPrompt | None:
         return None
 
     async def prepare(self, run: CompletionRun) -> None:

@@ -6,14 +6,14 @@ Each draw has a record of 32-bit words: the integers and then the floats named b
 import triton
 import triton.language as tl
 
-from minutebook_engine.sampling.sampler import HOPELESS
+from minutebook_engine.sampling.sampler import SCORE_CUTOFF
 
 WORDS = tl.constexpr(16)
 ROW, SLOT, FIRST_KEY, SECOND_KEY, TOP_K, HAS_HISTORY, HAS_MASK = (tl.constexpr(word) for word in range(7))
 COOLING, TOP_P, MIN_GAP, PRESENCE, FREQUENCY, REPETITION = (tl.constexpr(word) for word in range(7, 13))
 
 NOT_FINITE, NOTHING_ALLOWED = tl.constexpr(-1), tl.constexpr(-2)
-_HOPELESS, _INFINITY = tl.constexpr(HOPELESS), tl.constexpr(float("inf"))
+_SCORE_CUTOFF, _INFINITY = tl.constexpr(SCORE_CUTOFF), tl.constexpr(float("inf"))
 _BISECTIONS = tl.constexpr(24)
 
 
@@ -50,7 +50,7 @@ def find_cutoff(
     record, row, used = records + draw * WORDS, scores + draw * vocabulary, (vocabulary + block - 1) // block
     best = tl.max(tl.load(peaks + draw * used + part, part < used, -_INFINITY))
     cooling, top_k, top_p = _real(record + COOLING), tl.load(record + TOP_K), _real(record + TOP_P)
-    cutoff = tl.full([], _HOPELESS, tl.float32)
+    cutoff = tl.full([], _SCORE_CUTOFF, tl.float32)
     if top_k > 0:
         cutoff = _bisect(row, best, cooling, cutoff, top_k.to(tl.float32), 0.0, vocabulary, block)
     if top_p < 1:

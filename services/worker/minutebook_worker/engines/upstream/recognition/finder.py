@@ -44,7 +44,7 @@ class TargetFinder:
         async with self._lock:
             if may_load or began >= self._fresh_until:
                 server = Server(client, credentials, self.target, self._addresses[0])
-                server = replace(server, may_load=True, patience=_TIME_TO_LOAD) if may_load else server
+                server = replace(server, may_load=True, max_wait=_TIME_TO_LOAD) if may_load else server
                 is_slow = not await self._ask_any(server) and time.monotonic() - began > _SLOW_FAILURE
                 self._fresh_until = time.monotonic() + (_REST_AFTER_SLOW_FAILURE if is_slow else 0)
         return self.target

@@ -25,7 +25,7 @@ class Server:
     credentials: Credentials
     target: Target
     address: str
-    patience: float = 5.0
+    max_wait: float = 5.0
     may_load: bool = False
     """Whether a question may make the server load the model."""
 
@@ -53,15 +53,15 @@ class Server:
         data = b"" if body is None else to_json(body)
         given = dict(self.target.row.listing_headers) | ({"content-type": "application/json"} if data else {})
         headers = await self.credentials.headers(self.target, url, data, given)
-        return await self.client.fetch(url, data, headers, self.patience)
+        return await self.client.fetch(url, data, headers, self.max_wait)
 
 
 @asynccontextmanager
-async def server_at(name: str, model: UpstreamModel, address: str, patience: float) -> AsyncIterator[Server]:
+async def server_at(name: str, model: UpstreamModel, address: str, max_wait: float) -> AsyncIterator[Server]:
     """For a caller that has no engine. Raises ConfigError if the model's credentials are missing."""
     target = target_of(name, model)
-    credentials, client = credentials_for(name, model, target), UpstreamClient(patience)
+    credentials, client = credentials_for(name, model, target), UpstreamClient(max_wait)
     try:
-        yield Server(client, credentials, target, address, patience)
+        yield Server(client, credentials, target, address, max_wait)
     finally:
         await client.close()

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.conversation import UNREAD, ImportedConversation, ImportedTurn
-from minutebook_events.exports.pieces import (
+from minutebook_events.foreign_exports.conversation import UNREAD, ImportedConversation, ImportedTurn
+from minutebook_events.foreign_exports.pieces import (
     AttachedFile,
     CallPiece,
     ImportNote,
@@ -18,7 +18,7 @@ from minutebook_events.exports.pieces import (
     inline,
     unknown,
 )
-from minutebook_events.exports.values import a_list, a_string, an_id, an_object, objects_in, time_in
+from minutebook_events.foreign_exports.values import a_list, a_string, an_id, an_object, objects_in, time_in
 from minutebook_events.parts import Reasoning, Role, Text
 
 _ROLES: dict[str, Role] = {"user": "user", "system": "system", "developer": "developer"}

@@ -2,7 +2,7 @@
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.encoding_inputs import EncodingInputs, token_ids_in
-from minutebook_events.encoding import (
+from minutebook_events.embed_and_rerank import (
     Encoding,
     EncodingResult,
     EncodingTask,
@@ -13,7 +13,7 @@ from minutebook_events.encoding import (
 from minutebook_events.errors import Refusal
 from minutebook_events.outcome import estimate_tokens
 from minutebook_formats.upstream.base import Prompt, UpstreamApi, UpstreamRequest, server_root, url_under
-from minutebook_formats.upstream.encoding.answer import EncodingReader, estimate_input
+from minutebook_formats.upstream.embed_and_rerank.answer import EncodingReader, estimate_input
 from minutebook_formats.upstream.target import Target
 
 

@@ -13,7 +13,7 @@ from minutebook_events.chat.commands import ChatCommand, CreateChat
 from minutebook_events.chat.metadata import ArchiveChat, DateChat, PinChat, check_title
 from minutebook_events.chat.trees import resolve_parents
 from minutebook_events.errors import Refusal
-from minutebook_events.exports.pieces import (
+from minutebook_events.foreign_exports.pieces import (
     AttachedFile,
     ImportNote,
     Piece,

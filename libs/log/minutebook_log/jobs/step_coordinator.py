@@ -39,7 +39,7 @@ def closing_event(problem: Problem | None = None) -> CompletionClosed:
     return CompletionClosed(at=datetime.now(UTC), reason="error" if problem else "cancelled", problem=problem)
 
 
-class StepEnder:
+class StepCoordinator:
     def __init__(self, bus: Bus, chats: Repository[Chat, ChatCommand], deltas: DeltaStore, jobs: JobQueue) -> None:
         self._bus, self._chats, self._deltas, self._jobs = bus, chats, deltas, jobs
 

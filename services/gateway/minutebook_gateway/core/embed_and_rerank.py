@@ -7,7 +7,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import CreateChat
 from minutebook_events.chat.encoding_inputs import EncodingInputs
 from minutebook_events.chat.events import CompletionEnded
-from minutebook_events.encoding import ENCODING_DOORS, Encoding, EncodingResult, EncodingTask, InputsEncoded
+from minutebook_events.embed_and_rerank import ENCODING_DOORS, Encoding, EncodingResult, EncodingTask, InputsEncoded
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_events.options import Options

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from minutebook_events.chat.encoding_inputs import EncodingInputs
 from minutebook_events.completion_run import CompletionRun
-from minutebook_events.encoding import EncodingResult, InputsEncoded
+from minutebook_events.embed_and_rerank import EncodingResult, InputsEncoded
 from minutebook_events.errors import Refusal
 from minutebook_events.outcome import Usage
 from minutebook_events.progress import CompletionClosed, Progress, PromptRead, TextDelta

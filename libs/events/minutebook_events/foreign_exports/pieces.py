@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.values import a_string
+from minutebook_events.foreign_exports.values import a_string
 from minutebook_events.json_text import json_object_in
 from minutebook_events.json_values import as_text
 from minutebook_events.parts import Citation, Part, Reasoning, Text, ToolCall, ToolResult

@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports import chatgpt, claude, librechat
-from minutebook_events.exports.conversation import ImportedConversation
-from minutebook_events.exports.values import an_object
+from minutebook_events.foreign_exports import chatgpt, claude, librechat
+from minutebook_events.foreign_exports.conversation import ImportedConversation
+from minutebook_events.foreign_exports.values import an_object
 from minutebook_events.json_text import MAX_VALUES, JsonLimitExceeded, parse_json
 
 READABLE = "Exports from ChatGPT, Claude, LibreChat, Open WebUI and minutebook can be imported."

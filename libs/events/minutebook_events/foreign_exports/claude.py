@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.conversation import EMPTY, UNREAD, ImportedConversation, ImportedTurn
-from minutebook_events.exports.pieces import (
+from minutebook_events.foreign_exports.conversation import EMPTY, UNREAD, ImportedConversation, ImportedTurn
+from minutebook_events.foreign_exports.pieces import (
     AttachedFile,
     CallPiece,
     ImportNote,
@@ -16,7 +16,7 @@ from minutebook_events.exports.pieces import (
     inline,
     unknown,
 )
-from minutebook_events.exports.values import a_list, a_string, an_id, an_object, objects_in, time_in
+from minutebook_events.foreign_exports.values import a_list, a_string, an_id, an_object, objects_in, time_in
 from minutebook_events.json_values import as_text
 from minutebook_events.parts import Reasoning, Role, Text
 

@@ -9,8 +9,8 @@ from minutebook_events.chat.message_edits import MoveHead
 from minutebook_events.chat.metadata import DateChat
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.trees import resolve_parents
-from minutebook_events.exports.conversation import MISSING_FILES, is_blank
-from minutebook_events.exports.pieces import ImportNote
+from minutebook_events.foreign_exports.conversation import MISSING_FILES, is_blank
+from minutebook_events.foreign_exports.pieces import ImportNote
 from minutebook_events.parts import text_of
 
 _DIFFERS = "Messages whose text differs from the one that is already here, which stays"

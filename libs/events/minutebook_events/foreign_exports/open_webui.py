@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from minutebook_events.base import JsonObject
-from minutebook_events.exports.pieces import (
+from minutebook_events.foreign_exports.pieces import (
     AttachedFile,
     CallPiece,
     Piece,
@@ -18,7 +18,7 @@ from minutebook_events.exports.pieces import (
     extracted,
     inline,
 )
-from minutebook_events.exports.values import a_string, an_id, an_object, objects_in
+from minutebook_events.foreign_exports.values import a_string, an_id, an_object, objects_in
 from minutebook_events.json_text import repair_surrogates
 from minutebook_events.json_values import as_text
 from minutebook_events.parts import Image, Part, Reasoning, Role, Text, text_of

@@ -7,7 +7,7 @@ from typing import Any
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.encoding_inputs import EncodingInputs
-from minutebook_events.encoding import BYTES_PER_DIMENSION, Encoding, InputsEncoded, vector_pieces
+from minutebook_events.embed_and_rerank import BYTES_PER_DIMENSION, Encoding, InputsEncoded, vector_pieces
 from minutebook_events.errors import Refusal
 from minutebook_events.outcome import FinishReason, Usage, estimate_tokens
 from minutebook_events.progress import Progress

@@ -10,10 +10,10 @@ from pydantic import Field, StrictInt, field_validator
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.encoding_inputs import EncodingInputs
-from minutebook_events.encoding import BYTES_PER_DIMENSION, EncodingResult
-from minutebook_gateway.core.encodings import EncodingCall
+from minutebook_events.embed_and_rerank import BYTES_PER_DIMENSION, EncodingResult
+from minutebook_gateway.core.embed_and_rerank import EncodingCall
 from minutebook_gateway.core.turns import Turn
-from minutebook_gateway.doors.encoding.common import EncodingRequest, respond_to_call
+from minutebook_gateway.doors.embed_and_rerank.common import EncodingRequest, respond_to_call
 from minutebook_gateway.web.request import GatewayRequest
 
 MOST_INPUTS = 2048

@@ -9,9 +9,9 @@ from pydantic import StrictBool, field_validator
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.encoding_inputs import EncodingInputs
 from minutebook_events.chat.person_names import NAMING_FIELDS
-from minutebook_events.encoding import EncodingResult
+from minutebook_events.embed_and_rerank import EncodingResult
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.encodings import EncodingCall, discard_vectors, encoding_result, start_encoding
+from minutebook_gateway.core.embed_and_rerank import EncodingCall, discard_vectors, encoding_result, start_encoding
 from minutebook_gateway.core.turns import Turn
 from minutebook_gateway.web.fields import LenientModel
 from minutebook_gateway.web.idempotency import earlier_turn
