@@ -127,6 +127,7 @@ class ResponsesStandIn(StandIn):
             check_type("input", {"id": "optional"} | item if is_output else item)
             require(self._led_by.get(item.get("id")) in {None, *ids}, "An item came without its reasoning item.")
             if kind == "reasoning":
+                require(not item.get("content"), "Invalid 'content': Expected an array with maximum length 0.")
                 sealed = self._sealed.get(item.get("encrypted_content"))
                 require(sealed, "The encrypted content could not be verified.")
                 require(item.get("id", sealed) == sealed, "Encrypted content item_id did not match the item's id.")

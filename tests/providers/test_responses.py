@@ -142,6 +142,15 @@ def test_encrypted_reasoning_goes_to_no_other_provider(client, vendor, model):
     assert VENDORS["azure-responses"].requests[-1]["input"][1:-1] == [{"role": "assistant", "content": "Yes."}]
 
 
+def test_the_plain_reasoning_of_another_model_is_left_out(client, vendor, model):
+    thought = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": "Hm."}]}
+    answer = {"role": "assistant", "content": "Yes."}
+
+    client.responses.create(model=model, input=[question(), thought, answer, question()])
+
+    assert vendor.requests[-1]["input"][1:-1] == [answer]
+
+
 def test_a_container_is_reached_only_from_the_chat_that_made_it(client, vendor, model):
     output = scripted(vendor)
     first = client.responses.create(model=model, input=[question()], tools=TOOLS)

@@ -28,6 +28,8 @@ class Provider:
     api: str = "chat"
     also_speaks_responses: bool = False
     """Whether Responses is used in place of `api`, for a request that loses less by it."""
+    takes_plain_reasoning: bool = True
+    """Whether its Responses API takes earlier reasoning that is not encrypted, such as another model's."""
     chat_paths: str | None = None
     """A pattern for the whole path of those of its addresses that serve Chat Completions instead."""
     envelope: str = "plain"
@@ -63,6 +65,7 @@ PROVIDERS: dict[str, Provider] = {
         chat=dialects.OPENAI,
         listed_as="openai",
         also_speaks_responses=True,
+        takes_plain_reasoning=False,
         reads=_WITH_FILES,
     ),
     "azure": Provider(
@@ -71,6 +74,7 @@ PROVIDERS: dict[str, Provider] = {
         chat=dialects.OPENAI,
         listed_as="azure",
         also_speaks_responses=True,
+        takes_plain_reasoning=False,
         credentials="entra",
         key_header="api-key",
         reads=_WITH_FILES,

@@ -22,6 +22,7 @@ from minutebook_events.parts import (
     ToolResult,
     text_of,
 )
+from minutebook_formats.upstream.providers import PROVIDERS
 from minutebook_formats.upstream.responses.items import API, with_text
 
 _LONGEST_CALL_ID = 64
@@ -69,7 +70,7 @@ class _InputWriter:
             case Reasoning() if "item" in fields and self._with_reasoning:
                 item = with_text(fields, part.text)
                 # With neither, its id would name an item that the vendor has stored.
-                if item.get("encrypted_content") or item.get("content"):
+                if item.get("encrypted_content") or (item.get("content") and self._takes_plain(part)):
                     self._reasoning_ids.add(item.get("id"))
                     yield {"summary": []} | {name: value for name, value in item.items() if name != "status"}
             case ToolCall():
@@ -78,6 +79,10 @@ class _InputWriter:
                 yield self._result(part, fields.get("item", {}))
             case OpaqueBlock() if "item" in fields:
                 yield fields["item"]
+
+    def _takes_plain(self, reasoning: Reasoning) -> bool:
+        is_its_own = any(each.provider == self._provider for each in reasoning.opaque)
+        return is_its_own or PROVIDERS[self._provider].takes_plain_reasoning
 
     def _message(self, role: str, parts: Sequence[Part]) -> JsonObject:
         own: JsonObject = self._fields(parts[0]).get("item", {})
