@@ -1,8 +1,10 @@
 """A model on an upstream, with nothing left to find out: all that shapes a request, besides the chat itself."""
 
 import re
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field
 from pydantic_core import to_json
@@ -76,9 +78,29 @@ def record_of(target: Target, body: JsonObject, encoded: bytes) -> SentRequest:
     return SentRequest(target=target.model_dump(mode="json", exclude_defaults=True), sha256=sha256(encoded).hexdigest())
 
 
-def _without_secrets(value: Any, name: str = "") -> Any:
+def secrets_in(model: UpstreamModel) -> list[str]:
+    """The credentials that may be written in the config itself, and not in variables."""
+    queries = (pair for address in model.upstream for pair in parse_qsl(urlsplit(address).query))
+    in_addresses = [value for name, value in queries if "version" not in name]
+    return [*in_addresses, *_secrets(model.headers), *_secrets(model.extra_body)]
+
+
+def _secrets(value: Any, is_secret: bool = False) -> Iterator[str]:
     if isinstance(value, dict):
-        return {key: _without_secrets(item, key) for key, item in value.items()}
+        for name, item in value.items():
+            yield from _secrets(item, is_secret or bool(_SECRET_NAME.search(name)))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secrets(item, is_secret)
+    elif is_secret and isinstance(value, str):
+        yield value
+
+
+def _without_secrets(value: Any, is_secret: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {
+            name: _without_secrets(item, is_secret or bool(_SECRET_NAME.search(name))) for name, item in value.items()
+        }
     if isinstance(value, list):
-        return [_without_secrets(item, name) for item in value]
-    return WITHHELD if isinstance(value, str) and _SECRET_NAME.search(name) else value
+        return [_without_secrets(item, is_secret) for item in value]
+    return WITHHELD if is_secret and isinstance(value, str) else value

@@ -12,11 +12,12 @@ import httpx2
 from minutebook_events.base import JsonObject
 from minutebook_events.parts import Citation
 from minutebook_events.tool_progress import PartShown, ToolProgressed
+from minutebook_runtime.secret_redactor import SecretRedactor
 from minutebook_settings.toolkits import SearchSettings
 from minutebook_tools.base import RunningCall, ServerTool, ToolError, Toolkit, ToolOutput
 from minutebook_tools.toolkits import http_client
 from minutebook_tools.toolkits.common import built_in_toolkit, string_parameter, text_output
-from minutebook_tools.toolkits.secrets import SecretRedactor, bearer, env_header, env_headers
+from minutebook_tools.toolkits.secrets import bearer, env_header, env_headers
 
 _BRAVE = "https://api.search.brave.com"
 _BRAVE_PATH = "/res/v1/web/search"

@@ -10,9 +10,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 from minutebook_events.base import JsonObject
 from minutebook_events.tool_servers import ToolServer
+from minutebook_runtime.secret_redactor import SecretRedactor
 from minutebook_settings.toolkits import ToolServerSettings
 from minutebook_tools.base import RunningCall, ToolOutput
-from minutebook_tools.toolkits.secrets import SecretRedactor, bearer, env_header, env_headers, env_secret
+from minutebook_tools.toolkits.secrets import bearer, env_header, env_headers, env_secret
 
 MAX_TOOLS = 1000
 

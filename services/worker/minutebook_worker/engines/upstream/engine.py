@@ -18,6 +18,7 @@ from minutebook_formats.upstream.failures import Stalled, TransientFailure
 from minutebook_formats.upstream.responses.choice import with_best_api
 from minutebook_formats.upstream.target import Target
 from minutebook_log.rpc.prompts import LocalPrompt
+from minutebook_runtime.secret_redactor import SecretRedactor
 from minutebook_settings import ConfigError, UpstreamModel
 from minutebook_worker.engines.base import CompletionTask, EngineCapacity
 from minutebook_worker.engines.upstream.call import UpstreamCall
@@ -130,8 +131,7 @@ class UpstreamEngine:
         return target.model_copy(update={"refused": self._refused}) if self._refused else target
 
     def _fit_to_show(self, refusal: Refusal) -> Refusal:
-        """Some servers quote the key that they were sent."""
-        message = repair_surrogates(refusal.problem.message)
-        for secret in self._credentials.secrets:
-            message = message.replace(secret, "[key]")
+        """Some servers quote the key that they were sent, or the whole request."""
+        redactor = SecretRedactor(self._credentials.secrets, mask="[key]")
+        message = redactor.redact(repair_surrogates(refusal.problem.message))
         return Refusal.of(refusal.problem.model_copy(update={"message": message}))

@@ -3,7 +3,7 @@
 import os
 
 from minutebook_formats.upstream.apis import APIS
-from minutebook_formats.upstream.target import Target
+from minutebook_formats.upstream.target import Target, secrets_in
 from minutebook_settings import ConfigError, UpstreamModel
 
 _LISTS = {"anthropic-beta"}
@@ -15,7 +15,7 @@ class Credentials:
         self._key = _secret(name, "its key", model.api_key_env) if model.api_key_env else None
         secret = {header: _secret(name, f"the header {header}", each) for header, each in model.headers_env.items()}
         self._own = {header.lower(): value for header, value in (model.headers | secret).items()}
-        self.secrets = [*filter(None, [self._key]), *secret.values()]
+        self.secrets = [*filter(None, [self._key]), *secret.values(), *secrets_in(model)]
         """These are taken out of a server's error messages."""
 
     async def headers(self, target: Target, url: str, body: bytes, given: dict[str, str]) -> dict[str, str]:
