@@ -60,7 +60,8 @@ class ScriptedToolServers(LoopbackServer):
 
     async def _answer(self, request):
         body = await request.json() if request.can_read_body else None
-        self.seen.append(SeenRequest(request.raw_path, dict(request.query), dict(request.headers), body))
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        self.seen.append(SeenRequest(request.raw_path, dict(request.query), headers, body))
         match request.path:
             case "/search":
                 return web.json_response({"query": request.query["q"], "results": PAGES})

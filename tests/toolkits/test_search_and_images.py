@@ -22,7 +22,7 @@ async def test_searxng_results_are_cited_once_each_and_only_if_they_are_pages(we
 async def test_brave_is_asked_with_its_token(web):
     async with open_search(SearchSettings(provider="brave", url=web.url, api_key_env="TOOL_KEY")) as toolkit:
         assert await FakeRunningCall().told(toolkit, "web_search", query="bee") == "[1] B\nhttps://example.org/b\nA bee"
-    assert (web.seen[-1].query, web.seen[-1].headers["X-Subscription-Token"]) == ({"q": "bee", "count": "5"}, KEY)
+    assert (web.seen[-1].query, web.seen[-1].headers["x-subscription-token"]) == ({"q": "bee", "count": "5"}, KEY)
 
 
 async def test_a_missing_key_stops_the_service_from_starting(web):

@@ -88,7 +88,7 @@ def test_a_wrong_kernel_falls_back_to_torch_loudly(tmp_path, monkeypatch):
     monkeypatch.setattr(TritonOperations, "attend", lambda self, queries, cache: queries)
     model = torch_model(write_checkpoint(tmp_path, num_hidden_layers=1))
     assert fastest_backend(model, ROOMY, notices := []).name == "torch"
-    assert "FAILED THEIR SELF-CHECK (Mismatch: its logits differ" in notices[0]
+    assert "FAILED THEIR SELF-CHECK (SelfCheckFailed: its logits differ" in notices[0]
 
 
 @pytest.mark.usefixtures("quick_operations")

@@ -1,6 +1,7 @@
 """What a model was given for one completion, worked out again from the log by the functions that its worker used."""
 
 from collections.abc import Collection
+from contextlib import aclosing
 from dataclasses import replace
 from hashlib import sha256
 from typing import Any
@@ -9,14 +10,15 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from minutebook_audit.replay.access import chat_as_of
-from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint
+from minutebook_audit.replay.timeline import ChatTimeline, TimelinePoint, timeline_events
 from minutebook_events.base import JsonObject, Value
+from minutebook_events.chat.events import CompletionEnded, ReplyStarted
 from minutebook_events.chat.prompt import prompt
 from minutebook_events.chat.reply import Completion
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.errors import Refusal, not_found
 from minutebook_events.options import Options
-from minutebook_events.outcome import Provenance
+from minutebook_events.outcome import Provenance, SentRequest
 from minutebook_events.truncation import truncated
 from minutebook_formats.upstream.apis import request_for
 from minutebook_formats.upstream.base import Prompt, is_watched
@@ -59,10 +61,7 @@ async def prompt_of(timeline: ChatTimeline, wanted: str | None, until: TimelineP
     """From the chat as it stood at the request: later edits and retractions change nothing."""
     reply_id, completion = await completion_in(timeline, wanted, until)
     model, provenance = (await timeline.log.published_models()).get(completion.model), _provenance(completion)
-    # The settings are kept from an owner's timeline, and are needed here.
-    chat = await chat_as_of(replace(timeline, redaction=None), until)
-    _, unredacted = _find_completion(chat, completion.id)
-    sent = unredacted.outcome.sent if unredacted.outcome else None
+    asked_model, sent = await _asked_and_sent(timeline, reply_id, completion.id, until)
     target = Target.model_validate(sent.target) if sent else None
     messages, options = await model_input(timeline, reply_id, completion, model, target)
     is_local = provenance.engine == "local" if provenance else bool(model) and not isinstance(model, UpstreamModel)
@@ -70,7 +69,7 @@ async def prompt_of(timeline: ChatTimeline, wanted: str | None, until: TimelineP
         completion_id=completion.id,
         reply_id=reply_id,
         model=completion.model,
-        asked_model=chat.reply(reply_id).asked_model,
+        asked_model=asked_model,
         provenance=provenance,
         seed=completion.seed if is_local else options.seed,
         options=options,
@@ -123,6 +122,21 @@ async def model_input(
     reads: Collection[str] = target.reads if target else ()
     messages = await AttachmentInliner(log.files, timeline.chat_id, reads).put_into(messages)
     return truncated(messages, options, provenance.cut) if provenance and provenance.cut else (messages, options)
+
+
+async def _asked_and_sent(
+    timeline: ChatTimeline, reply_id: str, completion_id: str, until: TimelinePoint
+) -> tuple[str | None, SentRequest | None]:
+    """Reads them from the events. They hold the operator's settings, which a chat's state and its owner never get."""
+    asked_model = None
+    async with aclosing(timeline_events(replace(timeline, redaction=None), until)) as events:
+        async for each in events:
+            match each.event:
+                case ReplyStarted() as started if started.reply_id == reply_id:
+                    asked_model = started.asked_model
+                case CompletionEnded() as ended if ended.completion_id == completion_id:
+                    return asked_model, ended.sent
+    return asked_model, None
 
 
 def _written(target: Target, asked: Prompt) -> tuple[JsonObject, str]:

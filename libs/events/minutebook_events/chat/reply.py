@@ -12,7 +12,7 @@ from minutebook_events.chat.step_events import Awaited
 from minutebook_events.errors import Problem
 from minutebook_events.opaque import Opaques
 from minutebook_events.options import Options
-from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, SentRequest, Timings, TokenLogprob, Usage
+from minutebook_events.outcome import Claim, FinishReason, Price, Provenance, Timings, TokenLogprob, Usage
 from minutebook_events.parts import ToolCall
 from minutebook_events.questions import Question
 from minutebook_events.tool_progress import ToolEnding
@@ -29,7 +29,6 @@ class CompletionOutcome(Value):
     stop_string: str | None = None
     problem: Problem | None = None
     opaque: Opaques = ()
-    sent: SentRequest | None = Field(None, exclude=True, description="It holds settings, which are not for the owner.")
 
 
 class Completion(Value):

@@ -4,6 +4,7 @@ import mimetypes
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from minutebook_events import attachment as rules
 from minutebook_events.envelope import Actor
@@ -38,7 +39,7 @@ class Upload:
             raise Refusal("invalid_request", f"A file's name has 1 to {_LONGEST_NAME} characters.", param="name")
         media_type = media_type.strip().lower().replace("image/jpg", "image/jpeg")
         if media_type == _UNKNOWN or not _MEDIA_TYPE.fullmatch(media_type):
-            media_type = mimetypes.types_map.get(f".{name.lower().rpartition('.')[2]}", _UNKNOWN)
+            media_type = mimetypes.types_map.get(PurePosixPath(name).suffix.lower(), _UNKNOWN)
         return cls(name, StoredFile(media_type, data))
 
 
