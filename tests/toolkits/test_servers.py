@@ -108,7 +108,7 @@ async def test_an_operation_is_flattened_and_split_again(web):
                 link.toolkit, "save_pet", id="a/b?c", tag=["x y", True], name="Rex", stray=1
             )
     assert json.loads(told) == {"path": "/api/pets/a%2Fb%3Fc?tag=x%20y&tag=true", "body": {"name": "Rex"}}
-    assert "Cookie" not in web.seen[-1].headers
+    assert "cookie" not in web.seen[-1].headers
 
 
 async def test_a_failed_operation_is_an_error_result_without_the_key(web):
