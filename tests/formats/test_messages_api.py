@@ -208,3 +208,20 @@ def test_a_compaction_is_counted_beside_the_totals():
     _, usage = read([], iterations=iterations, cache_read_input_tokens=5)
 
     assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (106, 5, 22)
+
+
+@pytest.mark.parametrize(
+    ("asked", "sent"),
+    [
+        ({"type": "enabled", "budget_tokens": 9000}, {"type": "enabled", "budget_tokens": 3999}),
+        ({"type": "enabled", "budget_tokens": 4000}, {"type": "enabled", "budget_tokens": 3999}),
+        ({"type": "enabled", "budget_tokens": 2000}, {"type": "enabled", "budget_tokens": 2000}),
+        ({"type": "disabled"}, {"type": "disabled"}),
+    ],
+)
+def test_a_thinking_budget_stays_below_a_limit_that_the_operator_lowered(asked, sent):
+    options = Options(max_tokens=10_000, api_extras=ApiExtras(api="messages", fields={"thinking": asked}))
+
+    written = MESSAGES.request(target(max_output_tokens=4000), Prompt([HI], options)).body
+
+    assert (written["max_tokens"], written["thinking"]) == (4000, sent)

@@ -8,7 +8,7 @@ from minutebook_events.chat.state import Message
 from minutebook_events.completion_run import CompletionRun, merge_progress
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.opaque import ApiExtras
-from minutebook_events.options import Options
+from minutebook_events.options import NamedTool, Options
 from minutebook_events.parts import File, OpaqueBlock, Reasoning, Text, ToolCall, ToolResult
 from minutebook_formats.upstream.base import Prompt
 from minutebook_formats.upstream.failures import TransientFailure
@@ -201,3 +201,24 @@ def test_the_api_is_the_one_that_loses_least(name, settings, options, api):
 
     assert with_best_api(model, target_of(name, model), (), options).api == api
     assert not options.api_extras or takes_responses(name, model, lambda: options) == (api == "responses")
+
+
+def test_a_chosen_or_allowed_tool_is_named_as_the_kind_that_was_declared():
+    declared = extras({"type": "function", "name": "find"}, {"type": "custom", "name": "edit"}, {"type": "local_shell"})
+    references = {
+        "find": {"type": "function", "name": "find"},
+        "edit": {"type": "custom", "name": "edit"},
+        "local_shell": {"type": "local_shell"},
+    }
+    tools = [{"name": name} for name in references]
+
+    def choice(**options):
+        return body(tools=tools, **options)["tool_choice"]
+
+    assert choice(tool_choice=NamedTool(name="edit")) == {"type": "function", "name": "edit"}
+    assert {name: choice(tool_choice=NamedTool(name=name), api_extras=declared) for name in references} == references
+    assert choice(tool_choice="required", allowed_tools=("find", "edit"), api_extras=declared) == {
+        "type": "allowed_tools",
+        "mode": "required",
+        "tools": [references["find"], references["edit"]],
+    }

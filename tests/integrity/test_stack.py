@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import threading
 from contextlib import contextmanager
@@ -109,6 +110,23 @@ def test_only_an_admin_mends_and_an_auditor_may_verify(stack):
     assert auditor.post("/verify", skip_views=True, public_keys=[user.get("/seals/key")["public_key"]])["intact"]
 
 
+def test_the_commands_and_the_api_give_the_same_seals_and_key(stack, tmp_path):
+    first = stack.api.post("/seals")
+    chat(stack.api)
+
+    made = json.loads(stack.command("seals", "now").output)
+    printed = stack.command("seals", "list", "--after", first["number"]).output.splitlines()
+    served = stack.api.http.get("/minutebook/seals", params={"after": first["number"]}).text.splitlines()
+
+    assert made in map(json.loads, printed)
+    assert json.loads(printed[0])["number"] == first["number"] + 1
+    assert served[: len(printed)] == printed  # The projector may have sealed again in between.
+    assert stack.api.as_user("curious").http.get("/minutebook/seals").status_code == 403
+    assert stack.command("seals", "key").output.strip() == made["public_key"]
+    elsewhere = stack.command("seals", "key", MINUTEBOOK_DATA=str(tmp_path), MINUTEBOOK_CONFIG="")
+    assert (elsewhere.status, "no signing key" in elsewhere.errors) == (1, True)
+
+
 def test_a_backup_of_a_busy_stack_comes_back_whole_and_a_bad_restore_changes_nothing(stack, tmp_path):
     user, file, data = stack.api.as_user("restored"), tmp_path / "backup", tmp_path / "data"
     chat_id = chat(user, "large " * 50_000)
@@ -177,7 +195,12 @@ def test_with_nats_files_damaged_the_stack_starts_serves_reads_and_is_repaired(s
     assert status == 1
     assert f"chat {chat_id}, entry 1" in output
 
-    assert stack.api.post("/repair")["report"]["findings"] == []
+    if damage == "a bad byte":
+        assert stack.api.post("/repair")["report"]["findings"] == []
+    else:
+        status, output, _ = stack.command("repair")
+        assert (status, output.splitlines()[-1]) == (0, "The log is intact.")
+        assert re.match(r"Entries written from the mirror: [1-9][\d,]*\. Keys put back: [1-9]", output)
     wait_until(lambda: stack.api.complete("Hi").is_success)
     assert signed_in().get(f"/chats/{chat_id}") == before
     if damage == "lost streams":

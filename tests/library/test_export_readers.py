@@ -15,7 +15,7 @@ from minutebook_events.errors import Refusal
 from minutebook_events.folders import Folders
 from minutebook_events.foreign_exports.conversation import EmptyChat, UnreadableChat, commands_of
 from minutebook_events.foreign_exports.detect import conversation_in, parse_record
-from minutebook_events.foreign_exports.pieces import NO_RESULT
+from minutebook_events.foreign_exports.pieces import NO_RESULT, AttachedFile
 from minutebook_events.foreign_exports.update import update_commands
 from minutebook_events.options import Options
 from minutebook_events.parts import reasoning_of, text_of
@@ -117,6 +117,25 @@ def test_librechat_reads_the_same_flat_or_nested():
         ("A loop.", "A bowline."),
     ]
     assert turns(chat)[2] == {"role": "tool", "tool_call_id": "k", "content": "Bowline"}
+
+
+def test_librechats_files_come_as_their_text_their_bytes_or_a_name_to_look_for():
+    files = [
+        {"filename": "knots.pdf", "filepath": "/uploads/u/f1__knots.pdf", "text": "A bowline holds."},
+        {"filename": "rope.png", "filepath": "/images/u/f2__rope.png", "file_id": "f2", "type": "image/png"},
+    ]
+    content = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD"}}]
+    attachments = [{"type": "web_search"}, {"filename": "plot.csv", "text": "1,2"}]
+    question = posted("q", None, "Which?", by_user=True, files=files, content=content, attachments=attachments)
+
+    (turn,) = conversation_in(librechat(messages=[question])).turns
+
+    assert [piece for piece in turn.pieces if isinstance(piece, AttachedFile)] == [
+        AttachedFile("knots.pdf.txt", (), "text/plain; charset=utf-8", b"A bowline holds."),
+        AttachedFile("rope.png", ("f2__rope.png", "f2"), "image/png"),
+        AttachedFile("image", (), "image/png", b"ABC"),
+        AttachedFile("plot.csv", (), "text/plain; charset=utf-8", b"1,2"),
+    ]
 
 
 @pytest.mark.parametrize("length", [3, 40, 1200])

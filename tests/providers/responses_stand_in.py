@@ -32,7 +32,11 @@ def adapter(field):
 def known(value):
     if isinstance(value, dict):
         return {name: known(each) for name, each in value.items() if not name.startswith(NEW)}
-    return list(map(known, value)) if isinstance(value, list) else value
+    return [known(each) for each in value if not is_new(each)] if isinstance(value, list) else value
+
+
+def is_new(value):
+    return isinstance(value, dict) and str(value.get("type")).startswith(NEW)
 
 
 def check_type(field, value):

@@ -155,3 +155,20 @@ def test_list_prices_have_cache_writes_long_prompts_and_service_tiers():
     assert price_of("claude-sonnet-4-5", claude).of(Usage(input_tokens=300_000)) == pytest.approx(1.8)
     assert price_of("gpt-5", model_at("openai"), flex).output == 5
     assert price_of("gpt-5", model_at("vllm")) is None
+
+
+def test_a_users_name_goes_in_the_text_where_the_provider_has_no_field_for_it():
+    turns = said("user", "Hello."), said("assistant", "Yes?"), said("user", Image(url="data:,"))
+    named = [turn.model_copy(update={"name": "ada"}) for turn in turns]
+
+    assert body_for("mistral", "mistral-small-latest", Options(), named)["messages"] == [
+        {"role": "user", "content": "ada: Hello."},
+        {"role": "assistant", "content": "Yes?"},
+        {
+            "role": "user",
+            "content": [{"type": "text", "text": "ada:"}, {"type": "image_url", "image_url": {"url": "data:,"}}],
+        },
+    ]
+    assert body_for("openai", "gpt-4o", Options(), named[:1])["messages"] == [
+        {"role": "user", "name": "ada", "content": "Hello."}
+    ]

@@ -151,6 +151,45 @@ def test_the_plain_reasoning_of_another_model_is_left_out(client, vendor, model)
     assert vendor.requests[-1]["input"][1:-1] == [answer]
 
 
+def test_an_unknown_kind_of_content_goes_only_to_a_server_of_this_api(client, vendor, model):
+    asked = question()
+    asked["content"].append({"type": f"{NEW}_piece", "size": 3})
+
+    client.responses.create(model=model, input=[asked])
+
+    assert vendor.requests[-1]["input"] == [asked]
+    with pytest.raises(openai.BadRequestError, match=f"{NEW}_piece"):
+        client.responses.create(model="generic", input=[asked])
+
+
+def test_an_approval_of_the_vendors_own_request_goes_to_the_vendor(client, vendor, model):
+    request = {
+        "type": "mcp_approval_request",
+        "id": new_id("mcpr"),
+        "server_label": "s",
+        "name": "f",
+        "arguments": "{}",
+    }
+    vendor.scripted.append({"output": [request]})
+    first = client.responses.create(model=model, input=[asked := question()])
+    approval = {"type": "mcp_approval_response", "approval_request_id": first.output[0].id, "approve": True}
+
+    client.responses.create(model=model, input=[approval], previous_response_id=first.id)
+
+    assert vendor.requests[-1]["input"] == [asked, request, approval | {"approval_request_id": request["id"]}]
+
+
+@pytest.mark.parametrize(("status", "told"), [("completed", "was made"), ("failed", "was not made")])
+def test_a_model_of_another_api_is_told_of_an_image_that_was_made_elsewhere(client, status, told):
+    image = {"type": "image_generation_call", "id": new_id("ig"), "status": status, "revised_prompt": "A kite"}
+
+    client.responses.create(model="generic", input=[question(), image | {"result": "QUJD"}, question()])
+
+    _, call, result, _ = VENDORS["generic"].requests[-1]["messages"]
+    assert call["tool_calls"][0]["function"] == {"name": "image_generation", "arguments": '{"prompt": "A kite"}'}
+    assert (result["tool_call_id"], told in result["content"]) == (call["tool_calls"][0]["id"], True)
+
+
 def test_a_container_is_reached_only_from_the_chat_that_made_it(client, vendor, model):
     output = scripted(vendor)
     first = client.responses.create(model=model, input=[question()], tools=TOOLS)
