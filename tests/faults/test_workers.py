@@ -105,6 +105,10 @@ def test_a_real_model_taken_over_says_what_it_would_have_said(deploy):
         for usage in (outcome_of(r)["usage"] for r in (reply, undisturbed))
     ]
     assert counts[0] == counts[1]
+    # The worker that is left writes the prompt again, as the one that crashed had written it.
+    shown = stack.api.get(f"/chats/{sent['chat_id']}/completions/{sent['reply_id']}/prompt")
+    assert (shown["exact"], shown["seed"]) == (True, 7)
+    assert shown["text"].endswith("<|im_start|>user\nTell me a story.<|im_end|>\n<|im_start|>assistant\n")
 
 
 def test_with_no_worker_left_calls_get_a_503_and_no_reply_stays_listed(deploy, upstream):
