@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -170,6 +171,7 @@ PROVIDERS: dict[str, Provider] = {
 CHAT_HINTS = frozenset(name for row in PROVIDERS.values() for name in row.chat.hints)
 
 
+@lru_cache(maxsize=1024)
 def provider_at(url: str) -> str | None:
     host = urlsplit(url).hostname or ""
     return next((name for name, row in PROVIDERS.items() if row.hosts and re.fullmatch(row.hosts, host)), None)

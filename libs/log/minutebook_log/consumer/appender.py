@@ -75,4 +75,5 @@ class ProgressAppender:
 
 
 def _size_of(event: Progress) -> int:
-    return len(getattr(event, "text", "")) + sum(map(len, getattr(event, "vectors", ()))) + 16
+    fields = vars(event)  # `getattr` is slow for a field that a pydantic model lacks.
+    return len(fields.get("text", "")) + sum(map(len, fields.get("vectors", ()))) + 16
