@@ -81,6 +81,7 @@ def test_removal_and_signing_out_end_a_token(api, other, provider):
     wait_until(lambda: status(other, leaving) == 401)
 
 
+@pytest.mark.slow
 async def test_known_keys_outlast_the_provider_and_without_any_the_answer_is_unavailable():
     with Provider() as provider:
         settings = OidcSettings(issuer=provider.url, audience=AUDIENCE, keys_minutes=1e-9)

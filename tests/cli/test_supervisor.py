@@ -47,6 +47,7 @@ def test_a_misconfigured_child_ends_the_start_at_once(supervisor, tmp_path):
     assert script.starts == 1
 
 
+@pytest.mark.slow
 def test_a_child_that_keeps_crashing_ends_the_start_after_three_tries(supervisor, tmp_path):
     supervisor.start([script := Script("worker", tmp_path, code="exit 1")])
     with pytest.raises(CommandError, match=r"worker .* exited with status 1"):
@@ -54,6 +55,7 @@ def test_a_child_that_keeps_crashing_ends_the_start_after_three_tries(supervisor
     assert script.starts == 3
 
 
+@pytest.mark.slow
 def test_once_serving_even_a_misconfigured_child_is_retried_with_growing_pauses(supervisor, tmp_path, capsys):
     supervisor.start([Script("worker", tmp_path, code="[ $(wc -l < starts) = 4 ] && kill $PPID && exec cat; exit 78")])
     with pytest.raises(KeyboardInterrupt):

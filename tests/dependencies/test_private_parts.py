@@ -98,6 +98,7 @@ def test_litestar_decodes_a_body_with_the_plugin_s_own_decoder(monkeypatch):
     validated.assert_called_once_with(Outer, {"inner": {"numbers": [1]}}, extra="forbid")
 
 
+@pytest.mark.slow
 def test_no_source_imports_a_private_name_of_a_library():
     """import-linter sees only a library's top-level name."""
     private = [

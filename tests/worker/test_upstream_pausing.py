@@ -30,6 +30,7 @@ def always_resting(monkeypatch):
     monkeypatch.setattr(module, "_REST_PER_STREAM", 1)
 
 
+@pytest.mark.slow
 def test_many_paced_streams_arrive_whole_and_their_connections_serve_again(always_resting):
     async def ask_twice(url):
         client, texts = UpstreamClient(silence_timeout=60), []

@@ -70,6 +70,7 @@ async def test_an_error_that_never_ends_fails_the_reply(ask):
         await ask([], b" ", "text/plain", 500, retries=0)
 
 
+@pytest.mark.slow
 async def test_a_reply_may_outlast_the_timeout_and_is_whole_though_its_stream_never_closes(ask):
     result = await ask([*[WORD, b": waiting\n\n"] * 20, END], b": waiting\n\n")
 
