@@ -15,22 +15,32 @@ from minutebook_engine.messages import Encoded, EncodeRequest, EngineError, Engi
 
 _SLOTS = 32
 _LONGEST_DISTANCE = 128
+_SMALL_WORK = 2**29  # Tokens times weights: 50 tokens of all-MiniLM-L6-v2.
 
 
 class Encoder:
     def __init__(self, config: EncoderConfig, weights: dict[str, Tensor], loaded: EngineInfo) -> None:
         self._config, self._weights, self.loaded = config, weights, loaded
         self._device = weights["words"].device
+        self._threads = torch.get_num_threads()
+        self._layer_weights = sum(each.numel() for name, each in weights.items() if name[0].isdigit())
 
     @torch.inference_mode()
     def encode(self, request: EncodeRequest) -> Encoded:
         length = max(map(len, request.ids))
+        self._choose_threads(len(request.ids) * length)
         ids, types = (self._padded(rows, length) for rows in (request.ids, request.types))
         is_token = self._padded([[1] * len(row) for row in request.ids], length).bool()
         states = self._states(ids, types, is_token)
         is_embedding = self._config.task == "embed"
         values = self._vectors(states, is_token, request.dimensions) if is_embedding else self._scores(states)
         return Encoded(values.cpu().numpy())
+
+    def _choose_threads(self, tokens: int) -> None:
+        """Threads wait for each other at every step, so on a busy machine they make a short input many times slower."""
+        threads = 1 if tokens * self._layer_weights < _SMALL_WORK else self._threads
+        if threads != torch.get_num_threads():
+            torch.set_num_threads(threads)
 
     def _states(self, ids: Tensor, types: Tensor, is_token: Tensor) -> Tensor:
         config, weights, (count, length) = self._config, self._weights, ids.shape
