@@ -97,6 +97,16 @@ def measure(label: str, shelf: Shelf, queries: list[str], by: str = "both") -> N
     print(f"{label:28} {spread(walls)}   processor time: {spread(works)}   load {psutil.getloadavg()[0]:.1f}")
 
 
+def warm_up(shelf: Shelf, queries: list[str]) -> None:
+    """The first search has the gateway copy the vectors into memory, and those that follow it compete with that."""
+    walls = []
+    for query in queries:
+        began = time.perf_counter()
+        shelf.search(query)
+        walls.append(time.perf_counter() - began)
+    print(f"The first searches, in ms: {' '.join(f'{wall * 1000:.0f}' for wall in walls)}")
+
+
 def spread(seconds: list[float]) -> str:
     twentieths = statistics.quantiles(seconds, n=20)
     return f"p50 {twentieths[9] * 1000:4.0f} ms, p95 {twentieths[18] * 1000:4.0f} ms"
@@ -119,6 +129,7 @@ def main(chunks: int, searches: int) -> None:
         asyncio.run(fill(deployment.servers.postgres_url, large.id, chunks))
         asyncio.run(settle(deployment.servers.postgres_url))
         print(f"Recall at 10 in a collection of 100 chunks: {len(nearest(small, queries[:30]) & alone) / len(alone)}")
+        warm_up(large, queries[:30])
         measure(f"{chunks:,} chunks", large, queries)
         measure("  by words alone", large, queries[:60], "words")
         measure("  by vectors alone", large, queries[:60], "vectors")

@@ -43,6 +43,7 @@ class SearchScope:
 class ScopeSize(NamedTuple):
     """`unindexed` counts the files whose latest words are not in the index, and `unembedded` those without vectors."""
 
+    files: int
     chunks: int
     words: int
     unindexed: int
@@ -52,7 +53,7 @@ class ScopeSize(NamedTuple):
 async def size_of(connection: Connection, scope: SearchScope, embedder_id: str | None) -> ScopeSize:
     bind = SqlParameters()
     statement = f"""
-        select coalesce(sum(chunks), 0), coalesce(sum(words), 0)::bigint,
+        select count(*), coalesce(sum(chunks), 0), coalesce(sum(words), 0)::bigint,
             count(*) filter (where done is distinct from wanted),
             count(*) filter (where chunks > 0 and not {bind(embedder_id or "")} = any(embedder_ids))
         from indexings where {scope.condition(bind)}

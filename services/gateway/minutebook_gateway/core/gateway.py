@@ -128,6 +128,7 @@ class Gateway:
                     repeat(fallback.review, REVIEW_EVERY),
                     repeat(gateway.library.refile_orphaned_chats, 3),
                     repeat(LocalBackups(stores).sweep, 2),
+                    repeat(gateway.file_search.vectors.fill, 60, gateway.file_search.vectors.missed),
                     log.spare_chats.keep_up(),
                     gateway.recent_items.keep_aging(),
                     database.listen(),

@@ -13,6 +13,7 @@ from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
 from minutebook_gateway.core.chats.maker_looks import note_files_read
 from minutebook_gateway.core.collections.access import CollectionAccess
+from minutebook_gateway.core.collections.vector_cache import VectorCache, is_worth_caching
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
 from minutebook_log import Log
 from minutebook_log.nats.layout import is_id
@@ -38,6 +39,8 @@ class FileSearch:
         self, log: Log, access: CollectionAccess, quotas: QuotaEnforcer, settings: Callable[[], Settings]
     ) -> None:
         self._log, self._access, self._quotas, self._settings = log, access, quotas, settings
+        self.vectors = VectorCache(access.views)
+        log.erasures.on(self.vectors.forget)
 
     @property
     def encoders(self) -> Encoders:
@@ -120,8 +123,9 @@ class FileSearch:
                 return {}
             if size.unembedded:
                 notes.append(f"Files that could be found only by their words, for now: {size.unembedded}.")
+            find = self.vectors.find if is_worth_caching(size) else find_by_vector
             async with await self._access.views() as connection:
-                return await find_by_vector(connection, scope, *query, _CANDIDATES)
+                return await find(connection, scope, *query, _CANDIDATES)
 
         nearest, rankings = asyncio.create_task(by_vectors()), []
         try:
