@@ -5,14 +5,21 @@ from contextlib import asynccontextmanager
 import pytest
 
 from minutebook_events.audit.custody import ErasureFinished, Scope
+from minutebook_events.collections.search import Search
+from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
 from minutebook_gateway.core.collections import vector_cache
 from minutebook_gateway.core.collections.vector_cache import VectorCache, is_worth_caching
+from minutebook_gateway.core.gateway import Gateway
+from minutebook_settings.loader import load
 from minutebook_views.collections import vectors
 from minutebook_views.collections.embedders import read_embedders
 from minutebook_views.collections.scope import ScopeSize, SearchScope
 from minutebook_views.database import Database
 from minutebook_views.queries import Views
 from tests.collections.support import Shelf
+from tests.support.deployment import ADMIN_KEY
+from tests.support.waiting import wait_until
 
 SPANS_IN_A_FILE = 3
 
@@ -117,6 +124,70 @@ async def test_an_erasure_drops_the_files_copies_and_those_that_are_being_read(d
     await searcher.warm(scope)
 
     assert len(searcher.cache) == 2 * SPANS_IN_A_FILE
+
+
+async def test_an_erased_collection_leaves_no_copies_of_files_that_outlive_it(database, library):
+    searcher, (scope, _) = Searcher(database), library
+    await searcher.warm(scope)
+
+    searcher.cache.forget(erasure_of(f"collection.{scope.collection_ids[0]}"))
+
+    assert len(searcher.cache) == 0
+
+
+async def test_a_fill_that_fails_is_made_good_after_the_next_search(database, library):
+    def lose_postgres():
+        raise Refusal("unavailable", "Postgres is down.")
+
+    searcher = Searcher(database)
+    searcher.after_a_read = lose_postgres
+    with pytest.raises(Refusal):
+        await searcher.warm(library[0])
+    searcher.after_a_read = lambda: None
+
+    await searcher.warm(library[0])
+
+    assert len(searcher.cache) == 3 * SPANS_IN_A_FILE
+
+
+async def test_an_earlier_models_copies_make_room_for_the_new_ones(database, library):
+    searcher = Searcher(database)
+    await searcher.warm(library[0])
+
+    async with Views(database).connection_as_of(0) as connection:
+        assert await searcher.cache.find(connection, library[0], "new", [1.0], 10) == {}
+    await searcher.cache.fill()
+
+    assert len(searcher.cache) == 0
+
+
+async def test_a_gateway_searches_through_its_copies_and_drops_those_that_another_erases(shelves, shelf, monkeypatch):
+    def prepare():
+        return [put(shelf, f"{seed}.txt", seed) for seed in range(2)], shelf.ready().search("w1234", by="vectors")
+
+    def until_it_holds(count):
+        return asyncio.to_thread(wait_until, lambda: len(gateway.file_search.vectors) == count)
+
+    ((first, _), exact), folder = await asyncio.to_thread(prepare), shelves.deployment.folder
+    owner, search = Actor(kind="account", id=shelf.api.account_id), Search(query="w1234", by="vectors", rerank=False)
+    monkeypatch.setattr(vector_cache, "_EXACT_UP_TO", 0)
+    monkeypatch.setattr(vector_cache, "_FEWEST_CHUNKS_A_FILE", 0)
+    async with Gateway.open(load(config=folder / "minutebook.toml", data=folder, admin_key=ADMIN_KEY)) as gateway:
+        await gateway.log.roster.roll_call()
+        await gateway.file_search.search(owner, search)
+        await until_it_holds(2)
+        monkeypatch.delattr(vector_cache, "find_by_vector")
+
+        found = await gateway.file_search.search(owner, search)
+
+        assert [each.score for each in found.passages] == [each["score"] for each in exact["passages"]]
+        with pytest.raises(Refusal, match=shelf.id):
+            stranger = Actor(kind="account", id=shelves.auditor.account_id)
+            await gateway.file_search.search(stranger, search.model_copy(update={"collection_ids": (shelf.id,)}))
+        await asyncio.to_thread(shelves.erase, file=first.removeprefix("file."))
+        await until_it_holds(1)
+        await asyncio.to_thread(shelves.erase, account=owner.id)
+        await until_it_holds(0)
 
 
 async def test_idle_copies_are_dropped(database, library, monkeypatch):

@@ -47,6 +47,7 @@ class VectorCache:
         self._copies: dict[Span, _Copy] = {}
         self._wanted: list[Span] = []
         self._size = self._width = self._erasures = 0
+        self._embedder_id = ""
         self.missed = asyncio.Event()
 
     def __len__(self) -> int:
@@ -58,6 +59,7 @@ class VectorCache:
         """Like `find_by_vector`. The connection must be on a snapshot."""
         spans, unembedded = await spans_in(connection, scope, embedder_id)
         copies, missing = self._look_up(spans)
+        self._embedder_id = embedder_id
         if missing:
             self._wanted, self._width = missing.copy(), len(vector)
             self.missed.set()
@@ -71,9 +73,10 @@ class VectorCache:
         return dict(sorted(found.items(), key=lambda each: -each[1])[:limit])
 
     async def fill(self) -> None:
-        """Drops the idle copies, and makes those that the last search lacked."""
+        """Drops the copies that are idle or are an earlier model's, and makes those that the last search lacked."""
         idle_before = time.monotonic() - _IDLE_SECONDS
         self._drop([span for span, copy in self._copies.items() if copy.used_at < idle_before])
+        self._drop([span for span in self._copies if span.embedder_id != self._embedder_id])
         while spans := self._take_wanted():
             erasures = self._erasures
             async with await self._views() as connection:
@@ -84,9 +87,9 @@ class VectorCache:
                 self._size += sum(_size_of(*each.steps.shape) for each in copies.values())
 
     def forget(self, finished: ErasureFinished) -> None:
-        if files := {subject for subject in finished.subjects if subject.startswith("file.")}:
-            self._erasures += 1  # What is being read just now may be of these files.
-            self._drop([span for span in self._copies if span.subject in files])
+        if gone := {subject for subject in finished.subjects if subject.startswith(("file.", "collection."))}:
+            self._erasures += 1  # What is being read just now may be of these.
+            self._drop([span for span in self._copies if gone & {span.subject, f"collection.{span.collection_id}"}])
 
     def _look_up(self, spans: list[Span]) -> "tuple[dict[Span, RoundedVectors], list[Span]]":
         """Returns the copies that there are, and the spans that have none."""
