@@ -7,8 +7,10 @@ from minutebook_events.errors import Refusal
 from minutebook_views.bulk import Connection
 
 _OLDEST_PGVECTOR = "'{0,7}'::int[]"  # The first with `halfvec`.
+# A vendor's build may have words after the numbers.
 _HAS_PGVECTOR = f"""
-    select string_to_array(coalesce(installed_version, default_version), '.')::int[] >= {_OLDEST_PGVECTOR}
+    select regexp_match(coalesce(installed_version, default_version), '^([0-9]+)[.]([0-9]+)')::int[]
+        >= {_OLDEST_PGVECTOR}
     from pg_available_extensions where name = 'vector'
 """
 _HAS_COLUMN = "select true from pg_attribute where attrelid = 'chunk_vectors'::regclass and attname = 'embedding'"
@@ -91,4 +93,8 @@ async def add_vector_column(connection: Connection) -> None:
         await connection.execute("create extension if not exists vector")
     except asyncpg.InsufficientPrivilegeError:
         raise Refusal("unavailable", "A Postgres superuser must run `create extension vector`.") from None
+    except asyncpg.PostgresError as error:
+        raise Refusal("unavailable", f"`create extension vector` failed: {error}") from None
+    if not await connection.fetchval("select to_regtype('halfvec')::text"):
+        raise Refusal("unavailable", "pgvector is in a schema that is not on the search_path of minutebook's user.")
     await connection.execute(_ADD_COLUMN)
