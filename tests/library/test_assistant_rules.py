@@ -89,6 +89,33 @@ def test_any_exported_model_gives_options_that_an_assistant_can_hold(params, met
     assert all(isinstance(id, str) for id in found.settings["tool_ids"])
 
 
+@pytest.mark.parametrize(
+    ("params", "options"),
+    [
+        ({"stop": ["\\n\\nUser:", "Zoë\\u0021", "C:\\dir\\"]}, {"stop": ["\n\nUser:", "Zoë!", "C:\\dir\\"]}),
+        ({"logit_bias": "5432:150, 413:-100"}, {"logit_bias": {5432: 100, 413: -100}}),
+        ({"logit_bias": "5432"}, {}),
+        ({"top_k": 1, "custom_params": {"stop": '["a,b", "c"]', "top_k": "7"}}, {"top_k": 7, "stop": ["a,b", "c"]}),
+        ({"custom_params": {"reasoning_effort": "low"}}, {"reasoning_effort": "low"}),
+    ],
+)
+def test_parameters_mean_what_they_did_in_open_webui(params, options):
+    found = assistant_in({"id": "x", "base_model_id": "y", "params": params, "meta": {}})
+    assert (found.settings["options"], len(found.notes)) == (options, 0 if options else 1)
+
+
+def test_tool_servers_and_features_get_the_ids_that_they_have_here():
+    meta = {"toolIds": ["server:mcp:wiki", "server:crm"], "defaultFeatureIds": ["web_search", "code_interpreter"]}
+    found = assistant_in({"id": "x", "base_model_id": "y", "params": {}, "meta": meta})
+    assert found.settings["tool_ids"] == ["server:wiki", "server:crm", "web_search", "shell"]
+
+
+def test_skills_and_a_terminal_are_reported_as_left_out():
+    meta = {"skillIds": ["pdf"], "terminalId": "t1", "capabilities": {"vision": True}, "suggestion_prompts": None}
+    found = assistant_in({"id": "x", "base_model_id": "y", "params": {}, "meta": meta, "access_grants": []})
+    assert [note[0].split()[0] for note in found.notes] == ["Skills", "Terminals"]
+
+
 def test_a_chat_is_no_assistant_and_a_plain_model_is_passed_over():
     assert assistant_in({"id": "x", "chat": {}, "meta": {}, "params": {}}) is None
     with pytest.raises(EmptyChat):

@@ -1,23 +1,31 @@
 """Open WebUI's exported models and prompts, as assistants."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
-
-from pydantic import ValidationError
 
 from minutebook_events.assistants import AssistantOptions, handle_from
 from minutebook_events.base import JsonObject
 from minutebook_events.foreign_exports.conversation import EmptyChat
 from minutebook_events.foreign_exports.pieces import ImportNote
 from minutebook_events.foreign_exports.values import a_list, a_string, an_object, objects_in
+from minutebook_events.json_text import json_or_text
 from minutebook_events.prompt_variables import unknown_variables
 
 _PLAIN = "It is a plain model, with no instructions or settings. Connect its server instead."
 _OLLAMA_NAMES = {"num_predict": "max_tokens", "repeat_penalty": "repetition_penalty"}
 _FEATURES = {"code_interpreter": "shell"}
-_LEFT_OUT = {"filterIds": "Filters", "actionIds": "Actions", "suggestion_prompts": "Suggested prompts", "tags": "Tags"}
+_LEFT_OUT = {
+    "filterIds": "Filters",
+    "actionIds": "Actions",
+    "skillIds": "Skills",
+    "terminalId": "Terminals",
+    "suggestion_prompts": "Suggested prompts",
+    "tags": "Tags",
+}
+_ESCAPE = re.compile(r"""\\(?:[\\nrt"']|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})""")
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,8 @@ def _of_model(model: JsonObject) -> ImportedAssistant:
     instructions, base = a_string(params.get("system")), a_string(model.get("base_model_id"))
     options, notes = _options_in(params, id)
     features = (_FEATURES.get(each, each) for each in a_list(meta.get("defaultFeatureIds")) if isinstance(each, str))
-    tool_ids = [*filter(a_string, a_list(meta.get("toolIds"))), *features]
+    tools = (re.sub("^server:mcp:", "server:", each) for each in a_list(meta.get("toolIds")) if a_string(each))
+    tool_ids = [*tools, *features]
     knowledge = [a_string(each.get("name"), each.get("id")) for each in objects_in(meta.get("knowledge"))]
     if not (base or instructions or options or tool_ids or knowledge):
         raise EmptyChat(_PLAIN)
@@ -82,12 +91,14 @@ def _of_model(model: JsonObject) -> ImportedAssistant:
 
 def _options_in(params: JsonObject, id: str) -> tuple[JsonObject, list[ImportNote]]:
     options, notes = dict[str, Any](), list[ImportNote]()
-    for given, value in (params | an_object(params.get("custom_params"))).items():
+    custom = an_object(params.get("custom_params"))
+    typed = {name: json_or_text(value) for name, value in custom.items() if isinstance(value, str)}
+    for given, value in (params | custom | typed).items():
         if given in ("system", "custom_params") or value in (None, "", [], {}):
             continue
         name = _OLLAMA_NAMES.get(given, given)
-        with suppress(ValidationError):
-            AssistantOptions.model_validate(one := {name: _stops(value) if name == "stop" else value})
+        with suppress(ValueError):
+            AssistantOptions.model_validate(one := {name: _READERS[name](value) if name in _READERS else value})
             options |= one
             continue
         notes.append(ImportNote("Parameters that an assistant cannot hold, left out", f"{id}: {given}"))
@@ -95,7 +106,24 @@ def _options_in(params: JsonObject, id: str) -> tuple[JsonObject, list[ImportNot
 
 
 def _stops(value: Any) -> Any:
-    return [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+    """They are stored as they were typed, so a line break is a backslash and an n."""
+    stops = [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+    return [_unescaped(each) if isinstance(each, str) else each for each in a_list(stops)] or stops
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
+
+
+def _biases(value: Any) -> Any:
+    """They are stored as `token:bias` with commas between, and brought within range when they are used."""
+    if not isinstance(value, str):
+        return value
+    pairs = (pair.split(":") for pair in value.split(","))
+    return {int(token): max(-100, min(100, int(bias))) for token, bias in pairs}
+
+
+_READERS = {"stop": _stops, "logit_bias": _biases}
 
 
 def _notes_on(record: JsonObject, instructions: str, id: str) -> Iterator[ImportNote]:
