@@ -87,6 +87,8 @@ def test_a_store_and_its_batches_are_changed_listed_and_deleted(shelves):
 
     for each in stores.files.list(made.id, limit=1):
         stores.files.delete(each.id, vector_store_id=made.id)
+    with pytest.raises(openai.NotFoundError):
+        stores.files.update(one, vector_store_id=made.id, attributes={"a": 2})
     assert stores.retrieve(made.id).file_counts.total == 0
     assert stores.delete(made.id).deleted and not stores.list().data
 

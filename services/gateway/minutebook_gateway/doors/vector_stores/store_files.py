@@ -49,6 +49,7 @@ async def read_file(request: GatewayRequest, store_id: FromPath[str], file_id: F
 @post(_FILE, status_code=200)
 async def set_attributes(request: GatewayRequest, store_id: FromPath[str], file_id: FromPath[str]) -> JsonObject:
     attributes = validated(_Change, await request.json(), "forbid").attributes or {}
+    await _held(request, store_id, file_id)
     await request.gateway.collections.change_place(request.actor, store_id, file_id, {"attributes": attributes})
     return store_file_object(store_id, await _held(request, store_id, file_id))
 
