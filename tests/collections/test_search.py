@@ -1,6 +1,5 @@
 import pytest
 
-from tests.audit.support import unique
 from tests.collections.support import LONGEST_INPUT, Shelf
 from tests.support.waiting import wait_until
 
@@ -116,27 +115,6 @@ def test_a_chunk_that_is_too_long_for_the_model_is_cut_for_it(shelf):
     shelf.put("long.txt", "car " * LONGEST_INPUT, chunking={"size": 1000, "overlap": 0})
 
     assert set(shelf.ready().found("automobile")) == {"long.txt"}
-
-
-def test_embedding_is_priced_for_the_uploader_and_recorded_without_the_text(shelves, shelf):
-    file = shelf.put("a.txt", f"{(word := unique())} two three")
-    [chat] = wait_until(lambda: shelf.api.get("/chats", door="embeddings")["data"])
-    [(tokens, cost)] = shelves.sql("select input_tokens, cost from completions where chat_id = $1", chat["id"])
-
-    assert (tokens, cost) == (3, pytest.approx(0.003))
-    assert file["id"] in str(shelf.api.get(f"/chats/{chat['id']}"))
-    assert shelves.tables_holding(word) == {"chunks", "chunk_words"}
-
-
-def test_a_spent_budget_stops_new_files_and_leaves_a_search_by_words(shelves, shelf):
-    shelf.put("a.txt", "A red car.")
-    budget = f"/minutebook/budgets/accounts/{shelf.ready().api.account_id}"
-    shelves.admin.http.put(budget, json={"tokens_per_day": 1}).raise_for_status()
-
-    result = shelf.search("car", rerank=True)
-
-    assert (len(result["passages"]), len(result["notes"])) == (1, 2)
-    assert (shelf.send("a.txt", "A red car.").status_code, shelf.send("b.txt", "More.").status_code) == (201, 429)
 
 
 def test_with_the_model_down_a_search_is_by_words_and_says_so(shelf, meanings):

@@ -28,7 +28,7 @@ class FileContent(Value):
     text_url: str | None = None
     unread: Unread | None = None
     gaps: tuple[str, ...] = Field((), description="A sentence about each part that could not be read.")
-    stored_by: str = Field(description="Who uploaded it, and so who pays for its vectors.")
+    stored_by: str = Field(description="Who uploaded it.")
 
 
 class PlaceSettings(Value):
@@ -52,9 +52,10 @@ class FileCreated(Event):
 
 
 class FileVersionStored(Event):
-    """A file got its first content, or new content. Versions count from 1."""
+    """A file got its first content, or new content. Versions count from 1. The `payer` pays for its vectors."""
 
     content: FileContent
+    payer: Actor
 
 
 class FileChanged(Event):
@@ -65,10 +66,14 @@ class FileChanged(Event):
 
 
 class FilePlaced(Event):
-    """A file was added to a collection, or its settings there changed. Under its own id, it is indexed by itself."""
+    """A file was added to a collection, or its settings there changed. Under its own id, it is indexed by itself.
+
+    The `payer` pays for its vectors there.
+    """
 
     collection_id: Clear[str]
     settings: PlaceSettings
+    payer: Actor
 
 
 class FileRemoved(Event):
@@ -94,7 +99,10 @@ class FileVersion(FileContent):
 
 
 class Place(PlaceSettings):
+    """The `payer` is whoever last did something that gave the file new chunks here."""
+
     added_at: datetime
+    payer: Actor
 
 
 class KeptFile(Value):
@@ -203,7 +211,8 @@ def decide(command: FileCommand, file: KeptFile | None, actor: Actor) -> list[Ev
     require_owned(actor, file)
     match command:
         case StoreVersion(content):
-            return [] if has_content(file, content.sha256) else [FileVersionStored(content=content)]
+            stored = FileVersionStored(content=content, payer=payer_for(actor))
+            return [] if has_content(file, content.sha256) else [stored]
         case ChangeFile(name, extras):
             name, extras = file.name if name is None else checked_name(name), file.extras if extras is None else extras
             return [] if (name, extras) == (file.name, file.extras) else [FileChanged(name=name, extras=extras)]
@@ -215,18 +224,29 @@ def has_content(file: KeptFile, sha256: str) -> bool:
     return bool(file.versions) and file.latest.sha256 == sha256 and not (file.latest.unread or file.latest.gaps)
 
 
+def payer_for(actor: Actor) -> Actor:
+    """A file keeps no name of a person behind a shared key, since erasing that person would not find it."""
+    return Actor(kind=actor.kind, id=actor.id, key_id=actor.key_id)
+
+
+def needs_new_chunks(file: KeptFile | None, collection_id: str, settings: PlaceSettings) -> bool:
+    place = file.places.get(collection_id) if file else None
+    return place is None or place.chunking != settings.chunking
+
+
 def _place(file: KeptFile, collection: Collection | None, settings: PlaceSettings, actor: Actor) -> list[Event]:
     id = collection.id if collection else file.id
+    payer = payer_for(actor) if needs_new_chunks(file, id, settings) else file.places[id].payer
+    placed = FilePlaced(collection_id=id, settings=settings, payer=payer)
     if place := file.places.get(id):
-        is_same = place.model_dump(exclude={"added_at"}) == settings.model_dump()
-        return [] if is_same else [FilePlaced(collection_id=id, settings=settings)]
+        return [] if place.model_dump(exclude={"added_at", "payer"}) == settings.model_dump() else [placed]
     require_owned(actor, file)
     # Otherwise someone who left a group would still find its file in a collection of their own.
     if collection and file.owner not in (actor.id, collection.owner):
         raise Refusal("forbidden", "A group's file can be added only to that group's collections.")
     if len(file.places) >= MOST_PLACES:
         raise Refusal("invalid_request", f"A file can be in {MOST_PLACES} collections.")
-    return [FilePlaced(collection_id=id, settings=settings)]
+    return [placed]
 
 
 def evolve(file: KeptFile | None, events: Iterable[Event], at: datetime) -> KeptFile | None:
@@ -242,12 +262,14 @@ def _changes(file: KeptFile, event: Event, at: datetime) -> JsonObject:
     match event:
         case FileVersionStored():
             version = FileVersion(number=len(file.versions) + 1, stored_at=at, **dict(event.content))
-            return {"versions": (*file.versions, version)}
+            places = {id: place.model_copy(update={"payer": event.payer}) for id, place in file.places.items()}
+            return {"versions": (*file.versions, version), "places": places}
         case FileChanged():
             return dict(event)
         case FilePlaced():
             added_at = before.added_at if (before := file.places.get(event.collection_id)) else at
-            return {"places": file.places | {event.collection_id: Place(added_at=added_at, **dict(event.settings))}}
+            place = Place(added_at=added_at, payer=event.payer, **dict(event.settings))
+            return {"places": file.places | {event.collection_id: place}}
         case FileRemoved():
             return {"places": {id: place for id, place in file.places.items() if id != event.collection_id}}
         case FileDeleted():

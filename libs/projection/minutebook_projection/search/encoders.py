@@ -113,11 +113,12 @@ class Encoders:
         events: list[Progress] = [CompletionClosed(at=now, reason="stop", usage=answer.usage)]
         if answer.provenance:
             events.insert(0, PromptRead(at=now, provenance=answer.provenance, usage=answer.usage))
+        price, person = price_of(model, self._models[model]), charge.payer.person
         await self._log.chats.execute(
             note_new(chat_id),
             charge.payer,
             CreateChat(chat_id, ENCODING_DOORS[encoding.task]),
             AddMessages({message_id: draft}),
-            RequestReply(reply_id, completion_id, model, options, 0, price=price_of(model, self._models[model])),
+            RequestReply(reply_id, completion_id, model, options, 0, price=price, person=person),
             EndCompletion(reply_id, completion_id, CompletionRun(events)),
         )

@@ -104,22 +104,23 @@ class VectorIndexer:
     async def _embed_part(self, encoders: Encoders, embedder: Embedder, indexing: Indexing) -> None:
         async with self._database.asyncpg_connection() as connection:
             texts = await index.next_texts(connection, indexing, embedder.id, _TEXTS_AT_ONCE)
-        if not (texts and (file := (await self._log.kept_files.load(indexing.file_id)).state)):
+        file = (await self._log.kept_files.load(indexing.file_id)).state
+        if not (texts and file and (place := file.places.get(indexing.collection_id))):
             return
         numbers = list(texts)[: sum(size <= _CHARACTERS_AT_ONCE for size in accumulate(map(len, texts.values())))]
         description = f"Chunks {numbers[0]} to {numbers[-1]} of {file.id}, version {indexing.version}."
-        charge = Charge(await self._payer(file.version(indexing.version).stored_by), description)
+        charge = Charge(await self._as_of_now(place.payer), description)
         inputs = [embedder.source.passage_prefix + texts[number] for number in numbers]
         vectors = await encoders.embed(embedder.source, inputs, charge)
         if len(vectors[0]) != len(embedder.probe):
             raise Refusal("upstream_error", f"The vectors of {embedder.source.label} have changed in size.")
         await index.add_vectors(self._database, indexing, embedder.id, zip(numbers, vectors, strict=True))
 
-    async def _payer(self, uploader: str) -> Actor:
-        account = (await self._log.accounts.load(account_of(uploader))).state
+    async def _as_of_now(self, payer: Actor) -> Actor:
+        account = (await self._log.accounts.load(account_of(payer.id))).state
         if account is None or account.removed_at:
             return INDEXER
-        return Actor(kind="account", id=uploader, group_ids=tuple(account.group_ids))
+        return payer.model_copy(update={"group_ids": tuple(account.group_ids)})
 
     async def _encoders(self) -> Encoders:
         return Encoders(self._log, self._settings, await self._log.published_models(), timeout=_TIMEOUT)

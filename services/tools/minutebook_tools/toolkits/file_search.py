@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 
 from minutebook_events.attachment_search import best_chunks
 from minutebook_events.base import JsonObject
+from minutebook_events.chat.events import ReplyStarted
 from minutebook_events.chat.extractions import file_key, files_in
 from minutebook_events.chat.found_passages import first_number_of, first_search_of
 from minutebook_events.collections.search import MOST_PASSAGES, Passage, Search
@@ -70,7 +71,7 @@ class _SearchCall:
     async def _search(self, collection_ids: tuple[str, ...] = (), file_ids: tuple[str, ...] = ()) -> list[Citation]:
         if not (self._query and (collection_ids or file_ids)):
             return []
-        sources, asker = self._sources, Actor(kind="account", id=self._running.owner)
+        sources, asker = self._sources, Actor(kind="account", id=self._running.owner, key_id=await self._key_id())
         search = Search(
             query=self._query,
             collection_ids=collection_ids,
@@ -83,6 +84,17 @@ class _SearchCall:
         result = await search_files(self._log.bus, asker, search)
         self._notes += result.notes
         return [_of_a_kept_file(each) for each in result.passages if each.score >= sources.least_score]
+
+    async def _key_id(self) -> str | None:
+        """The key that started the reply, whose budget pays for the search too."""
+        record, running = self._log.record, self._running
+        stored = await record.last(self._log.chats.subject(running.chat_id))
+        while stored:
+            entry = await record.entry(stored)
+            if any(isinstance(each, ReplyStarted) and each.reply_id == running.reply_id for each in entry.events):
+                return entry.envelope.actor.key_id
+            stored = await record.previous(stored)
+        return None
 
     async def _pages(self, file_id: str) -> list[Citation]:
         """The gateway has just checked that the chat's owner may read the file."""

@@ -96,8 +96,8 @@ class Collections:
         """Like `add`, with new values for only some fields of `PlaceSettings`."""
         actor, collection = await self._writable(actor, id)
         file = await self._access.readable_file(actor, file_id)
-        place, before = _placing(file, collection, changes), file.places.get(id)
-        if before is None or before.chunking != place.settings.chunking:
+        place = _placing(file, collection, changes)
+        if kept_file.needs_new_chunks(file, id, place.settings):
             await self._search.check_may_index(actor)
         return await self._files.execute(actor, file_id, place)
 
@@ -116,8 +116,10 @@ class Collections:
         file_id, file = await self._file_for(id, kept_file.checked_name(upload.name))
         place = _placing(file, collection, changes or {})
         commands: list[FileCommand] = [kept_file.CreateFile(file_id, collection.owner, upload.name, {}, id)]
-        if not (file and kept_file.has_content(file, await digest_of(upload))):
+        is_new = not (file and kept_file.has_content(file, await digest_of(upload)))
+        if is_new or kept_file.needs_new_chunks(file, id, place.settings):
             await self._search.check_may_index(actor)
+        if is_new:
             text = await self._files.read_text(actor, upload)
             commands.append(kept_file.StoreVersion(await self._files.keep(actor, file_id, upload, text)))
         return await self._files.execute(actor, file_id, *commands, place)

@@ -15,6 +15,7 @@ from minutebook_events.file_kinds import kind_of
 from minutebook_events.plain_text import decode_text, tidied
 from minutebook_gateway.core.attachments import Attachments, Upload
 from minutebook_gateway.core.collections.access import CollectionAccess
+from minutebook_gateway.core.collections.search import FileSearch
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_log import Log
@@ -32,8 +33,11 @@ def file_id_of(ids: RequestIds, index: int = 0) -> str:
 
 
 class KeptFiles:
-    def __init__(self, log: Log, access: CollectionAccess, attachments: Attachments, storage: StorageGuard) -> None:
+    def __init__(
+        self, log: Log, access: CollectionAccess, attachments: Attachments, search: FileSearch, storage: StorageGuard
+    ) -> None:
         self._log, self._access, self._attachments, self._storage = log, access, attachments, storage
+        self._search = search
 
     async def create(
         self,
@@ -73,6 +77,8 @@ class KeptFiles:
         actor, file = await self._owned(actor, id)
         if rules.has_content(file, await digest_of(upload)):
             return file
+        if file.places:
+            await self._search.check_may_index(actor)
         content = await self.keep(actor, id, upload, await self.read_text(actor, upload))
         return await self.execute(actor, id, rules.StoreVersion(content))
 

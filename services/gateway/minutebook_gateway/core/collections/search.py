@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from minutebook_events.collections.collection import Collection, UseCollection, may_read, owner_ids_of
-from minutebook_events.collections.kept_file import PlaceFile, PlaceSettings
+from minutebook_events.collections.kept_file import PlaceFile, PlaceSettings, payer_for
 from minutebook_events.collections.search import Passage, Search, SearchResult
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Refusal
@@ -64,6 +64,8 @@ class FileSearch:
             return
         if embedder.name:
             await self._quotas.check_spending(actor)
+            if actor.person:  # The account pays for this, though not for the person's requests.
+                await self._quotas.check_spending(payer_for(actor))
 
     async def status(self) -> IndexStatus:
         async with await self._access.views() as connection:
@@ -93,6 +95,8 @@ class FileSearch:
         for id in file.collection_ids:
             if (collection := await self._access.collection(id)) and may_read(actor, collection):
                 return id
+        if file_id not in file.places:
+            await self.check_may_index(actor)
         await self._log.kept_files.execute(file_id, actor, PlaceFile(None, PlaceSettings()))
         return file_id
 

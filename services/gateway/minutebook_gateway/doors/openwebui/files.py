@@ -39,6 +39,7 @@ async def upload_file(request: GatewayRequest) -> JsonObject:
         raise no_directories("metadata.directory_id")
     if knowledge_id := str(metadata.get("knowledge_id") or ""):
         await gateway.collections.writable(request.actor, knowledge_id)
+        await gateway.file_search.check_may_index(request.actor)
     file = await gateway.files.create(request.actor, upload, extras={META: metadata})
     if knowledge_id:
         await gateway.collections.add(request.actor, knowledge_id, file.id)

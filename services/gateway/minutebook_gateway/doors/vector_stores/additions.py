@@ -38,7 +38,9 @@ class Addition(LenientModel):
 
 
 async def check_files(request: GatewayRequest, additions: Sequence[Addition]) -> None:
-    """So that one wrong id adds none of the files."""
+    """So that one wrong id, or a spent budget, adds none of the files."""
+    if additions:
+        await request.gateway.file_search.check_may_index(request.actor)
     for each in additions:
         await request.gateway.files.get(request.actor, each.file_id)
 
