@@ -10,7 +10,6 @@ from minutebook_engine.engine import Engine
 from minutebook_engine.host import has_gpu_driver
 from minutebook_engine.messages import EngineInfo, EngineOptions
 from minutebook_engine.sampling.grammar import Grammars
-from minutebook_engine.scheduling.capacity import PAGE
 
 
 def load_engine(options: EngineOptions) -> Engine:
@@ -33,7 +32,6 @@ def engine_info(
         slots=backend.capacity.slots,
         vocabulary_size=vocabulary,
         stop_tokens=stop_tokens,
-        cache_tokens=backend.capacity.pages * PAGE,
         notices=notices,
     )
 

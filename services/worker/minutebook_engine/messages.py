@@ -47,7 +47,6 @@ class EngineInfo:
     slots: int
     vocabulary_size: int
     stop_tokens: tuple[int, ...]
-    cache_tokens: int = 0
     notices: tuple[str, ...] = ()
 
 
