@@ -97,7 +97,7 @@ async def test_missing_credentials_are_named(address, cause):
 def test_a_missing_library_names_the_extra_to_install(monkeypatch, address, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
 
-    with pytest.raises(ConfigError, match=rf"minutebook\[{extra}\]"):
+    with pytest.raises(ConfigError, match=rf'the extra `{extra}`.*pip install .* "\.\[{extra}\]"'):
         signer(address)
 
 

@@ -68,5 +68,5 @@ async def test_a_key_needs_no_library_and_entra_names_the_extra(monkeypatch):
 
     assert await signer(api_key_env="SOME_KEY")() == {"api-key": "made-up"}
     assert await signer(headers_env={"api-key": "SOME_KEY"})() == {"api-key": "made-up"}
-    with pytest.raises(ConfigError, match=r"api_key_env, or install minutebook\[azure\]"):
+    with pytest.raises(ConfigError, match=r"the extra `azure`.*`api_key_env`"):
         signer()

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from minutebook_events.errors import Refusal
 from minutebook_formats.upstream.target import Target
-from minutebook_settings import ConfigError, UpstreamModel
-from minutebook_worker.engines.upstream.credentials.base import Credentials
+from minutebook_settings import UpstreamModel
+from minutebook_worker.engines.upstream.credentials.base import Credentials, missing_extra
 
 _HOST = re.compile(r"(?:^|\.)bedrock-(runtime|mantle)(?:-fips)?\.([a-z0-9-]+)\.")
 
@@ -18,9 +18,7 @@ class AwsCredentials(Credentials):
         try:
             from botocore.session import Session
         except ImportError:
-            raise ConfigError(
-                f"The model {name!r} is on Bedrock. Install minutebook[bedrock], or name a key in `api_key_env`."
-            ) from None
+            raise missing_extra(name, "Bedrock", "bedrock") from None
         self._session = Session()
 
     async def headers(self, target: Target, url: str, body: bytes, given: dict[str, str]) -> dict[str, str]:

@@ -29,6 +29,13 @@ class Credentials:
         return given | {header: f"Bearer {self._key}" if header == "authorization" else self._key} | own
 
 
+def missing_extra(model: str, cloud: str, extra: str) -> ConfigError:
+    return ConfigError(
+        f"The model {model!r} is on {cloud}, whose own credentials need the extra `{extra}`. Install it from a clone, "
+        f'with `pip install --constraint constraints.txt --editable ".[{extra}]"`, or name a key in `api_key_env`.'
+    )
+
+
 def _secret(model: str, what: str, variable: str) -> str:
     if not (value := os.environ.get(variable, "").strip()):
         raise ConfigError(f"The model {model!r} takes {what} from {variable}, which is not set.")

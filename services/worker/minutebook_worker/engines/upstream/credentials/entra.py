@@ -8,7 +8,7 @@ from minutebook_events.errors import Refusal
 from minutebook_formats.upstream.failures import TransientFailure
 from minutebook_formats.upstream.target import Target
 from minutebook_settings import ConfigError, UpstreamModel
-from minutebook_worker.engines.upstream.credentials.base import Credentials
+from minutebook_worker.engines.upstream.credentials.base import Credentials, missing_extra
 
 _NATIONAL_CLOUDS = ("us", "cn")
 
@@ -23,8 +23,7 @@ class EntraCredentials(Credentials):
         try:
             from azure.identity import DefaultAzureCredential, get_bearer_token_provider
         except ImportError:
-            message = f"The model {name!r} is on Azure. Set its api_key_env, or install minutebook[azure] for Entra ID."
-            raise ConfigError(message) from None
+            raise missing_extra(name, "Azure", "azure") from None
         try:
             self._token = get_bearer_token_provider(DefaultAzureCredential(), _scope(model.upstream[0]))
         except ValueError as error:

@@ -6,8 +6,8 @@ from typing import Any
 from minutebook_events.errors import Refusal
 from minutebook_formats.upstream.failures import TransientFailure
 from minutebook_formats.upstream.target import Target
-from minutebook_settings import ConfigError, UpstreamModel
-from minutebook_worker.engines.upstream.credentials.base import Credentials
+from minutebook_settings import UpstreamModel
+from minutebook_worker.engines.upstream.credentials.base import Credentials, missing_extra
 
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
@@ -20,7 +20,7 @@ class GoogleCredentials(Credentials):
         try:
             from google.auth.transport.requests import Request
         except ImportError:
-            raise ConfigError(f"The model {name!r} is on Vertex. Install minutebook[vertex].") from None
+            raise missing_extra(name, "Vertex", "vertex") from None
         self._transport, self._renewing = Request(), asyncio.Lock()
 
     async def headers(self, target: Target, url: str, body: bytes, given: dict[str, str]) -> dict[str, str]:
