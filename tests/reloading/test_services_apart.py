@@ -1,8 +1,10 @@
 import json
+import time
 import tomllib
 
 import pytest
 
+from minutebook_log.reload.messages import LastReload
 from tests.reloading.support import write_config
 from tests.support.api import text_of
 from tests.support.deployment import scripted_deployment
@@ -83,6 +85,7 @@ def test_a_config_that_any_service_refuses_changes_nothing(stack, tables, reason
 
 def test_services_that_were_starting_during_a_reload_get_the_new_config(stack, tmp_path):
     guardrails, late = {"late": {"pattern": "overdue"}}, {}
+    stack.on_log(lambda log: LastReload(agreed_at=time.time()).store(log.bus))
     write_config(
         new := tmp_path / "new.toml", **stack.first | {"models": {"late": stack.model}, "guardrails": guardrails}
     )

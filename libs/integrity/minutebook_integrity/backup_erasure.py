@@ -17,7 +17,7 @@ from minutebook_integrity.backup_file import BackupFrame, BackupWriter, read_fra
 from minutebook_integrity.backup_links import FOLDER, BackupFolder
 from minutebook_integrity.restated_backups import restatement_frames
 from minutebook_integrity.stores import Stores
-from minutebook_log.archive.state import StoredState
+from minutebook_log.nats.stored_state import StoredState
 from minutebook_log.record.keys import generation_of, secret_at
 from minutebook_runtime.private_files import new_private_file
 from minutebook_views.database import Database

@@ -51,7 +51,7 @@ async def _serve(
     shutdown: Shutdown,
 ) -> None:
     async with Gateway.open(settings) as gateway:
-        reloads = ReloadParticipant(gateway.log.bus, "gateway", settings, read_settings, gateway.prepare_reload)
+        reloads = ReloadParticipant(gateway.log, "gateway", settings, read_settings, gateway.prepare_reload)
         await reloads.catch_up()
         connection: Any = partial(LimitedHttpProtocol, timeout=settings.gateway.request_timeout, wording=error_body)
         config = uvicorn.Config(

@@ -49,7 +49,7 @@ async def _serve(
             await registry.check()
             await registry.publish()
             prepare = partial(_prepare_reload, dependencies)
-            reloads = ReloadParticipant(log.bus, "tools", settings, read_settings, prepare)
+            reloads = ReloadParticipant(log, "tools", settings, read_settings, prepare)
             await reloads.catch_up()
             async with (
                 dependencies.hooks.serving(),

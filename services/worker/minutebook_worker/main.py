@@ -46,9 +46,7 @@ async def _serve(
 
         async def take_reloads() -> None:
             await pool.wait_until_ready()
-            reloads = ReloadParticipant(log.bus, "worker", settings, read_settings, pool.prepare)
-            await reloads.catch_up(log.published_models)
-            await reloads.serve(shutdown)
+            await ReloadParticipant(log, "worker", settings, read_settings, pool.prepare).serve(shutdown)
 
         async with in_background(take_reloads()):
             await pool.wait_until_ended()

@@ -7,7 +7,8 @@ from minutebook_integrity.stores import Stores
 from minutebook_integrity.witness.archived_seals import copy_seal
 from minutebook_integrity.witness.authority import Stamp
 from minutebook_integrity.witness.stamps import Stamper
-from minutebook_log.archive.state import ArchiveState, StoredState
+from minutebook_log.archive.state import ArchiveState
+from minutebook_log.nats.stored_state import StoredState
 
 
 class WitnessState(StoredState):

@@ -9,9 +9,9 @@ from datetime import datetime
 
 from nats.js.errors import NotFoundError
 
-from minutebook_log.archive.state import StoredState
 from minutebook_log.nats.bus import Bus
 from minutebook_log.nats.layout import stream_name
+from minutebook_log.nats.stored_state import StoredState
 
 _RECORD = stream_name("record")
 

@@ -12,9 +12,10 @@ from minutebook_events import config_reloads
 from minutebook_events.base import Value
 from minutebook_events.config_reloads import ConfigReloaded
 from minutebook_events.envelope import Actor
+from minutebook_events.errors import Refusal
 from minutebook_log import Log
 from minutebook_log.record.repository import Repository
-from minutebook_log.reload.messages import ROLL_CALL, Participant, ReloadAnswer, ReloadRequest, encode
+from minutebook_log.reload.messages import ROLL_CALL, LastReload, Participant, ReloadAnswer, ReloadRequest, encode
 from minutebook_settings import ConfigError
 
 _ROLL_CALL_TIME, _WAIT_FOR_STARTERS = 0.5, 60.0
@@ -52,16 +53,25 @@ class _Reload:
         except BaseException:
             await self._ask(self._services, "discard", _ANSWER_WAIT)
             raise
-        failures: list[str] = []
-        for role in _ORDER:
-            applied = await self._ask([each for each in self._services if each.role == role], "apply", _APPLY_WAIT)
-            failures += (f"The {who}: {answer.problem}" for who, answer in applied.items() if answer.state != "applied")
+        failures = await self._apply()
         return ReloadReport(
             changes=changes,
             needs_restart=tuple(dict.fromkeys(name for answer in answers.values() for name in answer.needs_restart)),
             unserved=tuple(name for name in self._request.models if not self._log.roster.workers(name)),
             failures=tuple(failures),
         )
+
+    async def _apply(self) -> list[str]:
+        self._request = self._request.model_copy(update={"agreed_at": time.time()})
+        failures: list[str] = []
+        for role in _ORDER:
+            applied = await self._ask([each for each in self._services if each.role == role], "apply", _APPLY_WAIT)
+            failures += (f"The {who}: {answer.problem}" for who, answer in applied.items() if answer.state != "applied")
+        try:  # Only now, since whoever catches up takes the models that the gateways have published.
+            await LastReload(agreed_at=self._request.agreed_at).store(self._log.bus)
+        except Refusal as refusal:
+            failures.append(f"Any service that has only just started: {refusal}")
+        return failures
 
     async def _prepare(self) -> dict[Participant, ReloadAnswer]:
         first = next(iter((await self._until_prepared(self._gateways)).values()), None)
@@ -103,7 +113,7 @@ def _check_guardrails(answers: dict[Participant, ReloadAnswer]) -> None:
 
 
 async def _participants(log: Log) -> list[Participant]:
-    """Waits for the services that are still starting, since they may have read the old config."""
+    """Waits for the services that are still starting, so that they too can refuse the new config."""
     deadline = time.monotonic() + _WAIT_FOR_STARTERS
     while True:
         present, found = await asyncio.gather(log.roster.roll_call(), _roll_call(log))

@@ -7,6 +7,7 @@ from pydantic import Field
 from minutebook_events.base import Value
 from minutebook_events.config_reloads import ConfigReloaded
 from minutebook_log.nats.layout import ROOT
+from minutebook_log.nats.stored_state import StoredState
 from minutebook_runtime.presence import ServiceRole
 from minutebook_settings import Models
 
@@ -35,6 +36,15 @@ class ReloadRequest(Value):
     reload_id: str
     step: Literal["prepare", "apply", "discard"]
     models: Models = Field(default_factory=dict)
+    agreed_at: float = Field(0, description="When every service was ready to apply it, in Unix time.")
+
+
+class LastReload(StoredState):
+    """Stored once a reload has been applied, for the services that it did not reach."""
+
+    subject = "reload"
+
+    agreed_at: float = 0
 
 
 class ReloadAnswer(Value):

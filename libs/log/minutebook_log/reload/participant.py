@@ -3,15 +3,25 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import TypeAlias
+
+import psutil
 
 from minutebook_events.config_reloads import ConfigReloaded, TableChanges
 from minutebook_events.errors import Refusal
+from minutebook_log import Log
 from minutebook_log.discovery.roster import new_presence
-from minutebook_log.nats.bus import Bus
-from minutebook_log.reload.messages import LEASE, ROLL_CALL, Participant, ReloadAnswer, ReloadRequest, encode
-from minutebook_runtime.concurrency import cancel_tasks, describe_without_message, race, wait_for_event
+from minutebook_log.reload.messages import (
+    LEASE,
+    ROLL_CALL,
+    LastReload,
+    Participant,
+    ReloadAnswer,
+    ReloadRequest,
+    encode,
+)
+from minutebook_runtime.concurrency import cancel_tasks, describe_without_message, race, repeat, wait_for_event
 from minutebook_runtime.presence import ServiceRole
 from minutebook_runtime.shutdown import Shutdown
 from minutebook_settings import ConfigError, Models, Settings
@@ -23,39 +33,40 @@ Apply: TypeAlias = Callable[[], Awaitable[None]]
 Prepare: TypeAlias = Callable[[Settings, Models], AbstractAsyncContextManager[Apply]]
 """Takes the new settings, and the gateways' models. It raises ConfigError, or changes nothing until it is applied."""
 
-_ANSWER_WITHIN = 0.5
+_ANSWER_WITHIN, _CATCH_UP_EVERY = 0.5, 1.0
+_CLOCK_SKEW = 60.0
 
 
 class ReloadParticipant:
     def __init__(
-        self, bus: Bus, role: ServiceRole, settings: Settings, read: Callable[[], Settings], prepare: Prepare
+        self, log: Log, role: ServiceRole, settings: Settings, read: Callable[[], Settings], prepare: Prepare
     ) -> None:
-        self._bus, self._settings, self._read, self._prepare = bus, settings, read, prepare
+        self._log, self._settings, self._read, self._prepare = log, settings, read, prepare
         self._me = Participant(**dict(new_presence(role)))
-        self._reload_id, self._answer = "", ReloadAnswer(state="preparing")
+        self._current_as_of = psutil.Process().create_time() - _CLOCK_SKEW
+        self._request, self._answer = ReloadRequest(reload_id="", step="discard"), ReloadAnswer(state="preparing")
         self._task: asyncio.Task[int] | None = None
+        self._one_at_a_time = asyncio.Lock()
         self._heard, self._answered, self._agreed = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
-    async def catch_up(self, gateways_models: Callable[[], Awaitable[Models]] | None = None) -> None:
-        """Applies any reload that came too early to find the service. Call it once the service is on the roster.
-
-        A later reload finds it there, and waits for `serve`.
-        """
-        try:
-            settings = with_reloaded(self._settings, await asyncio.to_thread(self._read))
-            models = await gateways_models() if gateways_models and not settings.models else {}
-            if models or settings != self._settings or list(settings.models) != list(self._settings.models):
-                async with self._prepare(settings, models) as apply:
-                    await apply()
-                self._settings = settings
-        except (ConfigError, Refusal) as error:
-            logger.warning("Keeping the config that was read at the start. %s", error)
+    async def catch_up(self) -> None:
+        """Applies a reload that did not reach the service, because it was starting or cut off from NATS."""
+        async with self._one_at_a_time:
+            with suppress(Refusal):  # NATS is away, and `serve` will call this again.
+                if (agreed_at := (await LastReload.read(self._log.bus)).agreed_at) <= self._current_as_of:
+                    return
+                try:
+                    await self._reload(await self._log.published_models())
+                except ConfigError as error:
+                    logger.warning("Cannot catch up with a reload, and so keeping the old config. %s", error)
+                self._current_as_of = agreed_at
 
     async def serve(self, shutdown: Shutdown) -> None:
         """Takes part until the service is told to stop."""
-        async with self._bus.serve(self._me.subject, self._on_request), self._bus.serve(ROLL_CALL, self._on_roll_call):
+        bus = self._log.bus
+        async with bus.serve(self._me.subject, self._on_request), bus.serve(ROLL_CALL, self._on_roll_call):
             try:
-                await shutdown.requested()
+                await race(shutdown.requested(), repeat(self.catch_up, _CATCH_UP_EVERY))
             finally:
                 await self._discard()
 
@@ -64,10 +75,11 @@ class ReloadParticipant:
 
     async def _on_request(self, data: bytes) -> bytes:
         request = ReloadRequest.model_validate_json(data)
-        if request.reload_id != self._reload_id:
+        if request.reload_id != self._request.reload_id:
             if request.step != "prepare" or (self._task and not self._task.done()):
                 return encode(ReloadAnswer(state="failed", problem="Another reload is under way."))
-            self._begin(request)
+            self._begin()
+        self._request = request
         self._heard.set()
         if request.step == "discard":
             await self._discard()
@@ -78,30 +90,36 @@ class ReloadParticipant:
             await wait_for_event(self._answered, _ANSWER_WITHIN)
         return encode(self._answer)
 
-    def _begin(self, request: ReloadRequest) -> None:
-        self._reload_id, self._answer = request.reload_id, ReloadAnswer(state="preparing")
+    def _begin(self) -> None:
+        self._answer = ReloadAnswer(state="preparing")
         self._agreed.clear()
         self._answered.clear()
-        self._task = asyncio.create_task(race(self._try_to_reload(request.models), self._until_abandoned()))
+        self._task = asyncio.create_task(race(self._take_part(), self._until_abandoned()))
 
-    async def _try_to_reload(self, gateways_models: Models) -> None:
+    async def _take_part(self) -> None:
         try:
-            await self._reload(gateways_models)
+            async with self._one_at_a_time:
+                await self._reload(self._request.models, self._until_agreed)
+                self._current_as_of = self._request.agreed_at
+            self._say(ReloadAnswer(state="applied"))
         except (ConfigError, Refusal) as error:
             self._say(ReloadAnswer(state="failed", problem=str(error)))
         except Exception as error:
             logger.error("The reload failed with %s", describe_without_message(error))
             self._say(ReloadAnswer(state="failed", problem=f"It failed with {type(error).__name__}."))
 
-    async def _reload(self, gateways_models: Models) -> None:
+    async def _reload(self, models: Models, until_agreed: Callable[[Settings], Awaitable[None]] | None = None) -> None:
         fresh = await asyncio.to_thread(self._read)
         settings = with_reloaded(self._settings, fresh)
-        async with self._prepare(settings, gateways_models) as apply:
-            self._say(_prepared(self._settings, fresh))
-            await self._agreed.wait()
+        async with self._prepare(settings, models) as apply:
+            if until_agreed:
+                await until_agreed(fresh)
             await apply()
             self._settings = settings
-            self._say(ReloadAnswer(state="applied"))
+
+    async def _until_agreed(self, fresh: Settings) -> None:
+        self._say(_prepared(self._settings, fresh))
+        await self._agreed.wait()
 
     async def _until_abandoned(self) -> None:
         while await wait_for_event(self._heard, LEASE) or self._agreed.is_set():
