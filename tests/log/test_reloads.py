@@ -22,7 +22,7 @@ class Service:
         self.prepared, self.may_go_on, self.is_serving = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.reloads = ReloadParticipant(log, role, settings, self._read, self._prepare)
 
-    def _read(self):
+    def _read(self, trial):
         self.reads += 1
         return self.on_disk
 
@@ -54,7 +54,7 @@ async def test_a_worker_with_no_models_that_starts_during_a_reload_gets_the_new_
 
     async with in_background(gateway.reloads.serve(gateway)):
         await gateway.is_serving.wait()
-        reloading = asyncio.create_task(reload_services(log, Actor(kind="host", id="operator")))
+        reloading = asyncio.create_task(reload_services(log, Actor(kind="host", id="operator"), "01"))
         await gateway.prepared.wait()
         await worker.reloads.catch_up()
         async with in_background(worker.reloads.serve(worker)):

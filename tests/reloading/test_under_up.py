@@ -10,6 +10,7 @@ from tests.cli.stack import Stack
 from tests.reloading.support import write_config
 from tests.support.api import Api, text_of
 from tests.support.upstream import script, text
+from tests.support.waiting import wait_until
 
 
 @pytest.mark.long
@@ -36,6 +37,29 @@ def test_up_runs_workers_for_new_models_and_lets_the_old_ones_finish(tmp_path, u
         assert text_of(api.finished(running)) == text(3)
         up.wait_until(lambda: not set(workers) & set(stack.pids("worker")))
         assert "Restarting" not in up.output
+
+
+@pytest.mark.long
+@pytest.mark.slow
+def test_a_gateway_that_restarts_during_a_reload_that_fails_has_the_old_config(tmp_path, upstream):
+    config, model = tmp_path / "minutebook.toml", {"upstream": upstream.url, "provider": "generic"}
+    write_config(config, models={"old": model})
+    with Stack(tmp_path) as stack:
+        up = stack.up("--config", config).supervisor
+        workers, [gateway] = set(stack.pids("worker")), stack.pids("gateway")
+
+        write_config(config, models={"new": model})
+        reload = stack.start("reload")
+        [newcomer] = wait_until(lambda: set(stack.pids("worker")) - workers)
+        os.kill(newcomer, signal.SIGSTOP)
+        os.kill(gateway, signal.SIGKILL)
+        up.wait_for("Restarting it")
+        stack.call("GET", "/v1/models")
+        os.kill(newcomer, signal.SIGKILL)
+
+        assert reload.process.wait() == 78, reload.output
+        assert [each["id"] for each in stack.call("GET", "/v1/models").json()["data"]] == ["old"]
+        assert list((stack.data / "run").glob("trial-*")) == []
 
 
 ON_A_TERMINAL = """

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from minutebook_settings import ConfigError, LocalModel, Settings, find_model, load, stack_file
+from minutebook_settings.stack_files import trial_file
 
 CONFIG = """
 port = 8700
@@ -54,6 +55,14 @@ def test_flags_beat_the_environment_which_beats_the_config_which_beats_the_stack
     monkeypatch.setenv("MINUTEBOOK_PORT", "8800")
     assert load(port=None).port == 8800
     assert load(port=8900).port == 8900
+
+
+def test_only_those_who_name_a_reload_get_its_settings_and_only_while_it_is_on_trial(stack, tmp_path):
+    new = Settings(models={"new": {"checkpoint": "org/new"}})
+    (trial := trial_file(tmp_path / "data", "01")).write_text(new.model_dump_json())
+    assert [list(load(trial=id).models) for id in (None, "01", "02")] == [["stacks"], ["new"], ["stacks"]]
+    trial.unlink()
+    assert load(trial="01").models == stack.models
 
 
 def test_a_command_joins_the_stack_in_its_data_folder_but_up_does_not(stack):

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from minutebook_settings.error_messages import describe_first_error
 from minutebook_settings.errors import ConfigError
 from minutebook_settings.fields import split_at_commas
 from minutebook_settings.schema import Settings
-from minutebook_settings.stack_files import has_stack_file, stack_file
+from minutebook_settings.stack_files import has_stack_file, stack_file, trial_file
 
 
 class _Variables(Settings, BaseSettings):
@@ -27,8 +28,11 @@ class _Environment(EnvSettingsSource):
         return split_at_commas(value) if field and not value.lstrip().startswith(("[", "{")) else json.loads(value)
 
 
-def load(*, join: bool = True, **flags: Any) -> Settings:
-    """Flags that are None are left out. With `join`, a stack in the data folder supplies what nothing else does."""
+def load(*, join: bool = True, trial: str | None = None, **flags: Any) -> Settings:
+    """Flags that are None are left out. With `join`, a stack in the data folder supplies what nothing else does.
+
+    `trial` is a reload's id. While the stack has that reload on trial, it supplies the new settings.
+    """
     given = _merged(_read_environment(), {name: value for name, value in flags.items() if value is not None})
     if given.get("config"):
         in_file = read_config(Path(given["config"]).expanduser())
@@ -39,7 +43,7 @@ def load(*, join: bool = True, **flags: Any) -> Settings:
         return settings
     if settings.port == 0 and flags.get("port") is None:
         given.pop("port")  # It told the stack to choose one, and the stack knows which it chose.
-    return _validated(_merged({"port": settings.port} | _read_stack(settings), given))
+    return _validated(_merged({"port": settings.port} | _read_stack(settings, trial), given))
 
 
 def _require_one_archive(*tables: Any) -> None:
@@ -55,10 +59,10 @@ def _read_environment() -> dict[str, Any]:
         raise ConfigError(f"A MINUTEBOOK_ variable is not valid JSON: {error}.") from None
 
 
-def _read_stack(settings: Settings) -> dict[str, Any]:
+def _read_stack(settings: Settings, trial: str | None) -> dict[str, Any]:
     path = stack_file(settings.data)
     try:
-        stack: dict[str, Any] = json.loads(path.read_bytes()) if has_stack_file(settings.data) else {}
+        stack: dict[str, Any] = json.loads(_stack_json(settings.data, trial)) if has_stack_file(settings.data) else {}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:
@@ -66,6 +70,13 @@ def _read_stack(settings: Settings) -> dict[str, Any]:
     # The stack's credentials are not for another server, and its models do not add to a config's.
     replaced = {"data", "config", "nats" if settings.nats.url else "", "models" if settings.models else ""}
     return {name: value for name, value in stack.items() if name not in replaced}
+
+
+def _stack_json(data: Path, trial: str | None) -> bytes:
+    if trial:
+        with suppress(FileNotFoundError):  # The trial is over.
+            return trial_file(data, trial).read_bytes()
+    return stack_file(data).read_bytes()
 
 
 def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

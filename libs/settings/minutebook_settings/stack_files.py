@@ -8,6 +8,11 @@ def stack_file(data: Path) -> Path:
     return data / "run" / "settings.json"
 
 
+def trial_file(data: Path, reload_id: str) -> Path:
+    """Holds a reload's settings until every service is ready for them. One that restarts must not get them."""
+    return data / "run" / f"trial-{reload_id}.json"
+
+
 def origin_file(data: Path) -> Path:
     """Holds the identity of the folder in which the stack's file was written."""
     return data / "run" / "origin"

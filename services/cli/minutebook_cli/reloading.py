@@ -9,6 +9,7 @@ from minutebook_events.config_reloads import ConfigReloaded
 from minutebook_events.envelope import Actor
 from minutebook_log import Log
 from minutebook_log.reload.coordinator import ReloadReport, reload_services
+from minutebook_log.reload.messages import new_reload_id
 from minutebook_settings import ConfigError, Settings
 
 
@@ -34,7 +35,7 @@ class ReloadOutcome(BaseModel):
 
 async def reload_as(user: str, settings: Settings) -> ReloadReport:
     async with Log.open(settings.nats) as log:
-        return await reload_services(log, Actor(kind="host", id=user))
+        return await reload_services(log, Actor(kind="host", id=user), new_reload_id())
 
 
 def _changes(changes: ConfigReloaded) -> Iterator[str]:

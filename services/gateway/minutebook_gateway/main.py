@@ -17,7 +17,7 @@ from minutebook_gateway.doors.chatkit import with_cors
 from minutebook_gateway.web.body_budget import with_bounded_bodies
 from minutebook_gateway.web.connection import HttpServer, LimitedHttpProtocol
 from minutebook_gateway.web.telemetry import with_telemetry
-from minutebook_log.reload.participant import ReloadParticipant
+from minutebook_log.reload.participant import ReadSettings, ReloadParticipant
 from minutebook_runtime.concurrency import cancel_tasks, race
 from minutebook_runtime.shutdown import Shutdown
 from minutebook_settings import ConfigError, Settings
@@ -29,7 +29,7 @@ _KEEP_ALIVE = 75  # Longer than clients and proxies keep a connection, so that t
 
 
 async def serve(
-    settings: Settings, read_settings: Callable[[], Settings], listener: socket.socket, on_draining: Callable[[], None]
+    settings: Settings, read_settings: ReadSettings, listener: socket.socket, on_draining: Callable[[], None]
 ) -> None:
     """Serves on a bound socket, once it can answer. Other gateways may accept connections from the same socket."""
     if not settings.models:
@@ -45,7 +45,7 @@ async def serve(
 
 async def _serve(
     settings: Settings,
-    read_settings: Callable[[], Settings],
+    read_settings: ReadSettings,
     listener: socket.socket,
     on_draining: Callable[[], None],
     shutdown: Shutdown,

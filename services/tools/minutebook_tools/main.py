@@ -9,7 +9,7 @@ from functools import partial
 from minutebook_events.envelope import Actor
 from minutebook_log import Log
 from minutebook_log.consumer.job_consumer import JobConsumer
-from minutebook_log.reload.participant import Apply, ReloadParticipant
+from minutebook_log.reload.participant import Apply, ReadSettings, ReloadParticipant
 from minutebook_log.rpc.extraction import serve_extraction
 from minutebook_runtime.concurrency import in_background, race, repeat
 from minutebook_runtime.shutdown import Shutdown
@@ -31,14 +31,14 @@ _PUBLISH_INTERVAL = 1.0
 
 
 async def serve(
-    settings: Settings, read_settings: Callable[[], Settings], on_draining: Callable[[], None] = lambda: None
+    settings: Settings, read_settings: ReadSettings, on_draining: Callable[[], None] = lambda: None
 ) -> None:
     """Runs the service. `on_draining` is called if it is told to stop while calls are still running."""
     await Shutdown.run(partial(_serve, settings, read_settings, on_draining))
 
 
 async def _serve(
-    settings: Settings, read_settings: Callable[[], Settings], on_draining: Callable[[], None], shutdown: Shutdown
+    settings: Settings, read_settings: ReadSettings, on_draining: Callable[[], None], shutdown: Shutdown
 ) -> None:
     async with Log.open(settings.nats, max_wait=math.inf) as log:
         await log.prepare()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from minutebook_log import Log
-from minutebook_log.reload.participant import ReloadParticipant
+from minutebook_log.reload.participant import ReadSettings, ReloadParticipant
 from minutebook_runtime.concurrency import in_background
 from minutebook_runtime.shutdown import Shutdown
 from minutebook_settings import ConfigError, Models, Settings
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 async def serve(
     settings: Settings,
-    read_settings: Callable[[], Settings],
+    read_settings: ReadSettings,
     names: Sequence[str] = (),
     device: str | None = None,
     on_draining: Callable[[], None] = lambda: None,
@@ -33,7 +33,7 @@ async def serve(
 
 async def _serve(
     settings: Settings,
-    read_settings: Callable[[], Settings],
+    read_settings: ReadSettings,
     names: Sequence[str],
     device: str | None,
     on_draining: Callable[[], None],

@@ -2,11 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import or_
-from secrets import token_hex
 
 from minutebook_events import config_reloads
 from minutebook_events.base import Value
@@ -33,23 +32,26 @@ class ReloadReport(Value):
     """Of services that were ready to apply it, and then did not."""
 
 
-async def reload_services(log: Log, actor: Actor) -> ReloadReport:
-    """Raises ConfigError or Refusal if nothing was applied."""
-    return await _Reload(log, await _participants(log)).run(actor)
+async def reload_services(
+    log: Log, actor: Actor, reload_id: str, on_agreed: Callable[[], object] = lambda: None
+) -> ReloadReport:
+    """Raises ConfigError or Refusal if nothing was applied. `on_agreed` is called just before anything is."""
+    return await _Reload(log, await _participants(log), reload_id).run(actor, on_agreed)
 
 
 class _Reload:
-    def __init__(self, log: Log, services: Sequence[Participant]) -> None:
+    def __init__(self, log: Log, services: Sequence[Participant], reload_id: str) -> None:
         self._log, self._services = log, services
         self._gateways = [each for each in services if each.role == "gateway"]
-        self._request = ReloadRequest(reload_id=token_hex(8), step="prepare")
+        self._request = ReloadRequest(reload_id=reload_id, step="prepare")
 
-    async def run(self, actor: Actor) -> ReloadReport:
+    async def run(self, actor: Actor, on_agreed: Callable[[], object]) -> ReloadReport:
         try:
             answers = await self._prepare()
             changes = reduce(or_, (answer.changes for answer in answers.values()))
             reloads = Repository(self._log.record, "system", config_reloads.decide, config_reloads.evolve)
             await reloads.execute("config", actor, changes)
+            on_agreed()
         except BaseException:
             await self._ask(self._services, "discard", _ANSWER_WAIT)
             raise

@@ -1,5 +1,6 @@
 """What the coordinator of a reload and the services say to each other."""
 
+from secrets import token_hex
 from typing import Literal
 
 from pydantic import Field
@@ -33,7 +34,7 @@ class Participant(Value):
 class ReloadRequest(Value):
     """`prepare` is sent again and again, until every service is ready. `models` are those of the gateways."""
 
-    reload_id: str
+    reload_id: str = Field(pattern="^[0-9a-f]*$")
     step: Literal["prepare", "apply", "discard"]
     models: Models = Field(default_factory=dict)
     agreed_at: float = Field(0, description="When every service was ready to apply it, in Unix time.")
@@ -54,6 +55,10 @@ class ReloadAnswer(Value):
     needs_restart: tuple[str, ...] = ()
     models: Models = Field(default_factory=dict)
     guardrails: tuple[str, ...] = ()
+
+
+def new_reload_id() -> str:
+    return token_hex(8)
 
 
 def encode(message: ReloadRequest | ReloadAnswer) -> bytes:

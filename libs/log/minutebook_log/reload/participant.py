@@ -29,6 +29,8 @@ from minutebook_settings.reloading import needing_restart, with_reloaded
 
 logger = logging.getLogger(__name__)
 
+ReadSettings: TypeAlias = Callable[[str | None], Settings]
+"""Takes the id of the reload that is on trial, if one is."""
 Apply: TypeAlias = Callable[[], Awaitable[None]]
 Prepare: TypeAlias = Callable[[Settings, Models], AbstractAsyncContextManager[Apply]]
 """Takes the new settings, and the gateways' models. It raises ConfigError, or changes nothing until it is applied."""
@@ -38,9 +40,7 @@ _CLOCK_SKEW = 60.0
 
 
 class ReloadParticipant:
-    def __init__(
-        self, log: Log, role: ServiceRole, settings: Settings, read: Callable[[], Settings], prepare: Prepare
-    ) -> None:
+    def __init__(self, log: Log, role: ServiceRole, settings: Settings, read: ReadSettings, prepare: Prepare) -> None:
         self._log, self._settings, self._read, self._prepare = log, settings, read, prepare
         self._me = Participant(**dict(new_presence(role)))
         self._current_as_of = psutil.Process().create_time() - _CLOCK_SKEW
@@ -56,7 +56,7 @@ class ReloadParticipant:
                 if (agreed_at := (await LastReload.read(self._log.bus)).agreed_at) <= self._current_as_of:
                     return
                 try:
-                    await self._reload(await self._log.published_models())
+                    await self._reload(await self._log.published_models(), trial=None)
                 except ConfigError as error:
                     logger.warning("Cannot catch up with a reload, and so keeping the old config. %s", error)
                 self._current_as_of = agreed_at
@@ -99,7 +99,7 @@ class ReloadParticipant:
     async def _take_part(self) -> None:
         try:
             async with self._one_at_a_time:
-                await self._reload(self._request.models, self._until_agreed)
+                await self._reload(self._request.models, trial=self._request.reload_id)
                 self._current_as_of = self._request.agreed_at
             self._say(ReloadAnswer(state="applied"))
         except (ConfigError, Refusal) as error:
@@ -108,18 +108,16 @@ class ReloadParticipant:
             logger.error("The reload failed with %s", describe_without_message(error))
             self._say(ReloadAnswer(state="failed", problem=f"It failed with {type(error).__name__}."))
 
-    async def _reload(self, models: Models, until_agreed: Callable[[Settings], Awaitable[None]] | None = None) -> None:
-        fresh = await asyncio.to_thread(self._read)
+    async def _reload(self, gateways_models: Models, *, trial: str | None) -> None:
+        """A reload that is on trial is applied only once every service is ready for it."""
+        fresh = await asyncio.to_thread(self._read, trial)
         settings = with_reloaded(self._settings, fresh)
-        async with self._prepare(settings, models) as apply:
-            if until_agreed:
-                await until_agreed(fresh)
+        async with self._prepare(settings, gateways_models) as apply:
+            if trial:
+                self._say(_prepared(self._settings, fresh))
+                await self._agreed.wait()
             await apply()
             self._settings = settings
-
-    async def _until_agreed(self, fresh: Settings) -> None:
-        self._say(_prepared(self._settings, fresh))
-        await self._agreed.wait()
 
     async def _until_abandoned(self) -> None:
         while await wait_for_event(self._heard, LEASE) or self._agreed.is_set():

@@ -48,8 +48,8 @@ def gateway(
             raise ConfigError("No models are named. Give --config, --model or --upstream.")
         return with_models(loaded, model, upstream, api_key_env)
 
-    def read_again() -> Settings:
-        return with_admin_key(with_named_models(load(config=config, data=data, host=host, port=port)))[0]
+    def read_again(trial: str | None) -> Settings:
+        return with_admin_key(with_named_models(load(trial=trial, config=config, data=data, host=host, port=port)))[0]
 
     settings, key_is_new = with_admin_key(with_named_models(settings))
     if key_is_new:
@@ -77,6 +77,7 @@ def worker(
     device: str | None = None,
     nats: str | None = None,
     threads: Annotated[int | None, Parameter(show=False)] = None,
+    started_for: Annotated[str | None, Parameter(show=False)] = None,
 ) -> None:
     """Run one worker, which runs models.
 
@@ -86,8 +87,9 @@ def worker(
         nats: The address of a stack on another host. Its credential goes in MINUTEBOOK_JOIN.
     """
 
-    def read() -> Settings:
-        loaded = load(config=config, data=data, nats=_join_settings(nats, load(join=False, config=config, data=data)))
+    def read(trial: str | None = None) -> Settings:
+        login = _join_settings(nats, load(join=False, config=config, data=data))
+        loaded = load(trial=trial or started_for, config=config, data=data, nats=login)
         return _with_threads(loaded, threads) if threads else loaded
 
     _require(settings := read(), "nats")
@@ -109,7 +111,10 @@ def projector(*, config: Config = None, data: Data = None) -> None:
 
 def tools(*, config: Config = None, data: Data = None) -> None:
     """Run one tools service, which runs tools and guardrails."""
-    read = partial(load, config=config, data=data)
+
+    def read(trial: str | None = None) -> Settings:
+        return load(trial=trial, config=config, data=data)
+
     _require(settings := read(), "nats")
 
     from minutebook_tools.main import serve
