@@ -121,6 +121,21 @@ async def test_words_are_indexed_once_their_table_is_large_and_a_search_finds_th
     assert str(plan).count("_by_word") == 3
 
 
+@pytest.mark.long
+async def test_a_search_among_some_ages_reads_only_their_partitions(stores, monkeypatch):
+    await start(stores, "old")
+    await project(stores)
+    await close_partitions(stores, monkeypatch)
+    *older, newest = (each for each in await partitions_in(stores) if each.table == "messages")
+    condition = AuditFilter(words=("hello",)).condition(given := SqlParameters(), newest.bound)
+
+    async with Views(stores.database).connection_as_of(0) as connection:
+        plan = str(await connection.fetch(f"explain select from chat_facts f where {condition}", *given))
+
+    assert older
+    assert [each for each in (*older, newest) if f" on {each.name} " in plan] == [newest]
+
+
 async def test_no_file_holds_an_erased_chat_whatever_another_transaction_still_sees(stores, postgres):
     word, kept = secrets.token_hex(8), secrets.token_hex(8)
     await asyncio.gather(start(stores, "gone", word), start(stores, "kept", kept))

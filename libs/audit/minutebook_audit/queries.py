@@ -1,22 +1,28 @@
 """Reads the auditors' tables, a page at a time, once they show all that the log has acknowledged."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from asyncpg import Record
 from pydantic import Field
 
+from minutebook_audit.range_walk import ALL_AGES, walk_ranges
 from minutebook_events.audit.custody import Scope
 from minutebook_events.audit.erasure import Tombstone
 from minutebook_events.base import Value
 from minutebook_log import Log
 from minutebook_views.audit_filter import AuditFilter
+from minutebook_views.bulk import Connection
 from minutebook_views.parameters import SqlParameters
+from minutebook_views.partitions import AgeRange
 from minutebook_views.queries import Views
 
 PAGE = 200
 
+_COUNT = "select count(*) from chat_facts f where {condition}"
+_OWNERS = "select distinct account_id from chat_facts f where {condition}"
 _CHATS = """
     select f.*, (select tombstone from tombstones where f.erased and subject = 'chat.' || f.chat_id),
         array(select distinct person_id from chat_people p where p.chat_id = f.chat_id) as person_ids,
@@ -29,16 +35,20 @@ _COPIES = """
         select chat_id from chat_facts f where {condition}
         union select c.chat_id from chat_facts c join family on c.origin_id = family.chat_id
     )
-    select chat_id, origin_kind as kind, origin_id as of, account_id from chat_facts f join family using (chat_id)
-    where origin_kind <> 'rerun' and not erased and not ({condition}) order by sequence
+    select sequence, chat_id, origin_kind as kind, origin_id as of, account_id
+    from chat_facts f join family using (chat_id) where origin_kind <> 'rerun' and not erased and not ({at_any_age})
 """
+# A rerun may be reached from two ranges, so those are named, and not counted.
 _EXTENT = """
     with recursive family as (
-        select chat_id, changed_at from chat_facts f where {condition}
-        union select c.chat_id, c.changed_at from chat_facts c join family on c.origin_id = family.chat_id
+        select chat_id, changed_at, origin_kind from chat_facts f where {condition}
+        union select c.chat_id, c.changed_at, c.origin_kind
+        from chat_facts c join family on c.origin_id = family.chat_id
         where {with_reruns} and c.origin_kind = 'rerun' and not c.erased
     )
-    select count(*), max(changed_at) from family
+    select count(*) filter (where origin_kind is distinct from 'rerun') as others, max(changed_at) as changed_at,
+        array_agg(chat_id) filter (where origin_kind = 'rerun') as reruns
+    from family
 """
 
 
@@ -81,43 +91,54 @@ class AuditQueries:
         self._as_of = await self._log.record.head()
         await self.fetch("select")
 
-    async def fetch(self, statement: str, *parameters: Any) -> list[Record]:
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
         if self._as_of is None:
             self._as_of = await self._log.record.head()
         async with self.views.connection_as_of(self._as_of) as connection:
+            yield connection
+
+    async def fetch(self, statement: str, *parameters: Any) -> list[Record]:
+        async with self.connection() as connection:
             return await connection.fetch(statement, *parameters)
 
     async def count(self, chats: AuditFilter) -> int:
-        condition = chats.condition(given := SqlParameters())
-        return int((await self.fetch(f"select count(*) from chat_facts f where {condition}", *given))[0][0])
+        return sum(count for (count,) in await self._over_all_ages(_COUNT, chats))
 
     async def extent(self, chats: AuditFilter, *, with_reruns: bool = False) -> Extent:
-        condition = chats.condition(given := SqlParameters())
-        return Extent(*(await self.fetch(_EXTENT.format(condition=condition, with_reruns=with_reruns), *given))[0])
+        rows = await self._over_all_ages(_EXTENT, chats, with_reruns=with_reruns)
+        reruns = {id for row in rows for id in row["reruns"] or ()}
+        times = (row["changed_at"] for row in rows if row["changed_at"])
+        return Extent(sum(row["others"] for row in rows) + len(reruns), max(times, default=None))
 
     async def owners(self, chats: AuditFilter) -> tuple[str, ...]:
         """Returns the accounts that the chats belong to."""
-        condition = chats.condition(given := SqlParameters())
-        rows = await self.fetch(f"select distinct account_id from chat_facts f where {condition}", *given)
-        return tuple(row[0] for row in rows)
+        return tuple(dict.fromkeys(id for (id,) in await self._over_all_ages(_OWNERS, chats)))
 
     async def chat(self, chat_id: str) -> ChatFacts | None:
         return next(iter(await self.newest(AuditFilter(chat_ids=(chat_id,)), before=None, limit=1)), None)
 
     async def newest(self, chats: AuditFilter, *, before: int | None, limit: int) -> list[ChatFacts]:
-        return await self._page(chats, "f.sequence < {}", 2**62 if before is None else before, "desc", limit)
+        found, span = list[ChatFacts](), ALL_AGES if before is None else AgeRange(0, before)
+        async with aclosing(self._pages(chats, span, limit, newest_first=True)) as pages:
+            async for page in pages:
+                if len(found := found + page) >= limit:
+                    break
+        return found[:limit]
 
     async def pages(self, chats: AuditFilter) -> AsyncIterator[list[ChatFacts]]:
         """Yields pages of chats, oldest first. Chats that are created meanwhile are left out, so it always ends."""
-        end, after = await self._log.record.head(), 0
-        while page := await self._page(chats, f"f.sequence > {{}} and f.sequence <= {end:d}", after, "asc", PAGE):
+        async for page in self._pages(chats, AgeRange(0, await self._log.record.head() + 1), PAGE):
             yield page
-            after = page[-1].sequence
 
     async def copies(self, chats: AuditFilter) -> list[ChatCopy]:
         """Returns the chats' clones and forks, recursively, even through a copy that has been erased."""
-        condition = chats.condition(given := SqlParameters())
-        return [ChatCopy(**row) for row in await self.fetch(_COPIES.format(condition=condition), *given)]
+
+        def query(ages: AgeRange, given: SqlParameters) -> str:
+            return _COPIES.format(condition=chats.condition(given, ages), at_any_age=chats.condition(given))
+
+        rows = {row["sequence"]: row async for _, rows in walk_ranges(self.connection, query, ALL_AGES) for row in rows}
+        return [ChatCopy(**{name: rows[at][name] for name in ChatCopy.model_fields}) for at in sorted(rows)]
 
     async def tombstones(self) -> AsyncIterator[Tombstone]:
         after, statement = 0, "select * from tombstones where sequence > $1 order by sequence limit 1000"
@@ -133,11 +154,24 @@ class AuditQueries:
     async def erased_among(self, subjects: Sequence[str]) -> set[str]:
         return {row[0] for row in await self.fetch("select subject from tombstones where subject = any($1)", subjects)}
 
-    async def _page(self, chats: AuditFilter, bound: str, place: int, order: str, limit: int) -> list[ChatFacts]:
-        given = SqlParameters()
-        condition = f"{chats.condition(given)} and {bound.format(given(place))}"
-        rows = await self.fetch(_CHATS.format(condition=condition, order=order, limit=given(limit)), *given)
-        return [_chat_facts(**row) for row in rows]
+    async def _over_all_ages(self, statement: str, chats: AuditFilter, **fields: object) -> list[Record]:
+        """The rows of every range, for the caller to combine."""
+
+        def query(ages: AgeRange, given: SqlParameters) -> str:
+            return statement.format(condition=chats.condition(given, ages), **fields)
+
+        return [row async for _, rows in walk_ranges(self.connection, query, ALL_AGES) for row in rows]
+
+    async def _pages(
+        self, chats: AuditFilter, span: AgeRange, limit: int, *, newest_first: bool = False
+    ) -> AsyncGenerator[list[ChatFacts]]:
+        def query(ages: AgeRange, given: SqlParameters) -> str:
+            order = "desc" if newest_first else "asc"
+            return _CHATS.format(condition=chats.condition(given, ages), order=order, limit=given(limit))
+
+        async for _, rows in walk_ranges(self.connection, query, span, newest_first=newest_first, limit=limit):
+            if rows:
+                yield [_chat_facts(**row) for row in rows]
 
 
 def _chat_facts(tombstone: str | None, **row: Any) -> ChatFacts:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from minutebook_views.group_filter import Confinement, in_any_group, past_every_cutoff
 from minutebook_views.parameters import SqlParameters
+from minutebook_views.partitions import AgeRange
 from minutebook_views.search_index import holds_word, without_nul
 from minutebook_views.tables import index_key
 
@@ -77,7 +78,8 @@ class AuditFilter:
     def person_ids(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, (self.person_id, self.caseless_person_id))))
 
-    def condition(self, given: SqlParameters) -> str:
+    def condition(self, given: SqlParameters, among: AgeRange | None = None) -> str:
+        """With `among`, it matches only the chats of those ages, and reads only their texts."""
         simple = {
             "f.chat_id = any({})": self.chat_ids,
             "f.owner = {}": self.owner,
@@ -89,7 +91,11 @@ class AuditFilter:
             _IN_THE_SESSION: self.session and index_key(self.session),
         }
         terms = [term.format(given(value)) for term, value in simple.items() if value is not None]
-        terms += (f"f.sequence in (select first_sequence from ({self.texts_with(w, given)}) t)" for w in self.words)
+        for word in self.words:
+            texts = f"({self.texts_with(word, given)}) t where {among.holds('first_sequence') if among else 'true'}"
+            terms.append(f"f.sequence in (select first_sequence from {texts})")
+        if among:
+            terms.append(among.holds("f.sequence"))
         if self.person_id:
             terms.append(self._person(given))
         if self.within:

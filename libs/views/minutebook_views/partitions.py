@@ -48,6 +48,10 @@ class AgeRange(NamedTuple):
     def __str__(self) -> str:
         return f"for values from ({self.start}) to ({self.stop})"
 
+    def holds(self, column: str) -> str:
+        """A SQL condition. The planner leaves out the partitions that lie outside it."""
+        return f"{column} >= {self.start:d} and {column} < {self.stop:d}"
+
 
 class HashShare(NamedTuple):
     modulus: int

@@ -23,7 +23,7 @@ from minutebook_views.search_index import without_nul
 from minutebook_views.stored_chats import PACKED_COLUMNS, SUMMARY_COLUMNS, PackedMessage, assemble_chat, summary_fields
 from minutebook_views.tables import ActiveReplyRow, PositionRow
 
-_QUERY_TIMEOUT = 10.0
+QUERY_TIMEOUT = 10.0
 _POLL_EVERY = 0.25
 _LARGE = 256 * 1024
 
@@ -61,7 +61,7 @@ class Views:
         return Views(self.database, seconds)
 
     async def position(self) -> int:
-        async with self.database.transaction(timeout=_QUERY_TIMEOUT) as session:
+        async with self.database.transaction(timeout=QUERY_TIMEOUT) as session:
             return await _position(session)
 
     async def chat(self, chat_id: str, *, as_of: int) -> tuple[Chat | None, int]:
@@ -110,7 +110,7 @@ class Views:
         deadline = time.monotonic() + self._max_wait
         while True:
             moved = self.database.moved
-            async with self.database.transaction(snapshot=True, timeout=_QUERY_TIMEOUT) as session:
+            async with self.database.transaction(snapshot=True, timeout=QUERY_TIMEOUT) as session:
                 await lock_tables(session)
                 if (position := await _position(session)) >= sequence:
                     yield session

@@ -4,14 +4,15 @@ import re
 from collections.abc import AsyncIterator
 
 from minutebook_audit.context import AuditContext
+from minutebook_audit.range_walk import walk_ranges
 from minutebook_audit.trace.inspector import FileVersions
 from minutebook_audit.trace.needle import Needle
 from minutebook_views.parameters import SqlParameters
+from minutebook_views.partitions import AgeRange
 from minutebook_views.search_index import holds_word, is_indexable, matches
 
 _SEQUENCES_AT_ONCE, _WORDS = 50_000, 6
 _INDEXED = (("messages", False), ("messages", True), ("unshown_texts", False))
-_IN_THE_RANGE = "first_sequence > $1 and first_sequence <= $2"
 _SHOWN_IN = "select f.sequence from shown_files join chat_facts f using (chat_id) where file_id = any({})"
 
 
@@ -19,21 +20,24 @@ async def candidate_ids(
     audit: AuditContext, needle: Needle, versions: FileVersions, *, thorough: bool
 ) -> AsyncIterator[list[str]]:
     """Yields the caller's chats, oldest first. Each query takes one range of ages, and so a few partitions."""
+
+    def query(ages: AgeRange, given: SqlParameters) -> str:
+        narrowed = "true" if thorough else f"f.sequence = any(array({_likely(needle, versions, ages, given)}))"
+        chats = audit.everything.condition(given, ages)
+        return f"select chat_id from chat_facts f where not erased and {narrowed} and {chats} order by f.sequence"
+
     end = await audit.log.record.head()
-    for start in range(0, end, _SEQUENCES_AT_ONCE):
-        given = SqlParameters([start, min(start + _SEQUENCES_AT_ONCE, end)])
-        narrowed = "true" if thorough else f"f.sequence = any(array({_likely(needle, versions, given)}))"
-        statement = f"""
-            select chat_id from chat_facts f where f.sequence > $1 and f.sequence <= $2 and not erased
-                and {narrowed} and {audit.everything.condition(given)} order by f.sequence
-        """
-        yield [id for (id,) in await audit.queries.fetch(statement, *given)]
-        audit.progress(min(start + _SEQUENCES_AT_ONCE, end), end)
+    async for ages, rows in walk_ranges(
+        audit.queries.connection, query, AgeRange(1, end + 1), widest=_SEQUENCES_AT_ONCE
+    ):
+        yield [id for (id,) in rows]
+        audit.progress(ages.stop - 1, end)
 
 
-def _likely(needle: Needle, versions: FileVersions, given: SqlParameters) -> str:
+def _likely(needle: Needle, versions: FileVersions, ages: AgeRange, given: SqlParameters) -> str:
     """Those that have files, were shown the kept file, or have a text with the needle's longest words."""
-    with_files = f"select first_sequence from chats_with_files where {_IN_THE_RANGE}"
+    in_range = ages.holds("first_sequence")
+    with_files = f"select first_sequence from chats_with_files where {in_range}"
     queries = [with_files if needle.sha256 else f"{with_files} and not is_picture"]
     if needle.sha256 and versions:
         queries.append(_SHOWN_IN.format(given([id for id, _ in versions])))
@@ -41,7 +45,7 @@ def _likely(needle: Needle, versions: FileVersions, given: SqlParameters) -> str
         for table, unshown in _INDEXED:
             terms = [holds_word(table, word, given, unshown=unshown) for word in words]
             terms += (matches(pattern, given, unshown=unshown) for pattern in patterns)
-            queries.append(f"select first_sequence from {table} where {_IN_THE_RANGE} and {' and '.join(terms)}")
+            queries.append(f"select first_sequence from {table} where {in_range} and {' and '.join(terms)}")
     return " union ".join(queries)
 
 
