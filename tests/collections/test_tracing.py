@@ -31,6 +31,14 @@ def test_a_kept_file_is_followed_into_the_chats_that_were_shown_it_even_in_the_a
     assert shelves.tables_holding(word) == set()
 
 
+def test_a_trace_names_the_collections_of_a_file(shelves, shelf):
+    shelf.put("notes.txt", word := unique())
+
+    [file] = shelves.auditor.post("/traces", text=word, reason="case 7", thorough=False)["things"]
+
+    assert file["collection_names"] == {shelf.id: shelf.api.get(f"/collections/{shelf.id}")["name"]}
+
+
 def test_an_embeddings_input_is_traced_to_its_provider(shelves):
     inputs = ["A car.", f"pw={(word := unique())}!"]
     shelves.user().openai.embeddings.create(model="vectors", input=inputs, encoding_format="float")

@@ -12,6 +12,8 @@ def test_an_auditor_traces_and_holds_a_text_and_an_admin_erases_a_file(visit, ap
     secret, notes = unique("<b>pw!"), unique("Some notes that are pasted, ")
     api.finished(sent := api.send(f"Mine is {secret}"))
     api.finished(api.send(notes))
+    collection = api.post("/collections", name="<i>Handbook</i>")["id"]
+    api.http.post(f"/minutebook/collections/{collection}/files", files={"file": ("a.txt", secret)}).raise_for_status()
     page = visit("/record", auditor)
 
     page.get_by_role("link", name="Trace").click()
@@ -20,9 +22,10 @@ def test_an_auditor_traces_and_holds_a_text_and_an_admin_erases_a_file(visit, ap
     page.keyboard.press("Enter")
     expect(page.get_by_role("main").get_by_role("link")).to_have_text([sent["chat_id"]])
     expect(page.get_by_role("region", name="Providers").get_by_role("row")).to_have_count(2)
+    expect(page.get_by_role("region", name="Files and settings")).to_contain_text("<i>Handbook</i>")
     button(page, "Hold all").click()
     button(page, "Place the hold").click()
-    expect(page.get_by_text("Held 1 place")).to_be_visible()
+    expect(page.get_by_text("Held 2 places")).to_be_visible()
     (hold,) = auditor.get("/holds", chat=sent["chat_id"])["data"]
     auditor.http.delete(f"/minutebook/holds/{hold['id']}")
 

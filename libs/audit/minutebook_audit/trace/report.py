@@ -81,6 +81,7 @@ class TracedThing(Value):
     at: datetime
     versions: list[int] = Field([], description="Of a kept file: those that are it, or hold it.")
     collection_ids: list[str] = Field([], description="Of a kept file: every collection that it has been in.")
+    collection_names: dict[str, str] = Field({}, description="By id, unless erased or outside the caller's groups.")
     embedded_by: list[str] = Field([], description="Of a kept file: the models that made its present vectors.")
 
 

@@ -69,6 +69,7 @@ async def _with_its_places(
 ) -> TracedThing:
     stored = (event for event in events if isinstance(event, FileVersionStored))
     places = (event.collection_id for event in events if isinstance(event, FilePlaced))
+    collection_ids = [id for id in dict.fromkeys(places) if id != file.id]
     ids = {id for (id,) in await audit.queries.fetch(_EMBEDDER_IDS, f"file.{file.id}")}
     states = [Embedders.model_validate_json(it) for (it,) in await audit.queries.fetch("select state from embedders")]
     known = {it.id: it.source.label for state in states for it in (state.serving, state.next) if it}
@@ -76,7 +77,13 @@ async def _with_its_places(
         update={
             "name": [event.name for event in events if isinstance(event, FileCreated | FileChanged)][-1],
             "versions": [number for number, event in enumerate(stored, 1) if inspector.holds(event)],
-            "collection_ids": [id for id in dict.fromkeys(places) if id != file.id],
+            "collection_ids": collection_ids,
+            "collection_names": await _names_of_collections(audit, collection_ids),
             "embedded_by": sorted(known[id] for id in ids & known.keys()),
         }
     )
+
+
+async def _names_of_collections(audit: AuditContext, ids: list[str]) -> dict[str, str]:
+    collections = [(await audit.log.collections.load(id)).state for id in ids]
+    return {each.id: each.name for each in collections if each and _is_within_reach(audit, each.owner)}

@@ -121,7 +121,8 @@ def _print_trace(found: Trace) -> None:
         copy = f", a {chat.copy_of.kind} of {chat.copy_of.chat_id}" if chat.copy_of else ""
         _print_list(f"{chat.id}, of {owner}{copy}{', deleted' * chat.deleted}:", _lines_of(chat))
     for it in found.things:
-        lines = [f"{_time(it.at)}  stored by {it.by}", *(f"in the collection {id}" for id in it.collection_ids)]
+        lines, names = [f"{_time(it.at)}  stored by {it.by}"], it.collection_names
+        lines += (f"in the collection {id}{f' ({names[id]})' if id in names else ''}" for id in it.collection_ids)
         lines += (f"embedded by {model}" for model in it.embedded_by)
         _print_list(f"The {it.kind} {it.id}{f' ({it.name})' if it.name else ''}, of {it.owner}:", lines)
     _print_list("Providers that got it:", list(map(_delivery, found.providers)))

@@ -89,9 +89,10 @@ function chatRow(chat) {
 }
 
 function thingRow(thing, whoIs) {
-  const { kind, id, name, at, collection_ids: ids } = thing;
+  const { kind, id, name, at, collection_ids: ids, collection_names: names } = thing;
   const owner = thing.owner.startsWith("acct_") ? whoIs(ownerOf(thing)) : "A group";
-  return [h(".row", badge(kind), name ?? h("code", id)), owner, moment(at), ids.join(", ")];
+  const collections = ids.map((each) => h("div", names[each] ?? h("code", each)));
+  return [h(".row", badge(kind), name ?? h("code", id)), owner, moment(at), collections];
 }
 
 function providerRow({ model, provider, host, requests, first_at: first, last_at: last }) {
