@@ -84,10 +84,9 @@ def test_a_worker_joins_with_only_the_address_and_a_credential(deploy, tmp_path)
     assert stack.api.complete("Hi").json()["choices"][0]["message"]["content"] == GREETING
 
 
-@pytest.mark.long
 def test_readers_that_never_read_cost_little_and_hold_nobody_up(deploy, upstream):
     stack, piece, readers = deploy(), "x" * 20_000, []
-    prompt = script(deltas=[piece], repeat=500, pace=0.002, hold=0)
+    prompt = script(deltas=[piece], repeat=500, hold=0)
     sent = stack.api.send(prompt)
     path, headers = f"/minutebook/chats/{sent['chat_id']}/events", {"authorization": f"Bearer {stack.api.key}"}
     for _ in range(20):

@@ -26,6 +26,7 @@ DONE: JsonObject = {"done": True}
 _REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id", "mistral-correlation-id")
 _CONNECT_TIMEOUT = 10
 _LONGEST_ERROR, _LONGEST_FETCH = 2**16, 2**24
+_LARGEST_READ = 32 * 1024  # One read may become one delta, which each of its readers holds whole.
 _EAGER_READS = 3
 _REST_PER_STREAM, _SHORTEST_REST, _LONGEST_REST = 0.001, 0.04, 0.1
 
@@ -93,13 +94,13 @@ class UpstreamClient:
                 yield ACCEPTED
                 events = _FRAME_READERS.get(response.content_type, SseReader)()
                 reads, last_output = 0, time.monotonic()
-                while data := await response.content.readany():
+                while data := await response.content.read(_LARGEST_READ):
                     has_output = False
                     for chunk in api.coalesce(map(_chunk, events.feed(data))):
                         has_output = has_output or api.is_output(chunk)
                         yield chunk
                     last_output = time.monotonic() if has_output else self._unless_stalled(last_output)
-                    if (reads := reads + 1) > _EAGER_READS:
+                    if (reads := reads + 1) > _EAGER_READS and len(data) < _LARGEST_READ:
                         await self._rest(response)
                 for event in events.finish():
                     yield _chunk(event)
