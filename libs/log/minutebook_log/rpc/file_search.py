@@ -20,12 +20,13 @@ _TIMEOUT = 90.0
 
 class _Question(Value):
     asker: Actor
+    person: str | None
     search: Search
 
 
 async def search_files(bus: Bus, asker: Actor, search: Search) -> SearchResult:
     """The asker's groups are those that they are in now, whatever `asker` says."""
-    question = _Question(asker=asker, search=search).model_dump_json().encode()
+    question = _Question(asker=asker, person=asker.person, search=search).model_dump_json().encode()
     if (data := await bus.request(_SUBJECT, question, _TIMEOUT)) is None:
         raise Refusal("unavailable", "No gateway answered the search.", retry_after=2)
     if isinstance(answer := _ANSWER.validate_json(zlib.decompress(data)), Problem):
@@ -39,8 +40,9 @@ async def serve_file_search(
 ) -> AsyncIterator[None]:
     async def answer(data: bytes) -> bytes:
         question = _Question.model_validate_json(data)
+        asker = question.asker.model_copy(update={"person": question.person})
         try:
-            return zlib.compress(_ANSWER.dump_json(await search(question.asker, question.search)), 1)
+            return zlib.compress(_ANSWER.dump_json(await search(asker, question.search)), 1)
         except Refusal as refusal:
             return zlib.compress(_ANSWER.dump_json(refusal.problem), 1)
 

@@ -71,7 +71,9 @@ class _SearchCall:
     async def _search(self, collection_ids: tuple[str, ...] = (), file_ids: tuple[str, ...] = ()) -> list[Citation]:
         if not (self._query and (collection_ids or file_ids)):
             return []
-        sources, asker = self._sources, Actor(kind="account", id=self._running.owner, key_id=await self._key_id())
+        running, sources = self._running, self._sources
+        person = running.chat.reply(running.reply_id).person
+        asker = Actor(kind="account", id=running.owner, key_id=await self._key_id(), person=person)
         search = Search(
             query=self._query,
             collection_ids=collection_ids,
