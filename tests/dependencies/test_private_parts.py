@@ -40,14 +40,18 @@ RELIED_ON = {
         Parser,
         Subscription,
     ],
-    "minutebook_log.nats.transport_patch": [*methods_using(Client, "TcpTransport"), Client._flusher, TcpTransport],
+    "minutebook_log.nats.transport_patch": [
+        *methods_using(Client, "TcpTransport|DEFAULT_BUFFER_SIZE"),
+        Client._flusher,
+        TcpTransport,
+    ],
     "minutebook_log.nats.majority": [Client._attempt_reconnect, Client._select_next_server, Client._process_info],
     "minutebook_gateway.web.connection": [httptools_impl, flow_control, Server, ServerState],
     "minutebook_tools.toolkits.servers.mcp_stdio_patch": [stdio.stdio_client],
 }
 DIGESTS = {
     "minutebook_log.nats.fast_path": "bed0fa0c66953367",
-    "minutebook_log.nats.transport_patch": "8f390c31d82f003e",
+    "minutebook_log.nats.transport_patch": "9878d80096801b10",
     "minutebook_log.nats.majority": "f0f06630ff9ed002",
     "minutebook_gateway.web.connection": "23b9469b8a2848ad",
     "minutebook_tools.toolkits.servers.mcp_stdio_patch": "bf2239d1eec95cab",

@@ -4,11 +4,11 @@ A call is stored as a chat with one completion, so whatever applies to chats app
 text part for each input. A reranker's query is the message before that.
 """
 
-from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Literal, TypeAlias
 
+from pybase64 import b64decode
 from pydantic import Field
 
 from minutebook_events.base import Value

@@ -8,6 +8,7 @@ word has.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from string import ascii_uppercase
 from unicodedata import normalize
 
@@ -62,7 +63,8 @@ def searched_columns(text: str) -> dict[str, str | None]:
     if text.isascii():
         return {"text": text, "composed": None, "other_words": ""}
     composed = normalize("NFC", text)
-    written = " ".join(word for word in dict.fromkeys(composed.split()) if not word.isascii())
+    beyond_ascii = " ".join(filterfalse(str.isascii, composed.splitlines()))
+    written = " ".join(dict.fromkeys(filterfalse(str.isascii, beyond_ascii.split())))
     lowered, folded = set(written.encode().lower().decode().split()), dict.fromkeys(fold_case(written).split())
     words = [word for word in folded if word not in lowered]
     words += [word.translate(_CAPITALS) for word in folded if not word.isascii()]

@@ -64,8 +64,7 @@ def held_texts(message: Message | None) -> list[str]:
     if message is None or (message.reply and message.reply.calls):
         return []
     shown = shown_text(message)
-    # Searching `shown` for each of its own pieces would be quadratic in the inputs of an embeddings call.
-    pieces = {part.text for part in remaining_parts(message).values() if isinstance(part, Text)}
+    pieces = _shown_pieces(message)
     return [text for text in dict.fromkeys(_texts_of(message.parts)) if text not in pieces and text not in shown]
 
 
@@ -80,10 +79,15 @@ def unshown_texts(before: Chat | None, events: Sequence[Event], after: Chat) -> 
             )
     texts = [each for each in texts if each.text]
     shown = {id: _shown_at(after, id) for id in {each.message_id for each in texts}}
-    held = {id: set(held_texts(after.messages.get(id))) for id in shown}
+    held = {id: {*held_texts(after.messages.get(id)), *_shown_pieces(after.messages.get(id))} for id in shown}
     return (
         each for each in texts if each.text not in held[each.message_id] and each.text not in shown[each.message_id]
     )
+
+
+def _shown_pieces(message: Message | None) -> set[str]:
+    """Searching the shown text for each of these would be quadratic in the inputs of an embeddings call."""
+    return {part.text for part in remaining_parts(message).values() if isinstance(part, Text)} if message else set()
 
 
 def _shown_at(chat: Chat, message_id: str) -> str:

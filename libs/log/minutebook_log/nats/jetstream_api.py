@@ -1,9 +1,9 @@
 """The JetStream calls that replies are made of. nats-py's own do the same at three times the cost."""
 
-from base64 import b64decode
 from typing import Any, NamedTuple
 
 from nats.js.errors import APIError
+from pybase64 import b64decode
 from pydantic_core import from_json, to_json
 
 from minutebook_log.nats.bus import Bus

@@ -125,7 +125,7 @@ class Stream:
     async def delete(self, sequence: int) -> None:
         request = b'{"seq":%d,"no_erase":true}' % sequence
         await self.bus.with_retries(
-            lambda: self.bus.client.request(f"$JS.API.STREAM.MSG.DELETE.{self._stream}", request, 2)
+            lambda: self.bus.fast_path.request(f"$JS.API.STREAM.MSG.DELETE.{self._stream}", request)
         )
 
     async def read(self, subject: str, *, after: int = 0) -> AsyncGenerator[list[StoredMessage]]:

@@ -5,6 +5,8 @@ its flusher ends without reconnecting, and until its reader notices, any publish
 
 Before it reconnects, it waits for the old socket to send all that it holds. If the server has vanished, that takes a
 quarter of an hour.
+
+It reads 32 KiB at a time, so a message of vectors or of a file is copied over and over as it arrives.
 """
 
 import asyncio
@@ -13,6 +15,7 @@ import nats.aio.client
 from nats.aio.transport import TcpTransport
 
 _CLOSE_WAIT = 1.0
+_LARGEST_READ = 256 * 1024
 
 
 class _Transport(TcpTransport):
@@ -32,4 +35,4 @@ class _Transport(TcpTransport):
 
 
 def install() -> None:
-    vars(nats.aio.client)["TcpTransport"] = _Transport
+    vars(nats.aio.client).update(TcpTransport=_Transport, DEFAULT_BUFFER_SIZE=_LARGEST_READ)

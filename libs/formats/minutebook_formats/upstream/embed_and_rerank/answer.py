@@ -2,8 +2,9 @@
 
 import math
 import struct
-from base64 import b64encode
 from typing import Any
+
+from pybase64 import b64encode
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.encoding_inputs import EncodingInputs
