@@ -8,7 +8,7 @@ import http
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, cast
 
 from pydantic_core import to_json
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -60,6 +60,8 @@ class LimitedHttpProtocol(HttpToolsProtocol):
         if self._refused or len(self.pipeline) >= _MOST_PIPELINED:
             raise ValueError  # Stops the parser.
         super().on_headers_complete()
+        if self.cycle and self.cycle.scope is self.scope:  # A request for a socket has no cycle.
+            self.cycle.transport = cast(asyncio.Transport, _HeadJoiner(self.transport))
         self._in_head, self._in_body, self._framing, self._time_left = False, True, 0, self._timeout
 
     def on_body(self, body: bytes) -> None:
@@ -133,6 +135,32 @@ class LimitedHttpProtocol(HttpToolsProtocol):
             f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
         )
         return head.encode() + body
+
+
+class _HeadJoiner:
+    """Sends an answer's head in one write with its first bytes. Two writes would wake the client twice."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self.is_closing = transport, transport.is_closing
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+            asyncio.get_running_loop().call_soon(self._flush)
+        elif self._head:
+            self._flush(data)
+        else:
+            self._transport.write(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self, *body: bytes) -> None:
+        head, self._head = self._head, b""
+        if head and not self._transport.is_closing():
+            self._transport.writelines((head, *body))
 
 
 class HttpServer(Server):
