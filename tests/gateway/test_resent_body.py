@@ -1,16 +1,21 @@
 """A body that is parsed only where it is new means what it would if it were parsed whole."""
 
 import json
+from functools import partial
+from operator import is_
 from random import Random
 
 import pytest
 
+from minutebook_events.chat.resend_matching import ResentHistory
 from minutebook_events.json_text import MAX_VALUES
+from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.recent_items import RecentItems
 from minutebook_gateway.doors.anthropic.request import MessageRequest
+from minutebook_gateway.doors.anthropic.translation import imitated, passed_on
 from minutebook_gateway.protocols.openai.chat_request import ChatRequest
 from minutebook_gateway.web.request import json_object
-from minutebook_gateway.web.resent_body import parsed_where_new
+from minutebook_gateway.web.resent_body import cut_up
 from minutebook_gateway.web.validation import validated
 
 LONG = {"role": "user", "content": "word " * 4000}
@@ -18,6 +23,10 @@ TOOLS = {
     ChatRequest: lambda name: {"type": "function", "function": {"name": name}},
     MessageRequest: lambda name: {"name": name, "input_schema": {"type": "object"}},
 }
+
+
+def parsed_where_new(*arguments):
+    return (cut := cut_up(*arguments)) and cut.parsed()
 
 
 def body_of(*messages, **fields):
@@ -78,3 +87,49 @@ def test_an_odd_body_is_left_to_be_parsed_whole_even_if_its_messages_are_known(b
         ChatRequest, body_of(said("a"), said("a") | {"many": [0] * (MAX_VALUES // 4)}), "ada", recent
     )
     assert parsed_where_new(ChatRequest, body, "ada", recent) is None
+
+
+def drafts_from_messages(*messages, recent, way=imitated):
+    return way(parsed_where_new(MessageRequest, body_of(*messages), "ada", recent)).drafts
+
+
+def test_a_known_turn_of_messages_is_converted_once_for_each_kind_of_model():
+    recent, marked = RecentItems(), said([{"type": "text", "text": "a", "cache_control": {"type": "ephemeral"}}])
+    ways = [imitated, partial(imitated, keeps_marks=True), partial(passed_on, search=None, headers={})]
+
+    first, again = ([drafts_from_messages(marked, said("b"), recent=recent, way=way)[1] for way in ways] for _ in "12")
+
+    assert all(map(is_, first, again))
+    assert [bool(draft.parts[0].opaque) for draft in again] == [False, True, True]
+
+
+def test_a_known_document_is_numbered_by_its_place_in_each_request():
+    def document(text):
+        source = {"type": "text", "media_type": "text/plain", "data": text}
+        return said([{"type": "document", "source": source, "citations": {"enabled": True}}])
+
+    recent, later = RecentItems(), (document("Grass is green."), document("The sky is blue."), said("Well?"))
+    drafts_from_messages(*later[1:], recent=recent)
+
+    assert drafts_from_messages(*later, recent=recent) == drafts_from_messages(*later, recent=RecentItems())
+
+
+def test_a_requests_size_counts_its_tool_results_and_counts_less_once_they_are_known():
+    body = body_of({"role": "tool", "tool_call_id": "1", "content": "x" * 300_000}, said("a"))
+    request = parsed_where_new(ChatRequest, body, "ada", RecentItems()).to_turn_request(RequestIds())
+
+    assert request.size > 300_000
+    ResentHistory(request.drafts, "ada")
+    assert request.size < 100_000
+
+
+def test_a_known_message_has_the_mark_of_the_turns_that_it_follows_in_each_request():
+    def marks(body, owner, recent):
+        messages = parsed_where_new(ChatRequest, body, "ada", recent).messages
+        return ResentHistory([message.draft for message in messages], owner).marks
+
+    chance, recent = Random(0), RecentItems()
+    messages = [said(text, role) for text in "ab" for role in ("system", "user", "assistant")]
+    for _ in range(100):
+        body, owner = body_of(*chance.choices(messages, k=chance.randrange(6))), chance.choice(["ada", "bob"])
+        assert marks(body, owner, recent) == marks(body, owner, RecentItems())

@@ -213,6 +213,12 @@ def without_opaque(part: Part) -> Part:
     return part
 
 
+def with_contents(parts: Iterable[Part]) -> list[Part]:
+    """The parts, and then those inside their tool results."""
+    outer = list(parts)
+    return outer + [inner for part in outer if type(part) is ToolResult for inner in part.content]
+
+
 def text_of(parts: Iterable[Part]) -> str:
     return "".join(part.text for part in parts if isinstance(part, Text))
 
@@ -228,9 +234,9 @@ def reasoning_of(parts: Iterable[Part]) -> str:
 
 def length_of(part: Part) -> int:
     """How many characters a model wrote, or would read, for this part itself."""
-    if isinstance(part, (Text, Reasoning)):
+    if type(part) is Text or type(part) is Reasoning:
         return len(part.text)
-    return len(part.name) + len(part.arguments) if isinstance(part, ToolCall) else 0
+    return len(part.name) + len(part.arguments) if type(part) is ToolCall else 0
 
 
 def has_valid_arguments(part: Part) -> bool:

@@ -1,13 +1,13 @@
 """Our messages in the shape of Chat Completions, which upstreams and chat templates both read."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, groupby
 from typing import TypeAlias
 
 from minutebook_events.base import JsonObject
 from minutebook_events.chat.state import Message
 from minutebook_events.opaque import Opaque
-from minutebook_events.parts import File, Image, OpaqueBlock, Part, Text, ToolCall, ToolResult, reasoning_of
+from minutebook_events.parts import File, Image, OpaqueBlock, Part, Reasoning, Role, Text, ToolCall, ToolResult
 from minutebook_formats.prompt.turns import joined_content
 
 Carried: TypeAlias = Callable[[Sequence[Opaque]], JsonObject]
@@ -17,7 +17,7 @@ Carried: TypeAlias = Callable[[Sequence[Opaque]], JsonObject]
 def chat_messages(messages: Iterable[Message], carried: Carried = lambda _: {}) -> list[JsonObject]:
     """Content is a string, unless there are several pieces, a picture or a piece with more fields. None is null."""
     turns: list[JsonObject] = []
-    for turn in chain.from_iterable(_turns(message, carried) for message in messages):
+    for turn in chain.from_iterable([_turns(message, carried) for message in messages]):
         if turns and _is_one_turn(turns[-1], turn):
             turns[-1] = _joined(turns[-1], turn)
         else:
@@ -29,23 +29,20 @@ def chat_tools(tools: Iterable[JsonObject]) -> list[JsonObject]:
     return [{"type": "function", "function": tool} for tool in tools]
 
 
-def _turns(message: Message, carried: Carried) -> Iterator[JsonObject]:
-    named = {"name": message.name} if message.name else {}
-    if (text := _plain_text(message.parts)) is not None:
-        yield {"role": message.role, "content": text, **named}
-        return
-    for are_results, parts in groupby(message.parts, lambda part: isinstance(part, ToolResult)):
-        if are_results:
-            yield from (_result(part, carried) | named for part in parts if isinstance(part, ToolResult))
-        else:
-            yield _turn(message, list(parts), carried) | named
-
-
-def _plain_text(parts: Sequence[Part]) -> str | None:
-    """What nearly every message and result is, and a long chat has thousands."""
-    if len(parts) == 1 and isinstance(only := parts[0], Text) and not only.opaque:
-        return only.text
-    return None if parts else ""
+def _turns(message: Message, carried: Carried) -> list[JsonObject]:
+    parts = message.parts
+    if ToolResult not in map(type, parts):
+        turns = [_turn(message.role, parts, carried)]
+    elif len(parts) == 1 and isinstance(only := parts[0], ToolResult):
+        turns = [_result(only, carried)]
+    else:
+        turns = []
+        for are_results, run in groupby(parts, lambda part: isinstance(part, ToolResult)):
+            if are_results:
+                turns += (_result(part, carried) for part in run if isinstance(part, ToolResult))
+            else:
+                turns.append(_turn(message.role, list(run), carried))
+    return [turn | {"name": message.name} for turn in turns] if message.name else turns
 
 
 def _is_one_turn(first: JsonObject, second: JsonObject) -> bool:
@@ -63,14 +60,25 @@ def _joined(first: JsonObject, second: JsonObject) -> JsonObject:
     return first | second | {name: value for name, value in (texts | lists).items() if value}
 
 
-def _turn(message: Message, parts: Sequence[Part], carried: Carried) -> JsonObject:
-    turn: JsonObject = {"role": message.role, "content": _content(parts, carried)}
-    if reasoning := reasoning_of(parts):
+def _turn(role: Role, parts: Sequence[Part], carried: Carried) -> JsonObject:
+    shown: list[Text | Image | File] = []
+    calls: list[JsonObject] = []
+    blocks: list[Opaque] = []
+    reasoning = ""
+    for part in parts:
+        if type(part) is Text or type(part) is Image or type(part) is File:
+            shown.append(part)
+        elif type(part) is ToolCall:
+            calls.append(_call(part, carried))
+        elif type(part) is Reasoning:
+            reasoning += part.text
+        elif type(part) is OpaqueBlock:  # In this API, what is neither a piece nor a call is a field of the message.
+            blocks += (each for each in part.opaque if each.api == "chat")
+    turn: JsonObject = {"role": role, "content": _content(shown, carried)}
+    if reasoning:
         turn["reasoning_content"] = reasoning
-    if calls := [_call(part, carried) for part in parts if isinstance(part, ToolCall)]:
+    if calls:
         turn["tool_calls"] = calls
-    # In this API, what is neither a piece nor a call is a field of the message.
-    blocks = [each for part in parts if isinstance(part, OpaqueBlock) for each in part.opaque if each.api == "chat"]
     return _with(turn, carried(blocks)) if blocks else turn
 
 
@@ -89,13 +97,12 @@ def _result(result: ToolResult, carried: Carried) -> JsonObject:
 
 
 def _content(parts: Sequence[Part], carried: Carried) -> str | list[JsonObject]:
-    shown = [part for part in parts if isinstance(part, (Text, Image, File))]
-    if (text := _plain_text(shown)) is not None:
-        return text
-    pieces = [_with(piece_of(part), carried(part.opaque)) for part in shown]
+    if len(parts) == 1 and type(only := parts[0]) is Text and not only.opaque:  # As for nearly every message.
+        return only.text
+    pieces = [_with(piece_of(part), carried(part.opaque)) for part in parts if isinstance(part, Text | Image | File)]
     if len(pieces) == 1 and pieces[0].keys() == {"type", "text"}:
         return str(pieces[0]["text"])
-    return pieces
+    return pieces or ""
 
 
 def _with(own: JsonObject, fields: JsonObject) -> JsonObject:

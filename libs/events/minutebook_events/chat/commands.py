@@ -21,7 +21,7 @@ from minutebook_events.completion_run import CompletionRun
 from minutebook_events.errors import Problem
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
-from minutebook_events.parts import Part, Role
+from minutebook_events.parts import File, Image, Part, Role, length_of, with_contents
 from minutebook_events.tool_run import ToolRun
 
 if TYPE_CHECKING:
@@ -67,9 +67,19 @@ class MessageDraft:
     extras: JsonObject = field(default_factory=dict)
     written_at: datetime | None = None
 
+    # A client may resend a draft hundreds of times, so these are worked out once. None is stored.
+
+    @cached_property
+    def length(self) -> int:
+        return sum(map(length_of, with_contents(self.parts)))
+
+    @cached_property
+    def has_attachments(self) -> bool:
+        return any(isinstance(part, Image | File) for part in with_contents(self.parts))
+
     @cached_property
     def worked_out(self) -> dict[str, Any]:
-        """A memo for comparing it, since a client may resend it hundreds of times. It is never stored."""
+        """A memo for comparing it."""
         return {}
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
 from hashlib import sha256
-from itertools import groupby
 from typing import TypeAlias, TypeVar
 
 from pydantic_core import to_json
@@ -23,11 +22,16 @@ _Form = TypeVar("_Form", bytes, str)
 _UNMISTAKABLE = 12  # Characters. Shorter words may be in any text by chance.
 
 
-def turns_of(messages: Iterable[_Said]) -> Iterator[list[_Said]]:
+def turns_of(messages: Iterable[_Said]) -> list[list[_Said]]:
     """An assistant's messages in a row are one turn, with its server's results. Any other is a turn by itself."""
-    for is_assistant, group in groupby(messages, _is_part_of_an_answer):
-        run = list(group)
-        yield from [run] if is_assistant else ([message] for message in run)
+    turns, is_in_an_answer = list[list[_Said]](), False
+    for message in messages:
+        was_in_an_answer, is_in_an_answer = is_in_an_answer, _is_part_of_an_answer(message)
+        if was_in_an_answer and is_in_an_answer:
+            turns[-1].append(message)
+        else:
+            turns.append([message])
+    return turns
 
 
 def _is_part_of_an_answer(message: MessageDraft | Message) -> bool:
@@ -71,9 +75,11 @@ def gist_digest(turn: Turn) -> str:
     return sha256(gist_of(turn)).hexdigest()
 
 
-def exact_forms_beside(resent: Sequence[Sequence[MessageDraft]], held: Sequence[Sequence[Message]]) -> list[bytes]:
+def exact_forms_beside(
+    resent: Sequence[Sequence[MessageDraft]], forms: Sequence[bytes], held: Sequence[Sequence[Message]]
+) -> list[bytes]:
     """The forms of the held turns. A draft remembers the message that had its form, which is not written out again."""
-    drafts = {exact_form(turn): turn[0] for turn in resent if len(turn) == 1}
+    drafts = {form: turn[0] for turn, form in zip(resent, forms, strict=True) if len(turn) == 1}
     twins = {id(twin): (twin, form) for form, draft in drafts.items() if (twin := draft.worked_out.get("twin"))}
 
     def form_of(turn: Sequence[Message]) -> bytes:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, get_args
 
-from minutebook_events.chat.state import Message
+from minutebook_events.chat.state import Message, holds_any
 from minutebook_events.parts import (
     Citation,
     File,
@@ -28,6 +28,9 @@ _MENTIONS = (
 
 
 def with_parts_as_text(messages: Sequence[Message]) -> list[Message]:
+    is_any_from_tools = any(message.reply for message in messages if message.role == "user")
+    if not (is_any_from_tools or holds_any(messages, Image, *get_args(_UNREADABLE))):
+        return list(messages)
     asked = _current_question(messages)
     return [converted for message in messages for converted in _with_text_parts(message, is_at_hand=message is asked)]
 

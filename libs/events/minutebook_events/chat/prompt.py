@@ -15,7 +15,7 @@ from minutebook_events.chat.reply import CheckStep, Completion, Reply
 from minutebook_events.chat.rounds import split_into_rounds, with_results_first
 from minutebook_events.chat.sent_messages import as_sent, is_as_requested
 from minutebook_events.chat.sent_settings import whole_options
-from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.state import Chat, Message, holds_any
 from minutebook_events.file_search import FILE_SEARCH
 from minutebook_events.options import Options
 from minutebook_events.parts import Part, Reasoning, Role, Summary, Text, ToolCall, ToolResult, has_valid_arguments
@@ -117,7 +117,7 @@ def with_instructions_and_summary(messages: Sequence[Message], options: Options)
     instructions = [
         _synthetic_message(first, "system", options.instructions) for first in messages[:1] if options.instructions
     ]
-    for index in reversed(range(len(messages))):
+    for index in reversed(range(len(messages))) if holds_any(messages, Summary) else ():
         if any(isinstance(part, Summary) for part in messages[index].parts):
             return with_parts_as_text(
                 [*instructions, *_from_summary(messages[:index], messages[index], messages[index + 1 :])]

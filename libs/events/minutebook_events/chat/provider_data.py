@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from minutebook_events.chat.state import Message
+from minutebook_events.chat.state import Message, holds_any
 from minutebook_events.opaque import Opaque, extras_for, needs_api
 from minutebook_events.options import Options
 from minutebook_events.parts import Carrier, OpaqueBlock, Part, Reasoning, Text, ToolCall, ToolResult
@@ -11,6 +11,8 @@ from minutebook_events.parts import Carrier, OpaqueBlock, Part, Reasoning, Text,
 def refuse_other_apis(messages: Sequence[Message], options: Options, api: str | None) -> None:
     """A block in an earlier answer can be left out. One that the user or a tool gave cannot."""
     extras_for(options.api_extras, api)
+    if not holds_any(messages, OpaqueBlock):
+        return
     for part in (part for message in messages if message.role != "assistant" for part in message.parts):
         for block in part.content if isinstance(part, ToolResult) else (part,):
             for each in block.opaque if isinstance(block, OpaqueBlock) else ():

@@ -61,13 +61,10 @@ class ResentHistory:
     """A request's messages, within a scope: its owner, its person and its door."""
 
     def __init__(self, drafts: Sequence[MessageDraft], *scope: str | None) -> None:
-        self.turns = list(turns_of(drafts))
+        self.turns = turns_of(drafts)
         self.gists, self._scope = list(map(gist_of, self.turns)), scope
-        self.marks = [_digest(to_json(scope))[_SCOPE].ljust(_HISTORY.stop, "0")]
-        for turn in self.turns:
-            last, question = self.marks[-1], gist_digest(turn)
-            history = _digest((last[_HISTORY] + question).encode())
-            self.marks.append(last if instructs(turn) else last[_SCOPE] + question[_QUESTION] + history[_HISTORY])
+        first = _digest(to_json(scope))[_SCOPE].ljust(_HISTORY.stop, "0")
+        self.marks = list(accumulate(self.turns, _mark_after, initial=first))
         answers = [at for at, turn in enumerate(self.turns[:-1]) if turn[0].role == "assistant"]
         self.answers = answers[: -_ANSWERS_TRIED - 1 : -1]
         """The places of the last answers, newest first."""
@@ -163,7 +160,7 @@ class Alignment:
     def __init__(self, resent: ResentHistory, source: Sequence[HeldTurn]) -> None:
         self._resent, self.forms = resent, list(map(exact_form, resent.turns))
         self.held = [turn.messages() for turn in source]
-        self.held_forms = exact_forms_beside(resent.turns, self.held)
+        self.held_forms = exact_forms_beside(resent.turns, self.forms, self.held)
         known = dict(zip(self.forms, resent.gists, strict=True))
         self.gists = [known.get(form) or gist_of(turn) for form, turn in zip(self.held_forms, self.held, strict=True)]
         self.places: dict[bytes, list[int]] = defaultdict(list)
@@ -216,6 +213,19 @@ def thread_mark_of(message: Message) -> str | None:
         return message.reply.thread.former_mark
     # Version 1 of ReplyStarted has a longer mark, which is a chain of digests over every turn.
     return (_answer_mark if len(mark) == _HISTORY.stop else _chained)(mark, gist_of([message]))
+
+
+def _mark_after(last: str, turn: list[MessageDraft]) -> str:
+    """A draft remembers the last mark that it led to, since it is nearly always resent after the same turns."""
+    memo = turn[0].worked_out if len(turn) == 1 else {}
+    known: tuple[str, str] | None = memo.get("marks")
+    if known and known[0] == last:
+        return known[1]
+    question = gist_digest(turn)
+    history = _digest((last[_HISTORY] + question).encode())
+    mark = last if instructs(turn) else last[_SCOPE] + question[_QUESTION] + history[_HISTORY]
+    memo["marks"] = last, mark
+    return mark
 
 
 def _opening(turns: Sequence[Turn]) -> Iterator[int]:

@@ -5,6 +5,7 @@ A recipe refers to the chat as it stood at the request. If the chat was edited s
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -46,9 +47,9 @@ def wording_of(turn: Turn) -> Any:
 def as_sent(chat: Chat, reply_id: str) -> list[Message]:
     """The messages of a stateless request exactly as sent, plus the data that providers need back."""
     if chat.reply(reply_id).recipe:
-        return [
-            message for turn in turns_sent(chat, reply_id) for message in _for_the_model(turn.stored, turn.messages())
-        ]
+        turns = turns_sent(chat, reply_id)
+        worded = [_for_the_model(turn.stored, turn.messages()) if turn.patches else turn.stored for turn in turns]
+        return list(chain.from_iterable(worded))
     path = chat.path(reply_id)
     threads = (message.reply.thread for message in path if message.reply and message.reply.thread)
     reworded = {id: list(map(dict, wordings)) for thread in threads for id, wordings in thread.reworded.items()}

@@ -24,20 +24,27 @@ class Settings(NamedTuple):
 
 def whole_options(chat: Chat, reply_id: str, options: Options) -> Options:
     """The options of one of a reply's own completions, with what its recipe only refers to."""
-    if (versions := _versions_referred_to(chat, chat.messages[reply_id])) is None:
+    first, patches = _origin(chat, message := chat.messages[reply_id])
+    if first is None or first is message:
         return options
-    large = Options.model_validate(versions[-1].value["options"])
+    large = Options.model_validate(_versions(chat, message)[-1].value["options"]) if patches else _first_options(first)
     return options.model_copy(update={name: getattr(large, name) for name in _LARGE_OPTIONS})
 
 
 def with_whole_extras(chat: Chat, message: Message) -> Message:
     """If the owner has since deleted a reply that the recipe refers to, the message stays as it is stored."""
-    versions = _versions_referred_to(chat, message)
-    return message.model_copy(update={"extras": message.extras | versions[-1].value["extras"]}) if versions else message
+    first, patches = _origin(chat, message)
+    if first is None or first is message:
+        return message
+    extras = _versions(chat, message)[-1].value["extras"] if patches else from_json(to_json(first.extras))
+    return message.model_copy(update={"extras": message.extras | extras})
 
 
 def settings_change(chat: Chat, like: str, options: Options, extras: JsonObject) -> tuple[str, Patch]:
     """The reply whose settings are nearest to these, from `like` back, and the patch that makes them these."""
+    first, patches = _origin(chat, chat.messages[like])
+    if first and not patches and _as_text(_first_options(first), first.extras) == _as_text(options, extras):
+        return first.id, {}  # As for nearly every step of an agent.
     new, (*earlier, last) = _as_json(options, extras), _versions(chat, chat.messages[like])
     patch = difference(last.value, new, last.tools)
     # What changes every time, such as the clock, is measured from one version, so that patches do not pile up.
@@ -68,24 +75,29 @@ def small_extras(extras: JsonObject, *, with_names: bool) -> JsonObject:
     return small
 
 
-def _versions_referred_to(chat: Chat, message: Message) -> list[Settings] | None:
-    if message.reply and message.reply.recipe and message.reply.recipe.settings_of:
-        return _versions(chat, message) or None
-    return None
-
-
-def _versions(chat: Chat, reply: Message) -> list[Settings]:
-    """The settings that a reply had, after the version that they were patched from. Empty if a link is gone."""
+def _origin(chat: Chat, reply: Message) -> tuple[Message | None, list[tuple[str, Patch]]]:
+    """The reply that holds this one's settings whole, or None if a link is gone. The patches since are newest first."""
     patches: list[tuple[str, Patch]] = []
     while reply.reply and (recipe := reply.reply.recipe) and recipe.settings_of:
         patches += [(reply.id, recipe.settings_patch)] if recipe.settings_patch else []
         if recipe.settings_of not in chat.messages:
-            return []
+            return None, []
         reply = chat.messages[recipe.settings_of]
-    first = reply.reply.completions[0].options if reply.reply and reply.reply.completions else Options()
-    value = _as_json(first, reply.extras)
+    return reply, patches
+
+
+def _first_options(reply: Message) -> Options:
+    return reply.reply.completions[0].options if reply.reply and reply.reply.completions else Options()
+
+
+def _versions(chat: Chat, reply: Message) -> list[Settings]:
+    """The settings that a reply had, after the version that they were patched from. Empty if a link is gone."""
+    first, patches = _origin(chat, reply)
+    if first is None:
+        return []
+    value = _as_json(_first_options(first), first.extras)
     tools = {id(tool): tool for tool in _tools_in(value)}
-    versions = [Settings(reply.id, value, list(tools.values()))]
+    versions = [Settings(first.id, value, list(tools.values()))]
     for reply_id, patch in reversed(patches):
         value = patched(value, patch, versions[-1].tools)
         tools |= {id(tool): tool for tool in _tools_in(value)}
@@ -93,9 +105,14 @@ def _versions(chat: Chat, reply: Message) -> list[Settings]:
     return versions
 
 
+def _as_text(options: Options, extras: JsonObject) -> bytes:
+    large = to_json(options, include=_LARGE_OPTIONS, exclude_none=True, by_alias=False)
+    return b'{"options":%b,"extras":%b}' % (large, to_json(extras))
+
+
 def _as_json(options: Options, extras: JsonObject) -> JsonObject:
-    large = options.model_dump(mode="json", include=_LARGE_OPTIONS, exclude_none=True)
-    return {"options": large, "extras": from_json(to_json(extras))}
+    value: JsonObject = from_json(_as_text(options, extras))
+    return value
 
 
 def _tools_in(value: JsonObject) -> list[Any]:

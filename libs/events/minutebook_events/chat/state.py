@@ -1,5 +1,6 @@
 """A chat as it stands: a tree of messages, some of which are replies."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -11,7 +12,7 @@ from minutebook_events.chat.extractions import Extraction
 from minutebook_events.chat.reply import Reply, ToolStep
 from minutebook_events.erasing.fingerprints import Fingerprint
 from minutebook_events.errors import not_found
-from minutebook_events.parts import Part, Role, ToolCall
+from minutebook_events.parts import Part, Role, ToolCall, with_contents
 
 
 class Omission(Value):
@@ -46,6 +47,12 @@ class Message(Value):
 
     def added_by(self, call: ToolStep) -> tuple[Part, ...]:
         return self.parts[slice(*call.added_parts)]
+
+
+def holds_any(messages: Iterable[Message], *kinds: type[Value]) -> bool:
+    """Whether there is a part of such a class, in a tool's result or not. Most prompts can skip most steps by this."""
+    parts = with_contents([part for message in messages for part in message.parts])
+    return not set(map(type, parts)).isdisjoint(kinds)
 
 
 class DeletedMessage(Value):

@@ -4,10 +4,12 @@ import json
 import string
 from collections.abc import Sequence
 
+from pydantic_core import to_json
+
 from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
 from minutebook_events.outcome import estimate_tokens
-from minutebook_events.parts import File, Image, Part, Reasoning, Text, ToolCall, ToolResult, length_of
+from minutebook_events.parts import File, Image, Part, Reasoning, Text, ToolCall, length_of, with_contents
 
 _TOKENS_PER_ATTACHMENT = 1000
 _WORD_BYTES, _ASCII = (string.ascii_letters + " ").encode(), bytes(range(128))
@@ -16,8 +18,8 @@ _TOKENS_PER_TURN, _TOKENS_OF_TEMPLATE = 8, 128
 
 def estimate_prompt(messages: Sequence[Message], options: Options) -> int:
     parts = _all_parts(messages)
-    characters = sum(map(length_of, parts)) + (len(json.dumps(tools)) if (tools := options.offered_tools) else 0)
-    attachments = sum(isinstance(part, (Image, File)) for part in parts)
+    characters = sum(map(length_of, parts)) + (len(to_json(tools)) if (tools := options.offered_tools) else 0)
+    attachments = _attachments_in(parts)
     return estimate_tokens(characters) + 4 * len(messages) + _TOKENS_PER_ATTACHMENT * attachments
 
 
@@ -35,10 +37,14 @@ def high_estimate(messages: Sequence[Message], options: Options) -> int:
     texts = [part.text for part in parts if isinstance(part, Text | Reasoning)]
     texts += [part.name + part.arguments for part in parts if isinstance(part, ToolCall)]
     tokens = most_tokens_in("".join([*texts, *map(json.dumps, options.offered_tools)]))
-    attachments = sum(isinstance(part, Image | File) for part in parts)
+    attachments = _attachments_in(parts)
     return tokens + _TOKENS_OF_TEMPLATE + _TOKENS_PER_TURN * len(messages) + _TOKENS_PER_ATTACHMENT * attachments
 
 
 def _all_parts(messages: Sequence[Message]) -> list[Part]:
-    parts = [part for message in messages for part in message.parts]
-    return [*parts, *(inner for part in parts if isinstance(part, ToolResult) for inner in part.content)]
+    return with_contents([part for message in messages for part in message.parts])
+
+
+def _attachments_in(parts: Sequence[Part]) -> int:
+    kinds = list(map(type, parts))
+    return kinds.count(Image) + kinds.count(File)

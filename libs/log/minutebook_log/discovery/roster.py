@@ -58,8 +58,8 @@ class Roster:
 
         With `ready` off, also loading and draining ones.
         """
-        workers = [worker for worker in self.present("worker" if model else "tools") if worker.model == model]
-        return [worker for worker in workers if worker.state == "ready"] if ready else workers
+        present = self.present("worker" if model else "tools")
+        return [worker for worker in present if worker.model == model and (worker.state == "ready" or not ready)]
 
     def slots(self, model: str | None) -> int:
         return sum(worker.slots for worker in self.workers(model))

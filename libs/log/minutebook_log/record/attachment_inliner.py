@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from minutebook_events.chat.extractions import Extraction, file_key
 from minutebook_events.chat.parts_as_text import wrapped
-from minutebook_events.chat.state import Chat, Message
+from minutebook_events.chat.state import Chat, Message, holds_any
 from minutebook_events.parts import STORED, File, Image, Part, Text, ToolResult
 from minutebook_events.plain_text import text_in
 from minutebook_log.record.file_text import document_of, opened
@@ -29,6 +29,8 @@ class AttachmentInliner:
     room: int = ROOM
 
     async def put_into(self, messages: Sequence[Message]) -> list[Message]:
+        if not holds_any(messages, Image, File):
+            return list(messages)
         newest_first = [
             message.model_copy(update={"parts": await self._parts(message.parts)})
             if any(map(_may_change, message.parts))

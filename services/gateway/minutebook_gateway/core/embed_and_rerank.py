@@ -35,7 +35,7 @@ class EncodingCall:
 
 async def start_encoding(gateway: Gateway, actor: Actor, call: EncodingCall, ids: RequestIds) -> Turn:
     task: EncodingTask = "embed" if call.inputs.query is None else "rerank"
-    model = gateway.turns.model(actor, call.model, task, call.person)
+    model = gateway.models.chosen(actor, call.model, task, call.person)
     truncate = gateway.settings.models[model].truncate if call.truncate is None else call.truncate
     encoding = Encoding(task=task, dimensions=call.dimensions, truncate=truncate, token_ids=call.token_ids)
     chat = CreateChat(ids.make("chat"), ENCODING_DOORS[task], extras=call.extras)

@@ -182,7 +182,7 @@ def _without(parts: Sequence[Part], urls: Collection[str]) -> tuple[Part, ...]:
 
 
 def _has_files(asked: TurnRequest) -> bool:
-    return any(True for draft in asked.drafts for _ in files_in(draft.parts))
+    return any(True for draft in asked.drafts if draft.has_attachments for _ in files_in(draft.parts))
 
 
 def _files(asked: TurnRequest, chat: Chat | None) -> list[tuple[File, bool]]:
@@ -205,7 +205,7 @@ def _messages(asked: TurnRequest, chat: Chat | None) -> Iterator[tuple[Sequence[
             is_the_question = message.id == last and not (asked.drafts or added)
             yield list(remaining_parts(message).values()), is_the_question and message.role == "user"
     yield from ((each.parts or (), each.role == "user") for each in added.values())
-    yield from ((each.parts, each.role == "user") for each in asked.drafts)
+    yield from ((each.parts, each.role == "user") for each in asked.drafts if each.has_attachments)
 
 
 def _by_key(files: list[tuple[File, bool]]) -> dict[str, tuple[File, bool]]:

@@ -26,6 +26,7 @@ from minutebook_gateway.core.collections.collections import Collections
 from minutebook_gateway.core.collections.files import KeptFiles
 from minutebook_gateway.core.collections.search import FileSearch
 from minutebook_gateway.core.file_reader import FileReader
+from minutebook_gateway.core.model_chooser import ModelChooser
 from minutebook_gateway.core.quotas.budgets import Budgets
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
 from minutebook_gateway.core.quotas.policy import check_allowed_models
@@ -85,7 +86,10 @@ class Gateway:
         self.files = KeptFiles(log, access, self.attachments, self.file_search, self.storage)
         self.collections = Collections(log, access, self.files, self.file_search, self.storage, secret)
         searches = SearchPlanner(self.chats, self.collections, self.files)
-        self.turns = TurnStarter(log, self.chats, settings, self.storage, self.quotas, resolver, reader, searches)
+        self.models = ModelChooser(log, settings, self.quotas, resolver)
+        self.turns = TurnStarter(
+            log, self.chats, settings, self.storage, self.quotas, self.models, resolver, reader, searches
+        )
         self.maker_looks = CredentialMakerLooks(log, self.authenticator.directory, settings.data)
         self.threads = ThreadMatcher(log, self.views, self.chats, settings.nats.replicas)
         self.library = ChatLibrary(log, self.views, self.chats, self.storage)
@@ -147,6 +151,7 @@ class Gateway:
             await self.log.publish_models(settings.models)
             self.settings = settings
             self.quotas.reconfigure(settings)
+            self.models.reconfigure(settings)
             self.turns.reconfigure(settings)
             await self.security.note_config(settings, RELOADED)
 
@@ -158,6 +163,3 @@ class Gateway:
 
     def is_ready(self, model: str) -> bool:
         return bool(self.log.roster.workers(model))
-
-    def context_length(self, model: str) -> int | None:
-        return self.turns.context_length(model)

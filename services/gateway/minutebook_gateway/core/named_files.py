@@ -17,7 +17,9 @@ async def with_named_files(gateway: Gateway, actor: Actor, drafts: Sequence[Mess
     """A part names a file by having `copy_of`, and no `url`."""
     fetcher = _Fetcher(gateway, actor)
     return [
-        replace(draft, parts=await fetcher.filled(draft.parts)) if any(files_shown_in(draft.parts)) else draft
+        replace(draft, parts=await fetcher.filled(draft.parts))
+        if draft.has_attachments and any(files_shown_in(draft.parts))
+        else draft
         for draft in drafts
     ]
 

@@ -1,14 +1,18 @@
-"""Finds the first of a model and its fallbacks that has a worker, and room in its queue."""
+"""Finds the first of a model and its fallbacks that has a worker, and room in its queue, and sends it the jobs."""
 
 import time
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import NamedTuple
 
+from minutebook_events.chat.state import Chat
 from minutebook_events.errors import Problem, Refusal
 from minutebook_events.queueing import Lane
 from minutebook_gateway.core.admission import QueueAdmission
+from minutebook_gateway.core.affinity import preferred_worker
 from minutebook_log import Log
+from minutebook_log.jobs.step_coordinator import jobs_of
+from minutebook_log.record.new_entry import NewEntry
 from minutebook_settings import Settings
 
 _LOOK_AT_FALLBACKS = 0.25
@@ -58,6 +62,19 @@ class ModelRouter:
                     raise
                 passed_over.append(refusal.problem)
         raise Refusal.of(next((each for each in passed_over if each.code == "queue_full"), passed_over[0]))
+
+    async def dispatch(
+        self, chat: Chat, reply_ids: Sequence[str], placements: Sequence[Placement], entry: NewEntry | None
+    ) -> None:
+        """Offers each job of the replies that `entry` began to a worker, or queues it if it must wait its turn."""
+        lanes = [(lane, placement.has_idle_slot) for placement in placements for lane in placement.lanes]
+        with suppress(Refusal):  # Only a shortcut: the sweeper queues whatever the record says is waiting.
+            for reply_id, (lane, has_idle_slot) in zip(reply_ids, lanes, strict=True):
+                for job in jobs_of(chat, reply_id, preferred_worker(chat, reply_id)):
+                    if job.model and has_idle_slot and entry:
+                        await self._log.offers.offer(job, entry)
+                    else:
+                        await self._log.offers.queue(job, lane if job.model else "ready")
 
 
 def no_worker(model: str) -> Refusal:

@@ -20,7 +20,7 @@ from minutebook_events.errors import Refusal
 from minutebook_events.file_search import FILE_SEARCH, FUNCTION, FileSearch
 from minutebook_events.options import NamedTool, Options
 from minutebook_events.outcome import estimate_tokens
-from minutebook_events.parts import File, ToolCall, ToolResult, length_of
+from minutebook_events.parts import File, ToolCall, length_of, with_contents
 from minutebook_formats.upstream.estimate import most_tokens_in
 from minutebook_gateway.core.chats.access import ChatAccess
 from minutebook_gateway.core.collections.collections import Collections
@@ -66,12 +66,9 @@ class SearchPlanner:
         if chat and request.parent is not None:
             last = request.parent if isinstance(request.parent, str) and request.parent in chat.messages else chat.head
             earlier = with_instructions_and_summary(history(chat, last, chat.revision), Options())
-        parts = [part for each in earlier for part in each.parts] + [
-            part for each in request.drafts for part in each.parts
-        ]
-        parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.content]
+        length = sum(map(length_of, with_contents(part for each in earlier for part in each.parts)))
         settings = to_json((request.options.instructions, request.options.tools))
-        return estimate_tokens(sum(map(length_of, parts)) + len(settings))
+        return estimate_tokens(length + sum(draft.length for draft in request.drafts) + len(settings))
 
     async def _readable(self, actor: Actor, search: FileSearch) -> FileSearch:
         """Files that fit are given whole, since a request such as "Summarise it" would find nothing in them."""

@@ -52,11 +52,9 @@ class ThreadMatcher:
         """Returns the request, as the next of an existing chat if it belongs to one."""
         if not isinstance(create := turn_request.chat, CreateChat):
             return turn_request
-        if actor.person:
-            turn_request = replace(turn_request, person=actor.person)
-        resent = await in_thread_if_large(
-            turn_request.size, ResentHistory, turn_request.drafts, actor.id, turn_request.person, create.door
-        )
+        size, person = turn_request.size, actor.person or turn_request.person
+        turn_request = replace(turn_request, person=person, measured_size=size)
+        resent = await in_thread_if_large(size, ResentHistory, turn_request.drafts, actor.id, person, create.door)
         chat, source = await self._chat_for(actor, turn_request, create, resent)
         if ids.fingerprint and (resent.answers or turn_request.session or await self._choice(ids)):
             chat = await self._chosen_once(actor, chat, create, ids)

@@ -25,9 +25,12 @@ from minutebook_events.errors import Problem
 from minutebook_events.file_search import FileSearch
 from minutebook_events.options import Options
 from minutebook_events.outcome import Price
-from minutebook_events.parts import ToolCall, length_of
+from minutebook_events.parts import ToolCall
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_settings.models import Task
+
+KNOWN_IS_CHEAPER_BY = 4
+"""Work on a message that an earlier request also had takes at most this share of the time."""
 
 _BYTES_PER_PART = 500
 
@@ -66,6 +69,7 @@ class TurnRequest:
     expand_variables: Callable[[str], str] = str  # Puts the door's variables into the folder's prompt.
     thread: Thread | None = None
     history: ResentHistory | None = None  # With it, only those of the drafts that the chat lacks are added.
+    measured_size: int | None = None  # From before the history made every draft known.
     session: str | None = None
     source: RequestSource | None = None
     person: str | None = None
@@ -79,7 +83,11 @@ class TurnRequest:
 
     @property
     def size(self) -> int:
-        return sum(_BYTES_PER_PART + length_of(part) for draft in self.drafts for part in draft.parts)
+        """In bytes, for choosing what to do in a thread."""
+        if self.measured_size is not None:
+            return self.measured_size
+        sizes = [(_BYTES_PER_PART * len(draft.parts) + draft.length, draft.worked_out) for draft in self.drafts]
+        return sum(size // KNOWN_IS_CHEAPER_BY if is_known else size for size, is_known in sizes)
 
     def reply_id(self, ids: RequestIds, index: int = 0) -> str:
         return self.reply_ids[index] if self.reply_ids else ids.make("reply", index)

@@ -18,13 +18,12 @@ from minutebook_events.chat.events import MessageAdded, ReplyStarted
 from minutebook_events.chat.sent_settings import with_whole_extras
 from minutebook_events.chat.state import Chat, Message
 from minutebook_events.chat.turn_order import require_no_running_reply, running_replies_on_path
-from minutebook_events.embed_and_rerank import task_of, wrong_task
+from minutebook_events.embed_and_rerank import task_of
 from minutebook_events.envelope import Actor
 from minutebook_events.errors import Code, Refusal
 from minutebook_events.options import Options
 from minutebook_events.parts import Part
 from minutebook_formats.upstream.catalog import price_of
-from minutebook_gateway.core.affinity import preferred_worker
 from minutebook_gateway.core.agendas import AgendaBuilder
 from minutebook_gateway.core.assistants.resolver import AssistantResolver
 from minutebook_gateway.core.chats.access import ChatAccess
@@ -32,21 +31,18 @@ from minutebook_gateway.core.chats.live import cursor_after
 from minutebook_gateway.core.file_reader import FileReader
 from minutebook_gateway.core.folder_prompts import with_folder_prompt
 from minutebook_gateway.core.ids import RequestIds
+from minutebook_gateway.core.model_chooser import ModelChooser
 from minutebook_gateway.core.quotas.enforcer import QuotaEnforcer
-from minutebook_gateway.core.routing import ModelRouter, Placement
+from minutebook_gateway.core.routing import Placement
 from minutebook_gateway.core.search_planner import SearchPlanner
 from minutebook_gateway.core.storage import StorageGuard
 from minutebook_gateway.core.turn_request import TurnPlan, TurnRequest
 from minutebook_log import Log
-from minutebook_log.jobs.step_coordinator import jobs_of
 from minutebook_log.live.cursor import FeedCursor, StreamPosition
-from minutebook_log.record.new_entry import NewEntry
 from minutebook_log.record.repository import LoadedState
 from minutebook_log.rpc import prompts
 from minutebook_log.rpc.hooks import HookClient
-from minutebook_settings import Settings, find_model
-from minutebook_settings.fallbacks import fallbacks_of
-from minutebook_settings.models import Task
+from minutebook_settings import Settings
 
 _TRANSIENT: set[Code] = {"rate_limit_exceeded", "upstream_error", "no_worker"}
 _LONGEST_HEADER = 2000
@@ -81,55 +77,19 @@ class TurnStarter:
         settings: Settings,
         storage: StorageGuard,
         quotas: QuotaEnforcer,
+        models: ModelChooser,
         assistants: AssistantResolver,
         files: FileReader,
         searches: SearchPlanner,
     ) -> None:
         self._log, self._settings, self._storage, self._quotas = log, settings, storage, quotas
-        self._chats, self.assistants = chats, assistants
-        self._router, self.files, self._searches = ModelRouter(log, settings), files, searches
+        self._chats, self._models, self.assistants = chats, models, assistants
+        self._router, self.files, self._searches = models.router, files, searches
         self.agendas = AgendaBuilder(log, settings, quotas.groups_of)
 
     def reconfigure(self, settings: Settings) -> None:
         self._settings, self.agendas = settings, AgendaBuilder(self._log, settings, self._quotas.groups_of)
-        self._router.reconfigure(settings)
         self.files.settings = settings
-        self.assistants.models = settings.models
-
-    def model(self, actor: Actor, asked: str | None, task: Task | None = "chat", person: str | None = None) -> str:
-        """Returns the configured name of a model for that task, or for any task if it is None.
-
-        It is one that the caller may use, and is their first if none was asked for. An assistant stands for its model.
-        """
-        asked = self.assistants.model_behind(actor, asked, person)
-        models, asked = self._settings.models, asked or self._quotas.default_model(actor, person, task or "chat")
-        if (name := find_model(models, asked, task or "chat")) is None:
-            served = ", ".join(self._quotas.models_for(actor, person, task)[:20]) or "none for you"
-            message = f"There is no model {(asked or '')[:100]!r}. This server has: {served}."
-            if not any(task in (None, model.task) for model in models.values()):
-                message = f'This server has no model with task = "{task}".'
-            raise Refusal("model_not_found", message, param="model")
-        self._quotas.check_model(actor, name, person)
-        if task not in (None, models[name].task):
-            raise wrong_task(name, models[name].task)
-        return name
-
-    def listed_name(self, actor: Actor, asked: str | None, person: str | None) -> str:
-        """Like `model`, but an assistant keeps its own name."""
-        model, assistant = self.model(actor, asked, person=person), self.assistants.find(actor, asked)
-        return assistant.model_name if assistant else model
-
-    def models_for(self, actor: Actor, asked: str | None, person: str | None, task: Task = "chat") -> list[str]:
-        """The model that a request asks for, and then those of its fallbacks that the caller may use."""
-        model = self.model(actor, asked, task, person)
-        if not self._settings.models[model].fallbacks:
-            return [model]
-        allowed = self._quotas.models_for(actor, person)
-        return [model, *(name for name in fallbacks_of(self._settings.models, model) if name in allowed)]
-
-    async def served_model_for(self, actor: Actor, asked: str | None, person: str | None) -> str:
-        """The first of `models_for` that has a worker."""
-        return await self._router.first_served(self.models_for(actor, asked, person))
 
     async def start(
         self, actor: Actor, turn_request: TurnRequest, ids: RequestIds, beside: Sequence[TurnRequest] = ()
@@ -174,7 +134,7 @@ class TurnStarter:
                 if not ids.fingerprint and time.monotonic() - began < self._log.bus.call_timeout:
                     turn = self._turn(chat, reply_ids, message_ids, loaded.sequence)
                     self._log.feeds.expect_reader(chat.id, turn.cursor)
-                await self._dispatch(chat, reply_ids, placements, loaded.appended)
+                await self._router.dispatch(chat, reply_ids, placements, loaded.appended)
             if loaded.number == 1:
                 self._log.spare_chats.note_chat_created()
         return turn or await self.rejoin(chat, reply_ids, message_ids)
@@ -251,7 +211,7 @@ class TurnStarter:
 
     async def count_tokens(self, actor: Actor, asked: TurnRequest) -> int:
         """Counts the prompt that the request's own drafts would make, with its tools and its assistant's part."""
-        model = await self.served_model_for(actor, asked.model, asked.person)
+        model = await self._models.first_served(actor, asked.model, asked.person)
         asked = await self.assistants.applied(actor, asked, self.agendas)
         tools = asked.options.tools + tuple(tool.function for tool in asked.tools)
         options = asked.options.model_copy(update={"tools": tools})
@@ -268,26 +228,19 @@ class TurnStarter:
             for reply_id in turn.reply_ids:
                 await self._chats.cancel(turn.chat_id, actor, reply_id, "hung_up")
 
-    def context_length(self, model: str) -> int | None:
-        """Returns the model's context length as a worker reports it, or else as configured."""
-        lengths = (worker.context_length for worker in self._log.roster.workers(model))
-        return min(filter(None, lengths), default=self._settings.models[model].context_length)
-
-    def reports_cached_tokens(self, model: str) -> bool:
-        return model not in self._settings.models or self._settings.models[model].report_cached_tokens
-
     async def _plan(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> TurnPlan:
         turn_request = await with_folder_prompt(self._log, self._chats, actor, turn_request)
         turn_request = await self.assistants.applied(actor, turn_request, self.agendas)
         if turn_request.task != task_of(turn_request.options.encoding):
             message = "Only /v1/embeddings and /v1/rerank take this option."
             raise Refusal("invalid_request", message, param="options.encoding")
-        models = self.models_for(actor, turn_request.model, turn_request.person, turn_request.task)
+        models = self._models.with_fallbacks(actor, turn_request.model, turn_request.person, turn_request.task)
         read = await self.files.read(actor, turn_request, models)
         if read.commands:
             turn_request = replace(turn_request, leading_commands=(*turn_request.leading_commands, *read.commands))
         model, *others = read.models
-        turn_request = await self._searches.planned(actor, turn_request, ids, self.context_length(model), read.files)
+        context_length = self._models.context_length(model)
+        turn_request = await self._searches.planned(actor, turn_request, ids, context_length, read.files)
         check_options(options := turn_request.options, agenda := await self.agendas.of(actor, turn_request))
         if fallbacks := tuple(self._fallback(name, options) for name in others):
             agenda = (agenda or Agenda()).model_copy(update={"fallbacks": fallbacks})
@@ -305,7 +258,7 @@ class TurnStarter:
             FeedCursor(StreamPosition(entry + 1), {reply.first_step: StreamPosition() for reply in replies}),
             replies[0].model,
         )
-        turn = Turn(chat.id, model, message_ids, reply_ids, cursor, first, self.reports_cached_tokens(model))
+        turn = Turn(chat.id, model, message_ids, reply_ids, cursor, first, self._models.reports_cached_tokens(model))
         if replies[0].completions:
             turn.note_answering(replies[0].completions[-1].model)
         if (search := replies[0].agenda.search) and search.attachments:
@@ -314,25 +267,13 @@ class TurnStarter:
 
     async def _is_retry(self, actor: Actor, turn_request: TurnRequest, ids: RequestIds) -> bool:
         """Whether the request repeats an earlier one. Also refuses a missing chat, before any wait for a worker."""
-        if not isinstance(turn_request.chat, str) and ids.fingerprint is None:
-            return False
+        if ids.fingerprint is None and (turn_request.history or not isinstance(turn_request.chat, str)):
+            return False  # The reply's id is new, and the chat is too, or has just been read.
         chat = (await self._chats.id_status(turn_request.chat_id, actor)).state
         if chat is None and not isinstance(turn_request.chat, str):
             return False
         stored = require_allowed(actor, "write", chat, even_deleted=True).messages.get(turn_request.reply_id(ids))
         return bool(stored and stored.reply)
-
-    async def _dispatch(
-        self, chat: Chat, reply_ids: Sequence[str], placements: Sequence[Placement], entry: NewEntry | None
-    ) -> None:
-        lanes = [(lane, placement.has_idle_slot) for placement in placements for lane in placement.lanes]
-        with suppress(Refusal):  # Only a shortcut: the sweeper queues whatever the record says is waiting.
-            for reply_id, (lane, has_idle_slot) in zip(reply_ids, lanes, strict=True):
-                for job in jobs_of(chat, reply_id, preferred_worker(chat, reply_id)):
-                    if job.model and has_idle_slot and entry:
-                        await self._log.offers.offer(job, entry)
-                    else:
-                        await self._log.offers.queue(job, lane if job.model else "ready")
 
     async def _entry_of(self, chat_id: str, *reply_ids: str) -> tuple[int, Sequence[Event]]:
         """Walks back to the last entry that started one of the replies, which is seldom far."""

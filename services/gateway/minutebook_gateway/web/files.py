@@ -45,7 +45,7 @@ async def checked(
         agendas = request.gateway.turns.agendas
         tool_ids = [*tool_ids, *(id for id in assistant.settings.tool_ids if agendas.may_use(actor, id))]
     try:
-        model = request.gateway.turns.model(actor, model)
+        model = request.gateway.models.chosen(actor, model)
     except Refusal:
         if model:
             raise

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator, Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from litestar import Request
@@ -20,7 +21,8 @@ from minutebook_events.json_text import parse_json
 from minutebook_gateway.core.authenticator import Caller
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.core.ids import RequestIds
-from minutebook_gateway.web.resent_body import parsed_where_new
+from minutebook_gateway.core.turn_request import KNOWN_IS_CHEAPER_BY
+from minutebook_gateway.web.resent_body import cut_up
 from minutebook_gateway.web.validation import validated
 from minutebook_runtime.concurrency import in_thread_if_large
 
@@ -30,6 +32,8 @@ _LONGEST_IDEMPOTENCY_KEY = 256
 
 
 class GatewayRequest(Request[Caller, str, State]):
+    _size = 0
+
     @property
     def gateway(self) -> Gateway:
         gateway: Gateway = self.app.state.gateway
@@ -59,14 +63,19 @@ class GatewayRequest(Request[Caller, str, State]):
 
     async def parsed_where_new(self, model: type[_Body]) -> _Body:
         """Like `parsed`, for a body whose `messages` and `tools` are mostly those of an earlier request."""
-        arguments = model, await self.body(), self.actor.id, self.gateway.recent_items
-        return await self.in_thread_if_large(parsed_where_new, *arguments) or await self.parsed(model)
+        size_if_known = len(body := await self.body()) // KNOWN_IS_CHEAPER_BY
+        cutting = partial(cut_up, model, body, self.actor.id, self.gateway.recent_items)
+        cut = await in_thread_if_large(size_if_known, cutting)
+        if cut and (parsed := await in_thread_if_large(len(cut.new), cut.parsed)):
+            self._size = size_if_known + len(cut.new)
+            return parsed
+        return await self.parsed(model)
 
     def query(self, model: type[_Body]) -> _Body:
         return validated(model, dict(self.query_params))
 
     async def in_thread_if_large(self, work: Callable[..., _T], *arguments: Any) -> _T:
-        return await in_thread_if_large(len(await self.body()), work, *arguments)
+        return await in_thread_if_large(self._size or len(await self.body()), work, *arguments)
 
     async def ids(self) -> RequestIds:
         """An `Idempotency-Key` belongs to one account and one path."""

@@ -1,7 +1,7 @@
 """Parses a body only where it is new. An agent resends hundreds of messages and tools to add one or two."""
 
 from hashlib import sha256
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -20,23 +20,38 @@ _RESENT = ("messages", "tools")
 _WORTH_IT = 16 * 1024
 
 
-def parsed_where_new(model: type[_Body], body: bytes, owner: str, recent: RecentItems) -> _Body | None:
-    """None if the body must be parsed whole: it is short, or oddly encoded, or has a mistake to be named by its place.
+class ResentBody(Generic[_Body]):
+    """A body, cut into what is known and what is `new`, which is itself a body."""
 
-    The model's own validators see only the new items and the last, and nothing may change an item afterwards.
-    """
+    def __init__(self, model: type[_Body], body: bytes, owner: str, recent: RecentItems) -> None:
+        self._model, fields = model, _FIELDS.decode(body)
+        self._lists = {
+            name: _ResentList(fields[name], (owner, model, name), recent) for name in _RESENT if name in fields
+        }
+        self.new = msgspec.json.encode(fields | {name: each.new for name, each in self._lists.items()})
+
+    def parsed(self) -> _Body | None:
+        """None if the body has a mistake, which only parsing it whole can name by its place.
+
+        The model's own validators see only the new items and the last, and nothing may change an item afterwards.
+        """
+        try:
+            parsed = validated(self._model, parse_json(self.new))
+        except (ValueError, RecursionError, Refusal):
+            return None
+        for name, each in self._lists.items():
+            setattr(parsed, name, each.completed(getattr(parsed, name)))
+        return parsed
+
+
+def cut_up(model: type[_Body], body: bytes, owner: str, recent: RecentItems) -> ResentBody[_Body] | None:
+    """None if the body must be parsed whole: it is short, or oddly encoded, or past a limit."""
     if len(body) < _WORTH_IT or (len(body) > MAX_VALUES and most_values_in(body) > MAX_VALUES):
         return None
     try:
-        fields = _FIELDS.decode(body)
-        lists = {name: _ResentList(fields[name], (owner, model, name), recent) for name in _RESENT if name in fields}
-        shortened = msgspec.json.encode(fields | {name: each.new for name, each in lists.items()})
-        parsed = validated(model, parse_json(shortened))
-    except (ValueError, RecursionError, Refusal):
+        return ResentBody(model, body, owner, recent)
+    except (ValueError, RecursionError):
         return None
-    for name, each in lists.items():
-        setattr(parsed, name, each.completed(getattr(parsed, name)))
-    return parsed
 
 
 class _ResentList:

@@ -10,6 +10,8 @@ _NO_RESULT = "This call was given no result."
 
 def with_results_after_calls(turns: Sequence[JsonObject], *, continues: bool) -> list[JsonObject]:
     """A result whose call is gone becomes a user's message. Pictures and files follow their round's results."""
+    if not continues and _is_in_order(turns):
+        return list(turns)
     rounds: list[tuple[JsonObject, list[JsonObject | None]]] = []
     waiting: dict[str, list[tuple[list[JsonObject | None], int]]] = {}
     for turn in turns:
@@ -27,6 +29,20 @@ def with_results_after_calls(turns: Sequence[JsonObject], *, continues: bool) ->
     if continues and rounds:
         rounds[-1] = rounds[-1][0], []
     return [each for turn, results in rounds for each in (_round(turn, results) if results else (turn,))]
+
+
+def _is_in_order(turns: Sequence[JsonObject]) -> bool:
+    """Whether each call has its result, of text alone, where it belongs. An agent's session is like that."""
+    due: list[JsonObject] = []
+    for turn in turns:
+        if turn["role"] == "tool":
+            if not (due and due.pop()["id"] == turn["tool_call_id"] and isinstance(turn["content"], str)):
+                return False
+        elif due:
+            return False
+        elif "tool_calls" in turn:
+            due = turn["tool_calls"][::-1]
+    return not due
 
 
 def _round(turn: JsonObject, results: list[JsonObject | None]) -> Iterator[JsonObject]:

@@ -1,7 +1,7 @@
 """The messages that an upstream gets, in the shapes that its provider and its template need."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from hashlib import sha256
 
@@ -10,11 +10,14 @@ from minutebook_events.chat.state import Message
 from minutebook_events.opaque import Opaque
 from minutebook_formats.conversation import chat_messages
 from minutebook_formats.prompt.turns import normalise_turn, with_alternating_roles, with_late_instructions_as_users
+from minutebook_formats.upstream.chat.dialects import ChatDialect
 from minutebook_formats.upstream.chat.fields import not_taken
 from minutebook_formats.upstream.chat.history import with_results_after_calls
 from minutebook_formats.upstream.target import Target
 
-_PLAIN_ROLES = ("user", "assistant")
+# The roles and fields of turns that need no fitting, if their content is text.
+_PLAIN_TURNS = {("user", "role", "content"), ("assistant", "role", "content")}
+_PLAIN_CALLS = {("assistant", "role", "content", "tool_calls"), ("tool", "role", "tool_call_id", "content")}
 
 
 def upstream_turns(target: Target, messages: Sequence[Message], *, continues: bool = False) -> list[JsonObject]:
@@ -26,7 +29,8 @@ def upstream_turns(target: Target, messages: Sequence[Message], *, continues: bo
         turns = with_alternating_roles(
             [normalise_turn(turn, knows_developer=False) if _is_text(turn) else turn for turn in turns]
         )
-    turns = [turn if _is_plain(turn) else _fitted(target, turn) for turn in turns]
+    plain = _PLAIN_TURNS if _changes_calls(dialect) else _PLAIN_TURNS | _PLAIN_CALLS
+    turns = [turn if _is_plain(turn, plain) else _fitted(target, turn) for turn in turns]
     if dialect.fields is not None:  # Vendors refuse an answer with nothing in it.
         turns = [turn for turn in turns[:-1] if not _is_empty_answer(turn)] + turns[-1:]
     if dialect.strict_order:
@@ -45,9 +49,13 @@ def _carried(target: Target, opaque: Sequence[Opaque]) -> JsonObject:
     return {name: value for name, value in fields.items() if name not in target.refused}
 
 
-def _is_plain(turn: JsonObject) -> bool:
+def _is_plain(turn: JsonObject, shapes: Collection[tuple[str, ...]]) -> bool:
     """Nearly every turn, and a long chat has thousands."""
-    return len(turn) == 2 and turn["role"] in _PLAIN_ROLES and isinstance(turn["content"], str)
+    return (turn["role"], *turn) in shapes and isinstance(turn["content"], str)
+
+
+def _changes_calls(dialect: ChatDialect) -> bool:
+    return bool(dialect.call_ids or dialect.unsigned_call or dialect.needs_reasoning_back)
 
 
 def _fitted(target: Target, turn: JsonObject) -> JsonObject:

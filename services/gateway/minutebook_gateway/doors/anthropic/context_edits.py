@@ -10,7 +10,7 @@ from minutebook_events.base import JsonObject
 from minutebook_events.chat.commands import MessageDraft
 from minutebook_events.chat.events import Purpose
 from minutebook_events.outcome import estimate_tokens
-from minutebook_events.parts import Part, Reasoning, Summary, Text, ToolCall, ToolResult, length_of
+from minutebook_events.parts import Part, Reasoning, Summary, Text, ToolCall, ToolResult, length_of, with_contents
 from minutebook_gateway.web.fields import LenientModel
 
 _CLEARED = (Text(text="This result has been cleared, to save room."),)
@@ -135,7 +135,8 @@ class ContextManagement(LenientModel):
 
 
 def _changed(drafts: Sequence[MessageDraft], change: Callable[[Part], Part | None]) -> list[MessageDraft]:
-    return [replace(draft, parts=tuple(filter(None, map(change, draft.parts)))) for draft in drafts]
+    changed = ((draft, tuple(filter(None, map(change, draft.parts)))) for draft in drafts)
+    return [draft if parts == draft.parts else replace(draft, parts=parts) for draft, parts in changed]
 
 
 def _tokens(drafts: Sequence[MessageDraft]) -> int:
@@ -143,5 +144,4 @@ def _tokens(drafts: Sequence[MessageDraft]) -> int:
     parts = [part for draft in drafts for part in draft.parts]
     if summaries := [index for index, part in enumerate(parts) if isinstance(part, Summary)]:
         parts = [Text(text=part.text) if isinstance(part, Summary) else part for part in parts[summaries[-1] :]]
-    parts += [inner for part in parts if isinstance(part, ToolResult) for inner in part.content]
-    return estimate_tokens(sum(map(length_of, parts)))
+    return estimate_tokens(sum(map(length_of, with_contents(parts))))

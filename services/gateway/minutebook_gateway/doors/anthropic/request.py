@@ -66,7 +66,7 @@ class PromptRequest(SamplingRequest):
 
     @cached_property
     def blocks(self) -> list[Block | ResultBlock]:
-        return [block for turn in self.messages for block in turn.blocks()]
+        return [block for turn in self.messages for block in turn.blocks]
 
     @cached_property
     def loaded_tools(self) -> list[Tool]:

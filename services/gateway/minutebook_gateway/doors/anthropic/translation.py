@@ -5,7 +5,6 @@ and refuses the rest by name.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from minutebook_events.base import JsonObject
@@ -21,7 +20,7 @@ from minutebook_gateway.doors.anthropic.context_edits import Compact, OtherEdit
 from minutebook_gateway.doors.anthropic.documents import DocumentBlock, SearchResultBlock
 from minutebook_gateway.doors.anthropic.request import MessageRequest, PromptRequest
 from minutebook_gateway.doors.anthropic.tools import ToolChange
-from minutebook_gateway.doors.anthropic.turns import InputMessage
+from minutebook_gateway.doors.anthropic.turns import InputMessage, PartCleaner
 from minutebook_gateway.doors.anthropic.web_search import OurSearch
 
 _FOR_MESSAGES_ONLY: dict[str, tuple[object, ...]] = {
@@ -50,10 +49,7 @@ def imitated(request: PromptRequest, search: OurSearch | None = None, keeps_mark
     if name := next(_beyond_other_apis(request, search), None):
         raise needs_api(name, API)
     passages = Passages()
-    drafts = [
-        replace(draft, parts=tuple(map(_with_only_its_mark if keeps_marks else without_opaque, draft.parts)))
-        for draft in _drafts(request, _shown_turns(request), passages)
-    ]
+    drafts = _drafts(request, _shown_turns(request), passages, _with_only_its_mark if keeps_marks else without_opaque)
     efforts = (turn.output_config.effort for turn in reversed(request.messages))
     options = _options(
         request,
@@ -67,7 +63,7 @@ def imitated(request: PromptRequest, search: OurSearch | None = None, keeps_mark
 
 
 def passed_on(request: PromptRequest, search: OurSearch | None, headers: dict[str, str]) -> Translation:
-    drafts = _drafts(request, request.messages, None)
+    drafts = _drafts(request, request.messages, None, None)
     tools = [tool for tool in request.tools if not (search and tool.searches_the_web)]
     functions = [tool.function(with_examples=False) for tool in tools if tool.is_function]
     choice = request.tool_choice if len(functions) == len(tools) else None
@@ -100,10 +96,12 @@ def _with_only_its_mark(part: Part) -> Part:
     return without_opaque(part).model_copy(update={"opaque": marks}) if marks else without_opaque(part)
 
 
-def _drafts(request: PromptRequest, turns: Sequence[InputMessage], passages: Passages | None) -> list[MessageDraft]:
-    parts = tuple(block.part() for block in request.system)
-    system = [MessageDraft("system", parts)] if text_of(parts) else []
-    return [*system, *(draft for turn in turns for draft in turn.drafts(passages))]
+def _drafts(
+    request: PromptRequest, turns: Sequence[InputMessage], passages: Passages | None, cleaned: PartCleaner | None
+) -> list[MessageDraft]:
+    parts: list[Part] = [block.part() for block in request.system]
+    system = [MessageDraft("system", tuple(map(cleaned, parts) if cleaned else parts))] if text_of(parts) else []
+    return system + [draft for turn in turns for draft in turn.drafts(passages, cleaned)]
 
 
 def _shown_turns(request: PromptRequest) -> list[InputMessage]:
@@ -147,7 +145,7 @@ def _beyond_other_apis(request: PromptRequest, search: OurSearch | None) -> Iter
         elif tool.is_function and "direct" not in tool.allowed_callers:
             yield "allowed_callers"
     for turn in request.messages:
-        for block in turn.blocks():
+        for block in turn.blocks:
             if isinstance(block, DocumentBlock) and block.is_a_file and block.wants_citations:
                 yield "citations"
             elif isinstance(block, ToolChange) and isinstance(block.tool, OtherBlock):

@@ -1,6 +1,7 @@
 """The turns of a Messages request, as our messages."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import groupby
 from typing import Annotated, Literal, TypeAlias
 
@@ -26,6 +27,8 @@ from minutebook_gateway.doors.anthropic.documents import DocumentBlock, SearchRe
 from minutebook_gateway.doors.anthropic.tools import ToolChange
 from minutebook_gateway.web.fields import AnyCaseEffort, LenientModel, text_as_list
 from minutebook_gateway.web.search_options import SEARCH
+
+PartCleaner: TypeAlias = Callable[[Part], Part]
 
 ResultBlock: TypeAlias = Annotated[
     Annotated[TextBlock, Tag("text")]
@@ -80,21 +83,36 @@ class InputMessage(AnthropicModel):
             raise ValueError("`content` is required")
         return self
 
-    def blocks(self) -> Iterator[Block | ResultBlock]:
+    @cached_property
+    def blocks(self) -> list[Block | ResultBlock]:
         """Includes those inside tool results, documents and search results."""
+        blocks: list[Block | ResultBlock] = []
         for outer in self.content:
             for block in outer.content if isinstance(outer, ToolResultBlock) else (outer,):
-                yield block
-                yield from block.pieces if isinstance(block, DocumentBlock | SearchResultBlock) else ()
+                blocks += [block, *block.pieces] if isinstance(block, DocumentBlock | SearchResultBlock) else [block]
+        return blocks
 
-    def drafts(self, passages: Passages | None) -> Iterator[MessageDraft]:
+    @cached_property
+    def _known_drafts(self) -> dict[object, list[MessageDraft]]:
+        return {}
+
+    def drafts(self, passages: Passages | None, cleaned: PartCleaner | None) -> list[MessageDraft]:
+        """They are kept for the next request that resends this turn, unless it has passages to number."""
+        if (drafts := self._known_drafts.get(way := (passages is None, cleaned))) is None:
+            drafts = list(self._drafts(passages, cleaned))
+            if passages is None or not any(isinstance(each, DocumentBlock | SearchResultBlock) for each in self.blocks):
+                self._known_drafts[way] = drafts
+        return drafts
+
+    def _drafts(self, passages: Passages | None, cleaned: PartCleaner | None) -> Iterator[MessageDraft]:
         """Converts a turn to messages. There are no `passages` for a model whose server speaks Messages.
 
         Anthropic puts tool results in a user's turn, and we store them as separate messages. The result of a search
         stays inside the answer that made it.
         """
         is_answer = self.role == "assistant"
-        parts = list((_answers_parts if is_answer else _parts_of)(self.content, passages))
+        written = (_answers_parts if is_answer else _parts_of)(self.content, passages)
+        parts = list(map(cleaned, written) if cleaned else written)
         if self.role == "system" and passages is None:
             first = parts[0] if parts else Text(text="")
             marked = (*getattr(first, "opaque", ()), *opaque_of({TURN: self.sent("role", "content")}))

@@ -81,7 +81,7 @@ async def retry(request: GatewayRequest, params: requests.Retry) -> ASGIApp:
 async def _turn_request_with(request: GatewayRequest, chat_id: str, input: requests.UserInput) -> TurnRequest:
     gateway, turn_request = request.gateway, await turn_request_for(request, chat_id, input.inference_options)
     await gateway.turns.assistants.catch_up_with(turn_request.model)
-    gateway.turns.model(request.actor, turn_request.model, person=turn_request.person)
+    gateway.models.chosen(request.actor, turn_request.model, person=turn_request.person)
     parts = await gateway.turns.with_hooks(request.actor, turn_request, commands.parts_in(input))
     files, notes = await gateway.attachments.send_to(chat_id, request.actor, input.attachments)
     draft = commands.draft_of([*parts, *files], input.inference_options)

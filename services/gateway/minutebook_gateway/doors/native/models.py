@@ -50,7 +50,7 @@ async def list_models(request: GatewayRequest, all: FromQuery[bool] = False) -> 
 def _card(gateway: Gateway, name: str) -> ModelInfo:
     return ModelInfo(
         id=name,
-        context_length=gateway.context_length(name),
+        context_length=gateway.models.context_length(name),
         ready=gateway.is_ready(name),
         starter=getattr(gateway.settings.models.get(name), "checkpoint", None) == DEFAULT_CHECKPOINT,
     )

@@ -24,7 +24,7 @@ async def read_model(request: GatewayRequest, name: FromPath[str]) -> JsonObject
     gateway, name = request.gateway, name.removeprefix("/")
     await gateway.turns.assistants.catch_up_with(name)
     model, assistant = (
-        gateway.turns.model(request.actor, name, task=None),
+        gateway.models.chosen(request.actor, name, task=None),
         gateway.turns.assistants.find(request.actor, name),
     )
     return assistant_card(gateway, assistant, model) if assistant else model_card(gateway, model)

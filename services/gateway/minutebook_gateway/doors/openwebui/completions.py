@@ -154,7 +154,7 @@ async def _with_a_new_chat(
     turns, person = request.gateway.turns, turn_requests[0].person
     for slot in body.slots:
         await turns.assistants.catch_up_with(slot.model_id)
-    models = [turns.listed_name(request.actor, slot.model_id, person) for slot in body.slots]
+    models = [request.gateway.models.listed_name(request.actor, slot.model_id, person) for slot in body.slots]
     chat = CreateChat(turn_requests[0].chat_id, DOOR, extras=prefixed({"title": UNTITLED, "models": models}))
     eldest, *others = (
         replace(turn_request, leading_commands=(FileChat(body.folder_id or None), *turn_request.leading_commands))

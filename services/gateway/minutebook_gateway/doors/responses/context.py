@@ -52,7 +52,7 @@ class RequestContext:
         """`remembered` is a response that may be a parent although it was not stored."""
         gateway, tools = lookup.gateway, request.tools + request.more_tools
         await gateway.turns.assistants.catch_up_with(request.model)
-        model = gateway.turns.model(lookup.actor, request.model, person=request.person)
+        model = gateway.models.chosen(lookup.actor, request.model, person=request.person)
         is_relayed = takes_responses(model, gateway.settings.models[model], request.options)
         ours = await run_by_minutebook(gateway, lookup.actor, tools) if is_relayed else tools
         refuse_unsupported(ours)
@@ -116,11 +116,11 @@ class RequestContext:
         Only a local model's count is exact.
         """
         gateway, request = self.lookup.gateway, self.request
-        if len(gateway.turns.models_for(self.lookup.actor, request.model, request.person)) > 1:
+        if len(gateway.models.with_fallbacks(self.lookup.actor, request.model, request.person)) > 1:
             return  # A fallback may have room.
-        model = await gateway.turns.served_model_for(self.lookup.actor, request.model, request.person)
+        model = await gateway.models.first_served(self.lookup.actor, request.model, request.person)
         may_shrink = request.truncation == "auto" or request.context_management
-        if isinstance(gateway.settings.models[model], LocalModel) and (length := gateway.context_length(model)):
+        if isinstance(gateway.settings.models[model], LocalModel) and (length := gateway.models.context_length(model)):
             tokens = await self.count_tokens()
             if tokens >= length and not may_shrink:
                 raise too_long(str(tokens), length)
@@ -177,8 +177,8 @@ class RequestContext:
         if not self.request.context_management or self.approved or self.relayed is not None:
             return False
         gateway = self.lookup.gateway
-        length = gateway.context_length(
-            gateway.turns.model(self.lookup.actor, self.request.model, person=self.request.person)
+        length = gateway.models.context_length(
+            gateway.models.chosen(self.lookup.actor, self.request.model, person=self.request.person)
         )
         threshold = self.request.context_management[0].compact_threshold or (length and length * _COMPACT_AT)
         try:

@@ -50,7 +50,7 @@ class ResponseLookup:
         response = response_of(
             chat_id,
             whole.model_copy(update={"extras": whole.extras | {"include": include}}) if RESULTS in include else whole,
-            report_cached=self.gateway.turns.reports_cached_tokens(reply.model),
+            report_cached=self.gateway.models.reports_cached_tokens(reply.model),
         )
         await inline_images(self.gateway.chats, self.actor, chat_id, response["output"])
         if reply.running is reply.completions[0] and not message.parts:

@@ -11,7 +11,7 @@ _STARTED = datetime.now(UTC).replace(microsecond=0)
 
 
 def model_card(gateway: Gateway, name: str) -> JsonObject:
-    length = gateway.context_length(name)
+    length = gateway.models.context_length(name)
     openai = {"id": name, "object": "model", "created": int(_STARTED.timestamp()), "owned_by": "minutebook"}
     openai["task"] = gateway.settings.models[name].task
     anthropic = {"type": "model", "display_name": name, "created_at": _STARTED, "lifecycle": "active"}

@@ -42,7 +42,7 @@ class UpstreamCall:
         if so_far.raw_text:
             await self._ask_prelude(client, credentials, address)
         size = _BYTES_PER_PART * sum(len(message.parts) for message in self._prompt.messages)
-        exchange, sent = await in_thread_if_large(size, self._write, address)
+        exchange, sent, self._estimate = await in_thread_if_large(size, self._write, address)
         exchange.headers = await credentials.headers(self._target, exchange.url, exchange.body, exchange.headers)
         self._exchange, self._sent = exchange, sent
         try:
@@ -90,12 +90,14 @@ class UpstreamCall:
             headers = await credentials.headers(self._target, url, body, {"content-type": "application/json"})
             self._prompt = replace(self._prompt, prelude=await client.fetch(url, body, headers, _PRELUDE_PATIENCE))
 
-    def _write(self, address: str) -> tuple[Exchange, SentRequest]:
+    def _write(self, address: str) -> tuple[Exchange, SentRequest, int]:
+        """Also estimates the prompt's tokens, which costs less now than when the first token has come."""
         refuse_other_apis(self._prompt.messages, self._prompt.options, self._target.api)
         request = request_for(self._target, self._prompt)
         headers = {"content-type": "application/json"} | {name.lower(): each for name, each in request.headers.items()}
         exchange = Exchange(self._api.url(address, request.path), to_json(request.body), headers)
-        return exchange, record_of(self._target, request.body, exchange.body)
+        estimate = estimate_prompt(self._prompt.messages, self._prompt.options)
+        return exchange, record_of(self._target, request.body, exchange.body), estimate
 
     def _read(self, chunk: JsonObject) -> list[Progress]:
         try:
@@ -108,7 +110,7 @@ class UpstreamCall:
         if (reported := self._reader.usage) and reported.input_tokens:
             usage = reported.model_copy(update={"output_tokens": 0, "reasoning_tokens": 0})
         else:
-            usage = Usage(input_tokens=estimate_prompt(self._prompt.messages, self._prompt.options), estimated=True)
+            usage = Usage(input_tokens=self._estimate, estimated=True)
         return PromptRead(
             at=datetime.now(UTC),
             provenance=self._provenance(),
