@@ -98,5 +98,5 @@ def test_a_person_behind_a_shared_key_pays_for_searches_and_the_account_for_file
     api.finished(api.send("Which car is it?", collection_ids=[shelf.id]))
     shelves.admin.http.put(f"/minutebook/budgets/accounts/{api.get('/me')['id']}", json={"tokens_per_day": 1})
 
-    assert len(shelves.found(person=name)) == 3  # The reply, and the embedding of each search.
+    assert len(shelves.found(person=name)) == 4  # A query, and a reply with its query and its reranking.
     assert (shelf.search("car")["notes"], shelf.send("b.txt", "More.").status_code) == ([], 429)
