@@ -59,7 +59,8 @@ async def _serve(settings: Settings, shutdown: Shutdown) -> None:
 
         def describe() -> Presence:
             # With a fault it is ready too: the mirror serves reads, and there is nothing more to wait for.
-            state = "ready" if (projector.following and monitor.has_had_time) or projector.fault else "starting"
+            has_started = projector.following and monitor.has_had_time and retention_worker.has_started
+            state = "ready" if has_started or projector.fault else "starting"
             return me.model_copy(update={"state": state, "fault": projector.fault})
 
         async def sweep() -> None:

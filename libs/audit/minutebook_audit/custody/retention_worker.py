@@ -19,7 +19,7 @@ from minutebook_views.queries import Views
 
 logger = logging.getLogger(__name__)
 
-_POLL_EVERY = 1.0
+_POLL_EVERY, _START_WITHIN = 1.0, 0.05
 
 
 class RetentionWorker:
@@ -29,6 +29,8 @@ class RetentionWorker:
         self._log, self._views, self._policy, self._may_work = log, views, settings.retention, may_work
         self._keeper = SafeguardKeeper(log, settings, CLEANUP_ACTOR)
         self._last_seen = 0
+        self.has_started = False
+        """Whether it has told the record of its config's safeguards, or been refused."""
 
     async def run(self) -> None:
         await race(
@@ -59,8 +61,11 @@ class RetentionWorker:
 
     async def _enforce_and_clean_up(self) -> None:
         while not self._may_work():  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_EVERY)
-        await self._keeper.note()  # A floor in the config must be in force before anything expires.
+            await asyncio.sleep(_START_WITHIN)
+        try:
+            await self._keeper.note()  # A floor in the config must be in force before anything expires.
+        finally:
+            self.has_started = True
         queries = AuditQueries(self._log, self._views)
         expired = await enforce_retention(self._log, queries, CLEANUP_ACTOR, self._policy)
         if expired.chats:
