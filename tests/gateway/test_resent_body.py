@@ -13,6 +13,7 @@ from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.recent_items import RecentItems
 from minutebook_gateway.doors.anthropic.request import MessageRequest
 from minutebook_gateway.doors.anthropic.translation import imitated, passed_on
+from minutebook_gateway.doors.responses.request import CreateResponseRequest
 from minutebook_gateway.protocols.openai.chat_request import ChatRequest
 from minutebook_gateway.web.request import json_object
 from minutebook_gateway.web.resent_body import cut_up
@@ -133,3 +134,36 @@ def test_a_known_message_has_the_mark_of_the_turns_that_it_follows_in_each_reque
     for _ in range(100):
         body, owner = body_of(*chance.choices(messages, k=chance.randrange(6))), chance.choice(["ada", "bob"])
         assert marks(body, owner, recent) == marks(body, owner, RecentItems())
+
+
+def response_request(items, recent, **fields):
+    return parsed_where_new(
+        CreateResponseRequest, json.dumps({"input": [LONG, *items], **fields}).encode(), "ada", recent
+    )
+
+
+CALL = {"type": "function_call", "call_id": "1", "name": "read", "namespace": "files", "arguments": "{}"}
+
+
+def test_any_mix_of_known_and_new_items_of_a_response_parses_as_the_whole_input_does():
+    chance, recent = Random(0), RecentItems()
+    output = {"type": "function_call_output", "call_id": "1", "output": "é", "status": None}
+    choices = [said("a"), said("b", "assistant"), CALL, output, {"id": "msg_1"}, {"type": "new", "more": [1]}]
+    for _ in range(50):
+        request = response_request(items := chance.choices(choices, k=chance.randrange(8)), recent)
+        whole = validated(CreateResponseRequest, {"input": [LONG, *items]})
+        assert [each.model_dump() for each in request.input] == [each.model_dump() for each in whole.input]
+        assert request.input_as_sent == whole.input_as_sent
+
+
+def test_a_known_call_is_named_by_the_tools_of_each_request():
+    def name_with(*namespaces):
+        read = {"type": "function", "name": "read"}
+        tools = [{"type": "namespace", "name": name, "description": "", "tools": [read]} for name in namespaces]
+        request = response_request([CALL, said("a")], recent, tools=tools)
+        return request.input[1].draft(request.tool_mapping).parts[0].name
+
+    recent = RecentItems()
+    alone, among_others, alone_again = name_with("files"), name_with("web", "files"), name_with("files")
+
+    assert alone == alone_again == "read" and "files" in among_others

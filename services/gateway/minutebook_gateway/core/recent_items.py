@@ -1,8 +1,10 @@
 """The parsed messages and tools of recent requests, by a digest of their JSON."""
 
 import asyncio
+from typing import Any, TypeAlias
 
-from pydantic import BaseModel
+ParsedItem: TypeAlias = tuple[Any, ...]
+"""Each form that a door parses an item into."""
 
 _AGE_EVERY = 300.0
 _GENERATION_BYTES = 64 * 2**20
@@ -16,16 +18,16 @@ class RecentItems:
         self.clear()
 
     def clear(self, *_: object) -> None:
-        self._young: dict[bytes, tuple[BaseModel, int]] = {}
-        self._old: dict[bytes, tuple[BaseModel, int]] = {}
+        self._young: dict[bytes, tuple[ParsedItem, int]] = {}
+        self._old: dict[bytes, tuple[ParsedItem, int]] = {}
         self._size = 0
 
-    def get(self, digest: bytes) -> BaseModel | None:
+    def get(self, digest: bytes) -> ParsedItem | None:
         if (found := self._young.get(digest)) is None and (found := self._old.pop(digest, None)):
             self.put(digest, *found)
         return found[0] if found else None
 
-    def put(self, digest: bytes, item: BaseModel, size: int) -> None:
+    def put(self, digest: bytes, item: ParsedItem, size: int) -> None:
         if size <= _LARGEST:
             if self._size + size > _GENERATION_BYTES:
                 self.age()

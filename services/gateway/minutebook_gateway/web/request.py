@@ -62,7 +62,7 @@ class GatewayRequest(Request[Caller, str, State]):
         return await self.in_thread_if_large(validated, model, fields)
 
     async def parsed_where_new(self, model: type[_Body]) -> _Body:
-        """Like `parsed`, for a body whose `messages` and `tools` are mostly those of an earlier request."""
+        """Like `parsed`, for a body whose messages and tools are mostly those of an earlier request."""
         size_if_known = len(body := await self.body()) // KNOWN_IS_CHEAPER_BY
         cutting = partial(cut_up, model, body, self.actor.id, self.gateway.recent_items)
         cut = await in_thread_if_large(size_if_known, cutting)

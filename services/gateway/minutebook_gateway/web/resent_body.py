@@ -1,5 +1,6 @@
 """Parses a body only where it is new. An agent resends hundreds of messages and tools to add one or two."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Generic, TypeVar
 
@@ -10,13 +11,14 @@ from pydantic import BaseModel
 from minutebook_events.errors import Refusal
 from minutebook_events.json_size import most_values_in
 from minutebook_events.json_text import MAX_VALUES, parse_json
-from minutebook_gateway.core.recent_items import RecentItems
+from minutebook_gateway.core.recent_items import ParsedItem, RecentItems
 from minutebook_gateway.web.fields import MOST_MESSAGES
 from minutebook_gateway.web.validation import validated
 
 _Body = TypeVar("_Body", bound=BaseModel)
 _FIELDS, _ITEMS = msgspec.json.Decoder(dict[str, Raw]), msgspec.json.Decoder(list[Raw])
-_RESENT = ("messages", "tools")
+_RESENT = {"messages": ("messages",), "tools": ("tools",), "input": ("input", "input_as_sent")}
+"""The lists that clients resend, each with the fields that a model may parse it into, item for item."""
 _WORTH_IT = 16 * 1024
 
 
@@ -25,9 +27,8 @@ class ResentBody(Generic[_Body]):
 
     def __init__(self, model: type[_Body], body: bytes, owner: str, recent: RecentItems) -> None:
         self._model, fields = model, _FIELDS.decode(body)
-        self._lists = {
-            name: _ResentList(fields[name], (owner, model, name), recent) for name in _RESENT if name in fields
-        }
+        names = (name for name in _RESENT if name in fields and name in model.model_fields)
+        self._lists = {name: _ResentList(fields[name], (owner, model, name), recent) for name in names}
         self.new = msgspec.json.encode(fields | {name: each.new for name, each in self._lists.items()})
 
     def parsed(self) -> _Body | None:
@@ -40,7 +41,9 @@ class ResentBody(Generic[_Body]):
         except (ValueError, RecursionError, Refusal):
             return None
         for name, each in self._lists.items():
-            setattr(parsed, name, each.completed(getattr(parsed, name)))
+            rows = each.completed(zip(*(getattr(parsed, field) for field in _RESENT[name]), strict=True))
+            for column, field in enumerate(_RESENT[name]):
+                setattr(parsed, field, [row[column] for row in rows])
         return parsed
 
 
@@ -63,12 +66,12 @@ class _ResentList:
         self._known = [*map(recent.get, self._digests[:-1]), None][: len(items)]
         self.new = [item for item, known in zip(items, self._known, strict=True) if known is None]
 
-    def completed(self, parsed: list[BaseModel]) -> list[BaseModel | None]:
+    def completed(self, parsed: Iterable[ParsedItem]) -> list[ParsedItem]:
         places = (place for place, known in enumerate(self._known) if known is None)
         for place, json, item in zip(places, self.new, parsed, strict=True):
             self._known[place] = item
             self._recent.put(self._digests[place], item, _memory_for(bytes(json)))
-        return self._known
+        return list(filter(None, self._known))
 
 
 def _memory_for(json: bytes) -> int:

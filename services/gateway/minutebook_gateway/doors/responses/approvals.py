@@ -36,7 +36,7 @@ def _pending_approvals(items: Sequence[Item]) -> list[ApprovalResponse]:
     for item in items:
         if isinstance(item, ApprovalResponse):
             answers.append(item)
-        elif not isinstance(item, ApprovalRequest | ToolList) and _is_the_models(item):
+        elif answers and not isinstance(item, ApprovalRequest | ToolList) and _is_the_models(item):
             answers = []
     return answers
 

@@ -25,7 +25,7 @@ from minutebook_gateway.web.turn_response import turn_outputs, while_connected
 @post("/responses")
 async def create_response(request: GatewayRequest) -> ASGIApp:
     body, ids, lookup = (
-        await request.parsed(CreateResponseRequest),
+        await request.parsed_where_new(CreateResponseRequest),
         await request.ids(),
         ResponseLookup(request.gateway, request.actor),
     )

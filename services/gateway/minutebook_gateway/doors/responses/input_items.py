@@ -1,6 +1,9 @@
 """The items that clients send, each as one message. What only this door knows of an item is kept in its extras."""
 
 import json
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import AliasChoices, BeforeValidator, Discriminator, Field, GetPydanticSchema, Tag, model_validator
@@ -68,23 +71,37 @@ _Piece: TypeAlias = Annotated[Piece, _known_or(UnknownPart, TextPart | ImagePart
 Content: TypeAlias = Annotated[list[_Piece], BeforeValidator(text_as_list)]
 
 
-class MessageItem(LenientModel):
+class _ConvertedOnce(LenientModel):
+    """An item that keeps its message, for the next request that resends it."""
+
+    def draft(self, _: ToolMapping) -> MessageDraft:
+        return self._draft
+
+    @cached_property
+    def _draft(self) -> MessageDraft:
+        return self._converted()
+
+    @abstractmethod
+    def _converted(self) -> MessageDraft: ...
+
+
+class MessageItem(_ConvertedOnce):
     type: Literal["message"]
     role: Literal["user", "assistant", "system", "developer"]
     content: Content
     phase: Literal["commentary", "final_answer"] | None = None
 
-    def draft(self, _: ToolMapping) -> MessageDraft:
+    def _converted(self) -> MessageDraft:
         parts = tuple(piece.part() for piece in self.content)
         return MessageDraft(self.role, parts, extras={"phase": self.phase} if self.phase else {})
 
 
-class ReasoningItem(LenientModel):
+class ReasoningItem(_ConvertedOnce):
     type: Literal["reasoning"]
     content: list[TextPart] = Field(default_factory=list)
     summary: list[TextPart] = Field(default_factory=list)
 
-    def draft(self, _: ToolMapping) -> MessageDraft:
+    def _converted(self) -> MessageDraft:
         reasoning = Reasoning(text="\n\n".join(part.text for part in self.content or self.summary))
         summary = [part.text for part in self.summary]
         return MessageDraft("assistant", (reasoning,), extras={"summary": summary} if summary else {})
@@ -106,33 +123,37 @@ class CallItem(LenientModel):
         return self
 
     def draft(self, tool_mapping: ToolMapping) -> MessageDraft:
+        callee, usual = self._callee_and_draft
+        if (name := tool_mapping.name_of(callee)) == callee.name:
+            return usual
+        return replace(usual, parts=(usual.parts[0].model_copy(update={"name": name}),))
+
+    @cached_property
+    def _callee_and_draft(self) -> tuple[ClientTool, MessageDraft]:
         callee = ClientTool(kind := CALL_KINDS[self.type], kind if "shell" in kind else self.name, self.namespace)
-        call = ToolCall(id=self.call_id, name=tool_mapping.name_of(callee), arguments=arguments_of(vars(self)))
-        return MessageDraft(
-            "assistant",
-            (call,),
-            extras={"callee": callee._asdict(), "as_sent": {"action": self.action} if self.action else {}},
-        )
+        call = ToolCall(id=self.call_id, name=callee.name, arguments=arguments_of(vars(self)))
+        extras = {"callee": callee._asdict(), "as_sent": {"action": self.action} if self.action else {}}
+        return callee, MessageDraft("assistant", (call,), extras=extras)
 
 
-class OutputItem(LenientModel):
+class OutputItem(_ConvertedOnce):
     type: Literal["function_call_output", "custom_tool_call_output", "local_shell_call_output"]
     call_id: str = Field(validation_alias=AliasChoices("call_id", "id"))
     output: Content
     status: str = "completed"
 
-    def draft(self, _: ToolMapping) -> MessageDraft:
+    def _converted(self) -> MessageDraft:
         content = tuple(piece.part() for piece in self.output)
         result = ToolResult(call_id=self.call_id, content=content, is_error=self.status in ("failed", "incomplete"))
         return MessageDraft("tool", (result,), extras={"type": self.type})
 
 
-class ShellOutputItem(LenientModel):
+class ShellOutputItem(_ConvertedOnce):
     type: Literal["shell_call_output"]
     call_id: str
     output: list[JsonObject]
 
-    def draft(self, _: ToolMapping) -> MessageDraft:
+    def _converted(self) -> MessageDraft:
         content = (Text(text=json.dumps(self.output, ensure_ascii=False)),)
         outcomes = (outcome for each in self.output if isinstance(outcome := each.get("outcome"), dict))
         has_failed = any(outcome.get("type") == "timeout" or outcome.get("exit_code") for outcome in outcomes)

@@ -65,12 +65,11 @@ class RelayedInput:
             self._our_calls.add(sent.get("call_id"))
             return None
         if isinstance(item, ModelItem) and not self._is_run_by_the_vendor(sent):
-            draft = item.draft(tool_mapping)
-            parts = _parts(item, draft.parts, _with_usable_id(item.type, sent))
-            is_unchanged = recorded and list(map(without_opaque, parts)) == [without_opaque(recorded)]
-            if recorded and (is_unchanged or (isinstance(item, ReasoningItem) and isinstance(recorded, Reasoning))):
-                parts = (recorded,)
-            return replace(draft, parts=parts)
+            plain = item.draft(tool_mapping)
+            known: tuple[Part | None, MessageDraft] | None = plain.worked_out.get("relayed")
+            if known is None or known[0] is not recorded:
+                known = plain.worked_out["relayed"] = recorded, _relayed(item, plain, sent, recorded)
+            return known[1]
         is_the_clients = item.type.endswith(_FROM_THE_CLIENT) and not self._is_run_by_the_vendor(sent)
         if isinstance(item, Compaction) and not (recorded and follows_history):
             is_the_clients = True  # It is all that is left of the history, so no model may go without it.
@@ -93,6 +92,14 @@ class RelayedInput:
         if sent.get("type") == "program" or (sent.get("type") == "shell_call" and wire.runs_at_the_vendor(sent)):
             self._vendors_calls.add(call_id)
         return call_id in self._vendors_calls or sent.get("execution") == "server"
+
+
+def _relayed(item: ModelItem, plain: MessageDraft, sent: JsonObject, recorded: Part | None) -> MessageDraft:
+    parts = _parts(item, plain.parts, _with_usable_id(item.type, sent))
+    is_unchanged = recorded and list(map(without_opaque, parts)) == [without_opaque(recorded)]
+    if recorded and (is_unchanged or (isinstance(item, ReasoningItem) and isinstance(recorded, Reasoning))):
+        parts = (recorded,)
+    return replace(plain, parts=parts)
 
 
 def _block(part: Part, role: Role) -> MessageDraft:
