@@ -105,6 +105,14 @@ def test_max_tokens_is_always_sent_and_within_the_models_limit(model, asked, sen
     assert body(model, max_tokens=asked)["max_tokens"] == sent
 
 
+def test_the_room_left_beside_tools_is_what_recorded_requests_had_so_they_replay_exactly():
+    tool = {"name": "find", "description": "Größe", "parameters": {"type": "object", "properties": {}}}
+
+    request = MESSAGES.request(target("other", context_length=4000), Prompt([HI], Options(tools=(tool,))))
+
+    assert request.body["max_tokens"] == 3954
+
+
 @pytest.mark.parametrize(
     ("model", "options", "named"),
     [

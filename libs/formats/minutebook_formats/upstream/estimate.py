@@ -4,8 +4,6 @@ import json
 import string
 from collections.abc import Sequence
 
-from pydantic_core import to_json
-
 from minutebook_events.chat.state import Message
 from minutebook_events.options import Options
 from minutebook_events.outcome import estimate_tokens
@@ -17,8 +15,9 @@ _TOKENS_PER_TURN, _TOKENS_OF_TEMPLATE = 8, 128
 
 
 def estimate_prompt(messages: Sequence[Message], options: Options) -> int:
+    """A request's `max_tokens` may follow from it. If it changes, earlier requests no longer replay exactly."""
     parts = _all_parts(messages)
-    characters = sum(map(length_of, parts)) + (len(to_json(tools)) if (tools := options.offered_tools) else 0)
+    characters = sum(map(length_of, parts)) + (len(json.dumps(tools)) if (tools := options.offered_tools) else 0)
     attachments = _attachments_in(parts)
     return estimate_tokens(characters) + 4 * len(messages) + _TOKENS_PER_ATTACHMENT * attachments
 
