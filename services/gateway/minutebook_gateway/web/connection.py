@@ -60,7 +60,9 @@ class LimitedHttpProtocol(HttpToolsProtocol):
         if self._refused or len(self.pipeline) >= _MOST_PIPELINED:
             raise ValueError  # Stops the parser.
         super().on_headers_complete()
-        if self.cycle and self.cycle.scope is self.scope:  # A request for a socket has no cycle.
+        # No bytes follow these heads at once, so the connection's next answer, or its end, could overtake them.
+        has_lone_head = self.scope["method"] == "HEAD" or self.expect_100_continue
+        if self.cycle and self.cycle.scope is self.scope and not has_lone_head:  # A request for a socket has no cycle.
             self.cycle.transport = cast(asyncio.Transport, _HeadJoiner(self.transport))
         self._in_head, self._in_body, self._framing, self._time_left = False, True, 0, self._timeout
 
