@@ -1,9 +1,11 @@
 """A body that is parsed only where it is new means what it would if it were parsed whole."""
 
+import asyncio
 import json
 from functools import partial
 from operator import is_
 from random import Random
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -11,11 +13,12 @@ from minutebook_events.chat.resend_matching import ResentHistory
 from minutebook_events.json_text import MAX_VALUES
 from minutebook_gateway.core.ids import RequestIds
 from minutebook_gateway.core.recent_items import RecentItems
+from minutebook_gateway.doors.anthropic import routes
 from minutebook_gateway.doors.anthropic.request import MessageRequest
 from minutebook_gateway.doors.anthropic.translation import imitated, passed_on
 from minutebook_gateway.doors.responses.request import CreateResponseRequest
 from minutebook_gateway.protocols.openai.chat_request import ChatRequest
-from minutebook_gateway.web.request import json_object
+from minutebook_gateway.web.request import GatewayRequest, json_object
 from minutebook_gateway.web.resent_body import cut_up
 from minutebook_gateway.web.validation import validated
 
@@ -113,6 +116,32 @@ def test_a_known_document_is_numbered_by_its_place_in_each_request():
     drafts_from_messages(*later[1:], recent=recent)
 
     assert drafts_from_messages(*later, recent=recent) == drafts_from_messages(*later, recent=RecentItems())
+
+
+class RequestWithoutAServer(GatewayRequest):
+    actor = gateway = None
+
+    def __init__(self, body, recent):
+        self.body, self.actor = AsyncMock(return_value=body), Mock(id="ada")
+        self.gateway = Mock(recent_items=recent, settings=Mock(models={}))
+        self.gateway.turns.assistants.catch_up_with = AsyncMock()
+        self.gateway.turns.assistants.model_behind.return_value = "m"
+
+
+@pytest.mark.parametrize(("kind", "in_threads"), [("text", []), ("document", [imitated])])
+async def test_a_long_resent_turn_goes_to_a_thread_only_for_work_that_is_done_again(kind, in_threads, monkeypatch):
+    text, recent = "word " * 100_000, RecentItems()
+    source = {"type": "text", "media_type": "text/plain", "data": text}
+    block = {"type": kind} | ({"text": text} if kind == "text" else {"source": source})
+    monkeypatch.setattr(asyncio, "to_thread", to_thread := AsyncMock(wraps=asyncio.to_thread))
+
+    for _ in range(2):
+        to_thread.reset_mock()
+        request = RequestWithoutAServer(body_of(said([block]), said("Well?")), recent)
+        await routes._translated(request, await request.parsed_where_new(MessageRequest))
+    await request.json()
+
+    assert [call.args[0] for call in to_thread.call_args_list] == [*in_threads, json_object]
 
 
 def test_a_requests_size_counts_its_tool_results_and_counts_less_once_they_are_known():

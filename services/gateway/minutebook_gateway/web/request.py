@@ -32,7 +32,7 @@ _LONGEST_IDEMPOTENCY_KEY = 256
 
 
 class GatewayRequest(Request[Caller, str, State]):
-    _size = 0
+    _size_where_new: int | None = None
 
     @property
     def gateway(self) -> Gateway:
@@ -67,7 +67,7 @@ class GatewayRequest(Request[Caller, str, State]):
         cutting = partial(cut_up, model, body, self.actor.id, self.gateway.recent_items)
         cut = await in_thread_if_large(size_if_known, cutting)
         if cut and (parsed := await in_thread_if_large(len(cut.new), cut.parsed)):
-            self._size = size_if_known + len(cut.new)
+            self._size_where_new = size_if_known + len(cut.new)
             return parsed
         return await self.parsed(model)
 
@@ -75,7 +75,11 @@ class GatewayRequest(Request[Caller, str, State]):
         return validated(model, dict(self.query_params))
 
     async def in_thread_if_large(self, work: Callable[..., _T], *arguments: Any) -> _T:
-        return await in_thread_if_large(self._size or len(await self.body()), work, *arguments)
+        return await in_thread_if_large(len(await self.body()), work, *arguments)
+
+    async def in_thread_if_much_is_new(self, work: Callable[..., _T], *arguments: Any) -> _T:
+        """For work whose results stay with the items that `parsed_where_new` knows."""
+        return await in_thread_if_large(self._size_where_new or len(await self.body()), work, *arguments)
 
     async def ids(self) -> RequestIds:
         """An `Idempotency-Key` belongs to one account and one path."""

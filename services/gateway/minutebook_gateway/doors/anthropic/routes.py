@@ -70,7 +70,10 @@ async def _translated(request: GatewayRequest, body: PromptRequest) -> Translati
         if api_of(model, provider) == API:
             headers = {name: ",".join(request.headers.getall(name)) for name in _PASSED_ON if name in request.headers}
             search = None if row.searches_the_web else await our_search(request, body, upstream_may_search=True)
-            return await request.in_thread_if_large(passed_on, body, search, headers)
+            return await request.in_thread_if_much_is_new(passed_on, body, search, headers)
         keeps_marks = "cache_control" in row.chat.carried and row.chat.fields is not None
     search = await our_search(request, body, upstream_may_search=False)
-    return await request.in_thread_if_large(imitated, body, search, keeps_marks)
+    # Passages are numbered anew in each request, so known ones cost as much as new ones.
+    has_passages = await request.in_thread_if_much_is_new(any, (turn.has_passages for turn in body.messages))
+    run = request.in_thread_if_large if has_passages else request.in_thread_if_much_is_new
+    return await run(imitated, body, search, keeps_marks)

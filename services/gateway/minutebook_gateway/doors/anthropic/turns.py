@@ -93,6 +93,10 @@ class InputMessage(AnthropicModel):
         return blocks
 
     @cached_property
+    def has_passages(self) -> bool:
+        return any(isinstance(block, DocumentBlock | SearchResultBlock) for block in self.blocks)
+
+    @cached_property
     def _known_drafts(self) -> dict[object, list[MessageDraft]]:
         return {}
 
@@ -100,7 +104,7 @@ class InputMessage(AnthropicModel):
         """They are kept for the next request that resends this turn, unless it has passages to number."""
         if (drafts := self._known_drafts.get(way := (passages is None, cleaned))) is None:
             drafts = list(self._drafts(passages, cleaned))
-            if passages is None or not any(isinstance(each, DocumentBlock | SearchResultBlock) for each in self.blocks):
+            if passages is None or not self.has_passages:
                 self._known_drafts[way] = drafts
         return drafts
 

@@ -24,7 +24,7 @@ async def create_chat_completion(request: GatewayRequest) -> ASGIApp:
 
 
 async def _turn_request(request: GatewayRequest, body: ChatRequest, ids: RequestIds) -> TurnRequest:
-    turn_request = await request.in_thread_if_large(body.to_turn_request, ids)
+    turn_request = await request.in_thread_if_much_is_new(body.to_turn_request, ids)
     drafts = await with_named_files(request.gateway, request.actor, turn_request.drafts)
     turn_request = replace(turn_request, drafts=drafts)
     if body.tool_ids:
