@@ -18,6 +18,7 @@ def result(id, content="Done."):
 def test_any_history_comes_out_with_each_call_answered_at_once_in_text():
     chance, said = Random(0), {"role": "user", "content": "Go on."}
     choices = [said, calling("a"), calling("a", "b"), result("a"), result("b"), result("a", PICTURE)]
+    choices.append({"role": "tool", "content": "It names no call."})
     for _ in range(2000):
         turns = with_results_after_calls(chance.choices(choices, k=chance.randrange(5)), continues=False)
 

@@ -9,18 +9,18 @@ _NO_RESULT = "This call was given no result."
 
 
 def with_results_after_calls(turns: Sequence[JsonObject], *, continues: bool) -> list[JsonObject]:
-    """A result whose call is gone becomes a user's message. Pictures and files follow their round's results."""
+    """A result that has no call becomes a user's message. Pictures and files follow their round's results."""
     if not continues and _is_in_order(turns):
         return list(turns)
     rounds: list[tuple[JsonObject, list[JsonObject | None]]] = []
-    waiting: dict[str, list[tuple[list[JsonObject | None], int]]] = {}
+    waiting: dict[str | None, list[tuple[list[JsonObject | None], int]]] = {}
     for turn in turns:
         if turn["role"] != "tool":
             results: list[JsonObject | None] = [None] * len(calls := turn.get("tool_calls", ()))
             for place in reversed(range(len(calls))):  # Some servers give every round the same ids.
                 waiting.setdefault(calls[place]["id"], []).append((results, place))
             rounds.append((turn, results))
-        elif places := waiting.get(turn["tool_call_id"]):
+        elif places := waiting.get(turn.get("tool_call_id")):
             results, place = places.pop()
             results[place] = turn
         else:
@@ -36,7 +36,7 @@ def _is_in_order(turns: Sequence[JsonObject]) -> bool:
     due: list[JsonObject] = []
     for turn in turns:
         if turn["role"] == "tool":
-            if not (due and due.pop()["id"] == turn["tool_call_id"] and isinstance(turn["content"], str)):
+            if not (due and due.pop()["id"] == turn.get("tool_call_id") and isinstance(turn["content"], str)):
                 return False
         elif due:
             return False
