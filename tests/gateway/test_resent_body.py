@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from functools import partial
 from operator import is_
 from random import Random
@@ -142,6 +143,14 @@ async def test_a_long_resent_turn_goes_to_a_thread_only_for_work_that_is_done_ag
     await request.json()
 
     assert [call.args[0] for call in to_thread.call_args_list] == [*in_threads, json_object]
+
+
+async def test_thousands_of_known_messages_are_converted_in_a_thread():
+    body, recent = body_of(*[said("a")] * 3000), RecentItems()
+    for _ in range(2):
+        await (request := RequestWithoutAServer(body, recent)).parsed_where_new(ChatRequest)
+
+    assert await request.in_thread_if_much_is_new(threading.get_ident) != threading.get_ident()
 
 
 def test_a_requests_size_counts_its_tool_results_and_counts_less_once_they_are_known():

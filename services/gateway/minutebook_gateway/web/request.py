@@ -29,6 +29,7 @@ from minutebook_runtime.concurrency import in_thread_if_large
 _T = TypeVar("_T")
 _Body = TypeVar("_Body", bound=BaseModel)
 _LONGEST_IDEMPOTENCY_KEY = 256
+_BYTES_PER_ITEM = 200  # A known item may never have been converted, as when its request was refused.
 
 
 class GatewayRequest(Request[Caller, str, State]):
@@ -67,7 +68,7 @@ class GatewayRequest(Request[Caller, str, State]):
         cutting = partial(cut_up, model, body, self.actor.id, self.gateway.recent_items)
         cut = await in_thread_if_large(size_if_known, cutting)
         if cut and (parsed := await in_thread_if_large(len(cut.new), cut.parsed)):
-            self._size_where_new = size_if_known + len(cut.new)
+            self._size_where_new = size_if_known + len(cut.new) + _BYTES_PER_ITEM * cut.item_count
             return parsed
         return await self.parsed(model)
 

@@ -31,6 +31,10 @@ class ResentBody(Generic[_Body]):
         self._lists = {name: _ResentList(fields[name], (owner, model, name), recent) for name in names}
         self.new = msgspec.json.encode(fields | {name: each.new for name, each in self._lists.items()})
 
+    @property
+    def item_count(self) -> int:
+        return sum(map(len, self._lists.values()))
+
     def parsed(self) -> _Body | None:
         """None if the body has a mistake, which only parsing it whole can name by its place.
 
@@ -65,6 +69,9 @@ class _ResentList:
         self._recent, self._digests = recent, [sha256(prefix + item).digest() for item in items]
         self._known = [*map(recent.get, self._digests[:-1]), None][: len(items)]
         self.new = [item for item, known in zip(items, self._known, strict=True) if known is None]
+
+    def __len__(self) -> int:
+        return len(self._known)
 
     def completed(self, parsed: Iterable[ParsedItem]) -> list[ParsedItem]:
         places = (place for place, known in enumerate(self._known) if known is None)
