@@ -84,6 +84,7 @@ def test_a_worker_joins_with_only_the_address_and_a_credential(deploy, tmp_path)
     assert stack.api.complete("Hi").json()["choices"][0]["message"]["content"] == GREETING
 
 
+@pytest.mark.long
 def test_readers_that_never_read_cost_little_and_hold_nobody_up(deploy, upstream):
     stack, piece, readers = deploy(), "x" * 20_000, []
     prompt = script(deltas=[piece], repeat=500, hold=0)
@@ -92,6 +93,10 @@ def test_readers_that_never_read_cost_little_and_hold_nobody_up(deploy, upstream
     for _ in range(20):
         readers.append(HTTPConnection("127.0.0.1", stack.gateway.port))
         readers[-1].request("GET", path, headers=headers)
+    # One that began only after the end would hold the outcome, since it reads the chat's entries together.
+    answers = [reader.getresponse() for reader in readers]
+    for answer in answers:
+        next(line for line in answer if b"CompletionClaimed" in line)
     before = psutil.Process(stack.gateway.pid).memory_info().rss
 
     with stack.api.events(sent["chat_id"], sent["cursor"]) as stream:

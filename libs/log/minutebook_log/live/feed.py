@@ -42,6 +42,7 @@ class ChatFeed:
         self._open: dict[str, _OpenStep] = {}
         self._ahead: dict[str, SubjectTail] = {}
         self._breaks, self._buffer_bytes = record.continuity.breaks, BUFFER_BYTES
+        self._reconnections = record.bus.reconnections
 
     def listen_ahead(self) -> None:
         """Subscribes early.
@@ -114,6 +115,10 @@ class ChatFeed:
         return [self._entries, *(step.tail for step in self._open.values())]
 
     async def _next_batch(self, survive_outage: bool) -> list[FeedItem]:
+        if self._reconnections != self._record.bus.reconnections:  # Progress that was missed must come first too.
+            self._reconnections = self._record.bus.reconnections
+            for tail in self._tails():
+                tail.suspect_gap()
         try:
             await self._open_steps()
             # Progress first: a reader that is behind must not hold an outcome, with all its text, while it catches up.
