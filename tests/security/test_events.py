@@ -1,4 +1,7 @@
 import json
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -109,3 +112,14 @@ def test_a_gateway_records_its_changed_config_at_start_and_its_sums_at_the_end(a
     assert len(counts) <= 4
     [changed] = admin.get("/audit/trail", event="ConfigChanged")["data"]
     assert changed["events"] == [{"type": "ConfigChanged", "settings": ["monitoring.metrics_key"]}]
+
+
+@pytest.mark.long
+def test_a_key_that_expires_during_a_request_is_recorded_as_expired(admin):
+    api = member(admin, expires_in=2)
+    with closing(HTTPConnection(urlsplit(admin.url).netloc, timeout=30)) as connection:
+        headers = {"authorization": f"Bearer {api.key}", "x-forwarded-for": api.address, "content-length": "9"}
+        connection.request("POST", "/v1/chat/completions", b"{", headers)
+
+        assert connection.getresponse().status == 401
+    assert facts(events_from(admin, api), "reason", "key_id") == [("expired", api.key_id)]

@@ -161,6 +161,14 @@ class Authenticator:
             message = "The session has ended, since it was not used for too long."
             raise CredentialRefusal(message, "expired", caller.account_id, caller.actor.key_id)
 
+    def why_cut_off(self, caller: Caller) -> Refusal:
+        """For a request that `watch` has ended. If nothing else is wrong with its credential, its time ran out."""
+        if self._may_go_on(caller):
+            return CredentialRefusal(
+                "The API key or token has expired.", "expired", caller.account_id, caller.actor.key_id
+            )
+        return self._refusal_of("", caller)
+
     def _refusal_of(self, credential: str, caller: Caller | None) -> Refusal:
         ids = (caller.account_id, caller.actor.key_id) if caller else self.directory.ids_of_key(digest(credential))
         if ids is None:

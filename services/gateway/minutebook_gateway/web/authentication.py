@@ -13,7 +13,6 @@ from litestar.middleware import AbstractAuthenticationMiddleware, Authentication
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from minutebook_events.errors import Refusal
-from minutebook_gateway.core.accounts.tokens import invalid_credential_error
 from minutebook_gateway.core.authenticator import Caller
 from minutebook_gateway.core.gateway import Gateway
 from minutebook_gateway.web.budget_warning import with_budget_warning
@@ -68,7 +67,7 @@ async def _answer_while_allowed(app: ASGIApp, scope: Scope, receive: Receive, se
     except TimeoutError:
         if not request.expired():
             raise
-        await answer.break_off()
+        await answer.break_off(gateway.authenticator.why_cut_off(caller))
 
 
 class _ResponseTracker:
@@ -82,14 +81,12 @@ class _ResponseTracker:
         self._last = message["type"]
         await self._send(message)
 
-    async def break_off(self) -> None:
+    async def break_off(self, refusal: Refusal) -> None:
         if self._last is None:
-            raise invalid_credential_error()
+            raise refusal
         with suppress(RuntimeError, OSError):  # It had ended, or the client has left.
             if self._last.startswith("websocket"):
-                await self._send(
-                    {"type": "websocket.close", "code": _POLICY_VIOLATION, "reason": str(invalid_credential_error())}
-                )
+                await self._send({"type": "websocket.close", "code": _POLICY_VIOLATION, "reason": str(refusal)})
             else:
                 await self._send({"type": "http.response.body", "body": b"", "more_body": False})
 
