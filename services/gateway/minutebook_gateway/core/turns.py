@@ -39,6 +39,7 @@ from minutebook_gateway.core.storage import StorageGuard
 from minutebook_gateway.core.turn_request import TurnPlan, TurnRequest
 from minutebook_log import Log
 from minutebook_log.live.cursor import FeedCursor, StreamPosition
+from minutebook_log.record.reply_start import start_of
 from minutebook_log.record.repository import LoadedState
 from minutebook_log.rpc import prompts
 from minutebook_log.rpc.hooks import HookClient
@@ -276,14 +277,10 @@ class TurnStarter:
         return bool(stored and stored.reply)
 
     async def _entry_of(self, chat_id: str, *reply_ids: str) -> tuple[int, Sequence[Event]]:
-        """Walks back to the last entry that started one of the replies, which is seldom far."""
-        stored = await self._log.record.last(self._log.chats.subject(chat_id))
-        while stored:
-            events = (await self._log.record.entry(stored)).events
-            if any(isinstance(event, ReplyStarted) and event.reply_id in reply_ids for event in events):
-                return stored.sequence, events
-            stored = await self._log.record.previous(stored)
-        raise Refusal("unavailable", "The chat's history cannot be read just now. Try again.", retry_after=1)
+        if (found := await start_of(self._log.record, self._log.chats.subject(chat_id), *reply_ids)) is None:
+            raise Refusal("unavailable", "The chat's history cannot be read just now. Try again.", retry_after=1)
+        sequence, entry = found
+        return sequence, entry.events
 
 
 def _is_retryable(message: Message | None, ids: RequestIds) -> bool:

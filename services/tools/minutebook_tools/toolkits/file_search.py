@@ -6,7 +6,6 @@ from itertools import chain, zip_longest
 
 from minutebook_events.attachment_search import best_chunks
 from minutebook_events.base import JsonObject
-from minutebook_events.chat.events import ReplyStarted
 from minutebook_events.chat.extractions import file_key, files_in
 from minutebook_events.chat.found_passages import first_number_of, first_search_of
 from minutebook_events.collections.search import MOST_PASSAGES, Passage, Search
@@ -20,6 +19,7 @@ from minutebook_events.tool_progress import PartShown, ToolProgressed
 from minutebook_formats.upstream.estimate import most_tokens_in
 from minutebook_log import Log
 from minutebook_log.record.file_text import document_of
+from minutebook_log.record.reply_start import start_of
 from minutebook_log.rpc.file_search import search_files
 from minutebook_tools.base import RunningCall, ServerTool, ToolError, Toolkit, ToolOutput
 from minutebook_tools.toolkits.common import text_output
@@ -89,14 +89,9 @@ class _SearchCall:
 
     async def _key_id(self) -> str | None:
         """The key that started the reply, whose budget pays for the search too."""
-        record, running = self._log.record, self._running
-        stored = await record.last(self._log.chats.subject(running.chat_id))
-        while stored:
-            entry = await record.entry(stored)
-            if any(isinstance(each, ReplyStarted) and each.reply_id == running.reply_id for each in entry.events):
-                return entry.envelope.actor.key_id
-            stored = await record.previous(stored)
-        return None
+        log, running = self._log, self._running
+        found = await start_of(log.record, log.chats.subject(running.chat_id), running.reply_id)
+        return found[1].envelope.actor.key_id if found else None
 
     async def _pages(self, file_id: str) -> list[Citation]:
         """The gateway has just checked that the chat's owner may read the file."""
